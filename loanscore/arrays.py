@@ -1,0 +1,42 @@
+"""Names for the array types, and the two ways in which kernels are made and run."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Array = NDArray[Any]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile with Numba: cached on disk, and free of the interpreter's lock."""
+    import numba
+
+    compiled: _Function = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    return compiled
+
+
+def freeze(*arrays: Array) -> None:
+    """Make arrays read-only like mapped ones, so that both use one compiled signature."""
+    for array in arrays:
+        array.flags.writeable = False
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def across_cores(work: Callable[[Floats], Floats], X: Floats, *, least: int) -> Floats:
+    """Apply row-wise `work` to `X`, on several cores if each gets `least` rows or more."""
+    if len(X) < 2 * least or (threads := min(cores(), len(X) // least)) < 2:
+        return work(X)
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(work, np.array_split(X, threads))))

@@ -1,0 +1,41 @@
+"""Read the TOML config file, and word its faults for the person who typed it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from loanscore.errors import InvalidSetting
+
+_Settings = TypeVar("_Settings")
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InvalidSetting(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    try:
+        return tomllib.loads(data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig"))
+    except UnicodeError:
+        raise InvalidSetting(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidSetting(f"{path} is not valid TOML: {error}.") from None
+
+
+def validated(kind: type[_Settings], values: object, source: str) -> _Settings:
+    try:
+        return TypeAdapter(kind).validate_python(values)
+    except ValidationError as error:
+        raise invalid_setting(error, source) from None
+
+
+def invalid_setting(error: ValidationError, source: str) -> InvalidSetting:
+    faults = []
+    for fault in error.errors():
+        where = ".".join(map(str, fault["loc"]))
+        unknown = fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+        what = "there is no such setting" if unknown else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{where}: {what}" if where else what)
+    return InvalidSetting(f"{source}: {'; '.join(faults)}.")

@@ -1,0 +1,48 @@
+"""A version's manifest and checksums, which can be read without loading its models."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from loanscore.errors import DamagedVersion
+
+FORMAT = 1
+MANIFEST = "version.json"
+CHECKSUMS = "SHA256SUMS"
+
+
+def is_version(folder: Path) -> bool:
+    try:
+        return (folder / MANIFEST).exists() or (folder / CHECKSUMS).exists()
+    except PermissionError:
+        return True  # Reading it will say whose it is.
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    manifest: dict[str, Any] = json.loads(verified(folder, MANIFEST).read_bytes())
+    if manifest.get("format") != FORMAT:
+        raise DamagedVersion(
+            f"Version {folder.name} has format {manifest.get('format')}, and this release reads "
+            f"format {FORMAT}. Upgrade loanscore."
+        )
+    return manifest
+
+
+def verified(folder: Path, name: str) -> Path:
+    """The path of one of a version's files, once its checksum is seen to hold."""
+    try:
+        listed = (folder / CHECKSUMS).read_text(errors="replace").splitlines()
+        with (folder / name).open("rb") as file:
+            if f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}" in listed:
+                return folder / name
+        cause = f"{name} does not match its checksum"
+    except PermissionError:
+        raise DamagedVersion(
+            f"Version {folder.name} is private to the user who trained it. Run as that user."
+        ) from None
+    except OSError as error:
+        cause = f"{Path(error.filename or name).name}: {error.strerror}"
+    raise DamagedVersion(
+        f"Version {folder.name} is damaged: {cause}. Restore it from a backup, or train again."
+    )

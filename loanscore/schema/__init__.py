@@ -1,0 +1,1 @@
+"""The one place where users' values become numbers."""

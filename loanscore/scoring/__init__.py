@@ -1,0 +1,1 @@
+"""Compiled models: their raw outputs, exact Shapley values and calibration."""

@@ -1,0 +1,80 @@
+"""Forests, boosted trees and scorecards, in one array layout. See `tree_kernels` for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from loanscore.arrays import Array, Floats, across_cores, freeze
+from loanscore.scoring.scorer import Explainer
+from loanscore.scoring.tree_kernels import RANK_SHIFT, fill_lanes, sum_trees
+from loanscore.scoring.tree_shapley import (
+    REFERENCE_ROWS,
+    bit_sets,
+    coalition_weights,
+    tree_shapley,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The sum of one leaf from each tree: a probability or log-odds, as the leaves have it."""
+
+    cuts: Floats
+    starts: Array
+    sets: Array
+    nodes: Array
+    values: Floats
+    roots: Array
+    depths: Array
+
+    exact = True
+    reference_rows = REFERENCE_ROWS
+
+    def __post_init__(self) -> None:
+        freeze(*vars(self).values())
+
+    def raw(self, X: Floats) -> Floats:
+        return across_cores(self._raw, X, least=2048)
+
+    def _raw(self, X: Floats) -> Floats:
+        return sum_trees(
+            X, self.cuts, self.starts, self.sets, self.nodes, self.values, self.roots, self.depths
+        )
+
+    def explainer(self, reference: Floats) -> Explainer:
+        columns = reference.shape[1]
+        lane_columns = np.concatenate([np.arange(columns).repeat(2), self.sets[:, 0]])
+        lane_columns = lane_columns.astype(np.uint32)
+        lane_starts, mask_of, masks = self._reference_masks(reference)
+        weights = coalition_weights(int(self.depths.max()))
+
+        def explain(X: Floats) -> Floats:
+            out = np.zeros(X.shape)
+            for row in range(len(X)):
+                tree_shapley(
+                    self._lanes(X[row : row + 1]).ravel(),
+                    *(self.nodes, self.values, self.roots),
+                    *(lane_columns, lane_starts, mask_of, masks),
+                    *(len(reference), weights, out[row]),
+                )
+            return out / len(reference)
+
+        return lambda X: across_cores(explain, X, least=2)
+
+    def _lanes(self, X: Floats) -> Array:
+        lanes = np.zeros((2 * X.shape[1] + len(self.sets), len(X)), dtype=np.uint64)
+        fill_lanes(X, self.cuts, self.starts, self.sets, lanes)
+        return lanes
+
+    def _reference_masks(self, reference: Floats) -> tuple[Array, Array, Array]:
+        """For every lane and rank, which reference rows go right. Equal sets are kept once."""
+        ranks = [*np.diff(self.starts).repeat(2), *[1] * len(self.sets)]
+        masks = [bit_sets(np.ones((1, len(reference)), dtype=bool))]
+        mask_of, count = [], 1
+        for lane, size in zip(self._lanes(reference) >> RANK_SHIFT, ranks, strict=True):
+            levels = np.unique(lane)
+            masks.append(bit_sets(np.vstack([lane >= levels[:, None], np.zeros(len(lane), bool)])))
+            mask_of.append(count + np.searchsorted(levels, np.arange(size), side="right"))
+            count += len(levels) + 1
+        starts = np.cumsum([0, *ranks], dtype=np.int64)
+        return starts, np.concatenate(mask_of).astype(np.uint32), np.concatenate(masks)

@@ -1,0 +1,50 @@
+"""Whether a harmful value is high, low, missing, a category or a bureau code."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from loanscore.schema.fields import CategoryField, NumberField
+from loanscore.schema.schema import Schema
+from loanscore.scoring.model import Model
+
+
+class States:
+    """A middling value is "high" if the model prefers lower ones, and "low" if it does not.
+
+    By the median alone, one inquiry where most applicants have one could read as too few.
+    """
+
+    def __init__(self, schema: Schema, model: Model) -> None:
+        self._fields = schema.fields
+        self._model = model
+        self._middle = cache(self._find_middle)
+
+    def of(self, column: int, value: float) -> str:
+        field = self._fields[column]
+        if math.isnan(value):
+            return "missing"
+        if isinstance(field, CategoryField):
+            return "category"
+        if isinstance(field, NumberField) and value in field.codes:
+            return "special"
+        low, high, rising = self._middle(column)
+        if value < low or value <= field.low:
+            return "low"
+        return "high" if value > high or value >= field.high or rising else "low"
+
+    def _find_middle(self, column: int) -> tuple[float, float, bool]:
+        """The quartiles, and whether the risk rises across them."""
+        field, reference = self._fields[column], self._model.reference
+        codes = field.codes if isinstance(field, NumberField) else ()
+        values = reference[:, column]
+        values = values[~np.isnan(values) & ~np.isin(values, codes)]
+        if not len(values):
+            return field.typical, field.typical, True
+        lowest, low, high, highest = np.quantile(values, [0.1, 0.25, 0.75, 0.9]).tolist()
+        rows, risks = np.array(reference[:: -(-len(reference) // 64)]), []
+        for value in (lowest, highest):
+            rows[:, column] = value
+            risks.append(self._model.raw(rows).mean())
+        return low, high, bool(risks[1] >= risks[0])

@@ -1,0 +1,103 @@
+"""The statistics of credit scoring. In every function, 1 is a default and higher is riskier."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from loanscore.arrays import Array, Bools, Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    error: float
+    """The standard error."""
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """At 95%."""
+        return self.value - 1.96 * self.error, self.value + 1.96 * self.error
+
+
+def _by_level(y: Array, risk: Floats) -> tuple[Floats, Array, Array, Array]:
+    levels, which = np.unique(risk, return_inverse=True)
+    bad = np.bincount(which, weights=y, minlength=len(levels))
+    return levels, which, bad, np.bincount(which, minlength=len(levels)) - bad
+
+
+def _placements(bad: Floats, good: Floats) -> tuple[Floats, Floats]:
+    """At each level, the share of pairs that a default, and a good loan, has in the right order."""
+    return (good.cumsum() - good / 2) / good.sum(), 1 - (bad.cumsum() - bad / 2) / bad.sum()
+
+
+def auc_of_counts(bad: Array, good: Array) -> Estimate:
+    """The AUC and DeLong's error, from the loans at each level of risk, in ascending order."""
+    of_bad, of_good = _placements(bad, good)
+    value = float(bad @ of_bad / bad.sum())
+    variance = sum(
+        counts @ (shares - value) ** 2 / max(counts.sum() - 1, 1) / counts.sum()
+        for counts, shares in ((bad, of_bad), (good, of_good))
+    )
+    return Estimate(value, math.sqrt(variance))
+
+
+def auc(y: Array, risk: Floats) -> Estimate:
+    return auc_of_counts(*_by_level(y, risk)[2:])
+
+
+def delong(y: Array, first: Floats, second: Floats) -> tuple[Estimate, float]:
+    """The difference between two AUCs on the same rows, and its two-sided p-value."""
+    shares = []
+    for risk in (first, second):
+        _, which, bad, good = _by_level(y, risk)
+        of_bad, of_good = _placements(bad, good)
+        shares.append(np.where(y == 1, of_bad[which], of_good[which]))
+    gaps = [(shares[0] - shares[1])[y == outcome] for outcome in (1, 0)]
+    gap = Estimate(
+        float(gaps[0].mean()), math.sqrt(sum(g.var(ddof=len(g) > 1) / len(g) for g in gaps))
+    )
+    if not gap.error:
+        return gap, float(gap.value == 0)
+    return gap, float(2 * special.ndtr(-abs(gap.value) / gap.error))
+
+
+def mcnemar(first_right: Bools, second_right: Bools) -> float:
+    """The exact two-sided p-value that two models are right equally often."""
+    only = int((first_right & ~second_right).sum()), int((second_right & ~first_right).sum())
+    return min(1.0, 2 * float(special.bdtr(min(only), sum(only), 0.5))) if sum(only) else 1.0
+
+
+def ks(y: Array, risk: Floats) -> tuple[float, float]:
+    """The largest gap between the shares of defaults and good loans declined, and its cutoff."""
+    levels, _, bad, good = _by_level(y, risk)
+    gaps = good.cumsum() / good.sum() - bad.cumsum() / bad.sum()
+    best = int(gaps.argmax())
+    return float(gaps[best]), float(levels[best : best + 2].mean())
+
+
+def log_loss(y: Array, log_odds: Floats) -> float:
+    return float(np.mean(np.logaddexp(0, log_odds) - y * log_odds))
+
+
+def psi(expected: Array, actual: Array) -> float:
+    """The population stability index of two sets of counts. An empty bin counts as half a row."""
+    used = (expected + actual) > 0
+    shares = [counts[used] / counts.sum() for counts in (expected, actual)]
+    floor = 0.5 / max(expected.sum(), actual.sum()), 0.5 / actual.sum()
+    # A small sample's empty bin proves nothing about a share that is smaller than half a row.
+    p = np.where(shares[0] > 0, shares[0], np.minimum(floor[0], shares[1]))
+    q = np.where(shares[1] > 0, shares[1], np.minimum(floor[1], shares[0]))
+    return float((p - q) @ np.log(p / q))
+
+
+def psi_limit(expected: Array, actual: Array, alpha: float) -> float:
+    """The PSI that two samples of one population pass with probability `alpha`."""
+    freedom = max(int(((expected + actual) > 0).sum()) - 1, 1)
+    return float((1 / expected.sum() + 1 / actual.sum()) * special.chdtri(freedom, alpha))
+
+
+def jeffreys(probability: float, defaults: float, loans: float) -> float:
+    """The p-value that a predicted default rate is high enough. A small one says it is too low."""
+    return float(special.betainc(defaults + 0.5, loans - defaults + 0.5, probability))

@@ -1,0 +1,73 @@
+"""Write tables, so that a spreadsheet runs none of their text and no reader sees half a file."""
+
+import gzip
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Literal, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from loanscore.errors import InvalidSetting
+from loanscore.files import replacing
+
+Format = Literal["csv", "tsv", "parquet", "jsonl"]
+_FORMATS: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".jsonl": "jsonl",
+}
+JSON_COLUMNS = ("warnings", "reasons", "contributions", "inputs")
+"""Columns that hold JSON as text, since CSV has no lists."""
+
+
+def write_table(blocks: Iterable[pa.Table], path: Path) -> None:
+    """Write in the format that the name implies."""
+    packed = path.suffix.lower() == ".gz"
+    form = _FORMATS.get((path.with_suffix("") if packed else path).suffix.lower())
+    if not form:
+        raise InvalidSetting(f"Cannot write {path.name}: end its name in {', '.join(_FORMATS)}.")
+    with replacing(path) as file:
+        if packed:
+            with gzip.GzipFile(path.stem, "wb", compresslevel=3, fileobj=file) as inner:
+                write_stream(blocks, cast("IO[bytes]", inner), form)
+        else:
+            write_stream(blocks, file, form)
+
+
+def write_stream(blocks: Iterable[pa.Table], file: IO[bytes], form: Format) -> None:
+    writer = None
+    for block in blocks:
+        if form == "jsonl":
+            for row in block.to_pylist():
+                row |= {name: json.loads(row[name]) for name in JSON_COLUMNS if row.get(name)}
+                file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
+            continue
+        if form == "parquet":
+            from pyarrow import parquet
+
+            writer = writer or parquet.ParquetWriter(file, block.schema)
+        else:
+            block = pa.table([_inert(column) for column in block.columns], block.column_names)
+            options = csv.WriteOptions(delimiter="," if form == "csv" else "\t")
+            writer = writer or csv.CSVWriter(file, block.schema, write_options=options)
+        writer.write_table(block)
+    if writer:
+        writer.close()
+
+
+def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if column.type != pa.string():
+        return column
+    starts = pc.is_in(pc.utf8_slice_codeunits(column, 0, 1), pa.array(list("=+-@\t\r ")))
+    if not pc.any(starts).as_py():
+        return column
+    formula = pc.and_not(
+        pc.match_substring_regex(column, r"^(\s*[-=+@]|[\t\r])"),
+        pc.match_substring_regex(column, r"^[-+]?\d+(\.\d+)?$"),
+    )
+    return pc.if_else(formula, pc.binary_join_element_wise("'", column, ""), column)
