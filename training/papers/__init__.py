@@ -1,0 +1,1 @@
+"""Run the two papers as they describe themselves, beside what they published."""

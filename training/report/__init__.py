@@ -1,0 +1,1 @@
+"""The validation report: one self-contained HTML file."""

@@ -1,0 +1,62 @@
+"""From fitted recipes to calibrated models with cutoffs, and the champion among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from loanscore.arrays import Floats
+from loanscore.errors import InvalidSetting
+from loanscore.scoring.model import Model
+from loanscore.statistics import log_loss
+from training.calibrating import calibrate
+from training.cutoffs import Tradeoff, choose_cutoff, tradeoff
+from training.recipes import RECIPES
+from training.recipes.recipe import Fitted, Rows
+from training.search import Search
+from training.settings import Settings
+
+
+@dataclass(frozen=True)
+class Contender:
+    model: Model
+    loss: float
+    """Out-of-fold log loss, after calibration."""
+    tradeoff: Tradeoff
+
+
+def contender(name: str, fitted: Fitted, found: Search, earned: Floats | None) -> Contender:
+    study, raw = found.study, found.best[name].raw
+    settings = study.rows.settings
+    calibration = calibrate(raw, study.y, share=RECIPES[name].share)
+    log_odds, probability = calibration.apply(raw)
+    curve = tradeoff(study.y, probability, None if earned is None else earned[study.held_out])
+    model = Model(
+        fitted.encoding,
+        fitted.scorer,
+        calibration,
+        choose_cutoff(settings, study.y, probability, curve),
+        reference_rows(study.rows, fitted, settings.seed),
+        fitted.keeps_directions,
+    )
+    return Contender(model, log_loss(study.y, log_odds), curve)
+
+
+def reference_rows(rows: Rows, fitted: Fitted, seed: int) -> Floats:
+    """Real rows, evenly spaced by raw output, so that few of them stand well for all."""
+    random, size = np.random.default_rng(seed), min(fitted.scorer.reference_rows, len(rows.y))
+    pool = rows.X[random.permutation(len(rows.y))[: 16 * size]]
+    order = fitted.scorer.raw(fitted.encoding.apply(pool)).argsort(kind="stable")
+    picked = pool[order[((np.arange(size) + random.random(size)) * len(pool) / size).astype(int)]]
+    return picked if size < len(rows.y) else pool
+
+
+def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str:
+    eligible = [name for name, entry in contenders.items() if entry.model.keeps_directions]
+    if settings.champion in eligible:
+        return str(settings.champion)
+    if settings.champion or not eligible:
+        raise InvalidSetting(
+            f"{settings.champion or ', '.join(contenders)} cannot promise the directions in the "
+            "config file, so it cannot be champion. Use boosted, scorecard or blend."
+        )
+    return min(eligible, key=lambda name: contenders[name].loss)
