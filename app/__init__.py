@@ -1,0 +1,1 @@
+"""What users call: the HTTP service and the command line."""

@@ -1,0 +1,1 @@
+"""The HTTP interface. Its routes hold no scoring logic."""

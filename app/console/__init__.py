@@ -1,0 +1,1 @@
+"""The console: static pages over the HTTP interface, with no build step."""

@@ -1,0 +1,1 @@
+"""The decision log: every answer, durable before it is sent."""

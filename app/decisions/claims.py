@@ -1,0 +1,66 @@
+"""Idempotency keys, and the marks that hide a batch until its last chunk is written."""
+
+import hashlib
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from app.decisions.database import Database
+from app.decisions.entries import now
+from app.decisions.retention import delete_entries
+from app.decisions.searching import of_stem
+from app.decisions.tables import requests
+from app.errors import KeyReused, StillInFlight
+
+LEASE = 2000
+"""Milliseconds. A batch that has written nothing for this long has died: a retry replaces it."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    key: str
+    fingerprint: str
+
+    @classmethod
+    def of(cls, caller: str, key: str, *request: bytes) -> "Claim":
+        fingerprint = hashlib.sha256()
+        for part in request:
+            fingerprint.update(len(part).to_bytes(8))
+            fingerprint.update(part)
+        return cls(hashlib.sha256(f"{caller}\n{key}".encode()).hexdigest(), fingerprint.hexdigest())
+
+
+def answered(connection: sa.Connection, claim: Claim) -> str | None:
+    """The stem of the finished request that first used this key, if there is one."""
+    held = connection.execute(sa.select(requests).where(requests.c.key == claim.key)).first()
+    if held and held.fingerprint != claim.fingerprint:
+        raise KeyReused("This Idempotency-Key was used for another request. Send a new key.")
+    return str(held.stem) if held and held.done else None
+
+
+def take(
+    database: Database, connection: sa.Connection, claim: Claim, stem: str, *, done: bool
+) -> str | None:
+    """Claim a key for `stem`. If an earlier request has finished under it, return its stem."""
+    row = {**vars(claim), "stem": stem, "done": done, "touched": now()}
+    insert = database.insert(requests).on_conflict_do_nothing().returning(requests.c.key)
+    if connection.execute(insert, row).first():
+        return None
+    mine = requests.c.key == claim.key
+    held = connection.execute(sa.select(requests).where(mine).with_for_update()).first()
+    if earlier := answered(connection, claim):
+        return earlier
+    if not held or held.touched > now() - LEASE:
+        raise StillInFlight("The first request under this Idempotency-Key is still running.")
+    delete_entries(database, connection, of_stem(held.stem))
+    connection.execute(requests.update().where(mine).values(row))
+    return None
+
+
+def renew(connection: sa.Connection, claim: Claim, stem: str, *, done: bool) -> None:
+    """Fails if a retry has taken the key over, so that only one of the two is ever logged."""
+    mine = (requests.c.key == claim.key) & (requests.c.stem == stem)
+    if not connection.execute(
+        requests.update().where(mine).values(touched=now(), done=done)
+    ).rowcount:
+        raise StillInFlight("A retry under this Idempotency-Key has taken over. Send it again.")

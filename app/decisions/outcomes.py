@@ -1,0 +1,130 @@
+"""Record which loans defaulted. A decision has one outcome: the one observed last."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from app.decisions.database import Database
+from app.decisions.entries import DAY, locate, now, time_of
+from app.decisions.searching import each_entry, entries_naming
+from app.decisions.tables import outcomes
+from loanscore.errors import quoted
+from loanscore.schema.fields import DateField, Notation, category_key, is_blank
+
+_ANSWERS = dict.fromkeys(["true", "yes", "y", "1"], 1) | dict.fromkeys(["false", "no", "n", "0"], 0)
+_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class _Report:
+    row: int
+    decision_id: str | None
+    applicant: str | None
+    defaulted: int
+    observed_at: int
+
+
+def record_outcomes(
+    database: Database, rows: Sequence[object], notation: Notation
+) -> dict[str, Any]:
+    """A row that cannot be read or matched is listed, and spoils no other."""
+    reports, errors = [], {}
+    for at, row in enumerate(rows):
+        try:
+            reports.append(_read(at, row, notation))
+        except ValueError as error:
+            errors[at] = str(error)
+    latest: dict[str, dict[str, Any]] = {}
+    for report, record in sorted(_matched(database, reports), key=lambda pair: pair[0].observed_at):
+        if not record:
+            errors[report.row] = "No live decision in the log has this id."
+            continue
+        decided_at = time_of(record["decision_id"])
+        latest[record["decision_id"]] = {
+            **{
+                name: record[name]
+                for name in ("decision_id", "version", "model", "score", "cutoff")
+            },
+            "probability": record["probability"],
+            "approved": record["decision"] == "approve",
+            "decided_at": decided_at,
+            "day": decided_at // DAY,
+            "defaulted": report.defaulted,
+            "observed_at": report.observed_at,
+        }
+    # Days are compared, so that a correction which gives only today's date still counts.
+    upsert = database.upsert(
+        outcomes, lambda new: new.observed_at // DAY >= outcomes.c.observed_at // DAY
+    )
+    values = [latest[decision_id] for decision_id in sorted(latest)]
+    for start in range(0, len(values), _PAGE):
+        with database.writing() as connection:
+            connection.execute(upsert, values[start : start + _PAGE])
+    rejected = [{"row": row, "error": errors[row]} for row in sorted(errors)]
+    return {"recorded": len(rows) - len(rejected), "rejected": rejected}
+
+
+def _read(at: int, row: object, notation: Notation) -> _Report:
+    if not isinstance(row, dict):
+        raise ValueError("Each outcome must be an object.")
+    decision_id, applicant = (
+        None if row.get(n) is None else str(row[n]) for n in ("decision_id", "id")
+    )
+    if not decision_id and not (applicant and applicant.isprintable()):
+        raise ValueError("It needs a decision_id or an id.")
+    defaulted = _ANSWERS.get(category_key(str(row.get("defaulted"))))
+    if defaulted is None:
+        raise ValueError(f"defaulted: {quoted(row.get('defaulted'))} is not true or false.")
+    return _Report(at, decision_id, applicant, defaulted, _time(row.get("observed_at"), notation))
+
+
+def _time(value: object, notation: Notation) -> int:
+    if value is None or is_blank(str(value)):
+        return now()
+    try:
+        moment = datetime.fromisoformat(str(value))
+        return int(1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    except (ValueError, OverflowError):
+        try:
+            return int(DateField(name="").parse(value, notation)) * DAY
+        except ValueError as error:
+            raise ValueError(f"observed_at: {error}.") from None
+
+
+def _matched(
+    database: Database, reports: list[_Report]
+) -> Iterator[tuple[_Report, dict[str, Any] | None]]:
+    """An application's id means its decision with an outcome, else its latest, approvals first."""
+    ids = {report.decision_id for report in reports if report.decision_id}
+    names = {str(report.applicant) for report in reports if not report.decision_id}
+    with database.reading() as connection:
+        wanted = {*entries_naming(database, connection, sorted(names))}
+    wanted.update(place[0] for decision_id in ids if (place := locate(decision_id)))
+    by_id, by_name = {}, dict[str, list[dict[str, Any]]]()
+    for entry in each_entry(database, sorted(wanted)):
+        for record in entry.records(inputs=False):
+            if "decision_id" in record and "trial" not in record:
+                if record["decision_id"] in ids:
+                    by_id[record["decision_id"]] = record
+                if record["id"] is not None and str(record["id"]) in names:
+                    by_name.setdefault(str(record["id"]), []).append(record)
+    rivals = [r["decision_id"] for records in by_name.values() if len(records) > 1 for r in records]
+    with database.reading() as connection:
+        listed = outcomes.c.decision_id.in_(sa.select(database.listed(rivals).c.value))
+        known = set(connection.scalars(sa.select(outcomes.c.decision_id).where(listed)))
+    chosen = {
+        name: max(
+            records[::-1], key=lambda r: (r["decision_id"] in known, r["decision"] == "approve")
+        )
+        for name, records in by_name.items()
+    }
+    for report in reports:
+        yield (
+            report,
+            by_id.get(report.decision_id)
+            if report.decision_id
+            else chosen.get(str(report.applicant)),
+        )

@@ -1,0 +1,74 @@
+"""The log's tables, as of the latest migration. Times are milliseconds since 1970."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+
+# Entry ids are compared as ranges, so PostgreSQL must order them byte by byte.
+_Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def _columns(kind: Any, *names: str, key: bool = False) -> list[sa.Column[Any]]:
+    return [
+        sa.Column(name, kind, primary_key=key, nullable=False, autoincrement=False)
+        for name in names
+    ]
+
+
+entries = sa.Table(
+    "entries",
+    metadata,
+    *_columns(_Text, "id", key=True),
+    *_columns(_Text, "caller", "form"),
+    *_columns(sa.LargeBinary, "payload"),
+)
+"""One single decision, or one chunk of a batch. See `entries.py`."""
+
+applicants = sa.Table(
+    "applicants",
+    metadata,
+    *_columns(_Text, "applicant", "entry", key=True),
+    sqlite_with_rowid=False,
+)
+
+requests = sa.Table(
+    "requests",
+    metadata,
+    *_columns(_Text, "key", key=True),
+    *_columns(_Text, "fingerprint", "stem"),
+    *_columns(sa.Boolean, "done"),
+    *_columns(sa.BigInteger, "touched"),
+    sa.Index("requests_by_state", "done", "stem"),
+)
+"""Idempotency keys, and batches that are still being written and so do not count yet."""
+
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    *_columns(_Text, "version", "model", key=True),
+    *_columns(sa.Integer, "day", key=True),
+    *_columns(_Text, "writer", key=True),
+    *_columns(sa.BigInteger, "approve", "decline", "refer"),
+    *_columns(sa.LargeBinary, "bins"),
+)
+"""Running totals, committed with the decisions. Each worker owns its rows, so none waits."""
+
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    *_columns(_Text, "decision_id", key=True),
+    *_columns(_Text, "version", "model"),
+    *_columns(sa.Integer, "day", "score", "defaulted"),
+    *_columns(sa.Double, "probability", "cutoff"),
+    *_columns(sa.Boolean, "approved"),
+    *_columns(sa.BigInteger, "decided_at", "observed_at"),
+)
+
+shadows = sa.Table(
+    "shadows",
+    metadata,
+    *_columns(_Text, "pairing", "writer", key=True),
+    *_columns(sa.Text, "comparison"),
+)

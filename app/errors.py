@@ -1,0 +1,35 @@
+"""What can go wrong in the service, beyond a user's mistake in the library."""
+
+from loanscore.errors import LoanscoreError
+
+
+class LogUnavailable(LoanscoreError):
+    """The decision log cannot be reached or written, so no decision may be given."""
+
+
+class KeyReused(LoanscoreError):
+    """An idempotency key that was first sent with another request."""
+
+
+class StillInFlight(LoanscoreError):
+    """An idempotency key whose first request is still being logged."""
+
+
+class Overloaded(LoanscoreError):
+    """More waiting work than the stated limit."""
+
+
+class MalformedRequest(LoanscoreError):
+    """A body, query or header that cannot be understood."""
+
+
+class UnsupportedType(LoanscoreError):
+    """A Content-Type or Content-Encoding that the route does not take."""
+
+
+class UnknownCaller(LoanscoreError):
+    """A missing, wrong or revoked key."""
+
+
+class ForbiddenCaller(LoanscoreError):
+    """A key without the scope, or a remote caller of a service that has no keys."""

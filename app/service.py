@@ -1,0 +1,177 @@
+"""The running service's parts, and its two ways to give a logged decision. It knows no HTTP."""
+
+import asyncio
+import gc
+import logging
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from app.decisions import claims, searching
+from app.decisions.batches import Batch
+from app.decisions.claims import Claim
+from app.decisions.database import Database
+from app.decisions.entries import Entry, entry_id, iso_time, new_stem, now
+from app.decisions.retention import sweep
+from app.decisions.tables import shadows
+from app.decisions.tallies import tally
+from app.decisions.writer import Single, Writer
+from app.errors import LogUnavailable, Overloaded
+from app.keys import Keys, digest
+from app.lineup import Lineup
+from app.monitoring.shadow import ShadowScorer
+from app.monitoring.traffic import Traffic
+from app.settings import ServiceSettings, comma_separated
+from loanscore.arrays import cores
+from loanscore.decider import Decider
+from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.registry import Registry
+
+_Result = TypeVar("_Result")
+
+
+class Choice(NamedTuple):
+    decider: Decider
+    trial: bool
+
+
+class Queue:
+    """Counts one kind of waiting work on the event loop, and refuses more than the limit."""
+
+    def __init__(self, kind: str, limit: int, threads: int = 1) -> None:
+        self._kind, self._limit, self._waiting = kind, limit, 0
+        self.pool = ThreadPoolExecutor(threads, kind)
+
+    def __enter__(self) -> None:
+        if self._waiting >= self._limit:
+            raise Overloaded(
+                f"{self._limit:,} {self._kind} are waiting already. Try again shortly."
+            )
+        self._waiting += 1
+
+    def __exit__(self, *error: object) -> None:
+        self._waiting -= 1
+
+    async def run(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+        return await asyncio.get_running_loop().run_in_executor(
+            self.pool, partial(work, *arguments)
+        )
+
+
+class Service:
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.settings = settings
+        self.registry = Registry(settings.models)
+        self.keys = Keys(self.registry, comma_separated(settings.api_keys.get_secret_value()))
+        self.lineup = Lineup(self.registry, settings.config)
+        self.database = Database(settings.url)
+        self.log_fields = comma_separated(settings.log_fields)
+        self.singles = Queue("requests", settings.max_waiting_requests)
+        self.explanations = Queue("explanations", settings.max_waiting_explanations, cores())
+        self.batches = Queue("batches", settings.max_waiting_batches, 2)
+
+    def start(self) -> None:
+        log = digest(self.database.name.encode())[:8] if self.settings.database_url else "0"
+        self.traffic = Traffic(self.settings.state_folder / f"traffic-{log}")
+        self.writer = Writer(self.database)
+        self.shadow = ShadowScorer(self.database)
+        self.lineup.start()
+        try:
+            sweep(self.database)
+        except LogUnavailable as error:
+            self.writer.failing = True
+            logging.getLogger("loanscore").error(str(error))
+        with suppress(NoLiveVersion):
+            self._warm(self.lineup.live)
+        # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
+        sys.setswitchinterval(0.0002)
+        gc.freeze()
+
+    def _warm(self, live: Decider) -> None:
+        """Every kernel that a trial or the log will need, besides the live model's own."""
+        X = live.schema.parse_one(live.schema.example())[0]
+        tally(live, 0, X, np.zeros(1), np.zeros(1, np.int64))
+        for model in live.version.models.values():
+            model.explainer(X)(X)
+
+    def stop(self) -> None:
+        self.lineup.stop()
+        for queue in (self.batches, self.explanations):
+            queue.pool.shutdown()
+        self.shadow.close()
+        self.writer.close()
+        self.traffic.close()
+        self.database.close()
+
+    def check_ready(self) -> Decider:
+        """The live model, if it could give a decision now. A failing log is tried again."""
+        live = self.lineup.live
+        if self.writer.failing:
+            probe = {"pairing": "probe", "writer": "", "comparison": str(now())}
+            self.writer.run(
+                lambda connection: connection.execute(self.database.upsert(shadows), probe)
+            )
+        else:
+            with self.database.reading():
+                pass
+        return live
+
+    async def choose(self, version: str | None, model: str | None, trial: bool) -> Choice:
+        live = self.lineup.live
+        if (version or live.version.name, model or live.name) == (live.version.name, live.name):
+            return Choice(live, trial)
+        return Choice(await asyncio.to_thread(self.lineup.decider, version, model), True)
+
+    async def decide(
+        self, application: Any, choice: Choice, caller: str, claim: Claim | None, *, explain: bool
+    ) -> dict[str, Any]:
+        """One answer, returned only once it is durable."""
+        decider = choice.decider
+        try:
+            X, inputs = decider.schema.parse_one(application)
+            identifier = decider.schema.identifier(application)
+        except LoanscoreError:
+            # A retry is owed its first answer, even if a promotion has changed the inputs since.
+            if claim and (earlier := await asyncio.to_thread(self.earlier, claim)):
+                return earlier[0].records(0, inputs=False)[0]
+            raise
+        at = now()
+        entry = entry_id(new_stem(at), 0)
+        answer = {"decision_id": f"{entry}-0", "id": identifier, "decided_at": iso_time(at)}
+        answer |= decider.decide_one(X)
+        if explain:
+            answer |= await self.explanations.run(decider.explain_one, X, inputs)
+        if choice.trial:
+            answer["trial"] = True
+        if decider.version.simulated:
+            answer["simulated"] = True
+        for name in self.log_fields:
+            if name in application:
+                inputs[name] = application[name]
+        logged = Entry.of_records(entry, caller, [answer | {"inputs": inputs}])
+        reply: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        self.writer.submit(Single(logged, at, answer, decider, X, claim, reply))
+        if stem := await reply:
+            return (await asyncio.to_thread(self.entries, stem))[0].records(0, inputs=False)[0]
+        if not choice.trial and (shadow := self.lineup.shadow):
+            self.shadow.offer(decider, shadow, [application], [answer])
+        return answer
+
+    def log_batch(self, batch: Batch, claim: Claim | None) -> list[Entry] | None:
+        """Make a batch durable, or return the entries of the one that first used its key."""
+        stem = self.writer.write_batch(batch.stem, batch.chunks(), batch.tallies, claim)
+        return self.entries(stem) if stem else None
+
+    def earlier(self, claim: Claim) -> list[Entry] | None:
+        with self.database.reading() as connection:
+            stem = claims.answered(connection, claim)
+        return self.entries(stem) if stem else None
+
+    def entries(self, stem: str) -> list[Entry]:
+        with self.database.reading() as connection:
+            return searching.read_entries(connection, searching.of_stem(stem))
