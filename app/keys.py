@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
+from app.settings import comma_separated
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.files import replacing
 from loanscore.registry import Registry
@@ -34,12 +35,15 @@ def digest(secret: bytes) -> str:
 
 
 class Keys:
-    def __init__(self, registry: Registry, from_settings: Iterable[str] = ()) -> None:
+    def __init__(self, registry: Registry, **given: str) -> None:
+        """`given` has, under a scope's name, comma-separated keys from the settings."""
         self._registry = registry
         self._path = registry.root / "keys.json"
         self._name = str(self._path)
-        hashes = [digest(secret.encode()) for secret in from_settings]
-        self._given = {hashed: Key(f"env-{hashed[:8]}", ("admin",)) for hashed in hashes}
+        self._given = {}
+        for scope, listed in given.items():
+            for hashed in (digest(secret.encode()) for secret in comma_separated(listed)):
+                self._given[hashed] = Key(f"env-{hashed[:8]}", (scope,))
         self._stamp: tuple[int, int] | None = None
         self._valid = self._given
 

@@ -67,7 +67,11 @@ class Service:
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
         self.registry = Registry(settings.models)
-        self.keys = Keys(self.registry, comma_separated(settings.api_keys.get_secret_value()))
+        self.keys = Keys(
+            self.registry,
+            read=settings.read_keys.get_secret_value(),
+            admin=settings.api_keys.get_secret_value(),
+        )
         self.lineup = Lineup(self.registry, settings.config)
         self.database = Database(settings.url)
         self.log_fields = comma_separated(settings.log_fields)

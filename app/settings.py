@@ -20,6 +20,8 @@ class ServiceSettings(BaseSettings):
     """A local, writable folder for the SQLite log and the request counters."""
     database_url: SecretStr | None = None
     api_keys: SecretStr = SecretStr("")
+    read_keys: SecretStr = SecretStr("")
+    """Like `api_keys`, with only the scope `read`: for a scraper."""
     log_fields: str = ""
     """Keys besides the inputs that the decision log keeps, comma-separated."""
 

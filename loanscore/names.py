@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from loanscore.errors import InvalidSetting
 
+_UNSEEN = dict.fromkeys([0x0000, 0x200B, 0xFEFF])
+
 
 def fold(text: str) -> str:
     """Drop what a reader would not see as a difference: case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).replace("\u200b", "").casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_UNSEEN).casefold().split())
 
 
 def name_key(name: str) -> str:

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from app.decisions.database import Database
 from app.decisions.entries import Entry, locate, now, stem_of, time_bound
-from app.decisions.searching import entries_naming, of_stem, read_entries
+from app.decisions.searching import entries_naming, of_stem, read_entries, starts_with
 from app.decisions.tables import applicants, entries, outcomes, requests
 
 _ABANDONED_AFTER = 600_000
@@ -20,9 +20,7 @@ def delete_entries(
         names = database.listed([name for name in entry.applicants() if name is not None])
         named = applicants.c.applicant.in_(sa.select(names.c.value))
         connection.execute(applicants.delete().where(named, applicants.c.entry == entry.id))
-        connection.execute(
-            outcomes.delete().where(outcomes.c.decision_id.between(entry.id, f"{entry.id}."))
-        )
+        connection.execute(outcomes.delete().where(starts_with(outcomes.c.decision_id, entry.id)))
         count += entry.count()
     connection.execute(entries.delete().where(where))
     return count

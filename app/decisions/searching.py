@@ -49,8 +49,13 @@ class Logged:
         return {"decision_id": self.record["decision_id"], **answer, "agrees": agrees}
 
 
+def starts_with(column: sa.Column[str], start: str) -> sa.ColumnElement[bool]:
+    """For ids, as a range that an index can serve."""
+    return (column >= start) & (column < f"{start}g")
+
+
 def of_stem(stem: str) -> sa.ColumnElement[bool]:
-    return entries.c.id.between(f"{stem}000", f"{stem}fff")
+    return starts_with(entries.c.id, stem)
 
 
 def read_entries(connection: sa.Connection, where: sa.ColumnElement[bool]) -> list[Entry]:

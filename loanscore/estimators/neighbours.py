@@ -54,7 +54,8 @@ class KNNClassifier(_NeighbourClassifier):
         stretch = self._stretch()
         self.indexes_ = [
             Neighbours.index(self.X_, self.y_ == label, k=int(self.n_neighbors), stretch=stretch)
-            for label in range(1, len(self.classes_))
+            # With two classes, the first has the votes that the second does not.
+            for label in range(len(self.classes_) == 2, len(self.classes_))
         ]
 
     def _stretch(self) -> Floats:
@@ -64,11 +65,10 @@ class KNNClassifier(_NeighbourClassifier):
         """Each class's share of the votes, of shape (rows, classes)."""
         X = self._checked(X)
         shares = [index.raw(X) for index in self.indexes_]
-        return np.column_stack([np.maximum(np.ones(len(X)) - sum(shares), 0), *shares])
+        return np.column_stack([1 - shares[0], *shares] if len(self.classes_) == 2 else shares)
 
     def predict(self, X: Any) -> Array:
-        # Rounded, so that an even vote goes to the first class whatever the order of the sums.
-        winners = self.predict_proba(X).round(12).argmax(axis=1)
+        winners = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
 
@@ -78,6 +78,11 @@ class WFVANNClassifier(KNNClassifier):
     A feature that alone separates the classes has an infinite F, and takes all the weight. If all
     F are equal, so are all weights.
     """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # Of just two features, the scaling discards one.
+        return tags
 
     def _stretch(self) -> Floats:
         self.weights_ = anova_weights(self.X_, self.y_)

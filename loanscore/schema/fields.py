@@ -180,6 +180,7 @@ Field = NumberField | CategoryField | DateField
 def category_key(text: str) -> str:
     """The form under which `Rent`, ` RENT`, or `3`, `3.0` and `03`, are one category."""
     key = fold(text)
+    key = key.removesuffix(".") if key[-2:-1].isalpha() else key
     whole = re.fullmatch(r"([-+]?[0-9]{1,30})([.,]0{1,2})?", key)
     return str(int(whole[1])) if whole else key
 

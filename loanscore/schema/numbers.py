@@ -12,6 +12,7 @@ LARGEST = 1e30
 BLANKS = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "nan", "null", "<na>", "nat", "?", "-", "--", "."}
     | {"\u2013", "\u2014", "\\n", "#n/a", "#na", "#null!", "(null)", "(blank)"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?"}
 )
 """Folded spellings of "missing" in any column."""
 

@@ -50,11 +50,10 @@ def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions)
     body = at + 1
     # A second header, or a row of units, has words wherever the rows below it have figures.
     while len(numeric) > 1 and body < len(top) - 1 and body < at + 3:
-        if _share(top[body], numeric, figures=False) < 0.5 or _share(
-            top[body], numeric, figures=True
-        ):
+        worded = _share(top[body], numeric, figures=False)
+        if not worded or _share(top[body], numeric, figures=True):
             break
-        at, body = at if named else body, body + 1
+        at, body = at if named or worded < 1 else body, body + 1
     widths = Counter(len(row) for row in top[body:] if len(row) > 1)
     width = widths.most_common(1)[0][0] if widths else 0
     cells = list(top[at])

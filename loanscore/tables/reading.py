@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,12 +58,12 @@ def read_stream(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[
 
             yield from read_workbook(file, source, options)
         else:
-            text = _as_text(file, source, options)
-            is_json = text.read(4096).lstrip().startswith(("{", "[{", "[\n", "[\r", "[ "))
-            text.seek(0)
-            if is_json and options.limits != NO_LIMITS:
-                raise UnreadableTable(f"{source} is JSON. Send it as application/json.")
-            yield from (_read_json if is_json else read_delimited)(text, source, options)
+            with _as_text(file, source, options) as text:
+                is_json = re.match(r"\s*(\[\s*)?\{", text.read(4096))
+                text.seek(0)
+                if is_json and options.limits != NO_LIMITS:
+                    raise UnreadableTable(f"{source} is JSON. Send it as application/json.")
+                yield from (_read_json if is_json else read_delimited)(text, source, options)
 
 
 @contextmanager
@@ -97,7 +98,9 @@ def _as_text(file: IO[bytes], source: str, options: ReadOptions) -> IO[str]:
             sample = block[: len(block) // 4 * 4] if b"\0" in block and size >> 16 else block
     file.seek(0)
     guess = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=_ENCODINGS.split())
-    best = guess.best()
+    # Text that decodes as UTF-8 is UTF-8, however plausible it looks in a code page.
+    unicode = (m for m in guess if "utf_8" in m.could_be_from_charset and b"\0" not in sample[:8])
+    best = next(unicode, guess.best())
     if not (encoding := options.encoding or (best and best.encoding)):
         raise UnicodeError
     try:

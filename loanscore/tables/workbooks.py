@@ -16,7 +16,7 @@ from loanscore.tables.sheet import ReadOptions, Sheet, cell_text
 def read_workbook(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Sheet]:
     try:
         book = CalamineWorkbook.from_filelike(file)
-        tab = book.get_sheet_by_name(_choose_tab(book, source, options))
+        tab = book.get_sheet_by_name(_choose_tab(book, source, options), load_merged_cells=False)
         cells = tab.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise UnreadableTable(
@@ -43,7 +43,7 @@ def _choose_tab(book: CalamineWorkbook, source: str, options: ReadOptions) -> st
         expected = set(map(name_key, options.expected))
         fits = {}
         for name in names:
-            top = book.get_sheet_by_name(name).to_python(nrows=40)
+            top = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=40)
             rows = [{name_key(_text(cell)) for cell in row} - {""} for row in top]
             fits[name] = max(((len(expected & row), len(row)) for row in rows), default=(0, 0))
         best = [name for name in names if fits[name] == max(fits.values())]

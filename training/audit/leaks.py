@@ -74,7 +74,7 @@ class LeakHunt:
     def _find_batch(self) -> bool:
         """Drop one batch of defaults that withholding its column would not hide."""
         slices = [found for name in self._left() if (found := self._slice(name)) and found.label]
-        for found in sorted(slices, key=lambda part: -part.defaults):
+        for found in sorted(slices, key=lambda part: (-part.defaults, part.segment.gap)):
             name = found.segment.column
             inside = found.segment.holds(self._values(name))
             others = [

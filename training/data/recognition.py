@@ -89,7 +89,8 @@ def _digits_are_dates(name: str, values: Floats) -> bool:
     low, high = values.min(), values.max()
     if named & (_DATE_WORDS | {"year", "yr", "fy"}) and low >= 1900 and high <= 2100:
         return True
-    if named & _DATE_WORDS and low >= 10_000 and high < 70_000:
+    timed = named & _DATE_WORDS or words(name)[-1:] in (["on"], ["at"], ["d"])
+    if timed and low >= 10_000 and high < 70_000:  # A spreadsheet's day numbers.
         return True
     distinct = np.unique(values)
     compact = (low >= 19000101 and high <= 21001231) or (low >= 190001 and high <= 210012)

@@ -15,7 +15,7 @@ _SMALLEST = 0.02
 """A bin's least share of the rows. Gaps and bureau codes get a bin however few they are."""
 _LEAST_GAIN = 1.0
 """In log-likelihood: what a cut must explain to pay for its one parameter."""
-_PRIOR = 10.0
+_PRIOR = 5.0
 """Rows of average risk added to every bin."""
 
 
@@ -76,7 +76,7 @@ def bin_column(field: Field, values: Floats, y: Array, most: int, direction: int
         loans = np.bincount(codes, minlength=field.levels)
         defaults = np.bincount(codes, y[present], minlength=field.levels)
         ranks = (
-            ((defaults + 3 * _PRIOR * rate) / (loans + 3 * _PRIOR)).argsort(kind="stable").argsort()
+            ((defaults + 6 * _PRIOR * rate) / (loans + 6 * _PRIOR)).argsort(kind="stable").argsort()
         )
         edges = _best_edges(ranks[codes].astype(float), y[present], most)
         groups = np.searchsorted(edges, ranks)

@@ -8,6 +8,7 @@ from loanscore.arrays import Floats
 from loanscore.statistics import log_loss
 from training.calibrating import logistic_fit
 from training.compiling import compile_trees
+from training.data.splitting import assign_folds
 from training.parallel import in_parallel
 from training.recipes.binning import Binning, bin_column
 from training.recipes.recipe import Fitted, Params, Recipe, Rows, Study, Trial, search_space
@@ -21,8 +22,8 @@ class Scorecard(Recipe):
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
         return search_space(
             settings,
-            untuned={"bins": 6, "penalty": 10.0},
-            grid=[{"bins": bins, "penalty": p} for bins in (3, 5, 8) for p in (3.0, 30.0)],
+            untuned={"bins": 6, "penalty": 3.0},
+            grid=[{"bins": bins, "penalty": p} for bins in (4, 8) for p in (2.0, 20.0)],
             ranges={"bins": [3, 4, 6, 8, 10], "penalty": [1.0, 3.0, 10.0, 30.0, 100.0]},
         )
 
@@ -37,7 +38,9 @@ class Scorecard(Recipe):
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
         rows, params = study.rows, best[self.name].params
         binnings = _bin_all(rows, params["bins"])
-        intercept, *weights = _regress(_evidence(binnings, rows), rows, params["penalty"])
+        intercept, *weights = _regress(
+            _unseen_evidence(rows, params["bins"]), rows, params["penalty"]
+        )
         used = [at for at, weight in enumerate(weights) if weight > 0] or [0]
         # The intercept is spread over the inputs, so that the card's points are the whole score.
         values = {at: weights[at] * binnings[at].evidence + intercept / len(used) for at in used}
@@ -65,6 +68,15 @@ def _evidence(binnings: list[Binning], rows: Rows) -> Floats:
     return np.column_stack([binning.evidence[binning.bins(values)] for binning, values in pairs])
 
 
+def _unseen_evidence(rows: Rows, bins: int) -> Floats:
+    """Each row's evidence from bins made without it. On its own rows, any input looks useful."""
+    thirds = assign_folds(rows.y, np.arange(len(rows.y)), rows.settings.seed, 3)
+    evidence = np.empty(rows.scored.shape)
+    for held in (thirds == third for third in range(3)):
+        evidence[held] = _evidence(_bin_all(rows.take(~held), bins), rows.take(held))
+    return evidence
+
+
 def _regress(evidence: Floats, rows: Rows, penalty: float) -> Floats:
     """No weight is negative, so a riskier bin never earns more points."""
     return logistic_fit(evidence, rows.y, penalty=penalty, prior=0.5)
@@ -73,8 +85,7 @@ def _regress(evidence: Floats, rows: Rows, penalty: float) -> Floats:
 def _held_out(fit: Rows, held: Rows, candidates: list[Params]) -> Floats:
     raws = np.empty((len(candidates), len(held.y)))
     for bins in {params["bins"] for params in candidates}:
-        binnings = _bin_all(fit, bins)
-        known, unknown = _evidence(binnings, fit), _evidence(binnings, held)
+        known, unknown = _unseen_evidence(fit, bins), _evidence(_bin_all(fit, bins), held)
         for at, params in enumerate(candidates):
             if params["bins"] == bins:
                 weights = _regress(known, fit, params["penalty"])

@@ -1,0 +1,82 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.books import records, train_on
+from tests.running import Postgres, Server
+from training.simulation import simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def needs(program, found=None):
+    """Skip where a program is absent, except in CI, which installs them all."""
+    if not (found := found or shutil.which(program)):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+    return found
+
+
+@pytest.fixture(scope="session")
+def book():
+    return simulate(2500).table
+
+
+@pytest.fixture(scope="session")
+def fresh():
+    """Applications that no version was trained on."""
+    return simulate(300, seed=1).table
+
+
+@pytest.fixture
+def application(fresh):
+    return records(fresh.dropna().head(1))[0]
+
+
+@pytest.fixture(scope="session")
+def trained(book, tmp_path_factory):
+    """A version with every model. Tests must not change its registry."""
+    return train_on(book, tmp_path_factory.mktemp("trained") / "models", only=[])
+
+
+@pytest.fixture(scope="session")
+def copy_registry(trained, tmp_path_factory):
+    def copy():
+        target = tmp_path_factory.mktemp("copy") / "models"
+        return shutil.copytree(
+            trained.path.parent, target, ignore=shutil.ignore_patterns("*.joblib")
+        )
+
+    return copy
+
+
+@pytest.fixture
+def models(copy_registry):
+    return copy_registry()
+
+
+@pytest.fixture(scope="session")
+def server(copy_registry):
+    with Server(copy_registry()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    found = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    cluster = Postgres(Path(needs("initdb", found)).parent)
+    cluster.start()
+    yield cluster
+    cluster.crash()
+    shutil.rmtree(cluster.folder)
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_log(request, tmp_path_factory):
+    """Makes the URL of an empty log."""
+    if request.param == "postgresql":
+        return request.getfixturevalue("postgres").new_database
+    return lambda: f"sqlite:///{tmp_path_factory.mktemp('log')}/decisions.sqlite"

@@ -1,0 +1,95 @@
+import math
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Notation, NumberField
+
+number = NumberField(name="n", high=1e6)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("83.70%", 83.7),
+        ("$1,200", 1200),
+        ("1.200,50 €", 1200.5),
+        ("1 200,5", 1200.5),
+        ("1'200", 1200),
+        ("12,34,567", 1234567),
+        ("17,7", 17.7),
+        ("(40)", -40),
+        ("\u22123", -3),
+        (" 36 months", 36),
+        ("1e5", 1e5),
+        ("2.991", 2.991),
+    ],
+)
+def test_numbers_are_read_as_people_write_them(text, value):
+    assert number.parse(text) == value
+
+
+@pytest.mark.parametrize(
+    "value", ["NaN", "inf", True, [1], {}, math.inf, math.nan, 10**400, "1e999", "1,2,3", "12 34"]
+)
+def test_what_is_not_a_number_is_refused(value):
+    with pytest.raises(ValueError, match="number"):
+        number.parse(value)
+
+
+@given(st.integers(-(10**12), 10**12))
+def test_sums_of_money_survive_both_notations(cents):
+    text = f"{cents / 100:,.2f}"
+    assert (
+        number.parse(text) == number.parse(text.translate(str.maketrans(",.", ".,"))) == cents / 100
+    )
+
+
+def test_an_ambiguous_number_needs_the_files_notation_or_the_versions():
+    with pytest.raises(ValueError, match="--decimal"):
+        number.parse("1,200")
+    assert number.parse("1,200", Notation(",")) == 1.2
+    assert NumberField(name="n", grouped=True).parse("1,200") == 1200
+    assert NumberField(name="n", decimal=",").parse("1.200") == 1.2
+
+
+def test_a_unit_is_never_silently_taken_for_another():
+    with pytest.raises(ValueError, match="months"):
+        NumberField(name="term", unit="months").parse("3 years")
+    assert NumberField(name="share", high=1).parse("83.7%") == 0.837
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2012-07-01",
+        "2012-07-01T10:00:00Z",
+        "Jul-2012",
+        "Jul-12",
+        "Q3 2012",
+        "2012Q3",
+        "1 July 2012",
+        "01JUL2012",
+        "1.7.2012",
+        20120701,
+        41091,
+    ],
+)
+def test_dates_are_read_as_people_write_them(text):
+    assert DateField(name="d").parse(text) == (date(2012, 7, 1) - date(1970, 1, 1)).days
+
+
+def test_an_ambiguous_date_names_both_readings():
+    with pytest.raises(ValueError, match=r"2024-02-01 or 2024-01-02.*--dates"):
+        DateField(name="d").parse("01/02/2024")
+
+
+def test_a_category_is_one_whatever_its_case_spacing_or_type():
+    field = CategoryField(name="c", categories=("3", "None", "Own home"))
+    assert {field.parse(value) for value in (3, 3.0, "3", "3.0")} == {0}
+    assert field.parse("None") == 1
+    assert field.parse(" OWN  HOME") == 2
+    assert field.parse("castle") == NEW_CATEGORY
+    assert math.isnan(field.parse("n/a"))
