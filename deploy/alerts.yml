@@ -1,0 +1,50 @@
+groups:
+  - name: loanscore
+    rules:
+      - alert: LoanscoreDown
+        expr: up{job="loanscore"} == 0 or loanscore_ready == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: No decision can be given. /health/ready says why.
+
+      - alert: LoanscoreFailing
+        expr: >-
+          sum(rate(loanscore_requests_total{status=~"5..|429", route!="other"}[5m]))
+          / sum(rate(loanscore_requests_total{route!="other"}[5m])) > 0.01
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: More than 1% of requests fail or are turned away.
+
+      - alert: LoanscoreRefusingApplications
+        expr: >-
+          sum(rate(loanscore_requests_total{status="422"}[15m]))
+          / sum(rate(loanscore_requests_total{route!="other"}[15m])) > 0.05
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: More than 5% of requests are invalid. A caller may lack an input.
+
+      - alert: LoanscoreSlow
+        expr: >-
+          histogram_quantile(0.99,
+          sum by (le) (rate(loanscore_request_seconds_bucket{route="/predict"}[5m]))) > 0.1
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: One /predict in a hundred takes over 100 ms.
+
+      - alert: LoanscoreReferringMany
+        expr: max(loanscore_decision_share{decision="refer"}) > 0.1
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: More than 10% of applications are unlike those that the model saw.
+
+      - alert: LoanscoreAlarm
+        expr: max by (kind, subject) (loanscore_alarm) == 1
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.kind }}: {{ $labels.subject }}. /monitoring has the evidence."
