@@ -106,7 +106,7 @@ def _as_text(file: IO[bytes], source: str, options: ReadOptions) -> IO[str]:
     try:
         encoding = codecs.lookup(encoding).name
         return io.TextIOWrapper(file, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
-    except LookupError:
+    except (LookupError, ValueError):
         raise InvalidSetting(f"--encoding: {encoding!r} is unknown. Try cp1252 or utf-8.") from None
 
 

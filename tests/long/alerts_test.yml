@@ -1,0 +1,20 @@
+rule_files: [../../deploy/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - { series: loanscore_ready, values: 1x10 0x10 }
+      - { series: 'loanscore_requests_total{route="/predict", status="200"}', values: 0+100x20 }
+      - { series: 'loanscore_requests_total{route="/predict", status="503"}', values: 0x10 5+5x10 }
+    alert_rule_test:
+      - { eval_time: 9m, alertname: LoanscoreDown }
+      - { eval_time: 9m, alertname: LoanscoreFailing }
+      - eval_time: 18m
+        alertname: LoanscoreDown
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations: { summary: No decision can be given. /health/ready says why. }
+      - eval_time: 18m
+        alertname: LoanscoreFailing
+        exp_alerts:
+          - exp_labels: { severity: page }
+            exp_annotations: { summary: More than 1% of requests fail or are turned away. }

@@ -1,0 +1,55 @@
+"""Callers that keep a local server busy while a test does its worst to it."""
+
+import threading
+from collections import Counter
+from contextlib import closing, contextmanager
+
+import httpx
+
+from app.decisions.database import Database
+from app.decisions.searching import between
+
+
+class Load:
+    def __init__(self):
+        self.answers, self.failures = [], Counter()
+
+
+@contextmanager
+def load_on(server, application, callers=6):
+    load, done = Load(), threading.Event()
+
+    def call(batches):
+        path, body = (
+            ("/predict/batch", [application] * 20) if batches else ("/predict", application)
+        )
+        with httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client:
+            for _ in range(200_000):
+                if done.is_set():
+                    return
+                try:
+                    reply = client.post(path, json=body)
+                except httpx.TransportError:
+                    load.failures["no reply"] += 1
+                    done.wait(0.1)
+                    continue
+                if reply.is_success:
+                    load.answers.extend(reply.json() if batches else [reply.json()])
+                else:
+                    load.failures[reply.status_code] += 1
+                    done.wait(0.02)
+
+    threads = [threading.Thread(target=call, args=[at == 0]) for at in range(callers)]
+    for thread in threads:
+        thread.start()
+    try:
+        yield load
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+
+
+def logged_ids(url):
+    with closing(Database(url)) as database:
+        return [logged.record["decision_id"] for logged in between(database, 0, 2**43)]

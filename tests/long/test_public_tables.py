@@ -1,0 +1,118 @@
+"""Real lenders' tables, with no flags but the target and its values."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import KNeighborsClassifier
+
+from loanscore.tables.reading import read_table
+from tests.books import public
+from training.papers.loan_paper import reproduce_loan_paper
+from training.run import run_training
+from training.settings import Settings
+
+pytestmark = pytest.mark.long
+TARGETS = {
+    "hmeq.csv": "BAD",
+    "taiwan.csv.gz": "default.payment.next.month",
+    "german.csv": "creditability",
+    "lending_club_applications.csv.gz": "loan_status",
+}
+
+
+def run(name, target, **settings):
+    settings = Settings(**{"target": target, "search": "none", "only": ["boosted"]} | settings)
+    return run_training(
+        read_table(public(f"credit/{name}"), settings.read_options),
+        settings,
+        progress=lambda step: None,
+    )
+
+
+def withheld(result, kind):
+    return {finding.column for finding in result.audit.withheld if finding.kind == kind}
+
+
+def aucs(result):
+    return [roc_auc_score(result.test.y, risk) for risk in result.probabilities.values()]
+
+
+@pytest.mark.parametrize("name", ["hmeq.csv", "taiwan.csv.gz"])
+def test_served_models_equal_their_pipelines_and_stock_scikit_learn(name):
+    result = run(name, TARGETS[name], only=["knn", "forest", "hybrid"], search="grid")
+    frame, X = result.test.sheet.table.to_pandas(), result.test.X
+    for model, entry in result.contenders.items():
+        saved = result.fitted[model].pipeline.predict_proba(frame)[:, 1]
+        np.testing.assert_allclose(entry.model.raw(X), saved, rtol=0, atol=1e-9)
+        assert result.probabilities[model].mean() == pytest.approx(result.test.y.mean(), rel=0.1)
+    pipeline = result.fitted["knn"].pipeline
+    knn, queries = pipeline[-1], result.fitted["knn"].encoding.apply(X)
+    stock = KNeighborsClassifier(knn.n_neighbors).fit(knn.X_, knn.y_)
+    untied = np.diff(stock.kneighbors(queries, knn.n_neighbors + 1)[0])[:, -1] > 1e-9
+    assert untied.mean() > 0.5
+    served = result.contenders["knn"].model.raw(X)
+    np.testing.assert_allclose(
+        served[untied], stock.predict_proba(queries[untied])[:, 1], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_an_honest_table_loses_nothing_as_a_leak_and_few_are_referred(name):
+    result = run(name, TARGETS[name])
+    assert not withheld(result, "leak")
+    assert not result.audit.segments
+    assert result.test.referred.mean() < 0.02
+
+
+def test_the_loan_papers_table_loses_its_prices_and_its_leaking_rows():
+    result = run("loan_default.csv.gz", "Status")
+    assert withheld(result, "leak") >= {
+        "rate_of_interest",
+        "Interest_rate_spread",
+        "Upfront_charges",
+    }
+    assert withheld(result, "protected") == {"Gender", "age"}
+    assert set(result.audit.schema.names) >= {"income", "LTV", "dtir1"}
+    assert "EQUI" not in result.book.sheet.table["credit_type"].take(result.audit.rows).to_pylist()
+    assert 0.80 < aucs(result)[0] < 0.85
+
+
+def test_a_raw_export_loses_all_that_was_filled_in_later():
+    result = run(
+        "lending_club_raw.csv", "loan_status", bad="Charged Off", good="Fully Paid", only=[]
+    )
+    later = (
+        "total_pymnt",
+        "total_rec_",
+        "out_",
+        "last_",
+        "next_",
+        "recover",
+        "collection_",
+        "hardship",
+        "pymnt_",
+    )
+    later += ("settlement", "debt_settlement", "deferral", "payment_plan", "orig_projected")
+    assert not [name for name in result.audit.schema.names if name.startswith(later)]
+    assert set(result.audit.schema.names) >= {"loan_amnt", "annual_inc", "dti", "fico_range_low"}
+    assert max(aucs(result)) < 0.80
+
+
+def test_a_workbook_with_two_headers_gives_the_same_probabilities_as_its_csv():
+    first, second = (
+        run(name, "default payment next month") for name in ("taiwan.xls", "taiwan.csv.gz")
+    )
+    assert (first.probabilities["boosted"] == second.probabilities["boosted"]).all()
+
+
+def test_decimal_commas_are_read_as_numbers():
+    fields = {field.name: field for field in run("bankloan.csv", "default").audit.schema.fields}
+    assert [fields[name].kind for name in ("debtinc", "creddebt", "othdebt")] == ["number"] * 3
+    assert fields["debtinc"].high < 100
+
+
+def test_the_loan_papers_untuned_figures_are_met_to_a_point_of_f1():
+    sheet = read_table(public("credit/loan_default.csv.gz"), Settings(target="Status").read_options)
+    for result in reproduce_loan_paper(sheet, tuned=False, progress=lambda step: None):
+        assert result["ours"]["f1"] == pytest.approx(result["paper"]["f1"], abs=0.01)
+        assert result["audited"]["auc"] < 0.85
