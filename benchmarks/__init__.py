@@ -1,0 +1,1 @@
+"""Speed and accuracy beside peers. docs/benchmarks.md has the method and the figures."""

@@ -1,0 +1,36 @@
+"""Run the named benchmarks, or all of them, and print Markdown tables."""
+
+import subprocess
+import sys
+
+from benchmarks import accuracy, growth, interfaces, reasons, searching, service
+from benchmarks.setting import HERE, WORK, peer_programs
+
+
+def kernels() -> None:
+    python = peer_programs("kernels") / "python"
+    subprocess.run(
+        [python, "-W", "ignore", "-m", "benchmarks.kernels"], cwd=HERE.parent, check=True
+    )
+
+
+PARTS = {
+    "kernels": kernels,
+    "singles": service.singles,
+    "batches": service.batches,
+    "interfaces": interfaces.every_model,
+    "commands": interfaces.commands,
+    "log": growth.log,
+    "grids": searching.grids,
+    "train": searching.whole_run,
+    "tables": growth.tables,
+    "reasons": reasons.main,
+    "accuracy": accuracy.main,
+}
+
+if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= PARTS.keys():
+        sys.exit(f"Choose from: {' '.join(PARTS)}")
+    WORK.mkdir(exist_ok=True)
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

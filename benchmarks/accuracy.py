@@ -1,0 +1,80 @@
+"""The champion of a default run, beside other credit models on the same rows and columns."""
+
+import hashlib
+import pickle
+import subprocess
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.setting import HERE, TABLES, WORK, peer_programs, public_table, report
+from loanscore.arrays import Floats
+from loanscore.schema.fields import CategoryField
+from loanscore.schema.schema import Schema
+from loanscore.statistics import auc, delong
+from training.run import run_training
+
+PEERS = ("tuned_lightgbm", "optbinning", "ebm")
+
+
+def main() -> None:
+    figures: list[Floats] = []
+
+    def rows() -> Iterator[list[object]]:
+        for table in TABLES:
+            splits = [_split(table, seed) for seed in range(1, 2 if table == "loan_default" else 6)]
+            means = np.mean([split[0] for split in splits], axis=0)
+            figures.append(means)
+            rival = int(means[1:, 0].argmax())
+            gaps = [split[0][0, 0] - split[0][1 + rival, 0] for split in splits]
+            error = (
+                np.std(gaps, ddof=1) / len(gaps) ** 0.5 if len(gaps) > 1 else splits[0][1][rival]
+            )
+            champions = ", ".join(sorted({split[2] for split in splits}))
+            yield [table, champions, *_cells(means), f"{np.mean(gaps):+.4f} \u00b1 {error:.4f}"]
+        yield ["Mean", "", *_cells(np.mean(figures, axis=0)), ""]
+
+    report(
+        "Test AUC and Brier score",
+        ("Table", "Champion", "loanscore", *PEERS, "Lead over the best"),
+        rows(),
+    )
+
+
+def _cells(figures: Floats) -> list[str]:
+    return [f"{area:.4f}, {brier:.4f}" for area, brier in figures]
+
+
+def _split(table: str, seed: int) -> tuple[Floats, list[float], str]:
+    """AUC and Brier score for each contender, DeLong's error for each peer, and our champion."""
+    run = run_training(*public_table(table, seed=seed), progress=lambda step: None)
+    rows, y = run.search.study.rows, run.test.y
+    # A peer's answers depend only on its rows, so they are kept under those rows' hash.
+    name = hashlib.sha256(rows.X.tobytes() + rows.y.tobytes() + run.test.X.tobytes()).hexdigest()[
+        :16
+    ]
+    split = WORK / "splits" / f"{table}-{name}.pickle"
+    split.parent.mkdir(parents=True, exist_ok=True)
+    split.write_bytes(
+        pickle.dumps((_frame(rows.schema, rows.X), rows.y, _frame(rows.schema, run.test.X)))
+    )
+    script = HERE / "peers" / "credit_models.py"
+    subprocess.run(
+        [peer_programs("credit") / "python", "-W", "ignore", script, split],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    ours = run.probabilities[run.champion]
+    theirs = [np.load(split.with_suffix(f".{peer}.npy")) for peer in PEERS]
+    figures = np.array([(auc(y, risk).value, np.mean((risk - y) ** 2)) for risk in (ours, *theirs)])
+    return figures, [delong(y, ours, risk)[0].error for risk in theirs], run.champion
+
+
+def _frame(schema: Schema, X: Floats) -> pd.DataFrame:
+    frame = pd.DataFrame(X).add_prefix("x")
+    for name, field in zip(frame, schema.fields, strict=True):
+        if isinstance(field, CategoryField):
+            labels = pd.Index([f"c{code}" for code in range(field.levels)], dtype=object)
+            frame[name] = pd.Categorical.from_codes(frame[name].fillna(-1).astype(int), labels)
+    return frame.set_axis(frame.columns.astype(object), axis=1)

@@ -1,0 +1,98 @@
+"""Whether time and memory grow faster than the table, or with the log at all."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+import psutil
+
+from benchmarks import servers
+from benchmarks.service import applications, large_csv, post_batch
+from benchmarks.setting import (
+    COMMAND,
+    PUBLIC,
+    TABLES,
+    WORK,
+    report,
+    seconds,
+    whole_process,
+    workload,
+)
+
+
+def tables() -> None:
+    file, target = TABLES["loan_default"]
+    frame, random = pd.read_csv(PUBLIC / file), np.random.default_rng(0)
+
+    def rows() -> Iterator[list[object]]:
+        for times in (1, 10):
+            # Sums of money are shaken, or the copies would be found to repeat.
+            grown = pd.concat([frame] * times, ignore_index=True).assign(
+                ID=lambda table: table.index
+            )
+            for name in ("loan_amount", "income", "LTV"):
+                grown[name] = (grown[name] * random.uniform(0.9, 1.1, len(grown))).round(2)
+            with tempfile.TemporaryDirectory(dir=WORK) as folder:
+                grown.to_csv(table := Path(folder) / "book.csv", index=False)
+                runs = [
+                    ("audit", "--target", target),
+                    ("train", "--target", target),
+                    ("score", "-o", f"{folder}/out.csv"),
+                ]
+                costs = [
+                    whole_process(COMMAND, name, table, *more, "--models", f"{folder}/models")
+                    for name, *more in runs
+                ]
+            yield [f"{len(grown):,}", *(figure for cost in costs for figure in cost)]
+
+    report(
+        "loan_default, and ten times its rows",
+        ("Rows", "audit, s", "MB", "train, s", "MB", "score, s", "MB"),
+        rows(),
+    )
+
+
+def log() -> None:
+    work = workload("loan_default")
+    sent, client = applications(work), httpx.Client(base_url=servers.URL, trust_env=False)
+
+    def rows(pid: int) -> Iterator[list[object]]:
+        own = psutil.Process(pid).memory_full_info().uss / 1e6
+        for total, size, batches in ((5_000, 5_000, 1), (5_000_000, 100_000, 50)):
+            body = large_csv(work, size)
+            for batch in range(batches):
+                answers = post_batch(body.replace(b",A-", b",B%d-%d-" % (total, batch)))
+            decision = answers.splitlines()[size // 2].split(b'"')[1].decode()
+            paths = (
+                "/monitoring",
+                "/metrics",
+                f"/decisions/{decision}",
+                f"/decisions?id=B{total}-0-0000077",
+            )
+            looks = [
+                1e3 * seconds(partial(client.get, path, headers={"Accept": "text/plain"}))
+                for path in paths
+            ]
+            after = psutil.Process(pid).memory_full_info().uss / 1e6
+            yield [
+                f"{total:,}",
+                servers.load("/predict", sent, 1, 2).median,
+                *looks,
+                f"{own:.0f}, then {after:.0f}",
+            ]
+
+    headings = (
+        "Decisions",
+        "/predict",
+        "/monitoring",
+        "/metrics",
+        "By decision id",
+        "By application id",
+        "Worker's own MB",
+    )
+    with servers.ours(work.models, pinned=False) as pid:
+        report("As the log grows, in ms", headings, rows(pid))

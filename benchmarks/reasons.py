@@ -1,0 +1,27 @@
+"""How often two samples of reference rows agree on a decline's first reason."""
+
+from collections.abc import Iterator
+
+from benchmarks.setting import public_table, report
+from loanscore.decider import Decider
+from training.pipeline import as_version
+from training.report.behaviour import reason_agreement
+from training.run import run_training
+
+MODELS = ("forest", "boosted", "scorecard", "blend")
+
+
+def main() -> None:
+    def rows() -> Iterator[list[object]]:
+        for table in ("hmeq", "taiwan", "lending_club", "loan_default"):
+            run = run_training(
+                *public_table(table, only=MODELS, search="none", sample=10_000),
+                progress=lambda step: None,
+            )
+            version = as_version(run, data={}, simulated=False)
+            agreements = [
+                reason_agreement(run, Decider(version, model=name), 300) for name in MODELS
+            ]
+            yield [table, *(f"{found.share:.1%} of {found.declines}" for found in agreements)]
+
+    report("Agreement on the first reason", ("Table", *MODELS), rows())

@@ -1,0 +1,87 @@
+"""The shared search, and a whole default run, beside GridSearchCV on the same cores."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from imblearn.pipeline import Pipeline
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.neighbors import KNeighborsClassifier
+
+from benchmarks.setting import COMMAND, PUBLIC, TABLES, public_table, report, whole_process
+from training.audit.audit import audit
+from training.data.book import open_book
+from training.data.splitting import assign_folds
+from training.recipes.forest import TREE_GRID
+from training.recipes.knn import K_GRID
+from training.recipes.preparation import unfitted_steps
+from training.recipes.recipe import Rows
+from training.run import training_rows
+from training.search import search
+
+_FOREST_GRID = {"n_estimators": TREE_GRID, "max_depth": [None, 5, 10]}
+
+
+def grids() -> None:
+    def rows() -> Iterator[list[object]]:
+        for table in ("hmeq", "taiwan"):
+            rows, groups = _audited(table)
+            started = time.perf_counter()
+            found = search(rows, groups, ["knn", "forest", "hybrid"], lambda step: None)
+            ours = time.perf_counter() - started
+            forest = RandomForestClassifier(
+                max_depth=found.best["forest"].params["depth"], random_state=42
+            )
+            hybrid = VotingClassifier(
+                [("knn", KNeighborsClassifier()), ("forest", forest)], voting="soft"
+            )
+            results = [
+                _grid_search(rows, groups, KNeighborsClassifier(), {"n_neighbors": K_GRID}),
+                _grid_search(rows, groups, forest, _FOREST_GRID),
+                _grid_search(
+                    rows,
+                    groups,
+                    hybrid,
+                    {"knn__n_neighbors": K_GRID, "forest__n_estimators": TREE_GRID},
+                ),
+            ]
+            np.testing.assert_allclose(
+                [t.score for t in found.trials["forest"]], results[1][1], atol=1e-9
+            )
+            theirs = sum(taken for taken, _ in results)
+            yield [table, ours, theirs, theirs / ours]
+
+    report("The three grids, in seconds", ("Table", "loanscore", "GridSearchCV", "Ratio"), rows())
+
+
+def whole_run() -> None:
+    file, target = TABLES["loan_default"]
+    with tempfile.TemporaryDirectory() as models:
+        ours, peak = whole_process(
+            COMMAND, "train", PUBLIC / file, "--target", target, "--models", models
+        )
+    theirs = _grid_search(
+        *_audited("loan_default"), RandomForestClassifier(random_state=42), _FOREST_GRID
+    )[0]
+    headings = ("loanscore train, s", "Its peak, MB", "GridSearchCV, forest alone, s", "Ratio")
+    report("A default run on loan_default", headings, [[ours, peak, theirs, theirs / ours]])
+
+
+def _audited(table: str) -> tuple[Rows, Any]:
+    book = open_book(*public_table(table))
+    audited = audit(book)
+    return training_rows(book, audited), book.groups[audited.rows]
+
+
+def _grid_search(rows: Rows, groups: Any, model: Any, grid: dict[str, Any]) -> tuple[float, Any]:
+    pipeline = Pipeline([*unfitted_steps(rows), ("model", model)])
+    folds = PredefinedSplit(assign_folds(rows.y, groups, rows.settings.seed))
+    points = {f"model__{name}": values for name, values in grid.items()}
+    started = time.perf_counter()
+    done = GridSearchCV(pipeline, points, scoring="roc_auc", cv=folds, n_jobs=-1, refit=False).fit(
+        rows.X, rows.y
+    )
+    return time.perf_counter() - started, done.cv_results_["mean_test_score"]
