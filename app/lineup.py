@@ -11,7 +11,7 @@ from loanscore.baseline import Baseline
 from loanscore.decider import Decider
 from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.opening import Opened, current_wording
-from loanscore.reasons import Reasons, Wording
+from loanscore.reasons import Reasons, Wording, misspelt_inputs
 from loanscore.registry import Registry
 from loanscore.storage import load_version
 from loanscore.version import Version
@@ -89,6 +89,10 @@ class Lineup:
             wording = current_wording(self.registry, self._config)
             Reasons(version.schema, wording)
             self._wording = wording
+            if misspelt := misspelt_inputs(version.schema, wording):
+                faults.append(
+                    f"A reason in the config file names no such input: {', '.join(misspelt)}."
+                )
         except LoanscoreError as error:
             faults.append(f"{error} The wording of reasons is unchanged.")
 

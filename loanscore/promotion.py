@@ -1,15 +1,21 @@
 """Change what is live, checking first that the service will be able to follow."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 from loanscore.decider import Decider
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.manifest import read_manifest
-from loanscore.names import match_names
+from loanscore.names import name_key
 from loanscore.opening import Opened
 from loanscore.registry import Live, Registry, State
 from loanscore.storage import load_version
 from loanscore.version import Version
+
+
+class Promoted(NamedTuple):
+    live: Live
+    notes: list[str]
 
 
 def adopt_first(registry: Registry, version: Version) -> bool:
@@ -32,14 +38,14 @@ def promote(
     accept_new_inputs: bool = False,
     by: str | None = None,
     why: str = "",
-) -> Live:
+) -> Promoted:
     if cutoff is not None and not 0 < cutoff < 1:
         raise InvalidSetting(f"--cutoff is a probability between 0 and 1, not {cutoff}.")
     version = load_version(registry.folder(name))
     with registry.locked() as state:
         same = state.live if state.live and state.live.version == name else None
         model = _servable(version, model or (same.model if same else version.champion))
-        if not accept_new_inputs and (new := _new_inputs(registry, state, version)):
+        if not accept_new_inputs and (new := _new_inputs(registry, state.live, version)):
             raise InvalidSetting(
                 f"Version {name} needs inputs that the live one does not: {', '.join(new)}. "
                 "Callers that omit them would get 422. Once they send them, add "
@@ -47,22 +53,22 @@ def promote(
             )
         if cutoff is None:
             cutoff = same.cutoff if same else _kept_cutoff(state, version, model)
-        live = Live(name, model, cutoff)
+        live, notes = Live(name, model, cutoff), _for_callers(registry, state.live, version)
         shadow = None if state.shadow and state.shadow.version == name else state.shadow
         state = replace(state, promoted=(*state.promoted, live), shadow=shadow)
         registry.write(state.noting("promote", live, by=by, why=why))
-    return live
+    return Promoted(live, notes)
 
 
-def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Live:
+def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Promoted:
     with registry.locked() as state:
         if len(state.promoted) < 2:
             raise InvalidSetting("Nothing was live before this. Use: loanscore promote VERSION")
         live = state.promoted[-2]
-        load_version(registry.folder(live.version))
+        notes = _for_callers(registry, state.live, load_version(registry.folder(live.version)))
         state = replace(state, promoted=state.promoted[:-1])
         registry.write(state.noting("rollback", live, by=by, why=why))
-    return live
+    return Promoted(live, notes)
 
 
 def set_shadow(
@@ -108,12 +114,30 @@ def _servable(version: Version, model: str) -> str:
     return model
 
 
-def _new_inputs(registry: Registry, state: State, version: Version) -> list[str]:
-    if not state.live:
+def _new_inputs(registry: Registry, old: Live | None, version: Version) -> list[str]:
+    """Inputs that callers of `old` do not send, or send as another kind of value."""
+    if not (schema := _stored_schema(registry, old)):
         return []
+    kinds = {name_key(field["name"]): field["kind"] for field in schema["fields"]}
+    return [
+        f"{field.name} (now a {field.kind})" if name_key(field.name) in kinds else field.name
+        for field in version.schema.fields
+        if kinds.get(name_key(field.name)) != field.kind
+    ]
+
+
+def _stored_schema(registry: Registry, live: Live | None) -> dict[str, Any]:
     try:
-        fields = read_manifest(registry.folder(state.live.version))["schema"]["fields"]
+        return read_manifest(registry.folder(live.version))["schema"] if live else {}
     except (DamagedVersion, NotFound):
-        return []  # Replacing a broken version must stay possible.
-    known = match_names(version.schema.names, [field["name"] for field in fields])
-    return [name for name in version.schema.names if name not in known]
+        return {}  # Replacing a broken version must stay possible.
+
+
+def _for_callers(registry: Registry, old: Live | None, version: Version) -> list[str]:
+    """What callers must know of a change."""
+    notes, was = [], _stored_schema(registry, old).get("id_column")
+    if new := _new_inputs(registry, old, version):
+        notes.append(f"Callers must now send {', '.join(new)}, or they get 422.")
+    if was and was != (now := version.schema.id_column or "id"):
+        notes.append(f"Callers must now send an application's id as {now}, not {was}.")
+    return notes

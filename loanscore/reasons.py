@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict
 from loanscore.arrays import Floats
 from loanscore.config import read_config, validated
 from loanscore.errors import InvalidSetting
-from loanscore.names import match_names, words
-from loanscore.schema.fields import CategoryField, DateField, Field
+from loanscore.names import match_names, suggestion, words
+from loanscore.schema.fields import Field, NumberField
 from loanscore.schema.schema import Schema
 
 MOST_REASONS = 4
@@ -23,6 +23,13 @@ _SHORTHAND = (
     "util=utilisation yrs=years"
 )
 _LONGHAND = dict(pair.replace("_", " ").split("=") for pair in _SHORTHAND.split())
+_SENTENCES = {
+    "number": {"high": "The figure for {} is too high", "low": "The figure for {} is too low"},
+    "date": {"high": "The date of {} is too long ago", "low": "The date of {} is too recent"},
+    "category": {"category": "The answer given for {} carries a higher risk"},
+    "gap": {"missing": "No information was given on {}"},
+    "code": {"special": "There is no usable record of {}"},
+}
 
 
 class Wording(BaseModel):
@@ -43,25 +50,31 @@ class Wording(BaseModel):
 
 def default_wording(field: Field) -> Wording:
     """Sentences made from a column's name, for the lender to improve on."""
-    label = " ".join(_LONGHAND.get(word, word) for word in words(field.name)) or field.name
-    if not re.fullmatch(r"[\w .-]+", field.name):
-        label = field.name
-    texts = {"missing": f"No information was given on {label}"}
-    if isinstance(field, CategoryField):
-        texts["category"] = f"The answer given for {label} carries a higher risk"
-    elif isinstance(field, DateField):
-        texts |= {
-            "high": f"The date of {label} is too long ago",
-            "low": f"The date of {label} is too recent",
-        }
-    else:
-        texts |= {
-            "high": f"The figure for {label} is too high",
-            "low": f"The figure for {label} is too low",
-        }
-        if field.codes:
-            texts["special"] = f"There is no usable record of {label}"
-    return Wording.model_validate(texts)
+    forms = _SENTENCES[field.kind] | _SENTENCES["gap"]
+    if isinstance(field, NumberField) and field.codes:
+        forms |= _SENTENCES["code"]
+    return Wording.model_validate(
+        {state: form.format(_label(field.name)) for state, form in forms.items()}
+    )
+
+
+def _label(name: str) -> str:
+    spoken = " ".join(_LONGHAND.get(word, word) for word in words(name))
+    return spoken if spoken and re.fullmatch(r"[\w .-]+", name) else name
+
+
+def _is_edited(entry: Wording, name: str) -> bool:
+    """An entry that `train` wrote, for this version or another, must not override the lender's."""
+    stock = {form.format(_label(name)) for forms in _SENTENCES.values() for form in forms.values()}
+    return any(value not in stock for value in entry.model_dump(exclude_defaults=True).values())
+
+
+def misspelt_inputs(schema: Schema, wording: Mapping[str, Wording]) -> list[str]:
+    """Names in groups that nearly match an input. Others may belong to another version."""
+    named = [name for entry in wording.values() for name in entry.inputs]
+    found = match_names(named, schema.names)
+    hints = {name: suggestion(name, set(schema.names) - {*found.values()}) for name in named}
+    return [f"{name!r}{hint}" for name, hint in hints.items() if hint and name not in found]
 
 
 def read_wording(path: Path) -> dict[str, Wording]:
@@ -85,7 +98,7 @@ class Reasons:
                         raise InvalidSetting(
                             f"reasons: {found} is in both {grouped[found]} and {name}. Keep one."
                         )
-                    if entry != self._defaults[at]:
+                    if _is_edited(entry, name):
                         self._entries[at] = (name, entry)
         self._groups: dict[str, list[int]] = {}
         for at, (name, _) in enumerate(self._entries):

@@ -71,13 +71,14 @@ def _with_decider(service: Service, decision_id: str) -> tuple[searching.Logged,
 def _record(request: Request, body: bytes, kind: str) -> dict[str, Any]:
     service = service_of(request)
     body = bodies.unpacked(request, body, service.settings.max_batch_bytes)
+    own = service.lineup.live.schema.id_column or "id"
     if kind == bodies.JSON:
         rows = bodies.parse_array(body, bodies.limits_of(service))
+        rows = [{"id": row.get(own)} | row if isinstance(row, dict) else row for row in rows]
         return record_outcomes(service.database, rows, UNKNOWN_NOTATION)
     sheet = joined(list(bodies.parse_sheets(request, body, _OUTCOME_COLUMNS)))
     if sheet.faults:
         raise MalformedRequest(f"In the body, {sheet.faults[min(sheet.faults)]}")
-    own = service.lineup.live.schema.id_column or "id"
     found = match_names([*_OUTCOME_COLUMNS, own], sheet.table.column_names)
     if own in found and own != "id":
         found["id"] = found.pop(own)

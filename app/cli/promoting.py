@@ -69,7 +69,7 @@ def promote(
     from loanscore import promotion
     from loanscore.registry import Registry
 
-    live = promotion.promote(
+    promoted = promotion.promote(
         Registry(models),
         version,
         model=model,
@@ -78,7 +78,7 @@ def promote(
         by=by,
         why=why,
     )
-    say(f"Live: {_described(live)}.")
+    _announce(*promoted)
 
 
 def rollback(by: By = None, why: Why = "", models: o.Models = o.DEFAULT_MODELS) -> None:
@@ -86,7 +86,7 @@ def rollback(by: By = None, why: Why = "", models: o.Models = o.DEFAULT_MODELS) 
     from loanscore import promotion
     from loanscore.registry import Registry
 
-    say(f"Live: {_described(promotion.rollback(Registry(models), by=by, why=why))}.")
+    _announce(*promotion.rollback(Registry(models), by=by, why=why))
 
 
 def shadow(
@@ -105,6 +105,10 @@ def shadow(
         raise InvalidSetting("Give either a version to run in the shadow, or --off.")
     chosen = promotion.set_shadow(Registry(models), version, model=model, by=by, why=why)
     say(f"Shadow: {_described(chosen)}." if chosen else "No shadow is running.")
+
+
+def _announce(live: "Live", notes: list[str]) -> None:
+    say("\n".join([f"Live: {_described(live)}.", *notes]))
 
 
 def _described(live: "Live") -> str:

@@ -81,14 +81,10 @@ class Database:
         """An insert that can be told what to do on a conflict."""
         return (sqlite if self.file else postgresql).insert(table)
 
-    def upsert(self, table: sa.Table, where: Any = None) -> Any:
+    def upsert(self, table: sa.Table) -> Any:
         insert = self.insert(table)
         changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-        return insert.on_conflict_do_update(
-            index_elements=list(table.primary_key),
-            set_=changes,
-            where=where(insert.excluded) if where else None,
-        )
+        return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
     def listed(self, texts: Sequence[str]) -> Any:
         """Texts as a table of one column, `value`. One parameter is far quicker than many."""

@@ -1,8 +1,7 @@
-"""Record which loans defaulted. A decision has one outcome: the one observed last."""
+"""Record which loans defaulted. A report replaces an earlier one, unless its date is older."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +14,7 @@ from loanscore.errors import quoted
 from loanscore.schema.fields import DateField, Notation, category_key, is_blank
 
 _ANSWERS = dict.fromkeys(["true", "yes", "y", "1"], 1) | dict.fromkeys(["false", "no", "n", "0"], 0)
+_COPIED = ("decision_id", "version", "model", "score", "cutoff", "probability")
 _PAGE = 1000
 
 
@@ -25,6 +25,7 @@ class _Report:
     applicant: str | None
     defaulted: int
     observed_at: int
+    """The start of that day, or 0 if none was given."""
 
 
 def record_outcomes(
@@ -37,34 +38,41 @@ def record_outcomes(
             reports.append(_read(at, row, notation))
         except ValueError as error:
             errors[at] = str(error)
-    latest: dict[str, dict[str, Any]] = {}
-    for report, record in sorted(_matched(database, reports), key=lambda pair: pair[0].observed_at):
-        if not record:
-            errors[report.row] = "No live decision in the log has this id."
-            continue
-        decided_at = time_of(record["decision_id"])
-        latest[record["decision_id"]] = {
-            **{
-                name: record[name]
-                for name in ("decision_id", "version", "model", "score", "cutoff")
-            },
-            "probability": record["probability"],
-            "approved": record["decision"] == "approve",
-            "decided_at": decided_at,
-            "day": decided_at // DAY,
-            "defaulted": report.defaulted,
-            "observed_at": report.observed_at,
-        }
-    # Days are compared, so that a correction which gives only today's date still counts.
-    upsert = database.upsert(
-        outcomes, lambda new: new.observed_at // DAY >= outcomes.c.observed_at // DAY
-    )
-    values = [latest[decision_id] for decision_id in sorted(latest)]
-    for start in range(0, len(values), _PAGE):
+    matched = list(_matched(database, reports))
+    for start in range(0, len(matched), _PAGE):
         with database.writing() as connection:
-            connection.execute(upsert, values[start : start + _PAGE])
+            errors |= _store(database, connection, matched[start : start + _PAGE])
     rejected = [{"row": row, "error": errors[row]} for row in sorted(errors)]
     return {"recorded": len(rows) - len(rejected), "rejected": rejected}
+
+
+def _store(
+    database: Database, connection: sa.Connection, page: list[tuple[_Report, dict[str, Any] | None]]
+) -> dict[int, str]:
+    known = outcomes.c.decision_id.in_([record["decision_id"] for _, record in page if record])
+    stored = connection.execute(
+        sa.select(outcomes.c.decision_id, outcomes.c.observed_at).where(known)
+    )
+    observed, errors, values = {row[0]: row[1] for row in stored}, {}, {}
+    for report, record in page:
+        if not record:
+            errors[report.row] = "No live decision in the log has this id."
+        elif 0 < report.observed_at < observed.get(record["decision_id"], 0):
+            errors[report.row] = "An outcome that was observed later is recorded already."
+        else:
+            decision_id = record["decision_id"]
+            observed[decision_id] = report.observed_at
+            values[decision_id] = {
+                **{name: record[name] for name in _COPIED},
+                "approved": record["decision"] == "approve",
+                "decided_at": time_of(decision_id),
+                "day": time_of(decision_id) // DAY,
+                "defaulted": report.defaulted,
+                "observed_at": report.observed_at,
+            }
+    if values:
+        connection.execute(database.upsert(outcomes), [values[key] for key in sorted(values)])
+    return errors
 
 
 def _read(at: int, row: object, notation: Notation) -> _Report:
@@ -82,16 +90,14 @@ def _read(at: int, row: object, notation: Notation) -> _Report:
 
 
 def _time(value: object, notation: Notation) -> int:
+    """A date in the future counts as today, or one slip would block every correction."""
     if value is None or is_blank(str(value)):
-        return now()
+        return 0
     try:
-        moment = datetime.fromisoformat(str(value))
-        return int(1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-    except (ValueError, OverflowError):
-        try:
-            return int(DateField(name="").parse(value, notation)) * DAY
-        except ValueError as error:
-            raise ValueError(f"observed_at: {error}.") from None
+        day = DateField(name="observed_at").parse(value, notation)
+    except ValueError as error:
+        raise ValueError(f"observed_at: {error}.") from None
+    return int(min(now() // DAY, day)) * DAY if day > 0 else 0
 
 
 def _matched(

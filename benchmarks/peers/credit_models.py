@@ -1,7 +1,9 @@
 """Fit the peer credit models on one split, and save their test probabilities beside it."""
 
+import os
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +35,9 @@ def tuned_lightgbm(X: Any, y: Any, test: Any) -> Any:
         )
 
     rows = np.random.default_rng(0).permutation(len(y))
-    tried = [(folds(p, rows[:32_000]), p) for p in ParameterSampler(RANGES, 20, random_state=0)]
+    draws = list(ParameterSampler(RANGES, 20, random_state=0))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        tried = list(zip(pool.map(lambda p: folds(p, rows[:32_000]), draws), draws, strict=True))
     best, params = min(tried, key=lambda pair: pair[0]["valid binary_logloss-mean"][-1])
     models = (best if len(y) <= 32_000 else folds(params, rows))["cvbooster"]
     return np.mean(models.predict(test, num_iteration=models.best_iteration), axis=0)
@@ -49,7 +53,13 @@ def optbinning(X: Any, y: Any, test: Any) -> Any:
 
 
 def ebm(X: Any, y: Any, test: Any) -> Any:
-    return ExplainableBoostingClassifier(n_jobs=-1).fit(X, y).predict_proba(test)[:, 1]
+    """Its defaults, but with fewer than 14 bags on larger tables, where each takes minutes."""
+    bags = 14 if len(y) < 10_000 else 6 if len(y) < 100_000 else 2
+    return (
+        ExplainableBoostingClassifier(outer_bags=bags, n_jobs=-1)
+        .fit(X, y)
+        .predict_proba(test)[:, 1]
+    )
 
 
 if __name__ == "__main__":

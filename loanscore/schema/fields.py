@@ -68,6 +68,8 @@ class NumberField(_Field):
             # reader has removed those already.
             if (word := fold(value)) != "nan" and (word in BLANK_WORDS or word in self.strays):
                 return math.nan
+        if (self.low, self.high) == (0, 1) and (word := str(value).lower()) in ("false", "true"):
+            return float(word == "true")
         raise ValueError(f"{quoted(value)} is not a number; send a number, or null for a gap")
 
     def _choose(self, written: Written, text: str, notation: Notation) -> float:
@@ -84,9 +86,18 @@ class NumberField(_Field):
                     )
                 mark = ","
         number = written.readings[mark]
-        if written.unit == "%" and not self.unit and -1.5 <= self.low < self.high <= 1.5:
-            return float(f"{number / 100:.15g}")  # The column was trained on fractions.
+        if written.unit == "%" and not self.unit and self.low < self.high:
+            if max(-self.low, self.high) <= 1.5:  # The column was trained on fractions.
+                return float(f"{number / 100:.15g}")
+            if 0 < abs(self.typical) < 1:
+                raise ValueError(
+                    f"{quoted(text)} could be {number:g} or {number / 100:g} in this field; send a "
+                    "plain number, on the training table's scale"
+                )
         if written.unit and self.unit and written.unit != self.unit:
+            for periods in ({"months": 1, "years": 12}, {"days": 1, "weeks": 7}):
+                if {written.unit, self.unit} == periods.keys():
+                    return number * periods[written.unit] / periods[self.unit]
             raise ValueError(f"{quoted(text)} is not in this field's unit, which is {self.unit}")
         return number
 
@@ -113,10 +124,10 @@ class CategoryField(_Field):
                 codes = dict.fromkeys(spellings, known[0]) | codes
         return codes
 
-    @property
+    @cached_property
     def _yes_or_no(self) -> bool:
         keys = {category_key(label) for label in self.categories + self.rare}
-        return keys <= {"yes", "no", "y", "n", "true", "false"}
+        return keys - BLANK_WORDS <= {"yes", "no", "y", "n", "true", "false"}
 
     @property
     def levels(self) -> int:

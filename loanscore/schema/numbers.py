@@ -19,7 +19,8 @@ BLANKS = frozenset(
 BLANK_WORDS = BLANKS | {"none", "nil", "missing", "unknown", "not available", "not applicable"}
 """Spellings of "missing" in a column that does not have them as categories."""
 
-_CURRENCY = r"[$€£¥₹₦₩₽₺₱]|r\$|us\$|usd|eur|gbp|chf|inr|cad|aud"
+_CURRENCY = r"[$€£¥₹₦₩₽₺₱]|r\$|us\$|kr\.?|zł|kč|rs\.?|rp|rm|usd|eur|gbp|chf|inr|cad|aud"
+_CURRENCY += "|nzd|sgd|hkd|jpy|cny|krw|sek|nok|dkk|pln|czk|huf|zar|ngn|kes|php|idr|mxn|brl|aed"
 _PERIODS = r"days?|weeks?|months?|mos?|years?|yrs?"
 _UNITS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "mos": "months"}
 _UNITS |= {"mo": "months", "yr": "years", "yrs": "years"}

@@ -56,8 +56,11 @@ def test_an_ambiguous_number_needs_the_files_notation_or_the_versions():
 
 
 def test_a_unit_is_never_silently_taken_for_another():
-    with pytest.raises(ValueError, match="months"):
-        NumberField(name="term", unit="months").parse("3 years")
+    assert NumberField(name="term", unit="months").parse("3 years") == 36
+    with pytest.raises(ValueError, match="unit"):
+        NumberField(name="income", unit="$").parse("3000 €")
+    with pytest.raises(ValueError, match=r"could be 45 or 0\.45"):
+        NumberField(name="share", typical=0.3, high=120).parse("45%")
     assert NumberField(name="share", high=1).parse("83.7%") == 0.837
 
 

@@ -63,8 +63,8 @@ def test_a_later_version_waits_and_inherits_the_lenders_cutoff(models, book, tra
         "boosted",
         0.33,
     )
-    assert promotion.rollback(registry).model == "forest"
-    assert promotion.rollback(registry).cutoff is None
+    assert promotion.rollback(registry).live.model == "forest"
+    assert promotion.rollback(registry).live.cutoff is None
     with pytest.raises(InvalidSetting):
         promotion.rollback(registry)
     history = registry.state().history
@@ -72,11 +72,13 @@ def test_a_later_version_waits_and_inherits_the_lenders_cutoff(models, book, tra
     assert (history[1].by, history[1].why) == ("Risk committee", "Q1")
 
 
-def test_new_inputs_must_be_confirmed(models, book):
+def test_new_inputs_must_be_confirmed(models, book, trained):
     wider = train_on(book.assign(savings=np.arange(len(book)) % 17), models).version.name
     with pytest.raises(InvalidSetting, match="savings"):
         promotion.promote(Registry(models), wider)
-    assert promotion.promote(Registry(models), wider, accept_new_inputs=True).version == wider
+    assert promotion.promote(Registry(models), wider, accept_new_inputs=True).live.version == wider
+    promotion.promote(Registry(models), trained.version.name)
+    assert "must now send savings" in promotion.rollback(Registry(models)).notes[0]
 
 
 def test_a_versions_name_is_never_a_path(models, trained):

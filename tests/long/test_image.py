@@ -17,6 +17,9 @@ from training.simulation import TARGET
 
 pytestmark = pytest.mark.long
 OWNER = 4321
+GRANTED = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE NET_RAW"
+GRANTED += " SETFCAP SETGID SETPCAP SETUID SYS_CHROOT"
+"""By default. They are dropped one by one, since buildah lets no addition undo `ALL`."""
 
 
 def compose_services():
@@ -114,7 +117,7 @@ def test_as_compose_runs_it_it_serves_another_users_version_on_postgresql(
     (secrets := tmp_path / "secrets").mkdir()
     options = [
         f"--user={service['user']}",
-        "--cap-drop=ALL",
+        *(f"--cap-drop={name}" for name in GRANTED.split() if name not in service["cap_add"]),
         *(f"--cap-add={name}" for name in service["cap_add"]),
     ]
     image.call(*image.running(*options, f"-v={secrets}:/secrets"), "make-secrets")

@@ -26,7 +26,7 @@ def test_twenty_promotions_under_load_fail_no_request(models, book, trained, app
     }
     with Server(models, workers=2) as server, load_on(server, application) as load:
         for turn in range(20):
-            name = promotion.promote(Registry(models), names[turn % 2]).version
+            name = promotion.promote(Registry(models), names[turn % 2]).live.version
             eventually(
                 lambda name=name: [a["version"] for a in load.answers[-200:]] == [name] * 200
             )

@@ -174,3 +174,24 @@ def test_it_warns_of_the_lenders_own_price_and_of_a_gap_that_lowers_the_risk():
         int_rate=chance, savings=np.where(chance < np.where(y, 0.05, 0.2), np.nan, noise)
     )
     assert {finding.column for finding in audited(frame).warnings} == {"int_rate", "savings"}
+
+
+def test_a_plain_leak_is_found_among_very_few_defaults():
+    few = pd.concat([BOOK[y][:25], BOOK[~y][:900]])
+    assert leaks(few.assign(x7=700 - 190 * few[TARGET] + 50 * noise[:925])) == {"x7"}
+
+
+def test_honest_numbers_are_not_taken_for_identifiers_or_dates():
+    extra = {
+        "affordability_index": (100 * chance).astype(int),
+        "Income_INR": (1e4 + 1e7 * chance).astype(int),
+        "salary_per_period": (4e4 + 5e3 * noise).astype(int),
+        "fee": [f"{100 + 20 * n:.0f} kr" for n in noise],
+    }
+    fields = {field.name: field.kind for field in audited(BOOK.assign(**extra)).schema.fields}
+    assert [fields.get(name) for name in extra] == ["number"] * 4
+
+
+def test_an_id_with_few_values_is_refused_by_name():
+    with pytest.raises(LoanscoreError, match="--id"):
+        audited(BOOK.assign(branch=BOOK.index % 4), id="branch")

@@ -30,7 +30,14 @@ def test_an_evident_target_needs_no_flags(book, values):
 
 @pytest.mark.parametrize(
     ("name", "values"),
-    [("repaid", (1, 0)), ("status", (1, 0)), ("class", (1, 2)), ("y", ("A", "B"))],
+    [
+        ("repaid", (1, 0)),
+        ("nondefault", (1, 0)),
+        ("default_free", (1, 0)),
+        ("status", (1, 0)),
+        ("class", (1, 2)),
+        ("y", ("A", "B")),
+    ],
 )
 def test_an_unclear_direction_is_asked_about(book, name, values):
     frame = book.drop(columns=TARGET).assign(**{name: np.take(values, book[TARGET])})

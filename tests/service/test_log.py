@@ -109,11 +109,21 @@ def test_a_repeated_outcome_counts_once_and_a_corrected_one_replaces_it(logged, 
     logged.post("/predict", json=safe)
     logged.post("/outcomes", content="ID;Defaulted\nloan-9;yes\n", headers=CSV)
     assert counts() == (1, 1)
-    logged.post("/outcomes", json=[{"decision_id": answer["decision_id"], "defaulted": False}])
     logged.post(
-        "/outcomes", json=[{"id": "loan-9", "defaulted": True, "observed_at": "2020-01-01"}]
+        "/outcomes",
+        json=[
+            {"decision_id": answer["decision_id"], "defaulted": False, "observed_at": "2207-01-01"}
+        ],
     )
+    older = logged.post(
+        "/outcomes", json=[{ID: "loan-9", "defaulted": True, "observed_at": "2020-01-01"}]
+    )
+    assert "observed later" in older.json()["rejected"][0]["error"]
     assert counts() == (1, 0)
+    logged.post(
+        "/outcomes", json=[{"id": "loan-9", "defaulted": 1, "observed_at": answer["decided_at"]}]
+    )
+    assert counts() == (1, 1)
 
 
 def test_erasing_removes_one_applicant_down_to_the_bytes(logged, application, fresh):

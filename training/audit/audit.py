@@ -16,6 +16,7 @@ from training.audit.protected import protected_attribute
 from training.audit.vocabulary import after_the_loan, lenders_opinion
 from training.data.book import Book, require_enough
 from training.data.fitting import pool_rare, with_ranges
+from training.data.splitting import FOLDS, assign_folds
 from training.findings import DroppedRows, Finding
 
 
@@ -45,6 +46,7 @@ class Audit:
 def audit(book: Book) -> Audit:
     settings, y = book.settings, book.y[book.training]
     require_enough(y, "The training part of the table", least=10)
+    _require_unrelated(y, book.groups[book.training])
     findings = {name: found for name in _names(book) if (found := _at_first_sight(name, book))}
     suspects = {name: found.why for name, found in findings.items() if found.kind == "leak"}
     examined = [
@@ -82,6 +84,16 @@ def audit(book: Book) -> Audit:
         _warnings(book, schema, X, y, hunt.auc),
         book.dropped + dropped,
     )
+
+
+def _require_unrelated(y: Array, groups: Array) -> None:
+    """Related rows stay in one fold, so a few large groups would leave folds empty."""
+    folds = assign_folds(y, groups, 0)
+    if min(np.bincount(folds, minlength=FOLDS)) == 0 or len(set(groups[y == 1])) < 10:
+        raise UnusableData(
+            f"The training rows form only {len(set(groups)):,} groups that share an id or repeat "
+            "each other: too few to cross-validate. Check that --id names each loan or borrower."
+        )
 
 
 def _names(book: Book) -> list[str]:
@@ -207,8 +219,8 @@ def _warnings(book: Book, schema: Schema, X: Floats, y: Array, power: float) -> 
             warnings.append(Finding(name, "warning", why))
     if power >= 0.95:
         why = (
-            f"A quick model reaches an AUC of {power:.3f}, which is rare in lending. No single "
-            "column explains it; confirm that every input is known at application."
+            f"A quick model reaches an AUC of {power:.3f}, which is rare in lending. The audit "
+            "can blame no column; confirm that every input is known at application."
         )
         warnings.append(Finding("(all inputs)", "warning", why))
     return warnings

@@ -45,6 +45,11 @@ class LeakHunt:
         while self._peel():
             self._find_derived()
 
+    @property
+    def _allowance(self) -> float:
+        """Among very few defaults, an honest input can look this much better than it is."""
+        return 0.03 if self._y[self.rows].sum() < 30 else 0.0
+
     def _left(self) -> list[str]:
         return [name for name in self._fields if name not in self.leaks]
 
@@ -66,7 +71,7 @@ class LeakHunt:
             found = self._slice(name)
             if found and found.share >= 0.8:
                 self.leaks[name] = found.evidence
-            elif self._y.sum() >= 30 and (power := self._alone(name)) >= TOO_GOOD:
+            elif (power := self._alone(name)) >= TOO_GOOD + self._allowance:
                 self.leaks[name] = (
                     f"Alone it tells defaults from good loans with an AUC of {power:.3f}."
                 )
@@ -127,11 +132,9 @@ class LeakHunt:
         """Withhold the probe's favourite column again and again, and look for a cliff."""
         probe, left = self._probe(self.rows, self._y[self.rows]), self._left()
         # A table that is known to hold the future gets less benefit of the doubt.
-        high = 0.85 if self.leaks else TOO_GOOD
+        high = (0.85 if self.leaks else TOO_GOOD) + self._allowance
         trail = [probe.read(left)]
         self.auc = trail[0].auc
-        if self._y[self.rows].sum() < 30:
-            return False
         while trail[-1].auc >= high and len(trail) <= _MOST_PEELED:
             left.remove(trail[-1].top)
             trail.append(probe.read(left))

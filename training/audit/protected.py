@@ -9,9 +9,10 @@ from loanscore.schema.fields import CategoryField
 from training.data.recognition import Recognised
 
 _NAMES = {
-    "sex": r"sex[eo]?|\w*gender|geschlecht|g[eé]nero|(fe)?male|salutation|pregnan\w+",
+    "sex": r"(app(licant)?|borrower|cust(omer)?|client)?sex[eo]?|\w*gender"
+    r"|geschlecht|g[eé]nero|(fe)?male|salutation|pregnan\w+",
     "a birth date": r"\w*birth\w*|dob|yob|born|geburts\w+|nacimiento|naissance",
-    "marital status": r"marital\w*|marriage|married|divorced|widowed|spouse|familienstand"
+    "marital status": r"marital\w*|marstat|marriage|married|divorced|widowed|spouse|familienstand"
     r"|(family|civil) stat(us|e)|estado civil",
     "race": r"race|racial|ethnic\w*|hispanic|latino|skin colou?r|caste|minority",
     "religion": r"religio\w+|faith|creed",
@@ -23,8 +24,8 @@ _NAMES = {
     "a postcode": r"zip\w*|post(al)? ?code|postal|plz|pin ?code|census tract",
 }
 _AGE = re.compile(
-    r"\b((cust|customer|applicant|borrower|client|person|user)?age(group|band|range|years|yrs)?"
-    r"|edad|âge|alter|idade|leeftijd)\b"
+    r"\b((cust|customer|applicant|borrower|client|person|user)?age(group|band|range|years|yrs|at\w+)?"
+    r"|years old|edad|âge|(kunden|lebens)?alter|idade|leeftijd)\b"
 )
 _THINGS = re.compile(
     r"\b(vehicle|veh|car|auto|asset|collateral|equipment|property|building|house|home|dwelling"
@@ -32,7 +33,7 @@ _THINGS = re.compile(
     r"|business|company|firm|device|phone|email|domain|card|oldest|newest|debt|invoice|mortgage"
     r"|employment|job|relationship)\b"
 )
-_PERSON = re.compile(r"\b(applicant|borrower|holder|owner|age at)\b")
+_PERSON = re.compile(r"\b(applicant|borrower|holder|owner|age at|(customer|client) age|age band)\b")
 _VALUES = {
     "sex": (r"(fe)?male|m|f|wom[ae]n|m[ae]n|mrs?\.?|ms\.?|miss|(fe)?male\W.*", 2),
     "marital status": (
@@ -75,6 +76,8 @@ def protected_attribute(name: str, column: Recognised | None) -> str | None:
             hits = [at for at in top if re.fullmatch(pattern, fold(column.field.categories[at]))]
             # Public assistance is one source of income among several, however few receive it.
             share = 0 if least == 1 else 0.5
+            if all(len(column.field.categories[at]) == 1 for at in hits):
+                share = 0.9  # M and F, beside W, are more likely monthly and fortnightly.
             if len(hits) >= least and counts[hits].sum() > share * counts[top].sum():
                 return f"By its values it holds {attribute}."
     return None

@@ -46,7 +46,7 @@ def _bureau_codes(present: Floats) -> tuple[float, ...]:
     levels, counts = np.unique(present, return_counts=True)
     codes = []
     negative = levels[levels < 0]
-    apart = len(negative) and (negative.max() < -1 or levels[len(negative) :].min(initial=9) > 1)
+    apart = len(negative) == 1 or (len(negative) > 1 and negative.max() < -1)
     few = len(negative) <= 4 and len(levels) > 2 * len(negative) + 2
     if apart and few and not (negative % 1).any() and counts[: len(negative)].min() >= 3:
         codes = negative.tolist()

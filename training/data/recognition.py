@@ -26,8 +26,11 @@ from loanscore.tables.sheet import Sheet
 from training.findings import Finding
 
 _DATE_WORDS = {"date", "dt", "dob", "vintage", "yyyymm", "yyyymmdd", "timestamp", "period"}
-_ID_WORDS = {"id", "uuid", "guid", "key", "ref", "reference", "ssn", "iban", "unnamed", "index"}
-_NUMBER_WORDS = {"no", "nr", "num", "number", "code", "row", "serial"}
+_ID_WORDS = {"id", "uuid", "guid", "key", "ref", "reference", "ssn", "iban", "unnamed"}
+_NUMBER_WORDS = {"no", "nr", "num", "number", "code", "row", "serial", "index"}
+_MONEY = re.compile(
+    r"(?i)income|salary|wage|amount|amt|price|value|balance|revenue|limit|debt|cost"
+)
 _MOST_STRAYS = 50
 
 
@@ -69,7 +72,7 @@ def _field(name: str, column: Column, is_date: bool) -> Field:
     # Among a few whole numbers, `3+` or `<1` is one more level and no slip of the hand.
     banded = len(numbers) <= 20 and any(re.search(r"\d *\+|[<>] *=? *\d|\d-\d", t) for t in others)
     lone = sum(counts[text] for text in probe if text not in numbers) == 1 < len(numbers)
-    wordy = len(numbers) > 20 and len(others) <= 3
+    wordy = len(others) <= (3 if len(numbers) > 100 else 1 if len(numbers) > 20 else 0)
     if numbers and not banded and (share >= 0.95 or lone or wordy):
         units: Counter[str] = Counter()
         for text, written in numbers.items():
@@ -90,7 +93,8 @@ def _digits_are_dates(name: str, values: Floats) -> bool:
     if named & (_DATE_WORDS | {"year", "yr", "fy"}) and low >= 1900 and high <= 2100:
         return True
     timed = named & _DATE_WORDS or words(name)[-1:] in (["on"], ["at"], ["d"])
-    if timed and low >= 10_000 and high < 70_000:  # A spreadsheet's day numbers.
+    serial = low >= 10_000 and high < 70_000  # A spreadsheet's day numbers.
+    if timed and serial and not _MONEY.search(name):
         return True
     distinct = np.unique(values)
     compact = (low >= 19000101 and high <= 21001231) or (low >= 190001 and high <= 210012)
@@ -178,7 +182,8 @@ def _unusable(field: Field, values: Floats) -> Finding | None:
     if isinstance(field, DateField) or (present % 1).any():
         return None
     called_id |= bool(re.fullmatch(r".*(loan|cust|customer|user|client|member|app)id", named[-1]))
-    if (called_id and distinct > 20) or (named[-1] in _NUMBER_WORDS and varied):
+    numbered = named[-1] in _NUMBER_WORDS and distinct > max(100, len(present) / 2)
+    if (called_id and distinct > 20) or numbered:
         return Finding(field.name, "identifier", f"Its name says so, and it has {count}.")
     if distinct >= max(20, 0.9 * len(present)):
         steps = np.diff(np.unique(present))
@@ -186,6 +191,7 @@ def _unusable(field: Field, values: Floats) -> Finding | None:
             return Finding(field.name, "identifier", f"It is a running number, with {count}.")
         # Sums of money this large are rounded, or have a long tail.
         middle, unrounded = np.median(present), np.mean(present % 10 != 0) > 0.8
-        if unrounded and present.min() >= 1e4 and middle >= 1e6 and present.max() < 3 * middle:
+        even = present.min() >= 1e4 and middle >= 1e6 and present.max() < 3 * middle
+        if unrounded and even and not _MONEY.search(field.name):
             return Finding(field.name, "identifier", f"It has {count}, long and evenly spread.")
     return None

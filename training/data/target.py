@@ -24,7 +24,7 @@ _SOUNDS_GOOD = re.compile(
     r"\b(good|(re)?paid|repay|approv|accept|creditab|(credit)?worth|solven|performing|success)"
 )
 _SOUNDS_BAD = re.compile(r"bad|default|delinq|dlq|charge|writ|loss|fail|dpd|arrear|npl")
-_NEGATION = re.compile(r"\b(no|non|not|never)\b")
+_NEGATION = re.compile(r"\b(no|non|not|never)(\b|(?=default|delinq))|free\b")
 
 
 def outcome_values(
@@ -76,6 +76,7 @@ def _evident_default(name: str, counts: Counter[str]) -> set[str]:
             negated = bool(_NEGATION.search(spoken))
             good, bad = bool(_SOUNDS_GOOD.search(spoken)), bool(_SOUNDS_BAD.search(spoken))
             if good != bad:
-                return {one} if bad != negated else set()
+                # Whatever the name says, a book of mostly defaults is more likely a reversed one.
+                return {one} if bad != negated and counts[one] < 2 * counts[other] else set()
             return {one} if not good and counts[one] <= counts[other] else set()
     return set()
