@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import os
 import re
 import secrets
+import time
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
@@ -15,6 +15,8 @@ from loanscore.files import replacing
 from loanscore.registry import Registry
 
 SCOPES = ("score", "read", "admin")
+_FRESH_SECONDS = 0.02
+"""How long a worker trusts its last look at the file. A change waits that out before it returns."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Keys:
         """`given` has, under a scope's name, comma-separated keys from the settings."""
         self._registry = registry
         self._path = registry.root / "keys.json"
-        self._name = str(self._path)
+        self._current: dict[str, Key] | None = None
+        self._fresh_until = 0.0
         self._given = {}
         for scope, listed in given.items():
             for hashed in (digest(secret.encode()) for secret in comma_separated(listed)):
@@ -48,9 +51,14 @@ class Keys:
         self._valid = self._given
 
     def current(self) -> dict[str, Key] | None:
-        """The valid keys by digest, as of this instant. None if no key was ever made."""
+        """The valid keys by digest. None if no key was ever made."""
+        if (now := time.monotonic()) > self._fresh_until:
+            self._current, self._fresh_until = self._look(), now + _FRESH_SECONDS
+        return self._current
+
+    def _look(self) -> dict[str, Key] | None:
         try:
-            status = os.stat(self._name)  # noqa: PTH116 - this runs for every request
+            status = self._path.stat()
         except (FileNotFoundError, NotADirectoryError):
             # A file that was there and is gone must not open the service.
             return self._given if self._given or self._stamp else None
@@ -102,6 +110,7 @@ class Keys:
             file.write(
                 json.dumps({"format": 1, "keys": list(map(asdict, keys))}, indent=1).encode()
             )
+        time.sleep(_FRESH_SECONDS)
 
 
 def _now() -> str:

@@ -1,5 +1,9 @@
 """The shared search, and a whole default run, beside GridSearchCV on the same cores."""
 
+import os
+import signal
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -22,12 +26,13 @@ from training.recipes.recipe import Rows
 from training.run import training_rows
 from training.search import search
 
+_PATIENCE = 2.1
 _FOREST_GRID = {"n_estimators": TREE_GRID, "max_depth": [None, 5, 10]}
 
 
 def grids() -> None:
     def rows() -> Iterator[list[object]]:
-        for table in ("hmeq", "taiwan"):
+        for table in ("german", "hmeq"):
             rows, groups = _audited(table)
             started = time.perf_counter()
             found = search(rows, groups, ["knn", "forest", "hybrid"], lambda step: None)
@@ -63,11 +68,20 @@ def whole_run() -> None:
         ours, peak = whole_process(
             COMMAND, "train", PUBLIC / file, "--target", target, "--models", models
         )
-    theirs = _grid_search(
-        *_audited("loan_default"), RandomForestClassifier(random_state=42), _FOREST_GRID
-    )[0]
+    # The peer is stopped once it has taken more than twice as long.
+    command = [sys.executable, "-m", "benchmarks.searching"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as peer:
+        peer.stdout.readline()
+        started, more = time.perf_counter(), ""
+        try:
+            assert peer.wait(_PATIENCE * ours) == 0
+        except subprocess.TimeoutExpired:
+            os.killpg(peer.pid, signal.SIGKILL)
+            more = "over "
+    theirs = time.perf_counter() - started
     headings = ("loanscore train, s", "Its peak, MB", "GridSearchCV, forest alone, s", "Ratio")
-    report("A default run on loan_default", headings, [[ours, peak, theirs, theirs / ours]])
+    row = [ours, peak, f"{more}{theirs:.0f}", f"{more}{theirs / ours:.1f}"]
+    report("A default run on loan_default", headings, [row])
 
 
 def _audited(table: str) -> tuple[Rows, Any]:
@@ -85,3 +99,9 @@ def _grid_search(rows: Rows, groups: Any, model: Any, grid: dict[str, Any]) -> t
         rows.X, rows.y
     )
     return time.perf_counter() - started, done.cv_results_["mean_test_score"]
+
+
+if __name__ == "__main__":
+    audited = _audited("loan_default")
+    print("ready", flush=True)
+    _grid_search(*audited, RandomForestClassifier(random_state=42), _FOREST_GRID)

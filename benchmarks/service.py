@@ -45,7 +45,8 @@ def singles() -> None:
         if model == "forest":
             with servers.plain(folder):
                 alone["FastAPI and joblib"] = load("/predict", rows, 1)
-                busy["none", "An empty FastAPI handler"] = load("/empty", sent, 32)
+    with servers.plain(folder):
+        busy["none", "An empty FastAPI handler"] = load("/empty", sent, 32)
     with servers.ours(work.models):
         busy["champion", "loanscore"] = load("/predict", sent, 32)
     headings = ("Requests a second", "Median, ms", "p99, ms")

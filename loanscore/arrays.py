@@ -24,6 +24,14 @@ def kernel(function: _Function) -> _Function:
     return compiled
 
 
+def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
+    """A kernel of (rows, *constants), typed once. For one row, typing costs more than the work."""
+    from numba import typeof
+
+    entry = compiled.compile(tuple(map(typeof, (np.empty((0, 0)), *constants))))
+    return lambda X: entry(np.ascontiguousarray(X, np.float64), *constants)
+
+
 def freeze(*arrays: Array) -> None:
     """Make arrays read-only like mapped ones, so that both use one compiled signature."""
     for array in arrays:

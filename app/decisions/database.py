@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock
 from sqlalchemy.dialects import postgresql, sqlite
 
+from app.decisions.turns import Turns
 from app.errors import LogUnavailable
 from loanscore.errors import InvalidSetting
 
@@ -35,7 +35,7 @@ class Database:
         self._migrating = threading.Lock()
         if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
             self.file = Path(str(parsed.database))
-            self._turn = FileLock(f"{self.file}.lock", _WAIT_SECONDS, 0o600, poll_interval=0.0002)
+            self._turns = Turns(f"{self.file}.lock", _WAIT_SECONDS)
             options: dict[str, Any] = {"timeout": _WAIT_SECONDS}
         elif parsed.get_backend_name() == "postgresql":
             parsed = parsed.set(drivername="postgresql+psycopg")
@@ -103,9 +103,11 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        if self.file:
+            self._turns.close()
 
     def _exclusive(self) -> AbstractContextManager[object]:
-        return self._turn if self.file else nullcontext()
+        return self._turns.take() if self.file else nullcontext()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -5,7 +5,7 @@ ids sort by time and a batch's chunks lie together. A decision's id adds its row
 """
 
 import json
-import os
+import random
 import re
 import time
 from dataclasses import astuple, dataclass, replace
@@ -32,13 +32,18 @@ def now() -> int:
     return time.time_ns() // 1_000_000
 
 
-@lru_cache(maxsize=16)
 def iso_time(at: int) -> str:
-    return datetime.fromtimestamp(at / 1000, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return f"{_iso_second(at // 1000)}.{at % 1000:03d}Z"
+
+
+@lru_cache(maxsize=16)
+def _iso_second(second: int) -> str:
+    return f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%S}"
 
 
 def new_stem(at: int) -> str:
-    return f"{at:011x}{os.urandom(8).hex()}"
+    """Unique, but no secret. Python seeds `random` afresh in each process."""
+    return f"{at:011x}{random.getrandbits(64):016x}"
 
 
 def time_bound(at: int) -> str:

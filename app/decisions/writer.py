@@ -27,6 +27,8 @@ from loanscore.policy import DECISIONS
 logger = logging.getLogger("loanscore")
 _Result = TypeVar("_Result")
 _INSERT_ENTRY, _INSERT_APPLICANT = tables.entries.insert(), tables.applicants.insert()
+_CROWD, _LINGER_SECONDS = 4, 0.002
+"""After a group this large, the next gets this long to fill. A lone caller never waits."""
 
 
 class Single(NamedTuple):
@@ -50,11 +52,21 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._totals = Totals(database)
-        self._queue: queue.SimpleQueue[Single | _Job | None] = queue.SimpleQueue()
-        self.submit: Callable[[Single], None] = self._queue.put
+        self._queue: queue.SimpleQueue[list[Single] | _Job | None] = queue.SimpleQueue()
+        self._gathered: list[Single] = []
         self.failing = False
         self._thread = threading.Thread(target=self._work, name="log", daemon=True)
         self._thread.start()
+
+    def submit(self, single: Single) -> None:
+        """On the event loop. All that one turn of it decides is handed over together."""
+        if not self._gathered:
+            single.reply.get_loop().call_soon(self._hand_over)
+        self._gathered.append(single)
+
+    def _hand_over(self) -> None:
+        self._queue.put(self._gathered)
+        self._gathered = []
 
     def close(self) -> None:
         """Write all that was submitted, and stop."""
@@ -112,11 +124,14 @@ class Writer:
         return self.run(take)
 
     def _work(self) -> None:
+        singles: list[Single] = []
         while True:
             waiting = [self._queue.get()]
+            if len(singles) >= _CROWD:
+                time.sleep(_LINGER_SECONDS)
             while not self._queue.empty():
                 waiting.append(self._queue.get())
-            if singles := [item for item in waiting if isinstance(item, Single)]:
+            if singles := [single for item in waiting if isinstance(item, list) for single in item]:
                 self._write_singles(singles)
             for job in waiting:
                 if isinstance(job, _Job):

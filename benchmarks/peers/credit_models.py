@@ -53,7 +53,7 @@ def optbinning(X: Any, y: Any, test: Any) -> Any:
 
 
 def ebm(X: Any, y: Any, test: Any) -> Any:
-    """Its defaults, but with fewer than 14 bags on larger tables, where each takes minutes."""
+    """Its defaults, but with fewer than 14 bags on larger tables, to bound its time."""
     bags = 14 if len(y) < 10_000 else 6 if len(y) < 100_000 else 2
     return (
         ExplainableBoostingClassifier(outer_bags=bags, n_jobs=-1)

@@ -12,8 +12,7 @@ same order, so rounding never prunes a tie.
 import numpy as np
 
 from loanscore.arrays import Array, Floats, kernel
-
-LEAF = 32
+from loanscore.scoring.vectors import LEAF, lowest_bit, measure
 
 
 @kernel
@@ -26,6 +25,7 @@ def vote(X: Floats, boxes: Floats, points: Floats, counts: Floats, ks: Array) ->
     stack, stack_gap = np.empty(64, np.uint64), np.empty(64)
     distances = np.empty(LEAF)
     for row in range(len(X)):
+        query = X[row]
         held, total, bound = 0, 0.0, np.finfo(np.float64).max
         stack[0], stack_gap[0], top = 0, 0.0, 1
         while top:
@@ -36,7 +36,7 @@ def vote(X: Floats, boxes: Floats, points: Floats, counts: Floats, ks: Array) ->
                 right = left + np.uint64(1)
                 to_left = to_right = 0.0
                 for column in range(columns):
-                    x = X[row, column]
+                    x = query[column]
                     step = x - min(max(x, boxes[left, 0, column]), boxes[left, 1, column])
                     to_left += step * step
                     step = x - min(max(x, boxes[right, 0, column]), boxes[right, 1, column])
@@ -48,14 +48,10 @@ def vote(X: Floats, boxes: Floats, points: Floats, counts: Floats, ks: Array) ->
             if gap > bound:
                 continue
             leaf = node - np.uint64(inner)
-            for slot in range(points.shape[2]):
-                distances[slot] = 0.0
-            for column in range(columns):
-                x = X[row, column]
-                for slot in range(points.shape[2]):
-                    step = x - points[leaf, column, slot]
-                    distances[slot] += step * step
-            for slot in range(LEAF):
+            within = measure(points, leaf, query, bound, distances)
+            while within:
+                slot = lowest_bit(within)
+                within &= within - 1
                 distance = distances[slot]
                 if distance > bound:
                     continue

@@ -8,8 +8,9 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats, across_cores, freeze
 from loanscore.scoring.coalitions import MOST_ENUMERATED, enumerated, sampled
-from loanscore.scoring.neighbour_kernels import LEAF, vote
+from loanscore.scoring.neighbour_kernels import vote
 from loanscore.scoring.scorer import Explainer
+from loanscore.scoring.vectors import LEAF
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,17 +8,13 @@ together, as one bit set.
 """
 
 from math import comb
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from loanscore.arrays import Array, Floats, kernel
 from loanscore.scoring.tree_kernels import LANE_MASK, LEFT_MASK, LEFT_SHIFT, RANK_SHIFT, TOP_RANK
+from loanscore.scoring.vectors import WORDS, divide
 
-WORDS = 16
 REFERENCE_ROWS = 64 * WORDS
 
 
@@ -33,37 +29,6 @@ def coalition_weights(depth: int) -> Floats:
     """`weights[a, b] = (a - 1)! b! / (a + b)!`, and 0 where a is 0."""
     sizes = range(depth + 2)
     return np.array([[1 / (a * comb(a + b, a)) if a else 0.0 for b in sizes] for a in sizes])
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _divide(context: Any, sets: Any, source: Any, target: Any, masks: Any, mask: Any) -> Any:
-    """Split `sets[source]` by `masks[mask]` into `sets[target]` (outside) and the next (inside).
-
-    Returns the size of the inside. Numba has no vector type and no bit count, so these few
-    operations are spelt in LLVM's terms.
-    """
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        word = ir.IntType(64)
-        vector = ir.VectorType(word, WORDS)
-
-        def row(array: int, index: Any) -> Any:
-            data = context.make_array(signature.args[array])(context, builder, args[array]).data
-            return builder.gep(builder.bitcast(data, vector.as_pointer()), [index])
-
-        def call(name: str, result: Any, value: Any) -> Any:
-            kind = ir.FunctionType(result, [vector])
-            known = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
-            return builder.call(known, [value])
-
-        whole = builder.load(row(0, args[1]), align=8, typ=vector)
-        inside = builder.and_(whole, builder.load(row(3, args[4]), align=8, typ=vector))
-        builder.store(builder.xor(whole, inside), row(0, args[2]), align=8)
-        builder.store(inside, row(0, builder.add(args[2], word(1))), align=8)
-        counts = call(f"llvm.ctpop.v{WORDS}i64", vector, inside)
-        return call(f"llvm.vector.reduce.add.v{WORDS}i64", word, counts)
-
-    return types.int64(sets, types.int64, types.int64, masks, types.int64), build
 
 
 @kernel
@@ -111,7 +76,7 @@ def tree_shapley(
                 if side[column] > 0:
                     continue
                 mask = mask_of[np.uint64(lane_starts[lane]) + rank]
-                rightwards = _divide(sets, held, top, masks, mask)
+                rightwards = divide(sets, held, top, masks, mask)
                 parting = count - rightwards if turn else rightwards
                 if parting == 0:
                     continue

@@ -1,10 +1,12 @@
 """Forests, boosted trees and scorecards, in one array layout. See `tree_kernels` for it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats, across_cores, freeze
+from loanscore.arrays import Array, Floats, across_cores, bound, freeze
 from loanscore.scoring.scorer import Explainer
 from loanscore.scoring.tree_kernels import RANK_SHIFT, fill_lanes, sum_trees
 from loanscore.scoring.tree_shapley import (
@@ -13,6 +15,8 @@ from loanscore.scoring.tree_shapley import (
     coalition_weights,
     tree_shapley,
 )
+
+_LEAST_SHARED = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +38,16 @@ class Trees:
         freeze(*vars(self).values())
 
     def raw(self, X: Floats) -> Floats:
-        return across_cores(self._raw, X, least=2048)
+        if len(X) < _LEAST_SHARED:
+            return self._walk(X)
+        return across_cores(self._walk, X, least=_LEAST_SHARED)
 
-    def _raw(self, X: Floats) -> Floats:
-        return sum_trees(
-            X, self.cuts, self.starts, self.sets, self.nodes, self.values, self.roots, self.depths
-        )
+    @cached_property
+    def _walk(self) -> Callable[[Floats], Floats]:
+        return bound(sum_trees, *(getattr(self, field.name) for field in fields(self)))
+
+    def __getstate__(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def explainer(self, reference: Floats) -> Explainer:
         columns = reference.shape[1]

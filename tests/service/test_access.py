@@ -1,4 +1,5 @@
 import sys
+import time
 
 import httpx
 import pytest
@@ -81,6 +82,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
             assert reply.is_success
             assert "debt_to_income" not in reply.text
         (models / "keys.json").unlink()
+        time.sleep(0.1)
         assert server.get("/metrics").status_code == 401
 
 
