@@ -117,8 +117,8 @@ def test_as_compose_runs_it_it_serves_another_users_version_on_postgresql(
     (secrets := tmp_path / "secrets").mkdir()
     options = [
         f"--user={service['user']}",
-        *(f"--cap-drop={name}" for name in GRANTED.split() if name not in service["cap_add"]),
-        *(f"--cap-add={name}" for name in service["cap_add"]),
+        *(f"--cap-drop=CAP_{name}" for name in GRANTED.split() if name not in service["cap_add"]),
+        *(f"--cap-add=CAP_{name}" for name in service["cap_add"]),
     ]
     image.call(*image.running(*options, f"-v={secrets}:/secrets"), "make-secrets")
     key = (secrets / "api-key").read_text().strip()
