@@ -210,7 +210,7 @@ def _warnings(book: Book, schema: Schema, X: Floats, y: Array, power: float) -> 
             ):
                 why = (
                     f"A gap in it lowers the risk ({rate:.1%} defaults against {usual:.1%}), so an "
-                    "applicant gains by leaving it empty. List it under `required` to refer gaps."
+                    "applicant gains by leaving it empty. Mark it as required to refer gaps."
                 )
                 warnings.append(Finding(name, "warning", why))
     for name in (*book.settings.required, *book.settings.directions):

@@ -40,7 +40,7 @@ class Binning:
             ]
             return [", ".join(map(field.label, codes)) for codes in members] + ["(empty)"]
         unit = " months" * isinstance(field, DateField)
-        edges = [f"{edge:,.10g}{unit}" for edge in self.edges]
+        edges = [f"{round(edge, 4) if abs(edge) >= 1 else edge:,.10g}{unit}" for edge in self.edges]
         if not edges:
             return ["any value", "(empty)"]
         between = [f"over {low}, up to {high}" for low, high in pairwise(edges)]
