@@ -29,7 +29,8 @@ def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
     from numba import typeof
 
     entry = compiled.compile(tuple(map(typeof, (np.empty((0, 0)), *constants))))
-    return lambda X: entry(np.ascontiguousarray(X, np.float64), *constants)
+    contiguous, double = np.ascontiguousarray, np.dtype(np.float64)
+    return lambda X: entry(contiguous(X, double), *constants)
 
 
 def freeze(*arrays: Array) -> None:

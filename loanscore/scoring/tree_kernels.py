@@ -35,22 +35,24 @@ def fill_lanes(X: Floats, cuts: Floats, starts: Array, sets: Array, lanes: Array
     """
     rows, columns = X.shape
     for column in range(columns):
-        start, below, above = np.uint64(starts[column]), lanes[2 * column], lanes[2 * column + 1]
+        start, below = np.uint64(starts[column]), np.uint64(2 * column)
         size = np.uint64(starts[column + 1]) - start
         if size == 0:
             continue
         for row in range(rows):
-            below[row] = start
+            lanes[below, row] = start
         while size > 1:  # One halving for all rows at a time, for the same reason as _GROUP.
             half = size >> _ONE
             for row in range(rows):
-                below[row] += half * np.uint64(X[row, column] > cuts[below[row] + half - _ONE])
+                lanes[below, row] += half * np.uint64(
+                    X[row, column] > cuts[lanes[below, row] + half - _ONE]
+                )
             size -= half
         for row in range(rows):
             value = X[row, column]
-            rank = below[row] - start + np.uint64(value > cuts[below[row]])
-            below[row] = rank << RANK_SHIFT
-            above[row] = (rank if value == value else TOP_RANK) << RANK_SHIFT
+            rank = lanes[below, row] - start + np.uint64(value > cuts[lanes[below, row]])
+            lanes[below, row] = rank << RANK_SHIFT
+            lanes[below + _ONE, row] = (rank if value == value else TOP_RANK) << RANK_SHIFT
     for at in range(len(sets)):
         column = sets[at, 0]
         for row in range(rows):
@@ -93,20 +95,21 @@ def sum_trees(
 @kernel
 def _walk_one(lanes: Array, nodes: Array, values: Floats, roots: Array, depths: Array) -> float:
     """Step many trees together. They are sorted by depth, so the last of a group is deepest."""
-    at = roots.astype(np.uint64)
-    total = 0.0
+    group, total = np.empty(2 * _GROUP, np.uint64), 0.0
     for first in range(0, len(roots), 2 * _GROUP):
-        group = at[first : first + 2 * _GROUP]
-        for level in range(depths[first + len(group) - 1]):
+        size = min(2 * _GROUP, len(roots) - first)
+        for tree in range(size):
+            group[tree] = roots[np.uint64(first + tree)]
+        for level in range(depths[first + size - 1]):
             moved = np.uint64(0)
-            for tree in range(len(group)):
+            for tree in range(size):
                 node = nodes[group[tree]]
                 step = (node >> LEFT_SHIFT & LEFT_MASK) + np.uint64(lanes[node & LANE_MASK] > node)
                 moved |= step ^ group[tree]
                 group[tree] = step
             if level >= _SHALLOW and not moved:
                 break
-        for tree in range(len(group)):
+        for tree in range(size):
             total += values[group[tree]]
     return total
 

@@ -10,6 +10,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.estimators import HybridClassifier, KNNClassifier
 from tests.books import run_on
 from training.recipes import RECIPES
+from training.recipes.growing import each_tree
 from training.recipes.preparation import unfitted_steps
 from training.simulation import TARGET, simulate
 
@@ -139,3 +140,16 @@ def test_the_most_profitable_cutoff_is_near_the_break_even_probability():
     business = {"amount": "loan_amount", "margin": 0.1, "loss_given_default": 0.7}
     run = run_on(simulate(20_000).table, only=["scorecard"], business=business)
     assert run.contenders["scorecard"].model.cutoff == pytest.approx(0.1 / 0.8, abs=0.03)
+
+
+@pytest.mark.parametrize(("columns", "depth"), [(1, None), (7, None), (7, 4), (20, None)])
+def test_the_search_grows_the_very_trees_that_scikit_learn_does(columns, depth):
+    random = np.random.default_rng(columns)
+    X = random.normal(size=(1500, columns))
+    X[:, 1::2] = X[:, 1::2] > 1  # Columns that are constant in many nodes.
+    X[:, 2::3] = X[:, 2::3].round(1)
+    y = (X[:, 0] + random.normal(size=1500) > 0.5).astype(int)
+    forest = RandomForestClassifier(10, max_depth=depth, random_state=3).fit(X[:1000], y[:1000])
+    grown = each_tree(X[:1000], y[:1000], X[1000:], depth=depth, trees=10, seed=3)
+    for shares, tree in zip(grown, forest.estimators_, strict=True):
+        np.testing.assert_array_equal(shares, tree.predict_proba(X[1000:])[:, 1])

@@ -9,6 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from loanscore.arrays import Floats
 from training.compiling import compile_trees, from_forest
 from training.parallel import in_parallel
+from training.recipes.growing import each_tree
 from training.recipes.preparation import (
     Prepared,
     fitted_paper_model,
@@ -21,7 +22,7 @@ from training.settings import Settings
 TREE_GRID = [50, 100, 200]
 TREE_RANGE = list(range(50, 301, 25))
 _STEP = 25
-"""Trees grown at a time. Every size in a search is a multiple of it."""
+"""Every size in a search is a multiple of this many trees."""
 
 Shape = tuple[int | None, int]
 """A depth and a number of trees."""
@@ -88,13 +89,11 @@ def _running_means(
     fold: Prepared, held: Floats, depth: int | None, trees: int, seed: int
 ) -> Floats:
     """The held-out probabilities after every _STEP trees, summed as scikit-learn sums them."""
-    forest = RandomForestClassifier(max_depth=depth, random_state=seed, warm_start=True)
-    X, held32 = np.asfortranarray(fold.X, np.float32), held.astype(np.float32)
     total, means = np.zeros(len(held)), []
-    for size in range(_STEP, trees + 1, _STEP):
-        forest.set_params(n_estimators=size).fit(X, fold.y)
-        for at in range(size - _STEP, size):
-            total += forest.estimators_[at].predict_proba(held32, check_input=False)[:, 1]
-            forest.estimators_[at] = None  # Unpruned trees on a large table fill gigabytes.
-        means.append(total / size)
+    for size, shares in enumerate(
+        each_tree(fold.X, fold.y, held, depth=depth, trees=trees, seed=seed), 1
+    ):
+        total += shares
+        if size % _STEP == 0:
+            means.append(total / size)
     return np.array(means)
