@@ -13,7 +13,7 @@ MODELS = ("forest", "boosted", "scorecard", "blend")
 
 def main() -> None:
     def rows() -> Iterator[list[object]]:
-        for table in ("hmeq", "taiwan", "lending_club", "loan_default"):
+        for table in ("hmeq", "taiwan"):
             run = run_training(
                 *public_table(table, only=MODELS, search="none", sample=10_000),
                 progress=lambda step: None,
