@@ -5,10 +5,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.feature_selection import SelectorMixin, mutual_info_classif
+from sklearn.feature_selection import SelectorMixin
 
 from loanscore.arrays import Array, Floats
 from loanscore.errors import InvalidApplication
+from loanscore.estimators.information import mutual_information
 from loanscore.policy import Policy, Screen
 from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
@@ -79,7 +80,7 @@ class InformationSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Floats, y: Array) -> Self:
         self.n_features_in_ = X.shape[1]
-        self.scores_ = mutual_info_classif(X, y, random_state=self.random_state)
+        self.scores_ = mutual_information(np.asarray(X), y, self.random_state)
         return self
 
     def _get_support_mask(self) -> Array:

@@ -19,7 +19,7 @@ class Column:
     """One column of a table, with the views of it that parsing needs, each made once."""
 
     def __init__(self, cells: pa.ChunkedArray | pa.Array) -> None:
-        self.cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+        self.cells = cells
 
     @property
     def typed(self) -> bool:
@@ -30,6 +30,7 @@ class Column:
     def plain(self) -> Floats | None:
         """The column as floats, if every cell is a plain number or a gap."""
         try:
+            pc.cast(self.cells[:64], pa.float64(), safe=False)  # Arrow fails slowly on much text.
             numbers = pc.cast(self.cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             return None
@@ -39,6 +40,8 @@ class Column:
     def distinct(self) -> tuple[list[str | None], Ints]:
         """The distinct texts, with None for a gap, and each row's position among them."""
         encoded = pc.dictionary_encode(self.cells, null_encoding="encode")
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
         texts = pc.cast(encoded.dictionary, pa.string()).to_pylist()
         return [None if is_blank(text) else text for text in texts], encoded.indices.to_numpy()
 

@@ -9,8 +9,8 @@ import loanscore
 from loanscore.errors import InvalidSetting
 from loanscore.estimators import HybridClassifier, KNNClassifier
 from tests.books import run_on
-from training.recipes import RECIPES
-from training.recipes.growing import each_tree
+from training.recipes import RECIPES, boosted, preparation
+from training.recipes.growing import MOST_DRAWS, each_tree
 from training.recipes.preparation import unfitted_steps
 from training.simulation import TARGET, simulate
 
@@ -153,3 +153,33 @@ def test_the_search_grows_the_very_trees_that_scikit_learn_does(columns, depth):
     grown = each_tree(X[:1000], y[:1000], X[1000:], depth=depth, trees=10, seed=3)
     for shares, tree in zip(grown, forest.estimators_, strict=True):
         np.testing.assert_array_equal(shares, tree.predict_proba(X[1000:])[:, 1])
+
+
+def test_the_search_bounds_a_bootstrap_sample_as_scikit_learn_does():
+    X = np.random.default_rng(0).normal(size=(MOST_DRAWS + 50_000, 3))
+    y, X = (X[:, 0] > X[:, 2]).astype(int), X[:, :2]
+    forest = RandomForestClassifier(1, max_depth=3, max_samples=MOST_DRAWS, random_state=3)
+    (shares,) = each_tree(X, y, X[:500], depth=3, trees=1, seed=3)
+    np.testing.assert_array_equal(shares, forest.fit(X, y).predict_proba(X[:500])[:, 1])
+
+
+def test_a_table_resampled_in_parts_keeps_every_real_row_and_is_balanced(book, monkeypatch):
+    rows = run_on(book, only=["scorecard"]).search.study.rows
+    whole = preparation.prepare(rows)
+    monkeypatch.setattr(preparation, "PART_ROWS", 500)
+    monkeypatch.setattr(preparation, "PART_RARER_ROWS", 50)
+    parted = preparation.prepare(rows)
+    assert np.bincount(parted.y).tolist() == np.bincount(whole.y).tolist()
+    assert parted.y.tolist() != whole.y.tolist()
+    real = np.column_stack([parted.encoding.apply(rows.X), rows.y])
+    assert set(map(tuple, real)) < set(map(tuple, np.column_stack([parted.X, parted.y])))
+
+
+def test_boosted_trees_are_the_same_on_one_thread_as_on_several(book, monkeypatch):
+    def out_of_fold(cores):
+        monkeypatch.setattr(boosted, "cpu_count", lambda: cores)
+        return run_on(book[:600], only=["boosted"]).search.best["boosted"].raw
+
+    monkeypatch.setattr(boosted, "_MANY_ROWS", 100)
+    with parallel_config("sequential"):
+        np.testing.assert_array_equal(out_of_fold(1), out_of_fold(10))

@@ -149,7 +149,7 @@ def _at_first_sight(name: str, book: Book) -> Finding | None:
 
 
 def _training_values(book: Book, names: list[str]) -> tuple[Schema, Floats]:
-    fields, X = [], np.empty((len(book.training), len(names)))
+    fields, X = [], np.empty((len(book.training), len(names)), order="F")
     for at, name in enumerate(names):
         field, values = book.columns[name].field, book.columns[name].values[book.training]
         if isinstance(field, CategoryField):

@@ -54,7 +54,7 @@ class LeakHunt:
         return [name for name in self._fields if name not in self.leaks]
 
     def _values(self, name: str) -> Floats:
-        return self._X[self.rows, list(self._fields).index(name)]
+        return self._X[:, list(self._fields).index(name)][self.rows]
 
     def _slice(self, name: str) -> Slice | None:
         return telling_slice(self._fields[name], self._values(name), self._y[self.rows])

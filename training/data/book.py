@@ -69,8 +69,10 @@ def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Bo
         closed &= mature
         dropped.append(note)
         require_enough(outcome[closed], f"The mature part of {sheet.source}")
-    sheet, y = sheet.take(np.flatnonzero(closed)), outcome[closed].astype(np.int64)
-    columns = {name: replace(c, values=c.values[closed]) for name, c in columns.items()}
+    y = outcome[closed].astype(np.int64)
+    if not closed.all():
+        sheet = sheet.take(np.flatnonzero(closed))
+        columns = {name: replace(c, values=c.values[closed]) for name, c in columns.items()}
     if test:
         test, test_y, note = _closed_test_rows(test, settings, meanings)
         dropped.append(note)

@@ -48,7 +48,8 @@ def recognise(sheet: Sheet, names: Sequence[str], *, date: str | None) -> list[R
         _field(name, column, name == date) for name, column in zip(names, columns, strict=True)
     ]
     notation = table_notation(zip(fields, columns, strict=True), sheet.notation)
-    return [_read(*pair, notation, sheet) for pair in zip(fields, columns, strict=True)]
+    # Each column's working copies are let go as soon as it is read.
+    return [_read(field, columns.pop(0), notation, sheet) for field in fields]
 
 
 def _field(name: str, column: Column, is_date: bool) -> Field:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import lightgbm
 import numpy as np
+from joblib import cpu_count
 
 from loanscore.arrays import Floats
 from loanscore.statistics import log_loss
@@ -13,7 +14,9 @@ from training.parallel import in_parallel
 from training.recipes.recipe import Fitted, Params, Recipe, Rows, Study, Trial, search_space
 from training.settings import Settings
 
-_MOST_ROUNDS = 2000
+_MOST_ROUNDS, _LONGEST_PATH = 2000, 140.0
+"""The second bounds the rounds times the learning rate."""
+_MANY_ROWS = 50_000
 _PATIENCE = 60
 
 
@@ -38,7 +41,14 @@ class Boosted(Recipe):
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        calls = [(*fold, self._parameters(study, p)) for p in candidates for fold in study.folds]
+        # A large table holds out so few folds that cores would stand idle.
+        spare = cpu_count() // (len(candidates) * study.fold_count)
+        threads = {"num_threads": min(spare, len(study.rows.y) // _MANY_ROWS, 8) or 1}
+        calls = [
+            (*fold, self._parameters(study, params) | threads)
+            for params in candidates
+            for fold in study.folds
+        ]
         results = iter(in_parallel(_until_no_better, calls))
         trials = []
         for params in candidates:
@@ -67,7 +77,7 @@ class Boosted(Recipe):
         rows = study.rows
         return {
             "objective": "binary",
-            "learning_rate": float(np.clip(0.02 * (len(rows.y) / 1000) ** 0.3, 0.02, 0.07)),
+            "learning_rate": _learning_rate(len(rows.y)),
             "max_depth": 6 if params["num_leaves"] <= 16 else 8,
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
@@ -96,6 +106,12 @@ class Smoothed(Boosted):
         return [{"num_leaves": 16, "min_data_in_leaf": 5, "lambda_l2": 5.0}]
 
 
+def _learning_rate(rows: int) -> float:
+    """More rows bear longer steps. Without them, the rounds would grow with the table too."""
+    usual = float(np.clip(0.02 * (rows / 1000) ** 0.3, 0.02, 0.07))
+    return usual * float(np.clip(rows / 150_000, 1, 30) ** 0.3)
+
+
 def _dataset(rows: Rows) -> lightgbm.Dataset:
     categorical = np.flatnonzero(rows.categorical).tolist()
     return lightgbm.Dataset(rows.scored, rows.y, categorical_feature=categorical)
@@ -106,7 +122,7 @@ def _until_no_better(fit: Rows, held: Rows, parameters: Params) -> tuple[lightgb
     booster = lightgbm.train(
         parameters,
         data,
-        _MOST_ROUNDS,
+        min(_MOST_ROUNDS, round(_LONGEST_PATH / parameters["learning_rate"])),
         valid_sets=[data.create_valid(held.scored, held.y)],
         callbacks=[
             lightgbm.record_evaluation(record),

@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from loanscore.arrays import Floats
 from training.compiling import compile_trees, from_forest
 from training.parallel import in_parallel
-from training.recipes.growing import each_tree
+from training.recipes.growing import MOST_DRAWS, each_tree
 from training.recipes.preparation import (
     Prepared,
     fitted_paper_model,
@@ -53,8 +53,9 @@ class Forest(Recipe):
             trial.params["trees"] for name, trial in best.items() if name in ("forest", "hybrid")
         )
         whole, seed = prepared_whole(study), study.rows.settings.seed
+        draws = MOST_DRAWS if len(whole.y) > MOST_DRAWS else None
         grown = RandomForestClassifier(
-            most, max_depth=params["depth"], random_state=seed, n_jobs=-1
+            most, max_depth=params["depth"], max_samples=draws, random_state=seed, n_jobs=-1
         )
         study.shared["grown"] = grown.fit(whole.X, whole.y).set_params(n_jobs=None)
         forest = first_trees(study, params["trees"])

@@ -12,6 +12,8 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats, kernel
 
+MOST_DRAWS = 250_000
+"""In one tree's bootstrap sample. Unpruned trees on millions of rows would not fit in a version."""
 _SEEDS = np.iinfo(np.int32).max
 _SAME = np.float32(1e-7)
 """Values this close are never cut apart."""
@@ -23,10 +25,11 @@ def each_tree(
     """Each tree's share of defaults for the rows of `held`. Neither array may have gaps."""
     columns, asked = (np.ascontiguousarray(part.T, np.float32) for part in (X, held))
     order, rows = columns.argsort(axis=1).astype(np.uint32), len(X)
+    draws = min(rows, MOST_DRAWS)
     random = np.random.RandomState(seed)
     for own in random.randint(_SEEDS, size=trees).tolist():
         random.seed(own)
-        weights = np.bincount(random.randint(0, rows, rows, dtype=np.int32), minlength=rows)
+        weights = np.bincount(random.randint(0, rows, draws, dtype=np.int32), minlength=rows)
         random.seed(own)
         tallies = np.column_stack([weights, weights * y]).astype(np.float32)
         yield _grow(

@@ -12,6 +12,7 @@ from loanscore.errors import UnusableData
 from loanscore.estimators import ApplicationReader, Encoder, InformationSelector, RadiusSMOTE
 from loanscore.scoring.encoding import Encoding
 from loanscore.scoring.scorer import Scorer
+from training.data.splitting import assign_folds
 from training.parallel import in_parallel
 from training.recipes.recipe import Fitted, Rows, Study
 
@@ -21,6 +22,8 @@ RESAMPLERS = {
     "borderline": BorderlineSMOTE,
     "adasyn": ADASYN,
 }
+PART_ROWS, PART_RARER_ROWS = 100_000, 2_000
+"""The least that a part of a table has, of all rows and of the rarer outcome."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +52,7 @@ def prepare(rows: Rows) -> Prepared:
     X, y = encoder.fit_transform(rows.X), rows.y
     if (resampler := unfitted_steps(rows)[1][1]) != "passthrough":
         try:
-            X, y = resampler.fit_resample(X, y)
+            X, y = _resampled(resampler, X, y, rows.settings.seed)
         except (ValueError, RuntimeError) as error:
             raise UnusableData(
                 f"--resampler {rows.settings.resampler} cannot work on these rows ({error}) "
@@ -57,6 +60,14 @@ def prepare(rows: Rows) -> Prepared:
             ) from None
     kept = selector.fit(X, y).get_support()
     return Prepared(steps, encoder.encoding_.select(kept), np.ascontiguousarray(X[:, kept]), y)
+
+
+def _resampled(resampler: Any, X: Floats, y: Array, seed: int) -> tuple[Floats, Array]:
+    """A large table goes in random parts, since a search for neighbours grows as its square."""
+    parts = min(len(y) // PART_ROWS, int(np.bincount(y).min()) // PART_RARER_ROWS) or 1
+    part_of = assign_folds(y, np.arange(len(y)), seed, parts)
+    grown = [resampler.fit_resample(X[part_of == at], y[part_of == at]) for at in range(parts)]
+    return np.concatenate([X for X, _ in grown]), np.concatenate([y for _, y in grown])
 
 
 def prepared_folds(study: Study) -> list[tuple[Prepared, Floats]]:

@@ -37,7 +37,7 @@ class Rows:
 
     @cached_property
     def scored(self) -> Floats:
-        return self.encoding.apply(self.X)
+        return self.encoding.apply(self.X) if self.schema.loan_date else self.X
 
     @cached_property
     def encoding(self) -> Encoding:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.ensemble import ExtraTreesClassifier
 
 from loanscore.arrays import Array, Floats
@@ -16,6 +17,7 @@ from loanscore.statistics import log_loss
 from training.calibrating import calibrate
 from training.compiling import Tree, compile_trees, from_forest
 from training.parallel import in_parallel
+from training.recipes.growing import MOST_DRAWS
 from training.recipes.recipe import Fitted, Params, Recipe, Rows, Study, Trial
 from training.settings import Settings
 
@@ -89,7 +91,7 @@ class WideForest(Recipe):
 
 def _least_leaf(study: Study) -> int:
     """Keeps a tree to about a thousand leaves, which bounds the cost of an explanation."""
-    return max(1, len(study.rows.y) // 2500)
+    return max(1, min(len(study.rows.y), MOST_DRAWS) // 2500)
 
 
 def _grow(rows: Rows, least_leaf: int) -> RankedForest:
@@ -107,8 +109,11 @@ def _grow(rows: Rows, least_leaf: int) -> RankedForest:
     forest = ExtraTreesClassifier(
         _TREES, min_samples_leaf=least_leaf, max_features=0.35, random_state=rows.settings.seed
     )
+    if len(rows.y) > MOST_DRAWS:
+        forest.set_params(bootstrap=True, max_samples=MOST_DRAWS)
     ranked = RankedForest(marks, rows.categorical, forest)
-    forest.fit(ranked.ranks(rows.scored), rows.y)
+    with parallel_config("threading", n_jobs=-1):
+        forest.fit(ranked.ranks(rows.scored), rows.y)
     return ranked
 
 
