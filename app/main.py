@@ -31,7 +31,7 @@ def create_app(settings: ServiceSettings | None = None) -> Gate:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await asyncio.to_thread(service.start)
+        await asyncio.to_thread(service.start, asyncio.get_running_loop())
         yield
         await asyncio.to_thread(service.stop)
 

@@ -16,11 +16,13 @@ from app.decisions import claims, searching
 from app.decisions.batches import Batch
 from app.decisions.claims import Claim
 from app.decisions.database import Database
-from app.decisions.entries import Entry, entry_id, iso_time, new_stem, now
+from app.decisions.entries import Entry, now
+from app.decisions.records import Sent, Terms, with_fields
 from app.decisions.retention import sweep
+from app.decisions.singles import Singles
 from app.decisions.tables import shadows
 from app.decisions.tallies import tally
-from app.decisions.writer import Single, Writer
+from app.decisions.writer import Writer
 from app.errors import LogUnavailable, Overloaded
 from app.keys import Keys, digest
 from app.lineup import Lineup
@@ -75,14 +77,15 @@ class Service:
         self.lineup = Lineup(self.registry, settings.config)
         self.database = Database(settings.url)
         self.log_fields = comma_separated(settings.log_fields)
-        self.singles = Queue("requests", settings.max_waiting_requests)
+        self.requests = Queue("requests", settings.max_waiting_requests)
         self.explanations = Queue("explanations", settings.max_waiting_explanations, cores())
         self.batches = Queue("batches", settings.max_waiting_batches, 2)
 
-    def start(self) -> None:
+    def start(self, loop: asyncio.AbstractEventLoop) -> None:
         log = digest(self.database.name.encode())[:8] if self.settings.database_url else "0"
         self.traffic = Traffic(self.settings.state_folder / f"traffic-{log}")
         self.writer = Writer(self.database)
+        self._singles = Singles(self.writer, loop)
         self.shadow = ShadowScorer(self.database)
         self.lineup.start()
         try:
@@ -135,33 +138,22 @@ class Service:
         self, application: Any, choice: Choice, caller: str, claim: Claim | None, *, explain: bool
     ) -> dict[str, Any]:
         """One answer, returned only once it is durable."""
-        decider = choice.decider
+        decider, explanation = choice.decider, {}
         try:
-            X, inputs = decider.schema.parse_one(application)
+            row, inputs = decider.schema.parse_row(application)
             identifier = decider.schema.identifier(application)
         except LoanscoreError:
             # A retry is owed its first answer, even if a promotion has changed the inputs since.
             if claim and (earlier := await asyncio.to_thread(self.earlier, claim)):
                 return earlier[0].records(0, inputs=False)[0]
             raise
-        at = now()
-        entry = entry_id(new_stem(at), 0)
-        answer = {"decision_id": f"{entry}-0", "id": identifier, "decided_at": iso_time(at)}
-        answer |= decider.decide_one(X)
         if explain:
-            answer |= await self.explanations.run(decider.explain_one, X, inputs)
-        if choice.trial:
-            answer["trial"] = True
-        if decider.version.simulated:
-            answer["simulated"] = True
-        for name in self.log_fields:
-            if name in application:
-                inputs[name] = application[name]
-        logged = Entry.of_records(entry, caller, [answer | {"inputs": inputs}])
-        reply: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
-        self.writer.submit(Single(logged, at, answer, decider, X, claim, reply))
-        if stem := await reply:
-            return (await asyncio.to_thread(self.entries, stem))[0].records(0, inputs=False)[0]
+            X = decider.schema.stack([row])
+            explanation = await self.explanations.run(decider.explain_one, X, inputs)
+        sent = Sent(identifier, row, with_fields(inputs, application, self.log_fields), explanation)
+        answer = await self._singles.decide(Terms(decider, choice.trial, caller, claim), sent)
+        if isinstance(answer, str):
+            return (await asyncio.to_thread(self.entries, answer))[0].records(0, inputs=False)[0]
         if not choice.trial and (shadow := self.lineup.shadow):
             self.shadow.offer(decider, shadow, [application], [answer])
         return answer

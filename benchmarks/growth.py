@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import httpx
 import numpy as np
 import pandas as pd
 import psutil
 
 from benchmarks import servers
-from benchmarks.service import applications, large_csv, post_batch
+from benchmarks.service import applications, large_csv
 from benchmarks.setting import (
     COMMAND,
     PUBLIC,
@@ -58,14 +57,14 @@ def tables() -> None:
 
 def log() -> None:
     work = workload("loan_default")
-    sent, client = applications(work), httpx.Client(base_url=servers.URL, trust_env=False)
+    sent = applications(work)
 
-    def rows(pid: int) -> Iterator[list[object]]:
-        own = psutil.Process(pid).memory_full_info().uss / 1e6
+    def rows(server: servers.Server) -> Iterator[list[object]]:
+        own = psutil.Process(server.pid).memory_full_info().uss / 1e6
         for total, size, batches in ((5_000, 5_000, 1), (5_000_000, 100_000, 50)):
             body = large_csv(work, size)
             for batch in range(batches):
-                answers = post_batch(body.replace(b",A-", b",B%d-%d-" % (total, batch)))
+                answers = server.post_batch(body.replace(b",A-", b",B%d-%d-" % (total, batch)))
             decision = answers.splitlines()[size // 2].split(b'"')[1].decode()
             paths = (
                 "/monitoring",
@@ -74,13 +73,16 @@ def log() -> None:
                 f"/decisions?id=B{total}-0-0000077",
             )
             looks = [
-                1e3 * seconds(partial(client.get, path, headers={"Accept": "text/plain"}))
+                1e3
+                * seconds(
+                    partial(servers.CLIENT.get, server.url + path, headers={"Accept": "text/plain"})
+                )
                 for path in paths
             ]
-            after = psutil.Process(pid).memory_full_info().uss / 1e6
+            after = psutil.Process(server.pid).memory_full_info().uss / 1e6
             yield [
                 f"{total:,}",
-                servers.load("/predict", sent, 1, 2).median,
+                server.load("/predict", sent, 1, 2).median,
                 *looks,
                 f"{own:.0f}, then {after:.0f}",
             ]
@@ -94,5 +96,5 @@ def log() -> None:
         "By application id",
         "Worker's own MB",
     )
-    with servers.ours(work.models, pinned=False) as pid:
-        report("As the log grows, in ms", headings, rows(pid))
+    with servers.ours(work.models, pinned=False) as server:
+        report("As the log grows, in ms", headings, rows(server))

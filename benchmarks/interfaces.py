@@ -11,7 +11,7 @@ import pandas as pd
 
 import loanscore
 from benchmarks import servers
-from benchmarks.service import applications, large_csv, post_batch
+from benchmarks.service import applications, large_csv
 from benchmarks.setting import COMMAND, HERE, WORK, report, seconds, whole_process, workload
 
 
@@ -30,13 +30,13 @@ def every_model() -> None:
                 seconds(partial(version.score, frame[:1], model)),
                 seconds(partial(version.score, frame, model)),
                 seconds(partial(version.explain, frame[:20], model)),
-                servers.load(f"/predict{query}", sent, 1, 1).median / 1e3,
-                servers.load(f"/explain{query}", sent, 1, 1).median / 1e3,
-                seconds(partial(post_batch, body, query)),
-                seconds(partial(post_batch, array, query, "application/json")),
+                server.load(f"/predict{query}", sent, 1, 1).median / 1e3,
+                server.load(f"/explain{query}", sent, 1, 1).median / 1e3,
+                seconds(partial(server.post_batch, body, query)),
+                seconds(partial(server.post_batch, array, query, "application/json")),
                 seconds(
                     partial(
-                        post_batch,
+                        server.post_batch,
                         json.dumps(sent[:20]).encode(),
                         f"{query}&reasons=true",
                         "application/json",
@@ -67,7 +67,7 @@ def every_model() -> None:
             "Command, 20,000",
         ),
     )
-    with servers.ours(work.models, pinned=False):
+    with servers.ours(work.models, pinned=False) as server:
         report("Every interface on hmeq, in ms, by number of rows", headings, rows())
 
 

@@ -1,38 +1,47 @@
 """Start loanscore and its peers on loopback, and put them under load with wrk."""
 
+import itertools
 import json
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
 
 from benchmarks.setting import COMMAND, HERE, WORK, peer_programs
 
-PORT = 18_400
-URL = f"http://127.0.0.1:{PORT}"
+CLIENT = httpx.Client(timeout=600, trust_env=False)
+_PORTS = itertools.count(18_400, 2)
 _SCRIPT = """
-local requests, turn = {}, 0
+local requests, turn, keyed = {}, 0
 function init(arguments)
+  keyed = arguments[2]
   for body in io.lines(arguments[1]) do
-    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
+    local headers = {["Content-Type"] = "application/json", ["Idempotency-Key"] = keyed and "@@"}
+    requests[#requests + 1] = wrk.format("POST", nil, headers, body)
   end
 end
-function request() turn = turn % #requests + 1; return requests[turn] end
+function request()
+  turn = turn + 1
+  local request = requests[turn % #requests + 1]
+  return keyed and (request:gsub("@@", keyed .. turn, 1)) or request
+end
 function done(summary, latency)
   print(summary.requests / summary.duration * 1e6, latency:percentile(50) / 1e3,
     latency:percentile(99) / 1e3, summary.errors.status + summary.errors.timeout)
 end
 """
+_Name = TypeVar("_Name", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -43,15 +52,83 @@ class Throughput:
     """Both in milliseconds."""
 
 
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    url: str
+
+    def load(
+        self,
+        path: str,
+        bodies: Sequence[object],
+        connections: int,
+        seconds: int = 5,
+        *,
+        keyed: bool = False,
+    ) -> Throughput:
+        """From the last core. Any failed request fails the benchmark."""
+        script, lines = WORK / "load.lua", WORK / "bodies.jsonl"
+        script.write_text(_SCRIPT)
+        lines.write_text("\n".join(map(json.dumps, bodies)))
+        options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=20s", "-s", script]
+        arguments = [lines, f"{time.time_ns()}-"] if keyed else [lines]
+        printed = subprocess.check_output(
+            [*core(-1), "wrk", *options, self.url + path, "--", *arguments], text=True
+        )
+        *figures, failures = map(float, printed.splitlines()[-1].split())
+        assert not failures, printed
+        return Throughput(*figures)
+
+    def post_batch(self, body: bytes, query: str = "", kind: str = "text/csv") -> bytes:
+        reply = CLIENT.post(
+            f"{self.url}/predict/batch{query}",
+            content=body,
+            headers={"Content-Type": kind, "Connection": "close"},
+        )
+        return reply.raise_for_status().content
+
+
+class Contender(NamedTuple):
+    server: AbstractContextManager[Server]
+    path: str
+    bodies: Sequence[object]
+    keyed: bool = False
+
+
+def in_turns(
+    contenders: Mapping[_Name, Contender], connections: int, rounds: int = 7
+) -> dict[_Name, Throughput]:
+    """Medians over rounds of two seconds each, after one to warm up.
+
+    A shared machine's speed wanders, so the servers take turns. All but one are paused.
+    """
+    with ExitStack() as stack:
+        servers, measured = {}, {name: list[Throughput]() for name in contenders}
+        for name, contender in contenders.items():
+            servers[name] = stack.enter_context(contender.server)
+            os.killpg(servers[name].pid, signal.SIGSTOP)
+        for _ in range(1 + rounds):
+            for name, (_, path, bodies, keyed) in contenders.items():
+                os.killpg(servers[name].pid, signal.SIGCONT)
+                time.sleep(0.2)  # It finishes whatever it was paused in.
+                measured[name].append(servers[name].load(path, bodies, connections, 2, keyed=keyed))
+                time.sleep(0.2)
+                os.killpg(servers[name].pid, signal.SIGSTOP)
+    return {
+        name: Throughput(*map(statistics.median, zip(*map(astuple, turns[1:]), strict=True)))
+        for name, turns in measured.items()
+    }
+
+
 def core(which: int) -> list[str]:
     return ["taskset", "-c", str(sorted(os.sched_getaffinity(0))[which])]
 
 
 @contextmanager
 def serving(
-    command: Sequence[object], ready: str, *, pinned: bool = True, **env: object
-) -> Iterator[int]:
-    """Yields the process id, once `ready` answers. A pinned server has the first core to itself."""
+    command: Sequence[object], port: int, ready: str, *, pinned: bool = True, **env: object
+) -> Iterator[Server]:
+    """Yields once `ready` answers. A pinned server has the first core to itself."""
     process = subprocess.Popen(
         [*(core(0) if pinned else []), *map(str, command)],
         env=os.environ | {name: str(value) for name, value in env.items()},
@@ -60,18 +137,19 @@ def serving(
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
+    server = Server(process.pid, f"http://127.0.0.1:{port}")
     try:
-        with httpx.Client(trust_env=False) as client:
-            for _ in range(2400):
-                assert process.poll() is None, f"{command} exited"
-                with suppress(httpx.TransportError):
-                    if client.get(URL + ready).is_success:
-                        break
-                time.sleep(0.05)
-        yield process.pid
+        for _ in range(2400):
+            assert process.poll() is None, f"{command} exited"
+            with suppress(httpx.TransportError):
+                if CLIENT.get(server.url + ready).is_success:
+                    break
+            time.sleep(0.05)
+        yield server
     finally:
-        process.terminate()
-        with suppress(subprocess.TimeoutExpired):
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGCONT)
+            process.terminate()
             process.wait(10)
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -80,11 +158,11 @@ def serving(
 
 @contextmanager
 def ours(
-    models: Path, *, model: str | None = None, pinned: bool = True, state: Path | None = None
-) -> Iterator[int]:
+    models: Path, *, model: str | None = None, pinned: bool = True, **env: object
+) -> Iterator[Server]:
     """With its log on SQLite, on the same disk as the checkout."""
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
-        registry = shutil.copytree(models, Path(folder) / "models")
+        registry, port = shutil.copytree(models, Path(folder) / "models"), next(_PORTS)
         if model:
             (version,) = [path.name for path in registry.glob("2*")]
             subprocess.run(
@@ -92,36 +170,28 @@ def ours(
                 check=True,
                 capture_output=True,
             )
-        command = [COMMAND, "serve", "--port", PORT, "--models", registry]
-        with serving(
-            command, "/health/ready", pinned=pinned, LOANSCORE_STATE=state or folder
-        ) as pid:
-            yield pid
+        command = [COMMAND, "serve", "--port", port, "--models", registry]
+        with serving(command, port, "/health/ready", pinned=pinned, **env) as server:
+            yield server
 
 
 def plain(folder: Path, *, pinned: bool = True) -> Any:
-    command = [sys.executable, "-m", "uvicorn", "plain:app", "--port", PORT, "--no-access-log"]
-    return serving(command, "/docs", pinned=pinned, PEER_MODELS=folder)
+    port = next(_PORTS)
+    command = [sys.executable, "-m", "uvicorn", "plain:app", "--port", port, "--no-access-log"]
+    return serving(command, port, "/docs", pinned=pinned, PEER_MODELS=folder)
 
 
 def bentoml(folder: Path, model: str, *, batching: bool) -> Any:
-    command = [
-        peer_programs("bentoml") / "bentoml",
-        "serve",
-        "bento:Scorer",
-        "--host",
-        "127.0.0.1",
-        "--port",
-        PORT,
-    ]
+    program, port = peer_programs("bentoml") / "bentoml", next(_PORTS)
+    command = [program, "serve", "bento:Scorer", "--host", "127.0.0.1", "--port", port]
     settings = {"PEER_MODELS": folder, "PEER_MODEL": model, "PEER_BATCHING": int(batching)}
-    return serving(
-        command, "/readyz", BENTOML_DO_NOT_TRACK=True, BENTOML_HOME=folder / "bento", **settings
-    )
+    settings |= {"BENTOML_DO_NOT_TRACK": True, "BENTOML_HOME": folder / f"bento-{port}"}
+    return serving(command, port, "/readyz", **settings)
 
 
 def mlserver(folder: Path, model: str, *, batching: bool) -> Any:
-    (home := folder / "mlserver").mkdir(exist_ok=True)
+    port = next(_PORTS)
+    (home := folder / f"mlserver-{port}").mkdir(exist_ok=True)
     runtime, file = {
         "forest": ("mlserver_sklearn.SKLearnModel", "forest.joblib"),
         "boosted": ("mlserver_lightgbm.LightGBMModel", "boosted.bst"),
@@ -131,27 +201,13 @@ def mlserver(folder: Path, model: str, *, batching: bool) -> Any:
     (home / "model-settings.json").write_text(json.dumps(about))
     ports = {
         "host": "127.0.0.1",
-        "http_port": PORT,
-        "grpc_port": PORT + 1,
+        "http_port": port,
+        "grpc_port": port + 1,
         "metrics_endpoint": None,
     }
     places = {"metrics_dir": str(home / "metrics"), "environments_dir": str(home / "envs")}
     (home / "settings.json").write_text(
         json.dumps(ports | places | {"parallel_workers": 0, "debug": False})
     )
-    return serving([peer_programs("mlserver") / "mlserver", "start", home], "/v2/models/m/ready")
-
-
-def load(path: str, bodies: Sequence[object], connections: int, seconds: int = 5) -> Throughput:
-    """From the last core, after a second of warming up. Any failed request fails the benchmark."""
-    script, lines = WORK / "load.lua", WORK / "bodies.jsonl"
-    script.write_text(_SCRIPT)
-    lines.write_text("\n".join(map(json.dumps, bodies)))
-    for duration in (1, seconds):
-        options = ["-t1", f"-c{connections}", f"-d{duration}s", "--timeout=20s", "-s", script]
-        printed = subprocess.check_output(
-            [*core(-1), "wrk", *options, URL + path, "--", lines], text=True
-        )
-    *figures, failures = map(float, printed.splitlines()[-1].split())
-    assert not failures, printed
-    return Throughput(*figures)
+    command = [peer_programs("mlserver") / "mlserver", "start", home]
+    return serving(command, port, "/v2/models/m/ready")

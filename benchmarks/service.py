@@ -3,14 +3,14 @@
 import json
 import threading
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import httpx
 import joblib
 
 from benchmarks import servers
-from benchmarks.servers import URL, Throughput, load
+from benchmarks.servers import Contender, Server, Throughput, in_turns
 from benchmarks.setting import WORK, Workload, report, seconds, workload
 from loanscore.opening import open_version
 from loanscore.schema.fields import CategoryField
@@ -21,34 +21,37 @@ TABLE = "taiwan"
 def singles() -> None:
     work = workload(TABLE)
     folder, sent = _for_peers(work), applications(work)
-    busy, alone = {}, {}
-    for model in ("forest", "boosted"):
-        with servers.ours(work.models, model=model):
-            busy[model, "loanscore"] = load("/predict", sent, 32)
-            if model == "forest":
-                alone["loanscore"] = load("/predict", sent, 1)
+    models = open_version(work.models).version.models
+
+    def rivals(model: str, *, batching: bool) -> dict[str, Contender]:
         # The peers are sent rows that are already encoded, which spares them that work.
-        rows = open_version(work.models).version.models[model].encoding.apply(work.X[:500]).tolist()
+        rows = models[model].encoding.apply(work.X[:500]).tolist()
         tensors = [
             {"inputs": [{"name": "x", "shape": [1, len(r)], "datatype": "FP64", "data": r}]}
             for r in rows
         ]
-        for name, start, path, bodies in (
-            ("MLServer", servers.mlserver, "/v2/models/m/infer", tensors),
-            ("BentoML", servers.bentoml, "/predict", [{"rows": [row]} for row in rows]),
-        ):
-            with start(folder, model, batching=True):
-                busy[model, name] = load(path, bodies, 32)
-            if model == "forest":
-                with start(folder, model, batching=False):
-                    alone[name] = load(path, bodies, 1)
-        if model == "forest":
-            with servers.plain(folder):
-                alone["FastAPI and joblib"] = load("/predict", rows, 1)
-    with servers.plain(folder):
-        busy["none", "An empty FastAPI handler"] = load("/empty", sent, 32)
-    with servers.ours(work.models):
-        busy["champion", "loanscore"] = load("/predict", sent, 32)
+        mlserver = servers.mlserver(folder, model, batching=batching)
+        bentoml = servers.bentoml(folder, model, batching=batching)
+        found = {
+            "loanscore": Contender(servers.ours(work.models, model=model), "/predict", sent),
+            "MLServer": Contender(mlserver, "/v2/models/m/infer", tensors),
+            "BentoML": Contender(bentoml, "/predict", [{"rows": [row]} for row in rows]),
+        }
+        if not batching:
+            found["FastAPI and joblib"] = Contender(servers.plain(folder), "/predict", rows)
+        return found
+
+    contenders = {
+        (model, name): contender
+        for model in ("forest", "boosted")
+        for name, contender in rivals(model, batching=True).items()
+    }
+    contenders["none", "An empty FastAPI handler"] = Contender(
+        servers.plain(folder), "/empty", sent
+    )
+    for name, keyed in (("loanscore", False), ("loanscore, each with an Idempotency-Key", True)):
+        contenders["champion", name] = Contender(servers.ours(work.models), "/predict", sent, keyed)
+    busy, alone = in_turns(contenders, 32), in_turns(rivals("forest", batching=False), 1, 3)
     headings = ("Requests a second", "Median, ms", "p99, ms")
     report(
         "/predict, 32 connections, one core",
@@ -67,11 +70,11 @@ def batches() -> None:
         for table in ("taiwan", "loan_default"):
             work = workload(table)
             body, sent = large_csv(work, 100_000), applications(work)
-            with servers.plain(_for_peers(work), pinned=False):
-                theirs = seconds(lambda body=body: post_batch(body), 1.5)
-            with servers.ours(work.models, pinned=False):
-                ours = seconds(lambda body=body: post_batch(body), 1.5)
-                idle, during = load("/predict", sent, 1), _during_batches(body, sent)
+            with servers.plain(_for_peers(work), pinned=False) as peer:
+                theirs = seconds(partial(peer.post_batch, body), 1.5)
+            with servers.ours(work.models, pinned=False) as server:
+                ours = seconds(partial(server.post_batch, body), 1.5)
+                idle, during = server.load("/predict", sent, 1), _during_batches(server, body, sent)
             yield [table, ours, theirs, theirs / ours, idle.p99, during.p99, during.p99 / idle.p99]
 
     headings = (
@@ -106,29 +109,18 @@ def large_csv(work: Workload, rows: int) -> bytes:
     return frame.assign(id=[f"A-{at:07d}" for at in range(rows)]).to_csv(index=False).encode()
 
 
-_CLIENT = httpx.Client(base_url=URL, timeout=600, trust_env=False, headers={"Connection": "close"})
-
-
-def post_batch(body: bytes, query: str = "", kind: str = "text/csv") -> bytes:
-    return (
-        _CLIENT.post(f"/predict/batch{query}", content=body, headers={"Content-Type": kind})
-        .raise_for_status()
-        .content
-    )
-
-
-def _during_batches(body: bytes, sent: list[dict[str, Any]]) -> Throughput:
+def _during_batches(server: Server, body: bytes, sent: list[dict[str, Any]]) -> Throughput:
     done = threading.Event()
 
     def send() -> None:
         for _ in range(100):
             if not done.is_set():
-                post_batch(body)
+                server.post_batch(body)
 
     sender = threading.Thread(target=send)
     sender.start()
     try:
-        return load("/predict", sent, 1)
+        return server.load("/predict", sent, 1)
     finally:
         done.set()
         sender.join()

@@ -33,7 +33,8 @@ def answer_table(
         "warnings": _warnings(decider, scores, failed),
     }
     if reasons:
-        columns["reasons"] = _reasons(decider, applications, scores, failed)
+        texts = list(map(to_json, decider.reasons_each(applications.X, scores)))
+        columns["reasons"] = pa.array(texts, pa.string(), mask=failed)
     if decider.version.simulated:
         columns["simulated"] = constant(True, failed)
     return pa.table(columns | {"error": errors})
@@ -70,12 +71,3 @@ def _warnings(decider: Decider, scores: Scores, failed: Bools) -> pa.Array:
     )
     texts = [to_json(decider.screen.warnings(flags)) for flags in patterns.dictionary.to_pylist()]
     return pa.array(texts, pa.string()).take(pa.array(patterns.indices.to_numpy(), mask=failed))
-
-
-def _reasons(decider: Decider, applications: Applications, scores: Scores, failed: Bools) -> Any:
-    points = decider.points(applications.X, scores)
-    texts = [
-        to_json(decider.reasons_for(*row))
-        for row in zip(applications.X, points, scores.probability, strict=True)
-    ]
-    return pa.array(texts, pa.string(), mask=failed)

@@ -58,19 +58,28 @@ class Decider:
         decision = _verdict(probability, self.cutoff, flags[:, -1])
         return Scores(raw, probability, self._scale.points(log_odds), decision, flags)
 
+    def decide_each(self, X: Floats) -> list[dict[str, Any]]:
+        """An answer for each row: the steps of `decide`, finished without arrays."""
+        flags, width = self.screen.apply(X).tobytes(), X.shape[1] + 1
+        calibrated = self.model.calibration.apply(self.model.raw(X)).tolist()
+        answers, end = [], 0
+        for log_odds, probability in zip(*calibrated, strict=True):
+            end += width
+            answers.append(
+                {
+                    "version": self.version.name,
+                    "model": self.name,
+                    "probability": probability,
+                    "score": round(self._scale.points(log_odds)),
+                    "decision": DECISIONS[_verdict(probability, self.cutoff, flags[end - 1])],
+                    "cutoff": self.cutoff,
+                    "warnings": self.screen.warnings(flags[end - width : end]),
+                }
+            )
+        return answers
+
     def decide_one(self, X: Floats) -> dict[str, Any]:
-        """The answer for one row: the steps of `decide`, finished without arrays."""
-        flags = self.screen.apply(X).tobytes()
-        (log_odds,), (probability,) = self.model.calibration.apply(self.model.raw(X)).tolist()
-        return {
-            "version": self.version.name,
-            "model": self.name,
-            "probability": probability,
-            "score": round(self._scale.points(log_odds)),
-            "decision": DECISIONS[_verdict(probability, self.cutoff, flags[-1])],
-            "cutoff": self.cutoff,
-            "warnings": self.screen.warnings(flags),
-        }
+        return self.decide_each(X)[0]
 
     @cached_property
     def base_score(self) -> float:
@@ -91,6 +100,10 @@ class Decider:
         if declined and not chosen:  # No reference row does better: name what helped least.
             chosen = [harms[0][1] if harms else [int(self.model.encoding.columns[0])]]
         return [self.reasons.word(m, self._states.of(m[0], row[m[0]])) for m in chosen]
+
+    def reasons_each(self, X: Floats, scores: Scores) -> list[list[dict[str, Any]]]:
+        rows = zip(X, self.points(X, scores), scores.probability, strict=True)
+        return [self.reasons_for(*row) for row in rows]
 
     def explain_one(self, X: Floats, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """What `/explain` adds to an answer."""

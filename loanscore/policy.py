@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,7 +37,7 @@ class Scale:
     odds: float = 50.0
     doubling: float = 20.0
 
-    @property
+    @cached_property
     def factor(self) -> float:
         """Points for each unit of log-odds of default."""
         return -self.doubling / math.log(2)

@@ -1,6 +1,7 @@
 """Who may call what."""
 
 import re
+from functools import lru_cache
 
 from app.errors import ForbiddenCaller, UnknownCaller
 from app.keys import Key, Keys, digest
@@ -36,10 +37,15 @@ def admit(
     return key
 
 
+@lru_cache(maxsize=16)
+def _is_local(client: str, host: bytes) -> bool:
+    return bool(_LOOPBACK(client) and _LOCALHOST(host))
+
+
 def _require_local(method: str, client: str, headers: dict[bytes, bytes]) -> None:
     # The Host rules out a page whose own name has been pointed at this machine.
     host = headers.get(b"host", b"")
-    if not (_LOOPBACK(client) and _LOCALHOST(host) and _PROXIED.isdisjoint(headers)):
+    if not (_is_local(client, host) and _PROXIED.isdisjoint(headers)):
         raise ForbiddenCaller(
             "With no keys, the service answers only this machine, addressed as localhost. "
             "Make one with: loanscore keys create NAME --scope score"

@@ -25,7 +25,7 @@ router = APIRouter(tags=["Scoring"])
 @router.post("/predict", **documents.single(documents.Answer))
 async def predict(request: Request) -> Response:
     """Decide one application. The decision is logged before it is sent."""
-    with service_of(request).singles:
+    with service_of(request).requests:
         return await _decide(request, explain=False)
 
 

@@ -10,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from app.decisions.entries import CHUNK_ROWS, DAY, Entry, entry_id, iso_time, new_stem
+from app.decisions.records import Sent, Terms, decide_group, with_fields
 from app.decisions.tallies import Tally, tally
-from loanscore.answers import answer_table, as_records, constant, failures
+from loanscore.answers import answer_table, constant, failures
 from loanscore.decider import Decider
+from loanscore.errors import InvalidApplication
 from loanscore.names import match_names
 from loanscore.schema.schema import Applications
 from loanscore.tables.sheet import Sheet
@@ -60,17 +62,27 @@ class Batch:
 
     def add_items(self, items: Sequence[Any]) -> list[dict[str, Any]]:
         """Add up to CHUNK_ROWS JSON objects, and return their answers."""
-        applications, sent = self.decider.schema.parse_many(items)
-        answers, records = as_records(self._decide(applications)), []
-        for answer, extra, item in zip(answers, sent, items, strict=True):
-            answer["id"] = extra["id"]
-            if extra["inputs"] is not None:
-                extra["inputs"] |= {name: item[name] for name in self.log_fields if name in item}
-            records.append(answer | extra if extra["inputs"] else answer)
-        entry = Entry.of_records(self._next_id(), self.caller, records)
-        applicants = {str(answer["id"]) for answer in answers if answer["id"] is not None}
-        self._chunks.append((partial(lambda: entry), sorted(applicants)))
+        sent = list(map(self._read, items))
+        if self.reasons:
+            sound = {at: item.row for at, item in enumerate(sent) if item.row is not None}
+            X = self.decider.schema.stack(list(sound.values()))
+            found = self.decider.reasons_each(X, self.decider.decide(X))
+            for at, reasons in zip(sound, found, strict=True):
+                sent[at] = sent[at]._replace(more={"reasons": reasons})
+        terms = Terms(self.decider, self.trial, self.caller)
+        group, answers = decide_group(terms, self._next_id(), self.at, sent)
+        self._chunks.append((partial(lambda: group.entry), group.applicants))
+        self.tallies += filter(None, [group.counted])
         return answers
+
+    def _read(self, item: Any) -> Sent:
+        schema, identifier = self.decider.schema, None
+        try:
+            identifier = schema.identifier(item) if isinstance(item, dict) else None
+            row, inputs = schema.parse_row(item)
+        except InvalidApplication as error:
+            return Sent(identifier, None, {}, {"error": str(error)})
+        return Sent(identifier, row, with_fields(inputs, item, self.log_fields), {})
 
     def _next_id(self, ahead: int = 0) -> str:
         return entry_id(self.stem, len(self._chunks) + ahead)
@@ -88,9 +100,5 @@ class Batch:
         else:
             sound = ~failed if applications.errors else slice(None)
             counted = (applications.X[sound], scores.probability[sound], scores.decision[sound])
-            new = tally(self.decider, self.at // DAY, *counted)
-            if self.tallies:
-                self.tallies[0].counts[:] += new.counts
-            else:
-                self.tallies.append(new)
+            self.tallies.append(tally(self.decider, self.at // DAY, *counted))
         return table

@@ -1,7 +1,10 @@
 """Idempotency keys, and the marks that hide a batch until its last chunk is written."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,6 +17,8 @@ from app.errors import KeyReused, StillInFlight
 
 LEASE = 2000
 """Milliseconds. A batch that has written nothing for this long has died: a retry replaces it."""
+Rival = str | KeyReused | StillInFlight | None
+"""What stands in a claim's way: the stem of a finished request, or a refusal."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,8 @@ def take(
     database: Database, connection: sa.Connection, claim: Claim, stem: str, *, done: bool
 ) -> str | None:
     """Claim a key for `stem`. If an earlier request has finished under it, return its stem."""
-    row = {**vars(claim), "stem": stem, "done": done, "touched": now()}
-    insert = database.insert(requests).on_conflict_do_nothing().returning(requests.c.key)
-    if connection.execute(insert, row).first():
+    row = _row(claim, stem, done=done)
+    if connection.execute(_insert_new(database), row).first():
         return None
     mine = requests.c.key == claim.key
     held = connection.execute(sa.select(requests).where(mine).with_for_update()).first()
@@ -55,6 +59,34 @@ def take(
     delete_entries(database, connection, of_stem(held.stem))
     connection.execute(requests.update().where(mine).values(row))
     return None
+
+
+def take_all(
+    database: Database, connection: sa.Connection, wanted: Sequence[tuple[Claim | None, str]]
+) -> list[Rival]:
+    """`take` for finished requests, each a claim and a stem. New keys go in by one statement."""
+    rivals: list[Rival] = [None] * len(wanted)
+    # Keys are taken in one order, so that two workers cannot wait for each other.
+    keyed = sorted((claim.key, at, claim, stem) for at, (claim, stem) in enumerate(wanted) if claim)
+    if keyed:
+        rows = [_row(claim, stem, done=True) for _, _, claim, stem in keyed]
+        taken = set(connection.scalars(_insert_new(database), rows))
+        for _, at, claim, stem in keyed:
+            if stem not in taken:
+                try:
+                    rivals[at] = take(database, connection, claim, stem, done=True)
+                except (KeyReused, StillInFlight) as refusal:
+                    rivals[at] = refusal
+    return rivals
+
+
+def _row(claim: Claim, stem: str, *, done: bool) -> dict[str, object]:
+    return {**vars(claim), "stem": stem, "done": done, "touched": now()}
+
+
+@lru_cache(maxsize=1)
+def _insert_new(database: Database) -> Any:
+    return database.insert(requests).on_conflict_do_nothing().returning(requests.c.stem)
 
 
 def renew(connection: sa.Connection, claim: Claim, stem: str, *, done: bool) -> None:

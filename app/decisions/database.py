@@ -87,8 +87,11 @@ class Database:
         return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
 
     def listed(self, texts: Sequence[str]) -> Any:
-        """Texts as a table of one column, `value`. One parameter is far quicker than many."""
-        array = sa.literal(json.dumps(texts), sa.Text)
+        """Texts as a table of one column, `value`, from one JSON parameter named `texts`.
+
+        That is far quicker than a parameter for each.
+        """
+        array = sa.bindparam("texts", json.dumps(texts), sa.Text)
         if self.file:
             return sa.func.json_each(array).table_valued("value")
         return sa.func.json_array_elements_text(sa.cast(array, sa.JSON)).table_valued("value")

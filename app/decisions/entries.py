@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from loanscore.answers import as_records
 from loanscore.schema.fields import Notation
@@ -110,7 +110,8 @@ class Entry:
         """All rows, or the one asked for. Those that carried an error have no `decision_id`."""
         rows = slice(None) if row is None else slice(row, row + 1)
         if self.form == "json":
-            records: list[dict[str, Any]] = from_json(self.payload)[rows]
+            # A logged field may nest as deeply as a request can, and here lies deeper still.
+            records: list[dict[str, Any]] = json.loads(self.payload)[rows]
             return records if inputs else [without_inputs(record) for record in records]
         return as_records((self.table() if inputs else self.table().drop_columns("inputs"))[rows])
 

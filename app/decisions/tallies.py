@@ -1,7 +1,7 @@
 """Counts of live decisions by day, committed with them, so that monitoring never reads the log."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -46,27 +46,24 @@ class Totals:
         self._totals: dict[tuple[str, str], Array] = {}
         self._pending: dict[tuple[str, str], Array] = {}
 
-    def add(self, connection: sa.Connection, tallies: Iterable[Tally]) -> None:
+    def add(self, connection: sa.Connection, tallies: Sequence[Tally]) -> None:
         """Write new totals. They are built on only after `committed`."""
         self._pending = {}
-        for new in tallies:
-            if new.day != self._day:  # Under a new name, rows that are forgotten here stay whole.
-                self._day, self._writer = new.day, secrets.token_hex(8)
+        for day in sorted({new.day for new in tallies}):
+            if day != self._day:  # Under a new name, rows that are forgotten here stay whole.
+                self._day, self._writer = day, secrets.token_hex(8)
                 self._totals, self._pending = {}, {}
-            key = (new.version, new.model)
-            counts = self._pending[key] = new.counts + self._pending.get(
-                key, self._totals.get(key, 0)
-            )
-            row = {
-                "version": new.version,
-                "model": new.model,
-                "day": new.day,
-                "writer": self._writer,
-            }
-            decided = dict(zip(DECISIONS, counts[-1].tolist(), strict=False))
-            connection.execute(
-                self._upsert, row | decided | {"bins": counts[:-1].astype("<u4").tobytes()}
-            )
+            for new in tallies:
+                if new.day == day:
+                    key = (new.version, new.model)
+                    before = self._pending.get(key, self._totals.get(key, 0))
+                    self._pending[key] = before + new.counts
+            for (version, model), counts in self._pending.items():
+                row = {"version": version, "model": model, "day": day, "writer": self._writer}
+                row |= zip(DECISIONS, counts[-1].tolist(), strict=False)
+                connection.execute(
+                    self._upsert, row | {"bins": counts[:-1].astype("<u4").tobytes()}
+                )
 
     def committed(self) -> None:
         self._totals |= self._pending

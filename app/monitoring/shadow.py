@@ -111,7 +111,7 @@ def _compare(shadow: Decider, sent: Any, answers: Any, comparison: _Comparison) 
             comparison.pairs.update(f"{a['decision']}>error" for a in answers if "decision" in a)
             return
     else:
-        applications = shadow.schema.parse_many(sent)[0]
+        applications = shadow.schema.parse_many(sent)
     scores = shadow.decide(applications.X)
     others = zip(answers, scores.probability.tolist(), scores.decision.tolist(), strict=True)
     for row, (answer, probability, verdict) in enumerate(others):

@@ -65,6 +65,14 @@ class Schema:
 
     def parse_one(self, application: object) -> tuple[Floats, dict[str, Any]]:
         """One JSON object as an array of shape (1, inputs), and its inputs as they were sent."""
+        row, inputs = self.parse_row(application)
+        return self.stack([row]), inputs
+
+    def stack(self, rows: Sequence[list[float]]) -> Floats:
+        """Rows from `parse_row` as an array of shape (rows, inputs)."""
+        return self.count_back(np.array(rows, np.float64).reshape(-1, len(self.fields)))
+
+    def parse_row(self, application: object) -> tuple[list[float], dict[str, Any]]:
         if not isinstance(application, dict):
             raise InvalidApplication({"application": "must be a JSON object of named fields"})
         try:
@@ -72,7 +80,7 @@ class Schema:
             row = [parse(inputs[name]) for name, parse in self._parsers]
         except (KeyError, ValueError):
             inputs, row = self._parse_slowly(application)
-        return self.count_back(np.array([row], dtype=np.float64)), inputs
+        return row, inputs
 
     def _parse_slowly(self, application: Mapping[str, Any]) -> tuple[dict[str, Any], list[float]]:
         """Accept variants of the names, and report every fault at once."""
@@ -151,18 +159,15 @@ class Schema:
                 "," if "," in marks else None, orders.pop() if len(orders) == 1 else None
             )
 
-    def parse_many(self, items: Sequence[object]) -> tuple[Applications, list[dict[str, Any]]]:
-        """JSON objects, and for each its `id` and its `inputs` as they were sent."""
-        X, errors, sent = np.full((len(items), len(self.fields)), np.nan), {}, []
-        for row, item in enumerate(items):
-            identifier, inputs = None, None
+    def parse_many(self, items: Sequence[object]) -> Applications:
+        rows, errors = [], {}
+        for at, item in enumerate(items):
             try:
-                identifier = self.identifier(item) if isinstance(item, dict) else None
-                X[row], inputs = self.parse_one(item)
+                rows.append(self.parse_row(item)[0])
             except InvalidApplication as error:
-                errors[row] = str(error)
-            sent.append({"id": identifier, "inputs": inputs})
-        return Applications(X, errors), sent
+                rows.append([np.nan] * len(self.fields))
+                errors[at] = str(error)
+        return Applications(self.stack(rows), errors)
 
     def parse_again(self, inputs: Mapping[str, Any], notations: Sequence[Notation]) -> Floats:
         """One row of a table, read as it was among the other rows."""
@@ -171,7 +176,7 @@ class Schema:
             field.parse(None if cell is None or is_blank(str(cell)) else cell, notation)
             for field, cell, notation in zip(self.fields, cells, notations, strict=True)
         ]
-        return self.count_back(np.array([row], dtype=np.float64))
+        return self.stack([row])
 
     def count_back(self, X: Floats) -> Floats:
         """Turn each date, in place, into the months before the loan's own."""
