@@ -96,9 +96,9 @@ class Contender(NamedTuple):
 
 
 def in_turns(
-    contenders: Mapping[_Name, Contender], connections: int, rounds: int = 7
+    contenders: Mapping[_Name, Contender], connections: int, rounds: int = 15
 ) -> dict[_Name, Throughput]:
-    """Medians over rounds of two seconds each, after one to warm up.
+    """Medians over rounds of a second each, after one to warm up.
 
     A shared machine's speed wanders, so the servers take turns. All but one are paused.
     """
@@ -111,7 +111,7 @@ def in_turns(
             for name, (_, path, bodies, keyed) in contenders.items():
                 os.killpg(servers[name].pid, signal.SIGCONT)
                 time.sleep(0.2)  # It finishes whatever it was paused in.
-                measured[name].append(servers[name].load(path, bodies, connections, 2, keyed=keyed))
+                measured[name].append(servers[name].load(path, bodies, connections, 1, keyed=keyed))
                 time.sleep(0.2)
                 os.killpg(servers[name].pid, signal.SIGSTOP)
     return {

@@ -51,7 +51,7 @@ def singles() -> None:
     )
     for name, keyed in (("loanscore", False), ("loanscore, each with an Idempotency-Key", True)):
         contenders["champion", name] = Contender(servers.ours(work.models), "/predict", sent, keyed)
-    busy, alone = in_turns(contenders, 32), in_turns(rivals("forest", batching=False), 1, 3)
+    busy, alone = in_turns(contenders, 32), in_turns(rivals("forest", batching=False), 1, 5)
     headings = ("Requests a second", "Median, ms", "p99, ms")
     report(
         "/predict, 32 connections, one core",

@@ -4,6 +4,7 @@ import io
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPConnection
 
 import pandas as pd
 import pytest
@@ -66,6 +67,44 @@ def test_a_batchs_rows_replay_under_the_notation_of_their_file(logged):
     assert answers.decision_id.nunique() == 2500
     assert logged.get(f"/decisions/{answers.decision_id[2222]}").json()["id"] == frame[ID][2222]
     assert "of which 0 differ" in logged.run("log", "replay").stdout
+
+
+def all_at_once(server, requests):
+    """Every request is on the wire before any reply is read."""
+    connections = [HTTPConnection("127.0.0.1", server.port) for _ in requests]
+    for connection in connections:
+        connection.connect()
+    for connection, (path, body) in zip(connections, requests, strict=True):
+        connection.request("POST", path, json.dumps(body).encode())
+    replies = [json.load(connection.getresponse()) for connection in connections]
+    for connection in connections:
+        connection.close()
+    return replies
+
+
+def test_applications_that_are_decided_together_stay_each_their_own(logged, fresh):
+    sent = [row | {ID: f"crowd-{at}"} for at, row in enumerate(records(fresh[:90]))]
+    sent[40]["income"] = "plenty"
+    paths = ["/predict", "/explain", "/predict?model=knn"] * 30
+    before, answers = total(logged), all_at_once(logged, list(zip(paths, sent, strict=True)))
+    assert answers.pop(40)["status"] == 422
+    del sent[40], paths[40]
+    assert total(logged) == before + 59
+    for path, application, answer in zip(paths, sent, answers, strict=True):
+        (stored,) = logged.get("/decisions", params={"id": application[ID]}).json()
+        assert stored.items() >= answer.items()
+        assert stored["inputs"].items() <= application.items()
+        stamps = {name: answer[name] for name in ("decision_id", "decided_at")}
+        assert logged.post(path, json=application).json() | stamps == answer
+    second = next(answer for answer in answers if answer["decision_id"].endswith("-1"))
+    assert "Erased 1" in logged.run("log", "erase", second["decision_id"]).stdout
+    assert [a for a in answers if logged.get(f"/decisions/{a['decision_id']}").is_error] == [second]
+
+
+def test_a_logged_field_that_nests_to_the_limit_can_be_read_back(logged, application):
+    nested = json.loads("[" * 199 + "]" * 199)
+    answer = logged.post("/predict", json=application | {"sex": nested}).json()
+    assert logged.get(f"/decisions/{answer['decision_id']}").json()["inputs"]["sex"] == nested
 
 
 def test_a_retry_gets_the_first_answer_and_is_logged_once(logged, application, fresh):
