@@ -4,6 +4,8 @@ The tree is complete and implicit: node n has children 2n + 1 and 2n + 2, and `b
 lowest and the highest coordinates below it. Leaf l has its points in `points[l]`, of shape
 (columns, LEAF) and padded with infinity, and how many rows and defaults lie at each in `counts[l]`.
 
+A search goes down several levels at a time, through *fans*: see `fan_out`.
+
 The rule for ties: all rows at the distance of the kth nearest share the remaining votes equally.
 So no answer depends on the order of the rows. Distances to boxes and to points are summed in the
 same order, so rounding never prunes a tie.
@@ -12,42 +14,48 @@ same order, so rounding never prunes a tie.
 import numpy as np
 
 from loanscore.arrays import Array, Floats, kernel
-from loanscore.scoring.vectors import LEAF, lowest_bit, measure
+from loanscore.scoring.vectors import FAN, LEAF, lowest_bit, measure, rank_boxes, take_nearest
+
+
+def fan_out(boxes: Floats) -> tuple[Floats, Array]:
+    """The tree's boxes in fans, of shape (fans, columns, 2, FAN), and where each level's begin.
+
+    Box b of a level's fan f holds fan `f * FAN + b` of the next level, or in the last that leaf.
+    The first level is one fan, padded with boxes at infinity.
+    """
+    levels, count = list[Floats](), (len(boxes) + 1) // 2
+    while count > 1 or not levels:
+        level = np.full((max(count, FAN), *boxes.shape[1:]), np.inf)
+        level[:count] = boxes[count - 1 : 2 * count - 1]
+        levels.insert(0, level.reshape(-1, FAN, *boxes.shape[1:]).transpose(0, 3, 2, 1))
+        count //= FAN
+    return np.ascontiguousarray(np.concatenate(levels)), np.cumsum([0, *map(len, levels[:-1])])
 
 
 @kernel
-def vote(X: Floats, boxes: Floats, points: Floats, counts: Floats, ks: Array) -> Floats:
+def vote(
+    X: Floats, fans: Floats, starts: Array, points: Floats, counts: Floats, ks: Array
+) -> Floats:
     """The share of defaults among each row's k nearest, for ascending `ks`: (rows, len(ks))."""
-    out = np.empty((len(X), len(ks)))
-    most, inner, columns = ks[-1], len(points) - 1, X.shape[1]
+    out, most = np.empty((len(X), len(ks))), ks[-1]
     # The nearest distinct distances so far, ascending, with the rows and defaults at each.
     near, rows, defaults = np.empty(most + 1), np.empty(most + 1), np.empty(most + 1)
-    stack, stack_gap = np.empty(64, np.uint64), np.empty(64)
-    distances = np.empty(LEAF)
+    untried, distances = np.empty((len(starts), FAN), np.uint64), np.empty(LEAF)
     for row in range(len(X)):
         query = X[row]
         held, total, bound = 0, 0.0, np.finfo(np.float64).max
-        stack[0], stack_gap[0], top = 0, 0.0, 1
-        while top:
-            top -= 1
-            node, gap = stack[top], stack_gap[top]
-            while gap <= bound and node < inner:
-                left = node + node + np.uint64(1)
-                right = left + np.uint64(1)
-                to_left = to_right = 0.0
-                for column in range(columns):
-                    x = query[column]
-                    step = x - min(max(x, boxes[left, 0, column]), boxes[left, 1, column])
-                    to_left += step * step
-                    step = x - min(max(x, boxes[right, 0, column]), boxes[right, 1, column])
-                    to_right += step * step
-                swap = np.uint64(to_right < to_left)
-                node, gap = left + swap, min(to_left, to_right)
-                stack[top], stack_gap[top] = right - swap, max(to_left, to_right)
-                top += stack_gap[top] <= bound
-            if gap > bound:
+        level = fan = 0
+        rank_boxes(fans, 0, query, untried, 0)
+        while level >= 0:
+            box, gap = take_nearest(untried, level)
+            if not gap <= bound:
+                level, fan = level - 1, fan // FAN
                 continue
-            leaf = node - np.uint64(inner)
+            if level < len(starts) - 1:
+                level, fan = level + 1, fan * FAN + box
+                rank_boxes(fans, starts[level] + fan, query, untried, level)
+                continue
+            leaf = fan * FAN + box
             within = measure(points, leaf, query, bound, distances)
             while within:
                 slot = lowest_bit(within)

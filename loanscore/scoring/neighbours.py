@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from loanscore.arrays import Array, Floats, across_cores, freeze
 from loanscore.scoring.coalitions import MOST_ENUMERATED, enumerated, sampled
-from loanscore.scoring.neighbour_kernels import vote
+from loanscore.scoring.neighbour_kernels import fan_out, vote
 from loanscore.scoring.scorer import Explainer
 from loanscore.scoring.vectors import LEAF
 
@@ -59,10 +59,14 @@ class Neighbours:
         """The output for several ascending k from one query, of shape (rows, len(ks))."""
         sizes = np.array(ks, dtype=np.int64)
         return across_cores(
-            lambda part: vote(part, self.boxes, self.points, self.counts, sizes),
+            lambda part: vote(part, *self._fans, self.points, self.counts, sizes),
             np.multiply(X, self.stretch, order="C"),
             least=512,
         )
+
+    @cached_property
+    def _fans(self) -> tuple[Floats, Array]:
+        return fan_out(self.boxes)
 
     def raw(self, X: Floats) -> Floats:
         return self.votes(X, (self.k,)).ravel()
