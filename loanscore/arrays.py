@@ -43,7 +43,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def across_cores(work: Callable[[Floats], Floats], X: Floats, *, least: int) -> Floats:
+def across_cores(work: Callable[[Array], Floats], X: Array, *, least: int) -> Floats:
     """Apply row-wise `work` to `X`, on several cores if each gets `least` rows or more."""
     if len(X) < 2 * least or (threads := min(cores(), len(X) // least)) < 2:
         return work(X)

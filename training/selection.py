@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting
 from loanscore.scoring.model import Model
@@ -11,7 +9,8 @@ from loanscore.statistics import log_loss
 from training.calibrating import calibrate
 from training.cutoffs import Tradeoff, choose_cutoff, tradeoff
 from training.recipes import RECIPES
-from training.recipes.recipe import Fitted, Rows
+from training.recipes.recipe import Fitted
+from training.reference import reference_rows
 from training.search import Search
 from training.settings import Settings
 
@@ -39,15 +38,6 @@ def contender(name: str, fitted: Fitted, found: Search, earned: Floats | None) -
         fitted.keeps_directions,
     )
     return Contender(model, log_loss(study.y, log_odds), curve)
-
-
-def reference_rows(rows: Rows, fitted: Fitted, seed: int) -> Floats:
-    """Real rows, evenly spaced by raw output, so that few of them stand well for all."""
-    random, size = np.random.default_rng(seed), min(fitted.scorer.reference_rows, len(rows.y))
-    pool = rows.X[random.permutation(len(rows.y))[: 16 * size]]
-    order = fitted.scorer.raw(fitted.encoding.apply(pool)).argsort(kind="stable")
-    picked = pool[order[((np.arange(size) + random.random(size)) * len(pool) / size).astype(int)]]
-    return picked if size < len(rows.y) else pool
 
 
 def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str:

@@ -1,5 +1,6 @@
 """The `loanscore` command."""
 
+import gc
 import sys
 
 import typer
@@ -39,3 +40,5 @@ def main() -> None:
     except (LoanscoreError, OSError) as error:  # A full disk or a closed folder is no bug either.
         note(f"Error: {error}")
         sys.exit(2)
+    finally:
+        gc.freeze()  # A last look for garbage among the libraries would take a fifth of a second.

@@ -1,5 +1,6 @@
 """`score`."""
 
+import gc
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -38,6 +39,8 @@ def score(
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Score a file of applications. These answers are not logged as decisions."""
+    gc.set_threshold(30_000)  # Loading the libraries makes many objects, and little garbage.
+
     from loanscore.bulk import folder_jobs, score_file
     from loanscore.opening import open_version
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from loanscore.scoring.tree_shapley import (
 )
 
 _LEAST_SHARED = 2048
+_MANY_NODES, _SHARES = 50_000, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,18 +57,27 @@ class Trees:
         lane_starts, mask_of, masks = self._reference_masks(reference)
         weights = coalition_weights(int(self.depths.max()))
 
-        def explain(X: Floats) -> Floats:
-            out = np.zeros(X.shape)
-            for row in range(len(X)):
+        # Large trees are explained in shares, so that one application can use several cores.
+        count = _SHARES if len(self.nodes) > _MANY_NODES else 1
+        shares = [self.roots[at::count].copy() for at in range(count)]
+
+        def explain(X: Floats, jobs: Array) -> Floats:
+            out = np.zeros((len(jobs), columns))
+            for job, values in zip(jobs.tolist(), out, strict=True):
+                row, share = divmod(job, count)
                 tree_shapley(
                     self._lanes(X[row : row + 1]).ravel(),
-                    *(self.nodes, self.values, self.roots),
+                    *(self.nodes, self.values, shares[share]),
                     *(lane_columns, lane_starts, mask_of, masks),
-                    *(len(reference), weights, out[row]),
+                    *(len(reference), weights, values),
                 )
-            return out / len(reference)
+            return out
 
-        return lambda X: across_cores(explain, X, least=2)
+        def explain_all(X: Floats) -> Floats:
+            parts = across_cores(partial(explain, X), np.arange(len(X) * count), least=2)
+            return np.asarray(parts.reshape(len(X), count, columns).sum(axis=1) / len(reference))
+
+        return explain_all
 
     def _lanes(self, X: Floats) -> Array:
         lanes = np.zeros((2 * X.shape[1] + len(self.sets), len(X)), dtype=np.uint64)

@@ -17,8 +17,8 @@ def rows(count, seed, gaps=0.1):
     return X, y
 
 
-def forest(kind=RandomForestClassifier, **options):
-    fitted = kind(12, random_state=0, **options).fit(*rows(3000, 0))
+def forest(kind=RandomForestClassifier, trees=12, **options):
+    fitted = kind(trees, random_state=0, **options).fit(*rows(3000, 0))
     return compile_trees(from_forest(fitted), 5), lambda X: fitted.predict_proba(X)[:, 1]
 
 
@@ -32,7 +32,7 @@ def booster():
 
 @pytest.fixture(
     scope="module",
-    params=[forest, lambda: forest(ExtraTreesClassifier), lambda: forest(max_depth=3), booster],
+    params=[forest, lambda: forest(ExtraTreesClassifier, 30), lambda: forest(max_depth=3), booster],
 )
 def pair(request):
     return request.param()

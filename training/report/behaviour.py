@@ -8,8 +8,8 @@ from loanscore.arrays import Floats
 from loanscore.decider import Decider
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.scoring.tree_shapley import REFERENCE_ROWS
+from training.reference import reference_rows
 from training.run import Run
-from training.selection import reference_rows
 
 _SAMPLE = 100
 
