@@ -10,7 +10,7 @@ import re
 import time
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,7 @@ class Entry:
     def table(self) -> pa.Table:
         return pa.ipc.open_stream(self.payload).read_all()
 
+    @cached_property
     def notations(self) -> tuple[Notation, ...]:
         """What a table's inputs were read under. JSON needs none."""
         if self.form == "json":
@@ -138,7 +139,7 @@ class Entry:
         table = table.take(pa.array(np.arange(len(table)), mask=gone))
         errors = pc.if_else(gone, ERASED, table["error"].combine_chunks())
         table = table.set_column(table.column_names.index("error"), "error", errors)
-        return Entry.of_table(self.id, self.caller, table, self.notations())
+        return Entry.of_table(self.id, self.caller, table, self.notations)
 
 
 def without_inputs(record: dict[str, Any]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Logged:
 
     def row(self, schema: Schema) -> Floats:
         """The application, parsed as it was when it was decided."""
-        if notations := self.entry.notations():
+        if notations := self.entry.notations:
             return schema.parse_again(self.record["inputs"], notations)
         return schema.parse_one(self.record["inputs"])[0]
 

@@ -66,6 +66,17 @@ outcomes = sa.Table(
     *_columns(sa.BigInteger, "decided_at", "observed_at"),
 )
 
+outcome_totals = sa.Table(
+    "outcome_totals",
+    metadata,
+    *_columns(_Text, "version", "model", key=True),
+    *_columns(sa.Integer, "day", "score", key=True),
+    *_columns(sa.Integer, "loans", "defaults"),
+    *_columns(sa.Double, "probability", "cutoff"),
+    sqlite_with_rowid=False,
+)
+"""Sums over the approved loans in `outcomes`. Only that table's triggers write here."""
+
 shadows = sa.Table(
     "shadows",
     metadata,

@@ -11,8 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 from scipy import special
 
-from app.decisions.entries import DAY
-from app.decisions.tables import outcomes
+from app.monitoring.matured import Matured, matured, too_young
 from app.monitoring.periods import period_start
 from loanscore.arrays import Floats
 from loanscore.baseline import Baseline
@@ -26,39 +25,25 @@ MATERIAL = 1.25
 MATERIAL_IN_BAND = 1.5
 MATERIAL_AUC = 0.05
 BAND = 20
-WINDOW_DAYS = 365
 _LEAST_DEFAULTS = 10
 
 
 def performance(
     connection: sa.Connection, baseline: Callable[[str], Baseline], period: str, mature_at: int
 ) -> dict[str, Any]:
-    column = outcomes.c
-    judged = column.approved & column.decided_at.between(mature_at - WINDOW_DAYS * DAY, mature_at)
-    keys = (column.version, column.model, column.day, column.score)
-    sums = (
-        sa.func.count(),
-        *map(sa.func.sum, (column.defaulted, column.probability, column.cutoff)),
-    )
-    groups: dict[tuple[str, str], list[Any]] = {}
-    for version, model, *figures in connection.execute(
-        sa.select(*keys, *sums).where(judged).group_by(*keys)
-    ):
-        groups.setdefault((version, model), []).append(figures)
-    young = sa.select(sa.func.count()).where(column.approved, column.decided_at > mature_at)
     models = [
-        {"version": version, "model": model}
-        | _rates(rows := np.array(groups[version, model], dtype=float), period)
-        | _ranking(rows, baseline, version, model)
-        for version, model in sorted(groups)
+        {"version": loans.version, "model": loans.model}
+        | _rates(loans, period)
+        | _ranking(loans.by_score, baseline, loans.version, loans.model)
+        for loans in matured(connection, mature_at)
     ]
-    return {"too_young": connection.scalar(young), "models": models}
+    return {"too_young": too_young(connection, mature_at), "models": models}
 
 
-def _rates(rows: Floats, period: str) -> dict[str, Any]:
-    """`rows`: day, score, loans, defaults, and the sums of their probabilities and cutoffs."""
-    starts = np.array([period_start(int(day), period) for day in rows[:, 0]])
-    bands = rows[:, 1] // BAND * BAND
+def _rates(loans: Matured, period: str) -> dict[str, Any]:
+    days, rows = loans.by_day, loans.by_score
+    starts = np.array([period_start(int(day), period) for day in days[:, 0]])
+    bands = rows[:, 0] // BAND * BAND
     tests = len(set(bands)) + 3
     return {
         **_tested(rows, MATERIAL, tests),
@@ -70,14 +55,14 @@ def _rates(rows: Floats, period: str) -> dict[str, Any]:
             for low in np.unique(bands)
         ],
         "periods": [
-            {"start": iso_date(start), **_tested(rows[starts == start], MATERIAL, tests)}
+            {"start": iso_date(start), **_tested(days[starts == start], MATERIAL, tests)}
             for start in np.unique(starts)
         ],
     }
 
 
 def _tested(rows: Floats, material: float, tests: int) -> dict[str, Any]:
-    loans, defaults, predicted = rows[:, 2:5].sum(axis=0).tolist()
+    loans, defaults, predicted = rows[:, 1:4].sum(axis=0).tolist()
     p_value = jeffreys(predicted / loans, defaults, loans)
     return {
         "loans": int(loans),
@@ -94,8 +79,8 @@ def _ranking(
 ) -> dict[str, Any]:
     """The live AUC, beside that of the test rows which the same cutoff would have approved."""
     ranking: dict[str, Any] = {"auc": None, "test_auc": None, "auc_p": None, "auc_alarm": False}
-    which = np.unique(-rows[:, 1], return_inverse=True)[1]
-    bad, good = np.bincount(which, rows[:, 3]), np.bincount(which, rows[:, 2] - rows[:, 3])
+    _, loans, bad, _, cutoffs = rows[np.argsort(-rows[:, 0])].T
+    good = loans - bad
     if not bad.any() or not good.any():
         return ranking
     live = auc_of_counts(bad, good)
@@ -104,7 +89,7 @@ def _ranking(
         test = baseline(version)
     except LoanscoreError:
         return ranking
-    approved = (test.probabilities[model] < rows[:, 5].sum() / rows[:, 2].sum()) & ~test.referred
+    approved = (test.probabilities[model] < cutoffs.sum() / loans.sum()) & ~test.referred
     if len(set(test.outcomes[approved])) == 2:
         tested = auc(test.outcomes[approved], test.probabilities[model][approved])
         drop = tested.value - live.value

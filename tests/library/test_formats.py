@@ -16,12 +16,13 @@ from app.settings import ServiceSettings
 from loanscore.registry import Registry
 from tests.books import ROOT
 
+SAMPLES = sorted((ROOT / "tests/formats").iterdir(), key=lambda path: int(path.name))
 
-@pytest.mark.parametrize(
-    "sample", sorted((ROOT / "tests/formats").iterdir()), ids=lambda path: path.name
-)
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
-    models = shutil.copytree(sample, tmp_path / "models")
+    for layer in SAMPLES[: SAMPLES.index(sample) + 1]:  # Each holds only the files that changed.
+        models = shutil.copytree(layer, tmp_path / "models", dirs_exist_ok=True)
     expected, version = json.loads((models / "expected.json").read_text()), loanscore.load(models)
     for model, probability in expected["probabilities"].items():
         assert version.predict(expected["application"], model=model)[
