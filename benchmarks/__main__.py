@@ -21,6 +21,7 @@ PARTS = {
     "interfaces": interfaces.every_model,
     "commands": interfaces.commands,
     "log": growth.log,
+    "upkeep": growth.upkeep,
     "grids": searching.grids,
     "train": searching.whole_run,
     "tables": growth.tables,

@@ -1,5 +1,6 @@
 """Whether time and memory grow faster than the table, or with the log at all."""
 
+import io
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -65,6 +66,8 @@ def log() -> None:
             body = large_csv(work, size)
             for batch in range(batches):
                 answers = server.post_batch(body.replace(b",A-", b",B%d-%d-" % (total, batch)))
+                if batch % 5 == 0:
+                    _report_outcomes(server, answers)
             decision = answers.splitlines()[size // 2].split(b'"')[1].decode()
             paths = (
                 "/monitoring",
@@ -72,13 +75,8 @@ def log() -> None:
                 f"/decisions/{decision}",
                 f"/decisions?id=B{total}-0-0000077",
             )
-            looks = [
-                1e3
-                * seconds(
-                    partial(servers.CLIENT.get, server.url + path, headers={"Accept": "text/plain"})
-                )
-                for path in paths
-            ]
+            get = partial(servers.CLIENT.get, headers={"Accept": "text/plain"})
+            looks = [1e3 * seconds(partial(get, server.url + path)) for path in paths]
             after = psutil.Process(server.pid).memory_full_info().uss / 1e6
             yield [
                 f"{total:,}",
@@ -96,5 +94,41 @@ def log() -> None:
         "By application id",
         "Worker's own MB",
     )
-    with servers.ours(work.models, pinned=False) as server:
+    with servers.ours(work.models, pinned=False, LOANSCORE_HORIZON_DAYS=0) as server:
         report("As the log grows, in ms", headings, rows(server))
+
+
+def upkeep() -> None:
+    work = workload("taiwan")
+
+    def rows() -> Iterator[list[object]]:
+        for size in (1_000, 100_000):
+            with (
+                tempfile.TemporaryDirectory(dir=WORK) as state,
+                servers.ours(work.models, pinned=False, LOANSCORE_STATE=state) as server,
+            ):
+                answers = server.post_batch(large_csv(work, size))
+                reporting = seconds(partial(_report_outcomes, server, answers))
+                command = ("env", f"LOANSCORE_STATE={state}", COMMAND, "log")
+                jobs = [
+                    ("export", "-o", f"{state}/log.csv"),
+                    ("replay",),
+                    ("erase", "A-0000077"),
+                    ("purge", "--older-than", 0),
+                ]
+                taken = [whole_process(*command, *job, "--models", work.models)[0] for job in jobs]
+            yield [f"{size:,}", reporting, *taken]
+
+    headings = ("Decisions", "/outcomes", "log export", "log replay", "log erase", "log purge")
+    report("Keeping the log, in seconds", headings, rows())
+
+
+def _report_outcomes(server: servers.Server, answers: bytes) -> None:
+    loans = pd.read_csv(io.BytesIO(answers), usecols=["decision_id", "probability"])
+    loans["defaulted"] = np.random.default_rng(0).random(len(loans)) < loans.pop("probability")
+    reply = servers.CLIENT.post(
+        f"{server.url}/outcomes",
+        content=loans.to_csv(index=False),
+        headers={"Content-Type": "text/csv"},
+    )
+    assert reply.json()["recorded"] == len(loans)

@@ -21,6 +21,7 @@ def every_model() -> None:
     (table := WORK / "applications.csv").write_bytes(body)
     frame = pd.read_csv(table)
     array = frame.to_json(orient="records").encode()
+    parquet = frame.to_parquet()
 
     def rows() -> Iterator[list[object]]:
         for model in version.models:
@@ -33,6 +34,7 @@ def every_model() -> None:
                 server.load(f"/predict{query}", sent, 1, 1).median / 1e3,
                 server.load(f"/explain{query}", sent, 1, 1).median / 1e3,
                 seconds(partial(server.post_batch, body, query)),
+                seconds(partial(server.post_batch, parquet, query, "application/parquet")),
                 seconds(partial(server.post_batch, array, query, "application/json")),
                 seconds(
                     partial(
@@ -62,6 +64,7 @@ def every_model() -> None:
             "HTTP /predict",
             "/explain",
             "CSV, 20,000",
+            "Parquet, 20,000",
             "JSON, 20,000",
             "reasons, 20",
             "Command, 20,000",
