@@ -48,6 +48,8 @@ def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions)
             "Add a row of column names, or give them with --columns A,B,C."
         )
     body = at + 1
+    if body < len(top) and filled[body] > 2 and not "".join(top[body]).strip("- "):
+        body += 1  # A row of units in which no column has one.
     # A second header, or a row of units, has words wherever the rows below it have figures.
     while len(numeric) > 1 and body < len(top) - 1 and body < at + 3:
         worded = _share(top[body], numeric, figures=False)

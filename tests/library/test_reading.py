@@ -49,6 +49,7 @@ SAVINGS = {
     "title": f"Loan book\nExported today,,,,\n\n{TEXT}".encode(),
     "second header": f"X1,X2,X3,X4,X5\n{TEXT}".encode(),
     "units": f"{HEADER}\n$,%,,,\n{BODY}".encode(),
+    "dashes for units": f"{HEADER}\n-,-,,-,\n{BODY}".encode(),
     "empty rows and notes": (
         f"{HEADER}\n\n,,,,\n{BODY}\n,,,,\nTotal,1,,2,\nAll loans are closed.\n"
     ).encode(),
