@@ -91,9 +91,7 @@ def erase(
     from app.decisions import retention
 
     with _opened(models) as database:
-        if not (count := retention.erase(database, id)):
-            raise NotFound(f"The log holds no decision under the id {id!r}. It must match exactly.")
-    say(f"Erased {count:,} decisions.")
+        say(f"Erased {retention.erase(database, id):,} decisions.")
 
 
 @contextmanager

@@ -49,7 +49,7 @@ class Batch:
         for name, found in match_names(spare, sheet.table.column_names).items():
             inputs = inputs.append_column(name, sheet.table[found])
         table = answers.append_column("inputs", inputs.to_struct_array())
-        if applications.errors:  # No decision was made, so nothing of the applicant is kept.
+        if applications.errors:  # No decision was made, so the inputs are not kept.
             kept = pa.array(np.arange(len(table)), mask=failures(applications))
             table = table.set_column(table.num_columns - 1, "inputs", table["inputs"].take(kept))
         for start in range(0, max(len(table), 1), CHUNK_ROWS):

@@ -100,7 +100,9 @@ class Database:
         """Rewrite the files, so that they keep no trace of what was deleted."""
         with self._guarded(), self._exclusive(), self._engine.connect() as connection:
             connection = connection.execution_options(isolation_level="AUTOCOMMIT")
-            connection.exec_driver_sql("VACUUM" if self.file else "VACUUM entries, applicants")
+            # PostgreSQL's statistics quote sample values, so they are gathered afresh.
+            tables = "" if self.file else " ANALYZE entries, applicants, outcomes, requests"
+            connection.exec_driver_sql(f"VACUUM{tables}")
             if self.file and connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
                 raise LogUnavailable("A reader still holds the old pages. Run this again.")
 

@@ -122,10 +122,11 @@ class Entry:
             return list(self.table()["id"].to_pylist())
         return [None if r["id"] is None else str(r["id"]) for r in self.records()]
 
-    def count(self) -> int:
+    def decision_ids(self) -> list[str]:
+        """Of the rows that hold a decision."""
         if self.form == "arrow":
-            return int(pc.count(self.table()["decision_id"]).as_py())
-        return sum("decision_id" in record for record in self.records())
+            return list(self.table()["decision_id"].drop_null().to_pylist())
+        return [record["decision_id"] for record in self.records() if "decision_id" in record]
 
     def without(self, rows: list[int]) -> "Entry":
         """The entry with these rows blanked. The others keep their places, and so their ids."""

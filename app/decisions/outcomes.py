@@ -16,6 +16,7 @@ from loanscore.schema.fields import DateField, Notation, category_key, is_blank
 _ANSWERS = dict.fromkeys(["true", "yes", "y", "1"], 1) | dict.fromkeys(["false", "no", "n", "0"], 0)
 _COPIED = ("decision_id", "version", "model", "score", "cutoff", "probability")
 _PAGE = 1000
+_UNKNOWN = "No live decision in the log has this id."
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def record_outcomes(
     for start in range(0, len(matched), _PAGE):
         with database.writing() as connection:
             errors |= _store(database, connection, matched[start : start + _PAGE])
+    errors |= _withdraw_erased(database, matched)
     rejected = [{"row": row, "error": errors[row]} for row in sorted(errors)]
     return {"recorded": len(rows) - len(rejected), "rejected": rejected}
 
@@ -56,7 +58,7 @@ def _store(
     observed, errors, values = {row[0]: row[1] for row in stored}, {}, {}
     for report, record in page:
         if not record:
-            errors[report.row] = "No live decision in the log has this id."
+            errors[report.row] = _UNKNOWN
         elif 0 < report.observed_at < observed.get(record["decision_id"], 0):
             errors[report.row] = "An outcome that was observed later is recorded already."
         else:
@@ -73,6 +75,22 @@ def _store(
     if values:
         connection.execute(database.upsert(outcomes), [values[key] for key in sorted(values)])
     return errors
+
+
+def _withdraw_erased(
+    database: Database, matched: list[tuple[_Report, dict[str, Any] | None]]
+) -> dict[int, str]:
+    """Take back the outcomes of decisions that were erased or purged since they were matched."""
+    stored = {report.row: record["decision_id"] for report, record in matched if record}
+    held = sorted({place[0] for place in map(locate, stored.values()) if place})
+    gone = set(stored.values())
+    for entry in each_entry(database, held, settled=True):
+        gone.difference_update(entry.decision_ids())
+    if gone:
+        with database.writing() as connection:
+            listed = sa.select(database.listed(sorted(gone)).c.value)
+            connection.execute(outcomes.delete().where(outcomes.c.decision_id.in_(listed)))
+    return {row: _UNKNOWN for row, decision_id in stored.items() if decision_id in gone}
 
 
 def _read(at: int, row: object, notation: Notation) -> _Report:

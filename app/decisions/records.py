@@ -61,7 +61,7 @@ def decide_group(
     marks = {name: True for name, marked in marks.items() if marked}
     coming, time, answers, records = iter(verdicts), iso_time(at), [], []
     for place, (identifier, row, inputs, more) in enumerate(items):
-        if row is None:  # No decision was made, so nothing of the applicant is kept.
+        if row is None:  # No decision was made, so the inputs are not kept.
             answer = record = {"id": identifier, **more}
         else:
             answer = {"decision_id": f"{entry}-{place}", "id": identifier, "decided_at": time}

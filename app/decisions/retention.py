@@ -6,6 +6,7 @@ from app.decisions.database import Database
 from app.decisions.entries import Entry, locate, now, stem_of, time_bound
 from app.decisions.searching import entries_naming, of_stem, read_entries, starts_with
 from app.decisions.tables import applicants, entries, outcomes, requests
+from loanscore.errors import NotFound
 
 _ABANDONED_AFTER = 600_000
 _PAGE = 20
@@ -21,7 +22,7 @@ def delete_entries(
         named = applicants.c.applicant.in_(sa.select(names.c.value))
         connection.execute(applicants.delete().where(named, applicants.c.entry == entry.id))
         connection.execute(outcomes.delete().where(starts_with(outcomes.c.decision_id, entry.id)))
-        count += entry.count()
+        count += len(entry.decision_ids())
     connection.execute(entries.delete().where(where))
     return count
 
@@ -54,15 +55,21 @@ def purge(database: Database, before: int) -> int:
 
 def erase(database: Database, identifier: str) -> int:
     """Remove an applicant's decisions, or one by its own id, down to the bytes. Count them."""
-    count, place = 0, locate(identifier)
+    count, named, place = 0, False, locate(identifier)
     with database.writing() as connection:
         ids = entries_naming(database, connection, [identifier]) + ([place[0]] if place else [])
         connection.execute(sa.select(entries.c.id).where(entries.c.id.in_(ids)).with_for_update())
         for entry in read_entries(connection, entries.c.id.in_(ids)):
-            names = enumerate(entry.applicants())
-            rows = [row for row, name in names if name == identifier or (entry.id, row) == place]
-            count += _blank(connection, entry, rows)
+            names = entry.applicants()
+            rows = [
+                r for r, name in enumerate(names) if name == identifier or (entry.id, r) == place
+            ]
+            count, named = count + _blank(connection, entry, rows), named or identifier in names
     database.scrub()
+    if not (count or named):  # A batch's bad row has a name and no decision.
+        raise NotFound(
+            f"The log holds no decision under the id {identifier!r}. It must match exactly."
+        )
     return count
 
 
@@ -75,7 +82,9 @@ def _blank(connection: sa.Connection, entry: Entry, rows: list[int]) -> int:
     connection.execute(outcomes.delete().where(outcomes.c.decision_id.in_(gone)))
     unnamed = applicants.c.applicant.in_({*before} - {*blanked.applicants(), None})
     connection.execute(applicants.delete().where(unnamed, applicants.c.entry == entry.id))
-    if len(before) == 1:  # Its key's fingerprint is a hash of the application.
-        finished = (requests.c.done == sa.true()) & (requests.c.stem == stem_of(entry.id))
+    stem, left = stem_of(entry.id), len(blanked.decision_ids())
+    # A key's fingerprint is a hash of its request, and goes with the last of its decisions.
+    if not left and not any(e.decision_ids() for e in read_entries(connection, of_stem(stem))):
+        finished = (requests.c.done == sa.true()) & (requests.c.stem == stem)
         connection.execute(requests.delete().where(finished))
-    return entry.count() - blanked.count()
+    return len(entry.decision_ids()) - left

@@ -85,12 +85,14 @@ def entries_naming(
     return sorted(set(connection.scalars(sa.select(applicants.c.entry).where(wanted))))
 
 
-def each_entry(database: Database, ids: Sequence[str]) -> Iterator[Entry]:
-    """The finished entries among these, a page at a time."""
+def each_entry(database: Database, ids: Sequence[str], *, settled: bool = False) -> Iterator[Entry]:
+    """The finished entries among these, a page at a time. `settled` waits out their erasure."""
     for start in range(0, len(ids), _PAGE):
         with database.reading() as connection:
-            hidden = unfinished(connection)
-            page = read_entries(connection, entries.c.id.in_(ids[start : start + _PAGE]))
+            hidden, wanted = unfinished(connection), entries.c.id.in_(ids[start : start + _PAGE])
+            if settled:
+                connection.execute(sa.select(entries.c.id).where(wanted).with_for_update(read=True))
+            page = read_entries(connection, wanted)
         yield from (entry for entry in page if stem_of(entry.id) not in hidden)
 
 

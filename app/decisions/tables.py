@@ -24,7 +24,7 @@ entries = sa.Table(
     *_columns(_Text, "caller", "form"),
     *_columns(sa.LargeBinary, "payload"),
 )
-"""One single decision, or one chunk of a batch. See `entries.py`."""
+"""Single decisions that were made together, or one chunk of a batch. See `entries.py`."""
 
 applicants = sa.Table(
     "applicants",

@@ -11,8 +11,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app.decisions import tables
+from app.decisions import outcomes, tables
 from app.decisions.database import Database
+from app.decisions.retention import erase
+from loanscore.schema.fields import Notation
 from tests.books import records
 from tests.running import Server
 from training.simulation import ID, simulate
@@ -187,6 +189,53 @@ def test_erasing_removes_one_applicant_down_to_the_bytes(logged, application, fr
     ] == [404, 404, 200]
     assert logged.get("/decisions", params={"id": name}).json() == []
     assert logged.post("/predict", json=application).is_success
+
+
+def test_erasing_takes_a_bad_rows_id_a_spent_key_and_the_planners_samples(logged, application):
+    def send(second):
+        body = [application | {ID: "twice"}, application | {ID: "twice"} | second]
+        return logged.post("/predict/batch", json=body, headers={"Idempotency-Key": "spent"})
+
+    assert send({}).is_success
+    assert send({"income": 1}).status_code == 422
+    assert "Erased 2" in logged.run("log", "erase", "twice").stdout
+    assert "error" in send({ID: "\u00fcber-bad", "income": "plenty"}).json()[1]
+    with closing(Database(logged.settings["database_url"])) as database:
+
+        def sampled():
+            with database.writing() as connection:
+                quoting = (
+                    "SELECT count(*) FROM pg_stats WHERE strpos(pg_stats::text, 'ber-bad') > 0"
+                )
+                return connection.exec_driver_sql(quoting).scalar()
+
+        if not database.file:
+            with database.writing() as connection:
+                connection.exec_driver_sql("ANALYZE")
+            assert sampled()
+        assert "Erased 0" in logged.run("log", "erase", "\u00fcber-bad").stdout
+        assert database.file or not sampled()
+    assert "holds no decision" in logged.run("log", "erase", "\u00fcber-bad", code=2).stderr
+
+
+def test_an_outcome_does_not_outlive_an_erasure_during_its_report(logged, application, monkeypatch):
+    names = ["stays", "goes"]
+    answers = logged.post("/predict/batch", json=[application | {ID: n} for n in names]).json()
+    match = outcomes._matched
+
+    def match_then_erase(database, reports):
+        matched = list(match(database, reports))
+        erase(database, "goes")
+        return matched
+
+    monkeypatch.setattr(outcomes, "_matched", match_then_erase)
+    with closing(Database(logged.settings["database_url"])) as database:
+        reports = [{"id": name, "defaulted": True} for name in names]
+        reply = outcomes.record_outcomes(database, reports, Notation())
+        with database.reading() as connection:
+            kept = set(connection.scalars(tables.outcomes.select()))
+    assert [row["row"] for row in reply["rejected"]] == [1]
+    assert [answer["decision_id"] in kept for answer in answers] == [True, False]
 
 
 def test_export_and_purge(logged, application, tmp_path):
