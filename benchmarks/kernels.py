@@ -91,7 +91,12 @@ def _scoring(name: str, model: Model, work: Workload) -> Iterator[list[object]]:
     many = X[np.random.default_rng(0).integers(len(X), size=100_000 if contenders[2] else 20_000)]
     # One row at a time, but a different one each time, so that no walk is already in the cache.
     for size, calls in ((1, list(many[:200, None])), (len(many), [many])):
-        times = [predict and 1e6 * _each(predict, calls) / size for predict in contenders]
+        # The contenders take turns, since a shared machine's speed wanders.
+        turns = [
+            [1e6 * _each(predict, calls) / size if predict else 0.0 for predict in contenders]
+            for _ in range(3 if size == 1 and contenders[2] else 1)
+        ]
+        times = np.median(turns, axis=0).tolist()
         yield [
             f"{size:,}",
             *(time or "" for time in times),
