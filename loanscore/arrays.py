@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,12 +26,13 @@ def kernel(function: _Function) -> _Function:
 
 
 def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
-    """A kernel of (rows, *constants), typed once. For one row, typing costs more than the work."""
+    """A kernel of (*constants, rows), typed once. For one row, typing costs more than the work.
+
+    Nothing then checks the rows: they must be a C-contiguous matrix of float64.
+    """
     from numba import typeof
 
-    entry = compiled.compile(tuple(map(typeof, (np.empty((0, 0)), *constants))))
-    contiguous, double = np.ascontiguousarray, np.dtype(np.float64)
-    return lambda X: entry(contiguous(X, double), *constants)
+    return partial(compiled.compile(tuple(map(typeof, (*constants, np.empty((0, 0)))))), *constants)
 
 
 def freeze(*arrays: Array) -> None:

@@ -63,7 +63,6 @@ def fill_lanes(X: Floats, cuts: Floats, starts: Array, sets: Array, lanes: Array
 
 @kernel
 def sum_trees(
-    X: Floats,
     cuts: Floats,
     starts: Array,
     sets: Array,
@@ -71,6 +70,7 @@ def sum_trees(
     values: Floats,
     roots: Array,
     depths: Array,
+    X: Floats,
 ) -> Floats:
     """Each row's leaves, added in the order of the trees whichever way they were reached."""
     rows = len(X)

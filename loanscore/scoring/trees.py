@@ -16,6 +16,7 @@ from loanscore.scoring.tree_shapley import (
     tree_shapley,
 )
 
+_DOUBLE = np.dtype(np.float64)
 _LEAST_SHARED = 2048
 _MANY_NODES, _SHARES = 50_000, 8
 
@@ -39,6 +40,7 @@ class Trees:
         freeze(*vars(self).values())
 
     def raw(self, X: Floats) -> Floats:
+        X = np.ascontiguousarray(X, _DOUBLE)
         if len(X) < _LEAST_SHARED:
             return self._walk(X)
         return across_cores(self._walk, X, least=_LEAST_SHARED)
