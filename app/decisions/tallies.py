@@ -47,23 +47,18 @@ class Totals:
         self._pending: dict[tuple[str, str], Array] = {}
 
     def add(self, connection: sa.Connection, tallies: Sequence[Tally]) -> None:
-        """Write new totals. They are built on only after `committed`."""
+        """Add tallies of one day, and write the totals. They are built on after `committed`."""
         self._pending = {}
-        for day in sorted({new.day for new in tallies}):
-            if day != self._day:  # Under a new name, rows that are forgotten here stay whole.
-                self._day, self._writer = day, secrets.token_hex(8)
-                self._totals, self._pending = {}, {}
-            for new in tallies:
-                if new.day == day:
-                    key = (new.version, new.model)
-                    before = self._pending.get(key, self._totals.get(key, 0))
-                    self._pending[key] = before + new.counts
-            for (version, model), counts in self._pending.items():
-                row = {"version": version, "model": model, "day": day, "writer": self._writer}
-                row |= zip(DECISIONS, counts[-1].tolist(), strict=False)
-                connection.execute(
-                    self._upsert, row | {"bins": counts[:-1].astype("<u4").tobytes()}
-                )
+        if tallies and tallies[0].day != self._day:
+            # Under a new name, rows that are forgotten here stay whole.
+            self._day, self._writer, self._totals = tallies[0].day, secrets.token_hex(8), {}
+        for new in tallies:
+            key = (new.version, new.model)
+            self._pending[key] = self._pending.get(key, self._totals.get(key, 0)) + new.counts
+        for (version, model), counts in self._pending.items():
+            row = {"version": version, "model": model, "day": self._day, "writer": self._writer}
+            row |= zip(DECISIONS, counts[-1].tolist(), strict=False)
+            connection.execute(self._upsert, row | {"bins": counts[:-1].astype("<u4").tobytes()})
 
     def committed(self) -> None:
         self._totals |= self._pending

@@ -43,7 +43,7 @@ class Writer:
         return self._thread.submit(self._transact, work).result()
 
     def write_groups(self, groups: Sequence[Group]) -> Future[list[claims.Rival]]:
-        """Log groups in one commit, but for those whose key another request holds."""
+        """Log groups of one moment in one commit, but for those whose key another request holds."""
 
         def insert(connection: sa.Connection) -> list[claims.Rival]:
             keys = [(group.claim, stem_of(group.entry.id)) for group in groups]
