@@ -4,6 +4,8 @@ import json
 import shutil
 from contextlib import closing
 
+import joblib
+import pandas as pd
 import pytest
 
 import loanscore
@@ -15,8 +17,12 @@ from app.monitoring.overview import overview
 from app.settings import ServiceSettings
 from loanscore.registry import Registry
 from tests.books import ROOT
+from tests.running import Server
 
-SAMPLES = sorted((ROOT / "tests/formats").iterdir(), key=lambda path: int(path.name))
+SAMPLES = sorted((ROOT / "tests/formats").glob("[0-9]*"), key=lambda path: int(path.name))
+CASES = ROOT / "tests/formats/cases"
+"""Versions of format 1, and a log at revision 2 of decisions on awkward files and applications."""
+EXPECTED = json.loads((CASES / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
@@ -44,3 +50,35 @@ def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
         summary = overview(database, lineup, settings, expected["at"])
     assert summary["decisions"] == expected["decisions"]
     assert summary["outcomes"]["models"][0]["loans"] == expected["outcomes"]
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    with Server(shutil.copytree(CASES, tmp_path_factory.mktemp("cases") / "models")) as server:
+        yield server
+
+
+def test_decisions_on_awkward_inputs_replay_as_they_were_made(cases):
+    expected = f"Replayed {EXPECTED['decisions']:,} decisions, of which 0 differ."
+    assert expected in cases.run("log", "replay").stdout
+
+
+def test_a_retry_of_a_stored_request_gets_its_stored_answer(cases):
+    before, keyed = cases.get("/monitoring").json()["decisions"], EXPECTED["keyed"]
+    single = cases.post("/predict", json=keyed["single"], headers={"Idempotency-Key": "single"})
+    table = cases.post(
+        "/predict/batch?reasons=true",
+        content=keyed["table"],
+        headers={"Idempotency-Key": "table", "Content-Type": "text/csv"},
+    )
+    assert (single.json()["id"], table.text.count("\n")) == ("A-0", 21)
+    assert cases.get("/monitoring").json()["decisions"] == before
+
+
+@pytest.mark.parametrize("model", ["wfvann", "hybrid"])
+def test_a_saved_pipeline_loads_and_predicts_the_same(model):
+    saved = EXPECTED["pipelines"]
+    raw = joblib.load(CASES / f"{model}.joblib.xz").predict_proba(
+        pd.DataFrame(saved["applications"])
+    )
+    assert raw[:, 1] == pytest.approx(saved["raw"][model], abs=1e-12)
