@@ -1,81 +1,10 @@
-"""The ASGI application. `loanscore serve` runs it, and so can `uvicorn app.main:app`."""
+"""Lets `uvicorn app.main:app` serve from a checkout. The wheel leaves this file out."""
 
-import asyncio
-import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from functools import cache
-from typing import Any
+import sys
+from pathlib import Path
 
-from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
+sys.path.append(str(Path(__file__).parent))
 
-import loanscore
-from app.api import documents, operations, records, scoring
-from app.api.bodies import json_reply, service_of
-from app.api.gate import Gate
-from app.api.problems import problem
-from app.console.pages import add_pages
-from app.service import Service
-from app.settings import ServiceSettings, service_settings
-from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore_app.api.application import create_app
 
-
-def create_app(settings: ServiceSettings | None = None) -> Gate:
-    logging.basicConfig(format="%(levelname)s: %(message)s")
-    logging.getLogger("loanscore").setLevel(logging.INFO)
-    service = Service(settings or service_settings())
-
-    @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await asyncio.to_thread(service.start, asyncio.get_running_loop())
-        yield
-        await asyncio.to_thread(service.stop)
-
-    routes = FastAPI(
-        title="loanscore",
-        summary="Loan-default decisions, with reasons.",
-        version=loanscore.__version__,
-        lifespan=lifespan,
-        openapi_url=None,
-        redirect_slashes=False,
-        responses=documents.PROBLEMS,
-    )
-    for router in (scoring.router, records.router, operations.router):
-        routes.include_router(router)
-    routes.add_route("/openapi.json", _openapi)
-    add_pages(routes)
-    for kind in (LoanscoreError, HTTPException, RequestValidationError):
-        routes.add_exception_handler(kind, _as_problem)
-    # Starlette would answer an unexpected error in plain text before the gate could.
-    routes.middleware_stack = routes.build_middleware_stack().app  # type: ignore[attr-defined]
-    return Gate(routes, service)
-
-
-async def _as_problem(request: Request, error: Exception) -> Response:
-    return problem(error)
-
-
-def _openapi(request: Request) -> Response:
-    """The live version's fields are data, so a caller without a key does not get them."""
-    schema = None
-    with suppress(NoLiveVersion):
-        schema = service_of(request).lineup.live.schema if request.scope["caller"] else None
-    document = request.app.openapi()
-    schemas = document["components"]["schemas"] | {
-        "Application": documents.application_schema(schema)
-    }
-    bearer = {"key": {"type": "http", "scheme": "bearer"}}
-    components = {"schemas": schemas, "securitySchemes": bearer}
-    return json_reply(document | {"components": components, "security": [{"key": []}]})
-
-
-@cache
-def __getattr__(name: str) -> Any:
-    """`app` is made on first use, so that importing this module reads no settings."""
-    if name != "app":
-        raise AttributeError(name)
-    return create_app()
+app = create_app()

@@ -13,7 +13,7 @@ from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.schema.schema import Schema
 from loanscore.statistics import auc, delong
-from training.run import run_training
+from loanscore_training.fitting.run import run_training
 
 PEERS = ("tuned_lightgbm", "optbinning", "ebm")
 

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.setting import Workload, report, seconds, workload
 from loanscore.arrays import Floats
-from loanscore.opening import open_version
+from loanscore.registry.loading import open_version
 from loanscore.scoring.model import Model
 
 TABLES = ("hmeq", "taiwan", "loan_default")

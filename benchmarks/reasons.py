@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from benchmarks.setting import public_table, report
-from loanscore.decider import Decider
-from training.pipeline import as_version
-from training.report.behaviour import reason_agreement
-from training.run import run_training
+from loanscore.deciding.decider import Decider
+from loanscore_training.fitting.run import run_training
+from loanscore_training.pipeline import as_version
+from loanscore_training.report.behaviour import reason_agreement
 
 MODELS = ("forest", "boosted", "scorecard", "blend")
 

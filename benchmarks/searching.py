@@ -16,15 +16,15 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.setting import COMMAND, PUBLIC, TABLES, public_table, report, whole_process
-from training.audit.audit import audit
-from training.data.book import open_book
-from training.data.splitting import assign_folds
-from training.recipes.forest import TREE_GRID
-from training.recipes.knn import K_GRID
-from training.recipes.preparation import unfitted_steps
-from training.recipes.recipe import Rows
-from training.run import training_rows
-from training.search import search
+from loanscore_training.audit.audit import audit
+from loanscore_training.data.book import open_book
+from loanscore_training.data.splitting import assign_folds
+from loanscore_training.fitting.run import training_rows
+from loanscore_training.fitting.search import search
+from loanscore_training.recipes.forest import TREE_GRID
+from loanscore_training.recipes.knn import K_GRID
+from loanscore_training.recipes.preparation import unfitted_steps
+from loanscore_training.recipes.recipe import Rows
 
 _PATIENCE = 2.1
 _FOREST_GRID = {"n_estimators": TREE_GRID, "max_depth": [None, 5, 10]}

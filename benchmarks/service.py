@@ -12,7 +12,7 @@ import joblib
 from benchmarks import servers
 from benchmarks.servers import Contender, Server, Throughput, in_turns
 from benchmarks.setting import WORK, Workload, report, seconds, workload
-from loanscore.opening import open_version
+from loanscore.registry.loading import open_version
 from loanscore.schema.fields import CategoryField
 
 TABLE = "taiwan"

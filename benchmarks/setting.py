@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from loanscore.arrays import Floats
-from loanscore.promotion import adopt_first
-from loanscore.registry import Registry
-from loanscore.storage import save_version
+from loanscore.registry.promotion import adopt_first
+from loanscore.registry.registry import Registry
+from loanscore.registry.storage import save_version
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import Sheet
-from training.pipeline import as_version
-from training.run import run_training
-from training.settings import Settings
+from loanscore_training.fitting.run import run_training
+from loanscore_training.pipeline import as_version
+from loanscore_training.settings import Settings
 
 HERE = Path(__file__).parent
 WORK = HERE / ".work"

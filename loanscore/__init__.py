@@ -13,7 +13,7 @@ from loanscore.errors import LoanscoreError
 if TYPE_CHECKING:
     from os import PathLike
 
-    from loanscore.frames import FrameScorer
+    from loanscore.deciding.frame_scoring import FrameScorer
 
 __all__ = ["LoanscoreError", "load"]
 __version__ = "0.1.0"
@@ -22,6 +22,6 @@ __version__ = "0.1.0"
 def load(path: str | PathLike[str] = "models") -> FrameScorer:
     """Open a registry's live version, with its promoted model and cutoff, or a version's folder."""
     # Imported late, so that the command line starts without NumPy, Numba and pandas.
-    from loanscore.frames import FrameScorer
+    from loanscore.deciding.frame_scoring import FrameScorer
 
     return FrameScorer(path)

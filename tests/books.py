@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from loanscore.registry import Registry
+from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import from_frame
-from training.audit.audit import audit
-from training.data.book import open_book
-from training.pipeline import train
-from training.run import run_training
-from training.settings import Settings
-from training.simulation import ID, TARGET
+from loanscore_training.audit.audit import audit
+from loanscore_training.data.book import open_book
+from loanscore_training.data.simulation import ID, TARGET
+from loanscore_training.fitting.run import run_training
+from loanscore_training.pipeline import train
+from loanscore_training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 PUBLIC = Path(os.environ.get("PUBLIC_TABLES", ROOT.parent / "shared" / "data"))

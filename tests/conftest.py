@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from loanscore_training.data.simulation import simulate
 from tests.books import records, train_on
 from tests.running import Postgres, Server
-from training.simulation import simulate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 
 from loanscore.arrays import Array, Floats
+from loanscore.deciding.screen import Policy, Screen
 from loanscore.errors import InvalidApplication
 from loanscore.estimators.information import mutual_information
-from loanscore.policy import Policy, Screen
 from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
 from loanscore.tables.sheet import from_frame

@@ -9,12 +9,7 @@ import numpy as np
 from loanscore.arrays import Array, Floats, across_cores, bound, freeze
 from loanscore.scoring.scorer import Explainer
 from loanscore.scoring.tree_kernels import RANK_SHIFT, fill_lanes, sum_trees
-from loanscore.scoring.tree_shapley import (
-    REFERENCE_ROWS,
-    bit_sets,
-    coalition_weights,
-    tree_shapley,
-)
+from loanscore.scoring.tree_shapley import REFERENCE_ROWS, bit_sets, coalition_weights, tree_shapley
 
 _DOUBLE = np.dtype(np.float64)
 _LEAST_SHARED = 2048

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 
 import httpx
 
-from app.decisions.database import Database
-from app.decisions.searching import between
+from loanscore_app.log.database import Database
+from loanscore_app.log.lookup import between
 
 
 class Load:

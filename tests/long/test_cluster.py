@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from distributed import Client
 
+from loanscore_training.data.simulation import TARGET, simulate
 from tests.running import background, eventually, free_port, loanscore
-from training.simulation import TARGET, simulate
 
 pytestmark = pytest.mark.long
 DASK = Path(sys.executable).with_name("dask")

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from loanscore_training.data.simulation import ID, TARGET, simulate
 from tests.books import records, train_on
 from tests.conftest import needs
 from tests.running import Server
-from training.simulation import ID, TARGET, simulate
 
 pytestmark = pytest.mark.long
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"

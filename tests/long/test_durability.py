@@ -9,11 +9,11 @@ import httpx
 import pytest
 import sqlalchemy as sa
 
-from app.decisions.database import Database
-from app.decisions.tables import entries
+from loanscore_app.log.database import Database
+from loanscore_app.log.tables import entries
+from loanscore_training.data.simulation import simulate
 from tests.long.load import load_on, logged_ids
 from tests.running import Server, eventually
-from training.simulation import simulate
 
 pytestmark = pytest.mark.long
 CSV = {"Content-Type": "text/csv"}

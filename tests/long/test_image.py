@@ -10,10 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from loanscore_training.data.simulation import TARGET
 from tests.books import ROOT
 from tests.conftest import needs
 from tests.running import Server
-from training.simulation import TARGET
 
 pytestmark = pytest.mark.long
 OWNER = 4321

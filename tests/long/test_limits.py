@@ -11,9 +11,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from loanscore_training.data.simulation import simulate
 from tests.books import records
 from tests.running import Server
-from training.simulation import simulate
 
 pytestmark = pytest.mark.long
 MIB = 1 << 20

@@ -9,8 +9,8 @@ import httpx
 import pytest
 
 import loanscore
-from loanscore import promotion
-from loanscore.registry import Registry
+from loanscore.registry import promotion
+from loanscore.registry.registry import Registry
 from tests.books import ROOT, train_on
 from tests.conftest import needs
 from tests.long.load import load_on

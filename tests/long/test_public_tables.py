@@ -6,10 +6,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from loanscore.tables.reading import read_table
+from loanscore_training.fitting.run import run_training
+from loanscore_training.papers.loan_paper import reproduce_loan_paper
+from loanscore_training.settings import Settings
 from tests.books import public
-from training.papers.loan_paper import reproduce_loan_paper
-from training.run import run_training
-from training.settings import Settings
 
 pytestmark = pytest.mark.long
 TARGETS = {

@@ -1,0 +1,71 @@
+"""The ASGI application. `loanscore serve` runs it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+import loanscore
+from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore_app.api import decisions, documents, operations, scoring
+from loanscore_app.api.bodies import json_reply, service_of
+from loanscore_app.api.gate import Gate
+from loanscore_app.api.problems import problem
+from loanscore_app.console.pages import add_pages
+from loanscore_app.service.service import Service
+from loanscore_app.settings import ServiceSettings, service_settings
+
+
+def create_app(settings: ServiceSettings | None = None) -> Gate:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    logging.getLogger("loanscore").setLevel(logging.INFO)
+    service = Service(settings or service_settings())
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        await asyncio.to_thread(service.start, asyncio.get_running_loop())
+        yield
+        await asyncio.to_thread(service.stop)
+
+    routes = FastAPI(
+        title="loanscore",
+        summary="Loan-default decisions, with reasons.",
+        version=loanscore.__version__,
+        lifespan=lifespan,
+        openapi_url=None,
+        redirect_slashes=False,
+        responses=documents.PROBLEMS,
+    )
+    for router in (scoring.router, decisions.router, operations.router):
+        routes.include_router(router)
+    routes.add_route("/openapi.json", _openapi)
+    add_pages(routes)
+    for kind in (LoanscoreError, HTTPException, RequestValidationError):
+        routes.add_exception_handler(kind, _as_problem)
+    # Starlette would answer an unexpected error in plain text before the gate could.
+    routes.middleware_stack = routes.build_middleware_stack().app  # type: ignore[attr-defined]
+    return Gate(routes, service)
+
+
+async def _as_problem(request: Request, error: Exception) -> Response:
+    return problem(error)
+
+
+def _openapi(request: Request) -> Response:
+    """The live version's fields are data, so a caller without a key does not get them."""
+    schema = None
+    with suppress(NoLiveVersion):
+        schema = service_of(request).lineup.live.schema if request.scope["caller"] else None
+    document = request.app.openapi()
+    schemas = document["components"]["schemas"] | {
+        "Application": documents.application_schema(schema)
+    }
+    bearer = {"key": {"type": "http", "scheme": "bearer"}}
+    components = {"schemas": schemas, "securitySchemes": bearer}
+    return json_reply(document | {"components": components, "security": [{"key": []}]})

@@ -1,0 +1,135 @@
+"""Read what a request carries, within the stated limits."""
+
+import io
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json, to_json
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from loanscore.config import validated
+from loanscore.errors import LimitExceeded, quoted
+from loanscore.tables.reading import read_stream
+from loanscore.tables.sheet import Limits, ReadOptions, Sheet
+from loanscore_app.errors import MalformedRequest, UnsupportedType
+from loanscore_app.log.idempotency import Claim
+from loanscore_app.service.service import Service
+
+JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
+TSV = "text/tab-separated-values"
+FORMS = {
+    JSON: "json",
+    CSV: "csv",
+    "application/csv": "csv",
+    TSV: "tsv",
+    PARQUET: "parquet",
+    "application/x-parquet": "parquet",
+    "application/parquet": "parquet",
+}
+_SOURCE = "The body"
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.scope["service"]
+    return service
+
+
+def json_reply(content: Any) -> Response:
+    return Response(to_json(content, inf_nan_mode="null"), media_type=JSON)
+
+
+def media_type(request: Request, *, tables: bool) -> str:
+    sent: str = request.scope["header"](b"content-type", b"").decode("latin-1")
+    kind = sent.partition(";")[0].strip().lower() or JSON
+    if kind != JSON and not (tables and kind in FORMS):
+        allowed = f"{JSON}, {CSV} or {PARQUET}" if tables else JSON
+        raise UnsupportedType(f"Content-Type is {quoted(kind)}. Send {allowed}.")
+    return kind
+
+
+def flag(request: Request, name: str) -> bool:
+    value = request.query_params.get(name, "false").lower()
+    if value not in ("true", "false", "1", "0"):
+        raise MalformedRequest(f"?{name}= is true or false, not {quoted(value)}.")
+    return value in ("true", "1")
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    size, parts, more = int(request.scope["header"](b"content-length", 0)), [], True
+    received = 0
+    while more and max(size, received) <= limit:
+        message = await request.receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        received, more = received + len(parts[-1]), message.get("more_body", False)
+    if max(size, received) > limit:
+        raise LimitExceeded(f"The body is larger than this route's limit of {limit:,} bytes.")
+    return b"".join(parts)
+
+
+def unpacked(request: Request, body: bytes, limit: int) -> bytes:
+    encoding = request.scope["header"](b"content-encoding", b"identity").lower()
+    if encoding == b"identity":
+        return body
+    if encoding != b"gzip":
+        raise UnsupportedType("The only Content-Encoding is gzip.")
+    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
+    try:
+        body = stream.decompress(body, limit + 1)
+    except zlib.error:
+        raise MalformedRequest("The body is not gzip, though Content-Encoding says so.") from None
+    if len(body) > limit:
+        raise LimitExceeded(f"The body unpacks to more than {limit:,} bytes. Send it in parts.")
+    if not stream.eof or stream.unused_data:
+        raise MalformedRequest("The body is not one whole gzip stream. Send it again.")
+    return body
+
+
+def parse_json(body: bytes) -> Any:
+    """NaN and 1e999 are let through, so that the field which holds one can be named."""
+    try:
+        return from_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise MalformedRequest(f"The body is not JSON of at most 200 levels: {error}.") from None
+
+
+def limits_of(service: Service) -> Limits:
+    settings = service.settings
+    return Limits(settings.max_batch_bytes, settings.max_batch_rows, settings.max_batch_cells)
+
+
+def parse_array(body: bytes, limits: Limits) -> list[Any]:
+    # Parsed JSON takes many times its size, so it is sized up from its punctuation first.
+    containers = body.count(b"{") + body.count(b"[")
+    limits.check(_SOURCE, rows=containers / 4, cells=body.count(b","))
+    if not isinstance(items := parse_json(body), list):
+        raise MalformedRequest("The body must be a JSON array of objects.")
+    limits.check(_SOURCE, rows=len(items))
+    return items
+
+
+def parse_sheets(request: Request, body: bytes, expected: list[str]) -> Iterator[Sheet]:
+    limits = limits_of(service_of(request))
+    given = {
+        n: v
+        for n in ("decimal", "dates", "encoding", "ragged")
+        if (v := request.query_params.get(n))
+    }
+    options = validated(ReadOptions, given | {"expected": expected, "limits": limits}, "The query")
+    rows = 0
+    for sheet in read_stream(io.BytesIO(body), _SOURCE, options):
+        limits.check(_SOURCE, rows=(rows := rows + sheet.rows))
+        yield sheet
+
+
+def claim_of(request: Request, *content: bytes) -> Claim | None:
+    key = request.scope["header"](b"idempotency-key")
+    if key is None:
+        return None
+    if not 0 < len(key := key.strip().strip(b'"')) <= 255:
+        raise MalformedRequest("An Idempotency-Key has from 1 to 255 characters.")
+    target = request.scope["path"].encode() + b"?" + request.scope["query_string"]
+    return Claim.of(request.scope["caller"].name, key.decode("latin-1"), target, *content)

@@ -1,0 +1,85 @@
+"""The demo's version, and the half year of simulated traffic that fills its console."""
+
+import json
+from pathlib import Path
+
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.reasons import Wording
+from loanscore.errors import InvalidSetting
+from loanscore.registry.catalogue import catalogue
+from loanscore.registry.registry import Registry
+from loanscore.schema.fields import UNKNOWN_NOTATION
+from loanscore.tables.sheet import from_frame
+from loanscore_app.log.database import Database
+from loanscore_app.log.entries import DAY, now
+from loanscore_app.log.outcomes import record_outcomes
+from loanscore_app.log.writer import Writer
+from loanscore_app.service.batches import Batch
+from loanscore_app.settings import service_settings
+from loanscore_training.data import simulation
+from loanscore_training.fitting.search import Progress
+from loanscore_training.pipeline import Trained, train
+from loanscore_training.settings import Business, Settings
+
+HORIZON_DAYS = 60
+_LOANS = 4000
+_WEEKS = 24
+_SETTINGS = Settings(
+    target=simulation.TARGET,
+    id=simulation.ID,
+    date=simulation.DATE,
+    business=Business(amount="loan_amount", margin=0.2, loss_given_default=0.6),
+    reasons={
+        "obligations": Wording(
+            inputs=("debt_to_income", "card_utilisation"),
+            high="Excessive obligations in relation to income",
+        ),
+        "bureau_score": Wording(
+            low="Poor credit performance with others", special="No credit file"
+        ),
+        "first_credit_line": Wording(low="Limited credit experience"),
+        "income": Wording(low="Income insufficient for amount of credit requested"),
+    },
+)
+
+
+def prepare(folder: Path, progress: Progress) -> Trained | None:
+    """Returns None if the folder has a demo already."""
+    registry = Registry(folder)
+    known = catalogue(registry)
+    if not all(version.get("simulated") for version in known["versions"]):
+        raise InvalidSetting(
+            f"{folder} holds a real or damaged version. Give the demo another --models."
+        )
+    if known["live"]:
+        return None
+    registry.create()
+    book = folder / "simulated-loans.csv"
+    simulation.simulate(_LOANS).table.to_csv(book, index=False)
+    trained = train(book, _SETTINGS, registry, simulated=True, progress=progress)
+    (folder / "application.json").write_text(json.dumps(trained.version.schema.example(), indent=2))
+    progress(f"Simulating {_WEEKS} weeks of traffic")
+    _fill_log(Decider(trained.version), Database(service_settings(models=folder).url))
+    return trained
+
+
+def _fill_log(decider: Decider, database: Database) -> None:
+    writer = Writer(database)
+    for weeks_ago in reversed(range(_WEEKS)):
+        table = simulation.simulate(600, seed=1 + weeks_ago).table
+        # Debts creep up in the last month, so that there is an alarm to look at.
+        table["debt_to_income"] += max(0, 5 - weeks_ago) * 1.2
+        batch, sheet = Batch(decider, "demo", now() - 7 * DAY * weeks_ago), from_frame(table)
+        answers = batch.add_sheet(sheet, decider.schema.parse_sheet(sheet))
+        writer.write_batch(batch.stem, batch.chunks(), batch.tallies, None)
+        if 7 * weeks_ago >= HORIZON_DAYS:
+            closed = [
+                {"decision_id": answer["decision_id"], "defaulted": defaulted}
+                for answer, defaulted in zip(
+                    answers.to_pylist(), table[simulation.TARGET], strict=True
+                )
+                if answer["decision"] == "approve"
+            ]
+            record_outcomes(database, closed, UNKNOWN_NOTATION)
+    writer.close()
+    database.close()

@@ -1,0 +1,44 @@
+"""The `loanscore` command."""
+
+import gc
+import sys
+
+import typer
+
+from loanscore.errors import LoanscoreError
+from loanscore_app.cli import comparing, keys, log, promoting, scoring, serving, training
+from loanscore_app.cli.output import note
+
+cli = typer.Typer(
+    help="Train, audit and serve loan-default models. To see it work: loanscore demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    serving.demo,
+    training.train,
+    training.audit,
+    scoring.score,
+    serving.serve,
+    promoting.versions,
+    promoting.promote,
+    promoting.rollback,
+    promoting.shadow,
+    comparing.compare,
+):
+    cli.command()(command)
+cli.add_typer(comparing.reproduce, name="reproduce")
+cli.add_typer(keys.commands, name="keys")
+cli.add_typer(log.commands, name="log")
+
+
+def main() -> None:
+    try:
+        cli(prog_name="loanscore")
+    except (LoanscoreError, OSError) as error:  # A full disk or a closed folder is no bug either.
+        note(f"Error: {error}")
+        sys.exit(2)
+    finally:
+        gc.freeze()  # A last look for garbage among the libraries would take a fifth of a second.

@@ -1,0 +1,120 @@
+"""`versions`, `promote`, `rollback` and `shadow`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from loanscore.errors import InvalidSetting
+from loanscore_app.cli import options as o
+from loanscore_app.cli.output import figure, say, say_json, table
+
+if TYPE_CHECKING:
+    from loanscore.registry.registry import Live
+
+By = Annotated[str | None, Option(metavar="NAME", help="Who approved this. [default: your login]")]
+Why = Annotated[str, Option("--why", "--reason", help="Why, for the record.")]
+
+
+def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
+    """List the versions, what is live, and every change to that."""
+    from loanscore.registry.catalogue import catalogue
+    from loanscore.registry.registry import Registry
+
+    known = catalogue(Registry(models))
+    if json:
+        say_json(known)
+    elif not known["versions"]:
+        say(f"{models} holds no version. Run: loanscore train TABLE --target COLUMN")
+    else:
+        roles = {known[role]["version"]: role for role in ("shadow", "live") if known[role]}
+        rows = [
+            (
+                v["version"],
+                roles.get(v["version"], ""),
+                v.get("error") or v["table"],
+                v.get("champion", ""),
+                figure(v.get("auc"), ".3f"),
+            )
+            for v in known["versions"]
+        ]
+        table("Versions", ("Version", "Role", "Table", "Champion", "Test AUC"), rows, texts=4)
+        keys = ("at", "by", "action", "version", "model", "why")
+        changes = [
+            (*(change[key] or "" for key in keys), figure(change["cutoff"], ".3f"))
+            for change in known["history"]
+        ]
+        table(
+            "Changes",
+            ("When", "Who", "What", "Version", "Model", "Why", "Cutoff"),
+            changes,
+            texts=6,
+        )
+
+
+def promote(
+    version: str,
+    model: o.Model = None,
+    cutoff: Annotated[float | None, Option(help="Decline from this probability up.")] = None,
+    accept_new_inputs: Annotated[
+        bool,
+        Option(
+            "--accept-new-inputs", "--yes", "-y", help="Confirm that callers send any new inputs."
+        ),
+    ] = False,
+    by: By = None,
+    why: Why = "",
+    models: o.Models = o.DEFAULT_MODELS,
+) -> None:
+    """Put a version live. Running services follow within a second or so."""
+    from loanscore.registry import promotion
+    from loanscore.registry.registry import Registry
+
+    promoted = promotion.promote(
+        Registry(models),
+        version,
+        model=model,
+        cutoff=cutoff,
+        accept_new_inputs=accept_new_inputs,
+        by=by,
+        why=why,
+    )
+    _announce(*promoted)
+
+
+def rollback(by: By = None, why: Why = "", models: o.Models = o.DEFAULT_MODELS) -> None:
+    """Undo the last promotion."""
+    from loanscore.registry import promotion
+    from loanscore.registry.registry import Registry
+
+    _announce(*promotion.rollback(Registry(models), by=by, why=why))
+
+
+def shadow(
+    version: Annotated[str | None, Argument()] = None,
+    model: o.Model = None,
+    off: Annotated[bool, Option("--off", help="Stop shadowing.")] = False,
+    by: By = None,
+    why: Why = "",
+    models: o.Models = o.DEFAULT_MODELS,
+) -> None:
+    """Score live traffic with a second version too. /monitoring shows where they disagree."""
+    from loanscore.registry import promotion
+    from loanscore.registry.registry import Registry
+
+    if off == bool(version):
+        raise InvalidSetting("Give either a version to run in the shadow, or --off.")
+    chosen = promotion.set_shadow(Registry(models), version, model=model, by=by, why=why)
+    say(f"Shadow: {_described(chosen)}." if chosen else "No shadow is running.")
+
+
+def _announce(live: "Live", notes: list[str]) -> None:
+    say("\n".join([f"Live: {_described(live)}.", *notes]))
+
+
+def _described(live: "Live") -> str:
+    cutoff = (
+        f"the chosen cutoff of {live.cutoff:g}"
+        if live.cutoff
+        else "the cutoff that it was trained with"
+    )
+    return f"{live.version}, model {live.model}, at {cutoff}"

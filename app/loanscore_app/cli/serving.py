@@ -1,0 +1,89 @@
+"""`serve` and `demo`."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from loanscore.errors import InvalidSetting
+from loanscore_app.cli import options as o
+from loanscore_app.cli.output import note, progress, say
+
+Host = Annotated[str, Option(envvar="LOANSCORE_HOST", help="The address to listen on.")]
+Port = Annotated[int, Option(envvar="LOANSCORE_PORT", min=1, max=65535)]
+Workers = Annotated[
+    int, Option(envvar="LOANSCORE_WORKERS", min=1, help="Processes. One for each core is best.")
+]
+
+
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    workers: Workers = 1,
+    config: o.Config = None,
+    models: o.Models = o.DEFAULT_MODELS,
+) -> None:
+    """Answer applications over HTTP with the live version."""
+    import uvicorn
+
+    from loanscore_app.log.database import Database
+    from loanscore_app.settings import service_settings
+
+    os.environ["LOANSCORE_MODELS"] = str(models)
+    if config:
+        os.environ["LOANSCORE_CONFIG"] = str(config)
+    Database(service_settings().url)  # A bad setting is refused here, once, and not in each worker.
+    _require_free(host, port)
+    shown = "localhost" if host in ("127.0.0.1", "0.0.0.0", "::", "::1") else host
+    note(
+        f"Starting. The console will be at http://{shown}:{port}/ and the API's reference at /docs."
+    )
+    uvicorn.run(
+        "loanscore_app.api.application:create_app",
+        factory=True,
+        host=host,
+        port=port,
+        workers=workers,
+        access_log=False,  # A query can hold an applicant's id.
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_keep_alive=75,  # Longer than a load balancer's, which then closes first.
+        timeout_graceful_shutdown=120,
+        timeout_worker_healthcheck=60,
+    )
+
+
+def demo(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    models: Annotated[Path, Option(help="The demo's own folder.")] = Path("loanscore-demo"),
+) -> None:
+    """Simulate a loan book, train on it and serve it, in a folder of its own."""
+    _require_free(host, port)
+    # Simulated decisions must never reach a real log.
+    for name in ("DATABASE_URL", "STATE", "CONFIG"):
+        os.environ.pop(f"LOANSCORE_{name}", None)
+
+    from loanscore_app.cli import demo
+    from loanscore_app.cli.training import show_trained
+
+    os.environ["LOANSCORE_HORIZON_DAYS"] = str(demo.HORIZON_DAYS)
+    say("This loan book and its traffic are simulated. No row is a real person's.")
+    if trained := demo.prepare(models, progress()):
+        show_trained(trained)
+    say(f"\nTry it: curl localhost:{port}/explain --json @{models / 'application.json'}\n")
+    serve(host, port, models=models)
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ).close()
+    except OSError as error:
+        raise InvalidSetting(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."
+        ) from None

@@ -1,0 +1,147 @@
+"""An entry of the log: a list of decisions, as JSON or as an Arrow table.
+
+An entry's id is its request's *stem* (the time and a random part) followed by a chunk number, so
+ids sort by time and a batch's chunks lie together. A decision's id adds its row in the entry.
+"""
+
+import json
+import random
+import re
+import time
+from dataclasses import astuple, dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import to_json
+
+from loanscore.deciding.answers import as_records
+from loanscore.schema.fields import Notation
+
+CHUNK_ROWS = 1000
+DAY = 86_400_000
+ERASED = "This decision was erased."
+_STEM = 27
+_DECISION_ID = re.compile(r"([0-9a-f]{30})-(0|[1-9][0-9]{0,5})")
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def iso_time(at: int) -> str:
+    return f"{_iso_second(at // 1000)}.{at % 1000:03d}Z"
+
+
+@lru_cache(maxsize=16)
+def _iso_second(second: int) -> str:
+    return f"{datetime.fromtimestamp(second, UTC):%Y-%m-%dT%H:%M:%S}"
+
+
+def new_stem(at: int) -> str:
+    """Unique, but no secret. Python seeds `random` afresh in each process."""
+    return f"{at:011x}{random.getrandbits(64):016x}"
+
+
+def time_bound(at: int) -> str:
+    """Ids below this are from before `at`."""
+    return f"{max(at, 0):011x}"
+
+
+def time_of(any_id: str) -> int:
+    return int(any_id[:11], 16)
+
+
+def stem_of(any_id: str) -> str:
+    return any_id[:_STEM]
+
+
+def entry_id(stem: str, chunk: int) -> str:
+    return f"{stem}{chunk:03x}"
+
+
+def locate(decision_id: str) -> tuple[str, int] | None:
+    match = _DECISION_ID.fullmatch(decision_id)
+    return (match[1], int(match[2])) if match else None
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    caller: str
+    form: str
+    payload: bytes
+
+    @classmethod
+    def of_records(cls, id: str, caller: str, records: list[dict[str, Any]]) -> "Entry":
+        """Each record is an answer, with its `inputs`."""
+        return cls(id, caller, "json", to_json(records, inf_nan_mode="null"))
+
+    @classmethod
+    def of_table(
+        cls, id: str, caller: str, table: pa.Table, notations: tuple[Notation, ...]
+    ) -> "Entry":
+        """The table is answers, with a struct column of `inputs`."""
+        table = table.replace_schema_metadata(
+            {"notations": json.dumps(list(map(astuple, notations)))}
+        )
+        sink, options = (
+            pa.BufferOutputStream(),
+            pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False),
+        )
+        with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+            writer.write_table(table)
+        return cls(id, caller, "arrow", sink.getvalue().to_pybytes())
+
+    def table(self) -> pa.Table:
+        return pa.ipc.open_stream(self.payload).read_all()
+
+    @cached_property
+    def notations(self) -> tuple[Notation, ...]:
+        """What a table's inputs were read under. JSON needs none."""
+        if self.form == "json":
+            return ()
+        stored = pa.ipc.open_stream(self.payload).schema.metadata[b"notations"]
+        return tuple(Notation(*pair) for pair in json.loads(stored))
+
+    def records(self, row: int | None = None, *, inputs: bool = True) -> list[dict[str, Any]]:
+        """All rows, or the one asked for. Those that carried an error have no `decision_id`."""
+        rows = slice(None) if row is None else slice(row, row + 1)
+        if self.form == "json":
+            # A logged field may nest as deeply as a request can, and here lies deeper still.
+            records: list[dict[str, Any]] = json.loads(self.payload)[rows]
+            return records if inputs else [without_inputs(record) for record in records]
+        return as_records((self.table() if inputs else self.table().drop_columns("inputs"))[rows])
+
+    def applicants(self) -> list[str | None]:
+        """Each row's identifier, as text."""
+        if self.form == "arrow":
+            return list(self.table()["id"].to_pylist())
+        return [None if r["id"] is None else str(r["id"]) for r in self.records()]
+
+    def decision_ids(self) -> list[str]:
+        """Of the rows that hold a decision."""
+        if self.form == "arrow":
+            return list(self.table()["decision_id"].drop_null().to_pylist())
+        return [record["decision_id"] for record in self.records() if "decision_id" in record]
+
+    def without(self, rows: list[int]) -> "Entry":
+        """The entry with these rows blanked. The others keep their places, and so their ids."""
+        if self.form == "json":
+            records = self.records()
+            for row in rows:
+                records[row] = {"id": None, "error": ERASED}
+            return replace(self, payload=to_json(records))
+        table = self.table()
+        gone = np.isin(np.arange(len(table)), rows)
+        table = table.take(pa.array(np.arange(len(table)), mask=gone))
+        errors = pc.if_else(gone, ERASED, table["error"].combine_chunks())
+        table = table.set_column(table.column_names.index("error"), "error", errors)
+        return Entry.of_table(self.id, self.caller, table, self.notations)
+
+
+def without_inputs(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name != "inputs"}

@@ -1,0 +1,125 @@
+"""Find decisions in the log. An unfinished batch was never answered, and is not found."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from loanscore.arrays import Floats
+from loanscore.deciding.decider import Decider
+from loanscore.errors import NotFound, quoted
+from loanscore.schema.schema import Schema
+from loanscore_app.log.database import Database
+from loanscore_app.log.entries import Entry, locate, stem_of, time_bound
+from loanscore_app.log.tables import applicants, entries, requests
+
+_PAGE = 100
+
+
+@dataclass(frozen=True)
+class Logged:
+    entry: Entry
+    record: dict[str, Any]
+
+    @property
+    def made_by(self) -> tuple[str, str, float]:
+        return self.record["version"], self.record["model"], self.record["cutoff"]
+
+    def shown(self) -> dict[str, Any]:
+        return self.record | {"caller": self.entry.caller}
+
+    def row(self, schema: Schema) -> Floats:
+        """The application, parsed as it was when it was decided."""
+        if notations := self.entry.notations:
+            return schema.parse_again(self.record["inputs"], notations)
+        return schema.parse_one(self.record["inputs"])[0]
+
+    def explained(self, decider: Decider) -> dict[str, Any]:
+        """Whatever was issued at the time stands. The rest is worked out now."""
+        if "contributions" in self.record:
+            return self.record
+        return decider.explain_one(self.row(decider.schema), self.record["inputs"]) | self.record
+
+    def replayed(self, decider: Decider) -> dict[str, Any]:
+        """The answer that the same version, model and cutoff give today, and whether it agrees."""
+        answer = decider.decide_one(self.row(decider.schema))
+        same = abs(answer["probability"] - self.record["probability"]) < 1e-9
+        agrees = same and answer["decision"] == self.record["decision"]
+        return {"decision_id": self.record["decision_id"], **answer, "agrees": agrees}
+
+
+def starts_with(column: sa.Column[str], start: str) -> sa.ColumnElement[bool]:
+    """For ids, as a range that an index can serve."""
+    return (column >= start) & (column < f"{start}g")
+
+
+def of_stem(stem: str) -> sa.ColumnElement[bool]:
+    return starts_with(entries.c.id, stem)
+
+
+def read_entries(connection: sa.Connection, where: sa.ColumnElement[bool]) -> list[Entry]:
+    rows = connection.execute(sa.select(entries).where(where).order_by(entries.c.id))
+    return [Entry(*row) for row in rows]
+
+
+def unfinished(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(requests.c.stem).where(requests.c.done == sa.false())))
+
+
+def find(database: Database, decision_id: str) -> Logged:
+    if place := locate(decision_id):
+        with database.reading() as connection:
+            found = read_entries(connection, entries.c.id == place[0])
+            if found and stem_of(decision_id) not in unfinished(connection):
+                for record in found[0].records(place[1]):
+                    if "decision_id" in record:
+                        return Logged(found[0], record)
+    raise NotFound(f"There is no decision {quoted(decision_id)}. It may be purged or erased.")
+
+
+def entries_naming(
+    database: Database, connection: sa.Connection, names: Sequence[str]
+) -> list[str]:
+    wanted = applicants.c.applicant.in_(sa.select(database.listed(names).c.value))
+    return sorted(set(connection.scalars(sa.select(applicants.c.entry).where(wanted))))
+
+
+def each_entry(database: Database, ids: Sequence[str], *, settled: bool = False) -> Iterator[Entry]:
+    """The finished entries among these, a page at a time. `settled` waits out their erasure."""
+    for start in range(0, len(ids), _PAGE):
+        with database.reading() as connection:
+            hidden, wanted = unfinished(connection), entries.c.id.in_(ids[start : start + _PAGE])
+            if settled:
+                connection.execute(sa.select(entries.c.id).where(wanted).with_for_update(read=True))
+            page = read_entries(connection, wanted)
+        yield from (entry for entry in page if stem_of(entry.id) not in hidden)
+
+
+def of_applicant(database: Database, applicant: str, most: int = 100) -> list[dict[str, Any]]:
+    """The latest decisions under one identifier, newest first."""
+    with database.reading() as connection:
+        ids = entries_naming(database, connection, [applicant])[-most:]
+    found = [
+        Logged(entry, record).shown()
+        for entry in each_entry(database, ids)
+        for row, name in enumerate(entry.applicants())
+        if name == applicant
+        for record in entry.records(row)
+        if "decision_id" in record
+    ]
+    return found[::-1][:most]
+
+
+def between(database: Database, since: int, until: int) -> Iterator[Logged]:
+    """Every decision in a span of time, oldest first. No read holds the log for long."""
+    after, end = time_bound(since), time_bound(until)
+    while True:
+        with database.reading() as connection:
+            page = sa.select(entries.c.id).where(entries.c.id > after, entries.c.id < end)
+            ids = list(connection.scalars(page.order_by(entries.c.id).limit(10 * _PAGE)))
+        if not ids:
+            return
+        for entry in each_entry(database, ids):
+            yield from (Logged(entry, r) for r in entry.records() if "decision_id" in r)
+        after = ids[-1]

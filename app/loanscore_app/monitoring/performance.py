@@ -1,0 +1,127 @@
+"""Whether approved loans that are old enough to judge default as their models said they would.
+
+Every version with such loans is judged, since under monthly retraining none is the live one's.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from scipy import special
+
+from loanscore.arrays import Floats
+from loanscore.errors import LoanscoreError
+from loanscore.registry.baseline import Baseline
+from loanscore.schema.dates import iso_date
+from loanscore.statistics import auc, auc_of_counts, jeffreys
+from loanscore_app.monitoring.matured import Matured, matured, too_young
+from loanscore_app.monitoring.periods import period_start
+
+FALSE_ALARMS = 0.001
+MATERIAL = 1.25
+"""With enough loans any error is significant. An alarm needs this many times the predicted rate."""
+MATERIAL_IN_BAND = 1.5
+MATERIAL_AUC = 0.05
+BAND = 20
+_LEAST_DEFAULTS = 10
+
+
+def performance(
+    connection: sa.Connection, baseline: Callable[[str], Baseline], period: str, mature_at: int
+) -> dict[str, Any]:
+    models = [
+        {"version": loans.version, "model": loans.model}
+        | _rates(loans, period)
+        | _ranking(loans.by_score, baseline, loans.version, loans.model)
+        for loans in matured(connection, mature_at)
+    ]
+    return {"too_young": too_young(connection, mature_at), "models": models}
+
+
+def _rates(loans: Matured, period: str) -> dict[str, Any]:
+    days, rows = loans.by_day, loans.by_score
+    starts = np.array([period_start(int(day), period) for day in days[:, 0]])
+    bands = rows[:, 0] // BAND * BAND
+    tests = len(set(bands)) + 3
+    return {
+        **_tested(rows, MATERIAL, tests),
+        "bands": [
+            {
+                "scores": [int(low), int(low) + BAND - 1],
+                **_tested(rows[bands == low], MATERIAL_IN_BAND, tests),
+            }
+            for low in np.unique(bands)
+        ],
+        "periods": [
+            {"start": iso_date(start), **_tested(days[starts == start], MATERIAL, tests)}
+            for start in np.unique(starts)
+        ],
+    }
+
+
+def _tested(rows: Floats, material: float, tests: int) -> dict[str, Any]:
+    loans, defaults, predicted = rows[:, 1:4].sum(axis=0).tolist()
+    p_value = jeffreys(predicted / loans, defaults, loans)
+    return {
+        "loans": int(loans),
+        "defaults": int(defaults),
+        "observed_rate": defaults / loans,
+        "predicted_rate": predicted / loans,
+        "jeffreys_p": p_value,
+        "alarm": p_value < FALSE_ALARMS / tests and defaults >= max(material * predicted, 5),
+    }
+
+
+def _ranking(
+    rows: Floats, baseline: Callable[[str], Baseline], version: str, model: str
+) -> dict[str, Any]:
+    """The live AUC, beside that of the test rows which the same cutoff would have approved."""
+    ranking: dict[str, Any] = {"auc": None, "test_auc": None, "auc_p": None, "auc_alarm": False}
+    _, loans, bad, _, cutoffs = rows[np.argsort(-rows[:, 0])].T
+    good = loans - bad
+    if not bad.any() or not good.any():
+        return ranking
+    live = auc_of_counts(bad, good)
+    ranking["auc"] = live.value
+    try:
+        test = baseline(version)
+    except LoanscoreError:
+        return ranking
+    approved = (test.probabilities[model] < cutoffs.sum() / loans.sum()) & ~test.referred
+    if len(set(test.outcomes[approved])) == 2:
+        tested = auc(test.outcomes[approved], test.probabilities[model][approved])
+        drop = tested.value - live.value
+        p_value = float(special.ndtr(-drop / max(math.hypot(live.error, tested.error), 1e-9)))
+        enough = min(bad.sum(), test.outcomes[approved].sum()) >= _LEAST_DEFAULTS
+        alarm = bool(enough and p_value < FALSE_ALARMS and drop >= MATERIAL_AUC)
+        ranking |= {"test_auc": tested.value, "auc_p": p_value, "auc_alarm": alarm}
+    return ranking
+
+
+def performance_alarms(models: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    alarms = []
+    for entry in models:
+        subject = f"{entry['version']} {entry['model']}"
+        places = [
+            ("in all", entry),
+            *((f"in the period from {part['start']}", part) for part in entry["periods"][:-3:-1]),
+            *(
+                ("with scores from {} to {}".format(*part["scores"]), part)
+                for part in entry["bands"]
+            ),
+        ]
+        for where, part in [place for place in places if place[1]["alarm"]][:1]:
+            detail = (
+                f"Of {part['loans']:,} loans {where}, {part['observed_rate']:.1%} "
+                "defaulted, against "
+                f"{part['predicted_rate']:.1%} predicted."
+            )
+            alarms.append({"kind": "default_rate", "subject": subject, "detail": detail})
+        if entry["auc_alarm"]:
+            detail = (
+                f"The AUC is {entry['auc']:.3f}, against {entry['test_auc']:.3f} on like test rows."
+            )
+            alarms.append({"kind": "ranking", "subject": subject, "detail": detail})
+    return alarms

@@ -1,0 +1,1 @@
+"""Gives decisions and logs them. It knows no HTTP."""

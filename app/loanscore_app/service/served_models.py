@@ -1,0 +1,137 @@
+"""The models that this worker has ready, kept in step with the registry."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.reasons import Reasons, Wording, misspelt_inputs
+from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.registry.baseline import Baseline
+from loanscore.registry.loading import Opened, current_wording
+from loanscore.registry.registry import Registry
+from loanscore.registry.storage import load_version
+from loanscore.registry.version import Version
+
+logger = logging.getLogger("loanscore")
+_POLL_SECONDS = 0.1
+_RETRY_POLLS = 20
+
+
+@dataclass(frozen=True)
+class _Ready:
+    live: Decider
+    shadow: Decider | None
+    other: Callable[[str, str | None, float | None], Decider]
+
+
+class Lineup:
+    """A new model is loaded and warmed beside the old one, then swapped in by one assignment."""
+
+    def __init__(self, registry: Registry, config: Path | None) -> None:
+        self.registry = registry
+        self._config = config
+        self._ready: _Ready | None = None
+        self._wording: dict[str, Wording] = {}
+        self._stopping = threading.Event()
+        self.fault: str | None = None
+        """Why this worker does not follow the registry, if it does not."""
+        self.version = lru_cache(maxsize=4)(self._load)
+        self.baseline = lru_cache(maxsize=256)(self._baseline)
+
+    @property
+    def live(self) -> Decider:
+        if not self._ready:
+            raise NoLiveVersion(self.fault or "The service is starting.")
+        return self._ready.live
+
+    @property
+    def shadow(self) -> Decider | None:
+        return self._ready.shadow if self._ready else None
+
+    def decider(
+        self, version: str | None, model: str | None, cutoff: float | None = None
+    ) -> Decider:
+        """Any model of any version. The first call for one reads its files."""
+        version = version or self.live.version.name
+        if not self._ready:
+            return Opened(self.version(version), None, self._wording).decider(model, cutoff)
+        return self._ready.other(version, model, cutoff)
+
+    def start(self) -> None:
+        stamp = self._stamp()
+        self.refresh()
+        threading.Thread(target=self._watch, args=(stamp,), name="registry", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def refresh(self) -> None:
+        """Follow the registry. Whatever cannot be loaded leaves what is being served in place."""
+        faults: list[str] = []
+        try:
+            self._ready = self._prepare(faults)
+        except LoanscoreError as error:
+            faults.insert(0, str(error))
+        fault = " ".join(faults) or None
+        if fault and fault != self.fault:
+            logger.warning(fault)
+        self.fault = fault
+
+    def _prepare(self, faults: list[str]) -> _Ready:
+        state = self.registry.state()
+        live = state.live or self.registry.live()
+        version = self.version(live.version)
+        try:
+            wording = current_wording(self.registry, self._config)
+            Reasons(version.schema, wording)
+            self._wording = wording
+            if misspelt := misspelt_inputs(version.schema, wording):
+                faults.append(
+                    f"A reason in the config file names no such input: {', '.join(misspelt)}."
+                )
+        except LoanscoreError as error:
+            faults.append(f"{error} The wording of reasons is unchanged.")
+
+        @lru_cache(maxsize=16)
+        def other(name: str, model: str | None, cutoff: float | None) -> Decider:
+            return Opened(self.version(name), live, self._wording).decider(model, cutoff)
+
+        decider, shadow = other(live.version, None, None), None
+        decider.warm()
+        if state.shadow:
+            try:
+                shadow = other(state.shadow.version, state.shadow.model, state.shadow.cutoff)
+            except LoanscoreError as error:
+                faults.append(f"No shadow is running. {error}")
+        return _Ready(decider, shadow, other)
+
+    def _load(self, name: str) -> Version:
+        return load_version(self.registry.folder(name))
+
+    def _baseline(self, name: str) -> Baseline:
+        return self._load(name).baseline
+
+    def _stamp(self) -> list[tuple[int, int] | None]:
+        stamps: list[tuple[int, int] | None] = []
+        for path in (self.registry.state_file, self._config or self.registry.config_file):
+            try:
+                stamps.append((path.stat().st_ino, path.stat().st_mtime_ns))
+            except OSError:
+                stamps.append(None)
+        return stamps
+
+    def _watch(self, seen: object) -> None:
+        polls = 0
+        while not self._stopping.wait(_POLL_SECONDS):
+            polls += 1
+            if (stamp := self._stamp()) != seen or (self.fault and polls % _RETRY_POLLS == 0):
+                seen = stamp
+                try:
+                    self.refresh()
+                except Exception as error:  # The watcher must outlive whatever a disk can do.
+                    self.fault = f"The registry could not be followed ({type(error).__name__})."
+                    logger.exception(self.fault)

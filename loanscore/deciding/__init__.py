@@ -1,0 +1,1 @@
+"""From parsed applications to decisions, with their reasons."""

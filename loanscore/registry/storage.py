@@ -1,0 +1,128 @@
+"""A version on disk: JSON and plain arrays under checksums. Loading it runs none of its content."""
+
+import hashlib
+import io
+import json
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from loanscore.arrays import Array
+from loanscore.deciding.reasons import Wording
+from loanscore.deciding.screen import Policy
+from loanscore.errors import DamagedVersion
+from loanscore.files import sync
+from loanscore.registry.baseline import Baseline
+from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
+from loanscore.registry.version import Version
+from loanscore.schema.schema import Schema
+from loanscore.scoring.calibration import Calibration
+from loanscore.scoring.encoding import Encoding
+from loanscore.scoring.model import Model
+from loanscore.scoring.neighbours import Neighbours
+from loanscore.scoring.scorer import WeightedSum
+from loanscore.scoring.trees import Trees
+
+_KINDS: dict[str, Any] = {
+    "model": Model,
+    "encoding": Encoding,
+    "calibration": Calibration,
+    "trees": Trees,
+    "neighbours": Neighbours,
+    "sum": WeightedSum,
+    "baseline": Baseline,
+}
+_KIND_OF = {kind: name for name, kind in _KINDS.items()}
+
+
+def save_version(version: Version, registry: Path, extras: Callable[[Path], None]) -> Path:
+    """Write a version whole or not at all. `extras` adds files that scoring does not read."""
+    draft = Path(tempfile.mkdtemp(dir=registry, prefix=".draft-"))
+    try:
+        manifest = {
+            "format": FORMAT,
+            "name": version.name,
+            "champion": version.champion,
+            "record": version.record,
+            "schema": asdict(version.schema),
+            "policy": asdict(version.policy),
+            "wording": {name: entry.model_dump() for name, entry in version.wording.items()},
+            "models": {name: _pack(model, draft) for name, model in version.models.items()},
+            "baseline": _pack(version.baseline, draft),
+        }
+        (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False))
+        extras(draft)
+        lines = []
+        for path in sorted(draft.iterdir()):
+            with path.open("rb") as file:
+                lines.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}\n")
+        (draft / CHECKSUMS).write_text("".join(lines))
+        for path in draft.iterdir():
+            path.chmod(0o600)
+            sync(path)
+        sync(draft)
+        folder = draft.rename(registry / version.name)
+        sync(registry)
+        return folder
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def load_version(folder: Path) -> Version:
+    manifest = read_manifest(folder)
+    arrays: dict[str, Array] = {}
+
+    def array(name: str) -> Array:
+        if name not in arrays:
+            arrays[name] = np.asarray(np.load(verified(folder, name), "r", allow_pickle=False))
+        return arrays[name]
+
+    try:
+        return Version(
+            name=manifest["name"],
+            schema=TypeAdapter(Schema).validate_python(manifest["schema"]),
+            policy=TypeAdapter(Policy).validate_python(manifest["policy"]),
+            models={name: _unpack(model, array) for name, model in manifest["models"].items()},
+            champion=manifest["champion"],
+            baseline=_unpack(manifest["baseline"], array),
+            wording={name: Wording(**entry) for name, entry in manifest["wording"].items()},
+            record=manifest["record"],
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise DamagedVersion(
+            f"Version {folder.name} is damaged: {MANIFEST} makes no sense ({error!r}). "
+            "Restore it from a backup, or train again."
+        ) from None
+
+
+def _pack(value: Any, folder: Path) -> Any:
+    if isinstance(value, np.ndarray):
+        # Named by content, so that models which share an array share its file and its memory.
+        buffer = io.BytesIO()
+        np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
+        name = f"{hashlib.sha256(buffer.getbuffer()).hexdigest()[:16]}.npy"
+        (folder / name).write_bytes(buffer.getbuffer())
+        return {"kind": "array", "file": name}
+    if type(value) in _KIND_OF:
+        parts = {field.name: _pack(getattr(value, field.name), folder) for field in fields(value)}
+        return {"kind": _KIND_OF[type(value)], **parts}
+    if isinstance(value, dict):
+        return {name: _pack(item, folder) for name, item in value.items()}
+    return [_pack(item, folder) for item in value] if isinstance(value, tuple) else value
+
+
+def _unpack(value: Any, array: Callable[[str], Array]) -> Any:
+    if isinstance(value, list):
+        return tuple(_unpack(item, array) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if value.get("kind") == "array":
+        return array(value["file"])
+    parts = {name: _unpack(item, array) for name, item in value.items() if name != "kind"}
+    return _KINDS[value["kind"]](**parts) if "kind" in value else parts

@@ -1,0 +1,171 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import date
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+import loanscore
+from loanscore.registry.registry import Registry
+from loanscore.schema.dates import iso_date
+from loanscore.schema.fields import Notation
+from loanscore.tables.sheet import from_frame
+from loanscore_app.log.database import Database
+from loanscore_app.log.entries import DAY, now
+from loanscore_app.log.outcomes import record_outcomes
+from loanscore_app.log.writer import Writer
+from loanscore_app.monitoring.exposition import prefers_text
+from loanscore_app.monitoring.overview import overview
+from loanscore_app.monitoring.periods import period_start
+from loanscore_app.service.batches import Batch
+from loanscore_app.service.served_models import Lineup
+from loanscore_app.settings import ServiceSettings
+from loanscore_training.data.simulation import TARGET, simulate
+from tests.books import records, train_on
+from tests.running import Server, eventually
+
+
+class Lender:
+    """Sends simulated weeks through the log, and reads the alarms."""
+
+    def __init__(self, models, database):
+        self.database, self.writer, self.at = database, Writer(database), now()
+        self.lineup, self.settings = Lineup(Registry(models), None), ServiceSettings(horizon_days=7)
+        self.lineup.refresh()
+
+    def week(self, table):
+        self.at += 7 * DAY
+        live, sheet = self.lineup.live, from_frame(table)
+        batch = Batch(live, "test", self.at)
+        ids = batch.add_sheet(sheet, live.schema.parse_sheet(sheet))["decision_id"].to_pylist()
+        self.writer.write_batch(batch.stem, batch.chunks(), batch.tallies, None)
+        outcomes = [
+            {"decision_id": id, "defaulted": bad}
+            for id, bad in zip(ids, table[TARGET], strict=True)
+        ]
+        record_outcomes(self.database, outcomes, Notation())
+        alarms = overview(self.database, self.lineup, self.settings, self.at)["alarms"]
+        return {alarm["kind"]: alarm["subject"] for alarm in alarms}
+
+
+@pytest.fixture
+def lender(trained, tmp_path):
+    with closing(Database(f"sqlite:///{tmp_path}/log.sqlite")) as database:
+        lender = Lender(trained.path.parent, database)
+        yield lender
+        lender.writer.close()
+
+
+def test_at_most_one_of_100_clean_periods_raises_an_alarm(lender):
+    sizes = [30, 120, 300, 1000]
+    raised = [lender.week(simulate(sizes[seed % 4], seed=100 + seed).table) for seed in range(100)]
+    assert sum(map(bool, raised)) <= 1, raised
+
+
+def test_a_shift_in_one_input_raises_an_alarm_that_names_it(lender):
+    table = simulate(1000, seed=7).table
+    assert lender.week(table.assign(years_employed=table.years_employed + 3)) == {
+        "input_drift": "years_employed"
+    }
+
+
+def test_a_rise_in_defaults_raises_an_alarm_once_the_loans_are_old_enough(lender):
+    assert not lender.week(simulate(2000, seed=7, stress=0.8).table)
+    assert set(lender.week(simulate(200, seed=8).table)) == {"default_rate"}
+
+
+def test_outcomes_that_no_longer_follow_the_score_raise_an_alarm(lender):
+    table = simulate(20_000, seed=7).table
+    lender.week(table.assign(**{TARGET: (table.index % 14 == 0).astype(int)}))
+    (model,) = overview(lender.database, lender.lineup, lender.settings, lender.at + 8 * DAY)[
+        "outcomes"
+    ]["models"]
+    tested = lender.lineup.live.version.record["models"][lender.lineup.live.name]["auc"]
+    assert model["auc"] == pytest.approx(0.5, abs=0.03)
+    assert model["test_auc"] < tested  # Among approved loans alone, risk is harder to rank.
+    assert model["auc_p"] < 0.05
+
+
+def test_periods_begin_on_a_monday_or_the_first_of_the_month():
+    day = (date(2024, 2, 29) - date(1970, 1, 1)).days
+    assert [iso_date(period_start(day, p)) for p in ("day", "week", "month")] == [
+        "2024-02-29",
+        "2024-02-26",
+        "2024-02-01",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("accept", "text"),
+    [
+        (
+            "application/openmetrics-text;version=1.0.0;q=0.6,text/plain;version=0.0.4;q=0.3,*/*;q=0.2",
+            True,
+        ),
+        (
+            "application/vnd.google.protobuf;encoding=delimited;q=0.7,text/plain;version=0.0.4;q=0.3,*/*;q=0.1",
+            True,
+        ),
+        ("text/plain", True),
+        ("application/json, text/plain, */*", False),
+        ("text/html,*/*;q=0.8", False),
+        ("", False),
+    ],
+)
+def test_scrapers_get_text_and_everyone_else_json(accept, text):
+    assert prefers_text(accept) == text
+
+
+def test_every_scrape_counts_every_request_across_workers_and_restarts(models, application):
+    def scrape(server):
+        text = httpx.get(
+            f"{server.url}/metrics", headers={"Accept": "text/plain"}, trust_env=False
+        ).text
+        samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
+        requests = [
+            s.value
+            for s in samples
+            if s.name == "loanscore_requests_total" and s.labels["route"] == "/predict"
+        ]
+        return sum(requests), sum(s.value for s in samples if s.name == "loanscore_decisions_total")
+
+    with Server(models, workers=2) as server, ThreadPoolExecutor(8) as pool:
+        list(
+            pool.map(
+                lambda _: server.post(
+                    "/predict", json=application, headers={"Connection": "close"}
+                ),
+                range(100),
+            )
+        )
+        assert {scrape(server) for _ in range(10)} == {(100, 100)}
+    with Server(models) as server:
+        assert scrape(server) == (100, 100)
+
+
+def test_a_shadow_reports_disagreements_and_a_decision_outlives_its_version(models, book, fresh):
+    second = train_on(book, models, exclude=["bureau_score"]).version.name
+    differing = (
+        loanscore.load(models).score(fresh).decision
+        != loanscore.load(models / second).score(fresh).decision
+    )
+    with Server(models) as server:
+        server.run("shadow", second)
+        eventually(lambda: server.get("/monitoring").json()["shadow"])
+        first, *_ = [server.post("/predict", json=row).json() for row in records(fresh[:20])]
+        server.post("/predict/batch", json=records(fresh[20:100]))
+        server.post(
+            "/predict/batch",
+            content=fresh[100:].to_csv(index=False),
+            headers={"Content-Type": "text/csv"},
+        )
+        eventually(lambda: server.get("/monitoring").json()["shadow"]["compared"] == len(fresh))
+        assert server.get("/monitoring").json()["shadow"]["disagreements"] == differing.sum() > 0
+        before = server.get(f"/decisions/{first['decision_id']}/explanation").json()
+        server.run("promote", second)
+        eventually(lambda: server.get("/metrics").json()["version"] == second)
+        assert server.get(f"/decisions/{first['decision_id']}/explanation").json() == before
+        (models / "config.toml").write_text("[reasons\n")
+        eventually(lambda: "not valid TOML" in server.get("/monitoring").text)
+        assert server.post("/explain", json=records(fresh[:1])[0]).is_success

@@ -1,0 +1,88 @@
+"""The totals that monitoring reads equal sums over the outcomes, on SQLite and on PostgreSQL."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+from loanscore_app.log.database import Database
+from loanscore_app.log.entries import DAY, new_stem
+from loanscore_app.log.tables import outcome_totals, outcomes
+from loanscore_app.monitoring.matured import WINDOW_DAYS, matured, too_young
+
+NOW = 20_000 * DAY + DAY // 2
+
+
+def reported(count, seed):
+    random = np.random.default_rng(seed)
+    at = NOW - random.choice([-3, 0, 0, 1, 400], count) * DAY + random.integers(-9, 9, count)
+    return pd.DataFrame(
+        {
+            "decision_id": [f"{new_stem(time)}000-0" for time in at.tolist()],
+            "version": "v",
+            "model": random.choice(["boosted", "knn"], count),
+            "day": at // DAY,
+            "score": random.integers(500, 520, count),
+            "defaulted": random.integers(0, 2, count),
+            "probability": random.random(count),
+            "cutoff": random.choice([0.2, 0.3], count),
+            "approved": random.random(count) < 0.8,
+            "decided_at": at,
+            "observed_at": 0,
+        }
+    )
+
+
+def store(database, frame):
+    with database.writing() as connection:
+        rows = frame.sort_values("decision_id").to_dict("records")
+        connection.execute(database.upsert(outcomes), rows)
+
+
+def assert_totals(database, frame):
+    approved = frame[frame.approved].assign(loans=1)
+    old = approved[(approved.decided_at <= NOW) & (approved.day >= NOW // DAY - WINDOW_DAYS)]
+    with database.reading() as connection:
+        assert too_young(connection, NOW) == (approved.decided_at > NOW).sum()
+        found = matured(connection, NOW)
+    assert [loans.model for loans in found] == ["boosted", "knn"]
+    for loans in found:
+        for key, sums in (("day", loans.by_day), ("score", loans.by_score)):
+            groups = old[old.model == loans.model].groupby(key)
+            expected = groups[["loans", "defaulted", "probability", "cutoff"]].sum().reset_index()
+            np.testing.assert_allclose(sums[sums[:, 0].argsort()], expected)
+
+
+def test_totals_follow_concurrent_reports_corrections_and_deletions(new_log):
+    frame = reported(1200, 0)
+    with closing(Database(new_log())) as database:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(store, [database] * 4, [frame[at::4] for at in range(4)]))
+        assert_totals(database, frame)
+        frame.loc[::3, "defaulted"] ^= 1
+        store(database, frame[:600])
+        store(database, frame[::3])
+        assert_totals(database, frame)
+        with database.writing() as connection:
+            connection.execute(outcomes.delete().where(outcomes.c.probability < 0.7))
+        assert_totals(database, frame[frame.probability >= 0.7])
+        with database.writing() as connection:
+            connection.execute(outcomes.delete())
+            assert not connection.execute(outcome_totals.select()).all()
+
+
+def test_the_outcomes_of_a_log_at_revision_1_are_counted(new_log):
+    url, frame = new_log(), reported(300, 1)
+    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+    with engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "loanscore_app.log:migrations")
+        command.upgrade(config, "1")
+        connection.execute(outcomes.insert(), frame.to_dict("records"))
+    engine.dispose()
+    with closing(Database(url)) as database:
+        assert_totals(database, frame)

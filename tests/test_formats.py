@@ -1,0 +1,84 @@
+"""What released formats stored must open whole. The samples are never regenerated."""
+
+import json
+import shutil
+from contextlib import closing
+
+import joblib
+import pandas as pd
+import pytest
+
+import loanscore
+from loanscore.registry.registry import Registry
+from loanscore_app.log.database import Database
+from loanscore_app.log.lookup import between, of_applicant
+from loanscore_app.monitoring.overview import overview
+from loanscore_app.service.keys import Keys, digest
+from loanscore_app.service.served_models import Lineup
+from loanscore_app.settings import ServiceSettings
+from tests.books import ROOT
+from tests.running import Server
+
+SAMPLES = sorted((ROOT / "tests/formats").glob("[0-9]*"), key=lambda path: int(path.name))
+CASES = ROOT / "tests/formats/cases"
+"""Versions of format 1, and a log at revision 2 of decisions on awkward files and applications."""
+EXPECTED = json.loads((CASES / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
+def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
+    for layer in SAMPLES[: SAMPLES.index(sample) + 1]:  # Each holds only the files that changed.
+        models = shutil.copytree(layer, tmp_path / "models", dirs_exist_ok=True)
+    expected, version = json.loads((models / "expected.json").read_text()), loanscore.load(models)
+    for model, probability in expected["probabilities"].items():
+        assert version.predict(expected["application"], model=model)[
+            "probability"
+        ] == pytest.approx(probability, abs=1e-12)
+    assert digest(b"sample") in Keys(Registry(models)).current()
+    settings, lineup = (
+        ServiceSettings(models=models, horizon_days=0),
+        Lineup(Registry(models), None),
+    )
+    lineup.refresh()
+    with closing(Database(settings.url)) as database:
+        decisions = list(between(database, 0, 2**43))
+        assert len(decisions) == expected["decisions"]
+        assert all(
+            logged.replayed(lineup.decider(*logged.made_by))["agrees"] for logged in decisions
+        )
+        assert of_applicant(database, decisions[0].record["id"])
+        summary = overview(database, lineup, settings, expected["at"])
+    assert summary["decisions"] == expected["decisions"]
+    assert summary["outcomes"]["models"][0]["loans"] == expected["outcomes"]
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    with Server(shutil.copytree(CASES, tmp_path_factory.mktemp("cases") / "models")) as server:
+        yield server
+
+
+def test_decisions_on_awkward_inputs_replay_as_they_were_made(cases):
+    expected = f"Replayed {EXPECTED['decisions']:,} decisions, of which 0 differ."
+    assert expected in cases.run("log", "replay").stdout
+
+
+def test_a_retry_of_a_stored_request_gets_its_stored_answer(cases):
+    before, keyed = cases.get("/monitoring").json()["decisions"], EXPECTED["keyed"]
+    single = cases.post("/predict", json=keyed["single"], headers={"Idempotency-Key": "single"})
+    table = cases.post(
+        "/predict/batch?reasons=true",
+        content=keyed["table"],
+        headers={"Idempotency-Key": "table", "Content-Type": "text/csv"},
+    )
+    assert (single.json()["id"], table.text.count("\n")) == ("A-0", 21)
+    assert cases.get("/monitoring").json()["decisions"] == before
+
+
+@pytest.mark.parametrize("model", ["wfvann", "hybrid"])
+def test_a_saved_pipeline_loads_and_predicts_the_same(model):
+    saved = EXPECTED["pipelines"]
+    raw = joblib.load(CASES / f"{model}.joblib.xz").predict_proba(
+        pd.DataFrame(saved["applications"])
+    )
+    assert raw[:, 1] == pytest.approx(saved["raw"][model], abs=1e-12)

@@ -1,0 +1,47 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import loanscore
+from loanscore_training.report.fairness import fairness
+from tests.books import run_on, train_on
+
+
+def test_the_report_is_self_contained_and_opens_with_the_verdict(trained):
+    page = (trained.path / "report.html").read_text()
+    assert not re.search(r"<script|(src|href)=\"(?!#|data:)", page)
+    assert re.findall(r"<h2[^>]*>([^<]+)", page)[0] == "Verdict"
+    assert trained.version.record["data"]["sha256"] in page
+
+
+def test_the_scorecards_printed_points_add_up_to_its_score(book, tmp_path):
+    trained = train_on(book, tmp_path / "models", only=["scorecard"], inputs=["home", "term"])
+    page = (trained.path / "report.html").read_text().split("The scorecard's points")[1]
+    points = dict(re.findall(r'long">([^<]+)</td><td>[\d,]+</td><td>([-\d.]+)', page))
+    rent = next(value for label, value in points.items() if "rent" in label)
+    answer = loanscore.load(trained.path).predict({"home": "rent", "term": 60})
+    assert float(rent) + float(points["over 36"]) == pytest.approx(answer["score"], abs=0.6)
+
+
+def test_fairness_figures_match_a_plain_count_by_group(book):
+    run = run_on(book, only=["scorecard"])
+    approved = (
+        run.probabilities["scorecard"] < run.contenders["scorecard"].model.cutoff
+    ) & ~run.test.referred
+    expected = pd.Series(approved).groupby(np.array(run.test.sheet.table["sex"].to_pylist())).mean()
+    (by_sex,) = [column for column in fairness(run) if column.column == "sex"]
+    assert {group.label: group.approval_rate for group in by_sex.groups} == pytest.approx(
+        expected.to_dict()
+    )
+
+
+def test_a_strong_stand_in_goes_in_the_verdict(book, tmp_path):
+    height = np.where(book.sex == "male", 178, 165) + np.random.default_rng(0).normal(
+        0, 6, len(book)
+    )
+    page = (
+        train_on(book.assign(height=height), tmp_path / "models").path / "report.html"
+    ).read_text()
+    assert "height is a strong stand-in for the protected sex" in page.split('id="data"')[0]

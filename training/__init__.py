@@ -1,1 +1,0 @@
-"""The offline pipeline. It begins at `training.pipeline.train`."""

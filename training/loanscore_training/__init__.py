@@ -1,0 +1,1 @@
+"""The offline pipeline. It begins at `pipeline.train`."""

@@ -1,0 +1,226 @@
+"""The audit: from a book's training rows to the schema and the rows that a model may learn from."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from loanscore.arrays import Array, Floats
+from loanscore.deciding.screen import Segment
+from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.schema.fields import CategoryField, DateField, Field
+from loanscore.schema.schema import Schema
+from loanscore_training.audit.findings import DroppedRows, Finding
+from loanscore_training.audit.leaks import LeakHunt
+from loanscore_training.audit.protected import protected_attribute
+from loanscore_training.audit.vocabulary import after_the_loan, lenders_opinion
+from loanscore_training.data.book import Book, require_enough
+from loanscore_training.data.field_profiles import pool_rare, with_ranges
+from loanscore_training.data.splitting import FOLDS, assign_folds
+
+
+@dataclass(frozen=True)
+class Audit:
+    schema: Schema
+    X: Floats
+    rows: Array
+    """The book's rows that `X` holds."""
+    segments: tuple[Segment, ...]
+    withheld: list[Finding]
+    overridden: list[Finding]
+    """Findings that `--keep` or `--use-protected` set aside."""
+    warnings: list[Finding]
+    dropped: list[DroppedRows]
+
+    def summary(self, dropped_from_test: list[DroppedRows]) -> dict[str, Any]:
+        return {
+            "inputs": self.schema.names,
+            "withheld": [vars(finding) for finding in self.withheld],
+            "overridden": [vars(finding) for finding in self.overridden],
+            "warnings": [{"column": w.column, "why": w.why} for w in self.warnings],
+            "dropped_rows": [vars(note) for note in self.dropped + dropped_from_test],
+        }
+
+
+def audit(book: Book) -> Audit:
+    settings, y = book.settings, book.y[book.training]
+    require_enough(y, "The training part of the table", least=10)
+    _require_unrelated(y, book.groups[book.training])
+    findings = {name: found for name in _names(book) if (found := _at_first_sight(name, book))}
+    suspects = {name: found.why for name, found in findings.items() if found.kind == "leak"}
+    examined = [
+        name
+        for name in book.columns
+        if name not in findings or name in suspects or _overrides(findings[name], book)
+    ]
+    schema, X = _training_values(book, examined)
+    hunt = LeakHunt(schema.fields, X, y, book.groups[book.training], keep=settings.keep)
+    hunt.run({name: why for name, why in suspects.items() if name in schema.names})
+    findings |= {name: Finding(name, "leak", why) for name, why in hunt.leaks.items()}
+    X, y = X[hunt.rows], y[hunt.rows]
+    segments = tuple(batch.segment for batch in hunt.batches)
+    rules = {segment.column for segment in segments}
+    for name, values in zip(schema.names, X.T, strict=True):
+        if len(np.unique(values)) < 2 and name not in (*findings, *rules, schema.loan_date):
+            findings[name] = Finding(name, "unusable", "It does not vary among the training rows.")
+    overridden = [found for found in findings.values() if _overrides(found, book)]
+    withheld = {
+        name: f for name, f in findings.items() if f not in overridden and name not in rules
+    }
+    schema, X = _settled(book, schema, X, withheld)
+    why = (
+        "Other columns pick them out too, so they were left out, and such applications are "
+        "referred."
+    )
+    dropped = [DroppedRows(batch.rows, f"{batch.evidence} {why}") for batch in hunt.batches]
+    return Audit(
+        schema,
+        X,
+        book.training[hunt.rows],
+        segments,
+        [withheld[name] for name in _names(book) if name in withheld],
+        overridden,
+        _warnings(book, schema, X, y, hunt.auc),
+        book.dropped + dropped,
+    )
+
+
+def _require_unrelated(y: Array, groups: Array) -> None:
+    """Related rows stay in one fold, so a few large groups would leave folds empty."""
+    folds = assign_folds(y, groups, 0)
+    if min(np.bincount(folds, minlength=FOLDS)) == 0 or len(set(groups[y == 1])) < 10:
+        raise UnusableData(
+            f"The training rows form only {len(set(groups)):,} groups that share an id or repeat "
+            "each other: too few to cross-validate. Check that --id names each loan or borrower."
+        )
+
+
+def _names(book: Book) -> list[str]:
+    return [name for name in book.sheet.table.column_names if name != book.settings.target]
+
+
+def _overrides(finding: Finding, book: Book) -> bool:
+    if finding.kind == "protected":
+        return finding.column in book.settings.use_protected
+    return finding.kind != "excluded" and finding.column in book.settings.keep
+
+
+def _at_first_sight(name: str, book: Book) -> Finding | None:
+    """What the settings, the name and the cells' form say, before any outcome is looked at."""
+    settings, column = book.settings, book.columns.get(name)
+    protection = protected_attribute(name, column)
+    if name in settings.protected:
+        protection = "It was named with --protected."
+    if protection and name in settings.keep and name not in settings.use_protected:
+        raise InvalidSetting(
+            f"--keep cannot override {name}, which is protected. {protection} If the law lets you "
+            f"score it, pass --use-protected {name}."
+        )
+    if not column or name in settings.exclude:
+        return Finding(name, "excluded", "It was named with --exclude.")
+    if protection:
+        return Finding(name, "protected", protection)
+    if name == settings.id:
+        return Finding(name, "identifier", "It was named with --id.")
+    if name == book.loan_date:
+        return None
+    if settings.inputs and name not in settings.inputs + settings.keep:
+        return Finding(name, "excluded", "It is not among --inputs.")
+    if column.finding and column.finding.kind != "warning":
+        return column.finding
+    if name not in settings.inputs and (why := after_the_loan(name)):
+        return Finding(name, "leak", why)
+    if isinstance(column.field, DateField):
+        if not book.loan_date:
+            why = (
+                "It is a date, and with no --date for the loan's own it cannot be made a duration."
+            )
+            return Finding(name, "unusable", why)
+        ahead = (column.values - book.columns[book.loan_date].values)[book.training]
+        # A month's grace, since one of the two may be recorded only by its month.
+        if (later := (ahead > 31).sum() / max((~np.isnan(ahead)).sum(), 1)) > 0.05:
+            why = (
+                f"It is later than the loan's own date, {book.loan_date}, in {later:.0%} of "
+                "its rows."
+            )
+            return Finding(name, "leak", why)
+    return None
+
+
+def _training_values(book: Book, names: list[str]) -> tuple[Schema, Floats]:
+    fields, X = [], np.empty((len(book.training), len(names)), order="F")
+    for at, name in enumerate(names):
+        field, values = book.columns[name].field, book.columns[name].values[book.training]
+        if isinstance(field, CategoryField):
+            field, codes = pool_rare(field, values)
+            values = np.append(codes, np.nan)[np.nan_to_num(values, nan=-1).astype(int)]
+        elif isinstance(field, DateField) and not book.loan_date:
+            raise InvalidSetting(f"{name} is a date. To use it, name the loan's own with --date.")
+        fields.append(field)
+        X[:, at] = values
+    own = book.loan_date if book.loan_date in names else None
+    schema = Schema(tuple(fields), book.settings.id, own)
+    return schema, schema.count_back(X)
+
+
+def _settled(
+    book: Book, schema: Schema, X: Floats, withheld: dict[str, Finding]
+) -> tuple[Schema, Floats]:
+    """The final inputs. The loan's date is one only if another date is counted back from it."""
+    own = schema.loan_date
+    kept = [field for field in schema.fields if field.name not in withheld]
+    if own and sum(isinstance(field, DateField) for field in kept) == 1:
+        why = "It is the loan's own date, and every future date would be new to the model."
+        withheld[own] = Finding(own, "unusable", why)
+    names = [name for name in schema.names if name not in withheld]
+    if not names:
+        listed = " ".join(f"{name}: {found.why}" for name, found in list(withheld.items())[:5])
+        raise UnusableData(f"No column is left to train on. {listed} --keep overrides a finding.")
+    X = np.ascontiguousarray(X[:, [schema.names.index(name) for name in names]])
+    schema, fields = schema.only(names), list[Field]()
+    for field, values in zip(schema.fields, X.T, strict=True):
+        field = with_ranges(field, values, required=field.name in book.settings.required)
+        if field.name == own:
+            field = replace(
+                field, typical=float(np.nanmax(book.columns[own].values[book.training]))
+            )
+        fields.append(field)
+    return replace(schema, fields=tuple(fields)), X
+
+
+def _warnings(book: Book, schema: Schema, X: Floats, y: Array, power: float) -> list[Finding]:
+    warnings = []
+    for name, values in zip(schema.names, X.T, strict=True):
+        if (note := book.columns[name].finding) and note.kind == "warning":
+            warnings.append(note)
+        if lenders_opinion(name):
+            why = (
+                "By its name it is the lender's own grade or price. A model that uses it repeats "
+                "past decisions, and cannot run before it is set. To leave it out: "
+                f"--exclude {name}"
+            )
+            warnings.append(Finding(name, "warning", why))
+        gaps = np.isnan(values)
+        if 0 < gaps.sum() < len(y) and name not in book.settings.required:
+            rate, usual = y[gaps].mean(), y[~gaps].mean()
+            if (
+                rate < 0.8 * usual
+                and hypergeom.cdf(y[gaps].sum(), len(y), y.sum(), gaps.sum()) < 0.002
+            ):
+                why = (
+                    f"A gap in it lowers the risk ({rate:.1%} defaults against {usual:.1%}), so an "
+                    "applicant gains by leaving it empty. Mark it as required to refer gaps."
+                )
+                warnings.append(Finding(name, "warning", why))
+    for name in (*book.settings.required, *book.settings.directions):
+        if name not in schema.names:
+            why = "The config file has a rule for it, which has no effect: it is not an input."
+            warnings.append(Finding(name, "warning", why))
+    if power >= 0.95:
+        why = (
+            f"A quick model reaches an AUC of {power:.3f}, which is rare in lending. The audit "
+            "can blame no column; confirm that every input is known at application."
+        )
+        warnings.append(Finding("(all inputs)", "warning", why))
+    return warnings

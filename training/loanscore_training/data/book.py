@@ -1,0 +1,221 @@
+"""A lender's table with its outcomes read, its columns recognised and its test rows set aside."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from loanscore.arrays import Array, Bools, Floats
+from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.names import find_column, match_names, words
+from loanscore.schema.columns import Column, parse_column, table_notation
+from loanscore.schema.dates import iso_date
+from loanscore.schema.fields import DateField
+from loanscore.tables.sheet import Sheet
+from loanscore_training.audit.findings import DroppedRows
+from loanscore_training.data import splitting
+from loanscore_training.data.recognition import Recognised, recognise
+from loanscore_training.data.target import outcome_values, outcomes
+from loanscore_training.settings import Settings
+
+LEAST_OF_EACH = 15
+"""Enough for two in the test rows and each of five folds, and for SMOTE's five neighbours."""
+MOST_COLUMNS = 2000
+_OWN_DATE = [
+    re.compile(pattern)
+    for pattern in (
+        r"\b(issue|originat|orig\b|disburs|funded|funding|booked|booking|granted)",
+        r"\b(approv|decision|appl|listing|vintage)|^(loan |contract )?(start )?(date|dt|month)$",
+    )
+]
+_LISTS = ("inputs", "exclude", "keep", "protected", "use_protected", "required")
+
+
+@dataclass(frozen=True)
+class Book:
+    """Closed loans only. With a test table, `training` and `testing` index different sheets."""
+
+    settings: Settings
+    """With every column named as the table spells it."""
+    sheet: Sheet
+    columns: dict[str, Recognised]
+    y: Array
+    groups: Array
+    training: Array
+    test_sheet: Sheet
+    test_y: Array
+    loan_date: str | None
+    dropped: list[DroppedRows]
+    meanings: tuple[frozenset[str], frozenset[str]]
+    """The target's bad values, and its good ones."""
+
+
+def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Book:
+    settings = _spelt_as_in(sheet, settings)
+    if not sheet.rows:
+        raise UnusableData(f"{sheet.source} has a header but no rows.")
+    target = Column(sheet.table[settings.target])
+    meanings = outcome_values(settings.target, target, settings.bad, settings.good)
+    outcome = outcomes(target, *meanings)
+    closed = ~np.isnan(outcome)
+    dropped = [DroppedRows(int((~closed).sum()), "They are still open: neither bad nor good.")]
+    require_enough(outcome[closed], sheet.source)
+    names = [name for name in sheet.table.column_names if name != settings.target]
+    columns = {
+        c.field.name: c for c in recognise(sheet, _needed(names, settings), date=settings.date)
+    }
+    if settings.date and not test:
+        mature, note = _mature(columns[settings.date], closed)
+        closed &= mature
+        dropped.append(note)
+        require_enough(outcome[closed], f"The mature part of {sheet.source}")
+    y = outcome[closed].astype(np.int64)
+    if not closed.all():
+        sheet = sheet.take(np.flatnonzero(closed))
+        columns = {name: replace(c, values=c.values[closed]) for name, c in columns.items()}
+    if test:
+        test, test_y, note = _closed_test_rows(test, settings, meanings)
+        dropped.append(note)
+    groups = _groups(sheet, test, columns, settings)
+    if test:
+        held, groups = groups[sheet.rows :], groups[: sheet.rows]
+        training = ~np.isin(groups, held)
+        straddling = ~training
+    else:
+        days = columns[settings.date].values if settings.date else None
+        testing = _test_rows(y, groups, days, settings)
+        training = ~np.isin(groups, groups[testing])
+        straddling = ~training & ~testing
+        test, test_y = sheet.take(np.flatnonzero(testing)), y[testing]
+    why = "They repeat a test row or share its id, so they cannot also be trained on."
+    dropped.append(DroppedRows(int(straddling.sum()), why))
+    loan_date = settings.date or _own_date(columns)
+    dropped = [note for note in dropped if note.count]
+    rows = np.flatnonzero(training)
+    return Book(
+        settings, sheet, columns, y, groups, rows, test, test_y, loan_date, dropped, meanings
+    )
+
+
+def require_enough(y: Array, where: str, least: int = LEAST_OF_EACH) -> None:
+    for outcome, called in ((1, "defaults"), (0, "good loans")):
+        if (found := int((y == outcome).sum())) < least:
+            raise UnusableData(
+                f"{where} has {found} {called} among {len(y):,} closed loans, and at least {least} "
+                "are needed to test and cross-validate. Add loans, or check --bad and --good."
+            )
+
+
+def _spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
+    names = sheet.table.column_names
+    if len(names) > MOST_COLUMNS:
+        raise UnusableData(
+            f"{sheet.source} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}."
+        )
+    target = find_column(settings.target, names, "--target")
+
+    def other(name: str, option: str) -> str:
+        if (found := find_column(name, names, option)) == target:
+            raise InvalidSetting(f"{option}: {target} is the target. Name another column.")
+        return found
+
+    update: dict[str, object] = {"target": target}
+    for option in ("id", "date"):
+        if name := getattr(settings, option):
+            update[option] = other(name, f"--{option}")
+    for option in _LISTS:
+        flag = f"--{option.replace('_', '-')}"
+        update[option] = tuple(other(name, flag) for name in getattr(settings, option))
+    update["directions"] = {other(k, "directions"): v for k, v in settings.directions.items()}
+    if business := settings.business:
+        amount = other(business.amount, "business.amount")
+        update["business"] = business.model_copy(update={"amount": amount})
+    return settings.model_copy(update=update)
+
+
+def _needed(names: list[str], settings: Settings) -> list[str]:
+    """A column that the lender has ruled out is not read, so it cannot stop the run."""
+    special = {settings.date, settings.business and settings.business.amount, *settings.protected}
+    needed = [name for name in names if name not in settings.exclude or name in special]
+    if not needed:
+        raise UnusableData("The table has no column besides the target. Add the inputs.")
+    return needed
+
+
+def _mature(date: Recognised, closed: Bools) -> tuple[Bools, DroppedRows]:
+    days = date.values
+    if len(np.unique(days[closed & ~np.isnan(days)])) < 2:
+        raise InvalidSetting(f"--date: {date.field.name} holds fewer than two different dates.")
+    last = splitting.last_mature_day(days, ~closed)
+    young = days > last
+    if not young.any():
+        return ~young, DroppedRows(0, "")
+    return ~young, DroppedRows(
+        int((young & closed).sum()),
+        f"They were made after {iso_date(last)}, and {np.mean(~closed[young]):.0%} of those loans "
+        "are still open, so the closed ones are no fair sample.",
+    )
+
+
+def _closed_test_rows(
+    test: Sheet, settings: Settings, meanings: tuple[frozenset[str], frozenset[str]]
+) -> tuple[Sheet, Array, DroppedRows]:
+    target = find_column(settings.target, test.table.column_names, "--test")
+    outcome = outcomes(Column(test.table[target]), *meanings)
+    closed = np.flatnonzero(~np.isnan(outcome))
+    note = DroppedRows(test.rows - len(closed), "They are test rows that are still open.")
+    return test.take(closed), outcome[closed].astype(np.int64), note
+
+
+def values_in(sheet: Sheet, column: Recognised) -> Floats | None:
+    """A recognised column's values in another sheet, if that has it."""
+    found = match_names([column.field.name], sheet.table.column_names)
+    if not found:
+        return None
+    cells = Column(sheet.table[found[column.field.name]])
+    notation = table_notation([(column.field, cells)], sheet.notation)
+    return parse_column(column.field, cells, notation).values
+
+
+def _groups(
+    sheet: Sheet, test: Sheet | None, columns: dict[str, Recognised], settings: Settings
+) -> Array:
+    """Group numbers for the rows of `sheet`, followed by those of `test`."""
+    content = []
+    for name, column in columns.items():
+        if name != settings.id and not (column.finding and column.finding.kind != "warning"):
+            more = values_in(test, column) if test else np.empty(0)
+            if more is not None:
+                content.append(np.concatenate([column.values, more]))
+    sheets = [sheet, test] if test else [sheet]
+    keys = [splitting.fingerprints(content)] if content else []
+    if settings.id:
+        ids = []
+        for part in sheets:
+            found = match_names([settings.id], part.table.column_names)
+            cells = part.table[found[settings.id]].to_pylist() if found else [None] * part.rows
+            ids += [None if cell is None else str(cell).strip() or None for cell in cells]
+        keys.append(np.array(ids, dtype=object))
+    return splitting.related(sum(part.rows for part in sheets), keys)
+
+
+def _test_rows(y: Array, groups: Array, days: Floats | None, settings: Settings) -> Bools:
+    if days is not None:
+        return splitting.latest(days)
+    return splitting.shuffled_places(y, groups, settings.seed) < splitting.TEST_SHARE
+
+
+def _own_date(columns: dict[str, Recognised]) -> str | None:
+    """The column that, by its name, says when the loan was made."""
+    dates = [name for name, column in columns.items() if isinstance(column.field, DateField)]
+    for pattern in _OWN_DATE:
+        for name in dates:
+            spoken = " ".join(words(name))
+            other = re.search(r"birth|dob|earliest|first|last|passport|card|licen|\bid\b", spoken)
+            if (
+                pattern.search(spoken)
+                and not other
+                and np.isnan(columns[name].values).mean() < 0.05
+            ):
+                return name
+    return None

@@ -1,0 +1,1 @@
+"""How well models do on rows that they were not fitted on."""

@@ -1,0 +1,102 @@
+"""Compare two versions on one table: what a promotion would change."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from loanscore.arrays import Floats
+from loanscore.deciding.answers import failures
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.screen import DECISIONS
+from loanscore.errors import UnusableData
+from loanscore.names import find_column, match_names
+from loanscore.schema.columns import Column
+from loanscore.schema.fields import CategoryField, category_key
+from loanscore.statistics import auc, delong
+from loanscore.tables.sheet import Sheet
+from loanscore_training.data.target import outcomes
+
+
+def compare_versions(
+    old: Decider, new: Decider, sheet: Sheet, *, target: str | None
+) -> dict[str, Any]:
+    parsed = [decider.schema.parse_sheet(sheet) for decider in (old, new)]
+    sound = ~(failures(parsed[0]) | failures(parsed[1]))
+    if not sound.any():
+        errors = parsed[0].errors or parsed[1].errors
+        raise UnusableData(
+            f"No row of {sheet.source} can be scored. {next(iter(errors.values()), '')}"
+        )
+    scores = [
+        d.decide(applications.X[sound]) for d, applications in zip((old, new), parsed, strict=True)
+    ]
+    y = _outcomes(new, sheet, target)[sound]
+    closed = ~np.isnan(y)
+    judged = len(set(y[closed])) == 2
+    sides = []
+    for decider, scored in zip((old, new), scores, strict=True):
+        approved = scored.decision == DECISIONS.index("approve")
+        sides.append(
+            {"version": decider.version.name, "model": decider.name, "cutoff": decider.cutoff}
+            | {"approval_rate": float(approved.mean())}
+            | {"auc": auc(y[closed], scored.probability[closed]).value if judged else None}
+            | {
+                "bad_rate": float(y[closed & approved].mean())
+                if (closed & approved).any()
+                else None
+            }
+        )
+    before, after = (scored.decision for scored in scores)
+    flipped = np.flatnonzero(before != after)
+    flips = Counter(zip(before[flipped].tolist(), after[flipped].tolist(), strict=True))
+    return {
+        "rows": int(sound.sum()),
+        "unreadable_rows": int((~sound).sum()),
+        "versions": sides,
+        "delong_p": delong(y[closed], *(s.probability[closed] for s in scores))[1]
+        if judged
+        else None,
+        "flips": [
+            {"from": DECISIONS[a], "to": DECISIONS[b], "count": n}
+            for (a, b), n in flips.most_common()
+        ],
+        "flipped_lines": sheet.lines[sound][flipped].tolist(),
+        "inputs": _changed_inputs(old, new),
+    }
+
+
+def _outcomes(decider: Decider, sheet: Sheet, target: str | None) -> Floats:
+    """All NaN for a table of applications that have no outcome yet."""
+    record, names = decider.version.record, sheet.table.column_names
+    if not target and not match_names([record["settings"]["target"]], names):
+        return np.full(sheet.rows, np.nan)
+    column = Column(
+        sheet.table[find_column(target or record["settings"]["target"], names, "--target")]
+    )
+    return outcomes(
+        column, frozenset(record["outcomes"]["bad"]), frozenset(record["outcomes"]["good"])
+    )
+
+
+def _changed_inputs(old: Decider, new: Decider) -> dict[str, Any]:
+    before, after = ({field.name: field for field in d.schema.fields} for d in (old, new))
+    changed = []
+    for name in [name for name in after if name in before]:
+        was, now = before[name], after[name]
+        if was.kind != now.kind:
+            changed.append(f"{name} was a {was.kind} and is a {now.kind}")
+        elif isinstance(was, CategoryField) and isinstance(now, CategoryField):
+            for verb, has, lacks in (("gains", now, was), ("loses", was, now)):
+                known = set(map(category_key, lacks.categories))
+                if labels := [
+                    label for label in has.categories if category_key(label) not in known
+                ]:
+                    changed.append(f"{name} {verb} the categories {', '.join(labels)}")
+        if was.gaps != now.gaps:
+            changed.append(f"a gap in {name} is {'no longer' if now.gaps else 'now'} referred")
+    return {
+        "added": [name for name in after if name not in before],
+        "removed": [name for name in before if name not in after],
+        "changed": changed,
+    }

@@ -1,0 +1,1 @@
+"""Search, fit and calibrate the models, and choose the champion."""

@@ -1,0 +1,65 @@
+"""A weighted sum of the challengers' raw outputs. All are sums of trees, and so is the blend."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from loanscore.arrays import Array, Floats
+from loanscore.statistics import log_loss
+from loanscore_training.fitting.calibration import logistic_fit
+from loanscore_training.recipes.compiling import compile_trees
+from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial
+from loanscore_training.settings import Settings
+
+_LEAST_SHARE = 0.08
+"""A part with less of the weight would add to the cost of every answer, and little to its worth."""
+_PULL = 20.0
+"""Towards equal weights. It decides on a small table, where fitted weights are mostly noise."""
+
+
+class Blend(Recipe):
+    name = "blend"
+    share = tunable = False
+    needs = ("boosted", "scorecard", "smoothed", "wide_forest")
+
+    def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
+        return [{}]
+
+    def trials(
+        self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
+    ) -> list[Trial]:
+        names = [name for name in self.needs if name in best]
+        raws = np.column_stack([best[name].raw for name in names])
+        # Each part is first put on the scale of log-odds, so that equal weights mean an equal say.
+        slopes = np.array([logistic_fit(raw[:, None], study.y, penalty=1e-3)[1] for raw in raws.T])
+        parts = raws * slopes
+        # The blend's own out-of-fold figure must not come from weights fitted on the same rows.
+        raw, turns = np.empty(len(parts)), np.array_split(np.arange(len(parts)), 5)
+        for turn in turns:
+            weights = _weigh(np.delete(parts, turn, axis=0), np.delete(study.y, turn))
+            raw[turn] = weights[0] + parts[turn] @ weights[1:]
+        intercept, *shares = _weigh(parts, study.y)
+        chosen = {n: float(w) for n, w in zip(names, shares * slopes, strict=True) if w > 0}
+        params = chosen or {"boosted": 1e-6}
+        return [Trial(params, "log loss", log_loss(study.y, raw), raw - intercept)]
+
+    def parts(self, trial: Trial) -> tuple[str, ...]:
+        return tuple(trial.params)
+
+    def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
+        weights = best[self.name].params
+        trees = [
+            tree.times(weight) for name, weight in weights.items() for tree in fitted[name].trees
+        ]
+        keeps = all(fitted[name].keeps_directions for name in weights)
+        scorer = compile_trees(trees, len(study.rows.columns))
+        return Fitted(study.rows.encoding, scorer, keeps)
+
+
+def _weigh(parts: Floats, y: Array) -> Floats:
+    """An intercept, then a weight for each part."""
+    weights = logistic_fit(parts, y, penalty=_PULL, prior=1 / parts.shape[1])
+    kept = np.concatenate([[True], weights[1:] >= _LEAST_SHARE * weights[1:].sum()])
+    weights[~kept] = 0
+    weights[kept] = logistic_fit(parts[:, kept[1:]], y, penalty=_PULL, prior=1 / kept[1:].sum())
+    return weights

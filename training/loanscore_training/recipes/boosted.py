@@ -1,0 +1,147 @@
+"""Boosted trees from LightGBM, on every audited column, with gaps and categories as they are."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import lightgbm
+import numpy as np
+from joblib import cpu_count
+
+from loanscore.arrays import Floats
+from loanscore.statistics import log_loss
+from loanscore_training.parallel import in_parallel
+from loanscore_training.recipes.compiling import compile_trees, from_booster
+from loanscore_training.recipes.recipe import (
+    Fitted,
+    Params,
+    Recipe,
+    Rows,
+    Study,
+    Trial,
+    search_space,
+)
+from loanscore_training.settings import Settings
+
+_MOST_ROUNDS, _LONGEST_PATH = 2000, 140.0
+"""The second bounds the rounds times the learning rate."""
+_MANY_ROWS = 50_000
+_PATIENCE = 60
+
+
+class Boosted(Recipe):
+    name = "boosted"
+    share = False
+    style: ClassVar[Params] = {}
+
+    def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
+        grid = [
+            {"num_leaves": 4, "min_data_in_leaf": 20, "lambda_l2": 5.0},
+            {"num_leaves": 16, "min_data_in_leaf": 20, "lambda_l2": 5.0},
+            {"num_leaves": 48, "min_data_in_leaf": 5, "lambda_l2": 1.0},
+        ]
+        ranges: dict[str, list[Any]] = {
+            "num_leaves": [3, 4, 6, 8, 12, 16, 24, 32, 48],
+            "min_data_in_leaf": [5, 10, 20, 50, 100],
+            "lambda_l2": [0.3, 1.0, 5.0, 20.0],
+        }
+        return search_space(settings, untuned=grid[1], grid=grid, ranges=ranges)
+
+    def trials(
+        self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
+    ) -> list[Trial]:
+        # A large table holds out so few folds that cores would stand idle.
+        spare = cpu_count() // (len(candidates) * study.fold_count)
+        threads = {"num_threads": min(spare, len(study.rows.y) // _MANY_ROWS, 8) or 1}
+        calls = [
+            (*fold, self._parameters(study, params) | threads)
+            for params in candidates
+            for fold in study.folds
+        ]
+        results = iter(in_parallel(_until_no_better, calls))
+        trials = []
+        for params in candidates:
+            boosters, curves = zip(*(next(results) for _ in study.folds), strict=True)
+            # One number of rounds for all folds. Each fold's own best would flatter it.
+            longest = max(map(len, curves))
+            losses = sum(np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves)
+            rounds = int(np.argmin(losses)) + 1
+            folds = [(b, held, rounds) for b, (_, held) in zip(boosters, study.folds, strict=True)]
+            raw = np.concatenate(in_parallel(_predict, folds))
+            trials.append(
+                Trial(params | {"rounds": rounds}, "log loss", log_loss(study.y, raw), raw)
+            )
+        return trials
+
+    def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
+        rows, params = study.rows, best[self.name].params
+        parameters = self._parameters(study, params)
+        # A quarter more rows than a fold had bear a tenth more rounds.
+        booster = lightgbm.train(parameters, _dataset(rows), round(1.1 * params["rounds"]))
+        trees = tuple(from_booster(booster))
+        scorer = compile_trees(trees, len(rows.columns))
+        return Fitted(rows.encoding, scorer, True, trees=trees, library=booster)
+
+    def _parameters(self, study: Study, params: Params) -> Params:
+        rows = study.rows
+        return {
+            "objective": "binary",
+            "learning_rate": _learning_rate(len(rows.y)),
+            "max_depth": 6 if params["num_leaves"] <= 16 else 8,
+            "bagging_fraction": 0.8,
+            "bagging_freq": 1,
+            "feature_fraction": min(1.0, max(0.5, 3 / len(rows.columns))),
+            "min_data_per_group": 10,
+            "cat_smooth": 20,
+            "monotone_constraints": rows.directions,
+            "seed": rows.settings.seed,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+            **self.style,
+            **{name: value for name, value in params.items() if name != "rounds"},
+        }
+
+
+class Smoothed(Boosted):
+    """Boosted trees that cut at random, and so err differently from those that cut greedily."""
+
+    name = "smoothed"
+    served = tunable = False
+    style: ClassVar[Params] = {"extra_trees": True}
+
+    def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
+        return [{"num_leaves": 16, "min_data_in_leaf": 5, "lambda_l2": 5.0}]
+
+
+def _learning_rate(rows: int) -> float:
+    """More rows bear longer steps. Without them, the rounds would grow with the table too."""
+    usual = float(np.clip(0.02 * (rows / 1000) ** 0.3, 0.02, 0.07))
+    return usual * float(np.clip(rows / 150_000, 1, 30) ** 0.3)
+
+
+def _dataset(rows: Rows) -> lightgbm.Dataset:
+    categorical = np.flatnonzero(rows.categorical).tolist()
+    return lightgbm.Dataset(rows.scored, rows.y, categorical_feature=categorical)
+
+
+def _until_no_better(fit: Rows, held: Rows, parameters: Params) -> tuple[lightgbm.Booster, Floats]:
+    data, record = _dataset(fit), dict[str, Any]()
+    booster = lightgbm.train(
+        parameters,
+        data,
+        min(_MOST_ROUNDS, round(_LONGEST_PATH / parameters["learning_rate"])),
+        valid_sets=[data.create_valid(held.scored, held.y)],
+        callbacks=[
+            lightgbm.record_evaluation(record),
+            lightgbm.early_stopping(_PATIENCE, verbose=False),
+        ],
+        keep_training_booster=True,
+    )
+    return booster.free_dataset(), np.array(record["valid_0"]["binary_logloss"])
+
+
+def _predict(booster: lightgbm.Booster, held: Rows, rounds: int) -> Floats:
+    return np.asarray(
+        booster.predict(held.scored, num_iteration=rounds, raw_score=True, num_threads=1)
+    )

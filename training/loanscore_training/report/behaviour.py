@@ -1,0 +1,87 @@
+"""How the models behave: what they lean on, how they respond, and how steady their reasons are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from loanscore.arrays import Floats
+from loanscore.deciding.decider import Decider
+from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
+from loanscore.scoring.tree_shapley import REFERENCE_ROWS
+from loanscore_training.fitting.reference_rows import reference_rows
+from loanscore_training.fitting.run import Run
+
+_SAMPLE = 100
+
+
+@dataclass(frozen=True)
+class Agreement:
+    share: float | None
+    declines: int
+    reference_rows: int
+
+
+@dataclass(frozen=True)
+class Dependence:
+    field: Field
+    values: Floats
+    probability: Floats
+    """The mean over test rows, with this input set to each of `values` in turn."""
+    extras: list[tuple[str, float]]
+    """The same for categories, bureau codes and a gap."""
+
+    @property
+    def unit(self) -> str:
+        return "months before the loan" if isinstance(self.field, DateField) else ""
+
+
+def reason_agreement(run: Run, decider: Decider, most: int | None = None) -> Agreement:
+    """How often a second sample of reference rows gives a decline the same first reason."""
+    model, rows = decider.model, run.search.study.rows
+    most = most or (_SAMPLE if model.scorer.reference_rows == REFERENCE_ROWS else _SAMPLE // 3)
+    declined = np.flatnonzero(run.probabilities[decider.name] >= model.cutoff)
+    X = run.test.X[np.random.default_rng(0).permutation(declined)[:most]]
+    second = model.explainer(reference_rows(rows, run.fitted[decider.name], rows.settings.seed + 1))
+    firsts = [
+        [
+            [sorted(members) for _, members in decider.reasons.harm(-values)[:1]]
+            for values in explain(X)
+        ]
+        for explain in (model.shapley, second)
+    ]
+    agreed = [a == b for a, b in zip(*firsts, strict=True)]
+    return Agreement(float(np.mean(agreed)) if agreed else None, len(X), len(model.reference))
+
+
+def importance(run: Run, decider: Decider) -> list[tuple[str, float]]:
+    """Each input's mean absolute points, largest first."""
+    X = _sample(run, _SAMPLE)
+    points = np.abs(decider.points(X, decider.decide(X))).mean(axis=0)
+    return [
+        (decider.schema.names[at], float(points[at])) for at in np.argsort(-points) if points[at]
+    ]
+
+
+def dependence(run: Run, decider: Decider, name: str) -> Dependence:
+    at = decider.schema.names.index(name)
+    field, X, seen = decider.schema.fields[at], _sample(run, 3 * _SAMPLE), run.audit.X[:, at]
+    seen = seen[~np.isnan(seen)]
+
+    def mean_at(value: float) -> float:
+        X[:, at] = value
+        return float(decider.model.probability(X).mean())
+
+    if isinstance(field, CategoryField):
+        common = np.argsort(-np.bincount(seen.astype(int)), kind="stable")[:8]
+        values, points = np.empty(0), [(field.label(code), float(code)) for code in common]
+    else:
+        codes = field.codes if isinstance(field, NumberField) else ()
+        shares = np.linspace(0.01, 0.99, 25)
+        values = np.unique(np.quantile(seen[~np.isin(seen, codes)], shares, method="lower"))
+        points = [(f"code {code:g}", code) for code in codes]
+    extras = [(label, mean_at(value)) for label, value in points + [("empty", np.nan)] * field.gaps]
+    return Dependence(field, values, np.array([mean_at(value) for value in values]), extras)
+
+
+def _sample(run: Run, rows: int) -> Floats:
+    return run.test.X[np.random.default_rng(0).permutation(len(run.test.X))[:rows]]

@@ -1,0 +1,96 @@
+"""Everything that a training run can be told, by option or by config file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from loanscore.deciding.reasons import Wording
+from loanscore.deciding.screen import Scale
+from loanscore.tables.sheet import ReadOptions
+
+
+def _listed(value: Any) -> Any:
+    """Let a config file give one value or a number where a list of texts is meant."""
+    return [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+CUTOFF_RULES = ("cutoff", "approval_rate", "max_bad_rate")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Business(_Section):
+    amount: str
+    margin: Positive
+    """What a good loan earns over its life, as a share of its amount."""
+    loss_given_default: Annotated[float, Field(gt=0, le=1)]
+
+
+class ScoreScale(_Section):
+    score: Positive = Scale.score
+    odds: Positive = Scale.odds
+    doubling: Positive = Scale.doubling
+
+
+class Settings(_Section):
+    target: str
+    bad: Names = ()
+    good: Names = ()
+    id: str | None = None
+    date: str | None = None
+
+    inputs: Names = ()
+    exclude: Names = ()
+    keep: Names = ()
+    protected: Names = ()
+    use_protected: Names = ()
+    required: Names = ()
+    directions: dict[str, Literal["raises", "lowers"]] = Field(default_factory=dict)
+    """What more of an input may do to the risk."""
+
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: Names = ()
+    ragged: Literal["pad", "skip"] | None = None
+
+    resampler: Literal["smote", "r-smote", "borderline", "adasyn", "none"] = "smote"
+    features: Annotated[int, Field(gt=0)] | Literal["all"] = 7
+    search: Literal["grid", "random", "none"] = "grid"
+    metric: Literal["auc", "accuracy"] = "auc"
+    sample: Annotated[int, Field(ge=200)] = 30_000
+    only: Names = ()
+    champion: str | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 42
+    joblib: bool = True
+
+    cutoff: Share | None = None
+    approval_rate: Share | None = None
+    max_bad_rate: Share | None = None
+    business: Business | None = None
+    scale: ScoreScale = ScoreScale()
+    reasons: dict[str, Wording] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _one_cutoff_rule(self) -> Self:
+        if sum(getattr(self, rule) is not None for rule in CUTOFF_RULES) > 1:
+            raise ValueError("give only one of --cutoff, --approval-rate and --max-bad-rate")
+        return self
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(
+            decimal=self.decimal,
+            dates=self.dates,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            columns=self.columns,
+            ragged=self.ragged,
+            expected=(self.target,),
+        )

@@ -1,0 +1,51 @@
+"""Give the lender a config file to edit, with a reason's wording for every input."""
+
+import tomli_w
+
+from loanscore.config import read_config
+from loanscore.deciding.reasons import default_wording
+from loanscore.errors import InvalidSetting
+from loanscore.files import replacing
+from loanscore.names import match_names
+from loanscore.registry.registry import Registry
+from loanscore.schema.schema import Schema
+
+_PREAMBLE = """\
+# The service and `loanscore score` take the wording of reasons from this file as soon as it is
+# saved. The other settings count when you train with `--config` and this file's path.
+#
+# required = ["income"]          # refer an application that leaves these empty
+#
+# [directions]                   # what more of an input may do to the risk
+# income = "lowers"
+#
+# [business]                     # makes the most profitable cutoff the default
+# amount = "loan_amount"
+# margin = 0.12
+# loss_given_default = 0.65
+#
+# [reasons.obligations]          # one reason for several inputs
+# inputs = ["debt_to_income", "card_utilisation"]
+# high = "Excessive obligations in relation to income"
+"""
+
+
+def offer_config(registry: Registry, schema: Schema) -> None:
+    """Write the file, or add to it the inputs that it lacks. Nothing in it is ever changed."""
+    path = registry.config_file
+    with registry.locked():
+        text, worded = _PREAMBLE.encode(), {}
+        if path.exists():
+            try:
+                worded = match_names(schema.names, read_config(path).get("reasons", {}))
+            except InvalidSetting:
+                return  # It is being edited. The service says what is wrong with it.
+            text = path.read_bytes()
+        entries = {
+            field.name: default_wording(field).model_dump(exclude_defaults=True)
+            for field in schema.fields
+            if field.name not in worded and field.name != schema.loan_date
+        }
+        if entries and not text.startswith(b"\xff\xfe"):
+            with replacing(path) as file:
+                file.write(text + b"\n" + tomli_w.dumps({"reasons": entries}).encode())
