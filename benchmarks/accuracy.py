@@ -49,15 +49,15 @@ def _cells(figures: Floats) -> list[str]:
 def _split(table: str, seed: int) -> tuple[Floats, list[float], str]:
     """AUC and Brier score for each contender, DeLong's error for each peer, and our champion."""
     run = run_training(*public_table(table, seed=seed), progress=lambda step: None)
-    rows, y = run.search.study.rows, run.test.y
+    rows, y = run.search.study.loans, run.test.loans.y
     # A peer's answers depend only on its rows, so they are kept under those rows' hash.
-    name = hashlib.sha256(rows.X.tobytes() + rows.y.tobytes() + run.test.X.tobytes()).hexdigest()[
-        :16
-    ]
+    name = hashlib.sha256(
+        rows.X.tobytes() + rows.y.tobytes() + run.test.loans.X.tobytes()
+    ).hexdigest()[:16]
     split = WORK / "splits" / f"{table}-{name}.pickle"
     split.parent.mkdir(parents=True, exist_ok=True)
     split.write_bytes(
-        pickle.dumps((_frame(rows.schema, rows.X), rows.y, _frame(rows.schema, run.test.X)))
+        pickle.dumps((_frame(rows.schema, rows.X), rows.y, _frame(rows.schema, run.test.loans.X)))
     )
     script = HERE / "peers" / "credit_models.py"
     subprocess.run(

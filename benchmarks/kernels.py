@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.setting import Workload, report, seconds, workload
 from loanscore.arrays import Floats
-from loanscore.registry.loading import open_version
+from loanscore.registry.loading import load_from_registry
 from loanscore.scoring.model import Model
 
 TABLES = ("hmeq", "taiwan", "loan_default")
@@ -28,7 +28,7 @@ Predict = Callable[[Floats], Any]
 def main() -> None:
     work = {table: workload(table) for table in TABLES}
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    models = {table: open_version(made.models).version.models for table, made in work.items()}
+    models = {table: load_from_registry(made.models).version.models for table, made in work.items()}
     with threadpool_limits(1):
         for title, headings, measure, names in (
             (

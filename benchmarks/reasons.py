@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.setting import public_table, report
 from loanscore.deciding.decider import Decider
-from loanscore_training.fitting.run import run_training
-from loanscore_training.pipeline import as_version
+from loanscore_training.pipeline import train
 from loanscore_training.report.behaviour import reason_agreement
 
 MODELS = ("forest", "boosted", "scorecard", "blend")
@@ -14,11 +13,8 @@ MODELS = ("forest", "boosted", "scorecard", "blend")
 def main() -> None:
     def rows() -> Iterator[list[object]]:
         for table in ("hmeq", "taiwan"):
-            run = run_training(
-                *public_table(table, only=MODELS, search="none", sample=10_000),
-                progress=lambda step: None,
-            )
-            version = as_version(run, data={}, simulated=False)
+            trained = train(*public_table(table, only=MODELS, search="none", sample=10_000))
+            run, version = trained.run, trained.version
             agreements = [
                 reason_agreement(run, Decider(version, model=name), 300) for name in MODELS
             ]

@@ -18,13 +18,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from benchmarks.setting import COMMAND, PUBLIC, TABLES, public_table, report, whole_process
 from loanscore_training.audit.audit import audit
 from loanscore_training.data.book import open_book
+from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import assign_folds
-from loanscore_training.fitting.run import training_rows
 from loanscore_training.fitting.search import search
 from loanscore_training.recipes.forest import TREE_GRID
 from loanscore_training.recipes.knn import K_GRID
 from loanscore_training.recipes.preparation import unfitted_steps
-from loanscore_training.recipes.recipe import Rows
+from loanscore_training.settings import Settings
 
 _PATIENCE = 2.1
 _FOREST_GRID = {"n_estimators": TREE_GRID, "max_depth": [None, 5, 10]}
@@ -33,9 +33,9 @@ _FOREST_GRID = {"n_estimators": TREE_GRID, "max_depth": [None, 5, 10]}
 def grids() -> None:
     def rows() -> Iterator[list[object]]:
         for table in ("german", "hmeq"):
-            rows, groups = _audited(table)
+            loans, settings = _audited(table)
             started = time.perf_counter()
-            found = search(rows, groups, ["knn", "forest", "hybrid"], lambda step: None)
+            found = search(loans, settings, ["knn", "forest", "hybrid"], lambda step: None)
             ours = time.perf_counter() - started
             forest = RandomForestClassifier(
                 max_depth=found.best["forest"].params["depth"], random_state=42
@@ -44,11 +44,11 @@ def grids() -> None:
                 [("knn", KNeighborsClassifier()), ("forest", forest)], voting="soft"
             )
             results = [
-                _grid_search(rows, groups, KNeighborsClassifier(), {"n_neighbors": K_GRID}),
-                _grid_search(rows, groups, forest, _FOREST_GRID),
+                _grid_search(loans, settings, KNeighborsClassifier(), {"n_neighbors": K_GRID}),
+                _grid_search(loans, settings, forest, _FOREST_GRID),
                 _grid_search(
-                    rows,
-                    groups,
+                    loans,
+                    settings,
                     hybrid,
                     {"knn__n_neighbors": K_GRID, "forest__n_estimators": TREE_GRID},
                 ),
@@ -84,19 +84,20 @@ def whole_run() -> None:
     report("A default run on loan_default", headings, [row])
 
 
-def _audited(table: str) -> tuple[Rows, Any]:
+def _audited(table: str) -> tuple[Loans, Settings]:
     book = open_book(*public_table(table))
-    audited = audit(book)
-    return training_rows(book, audited), book.groups[audited.rows]
+    return audit(book).loans, book.settings
 
 
-def _grid_search(rows: Rows, groups: Any, model: Any, grid: dict[str, Any]) -> tuple[float, Any]:
-    pipeline = Pipeline([*unfitted_steps(rows), ("model", model)])
-    folds = PredefinedSplit(assign_folds(rows.y, groups, rows.settings.seed))
+def _grid_search(
+    loans: Loans, settings: Settings, model: Any, grid: dict[str, Any]
+) -> tuple[float, Any]:
+    pipeline = Pipeline([*unfitted_steps(loans, settings), ("model", model)])
+    folds = PredefinedSplit(assign_folds(loans.y, loans.groups, settings.seed))
     points = {f"model__{name}": values for name, values in grid.items()}
     started = time.perf_counter()
     done = GridSearchCV(pipeline, points, scoring="roc_auc", cv=folds, n_jobs=-1, refit=False).fit(
-        rows.X, rows.y
+        loans.X, loans.y
     )
     return time.perf_counter() - started, done.cv_results_["mean_test_score"]
 

@@ -12,7 +12,7 @@ import joblib
 from benchmarks import servers
 from benchmarks.servers import Contender, Server, Throughput, in_turns
 from benchmarks.setting import WORK, Workload, report, seconds, workload
-from loanscore.registry.loading import open_version
+from loanscore.registry.loading import load_from_registry
 from loanscore.schema.fields import CategoryField
 
 TABLE = "taiwan"
@@ -21,7 +21,7 @@ TABLE = "taiwan"
 def singles() -> None:
     work = workload(TABLE)
     folder, sent = _for_peers(work), applications(work)
-    models = open_version(work.models).version.models
+    models = load_from_registry(work.models).version.models
 
     def rivals(model: str, *, batching: bool) -> dict[str, Contender]:
         # The peers are sent rows that are already encoded, which spares them that work.
@@ -133,7 +133,7 @@ def _cells(measured: Throughput) -> list[float]:
 def _for_peers(work: Workload) -> Path:
     """The same fitted models, in the files that the peers load."""
     (folder := WORK / "peers").mkdir(exist_ok=True)
-    version, forest = open_version(work.models).version, work.libraries["forest"][-1]
+    version, forest = load_from_registry(work.models).version, work.libraries["forest"][-1]
     joblib.dump(forest, folder / "forest.joblib")
     joblib.dump(work.libraries["boosted"], folder / "boosted.joblib")
     work.libraries["boosted"].save_model(folder / "boosted.bst")

@@ -16,8 +16,7 @@ from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import Sheet
-from loanscore_training.fitting.run import run_training
-from loanscore_training.pipeline import as_version
+from loanscore_training.pipeline import train
 from loanscore_training.settings import Settings
 
 HERE = Path(__file__).parent
@@ -55,16 +54,15 @@ class Workload:
 def workload(name: str) -> Workload:
     folder = WORK / name
     if not (folder / "workload.pickle").exists():
-        run = run_training(*public_table(name), progress=lambda step: None)
-        version = as_version(run, data={"file": name}, simulated=False)
-        registry = Registry(folder / "models")
+        trained, registry = train(*public_table(name)), Registry(folder / "models")
+        run, version = trained.run, trained.version
         registry.create()
         save_version(version, registry.root, lambda path: None)
         adopt_first(registry, version)
         libraries = {key: fit.pipeline or fit.library for key, fit in run.fitted.items()}
         frame = run.test.sheet.table.select(version.schema.names).to_pandas()
         made = Workload(
-            registry.root, libraries, run.search.best["blend"].params, run.test.X, frame
+            registry.root, libraries, run.search.best["blend"].params, run.test.loans.X, frame
         )
         (folder / "workload.pickle").write_bytes(pickle.dumps(made))
     loaded: Workload = pickle.loads((folder / "workload.pickle").read_bytes())

@@ -3,16 +3,18 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import from_frame
 from loanscore_training.audit.audit import audit
 from loanscore_training.data.book import open_book
 from loanscore_training.data.simulation import ID, TARGET
 from loanscore_training.fitting.run import run_training
-from loanscore_training.pipeline import train
+from loanscore_training.pipeline import train_on_file
 from loanscore_training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -47,4 +49,7 @@ def train_on(frame, models, **settings):
     table = models.parent / "book.csv"
     frame.to_csv(table, index=False)
     defaults = {"target": TARGET, "id": ID, "search": "none", "only": ["boosted"]}
-    return train(table, Settings(**defaults | settings), Registry(models))
+    trained = train_on_file(table, Settings(**defaults | settings))
+    path = trained.save(Registry(models))
+    live = adopt_first(Registry(models), trained.version)
+    return SimpleNamespace(version=trained.version, path=path, live=live)

@@ -14,7 +14,7 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import between, of_applicant
 from loanscore_app.monitoring.overview import overview
 from loanscore_app.service.keys import Keys, digest
-from loanscore_app.service.served_models import Lineup
+from loanscore_app.service.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 from tests.books import ROOT
 from tests.running import Server
@@ -35,19 +35,19 @@ def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
             "probability"
         ] == pytest.approx(probability, abs=1e-12)
     assert digest(b"sample") in Keys(Registry(models)).current()
-    settings, lineup = (
+    settings, served = (
         ServiceSettings(models=models, horizon_days=0),
-        Lineup(Registry(models), None),
+        ServedModels(Registry(models), None),
     )
-    lineup.refresh()
+    served.refresh()
     with closing(Database(settings.url)) as database:
         decisions = list(between(database, 0, 2**43))
         assert len(decisions) == expected["decisions"]
         assert all(
-            logged.replayed(lineup.decider(*logged.made_by))["agrees"] for logged in decisions
+            logged.replayed(served.decider(*logged.made_by))["agrees"] for logged in decisions
         )
         assert of_applicant(database, decisions[0].record["id"])
-        summary = overview(database, lineup, settings, expected["at"])
+        summary = overview(database, served, settings, expected["at"])
     assert summary["decisions"] == expected["decisions"]
     assert summary["outcomes"]["models"][0]["loans"] == expected["outcomes"]
 

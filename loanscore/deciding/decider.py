@@ -1,140 +1,76 @@
-"""From parsed applications to decisions and explanations. Every interface comes through here."""
+"""From parsed applications to decisions. Every interface comes through here."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
-from loanscore.deciding.reasons import MOST_REASONS, Reasons, Wording
-from loanscore.deciding.screen import DECISIONS, Screen
-from loanscore.deciding.value_kinds import States
+from loanscore.arrays import Floats
+from loanscore.deciding.answer_columns import Labels, Warnings
+from loanscore.deciding.decisions import Decisions, Scores
+from loanscore.deciding.explanations import Explanations
+from loanscore.deciding.reasons import Reasons, Wording
+from loanscore.deciding.screen import Screen
+from loanscore.deciding.strategy import DECISIONS, Strategy
 from loanscore.registry.version import Version
-from loanscore.scoring.scorer import Explainer
-
-_NOTICEABLE = 0.5
-"""Points. A decline whose worst factor costs less is compared with approved loans instead."""
-
-
-@dataclass(frozen=True)
-class Scores:
-    raw: Floats
-    probability: Floats
-    score: Floats
-    """Not yet rounded."""
-    decision: Array
-    """Positions in DECISIONS."""
-    flags: Array
+from loanscore.schema.applications import Applications
 
 
 class Decider:
-    """One model of one version, under one cutoff and one wording."""
+    """One model of one version, under one strategy and one wording."""
 
     def __init__(
         self,
         version: Version,
         *,
         model: str | None = None,
-        cutoff: float | None = None,
+        strategy: Strategy | None = None,
         wording: Mapping[str, Wording] | None = None,
     ) -> None:
         self.version = version
         self.schema = version.schema
         self.name = model or version.champion
         self.model = version.model(self.name)
-        self.cutoff = self.model.cutoff if cutoff is None else cutoff
-        self.screen = Screen(version.schema, version.policy)
+        self.strategy = strategy or version.strategies[self.name]
+        self.screen = Screen(version.schema, version.segments)
         self.reasons = Reasons(version.schema, version.wording, wording or {})
-        self._states = States(version.schema, self.model)
-        self._scale = version.policy.scale
+        self.explanations = Explanations(version, self.model, self.strategy, self.reasons)
 
-    def decide(self, X: Floats) -> Scores:
-        """Score parsed rows. New categories in `X` are pooled or blanked in place."""
-        flags = self.screen.apply(X)
-        raw = self.model.raw(X)
-        log_odds, probability = self.model.calibration.apply(raw)
-        decision = _verdict(probability, self.cutoff, flags[:, -1])
-        return Scores(raw, probability, self._scale.points(log_odds), decision, flags)
+    def score(self, X: Floats) -> Scores:
+        screened = self.screen.apply(X)
+        raw = self.model.raw(screened.X)
+        calibrated = self.model.calibration.apply(raw)
+        log_odds, probability = calibrated[0], calibrated[1]
+        decision = self.strategy.decide(probability, screened.referred)
+        return Scores(screened, raw, probability, self.version.scale.points(log_odds), decision)
 
-    def decide_each(self, X: Floats) -> list[dict[str, Any]]:
-        """An answer for each row: the steps of `decide`, finished without arrays."""
-        flags, width = self.screen.apply(X).tobytes(), X.shape[1] + 1
-        calibrated = self.model.calibration.apply(self.model.raw(X)).tolist()
-        answers, end = [], 0
-        for log_odds, probability in zip(*calibrated, strict=True):
-            end += width
-            answers.append(
-                {
-                    "version": self.version.name,
-                    "model": self.name,
-                    "probability": probability,
-                    "score": round(self._scale.points(log_odds)),
-                    "decision": DECISIONS[_verdict(probability, self.cutoff, flags[end - 1])],
-                    "cutoff": self.cutoff,
-                    "warnings": self.screen.warnings(flags[end - width : end]),
-                }
-            )
-        return answers
+    def decide(self, applications: Applications, *, reasons: bool = False) -> Decisions:
+        scores = self.score(applications.X)
+        decisions = Decisions(
+            id=applications.ids,
+            version=self.version.name,
+            model=self.name,
+            probability=scores.probability,
+            score=np.rint(scores.score).astype(np.int64),
+            decision=Labels(DECISIONS, scores.decision),
+            cutoff=self.strategy.cutoff,
+            warnings=Warnings(self.screen, scores.screened.flags),
+            simulated=self.version.summary.simulated or None,
+            applications=applications,
+            scores=scores,
+        )
+        if reasons:
+            decisions.reasons = self.explanations.reasons(scores, self.explanations.points(scores))
+        return decisions
 
-    def decide_one(self, X: Floats) -> dict[str, Any]:
-        return self.decide_each(X)[0]
-
-    @cached_property
-    def base_score(self) -> float:
-        log_odds = self.model.calibration.apply(np.array([self.model.base]))[0, 0]
-        return self._scale.points(float(log_odds))
-
-    def points(self, X: Floats, scores: Scores) -> Floats:
-        """Each input's points. With `base_score`, a row's add up to its score."""
-        slope = self._scale.factor * self.model.calibration.chord(self.model.base, scores.raw)
-        return self.model.shapley(X) * slope[:, None] + 0.0
-
-    def reasons_for(self, row: Floats, points: Floats, probability: float) -> list[dict[str, Any]]:
-        harms = self.reasons.harm(points)
-        declined = probability >= self.cutoff
-        if declined and (not harms or harms[0][0] > -_NOTICEABLE):
-            harms = self.reasons.harm(-self._against_approved(row[None])[0]) or harms
-        chosen = [members for cost, members in harms if cost < 0][:MOST_REASONS]
-        if declined and not chosen:  # No reference row does better: name what helped least.
-            chosen = [harms[0][1] if harms else [int(self.model.encoding.columns[0])]]
-        return [self.reasons.word(m, self._states.of(m[0], row[m[0]])) for m in chosen]
-
-    def reasons_each(self, X: Floats, scores: Scores) -> list[list[dict[str, Any]]]:
-        rows = zip(X, self.points(X, scores), scores.probability, strict=True)
-        return [self.reasons_for(*row) for row in rows]
-
-    def explain_one(self, X: Floats, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """What `/explain` adds to an answer."""
-        scores = self.decide(X)
-        points = self.points(X, scores)[0]
-        names = self.schema.names
-        scored = sorted(self.model.encoding.columns.tolist(), key=points.__getitem__)
-        return {
-            "base_score": self.base_score,
-            "contributions": [
-                {"feature": names[at], "value": inputs[names[at]], "points": float(points[at])}
-                for at in scored
-            ],
-            "reasons": self.reasons_for(X[0], points, scores.probability[0]),
-            "exact": self.model.scorer.exact,
-        }
+    def explain(self, applications: Applications) -> Decisions:
+        """Decisions with their reasons, and with each input's points."""
+        decisions, explanations = self.decide(applications), self.explanations
+        points = explanations.points(decisions.scores)
+        decisions.base_score, decisions.exact = explanations.base_score, self.model.scorer.exact
+        decisions.contributions = list(map(explanations.contributions, points, applications.inputs))
+        decisions.reasons = explanations.reasons(decisions.scores, points)
+        return decisions
 
     def warm(self) -> None:
         """Compile, or fetch from the cache, every kernel that this model will need."""
-        self.explain_one(*self.schema.parse_one(self.schema.example()))
-
-    @cached_property
-    def _against_approved(self) -> Explainer:
-        """Shapley values against the reference rows that pass, or else the best tenth."""
-        reference = np.array(self.model.reference)
-        probability = self.model.probability(reference)
-        passed = probability < self.cutoff
-        best = passed if passed.any() else probability <= np.quantile(probability, 0.1)
-        return self.model.explainer(reference[best])
-
-
-def _verdict(probability: Any, cutoff: float, referred: Any) -> Any:
-    """The position in DECISIONS, for one row or for an array of them."""
-    return (probability >= cutoff) * (1 - referred) + 2 * referred
+        self.explain(self.schema.parse_one(self.schema.example()))

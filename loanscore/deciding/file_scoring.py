@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from loanscore.deciding.answers import answer_table, failures
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.screen import DECISIONS
+from loanscore.deciding.decisions import NESTED_FIELDS
+from loanscore.deciding.strategy import DECISIONS
 from loanscore.errors import InvalidSetting, UnreadableTable
 from loanscore.tables.reading import read_blocks
 from loanscore.tables.sheet import ReadOptions
@@ -33,7 +33,7 @@ def score_file(
     if out.exists() and table.exists() and out.samefile(table):
         raise InvalidSetting(f"-o {out} would overwrite the table itself. Choose another name.")
     scored = Scored()
-    write_table(_answers(decider, table, options, reasons, scored), out)
+    write_table(_answers(decider, table, options, reasons, scored), out, NESTED_FIELDS)
     return scored
 
 
@@ -50,15 +50,16 @@ def _answers(
             if (row := applications.ambiguous) is not None:
                 place = sheet.source if row in sheet.faults else sheet.place(row)
                 raise UnreadableTable(f"{place}: {applications.errors[row]}")
-            scores = decider.decide(applications.X)
-            counts = np.bincount(scores.decision[~failures(applications)], minlength=len(DECISIONS))
+            decisions = decider.decide(applications, reasons=reasons)
+            made = decisions.scores.decision[~applications.failed]
+            counts = np.bincount(made, minlength=len(DECISIONS))
             scored.counts.update(
                 dict(zip(DECISIONS, counts.tolist(), strict=True)), error=len(applications.errors)
             )
             if applications.errors and not scored.first_error:
                 row = min(applications.errors)
                 scored.first_error = f"{sheet.place(row)}: {applications.errors[row]}"
-            yield answer_table(decider, applications, scores, reasons=reasons)
+            yield decisions.table()
 
 
 def folder_jobs(folder: Path, out: Path) -> list[tuple[Path, Path]]:

@@ -4,14 +4,15 @@ import json
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from loanscore.deciding.answers import answer_table, failures
+from loanscore.deciding.decisions import NESTED_FIELDS, Record
 from loanscore.errors import InvalidApplication
-from loanscore.registry.loading import open_version
+from loanscore.registry.loading import load_from_registry
+from loanscore.registry.summary import Metrics
+from loanscore.schema.applications import Inputs
 from loanscore.tables.sheet import from_frame
 
 
@@ -19,24 +20,26 @@ class FrameScorer:
     """A loaded version, as `loanscore.load` returns it."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        opened = open_version(Path(path).expanduser())
-        self._version = opened.version
-        self._decider = cache(opened.decider)
-        self.name: str = opened.version.name
-        self.inputs: list[str] = list(opened.version.schema.names)
-        self.models: list[str] = list(opened.version.models)
-        self.champion: str = opened.version.champion
+        loaded = load_from_registry(Path(path).expanduser())
+        self._version = loaded.version
+        self._decider = cache(loaded.decider)
+        self.name: str = loaded.version.name
+        self.inputs: list[str] = list(loaded.version.schema.names)
+        self.models: list[str] = list(loaded.version.models)
+        self.champion: str = loaded.version.champion
 
     def __repr__(self) -> str:
         return f"<loanscore version {self.name}: {', '.join(self.models)}>"
 
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> Metrics:
         """The test figures, as `/metrics` gives them."""
         return self._version.metrics()
 
-    def predict(self, application: dict[str, Any], *, model: str | None = None) -> dict[str, Any]:
+    def predict(self, application: Inputs, *, model: str | None = None) -> Record:
         """One application's answer, as `/predict` gives it, in microseconds and unlogged."""
-        answer = self._decider(model).decide_one(self._version.schema.parse_one(application)[0])
+        (answer,) = (
+            self._decider(model).decide(self._version.schema.parse_one(application)).records()
+        )
         return answer | {"warnings": [dict(warning) for warning in answer["warnings"]]}
 
     def score(
@@ -45,11 +48,10 @@ class FrameScorer:
         """Answers under the frame's index. A bad row has an `error` and no decision."""
         decider = self._decider(model)
         applications = decider.schema.parse_sheet(from_frame(frame))
-        scores = decider.decide(applications.X)
-        table = answer_table(decider, applications, scores, reasons=reasons)
-        answers: pd.DataFrame = table.to_pandas().set_axis(frame.index)
-        answers.insert(3, "raw", np.where(failures(applications), np.nan, scores.raw))
-        for name in {"warnings", "reasons"}.intersection(answers):
+        decisions = decider.decide(applications, reasons=reasons)
+        answers: pd.DataFrame = decisions.table().to_pandas().set_axis(frame.index)
+        answers.insert(3, "raw", np.where(applications.failed, np.nan, decisions.scores.raw))
+        for name in set(NESTED_FIELDS).intersection(answers):
             codes, texts = answers[name].factorize()
             parsed = np.fromiter([*map(json.loads, texts), None], dtype=object)
             answers[name] = parsed[codes]
@@ -62,7 +64,9 @@ class FrameScorer:
         if applications.errors:
             row = min(applications.errors)
             raise InvalidApplication({f"row {frame.index[row]}": applications.errors[row]})
-        points = decider.points(applications.X, decider.decide(applications.X))
+        points = decider.explanations.points(decider.score(applications.X))
         explained = pd.DataFrame(points, index=frame.index, columns=self.inputs)
-        explained.attrs.update(base_score=decider.base_score, exact=decider.model.scorer.exact)
+        explained.attrs.update(
+            base_score=decider.explanations.base_score, exact=decider.model.scorer.exact
+        )
         return explained

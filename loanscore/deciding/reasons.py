@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
+from typing_extensions import TypedDict
 
 from loanscore.arrays import Floats
 from loanscore.config import read_config, validated
@@ -32,6 +33,18 @@ _SENTENCES = {
 }
 
 
+class Reason(TypedDict):
+    code: str
+    text: str
+    features: list[str]
+
+
+class Contribution(TypedDict):
+    feature: str
+    value: Any
+    points: float
+
+
 class Wording(BaseModel):
     """One reason: the inputs behind it, and a sentence for each way in which they can harm."""
 
@@ -54,7 +67,7 @@ def default_wording(field: Field) -> Wording:
     if isinstance(field, NumberField) and field.codes:
         forms |= _SENTENCES["code"]
     return Wording.model_validate(
-        {state: form.format(_label(field.name)) for state, form in forms.items()}
+        {kind: form.format(_label(field.name)) for kind, form in forms.items()}
     )
 
 
@@ -64,7 +77,9 @@ def _label(name: str) -> str:
 
 
 def _is_edited(entry: Wording, name: str) -> bool:
-    """An entry that `train` wrote, for this version or another, must not override the lender's."""
+    """Whether the lender has changed an entry. The stock sentences that `train` writes into the
+    config file must not override wording that the lender gave at training.
+    """
     stock = {form.format(_label(name)) for forms in _SENTENCES.values() for form in forms.values()}
     return any(value not in stock for value in entry.model_dump(exclude_defaults=True).values())
 
@@ -114,13 +129,13 @@ class Reasons:
         ]
         return sorted(totals)
 
-    def word(self, members: list[int], state: str) -> dict[str, Any]:
-        """A reason, worded for the state of its most harmful input."""
+    def word(self, members: list[int], kind: str) -> Reason:
+        """A reason, worded for the kind of value (high, low...) in its most harmful input."""
         first = members[0]
         name, entry = self._entries[first]
         stem = entry.code or re.sub(r"\W+", "_", name).strip("_").upper() or "INPUT"
         return {
-            "code": f"{stem}_{state.upper()}",
-            "text": getattr(entry, state) or getattr(self._defaults[first], state),
+            "code": f"{stem}_{kind.upper()}",
+            "text": getattr(entry, kind) or getattr(self._defaults[first], kind),
             "features": [self._fields[at].name for at in members],
         }

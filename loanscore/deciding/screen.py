@@ -1,21 +1,19 @@
-"""The score scale, and the rules that warn of an application or refer it to a person."""
+"""The rules that warn of an application or refer it to a person."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple, NotRequired
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from loanscore.arrays import Array, Bools, Floats, kernel
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, NumberField
 from loanscore.schema.schema import Schema
 
-DECISIONS = ("approve", "decline", "refer")
-_Odds = TypeVar("_Odds", float, Floats)
-
 _GAP, _POOLED, _NEW_GAP, _REQUIRED, _UNSEEN, _FAR, _SEGMENT = range(1, 8)
-_WARNINGS = {
+_WARNINGS: dict[int, tuple[Any, str | None]] = {
     _GAP: ("missing", None),
     _POOLED: ("new_category", None),
     _NEW_GAP: ("missing", "The model never saw a gap here."),
@@ -29,21 +27,21 @@ _WARNINGS = {
 }
 
 
-@dataclass(frozen=True)
-class Scale:
-    """`score` points at odds of `odds` good loans to one default, and `doubling` to double them."""
+class Caution(TypedDict):
+    """One of an answer's `warnings`."""
 
-    score: float = 600.0
-    odds: float = 50.0
-    doubling: float = 20.0
+    code: Literal["missing", "new_category", "out_of_range", "excluded_segment"]
+    feature: str
+    refer: NotRequired[str]
+    """Present if this refers the application: why it does."""
 
-    @cached_property
-    def factor(self) -> float:
-        """Points for each unit of log-odds of default."""
-        return -self.doubling / math.log(2)
 
-    def points(self, log_odds: _Odds) -> _Odds:
-        return self.score + self.factor * (log_odds + math.log(self.odds))
+class Screened(NamedTuple):
+    X: Floats
+    """The rows as models take them: a new category has joined the rare ones, or become a gap."""
+    flags: Array
+    """Of shape (rows, inputs): 0, or which warning the cell gets."""
+    referred: Bools
 
 
 @dataclass(frozen=True)
@@ -59,17 +57,11 @@ class Segment:
         return (values >= self.low) & (values <= self.high) | (np.isnan(values) & self.gap)
 
 
-@dataclass(frozen=True)
-class Policy:
-    scale: Scale = Scale()
-    segments: tuple[Segment, ...] = ()
-    """Applications that the audit kept out of training, and that are therefore referred."""
-
-
 class Screen:
     """Compares applications with what training saw."""
 
-    def __init__(self, schema: Schema, policy: Policy) -> None:
+    def __init__(self, schema: Schema, segments: Sequence[Segment] = ()) -> None:
+        """`segments` are the kinds of loan that the audit kept out of training."""
         self._names = schema.names
         codes = [field.codes if isinstance(field, NumberField) else () for field in schema.fields]
         self._rules = np.full((len(codes), 4 + max(map(len, codes))), np.nan)
@@ -81,28 +73,30 @@ class Screen:
                 margin = (field.high - field.low) / 2
                 lowest = max(field.low - margin, 0) if field.low >= 0 else field.low - margin
                 rule[2 : 4 + len(known)] = lowest, field.high + margin, *known
-        segments = [(schema.names.index(s.column), s.low, s.high, s.gap) for s in policy.segments]
-        self._segments = np.array(segments, dtype=np.float64).reshape(-1, 4)
+        bounds = [(schema.names.index(s.column), s.low, s.high, s.gap) for s in segments]
+        self._segments = np.array(bounds, dtype=np.float64).reshape(-1, 4)
         self.warnings = lru_cache(maxsize=4096)(self._warnings)
 
-    def apply(self, X: Floats) -> Array:
-        """Flag each cell, and pool or blank new categories in place. The last column refers."""
-        return _screen(X, self._rules, self._segments)
+    def apply(self, X: Floats) -> Screened:
+        return Screened(*_screen(X, self._rules, self._segments))
 
-    def _warnings(self, flags: bytes) -> list[dict[str, Any]]:
+    def _warnings(self, flags: bytes) -> list[Caution]:
         """What one row of flags says. The list is shared, so it must not be changed."""
         warnings = []
-        for name, flag in zip(self._names, flags, strict=False):
+        for name, flag in zip(self._names, flags, strict=True):
             if flag:
                 code, why = _WARNINGS[flag]
-                warnings.append({"code": code, "feature": name} | ({"refer": why} if why else {}))
+                warnings.append(Caution(code=code, feature=name))
+                if why:
+                    warnings[-1]["refer"] = why
         return warnings
 
 
 @kernel
-def _screen(X: Floats, rules: Floats, segments: Floats) -> Array:
+def _screen(sent: Floats, rules: Floats, segments: Floats) -> tuple[Floats, Array, Bools]:
     """`rules[c]`: the flag for a gap; a category's pool; a number's limits; its bureau codes."""
-    flags = np.zeros((len(X), X.shape[1] + 1), np.uint8)
+    X, flags = sent.copy(), np.zeros(sent.shape, np.uint8)
+    referred = np.empty(len(X), np.bool_)
     for row in range(len(X)):
         worst = 0
         for column in range(X.shape[1]):
@@ -124,5 +118,5 @@ def _screen(X: Floats, rules: Floats, segments: Floats) -> Array:
             value = X[row, column]
             if segments[at, 1] <= value <= segments[at, 2] or (value != value and segments[at, 3]):
                 flags[row, column] = worst = _SEGMENT
-        flags[row, -1] = worst > _POOLED
-    return flags
+        referred[row] = worst > _POOLED
+    return X, flags, referred

@@ -10,7 +10,7 @@ from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
 
 
-class States:
+class ValueKinds:
     """A middling value is "high" if the model prefers lower ones, and "low" if it does not.
 
     By the median alone, one inquiry where most applicants have one could read as too few.

@@ -5,12 +5,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.feature_selection import SelectorMixin
+from sklearn.feature_selection import SelectorMixin, mutual_info_classif
 
 from loanscore.arrays import Array, Floats
-from loanscore.deciding.screen import Policy, Screen
+from loanscore.deciding.screen import Screen
 from loanscore.errors import InvalidApplication
-from loanscore.estimators.information import mutual_information
 from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
 from loanscore.tables.sheet import from_frame
@@ -33,8 +32,7 @@ class ApplicationReader(TransformerMixin, BaseEstimator):
         if applications.errors:
             row = min(applications.errors)
             raise InvalidApplication({f"row {X.index[row]}": applications.errors[row]})
-        Screen(self.schema, Policy()).apply(applications.X)
-        return applications.X
+        return Screen(self.schema).apply(applications.X).X
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return np.array(self.schema.names, dtype=object)
@@ -80,7 +78,7 @@ class InformationSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Floats, y: Array) -> Self:
         self.n_features_in_ = X.shape[1]
-        self.scores_ = mutual_information(np.asarray(X), y, self.random_state)
+        self.scores_ = mutual_info_classif(X, y, random_state=self.random_state)
         return self
 
     def _get_support_mask(self) -> Array:

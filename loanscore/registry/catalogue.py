@@ -1,40 +1,64 @@
-"""What a registry holds, from its manifests alone."""
+"""What a registry holds, read from its manifests without loading a model."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+
+from typing_extensions import TypedDict
 
 from loanscore.errors import DamagedVersion
 from loanscore.registry.manifest import read_manifest
-from loanscore.registry.registry import Registry
+from loanscore.registry.registry import Change, Registry, StoredDeployment
 
 
-def catalogue(registry: Registry) -> dict[str, Any]:
-    state = registry.state()
-    live = state.live.version if state.live else None
+class ListedVersion(TypedDict, total=False):
+    """A version that cannot be read has an `error`, and nothing that follows it here."""
+
+    version: str
+    live: bool
+    error: str
+    trained_at: str
+    table: str
+    training_rows: int
+    champion: str
+    auc: float
+    models: list[str]
+    simulated: bool
+
+
+class Catalogue(TypedDict):
+    live: StoredDeployment | None
+    shadow: StoredDeployment | None
+    versions: list[ListedVersion]
+    history: list[Change]
+
+
+def catalogue(registry: Registry) -> Catalogue:
+    promotions = registry.promotions()
+    live, shadow = promotions.live, promotions.shadow
     return {
-        "live": state.live and asdict(state.live),
-        "shadow": state.shadow and asdict(state.shadow),
+        "live": live.as_json() if live else None,
+        "shadow": shadow.as_json() if shadow else None,
         "versions": [
-            {"version": name, "live": name == live, **_summary(registry.root / name)}
+            _listed(registry.root / name, live=bool(live and live.version == name))
             for name in registry.names()
         ],
-        "history": [asdict(change) for change in state.history],
+        "history": list(promotions.history),
     }
 
 
-def _summary(folder: Path) -> dict[str, Any]:
+def _listed(folder: Path, *, live: bool) -> ListedVersion:
     try:
         manifest = read_manifest(folder)
     except DamagedVersion as error:
-        return {"error": str(error)}
-    record, champion = manifest["record"], manifest["champion"]
+        return {"version": folder.name, "live": live, "error": str(error)}
+    summary, champion = manifest["record"], manifest["champion"]
     return {
-        "trained_at": record["trained_at"],
-        "table": record["data"]["file"],
-        "training_rows": record["training_rows"],
+        "version": folder.name,
+        "live": live,
+        "trained_at": summary["trained_at"],
+        "table": summary["data"]["file"],
+        "training_rows": summary["training_rows"],
         "champion": champion,
-        "auc": record["models"][champion]["auc"],
-        "models": list(record["models"]),
-        "simulated": record["simulated"],
+        "auc": summary["models"][champion]["auc"],
+        "models": list(summary["models"]),
+        "simulated": summary["simulated"],
     }

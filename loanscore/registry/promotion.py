@@ -4,28 +4,29 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.names import name_key
-from loanscore.registry.loading import Opened
+from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.manifest import read_manifest
-from loanscore.registry.registry import Live, Registry, State
+from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
 from loanscore.registry.version import Version
 
 
 class Promoted(NamedTuple):
-    live: Live
+    live: Deployment
     notes: list[str]
 
 
 def adopt_first(registry: Registry, version: Version) -> bool:
-    """Put a new version live if nothing is, and say whether it was."""
-    with registry.locked() as state:
-        if state.live:
+    """Put a new version live if no other is. Returns whether it did."""
+    with registry.locked() as current:
+        if current.live:
             return False
-        live = Live(version.name, version.champion, _trained_cutoff(version))
-        state = replace(state, promoted=(live,))
-        registry.write(state.noting("promote", live, by=None, why="the first version"))
+        live = Deployment(version.name, version.champion, _trained_strategy(version))
+        current = replace(current, stack=(live,))
+        registry.write(current.with_change("promote", live, by=None, why="the first version"))
         return True
 
 
@@ -42,32 +43,36 @@ def promote(
     if cutoff is not None and not 0 < cutoff < 1:
         raise InvalidSetting(f"--cutoff is a probability between 0 and 1, not {cutoff}.")
     version = load_version(registry.folder(name))
-    with registry.locked() as state:
-        same = state.live if state.live and state.live.version == name else None
+    with registry.locked() as current:
+        same = current.live if current.live and current.live.version == name else None
         model = _servable(version, model or (same.model if same else version.champion))
-        if not accept_new_inputs and (new := _new_inputs(registry, state.live, version)):
+        if not accept_new_inputs and (new := _new_inputs(registry, current.live, version)):
             raise InvalidSetting(
                 f"Version {name} needs inputs that the live one does not: {', '.join(new)}. "
                 "Callers that omit them would get 422. Once they send them, add "
                 "--accept-new-inputs."
             )
-        if cutoff is None:
-            cutoff = same.cutoff if same else _kept_cutoff(state, version, model)
-        live, notes = Live(name, model, cutoff), _for_callers(registry, state.live, version)
-        shadow = None if state.shadow and state.shadow.version == name else state.shadow
-        state = replace(state, promoted=(*state.promoted, live), shadow=shadow)
-        registry.write(state.noting("promote", live, by=by, why=why))
+        strategy = same.strategy if same else _kept_strategy(current, version, model)
+        if cutoff is not None:
+            strategy = Strategy(cutoff)
+        live, notes = (
+            Deployment(name, model, strategy),
+            _for_callers(registry, current.live, version),
+        )
+        shadow = None if current.shadow and current.shadow.version == name else current.shadow
+        current = replace(current, stack=(*current.stack, live), shadow=shadow)
+        registry.write(current.with_change("promote", live, by=by, why=why))
     return Promoted(live, notes)
 
 
 def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Promoted:
-    with registry.locked() as state:
-        if len(state.promoted) < 2:
+    with registry.locked() as current:
+        if len(current.stack) < 2:
             raise InvalidSetting("Nothing was live before this. Use: loanscore promote VERSION")
-        live = state.promoted[-2]
-        notes = _for_callers(registry, state.live, load_version(registry.folder(live.version)))
-        state = replace(state, promoted=state.promoted[:-1])
-        registry.write(state.noting("rollback", live, by=by, why=why))
+        live = current.stack[-2]
+        notes = _for_callers(registry, current.live, load_version(registry.folder(live.version)))
+        current = replace(current, stack=current.stack[:-1])
+        registry.write(current.with_change("rollback", live, by=by, why=why))
     return Promoted(live, notes)
 
 
@@ -78,34 +83,36 @@ def set_shadow(
     model: str | None = None,
     by: str | None = None,
     why: str = "",
-) -> Live | None:
+) -> Deployment | None:
     """Have a second version score live traffic, or with no name, stop."""
     version = load_version(registry.folder(name)) if name else None
-    with registry.locked() as state:
+    with registry.locked() as current:
         shadow = None
         if version:
             model = _servable(version, model or version.champion)
-            shadow = Live(version.name, model, _kept_cutoff(state, version, model))
-        registry.write(replace(state, shadow=shadow).noting("shadow", shadow, by=by, why=why))
+            shadow = Deployment(version.name, model, _kept_strategy(current, version, model))
+        registry.write(
+            replace(current, shadow=shadow).with_change("shadow", shadow, by=by, why=why)
+        )
     return shadow
 
 
-def as_promoted(registry: Registry, opened: Opened) -> Decider:
+def as_promoted(registry: Registry, loaded: LoadedVersion) -> Decider:
     """A version as it is served, or as it would be after a plain `promote`."""
-    state, version = registry.state(), opened.version
-    if state.live and state.live.version == version.name:
-        return opened.decider()
-    return opened.decider(cutoff=_kept_cutoff(state, version, version.champion))
+    current, version = registry.promotions(), loaded.version
+    if current.live and current.live.version == version.name:
+        return loaded.decider()
+    return loaded.decider(strategy=_kept_strategy(current, version, version.champion))
 
 
-def _kept_cutoff(state: State, version: Version, model: str) -> float | None:
+def _kept_strategy(current: Promotions, version: Version, model: str) -> Strategy | None:
     """The lender's choice: the one given when this version was trained, or else the live one."""
-    return _trained_cutoff(version, model) or (state.live.cutoff if state.live else None)
+    return _trained_strategy(version, model) or (current.live.strategy if current.live else None)
 
 
-def _trained_cutoff(version: Version, model: str | None = None) -> float | None:
-    chosen = version.record["cutoff_rule"] in ("cutoff", "approval_rate", "max_bad_rate")
-    return version.models[model or version.champion].cutoff if chosen else None
+def _trained_strategy(version: Version, model: str | None = None) -> Strategy | None:
+    chosen = version.summary.cutoff_rule in ("cutoff", "approval_rate", "max_bad_rate")
+    return version.strategies[model or version.champion] if chosen else None
 
 
 def _servable(version: Version, model: str) -> str:
@@ -114,7 +121,7 @@ def _servable(version: Version, model: str) -> str:
     return model
 
 
-def _new_inputs(registry: Registry, old: Live | None, version: Version) -> list[str]:
+def _new_inputs(registry: Registry, old: Deployment | None, version: Version) -> list[str]:
     """Inputs that callers of `old` do not send, or send as another kind of value."""
     if not (schema := _stored_schema(registry, old)):
         return []
@@ -126,14 +133,14 @@ def _new_inputs(registry: Registry, old: Live | None, version: Version) -> list[
     ]
 
 
-def _stored_schema(registry: Registry, live: Live | None) -> dict[str, Any]:
+def _stored_schema(registry: Registry, live: Deployment | None) -> dict[str, Any]:
     try:
         return read_manifest(registry.folder(live.version))["schema"] if live else {}
     except (DamagedVersion, NotFound):
         return {}  # Replacing a broken version must stay possible.
 
 
-def _for_callers(registry: Registry, old: Live | None, version: Version) -> list[str]:
+def _for_callers(registry: Registry, old: Deployment | None, version: Version) -> list[str]:
     """What callers must know of a change."""
     notes, was = [], _stored_schema(registry, old).get("id_column")
     if new := _new_inputs(registry, old, version):

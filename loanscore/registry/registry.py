@@ -5,12 +5,15 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock
+from typing_extensions import TypedDict
 
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NoLiveVersion, NotFound, quoted
 from loanscore.files import replacing
 from loanscore.registry.manifest import is_version
@@ -18,16 +21,34 @@ from loanscore.registry.manifest import is_version
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Live:
+class StoredDeployment(TypedDict):
     version: str
     model: str
-    cutoff: float | None = None
-    """The lender's own choice. None leaves each model the cutoff that it was trained with."""
+    cutoff: float | None
 
 
 @dataclass(frozen=True)
-class Change:
+class Deployment:
+    """What answers applications, live or in the shadow."""
+
+    version: str
+    model: str
+    strategy: Strategy | None = None
+    """The lender's own choice. With None, each model keeps the one that it was trained with."""
+
+    @classmethod
+    def from_json(cls, stored: StoredDeployment) -> "Deployment":
+        cutoff = stored["cutoff"]
+        return cls(stored["version"], stored["model"], None if cutoff is None else Strategy(cutoff))
+
+    def as_json(self) -> StoredDeployment:
+        cutoff = self.strategy.cutoff if self.strategy else None
+        return {"version": self.version, "model": self.model, "cutoff": cutoff}
+
+
+class Change(TypedDict):
+    """One line of the history. Its last three members are null when a shadow is stopped."""
+
     at: str
     by: str
     action: str
@@ -38,28 +59,30 @@ class Change:
 
 
 @dataclass(frozen=True)
-class State:
-    promoted: tuple[Live, ...] = ()
-    """A stack: the last is live, and a rollback removes it."""
-    shadow: Live | None = None
+class Promotions:
+    stack: tuple[Deployment, ...] = ()
+    """The last is live, and a rollback removes it."""
+    shadow: Deployment | None = None
     history: tuple[Change, ...] = ()
 
     @property
-    def live(self) -> Live | None:
-        return self.promoted[-1] if self.promoted else None
+    def live(self) -> Deployment | None:
+        return self.stack[-1] if self.stack else None
 
-    def noting(self, action: str, subject: Live | None, *, by: str | None, why: str) -> "State":
+    def with_change(
+        self, action: str, subject: Deployment | None, *, by: str | None, why: str
+    ) -> "Promotions":
+        """The same, with one more line of history."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        what = (subject.version, subject.model, subject.cutoff) if subject else (None, None, None)
-        return replace(
-            self, history=(*self.history, Change(now, by or _user(), action, why, *what))
-        )
+        what = subject.as_json() if subject else dict.fromkeys(StoredDeployment.__annotations__)
+        change = {"at": now, "by": by or _user(), "action": action, "why": why, **what}
+        return replace(self, history=(*self.history, cast("Change", change)))
 
 
 class Registry:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.state_file = root / "registry.json"
+        self.promotions_file = root / "registry.json"
         self.config_file = root / "config.toml"
 
     def create(self) -> None:
@@ -81,39 +104,45 @@ class Registry:
             raise NotFound(f"There is no version {quoted(name)}. {known}")
         return self.root / name
 
-    def state(self) -> State:
+    def promotions(self) -> Promotions:
         try:
-            stored = json.loads(self.state_file.read_bytes())
+            stored = json.loads(self.promotions_file.read_bytes())
             if stored["format"] != FORMAT:
                 raise ValueError(f"format {stored['format']} needs a later release")
-            return State(
-                tuple(Live(**live) for live in stored["promoted"]),
-                stored["shadow"] and Live(**stored["shadow"]),
-                tuple(Change(**change) for change in stored["history"]),
+            return Promotions(
+                tuple(map(Deployment.from_json, stored["promoted"])),
+                stored["shadow"] and Deployment.from_json(stored["shadow"]),
+                tuple(stored["history"]),
             )
         except (FileNotFoundError, NotADirectoryError):
-            return State()
+            return Promotions()
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DamagedVersion(
-                f"Cannot read {self.state_file} ({error}). Run as its owner, or restore it."
+                f"Cannot read {self.promotions_file} ({error}). Run as its owner, or restore it."
             ) from None
 
-    def live(self) -> Live:
-        if live := self.state().live:
+    def live(self) -> Deployment:
+        if live := self.promotions().live:
             return live
         remedy = "promote VERSION" if self.names() else "train TABLE --target COLUMN"
         raise NoLiveVersion(f"Nothing is live in {self.root}. Run: loanscore {remedy}")
 
     @contextmanager
-    def locked(self) -> Iterator[State]:
-        """Hold the state still, for a change that ends in `write`."""
+    def locked(self) -> Iterator[Promotions]:
+        """Keep other processes from changing the registry, for a change that ends in `write`."""
         self.create()
         with FileLock(self.root / ".lock"):
-            yield self.state()
+            yield self.promotions()
 
-    def write(self, state: State) -> None:
-        with replacing(self.state_file) as file:
-            file.write(json.dumps({"format": FORMAT, **asdict(state)}, indent=1).encode())
+    def write(self, promotions: Promotions) -> None:
+        stored = {
+            "format": FORMAT,
+            "promoted": [deployment.as_json() for deployment in promotions.stack],
+            "shadow": promotions.shadow and promotions.shadow.as_json(),
+            "history": promotions.history,
+        }
+        with replacing(self.promotions_file) as file:
+            file.write(json.dumps(stored, indent=1).encode())
 
 
 def _user() -> str:

@@ -1,4 +1,4 @@
-"""A version on disk: JSON and plain arrays under checksums. Loading it runs none of its content."""
+"""A version on disk: JSON and plain arrays under checksums. Loading it runs no stored code."""
 
 import hashlib
 import io
@@ -15,11 +15,14 @@ from pydantic import TypeAdapter
 
 from loanscore.arrays import Array
 from loanscore.deciding.reasons import Wording
-from loanscore.deciding.screen import Policy
+from loanscore.deciding.scale import Scale
+from loanscore.deciding.screen import Segment
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion
 from loanscore.files import sync
 from loanscore.registry.baseline import Baseline
 from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
+from loanscore.registry.summary import TrainingSummary
 from loanscore.registry.version import Version
 from loanscore.schema.schema import Schema
 from loanscore.scoring.calibration import Calibration
@@ -49,11 +52,17 @@ def save_version(version: Version, registry: Path, extras: Callable[[Path], None
             "format": FORMAT,
             "name": version.name,
             "champion": version.champion,
-            "record": version.record,
+            "record": asdict(version.summary),
             "schema": asdict(version.schema),
-            "policy": asdict(version.policy),
+            "policy": {
+                "scale": asdict(version.scale),
+                "segments": list(map(asdict, version.segments)),
+            },
             "wording": {name: entry.model_dump() for name, entry in version.wording.items()},
-            "models": {name: _pack(model, draft) for name, model in version.models.items()},
+            "models": {
+                name: _pack(model, draft) | {"cutoff": version.strategies[name].cutoff}
+                for name, model in version.models.items()
+            },
             "baseline": _pack(version.baseline, draft),
         }
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False))
@@ -84,15 +93,19 @@ def load_version(folder: Path) -> Version:
         return arrays[name]
 
     try:
+        policy, models = manifest["policy"], manifest["models"]
+        strategies = {name: Strategy(model.pop("cutoff")) for name, model in models.items()}
         return Version(
             name=manifest["name"],
             schema=TypeAdapter(Schema).validate_python(manifest["schema"]),
-            policy=TypeAdapter(Policy).validate_python(manifest["policy"]),
-            models={name: _unpack(model, array) for name, model in manifest["models"].items()},
+            scale=Scale(**policy["scale"]),
+            segments=tuple(Segment(**segment) for segment in policy["segments"]),
+            models={name: _unpack(model, array) for name, model in models.items()},
+            strategies=strategies,
             champion=manifest["champion"],
             baseline=_unpack(manifest["baseline"], array),
             wording={name: Wording(**entry) for name, entry in manifest["wording"].items()},
-            record=manifest["record"],
+            summary=TypeAdapter(TrainingSummary).validate_python(manifest["record"]),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise DamagedVersion(

@@ -1,13 +1,15 @@
 """What one training run produces."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
 
 from loanscore.deciding.reasons import Wording
-from loanscore.deciding.screen import Policy
+from loanscore.deciding.scale import Scale
+from loanscore.deciding.screen import Segment
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import NotFound, quoted
 from loanscore.registry.baseline import Baseline
+from loanscore.registry.summary import Metrics, TrainingSummary
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
 
@@ -16,17 +18,16 @@ from loanscore.scoring.model import Model
 class Version:
     name: str
     schema: Schema
-    policy: Policy
+    scale: Scale
+    segments: tuple[Segment, ...]
+    """The kinds of loan that the audit kept out of training. Such applications are referred."""
     models: Mapping[str, Model]
+    strategies: Mapping[str, Strategy]
+    """The one that each model was trained with. A promotion can put another in force."""
     champion: str
     baseline: Baseline
     wording: Mapping[str, Wording]
-    record: Mapping[str, Any]
-    """How it was made and how it tested, as `train --json` prints it."""
-
-    @property
-    def simulated(self) -> bool:
-        return bool(self.record["simulated"])
+    summary: TrainingSummary
 
     def model(self, name: str) -> Model:
         if name not in self.models:
@@ -36,5 +37,6 @@ class Version:
             )
         return self.models[name]
 
-    def metrics(self) -> dict[str, Any]:
-        return {"version": self.name, "champion": self.champion, "models": self.record["models"]}
+    def metrics(self) -> Metrics:
+        models = {name: asdict(figures) for name, figures in self.summary.models.items()}
+        return {"version": self.name, "champion": self.champion, "models": models}

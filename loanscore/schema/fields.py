@@ -38,6 +38,8 @@ class _Field:
     required: bool = False
     """Whether the lender wants every gap here referred."""
     typical: float = 0.0
+    direction: int = 0
+    """1 if more of it may only raise the risk, -1 if it may only lower it, and else 0."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidApplication, UnreadableTable
 from loanscore.names import match_names, suggestion
+from loanscore.schema.applications import Application, Applications, Identifier, Inputs
 from loanscore.schema.columns import Column, parse_column, table_notation
 from loanscore.schema.dates import DAYS_IN_MONTH, iso_date
 from loanscore.schema.fields import AmbiguousValue, DateField, Field, Notation, is_blank
@@ -21,21 +23,7 @@ from loanscore.tables.sheet import Sheet
 _IDENTIFIER = r"[^\x00-\x1f]{0,200}"
 _IDENTIFIER_FAULT = "must be one line of text or a number, of at most 200 characters"
 _is_identifier = re.compile(_IDENTIFIER).fullmatch
-
-
-@dataclass(frozen=True)
-class Applications:
-    """Parsed applications. A row with an error has gaps in `X`, and must not be answered."""
-
-    X: Floats
-    errors: dict[int, str]
-    ids: pa.Array | None = None
-    inputs: pa.Table | None = None
-    """A table's cells as they were sent, under the schema's names."""
-    notations: tuple[Notation, ...] = ()
-    """What each input's cells were read under."""
-    ambiguous: int | None = None
-    """The first row whose error is the whole file's, in that an option would settle it."""
+_Block = TypeVar("_Block", bound=Sheet | Sequence[object])
 
 
 @dataclass(frozen=True)
@@ -63,16 +51,26 @@ class Schema:
     def _parsers(self) -> list[tuple[str, Any]]:
         return [(field.name, field.parse) for field in self.fields]
 
-    def parse_one(self, application: object) -> tuple[Floats, dict[str, Any]]:
-        """One JSON object as an array of shape (1, inputs), and its inputs as they were sent."""
-        row, inputs = self.parse_row(application)
-        return self.stack([row]), inputs
+    def parse(self, sent: Sheet | Sequence[object], extra: Sequence[str] = ()) -> Applications:
+        """A table, or a list of JSON objects. `extra` names other fields to keep in `inputs`."""
+        return (
+            self.parse_sheet(sent, extra)
+            if isinstance(sent, Sheet)
+            else self._parse_list(sent, extra)
+        )
+
+    def parse_one(self, application: object) -> Applications:
+        """One JSON object. A fault in it is raised."""
+        return self.gather([self.parse_row(application)])
+
+    def gather(self, parsed: Sequence[Application]) -> Applications:
+        X = self.stack([one.row for one in parsed])
+        return Applications(X, [one.id for one in parsed], [one.inputs for one in parsed], {})
 
     def stack(self, rows: Sequence[list[float]]) -> Floats:
-        """Rows from `parse_row` as an array of shape (rows, inputs)."""
         return self.count_back(np.array(rows, np.float64).reshape(-1, len(self.fields)))
 
-    def parse_row(self, application: object) -> tuple[list[float], dict[str, Any]]:
+    def parse_row(self, application: object, extra: Sequence[str] = ()) -> Application:
         if not isinstance(application, dict):
             raise InvalidApplication({"application": "must be a JSON object of named fields"})
         try:
@@ -80,9 +78,12 @@ class Schema:
             row = [parse(inputs[name]) for name, parse in self._parsers]
         except (KeyError, ValueError):
             inputs, row = self._parse_slowly(application)
-        return row, inputs
+        for name in extra:
+            if name in application:
+                inputs[name] = application[name]
+        return Application(row, self.identifier(application), inputs)
 
-    def _parse_slowly(self, application: Mapping[str, Any]) -> tuple[dict[str, Any], list[float]]:
+    def _parse_slowly(self, application: Mapping[str, Any]) -> tuple[Inputs, list[float]]:
         """Accept variants of the names, and report every fault at once."""
         keys = match_names(self.names, application)
         spare = application.keys() - keys.values()
@@ -99,7 +100,7 @@ class Schema:
             raise InvalidApplication(faults)
         return {name: application[key] for name, key in keys.items()}, row
 
-    def identifier(self, application: Mapping[str, Any]) -> str | int | float | None:
+    def identifier(self, application: Mapping[str, Any]) -> Identifier:
         """The application's own identifier, unchanged."""
         for name in (*self.id_names, "ID", "Id"):
             value = application.get(name)
@@ -111,7 +112,7 @@ class Schema:
             raise InvalidApplication({name: _IDENTIFIER_FAULT})
         return None
 
-    def parse_sheet(self, sheet: Sheet) -> Applications:
+    def parse_sheet(self, sheet: Sheet, extra: Sequence[str] = ()) -> Applications:
         present = sheet.table.column_names
         found = match_names([*self.names, *self.id_names], present)
         if absent := [name for name in self.names if name not in found]:
@@ -123,7 +124,7 @@ class Schema:
         inputs = pa.table({name: sheet.table[found[name]] for name in self.names})
         columns = [(field, Column(inputs[field.name])) for field in self.fields]
         notation = table_notation(columns, sheet.notation)
-        X = np.empty((len(self.fields), sheet.rows))
+        X = np.empty((len(self.fields), len(sheet)))
         faults: dict[int, list[str]] = {}
         notations, ambiguous = [], list(sheet.faults)
         for at, (field, column) in enumerate(columns):
@@ -133,7 +134,7 @@ class Schema:
             for row, fault in parsed.faults.items():
                 faults.setdefault(row, []).append(f"{field.name}: {fault}")
                 ambiguous += [row] * isinstance(fault, AmbiguousValue)
-        ids = None
+        ids = pa.nulls(len(sheet), pa.string())
         if id_name := next((found[name] for name in self.id_names if name in found), None):
             ids = pc.cast(sheet.table[id_name], pa.string()).combine_chunks()
             sound = pc.match_substring_regex(ids, f"^{_IDENTIFIER}$")
@@ -142,41 +143,49 @@ class Schema:
             ids = pc.if_else(sound, ids, None)
         errors = {row: "; ".join(texts) for row, texts in faults.items()} | sheet.faults
         X = self.count_back(np.ascontiguousarray(X.T))
-        return Applications(X, errors, ids, inputs, tuple(notations), min(ambiguous, default=None))
+        others = [name for name in extra if name not in self.names]
+        for name, column_name in match_names(others, present).items():
+            inputs = inputs.append_column(name, sheet.table[column_name])
+        return Applications(X, ids, inputs, errors, tuple(notations), min(ambiguous, default=None))
 
-    def parse_blocks(self, blocks: Iterable[Sheet]) -> Iterator[tuple[Sheet, Applications]]:
-        """One file's blocks. What an early one proves of its notation holds for the later."""
+    def parse_blocks(
+        self, blocks: Iterable[_Block], extra: Sequence[str] = ()
+    ) -> Iterator[tuple[_Block, Applications]]:
+        """One file's or request's blocks. The notation that one proves holds for the later ones."""
         known = Notation()
-        for sheet in blocks:
-            given = sheet.notation
-            day_first = known.day_first if given.day_first is None else given.day_first
-            sheet = replace(sheet, notation=Notation(given.decimal or known.decimal, day_first))
-            applications = self.parse_sheet(sheet)
-            yield sheet, applications
+        for block in blocks:
+            sent: Sheet | Sequence[object] = block
+            if isinstance(sent, Sheet):
+                given = sent.notation
+                day_first = known.day_first if given.day_first is None else given.day_first
+                sent = replace(sent, notation=Notation(given.decimal or known.decimal, day_first))
+            applications = self.parse(sent, extra)
+            yield block, applications
             marks = {notation.decimal for notation in applications.notations}
             orders = {notation.day_first for notation in applications.notations} - {None}
             known = Notation(
                 "," if "," in marks else None, orders.pop() if len(orders) == 1 else None
             )
 
-    def parse_many(self, items: Sequence[object]) -> Applications:
-        rows, errors = [], {}
+    def _parse_list(self, items: Sequence[object], extra: Sequence[str]) -> Applications:
+        parsed, errors = [], {}
         for at, item in enumerate(items):
             try:
-                rows.append(self.parse_row(item)[0])
+                parsed.append(self.parse_row(item, extra))
             except InvalidApplication as error:
-                rows.append([np.nan] * len(self.fields))
-                errors[at] = str(error)
-        return Applications(self.stack(rows), errors)
+                errors[at], identifier = str(error), None
+                with suppress(InvalidApplication):
+                    identifier = self.identifier(item) if isinstance(item, dict) else None
+                parsed.append(Application([np.nan] * len(self.fields), identifier, {}))
+        return self.gather(parsed)._replace(errors=errors)
 
-    def parse_again(self, inputs: Mapping[str, Any], notations: Sequence[Notation]) -> Floats:
+    def parse_again(self, inputs: Mapping[str, Any], notations: Sequence[Notation]) -> list[float]:
         """One row of a table, read as it was among the other rows."""
         cells = [inputs[name] for name in self.names]
-        row = [
+        return [
             field.parse(None if cell is None or is_blank(str(cell)) else cell, notation)
             for field, cell, notation in zip(self.fields, cells, notations, strict=True)
         ]
-        return self.stack([row])
 
     def count_back(self, X: Floats) -> Floats:
         """Turn each date, in place, into the months before the loan's own."""
@@ -186,10 +195,10 @@ class Schema:
                 X[:, at] = (own - X[:, at]) / DAYS_IN_MONTH
         return X
 
-    def example(self) -> dict[str, Any]:
+    def example(self) -> Inputs:
         """An application made of typical values, which is no borrower's."""
         own = next((field.typical for field in self.fields if field.name == self.loan_date), 0.0)
-        example: dict[str, Any] = {}
+        example: Inputs = {}
         for field in self.fields:
             if isinstance(field, DateField):
                 months = 0.0 if field.name == self.loan_date else field.typical

@@ -16,7 +16,6 @@ class Model:
     encoding: Encoding
     scorer: Scorer
     calibration: Calibration
-    cutoff: float
     reference: Floats
     """Real training rows, which explanations compare an application with."""
     keeps_directions: bool = True

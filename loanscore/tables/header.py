@@ -77,7 +77,7 @@ def is_note(cells: Sequence[str]) -> bool:
 def without_clutter(sheet: Sheet) -> Sheet:
     """Drop empty rows, repeats of the header, lone remarks and a row of totals."""
     table, names = sheet.table, sheet.table.column_names
-    if len(names) < 2 or not sheet.rows:
+    if len(names) < 2 or not len(sheet):
         return sheet
     first = _trimmed(table[0])
     bare = _rows_where(table, lambda name: "")
@@ -86,7 +86,7 @@ def without_clutter(sheet: Sheet) -> Sheet:
     totals = worded[pc.match_substring_regex(first.take(worded), _TOTAL).to_numpy()]
     clutter = np.concatenate([bare[remarks.to_numpy()], _rows_where(table, str), totals])
     clutter = np.setdiff1d(clutter, list(sheet.faults))
-    return sheet.take(np.delete(np.arange(sheet.rows), clutter)) if len(clutter) else sheet
+    return sheet.take(np.delete(np.arange(len(sheet)), clutter)) if len(clutter) else sheet
 
 
 def _rows_where(table: pa.Table, text: Callable[[str], str]) -> Array:

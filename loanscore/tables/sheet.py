@@ -75,8 +75,7 @@ class Sheet:
     semicolons: bool = False
     """Such files often write a thousand as `1.000`."""
 
-    @property
-    def rows(self) -> int:
+    def __len__(self) -> int:
         return len(self.lines)
 
     def take(self, rows: Array) -> Sheet:
@@ -94,7 +93,7 @@ def joined(sheets: Sequence[Sheet]) -> Sheet:
     faults, start = {}, 0
     for sheet in sheets:
         faults.update({start + row: fault for row, fault in sheet.faults.items()})
-        start += sheet.rows
+        start += len(sheet)
     table = pa.concat_tables([sheet.table for sheet in sheets])
     lines = np.concatenate([sheet.lines for sheet in sheets])
     return replace(sheets[0], table=table, lines=lines, faults=faults)

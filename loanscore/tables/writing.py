@@ -2,7 +2,7 @@
 
 import gzip
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import IO, Literal, cast
 
@@ -20,12 +20,10 @@ _FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
     ".jsonl": "jsonl",
 }
-JSON_COLUMNS = ("warnings", "reasons", "contributions", "inputs")
-"""Columns that hold JSON as text, since CSV has no lists."""
 
 
-def write_table(blocks: Iterable[pa.Table], path: Path) -> None:
-    """Write in the format that the name implies."""
+def write_table(blocks: Iterable[pa.Table], path: Path, nested: Collection[str] = ()) -> None:
+    """Write in the format that the name implies. `nested` columns hold JSON as text."""
     packed = path.suffix.lower() == ".gz"
     form = _FORMATS.get((path.with_suffix("") if packed else path).suffix.lower())
     if not form:
@@ -33,17 +31,19 @@ def write_table(blocks: Iterable[pa.Table], path: Path) -> None:
     with replacing(path) as file:
         if packed:
             with gzip.GzipFile(path.stem, "wb", compresslevel=3, fileobj=file) as inner:
-                write_stream(blocks, cast("IO[bytes]", inner), form)
+                write_stream(blocks, cast("IO[bytes]", inner), form, nested)
         else:
-            write_stream(blocks, file, form)
+            write_stream(blocks, file, form, nested)
 
 
-def write_stream(blocks: Iterable[pa.Table], file: IO[bytes], form: Format) -> None:
+def write_stream(
+    blocks: Iterable[pa.Table], file: IO[bytes], form: Format, nested: Collection[str] = ()
+) -> None:
     writer = None
     for block in blocks:
         if form == "jsonl":
             for row in block.to_pylist():
-                row |= {name: json.loads(row[name]) for name in JSON_COLUMNS if row.get(name)}
+                row |= {name: json.loads(row[name]) for name in nested if row.get(name)}
                 file.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
             continue
         if form == "parquet":

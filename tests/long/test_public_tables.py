@@ -34,17 +34,19 @@ def withheld(result, kind):
 
 
 def aucs(result):
-    return [roc_auc_score(result.test.y, risk) for risk in result.probabilities.values()]
+    return [roc_auc_score(result.test.loans.y, risk) for risk in result.probabilities.values()]
 
 
 @pytest.mark.parametrize("name", ["hmeq.csv", "taiwan.csv.gz"])
 def test_served_models_equal_their_pipelines_and_stock_scikit_learn(name):
     result = run(name, TARGETS[name], only=["knn", "forest", "hybrid"], search="grid")
-    frame, X = result.test.sheet.table.to_pandas(), result.test.X
+    frame, X = result.test.sheet.table.to_pandas(), result.test.loans.X
     for model, entry in result.contenders.items():
         saved = result.fitted[model].pipeline.predict_proba(frame)[:, 1]
         np.testing.assert_allclose(entry.model.raw(X), saved, rtol=0, atol=1e-9)
-        assert result.probabilities[model].mean() == pytest.approx(result.test.y.mean(), rel=0.1)
+        assert result.probabilities[model].mean() == pytest.approx(
+            result.test.loans.y.mean(), rel=0.1
+        )
     pipeline = result.fitted["knn"].pipeline
     knn, queries = pipeline[-1], result.fitted["knn"].encoding.apply(X)
     stock = KNeighborsClassifier(knn.n_neighbors).fit(knn.X_, knn.y_)

@@ -1,24 +1,25 @@
-"""table -> audit -> split -> fit in folds -> calibrate -> test -> version -> promote"""
+"""table -> loans -> audit -> split -> fit in folds -> calibrate -> test -> version"""
 
 import hashlib
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version as release
 from pathlib import Path
-from typing import Any
 
 import joblib
 
 import loanscore
 from loanscore.deciding.reasons import Reasons
-from loanscore.deciding.screen import Policy, Scale
+from loanscore.deciding.scale import Scale
 from loanscore.registry.baseline import Baseline, count_bins, input_edges
-from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
+from loanscore.registry.summary import ModelSummary, Outcomes, SourceTable, TrainingSummary
 from loanscore.registry.version import Version
 from loanscore.tables.reading import read_table
+from loanscore.tables.sheet import Sheet
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.fitting.cutoffs import cutoff_rule, other_choices
 from loanscore_training.fitting.run import Run, run_training
@@ -32,15 +33,47 @@ _LIBRARIES = ("scikit-learn", "imbalanced-learn", "lightgbm", "numpy")
 
 @dataclass(frozen=True)
 class Trained:
+    """A version in memory. Nothing is written before `save`, and saving promotes nothing."""
+
+    run: Run
     version: Version
-    path: Path
-    live: bool
+
+    @cached_property
+    def report(self) -> str:
+        return render_report(self.run, self.version)
+
+    def save(self, registry: Registry) -> Path:
+        """Returns the version's folder."""
+        registry.create()
+        folder = save_version(self.version, registry.root, self._write_files_for_people)
+        offer_config(registry, self.version.schema)
+        return folder
+
+    def _write_files_for_people(self, folder: Path) -> None:
+        (folder / "report.html").write_text(self.report, encoding="utf-8")
+        for name in self.run.contenders:
+            if self.run.book.settings.joblib and (pipeline := self.run.fitted[name].pipeline):
+                joblib.dump(pipeline, folder / f"{name}.joblib")
 
 
 def train(
+    sheet: Sheet,
+    settings: Settings,
+    *,
+    test: Sheet | None = None,
+    checksum: str = "",
+    simulated: bool = False,
+    progress: Progress = lambda step: None,
+) -> Trained:
+    """`checksum` is the SHA-256 of the file that the table was read from."""
+    run = run_training(sheet, settings, test=test, progress=progress)
+    source = SourceTable(sheet.source, len(sheet), checksum)
+    return Trained(run, _as_version(run, source, simulated=simulated))
+
+
+def train_on_file(
     table: Path,
     settings: Settings,
-    registry: Registry,
     *,
     test: Path | None = None,
     simulated: bool = False,
@@ -48,70 +81,55 @@ def train(
 ) -> Trained:
     progress(f"Reading {table.name}")
     sheet = read_table(table, settings.read_options)
-    test_sheet = read_table(test, settings.read_options) if test else None
-    registry.create()
-    run = run_training(sheet, settings, test=test_sheet, progress=progress)
-    version = as_version(run, data=_describe(table, sheet.rows), simulated=simulated)
-    progress("Writing the report")
-    report = render_report(run, version)
-    progress("Saving the version")
-    path = save_version(version, registry.root, lambda folder: _extras(run, report, folder))
-    offer_config(registry, version.schema)
-    return Trained(version, path, live=adopt_first(registry, version))
-
-
-def as_version(run: Run, *, data: dict[str, Any], simulated: bool) -> Version:
-    settings, schema, now = run.book.settings, run.audit.schema, datetime.now(UTC)
-    Reasons(schema, settings.reasons)  # Wording that could not be served is refused here.
-    edges = input_edges(schema, run.audit.X)
-    counts = count_bins(run.audit.X, edges)
-    champion = run.contenders[run.champion]
-    record = {
-        "trained_at": now.isoformat(timespec="seconds"),
-        "simulated": simulated,
-        "data": data,
-        "outcomes": dict(zip(("bad", "good"), map(sorted, run.book.meanings), strict=True)),
-        "training_rows": len(run.audit.rows),
-        "test_rows": len(run.test.y),
-        "test_default_rate": float(run.test.y.mean()),
-        "referred_share": float(run.test.referred.mean()),
-        "models": {name: _model_figures(run, name) for name in run.contenders},
-        "cutoff_rule": cutoff_rule(settings),
-        "cutoff_choices": other_choices(champion.tradeoff, champion.model.cutoff),
-        **run.audit.summary(run.test.dropped),
-        "settings": settings.model_dump(mode="json", exclude={"reasons"}),
-        "releases": {"loanscore": loanscore.__version__} | {n: release(n) for n in _LIBRARIES},
-    }
-    return Version(
-        name=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
-        schema=schema,
-        policy=Policy(Scale(**settings.scale.model_dump()), run.audit.segments),
-        models={name: entry.model for name, entry in run.contenders.items()},
-        champion=run.champion,
-        baseline=Baseline(edges, counts, run.test.y, run.test.referred, run.probabilities),
-        wording=settings.reasons,
-        record=record,
+    held = read_table(test, settings.read_options) if test else None
+    with table.open("rb") as file:
+        checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    return train(
+        sheet, settings, test=held, checksum=checksum, simulated=simulated, progress=progress
     )
 
 
-def _model_figures(run: Run, name: str) -> dict[str, Any]:
-    model = run.contenders[name].model
-    return {
-        "features": [run.audit.schema.names[at] for at in model.encoding.columns],
-        **figures(run.test.y, run.probabilities[name], model.cutoff),
-        "out_of_fold_log_loss": run.contenders[name].loss,
-        "parameters": run.search.best[name].params,
-    }
+def _as_version(run: Run, source: SourceTable, *, simulated: bool) -> Version:
+    settings, loans, now = run.book.settings, run.audit.loans, datetime.now(UTC)
+    Reasons(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
+    edges, test = input_edges(loans.schema, loans.X), run.test
+    out_of_fold = run.contenders[run.champion].out_of_fold
+    summary = TrainingSummary(
+        **vars(run.audit.summary(test.dropped)),
+        trained_at=now.isoformat(timespec="seconds"),
+        simulated=simulated,
+        data=source,
+        outcomes=Outcomes(*map(sorted, run.book.meanings)),
+        training_rows=len(loans),
+        test_rows=len(test.loans),
+        test_default_rate=float(test.loans.y.mean()),
+        referred_share=float(test.referred.mean()),
+        models={name: _model_summary(run, name) for name in run.contenders},
+        cutoff_rule=cutoff_rule(settings),
+        cutoff_choices=list(map(out_of_fold.effect, other_choices(out_of_fold, run.strategy))),
+        settings=settings.model_dump(mode="json", exclude={"reasons"}),
+        releases={"loanscore": loanscore.__version__} | {n: release(n) for n in _LIBRARIES},
+    )
+    counts = count_bins(loans.X, edges)
+    return Version(
+        name=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
+        schema=loans.schema,
+        scale=Scale(**settings.scale.model_dump()),
+        segments=run.audit.segments,
+        models={name: entry.model for name, entry in run.contenders.items()},
+        strategies={name: entry.strategy for name, entry in run.contenders.items()},
+        champion=run.champion,
+        baseline=Baseline(edges, counts, test.loans.y, test.referred, run.probabilities),
+        wording=settings.reasons,
+        summary=summary,
+    )
 
 
-def _describe(table: Path, rows: int) -> dict[str, Any]:
-    with table.open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    return {"file": table.name, "sha256": checksum, "rows": rows}
-
-
-def _extras(run: Run, report: str, folder: Path) -> None:
-    (folder / "report.html").write_text(report, encoding="utf-8")
-    for name in run.contenders:
-        if run.book.settings.joblib and (pipeline := run.fitted[name].pipeline):
-            joblib.dump(pipeline, folder / f"{name}.joblib")
+def _model_summary(run: Run, name: str) -> ModelSummary:
+    entry = run.contenders[name]
+    return ModelSummary(
+        **vars(figures(run.test.loans.y, run.probabilities[name], entry.strategy)),
+        features=[run.audit.schema.names[at] for at in entry.model.encoding.columns],
+        out_of_fold_log_loss=entry.loss,
+        parameters=run.search.best[name].params,
+    )

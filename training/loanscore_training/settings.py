@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from loanscore.deciding.reasons import Wording
-from loanscore.deciding.screen import Scale
+from loanscore.deciding.scale import Scale
 from loanscore.tables.sheet import ReadOptions
 
 

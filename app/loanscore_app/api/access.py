@@ -3,23 +3,21 @@
 import re
 from functools import lru_cache
 
+from loanscore_app.api.routes import Access
 from loanscore_app.errors import ForbiddenCaller, UnknownCaller
 from loanscore_app.service.keys import Key, Keys, digest
 
 LOCAL = Key("localhost", ("admin",))
-_SCORING = {"/predict", "/explain", "/predict/batch", "/outcomes"}
-_ANY_KEY = {"/schema", "/openapi.json"}
-_PAGES = {"/", "/docs", "/openapi.json", "/favicon.ico"}
 _LOOPBACK = re.compile(r"(::ffff:)?127\.\d+\.\d+\.\d+|::1").fullmatch
 _LOCALHOST = re.compile(rb"(?i)(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?").fullmatch
 _PROXIED = frozenset([b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip"])
 
 
 def admit(
-    keys: Keys, path: str, method: str, client: str, headers: dict[bytes, bytes]
+    keys: Keys, access: Access, method: str, client: str, headers: dict[bytes, bytes]
 ) -> Key | None:
-    """The caller, or None on a route that shows no data. A route not listed here needs `read`."""
-    if path in ("/health/live", "/health/ready"):
+    """The caller, or None for a stranger on a route that shows no data."""
+    if access == "anyone":
         return None
     valid = keys.current()
     if valid is None:
@@ -28,12 +26,11 @@ def admit(
     scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
     key = valid.get(digest(secret.strip())) if scheme.lower() == b"bearer" else None
     if not key:
-        if path in _PAGES or path.startswith("/static/"):
+        if access == "page":
             return None
         raise UnknownCaller("Send a valid key as `Authorization: Bearer KEY`.")
-    scope = "score" if path in _SCORING else "read"
-    if not (key.allows(scope) or path in _ANY_KEY | _PAGES or path.startswith("/static/")):
-        raise ForbiddenCaller(f"This key lacks the scope `{scope}`.")
+    if not (key.allows(access) or access in ("any key", "page")):
+        raise ForbiddenCaller(f"This key lacks the scope `{access}`.")
     return key
 
 
@@ -43,7 +40,7 @@ def _is_local(client: str, host: bytes) -> bool:
 
 
 def _require_local(method: str, client: str, headers: dict[bytes, bytes]) -> None:
-    # The Host rules out a page whose own name has been pointed at this machine.
+    # Checking Host stops a web page that has pointed its own name at this machine.
     host = headers.get(b"host", b"")
     if not (_is_local(client, host) and _PROXIED.isdisjoint(headers)):
         raise ForbiddenCaller(

@@ -13,13 +13,16 @@ from starlette.responses import Response
 
 import loanscore
 from loanscore.errors import LoanscoreError, NoLiveVersion
-from loanscore_app.api import decisions, documents, operations, scoring
+from loanscore_app.api import decisions, openapi, operations, scoring
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.gate import Gate
 from loanscore_app.api.problems import problem
-from loanscore_app.console.pages import add_pages
+from loanscore_app.api.routes import AccessByPath, Routes
+from loanscore_app.console import pages
 from loanscore_app.service.service import Service
 from loanscore_app.settings import ServiceSettings, service_settings
+
+_reference = Routes("Pages")
 
 
 def create_app(settings: ServiceSettings | None = None) -> Gate:
@@ -40,31 +43,32 @@ def create_app(settings: ServiceSettings | None = None) -> Gate:
         lifespan=lifespan,
         openapi_url=None,
         redirect_slashes=False,
-        responses=documents.PROBLEMS,
+        responses=openapi.PROBLEMS,
     )
-    for router in (scoring.router, decisions.router, operations.router):
-        routes.include_router(router)
-    routes.add_route("/openapi.json", _openapi)
-    add_pages(routes)
+    groups = (scoring.routes, decisions.routes, operations.routes, pages.routes, _reference)
+    for group in groups:
+        routes.include_router(group.router)
+    pages.mount_files(routes)
     for kind in (LoanscoreError, HTTPException, RequestValidationError):
         routes.add_exception_handler(kind, _as_problem)
     # Starlette would answer an unexpected error in plain text before the gate could.
     routes.middleware_stack = routes.build_middleware_stack().app  # type: ignore[attr-defined]
-    return Gate(routes, service)
+    return Gate(routes, AccessByPath(groups), service)
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
     return problem(error)
 
 
+@_reference.page("/openapi.json")
 def _openapi(request: Request) -> Response:
     """The live version's fields are data, so a caller without a key does not get them."""
     schema = None
     with suppress(NoLiveVersion):
-        schema = service_of(request).lineup.live.schema if request.scope["caller"] else None
+        schema = service_of(request).served.live.schema if request.scope["caller"] else None
     document = request.app.openapi()
     schemas = document["components"]["schemas"] | {
-        "Application": documents.application_schema(schema)
+        "Application": openapi.application_schema(schema)
     }
     bearer = {"key": {"type": "http", "scheme": "bearer"}}
     components = {"schemas": schemas, "securitySchemes": bearer}

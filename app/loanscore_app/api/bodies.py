@@ -14,7 +14,7 @@ from loanscore.errors import LimitExceeded, quoted
 from loanscore.tables.reading import read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
 from loanscore_app.errors import MalformedRequest, UnsupportedType
-from loanscore_app.log.idempotency import Claim
+from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.service.service import Service
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
@@ -121,15 +121,15 @@ def parse_sheets(request: Request, body: bytes, expected: list[str]) -> Iterator
     options = validated(ReadOptions, given | {"expected": expected, "limits": limits}, "The query")
     rows = 0
     for sheet in read_stream(io.BytesIO(body), _SOURCE, options):
-        limits.check(_SOURCE, rows=(rows := rows + sheet.rows))
+        limits.check(_SOURCE, rows=(rows := rows + len(sheet)))
         yield sheet
 
 
-def claim_of(request: Request, *content: bytes) -> Claim | None:
+def idempotency_key(request: Request, *content: bytes) -> IdempotencyKey | None:
     key = request.scope["header"](b"idempotency-key")
     if key is None:
         return None
     if not 0 < len(key := key.strip().strip(b'"')) <= 255:
         raise MalformedRequest("An Idempotency-Key has from 1 to 255 characters.")
     target = request.scope["path"].encode() + b"?" + request.scope["query_string"]
-    return Claim.of(request.scope["caller"].name, key.decode("latin-1"), target, *content)
+    return IdempotencyKey.of(request.scope["caller"].name, key.decode("latin-1"), target, *content)

@@ -7,6 +7,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from loanscore_app.api.access import admit
 from loanscore_app.api.problems import problem
+from loanscore_app.api.routes import AccessByPath
 from loanscore_app.api.scoring import predict
 from loanscore_app.service.service import Service
 
@@ -14,8 +15,9 @@ _SAFETY = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosnif
 
 
 class Gate:
-    def __init__(self, routes: ASGIApp, service: Service) -> None:
+    def __init__(self, routes: ASGIApp, access: AccessByPath, service: Service) -> None:
         self.routes = routes
+        self.access = access
         self.service = service
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -24,7 +26,7 @@ class Gate:
         started, status = perf_counter(), 0
         path, method = scope["path"].removeprefix(scope.get("root_path", "")), scope["method"]
 
-        async def noting(message: Message) -> None:
+        async def send_and_count(message: Message) -> None:
             nonlocal status
             if not status:
                 status = message["status"]
@@ -36,16 +38,18 @@ class Gate:
 
         try:
             headers, client = dict(scope["headers"]), (scope.get("client") or ("",))[0]
-            scope["caller"] = admit(self.service.keys, path, method, client, headers)
+            scope["caller"] = admit(
+                self.service.keys, self.access.of(path), method, client, headers
+            )
             scope["service"], scope["header"] = self.service, headers.get
             if path == "/predict" and method == "POST":
                 # The same handler that FastAPI would call. Its routing costs more than a decision.
                 response = await predict(Request(scope, receive))
-                await response(scope, receive, noting)
+                await response(scope, receive, send_and_count)
             else:
-                await self.routes(scope, receive, noting)
+                await self.routes(scope, receive, send_and_count)
         except Exception as error:
             response = problem(error)
             if not status:
-                await response(scope, receive, noting)
+                await response(scope, receive, send_and_count)
         return None

@@ -4,21 +4,24 @@ import json
 from pathlib import Path
 
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import as_records
 from loanscore.deciding.reasons import Wording
 from loanscore.errors import InvalidSetting
 from loanscore.registry.catalogue import catalogue
+from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
+from loanscore.registry.version import Version
 from loanscore.schema.fields import UNKNOWN_NOTATION
 from loanscore.tables.sheet import from_frame
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, now
-from loanscore_app.log.outcomes import record_outcomes
+from loanscore_app.log.entries import DAY, new_stem, now
+from loanscore_app.log.outcomes import store_outcomes
+from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Writer
-from loanscore_app.service.batches import Batch
 from loanscore_app.settings import service_settings
 from loanscore_training.data import simulation
 from loanscore_training.fitting.search import Progress
-from loanscore_training.pipeline import Trained, train
+from loanscore_training.pipeline import train_on_file
 from loanscore_training.settings import Business, Settings
 
 HORIZON_DAYS = 60
@@ -43,7 +46,7 @@ _SETTINGS = Settings(
 )
 
 
-def prepare(folder: Path, progress: Progress) -> Trained | None:
+def prepare(folder: Path, progress: Progress) -> Version | None:
     """Returns None if the folder has a demo already."""
     registry = Registry(folder)
     known = catalogue(registry)
@@ -56,11 +59,14 @@ def prepare(folder: Path, progress: Progress) -> Trained | None:
     registry.create()
     book = folder / "simulated-loans.csv"
     simulation.simulate(_LOANS).table.to_csv(book, index=False)
-    trained = train(book, _SETTINGS, registry, simulated=True, progress=progress)
+    trained = train_on_file(book, _SETTINGS, simulated=True, progress=progress)
+    progress("Writing the report and saving the version")
+    trained.save(registry)
+    adopt_first(registry, trained.version)
     (folder / "application.json").write_text(json.dumps(trained.version.schema.example(), indent=2))
     progress(f"Simulating {_WEEKS} weeks of traffic")
     _fill_log(Decider(trained.version), Database(service_settings(models=folder).url))
-    return trained
+    return trained.version
 
 
 def _fill_log(decider: Decider, database: Database) -> None:
@@ -69,17 +75,18 @@ def _fill_log(decider: Decider, database: Database) -> None:
         table = simulation.simulate(600, seed=1 + weeks_ago).table
         # Debts creep up in the last month, so that there is an alarm to look at.
         table["debt_to_income"] += max(0, 5 - weeks_ago) * 1.2
-        batch, sheet = Batch(decider, "demo", now() - 7 * DAY * weeks_ago), from_frame(table)
-        answers = batch.add_sheet(sheet, decider.schema.parse_sheet(sheet))
-        writer.write_batch(batch.stem, batch.chunks(), batch.tallies, None)
+        decisions = decider.decide(decider.schema.parse_sheet(from_frame(table)))
+        stem = new_stem(now() - 7 * DAY * weeks_ago)
+        batch = Pending(DecisionRequest(decider, "demo"), decisions, stem)
+        writer.write_batch([batch])
         if 7 * weeks_ago >= HORIZON_DAYS:
             closed = [
                 {"decision_id": answer["decision_id"], "defaulted": defaulted}
                 for answer, defaulted in zip(
-                    answers.to_pylist(), table[simulation.TARGET], strict=True
+                    as_records(batch.answers), table[simulation.TARGET], strict=True
                 )
                 if answer["decision"] == "approve"
             ]
-            record_outcomes(database, closed, UNKNOWN_NOTATION)
+            store_outcomes(database, closed, UNKNOWN_NOTATION)
     writer.close()
     database.close()

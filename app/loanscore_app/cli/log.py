@@ -49,9 +49,9 @@ def replay(
     """Score logged inputs again under their own versions. Exits with 1 if any differs."""
     from loanscore.registry.registry import Registry
     from loanscore_app.log import lookup
-    from loanscore_app.service.served_models import Lineup
+    from loanscore_app.service.served_models import ServedModels
 
-    decider, total, differing = cache(Lineup(Registry(models), None).decider), 0, 0
+    decider, total, differing = cache(ServedModels(Registry(models), None).decider), 0, 0
     with _opened(models) as database:
         chosen = [lookup.find(database, decision_id)] if decision_id else None
         for logged in chosen or lookup.between(database, *_span(since, until)):

@@ -6,7 +6,16 @@ import sys
 import typer
 
 from loanscore.errors import LoanscoreError
-from loanscore_app.cli import comparing, keys, log, promoting, scoring, serving, training
+from loanscore_app.cli import (
+    comparing,
+    keys,
+    log,
+    promoting,
+    reproducing,
+    scoring,
+    serving,
+    training,
+)
 from loanscore_app.cli.output import note
 
 cli = typer.Typer(
@@ -29,7 +38,7 @@ for command in (
     comparing.compare,
 ):
     cli.command()(command)
-cli.add_typer(comparing.reproduce, name="reproduce")
+cli.add_typer(reproducing.commands, name="reproduce")
 cli.add_typer(keys.commands, name="keys")
 cli.add_typer(log.commands, name="log")
 
@@ -41,4 +50,4 @@ def main() -> None:
         note(f"Error: {error}")
         sys.exit(2)
     finally:
-        gc.freeze()  # A last look for garbage among the libraries would take a fifth of a second.
+        gc.freeze()  # Skips the garbage collection at exit, which takes a fifth of a second.

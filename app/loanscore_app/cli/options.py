@@ -1,9 +1,16 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from loanscore.tables.sheet import ReadOptions
 
 Table = Annotated[
     Path, Argument(help="CSV or TSV (also gzipped), Parquet, xlsx, xls or JSON Lines.")
@@ -16,58 +23,115 @@ Scheduler = Annotated[
     str | None,
     Option(envvar="LOANSCORE_SCHEDULER", metavar="ADDRESS", help="Run on this Dask cluster."),
 ]
-DEFAULT_MODELS = Path("models")
-
-Target = Annotated[str | None, Option(metavar="COL", help="The column that holds the outcome.")]
-Bad = Annotated[
-    list[str] | None, Option(metavar="VALUE", help="An outcome that is a default. Repeatable.")
-]
-Good = Annotated[
-    list[str] | None, Option(metavar="VALUE", help="An outcome that is repaid. Repeatable.")
-]
-Id = Annotated[
-    str | None, Option(metavar="COL", help="Identifies a loan. Rows that share one stay together.")
-]
-Date = Annotated[
-    str | None, Option(metavar="COL", help="When a loan was made. The latest are the test rows.")
-]
 Test = Annotated[
     Path | None, Option(metavar="TABLE", help="Test on this table, not on a fifth of the rows.")
 ]
-Inputs = Annotated[
-    str | None, Option(metavar="COL,...", help="The only columns known at application.")
-]
-Exclude = Annotated[list[str] | None, Option(metavar="COL", help="Withhold a column. Repeatable.")]
-Keep = Annotated[
-    list[str] | None, Option(metavar="COL", help="Use a column despite a finding. Repeatable.")
-]
-Protected = Annotated[
-    list[str] | None, Option(metavar="COL", help="Treat a column as protected. Repeatable.")
-]
-UseProtected = Annotated[
-    list[str] | None,
-    Option(metavar="COL", help="Score a protected column, where the law allows it."),
-]
-Seed = Annotated[int | None, Option(help="[default: 42]")]
-Resampler = Annotated[
-    Literal["smote", "r-smote", "borderline", "adasyn", "none"] | None,
-    Option(help="[default: smote]"),
-]
-Features = Annotated[
-    str | None, Option(metavar="N|all", help="Inputs for the papers' models. [default: 7]")
-]
-Search = Annotated[Literal["grid", "random", "none"] | None, Option(help="[default: grid]")]
-Only = Annotated[str | None, Option(metavar="MODEL,...", help="Train only these models.")]
+DEFAULT_MODELS = Path("models")
 
-Decimal = Annotated[Literal["point", "comma"] | None, Option(help="Settles numbers such as 1,200.")]
-Dates = Annotated[
-    Literal["day-first", "month-first"] | None, Option(help="Settles dates such as 01/02/2024.")
-]
-Encoding = Annotated[str | None, Option(help="The file's encoding, if the detected one is wrong.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")]
-Columns = Annotated[
-    str | None, Option(metavar="A,B,...", help="Column names, for a file with no header.")
-]
-Ragged = Annotated[
-    Literal["pad", "skip"] | None, Option(help="For rows with too few or too many cells.")
-]
+
+def shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn each parameter that is one of the groups below into the options that it holds."""
+    own = signature(command, eval_str=True).parameters.values()
+    groups: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
+    flat = [
+        option.replace(kind=Parameter.KEYWORD_ONLY)
+        for p in own
+        for option in (signature(p.annotation).parameters.values() if p.name in groups else [p])
+    ]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in fields(group)})
+        command(**given)
+
+    run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {option.name: option.annotation for option in flat}
+    return run
+
+
+def split_names(text: str | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in (text or "").split(",") if name.strip())
+
+
+def _text(about: str, metavar: str = "COL") -> Any:
+    return Option(metavar=metavar, help=about)
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a table of past loans means."""
+
+    target: Annotated[str | None, _text("The column that holds the outcome.")] = None
+    bad: Annotated[
+        list[str] | None, _text("An outcome that is a default. Repeatable.", "VALUE")
+    ] = None
+    good: Annotated[list[str] | None, _text("An outcome that is repaid. Repeatable.", "VALUE")] = (
+        None
+    )
+    id: Annotated[str | None, _text("Identifies a loan. Rows that share one stay together.")] = None
+    date: Annotated[str | None, _text("When a loan was made. The latest are the test rows.")] = None
+    inputs: Annotated[str | None, _text("The only columns known at application.", "COL,...")] = None
+    exclude: Annotated[list[str] | None, _text("Withhold a column. Repeatable.")] = None
+    keep: Annotated[list[str] | None, _text("Use a column despite a finding. Repeatable.")] = None
+    protected: Annotated[list[str] | None, _text("Treat a column as protected. Repeatable.")] = None
+    use_protected: Annotated[
+        list[str] | None, _text("Score a protected column, where the law allows it.")
+    ] = None
+    seed: Annotated[int | None, Option(help="[default: 42]")] = None
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """Which models are made, and how."""
+
+    resampler: Annotated[
+        Literal["smote", "r-smote", "borderline", "adasyn", "none"] | None,
+        Option(help="[default: smote]"),
+    ] = None
+    features: Annotated[
+        str | None, _text("Inputs for the papers' models. [default: 7]", "N|all")
+    ] = None
+    search: Annotated[Literal["grid", "random", "none"] | None, Option(help="[default: grid]")] = (
+        None
+    )
+    sample: Annotated[
+        int | None, Option(help="Rows to search a large table on. [default: 30000]")
+    ] = None
+    only: Annotated[str | None, _text("Train only these models.", "MODEL,...")] = None
+    champion: Annotated[str | None, _text("Name the champion yourself.", "MODEL")] = None
+    cutoff: Annotated[float | None, Option(help="Decline from this probability up.")] = None
+    approval_rate: Annotated[float | None, Option(help="Set the cutoff to approve this share.")] = (
+        None
+    )
+    max_bad_rate: Annotated[float | None, Option(help="Approve all that this bad rate allows.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a file that could be read in more than one way."""
+
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="Settles numbers such as 1,200.")
+    ] = None
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None, Option(help="Settles dates such as 01/02/2024.")
+    ] = None
+    encoding: Annotated[
+        str | None, Option(help="The file's encoding, if the detected one is wrong.")
+    ] = None
+    sheet: Annotated[str | None, _text("Which sheet of a workbook to read.", "NAME")] = None
+    columns: Annotated[str | None, _text("Column names, for a file with no header.", "A,B,...")] = (
+        None
+    )
+    ragged: Annotated[
+        Literal["pad", "skip"] | None, Option(help="For rows with too few or too many cells.")
+    ] = None
+
+    def options(self) -> "ReadOptions":
+        from loanscore.tables.sheet import ReadOptions
+
+        given: dict[str, Any] = vars(self) | {"columns": split_names(self.columns)}
+        return ReadOptions(**given)

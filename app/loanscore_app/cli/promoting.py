@@ -9,7 +9,7 @@ from loanscore_app.cli import options as o
 from loanscore_app.cli.output import figure, say, say_json, table
 
 if TYPE_CHECKING:
-    from loanscore.registry.registry import Live
+    from loanscore.registry.registry import Deployment
 
 By = Annotated[str | None, Option(metavar="NAME", help="Who approved this. [default: your login]")]
 Why = Annotated[str, Option("--why", "--reason", help="Why, for the record.")]
@@ -26,7 +26,8 @@ def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
     elif not known["versions"]:
         say(f"{models} holds no version. Run: loanscore train TABLE --target COLUMN")
     else:
-        roles = {known[role]["version"]: role for role in ("shadow", "live") if known[role]}
+        deployed = (("shadow", known["shadow"]), ("live", known["live"]))
+        roles = {deployment["version"]: role for role, deployment in deployed if deployment}
         rows = [
             (
                 v["version"],
@@ -40,7 +41,7 @@ def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
         table("Versions", ("Version", "Role", "Table", "Champion", "Test AUC"), rows, texts=4)
         keys = ("at", "by", "action", "version", "model", "why")
         changes = [
-            (*(change[key] or "" for key in keys), figure(change["cutoff"], ".3f"))
+            (*(str(change.get(key) or "") for key in keys), figure(change["cutoff"], ".3f"))
             for change in known["history"]
         ]
         table(
@@ -107,14 +108,14 @@ def shadow(
     say(f"Shadow: {_described(chosen)}." if chosen else "No shadow is running.")
 
 
-def _announce(live: "Live", notes: list[str]) -> None:
+def _announce(live: "Deployment", notes: list[str]) -> None:
     say("\n".join([f"Live: {_described(live)}.", *notes]))
 
 
-def _described(live: "Live") -> str:
+def _described(live: "Deployment") -> str:
     cutoff = (
-        f"the chosen cutoff of {live.cutoff:g}"
-        if live.cutoff
+        f"the chosen cutoff of {live.strategy.cutoff:g}"
+        if live.strategy
         else "the cutoff that it was trained with"
     )
     return f"{live.version}, model {live.model}, at {cutoff}"

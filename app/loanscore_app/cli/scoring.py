@@ -3,37 +3,32 @@
 import gc
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from loanscore.errors import UnreadableTable
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import note
-from loanscore_app.cli.training import split_names
 
 if TYPE_CHECKING:
     from loanscore.deciding.file_scoring import Scored
+    from loanscore.deciding.strategy import Strategy
     from loanscore.tables.sheet import ReadOptions
 
 
+@o.shared_options
 def score(
-    context: Context,
     table: Annotated[Path, Argument(help="A table of applications, or a folder of them.")],
     out: Annotated[
         Path, Option("--out", "-o", help="A .csv, .tsv, .parquet or .jsonl file, or a folder.")
     ],
+    reading: o.Reading,
     version: Annotated[str | None, Option(help="A version other than the live one.")] = None,
     model: o.Model = None,
     reasons: Annotated[
         bool, Option("--reasons", help="Add up to four reasons to each row.")
     ] = False,
-    decimal: o.Decimal = None,
-    dates: o.Dates = None,
-    encoding: o.Encoding = None,
-    sheet: o.Sheet = None,
-    columns: o.Columns = None,
-    ragged: o.Ragged = None,
     scheduler: o.Scheduler = None,
     config: o.Config = None,
     models: o.Models = o.DEFAULT_MODELS,
@@ -42,10 +37,10 @@ def score(
     gc.set_threshold(30_000)  # Loading the libraries makes many objects, and little garbage.
 
     from loanscore.deciding.file_scoring import folder_jobs, score_file
-    from loanscore.registry.loading import open_version
+    from loanscore.registry.loading import load_from_registry
 
-    decider = open_version(models, name=version, config=config).decider(model)
-    options = read_options(context.params)
+    decider = load_from_registry(models, name=version, config=config).decider(model)
+    options = reading.options()
     jobs = folder_jobs(table, out) if table.is_dir() else [(table, out)]
     if scheduler:
         from loanscore_training.cluster import on_cluster
@@ -57,7 +52,7 @@ def score(
             config and config.resolve(),
             decider.version.name,
             decider.name,
-            decider.cutoff,
+            decider.strategy,
         )
         with on_cluster(scheduler):
             calls = [
@@ -82,26 +77,19 @@ def score(
         )
 
 
-def read_options(given: dict[str, Any]) -> "ReadOptions":
-    from loanscore.tables.sheet import ReadOptions
-
-    plain = {name: given[name] for name in ("decimal", "dates", "encoding", "sheet", "ragged")}
-    return ReadOptions(columns=split_names(given["columns"]), **plain)
-
-
 def _score_elsewhere(
     models: Path,
     config: Path | None,
     version: str,
     model: str,
-    cutoff: float,
+    strategy: "Strategy",
     table: Path,
     out: Path,
     options: "ReadOptions",
     reasons: bool,
 ) -> "Scored":
     from loanscore.deciding.file_scoring import score_file
-    from loanscore.registry.loading import open_version
+    from loanscore.registry.loading import load_from_registry
 
-    decider = open_version(models, name=version, config=config).decider(model, cutoff)
+    decider = load_from_registry(models, name=version, config=config).decider(model, strategy)
     return score_file(decider, table, out, options, reasons=reasons)

@@ -67,13 +67,13 @@ def demo(
     for name in ("DATABASE_URL", "STATE", "CONFIG"):
         os.environ.pop(f"LOANSCORE_{name}", None)
 
-    from loanscore_app.cli import demo
-    from loanscore_app.cli.training import show_trained
+    from loanscore_app.cli.demo import HORIZON_DAYS, prepare
+    from loanscore_app.cli.training_output import show_trained
 
-    os.environ["LOANSCORE_HORIZON_DAYS"] = str(demo.HORIZON_DAYS)
+    os.environ["LOANSCORE_HORIZON_DAYS"] = str(HORIZON_DAYS)
     say("This loan book and its traffic are simulated. No row is a real person's.")
-    if trained := demo.prepare(models, progress()):
-        show_trained(trained)
+    if trained := prepare(models, progress()):
+        show_trained(trained, models / trained.name)
     say(f"\nTry it: curl localhost:{port}/explain --json @{models / 'application.json'}\n")
     serve(host, port, models=models)
 

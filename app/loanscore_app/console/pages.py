@@ -8,28 +8,37 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 
+from loanscore_app.api.routes import Routes
+
+routes = Routes("Pages")
 _STATIC = Path(__file__).with_name("static")
-_PAGES = {"/": "index.html", "/docs": "docs.html"}
 _POLICY = (
     "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-src blob:; "
     "frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 )
 
 
-def add_pages(routes: FastAPI) -> None:
-    for path in _PAGES:
-        routes.add_route(path, _page)
-    routes.add_route("/static/access.json", _access)
-    routes.mount("/static/swagger", StaticFiles(directory=str(files("fastapi_offline") / "static")))
-    routes.mount("/static", StaticFiles(directory=_STATIC))
+def mount_files(application: FastAPI) -> None:
+    swagger = StaticFiles(directory=str(files("fastapi_offline") / "static"))
+    application.mount("/static/swagger", swagger)
+    application.mount("/static", StaticFiles(directory=_STATIC))
 
 
-async def _page(request: Request) -> Response:
-    name = _PAGES["/docs" if request.url.path.endswith("/docs") else "/"]
-    return FileResponse(_STATIC / name, headers={"content-security-policy": _POLICY})
+routes.access["/static/{file:path}"] = routes.access["/favicon.ico"] = "page"
 
 
-async def _access(request: Request) -> Response:
+@routes.page("/")
+async def console(request: Request) -> Response:
+    return FileResponse(_STATIC / "index.html", headers={"content-security-policy": _POLICY})
+
+
+@routes.page("/docs")
+async def reference(request: Request) -> Response:
+    return FileResponse(_STATIC / "docs.html", headers={"content-security-policy": _POLICY})
+
+
+@routes.page("/static/access.json")
+async def own_scopes(request: Request) -> Response:
     """The caller's own scopes, so that the console need not find them out by being refused."""
     caller = request.scope["caller"]
     return JSONResponse({"name": caller and caller.name, "scopes": caller.scopes if caller else []})

@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from loanscore.errors import InvalidSetting
 from loanscore_app.errors import LogUnavailable
-from loanscore_app.log.write_lock import Turns
+from loanscore_app.log.write_lock import WriteLock
 
 _WAIT_SECONDS = 10
 
@@ -35,7 +35,7 @@ class Database:
         self._migrating = threading.Lock()
         if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
             self.file = Path(str(parsed.database))
-            self._turns = Turns(f"{self.file}.lock", _WAIT_SECONDS)
+            self._write_lock = WriteLock(f"{self.file}.lock", _WAIT_SECONDS)
             options: dict[str, Any] = {"timeout": _WAIT_SECONDS}
         elif parsed.get_backend_name() == "postgresql":
             parsed = parsed.set(drivername="postgresql+psycopg")
@@ -109,10 +109,10 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
         if self.file:
-            self._turns.close()
+            self._write_lock.close()
 
     def _exclusive(self) -> AbstractContextManager[object]:
-        return self._turns.take() if self.file else nullcontext()
+        return self._write_lock.take() if self.file else nullcontext()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -11,19 +11,21 @@ import time
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import to_json
 
-from loanscore.deciding.answers import as_records
+from loanscore.deciding.decisions import Record, as_records
 from loanscore.schema.fields import Notation
 
 CHUNK_ROWS = 1000
 DAY = 86_400_000
 ERASED = "This decision was erased."
+Answers: TypeAlias = "list[Record] | pa.Table"
+"""Records for applications that came as JSON, and a table for those that came in one."""
 _STEM = 27
 _DECISION_ID = re.compile(r"([0-9a-f]{30})-(0|[1-9][0-9]{0,5})")
 
@@ -76,7 +78,7 @@ class Entry:
     payload: bytes
 
     @classmethod
-    def of_records(cls, id: str, caller: str, records: list[dict[str, Any]]) -> "Entry":
+    def of_records(cls, id: str, caller: str, records: list[Record]) -> "Entry":
         """Each record is an answer, with its `inputs`."""
         return cls(id, caller, "json", to_json(records, inf_nan_mode="null"))
 
@@ -107,14 +109,20 @@ class Entry:
         stored = pa.ipc.open_stream(self.payload).schema.metadata[b"notations"]
         return tuple(Notation(*pair) for pair in json.loads(stored))
 
-    def records(self, row: int | None = None, *, inputs: bool = True) -> list[dict[str, Any]]:
+    def records(self, row: int | None = None, *, inputs: bool = True) -> list[Record]:
         """All rows, or the one asked for. Those that carried an error have no `decision_id`."""
         rows = slice(None) if row is None else slice(row, row + 1)
         if self.form == "json":
-            # A logged field may nest as deeply as a request can, and here lies deeper still.
-            records: list[dict[str, Any]] = json.loads(self.payload)[rows]
+            # pydantic's parser stops at 200 levels, which a logged field may reach by itself.
+            records: list[Record] = json.loads(self.payload)[rows]
             return records if inputs else [without_inputs(record) for record in records]
         return as_records((self.table() if inputs else self.table().drop_columns("inputs"))[rows])
+
+    def answers(self) -> Answers:
+        """As they were sent to the caller."""
+        if self.form == "json":
+            return self.records(inputs=False)
+        return self.table().drop_columns("inputs")
 
     def applicants(self) -> list[str | None]:
         """Each row's identifier, as text."""
@@ -143,5 +151,5 @@ class Entry:
         return Entry.of_table(self.id, self.caller, table, self.notations)
 
 
-def without_inputs(record: dict[str, Any]) -> dict[str, Any]:
+def without_inputs(record: Record) -> Record:
     return {name: value for name, value in record.items() if name != "inputs"}

@@ -7,21 +7,16 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic_core import to_json
 
-from loanscore.tables.writing import JSON_COLUMNS, write_table
+from loanscore.deciding.decisions import FIELDS, NESTED_FIELDS
+from loanscore.tables.writing import write_table
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import between
 
 _COLUMNS = pa.schema(
-    dict.fromkeys(["decision_id", "id", "decided_at", "caller", "version", "model"], pa.string())
-    | {"probability": pa.float64(), "score": pa.int64(), "decision": pa.string()}
-    | {
-        "cutoff": pa.float64(),
-        "trial": pa.bool_(),
-        "simulated": pa.bool_(),
-        "base_score": pa.float64(),
-    }
-    | dict.fromkeys(JSON_COLUMNS, pa.string())
+    {name: shown.arrow_type for name, shown in FIELDS.items()}
+    | dict.fromkeys(["caller", "inputs"], pa.string())
 )
+_NESTED = (*NESTED_FIELDS, "inputs")
 _BLOCK = 10_000
 
 
@@ -34,12 +29,12 @@ def export_decisions(database: Database, out: Path, since: int, until: int) -> i
         while True:
             rows = [logged.shown() for logged in islice(decisions, _BLOCK)]
             for row in rows:
-                row |= {name: to_json(row[name]) for name in JSON_COLUMNS if name in row}
+                row |= {name: to_json(row[name]) for name in _NESTED if name in row}
                 row["id"] = None if row["id"] is None else str(row["id"])
             count += len(rows)
             yield pa.Table.from_pylist(rows, _COLUMNS)
             if len(rows) < _BLOCK:
                 return
 
-    write_table(blocks(), out)
+    write_table(blocks(), out, _NESTED)
     return count

@@ -1,4 +1,4 @@
-"""Idempotency keys, and the marks that hide a batch until its last chunk is written."""
+"""Idempotency keys. A batch always holds one, whose `done` hides it until it is all written."""
 
 import hashlib
 from collections.abc import Sequence
@@ -17,17 +17,19 @@ from loanscore_app.log.tables import requests
 
 LEASE = 2000
 """Milliseconds. A batch that has written nothing for this long has died: a retry replaces it."""
-Rival = str | KeyReused | StillInFlight | None
-"""What stands in a claim's way: the stem of a finished request, or a refusal."""
+Conflict = str | KeyReused | StillInFlight | None
+"""Why a key could not be taken: the stem of a finished request that has it, or a refusal."""
 
 
 @dataclass(frozen=True)
-class Claim:
-    key: str
+class IdempotencyKey:
+    digest: str
+    """Of the caller's name and the key, so that two callers never share one."""
     fingerprint: str
+    """Of the request, which a retry must repeat."""
 
     @classmethod
-    def of(cls, caller: str, key: str, *request: bytes) -> "Claim":
+    def of(cls, caller: str, key: str, *request: bytes) -> "IdempotencyKey":
         fingerprint = hashlib.sha256()
         for part in request:
             fingerprint.update(len(part).to_bytes(8))
@@ -35,24 +37,24 @@ class Claim:
         return cls(hashlib.sha256(f"{caller}\n{key}".encode()).hexdigest(), fingerprint.hexdigest())
 
 
-def answered(connection: sa.Connection, claim: Claim) -> str | None:
+def answered(connection: sa.Connection, key: IdempotencyKey) -> str | None:
     """The stem of the finished request that first used this key, if there is one."""
-    held = connection.execute(sa.select(requests).where(requests.c.key == claim.key)).first()
-    if held and held.fingerprint != claim.fingerprint:
+    held = connection.execute(sa.select(requests).where(requests.c.key == key.digest)).first()
+    if held and held.fingerprint != key.fingerprint:
         raise KeyReused("This Idempotency-Key was used for another request. Send a new key.")
     return str(held.stem) if held and held.done else None
 
 
 def take(
-    database: Database, connection: sa.Connection, claim: Claim, stem: str, *, done: bool
+    database: Database, connection: sa.Connection, key: IdempotencyKey, stem: str, *, done: bool
 ) -> str | None:
-    """Claim a key for `stem`. If an earlier request has finished under it, return its stem."""
-    row = _row(claim, stem, done=done)
+    """Take a key for `stem`. If an earlier request has finished under it, return its stem."""
+    row = _row(key, stem, done=done)
     if connection.execute(_insert_new(database), row).first():
         return None
-    mine = requests.c.key == claim.key
+    mine = requests.c.key == key.digest
     held = connection.execute(sa.select(requests).where(mine).with_for_update()).first()
-    if earlier := answered(connection, claim):
+    if earlier := answered(connection, key):
         return earlier
     if not held or held.touched > now() - LEASE:
         raise StillInFlight("The first request under this Idempotency-Key is still running.")
@@ -62,26 +64,34 @@ def take(
 
 
 def take_all(
-    database: Database, connection: sa.Connection, wanted: Sequence[tuple[Claim | None, str]]
-) -> list[Rival]:
-    """`take` for finished requests, each a claim and a stem. New keys go in by one statement."""
-    rivals: list[Rival] = [None] * len(wanted)
+    database: Database,
+    connection: sa.Connection,
+    wanted: Sequence[tuple[IdempotencyKey | None, str]],
+) -> list[Conflict]:
+    """`take` for finished requests, each a key and a stem. New keys go in by one statement."""
+    conflicts: list[Conflict] = [None] * len(wanted)
     # Keys are taken in one order, so that two workers cannot wait for each other.
-    keyed = sorted((claim.key, at, claim, stem) for at, (claim, stem) in enumerate(wanted) if claim)
+    keyed = sorted((key.digest, at, key, stem) for at, (key, stem) in enumerate(wanted) if key)
     if keyed:
-        rows = [_row(claim, stem, done=True) for _, _, claim, stem in keyed]
+        rows = [_row(key, stem, done=True) for _, _, key, stem in keyed]
         taken = set(connection.scalars(_insert_new(database), rows))
-        for _, at, claim, stem in keyed:
+        for _, at, key, stem in keyed:
             if stem not in taken:
                 try:
-                    rivals[at] = take(database, connection, claim, stem, done=True)
+                    conflicts[at] = take(database, connection, key, stem, done=True)
                 except (KeyReused, StillInFlight) as refusal:
-                    rivals[at] = refusal
-    return rivals
+                    conflicts[at] = refusal
+    return conflicts
 
 
-def _row(claim: Claim, stem: str, *, done: bool) -> dict[str, object]:
-    return {**vars(claim), "stem": stem, "done": done, "touched": now()}
+def _row(key: IdempotencyKey, stem: str, *, done: bool) -> dict[str, object]:
+    return {
+        "key": key.digest,
+        "fingerprint": key.fingerprint,
+        "stem": stem,
+        "done": done,
+        "touched": now(),
+    }
 
 
 @lru_cache(maxsize=1)
@@ -89,9 +99,9 @@ def _insert_new(database: Database) -> Any:
     return database.insert(requests).on_conflict_do_nothing().returning(requests.c.stem)
 
 
-def renew(connection: sa.Connection, claim: Claim, stem: str, *, done: bool) -> None:
+def renew(connection: sa.Connection, key: IdempotencyKey, stem: str, *, done: bool) -> None:
     """Fails if a retry has taken the key over, so that only one of the two is ever logged."""
-    mine = (requests.c.key == claim.key) & (requests.c.stem == stem)
+    mine = (requests.c.key == key.digest) & (requests.c.stem == stem)
     if not connection.execute(
         requests.update().where(mine).values(touched=now(), done=done)
     ).rowcount:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 
-from loanscore.arrays import Floats
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import Record
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import NotFound, quoted
+from loanscore.schema.applications import Application, Applications
 from loanscore.schema.schema import Schema
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry, locate, stem_of, time_bound
@@ -20,30 +21,34 @@ _PAGE = 100
 @dataclass(frozen=True)
 class Logged:
     entry: Entry
-    record: dict[str, Any]
+    record: Record
 
     @property
-    def made_by(self) -> tuple[str, str, float]:
-        return self.record["version"], self.record["model"], self.record["cutoff"]
+    def made_by(self) -> tuple[str, str, Strategy]:
+        """The version, the model and the strategy."""
+        return self.record["version"], self.record["model"], Strategy(self.record["cutoff"])
 
-    def shown(self) -> dict[str, Any]:
+    def shown(self) -> Record:
         return self.record | {"caller": self.entry.caller}
 
-    def row(self, schema: Schema) -> Floats:
-        """The application, parsed as it was when it was decided."""
+    def application(self, schema: Schema) -> Applications:
+        """Parsed as it was when it was decided."""
+        inputs = self.record["inputs"]
         if notations := self.entry.notations:
-            return schema.parse_again(self.record["inputs"], notations)
-        return schema.parse_one(self.record["inputs"])[0]
+            row = schema.parse_again(inputs, notations)
+        else:
+            row = schema.parse_row(inputs).row
+        return schema.gather([Application(row, self.record["id"], inputs)])
 
-    def explained(self, decider: Decider) -> dict[str, Any]:
+    def explained(self, decider: Decider) -> Record:
         """Whatever was issued at the time stands. The rest is worked out now."""
         if "contributions" in self.record:
             return self.record
-        return decider.explain_one(self.row(decider.schema), self.record["inputs"]) | self.record
+        return decider.explain(self.application(decider.schema)).records()[0] | self.record
 
-    def replayed(self, decider: Decider) -> dict[str, Any]:
-        """The answer that the same version, model and cutoff give today, and whether it agrees."""
-        answer = decider.decide_one(self.row(decider.schema))
+    def replayed(self, decider: Decider) -> Record:
+        """The answer that the same version, model and strategy give today, and if it agrees."""
+        (answer,) = decider.decide(self.application(decider.schema)).records()
         same = abs(answer["probability"] - self.record["probability"]) < 1e-9
         agrees = same and answer["decision"] == self.record["decision"]
         return {"decision_id": self.record["decision_id"], **answer, "agrees": agrees}
@@ -86,7 +91,7 @@ def entries_naming(
 
 
 def each_entry(database: Database, ids: Sequence[str], *, settled: bool = False) -> Iterator[Entry]:
-    """The finished entries among these, a page at a time. `settled` waits out their erasure."""
+    """The finished entries among these. With `settled`, it waits for any erasure of them to end."""
     for start in range(0, len(ids), _PAGE):
         with database.reading() as connection:
             hidden, wanted = unfinished(connection), entries.c.id.in_(ids[start : start + _PAGE])
@@ -96,7 +101,7 @@ def each_entry(database: Database, ids: Sequence[str], *, settled: bool = False)
         yield from (entry for entry in page if stem_of(entry.id) not in hidden)
 
 
-def of_applicant(database: Database, applicant: str, most: int = 100) -> list[dict[str, Any]]:
+def of_applicant(database: Database, applicant: str, most: int = 100) -> list[Record]:
     """The latest decisions under one identifier, newest first."""
     with database.reading() as connection:
         ids = entries_naming(database, connection, [applicant])[-most:]

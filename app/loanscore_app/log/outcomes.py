@@ -1,11 +1,12 @@
-"""Record which loans defaulted. A report replaces an earlier one, unless its date is older."""
+"""Store which loans defaulted. A report replaces an earlier one, unless its date is older."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
+from typing_extensions import TypedDict
 
+from loanscore.deciding.decisions import Record
 from loanscore.errors import quoted
 from loanscore.schema.fields import DateField, Notation, category_key, is_blank
 from loanscore_app.log.database import Database
@@ -19,6 +20,16 @@ _PAGE = 1000
 _UNKNOWN = "No live decision in the log has this id."
 
 
+class Rejected(TypedDict):
+    row: int
+    error: str
+
+
+class Recorded(TypedDict):
+    recorded: int
+    rejected: list[Rejected]
+
+
 @dataclass(frozen=True)
 class _Report:
     row: int
@@ -29,9 +40,7 @@ class _Report:
     """The start of that day, or 0 if none was given."""
 
 
-def record_outcomes(
-    database: Database, rows: Sequence[object], notation: Notation
-) -> dict[str, Any]:
+def store_outcomes(database: Database, rows: Sequence[object], notation: Notation) -> Recorded:
     """A row that cannot be read or matched is listed, and spoils no other."""
     reports, errors = [], {}
     for at, row in enumerate(rows):
@@ -44,12 +53,12 @@ def record_outcomes(
         with database.writing() as connection:
             errors |= _store(database, connection, matched[start : start + _PAGE])
     errors |= _withdraw_erased(database, matched)
-    rejected = [{"row": row, "error": errors[row]} for row in sorted(errors)]
+    rejected = [Rejected(row=row, error=errors[row]) for row in sorted(errors)]
     return {"recorded": len(rows) - len(rejected), "rejected": rejected}
 
 
 def _store(
-    database: Database, connection: sa.Connection, page: list[tuple[_Report, dict[str, Any] | None]]
+    database: Database, connection: sa.Connection, page: list[tuple[_Report, Record | None]]
 ) -> dict[int, str]:
     known = outcomes.c.decision_id.in_([record["decision_id"] for _, record in page if record])
     stored = connection.execute(
@@ -78,7 +87,7 @@ def _store(
 
 
 def _withdraw_erased(
-    database: Database, matched: list[tuple[_Report, dict[str, Any] | None]]
+    database: Database, matched: list[tuple[_Report, Record | None]]
 ) -> dict[int, str]:
     """Take back the outcomes of decisions that were erased or purged since they were matched."""
     stored = {report.row: record["decision_id"] for report, record in matched if record}
@@ -118,16 +127,18 @@ def _time(value: object, notation: Notation) -> int:
     return int(min(now() // DAY, day)) * DAY if day > 0 else 0
 
 
-def _matched(
-    database: Database, reports: list[_Report]
-) -> Iterator[tuple[_Report, dict[str, Any] | None]]:
-    """An application's id means its decision with an outcome, else its latest, approvals first."""
+def _matched(database: Database, reports: list[_Report]) -> Iterator[tuple[_Report, Record | None]]:
+    """Each report with its decision.
+
+    Where an application's id has several, it means the one that has an outcome already, or else
+    the latest approval, or else the latest of all.
+    """
     ids = {report.decision_id for report in reports if report.decision_id}
     names = {str(report.applicant) for report in reports if not report.decision_id}
     with database.reading() as connection:
         wanted = {*entries_naming(database, connection, sorted(names))}
     wanted.update(place[0] for decision_id in ids if (place := locate(decision_id)))
-    by_id, by_name = {}, dict[str, list[dict[str, Any]]]()
+    by_id, by_name = {}, dict[str, list[Record]]()
     for entry in each_entry(database, sorted(wanted)):
         for record in entry.records(inputs=False):
             if "decision_id" in record and "trial" not in record:
@@ -135,9 +146,11 @@ def _matched(
                     by_id[record["decision_id"]] = record
                 if record["id"] is not None and str(record["id"]) in names:
                     by_name.setdefault(str(record["id"]), []).append(record)
-    rivals = [r["decision_id"] for records in by_name.values() if len(records) > 1 for r in records]
+    candidates = [
+        r["decision_id"] for records in by_name.values() if len(records) > 1 for r in records
+    ]
     with database.reading() as connection:
-        listed = outcomes.c.decision_id.in_(sa.select(database.listed(rivals).c.value))
+        listed = outcomes.c.decision_id.in_(sa.select(database.listed(candidates).c.value))
         known = set(connection.scalars(sa.select(outcomes.c.decision_id).where(listed)))
     chosen = {
         name: max(

@@ -8,9 +8,10 @@ from functools import lru_cache
 import numpy as np
 import sqlalchemy as sa
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Array
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.screen import DECISIONS
+from loanscore.deciding.decisions import Decisions
+from loanscore.deciding.strategy import DECISIONS
 from loanscore.registry.baseline import BINS, Baseline, count_bins
 from loanscore_app.log import tables
 from loanscore_app.log.database import Database
@@ -27,12 +28,14 @@ class Tally:
     """A row of BINS for each input, one for the score, and one that begins with the decisions."""
 
 
-def tally(decider: Decider, day: int, X: Floats, probability: Floats, decisions: Array) -> Tally:
-    baseline = decider.version.baseline
+def tally(decider: Decider, day: int, decisions: Decisions) -> Tally:
+    baseline, scores = decider.version.baseline, decisions.scores
+    made = ~decisions.applications.failed if decisions.applications.errors else slice(None)
+    X, probability = scores.screened.X[made], scores.probability[made]
     counts = [
         count_bins(X, baseline.edges),
         count_bins(probability.reshape(-1, 1), _score_edges(baseline, decider.name)),
-        np.bincount(decisions, minlength=BINS)[None],
+        np.bincount(scores.decision[made], minlength=BINS)[None],
     ]
     return Tally(decider.version.name, decider.name, day, np.concatenate(counts))
 
@@ -47,10 +50,11 @@ class Totals:
         self._pending: dict[tuple[str, str], Array] = {}
 
     def add(self, connection: sa.Connection, tallies: Sequence[Tally]) -> None:
-        """Add tallies of one day, and write the totals. They are built on after `committed`."""
+        """Add tallies of one day, and write the totals. Call `committed` or `abandoned` next."""
         self._pending = {}
         if tallies and tallies[0].day != self._day:
-            # Under a new name, rows that are forgotten here stay whole.
+            # Counting starts again from zero. It does so under a new writer's name, or it would
+            # overwrite the totals that this worker has stored already.
             self._day, self._writer, self._totals = tallies[0].day, secrets.token_hex(8), {}
         for new in tallies:
             key = (new.version, new.model)
@@ -65,7 +69,7 @@ class Totals:
         self._pending = {}
 
     def abandoned(self) -> None:
-        """After a failed commit, which may or may not have landed, the old rows are left alone."""
+        """A failed commit may still have landed, so the next one counts afresh in new rows."""
         self._day, self._pending = 0, {}
 
 

@@ -1,4 +1,4 @@
-"""Writers to one SQLite file, in any process, take turns."""
+"""Lets one writer at a time, in any process, into a SQLite file."""
 
 import errno
 import fcntl
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Turns:
+class WriteLock:
     """A lock on a file that stays open. filelock reopens its file, at twice a commit's cost."""
 
     def __init__(self, path: str, patience: float) -> None:

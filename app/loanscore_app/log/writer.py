@@ -3,9 +3,10 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import sqlalchemy as sa
@@ -13,10 +14,9 @@ import sqlalchemy as sa
 from loanscore_app.errors import LogUnavailable, StillInFlight
 from loanscore_app.log import idempotency, tables
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Entry, stem_of
-from loanscore_app.log.idempotency import Claim
-from loanscore_app.log.tallies import Tally, Totals
-from loanscore_app.service.json_decisions import Group
+from loanscore_app.log.idempotency import Conflict, IdempotencyKey
+from loanscore_app.log.pending import NewEntry, Pending
+from loanscore_app.log.tallies import Totals
 
 logger = logging.getLogger("loanscore")
 _Result = TypeVar("_Result")
@@ -42,57 +42,61 @@ class Writer:
         """Do `work` in a transaction of its own, and wait for it."""
         return self._thread.submit(self._transact, work).result()
 
-    def write_groups(self, groups: Sequence[Group]) -> Future[list[idempotency.Rival]]:
-        """Log groups of one moment in one commit, but for those whose key another request holds."""
+    def write_together(
+        self, requests: Sequence[Pending], packed: Sequence[list[NewEntry]]
+    ) -> Future[list[Conflict]]:
+        """Log small requests, each with its entries, in one commit.
 
-        def insert(connection: sa.Connection) -> list[idempotency.Rival]:
-            keys = [(group.claim, stem_of(group.entry.id)) for group in groups]
-            rivals = idempotency.take_all(self._database, connection, keys)
-            if new := [group for group, rival in zip(groups, rivals, strict=True) if not rival]:
-                self._insert(connection, [(group.entry, group.applicants) for group in new])
-                self._totals.add(connection, [group.counted for group in new if group.counted])
-            return rivals
+        One whose key another request holds is left out.
+        """
+
+        def insert(connection: sa.Connection) -> list[Conflict]:
+            keys = [(pending.request.key, pending.stem) for pending in requests]
+            conflicts = idempotency.take_all(self._database, connection, keys)
+            if free := [at for at, conflict in enumerate(conflicts) if not conflict]:
+                self._insert(connection, [new for at in free for new in packed[at]])
+                self._count(connection, [requests[at] for at in free])
+            return conflicts
 
         return self._thread.submit(self._transact, insert)
 
-    def write_batch(
-        self,
-        stem: str,
-        chunks: Iterable[tuple[Entry, list[str]]],
-        counted: list[Tally],
-        claim: Claim | None,
-    ) -> str | None:
-        """Log entries, each with its applicants, in short commits that count only after the last.
+    def write_batch(self, blocks: Sequence[Pending]) -> str | None:
+        """Log one request's blocks in short commits, which count only once the last has landed.
 
         Returns the stem of an earlier request under the same key instead, if one has finished.
         """
-        mark = claim or Claim(stem, "")
-        if earlier := self._begin(mark, stem):
+        stem = blocks[0].stem
+        key = blocks[0].request.key or IdempotencyKey(stem, "")
+        if earlier := self._begin(key, stem):
             return earlier
 
-        def add(connection: sa.Connection, entry: Entry, applicants: list[str]) -> None:
-            idempotency.renew(connection, mark, stem, done=False)
-            self._insert(connection, [(entry, applicants)])
+        def add(new: NewEntry, connection: sa.Connection) -> None:
+            idempotency.renew(connection, key, stem, done=False)
+            self._insert(connection, [new])
 
         def finish(connection: sa.Connection) -> None:
-            idempotency.renew(connection, mark, stem, done=True)
-            self._totals.add(connection, counted)
+            idempotency.renew(connection, key, stem, done=True)
+            self._count(connection, blocks)
 
-        for chunk in chunks:
-            self.run(lambda connection: add(connection, *chunk))  # noqa: B023 - `run` waits
+        for block in blocks:
+            for new in block.entries():
+                self.run(partial(add, new))
         self.run(finish)
         return None
 
-    def _insert(self, connection: sa.Connection, chunks: list[tuple[Entry, list[str]]]) -> None:
-        connection.execute(_INSERT_ENTRY, [vars(entry) for entry, _ in chunks])
-        if named := [{"texts": json.dumps(names), "to": e.id} for e, names in chunks if names]:
+    def _insert(self, connection: sa.Connection, entries: list[NewEntry]) -> None:
+        connection.execute(_INSERT_ENTRY, [vars(entry) for entry, _ in entries])
+        if named := [{"texts": json.dumps(names), "to": e.id} for e, names in entries if names]:
             connection.execute(self._insert_applicants, named)
 
-    def _begin(self, mark: Claim, stem: str) -> str | None:
-        """Wait a little for an earlier attempt to finish, or to prove dead."""
+    def _count(self, connection: sa.Connection, logged: Sequence[Pending]) -> None:
+        self._totals.add(connection, [pending.tally for pending in logged if pending.tally])
+
+    def _begin(self, key: IdempotencyKey, stem: str) -> str | None:
+        """Wait a little for an earlier attempt to finish, or for its lease to run out."""
 
         def take(connection: sa.Connection) -> str | None:
-            return idempotency.take(self._database, connection, mark, stem, done=False)
+            return idempotency.take(self._database, connection, key, stem, done=False)
 
         deadline = time.monotonic() + 1.5 * idempotency.LEASE / 1000
         while time.monotonic() < deadline:

@@ -1,18 +1,18 @@
 """How far live applications, and their scores, have moved from what training saw."""
 
 from collections import Counter
-from typing import Any
 
 import sqlalchemy as sa
 
 from loanscore.arrays import Array
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.screen import DECISIONS
+from loanscore.deciding.strategy import DECISIONS
 from loanscore.registry.baseline import count_bins
 from loanscore.schema.dates import iso_date
 from loanscore.statistics import psi, psi_limit
 from loanscore_app.log.tables import tallies
 from loanscore_app.log.tallies import unpack_bins
+from loanscore_app.monitoring.figures import Alarm, DecisionCounts, Drift, PeriodDrift
 from loanscore_app.monitoring.periods import period_start, periods_back
 
 LARGE = 0.10
@@ -25,7 +25,7 @@ PERIODS = 26
 
 def drift_by_period(
     connection: sa.Connection, live: Decider, period: str, today: int
-) -> list[dict[str, Any]]:
+) -> list[PeriodDrift]:
     mine = (tallies.c.version == live.version.name) & (tallies.c.model == live.name)
     recent = tallies.c.day >= periods_back(today, period, PERIODS - 1)
     bins: dict[int, Array] = {}
@@ -38,13 +38,13 @@ def drift_by_period(
     tested = baseline.probabilities[live.name].reshape(-1, 1).copy()
     expected = [*baseline.counts, count_bins(tested, baseline.score_edges(live.name))[0]]
     return [
-        {"start": iso_date(start), **shares(decided[start]), **_series(live, expected, bins[start])}
+        _period(live, start, decided[start], expected, bins[start])
         for start in sorted(bins)
         if decided[start].total()
     ]
 
 
-def shares(counts: Counter[str]) -> dict[str, Any]:
+def shares(counts: Counter[str]) -> DecisionCounts:
     total = counts.total()
     return {
         "decisions": total,
@@ -53,16 +53,20 @@ def shares(counts: Counter[str]) -> dict[str, Any]:
     }
 
 
-def _series(live: Decider, expected: list[Array], actual: Array) -> dict[str, Any]:
+def _period(
+    live: Decider, start: int, decided: Counter[str], expected: list[Array], actual: Array
+) -> PeriodDrift:
     *inputs, score = [_judged(*pair, len(expected)) for pair in zip(expected, actual, strict=True)]
     named = dict(zip(live.schema.names, inputs, strict=True))
     return {
+        "start": iso_date(start),
+        **shares(decided),
         "score": score,
         "inputs": {n: v for n, v in named.items() if n != live.schema.loan_date},
     }
 
 
-def _judged(expected: Array, actual: Array, series: int) -> dict[str, Any]:
+def _judged(expected: Array, actual: Array, series: int) -> Drift:
     value, limit = (
         psi(expected, actual),
         max(LARGE, psi_limit(expected, actual, FALSE_ALARMS / series)),
@@ -74,9 +78,9 @@ def _judged(expected: Array, actual: Array, series: int) -> dict[str, Any]:
     }
 
 
-def drift_alarms(periods: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def drift_alarms(periods: list[PeriodDrift]) -> list[Alarm]:
     """Of the last two periods, since the latest may have only just begun."""
-    alarms = {}
+    alarms: dict[str | None, Alarm] = {}
     for period in periods[-2:]:
         for name, series in [(None, period["score"]), *period["inputs"].items()]:
             if series["alarm"]:

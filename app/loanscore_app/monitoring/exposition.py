@@ -13,6 +13,8 @@ from prometheus_client.core import (
 )
 
 from loanscore_app.monitoring.drift import LEAST_ROWS
+from loanscore_app.monitoring.overview import Overview
+from loanscore_app.monitoring.traffic import RouteTraffic
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 """Every scraper takes this, and Prometheus 3 fails on a type that it does not know."""
@@ -43,9 +45,7 @@ class _Collected:
         return self.families
 
 
-def exposition(
-    traffic: list[dict[str, Any]], overview: dict[str, Any] | None, *, ready: bool
-) -> bytes:
+def exposition(traffic: list[RouteTraffic], overview: Overview | None, *, ready: bool) -> bytes:
     families = [_gauge("ready", "1 if a model is live and the log can be written.", [], [(ready,)])]
     families += _of_traffic(traffic)
     if overview:
@@ -71,7 +71,7 @@ def _counter(
     return _filled(CounterMetricFamily(f"loanscore_{name}", about, labels=labels), samples)
 
 
-def _of_traffic(routes: list[dict[str, Any]]) -> Iterator[Metric]:
+def _of_traffic(routes: list[RouteTraffic]) -> Iterator[Metric]:
     statuses = [(r["route"], *pair) for r in routes for pair in r["by_status"].items()]
     yield _counter("requests", "Requests to this host's workers.", ["route", "status"], statuses)
     latency = HistogramMetricFamily(
@@ -83,7 +83,7 @@ def _of_traffic(routes: list[dict[str, Any]]) -> Iterator[Metric]:
     yield latency
 
 
-def _of_overview(overview: dict[str, Any]) -> Iterator[Metric]:
+def _of_overview(overview: Overview) -> Iterator[Metric]:
     live = [(overview["version"], overview["model"], overview["cutoff"])]
     yield _gauge("cutoff", "The live model's cutoff.", ["version", "model"], live)
     yield _counter(
@@ -98,7 +98,7 @@ def _of_overview(overview: dict[str, Any]) -> Iterator[Metric]:
         yield _gauge("decision_share", "Likewise.", ["decision"], period["shares"].items())
     models = overview["outcomes"]["models"]
     for name in ("loans", "observed_rate", "predicted_rate", "jeffreys_p", "auc", "test_auc"):
-        samples = [(entry["version"], entry["model"], entry[name]) for entry in models]
+        samples = [(entry["version"], entry["model"], entry.get(name)) for entry in models]
         yield _gauge(f"outcome_{name}", "Of mature, approved loans.", ["version", "model"], samples)
     bands = [
         (entry["version"], entry["model"], str(band["scores"][0]), band["jeffreys_p"])
@@ -112,5 +112,5 @@ def _of_overview(overview: dict[str, Any]) -> Iterator[Metric]:
                 f"shadow_{name}",
                 "Of live decisions.",
                 ["version"],
-                [(shadow["version"], shadow[name])],
+                [(shadow["version"], shadow.get(name))],
             )

@@ -1,22 +1,23 @@
 """Whether approved loans that are old enough to judge default as their models said they would.
 
-Every version with such loans is judged, since under monthly retraining none is the live one's.
+Every version with such loans is judged: under monthly retraining, the live one has none yet.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from scipy import special
 
 from loanscore.arrays import Floats
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import LoanscoreError
 from loanscore.registry.baseline import Baseline
 from loanscore.schema.dates import iso_date
 from loanscore.statistics import auc, auc_of_counts, jeffreys
-from loanscore_app.monitoring.matured import Matured, matured, too_young
+from loanscore_app.monitoring.figures import Alarm, DefaultRate, ModelOutcomes, Ranking
+from loanscore_app.monitoring.mature_loans import Matured, matured
 from loanscore_app.monitoring.periods import period_start
 
 FALSE_ALARMS = 0.001
@@ -30,23 +31,20 @@ _LEAST_DEFAULTS = 10
 
 def performance(
     connection: sa.Connection, baseline: Callable[[str], Baseline], period: str, mature_at: int
-) -> dict[str, Any]:
-    models = [
-        {"version": loans.version, "model": loans.model}
-        | _rates(loans, period)
-        | _ranking(loans.by_score, baseline, loans.version, loans.model)
-        for loans in matured(connection, mature_at)
-    ]
-    return {"too_young": too_young(connection, mature_at), "models": models}
+) -> list[ModelOutcomes]:
+    return [_judged(loans, baseline, period) for loans in matured(connection, mature_at)]
 
 
-def _rates(loans: Matured, period: str) -> dict[str, Any]:
+def _judged(loans: Matured, baseline: Callable[[str], Baseline], period: str) -> ModelOutcomes:
     days, rows = loans.by_day, loans.by_score
     starts = np.array([period_start(int(day), period) for day in days[:, 0]])
     bands = rows[:, 0] // BAND * BAND
     tests = len(set(bands)) + 3
     return {
+        "version": loans.version,
+        "model": loans.model,
         **_tested(rows, MATERIAL, tests),
+        **_ranking(rows, baseline, loans.version, loans.model),
         "bands": [
             {
                 "scores": [int(low), int(low) + BAND - 1],
@@ -61,7 +59,7 @@ def _rates(loans: Matured, period: str) -> dict[str, Any]:
     }
 
 
-def _tested(rows: Floats, material: float, tests: int) -> dict[str, Any]:
+def _tested(rows: Floats, material: float, tests: int) -> DefaultRate:
     loans, defaults, predicted = rows[:, 1:4].sum(axis=0).tolist()
     p_value = jeffreys(predicted / loans, defaults, loans)
     return {
@@ -76,9 +74,9 @@ def _tested(rows: Floats, material: float, tests: int) -> dict[str, Any]:
 
 def _ranking(
     rows: Floats, baseline: Callable[[str], Baseline], version: str, model: str
-) -> dict[str, Any]:
+) -> Ranking:
     """The live AUC, beside that of the test rows which the same cutoff would have approved."""
-    ranking: dict[str, Any] = {"auc": None, "test_auc": None, "auc_p": None, "auc_alarm": False}
+    ranking: Ranking = {"auc": None, "test_auc": None, "auc_p": None, "auc_alarm": False}
     _, loans, bad, _, cutoffs = rows[np.argsort(-rows[:, 0])].T
     good = loans - bad
     if not bad.any() or not good.any():
@@ -89,7 +87,9 @@ def _ranking(
         test = baseline(version)
     except LoanscoreError:
         return ranking
-    approved = (test.probabilities[model] < cutoffs.sum() / loans.sum()) & ~test.referred
+    approved = Strategy(cutoffs.sum() / loans.sum()).approves(
+        test.probabilities[model], test.referred
+    )
     if len(set(test.outcomes[approved])) == 2:
         tested = auc(test.outcomes[approved], test.probabilities[model][approved])
         drop = tested.value - live.value
@@ -100,11 +100,11 @@ def _ranking(
     return ranking
 
 
-def performance_alarms(models: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    alarms = []
+def performance_alarms(models: list[ModelOutcomes]) -> list[Alarm]:
+    alarms: list[Alarm] = []
     for entry in models:
         subject = f"{entry['version']} {entry['model']}"
-        places = [
+        places: list[tuple[str, DefaultRate]] = [
             ("in all", entry),
             *((f"in the period from {part['start']}", part) for part in entry["periods"][:-3:-1]),
             *(

@@ -12,14 +12,15 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from loanscore.deciding.answers import as_records
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.screen import DECISIONS
+from loanscore.deciding.decisions import as_records
+from loanscore.deciding.strategy import DECISIONS
 from loanscore.errors import UnreadableTable
 from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
 from loanscore_app.log.tables import shadows
+from loanscore_app.monitoring.figures import Disagreement, Flip, ShadowSummary
 
 _MOST_WAITING = 300_000
 _EXAMPLES = 20
@@ -31,11 +32,11 @@ class _Comparison:
     """By "live>shadow" decision."""
     skipped: int = 0
     distance: float = 0.0
-    examples: list[dict[str, Any]] = field(default_factory=list)
+    examples: list[Disagreement] = field(default_factory=list)
 
 
 def pairing(live: Decider, shadow: Decider) -> str:
-    return " ".join(f"{d.version.name}/{d.name}/{d.cutoff:.6g}" for d in (live, shadow))
+    return " ".join(f"{d.version.name}/{d.name}/{d.strategy.cutoff:.6g}" for d in (live, shadow))
 
 
 class ShadowScorer:
@@ -105,14 +106,12 @@ class ShadowScorer:
 def _compare(shadow: Decider, sent: Any, answers: Any, comparison: _Comparison) -> None:
     if isinstance(sent, Sheet):
         answers = as_records(answers.select(["decision_id", "probability", "decision"]))
-        try:
-            applications = shadow.schema.parse_sheet(sent)
-        except UnreadableTable:
-            comparison.pairs.update(f"{a['decision']}>error" for a in answers if "decision" in a)
-            return
-    else:
-        applications = shadow.schema.parse_many(sent)
-    scores = shadow.decide(applications.X)
+    try:
+        applications = shadow.schema.parse(sent)
+    except UnreadableTable:  # The table lacks one of the shadow's inputs.
+        comparison.pairs.update(f"{a['decision']}>error" for a in answers if "decision" in a)
+        return
+    scores = shadow.score(applications.X)
     others = zip(answers, scores.probability.tolist(), scores.decision.tolist(), strict=True)
     for row, (answer, probability, verdict) in enumerate(others):
         if "decision" not in answer:
@@ -122,7 +121,7 @@ def _compare(shadow: Decider, sent: Any, answers: Any, comparison: _Comparison) 
         if decision != "error":
             comparison.distance += abs(probability - answer["probability"])
         if decision != answer["decision"]:
-            example = {
+            example: Disagreement = {
                 "decision_id": answer["decision_id"],
                 "live": answer["decision"],
                 "shadow": decision,
@@ -130,14 +129,14 @@ def _compare(shadow: Decider, sent: Any, answers: Any, comparison: _Comparison) 
             comparison.examples = [*comparison.examples[1 - _EXAMPLES :], example]
 
 
-def shadow_summary(connection: sa.Connection, live: Decider, shadow: Decider) -> dict[str, Any]:
+def shadow_summary(connection: sa.Connection, live: Decider, shadow: Decider) -> ShadowSummary:
     stored = connection.scalars(
         sa.select(shadows.c.comparison).where(shadows.c.pairing == pairing(live, shadow))
     )
     parts = [_Comparison(**json.loads(text)) for text in stored]
     pairs: Counter[str] = sum((Counter(part.pairs) for part in parts), Counter())
     flips = [
-        dict(zip(("live", "shadow"), pair.split(">"), strict=True)) | {"count": count}
+        Flip(live=pair.split(">")[0], shadow=pair.split(">")[1], count=count)
         for pair, count in pairs.most_common()
         if len(set(pair.split(">"))) == 2
     ]

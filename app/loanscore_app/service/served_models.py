@@ -9,9 +9,10 @@ from pathlib import Path
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.reasons import Reasons, Wording, misspelt_inputs
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.registry.baseline import Baseline
-from loanscore.registry.loading import Opened, current_wording
+from loanscore.registry.loading import LoadedVersion, current_wording
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import load_version
 from loanscore.registry.version import Version
@@ -25,10 +26,10 @@ _RETRY_POLLS = 20
 class _Ready:
     live: Decider
     shadow: Decider | None
-    other: Callable[[str, str | None, float | None], Decider]
+    other: Callable[[str, str | None, Strategy | None], Decider]
 
 
-class Lineup:
+class ServedModels:
     """A new model is loaded and warmed beside the old one, then swapped in by one assignment."""
 
     def __init__(self, registry: Registry, config: Path | None) -> None:
@@ -53,13 +54,15 @@ class Lineup:
         return self._ready.shadow if self._ready else None
 
     def decider(
-        self, version: str | None, model: str | None, cutoff: float | None = None
+        self, version: str | None, model: str | None, strategy: Strategy | None = None
     ) -> Decider:
         """Any model of any version. The first call for one reads its files."""
         version = version or self.live.version.name
         if not self._ready:
-            return Opened(self.version(version), None, self._wording).decider(model, cutoff)
-        return self._ready.other(version, model, cutoff)
+            return LoadedVersion(self.version(version), None, self._wording).decider(
+                model, strategy
+            )
+        return self._ready.other(version, model, strategy)
 
     def start(self) -> None:
         stamp = self._stamp()
@@ -82,8 +85,8 @@ class Lineup:
         self.fault = fault
 
     def _prepare(self, faults: list[str]) -> _Ready:
-        state = self.registry.state()
-        live = state.live or self.registry.live()
+        promotions = self.registry.promotions()
+        live = promotions.live or self.registry.live()
         version = self.version(live.version)
         try:
             wording = current_wording(self.registry, self._config)
@@ -97,14 +100,16 @@ class Lineup:
             faults.append(f"{error} The wording of reasons is unchanged.")
 
         @lru_cache(maxsize=16)
-        def other(name: str, model: str | None, cutoff: float | None) -> Decider:
-            return Opened(self.version(name), live, self._wording).decider(model, cutoff)
+        def other(name: str, model: str | None, strategy: Strategy | None) -> Decider:
+            return LoadedVersion(self.version(name), live, self._wording).decider(model, strategy)
 
         decider, shadow = other(live.version, None, None), None
         decider.warm()
-        if state.shadow:
+        if promotions.shadow:
             try:
-                shadow = other(state.shadow.version, state.shadow.model, state.shadow.cutoff)
+                shadow = other(
+                    promotions.shadow.version, promotions.shadow.model, promotions.shadow.strategy
+                )
             except LoanscoreError as error:
                 faults.append(f"No shadow is running. {error}")
         return _Ready(decider, shadow, other)
@@ -117,7 +122,7 @@ class Lineup:
 
     def _stamp(self) -> list[tuple[int, int] | None]:
         stamps: list[tuple[int, int] | None] = []
-        for path in (self.registry.state_file, self._config or self.registry.config_file):
+        for path in (self.registry.promotions_file, self._config or self.registry.config_file):
             try:
                 stamps.append((path.stat().st_ino, path.stat().st_mtime_ns))
             except OSError:

@@ -1,68 +1,38 @@
-"""The running service's parts, and its two ways to give a logged decision. It knows no HTTP."""
+"""The running service: it decides one application or a batch, and logs before it answers."""
 
 import asyncio
 import gc
 import logging
 import sys
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
-
-import numpy as np
 
 from loanscore.arrays import cores
 from loanscore.deciding.decider import Decider
-from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.deciding.decisions import Record
+from loanscore.errors import LimitExceeded, LoanscoreError, NoLiveVersion
 from loanscore.registry.registry import Registry
-from loanscore_app.errors import LogUnavailable, Overloaded
+from loanscore.tables.sheet import Sheet
+from loanscore_app.errors import LogUnavailable
 from loanscore_app.log import idempotency, lookup
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Entry, now
-from loanscore_app.log.idempotency import Claim
+from loanscore_app.log.entries import Answers, new_stem, now
+from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.retention import sweep
 from loanscore_app.log.tables import shadows
 from loanscore_app.log.tallies import tally
 from loanscore_app.log.writer import Writer
+from loanscore_app.monitoring.overview import Overview, overview
 from loanscore_app.monitoring.shadow import ShadowScorer
 from loanscore_app.monitoring.traffic import Traffic
-from loanscore_app.service.batches import Batch
-from loanscore_app.service.group_commit import Singles
-from loanscore_app.service.json_decisions import Sent, Terms, with_fields
+from loanscore_app.service.group_commit import GroupCommit
 from loanscore_app.service.keys import Keys, digest
-from loanscore_app.service.served_models import Lineup
+from loanscore_app.service.served_models import ServedModels
+from loanscore_app.service.work_queue import WorkQueue
 from loanscore_app.settings import ServiceSettings, comma_separated
 
-_Result = TypeVar("_Result")
-
-
-class Choice(NamedTuple):
-    decider: Decider
-    trial: bool
-
-
-class Queue:
-    """Counts one kind of waiting work on the event loop, and refuses more than the limit."""
-
-    def __init__(self, kind: str, limit: int, threads: int = 1) -> None:
-        self._kind, self._limit, self._waiting = kind, limit, 0
-        self.pool = ThreadPoolExecutor(threads, kind)
-
-    def __enter__(self) -> None:
-        if self._waiting >= self._limit:
-            raise Overloaded(
-                f"{self._limit:,} {self._kind} are waiting already. Try again shortly."
-            )
-        self._waiting += 1
-
-    def __exit__(self, *error: object) -> None:
-        self._waiting -= 1
-
-    async def run(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(
-            self.pool, partial(work, *arguments)
-        )
+Block = Sheet | Sequence[object]
+"""Part of a batch as it was sent: rows of a table, or JSON objects."""
 
 
 class Service:
@@ -74,40 +44,40 @@ class Service:
             read=settings.read_keys.get_secret_value(),
             admin=settings.api_keys.get_secret_value(),
         )
-        self.lineup = Lineup(self.registry, settings.config)
+        self.served = ServedModels(self.registry, settings.config)
         self.database = Database(settings.url)
         self.log_fields = comma_separated(settings.log_fields)
-        self.requests = Queue("requests", settings.max_waiting_requests)
-        self.explanations = Queue("explanations", settings.max_waiting_explanations, cores())
-        self.batches = Queue("batches", settings.max_waiting_batches, 2)
+        self.requests = WorkQueue("requests", settings.max_waiting_requests)
+        self.explanations = WorkQueue("explanations", settings.max_waiting_explanations, cores())
+        self.batches = WorkQueue("batches", settings.max_waiting_batches, 2)
 
     def start(self, loop: asyncio.AbstractEventLoop) -> None:
         log = digest(self.database.name.encode())[:8] if self.settings.database_url else "0"
         self.traffic = Traffic(self.settings.state_folder / f"traffic-{log}")
         self.writer = Writer(self.database)
-        self._singles = Singles(self.writer, loop)
+        self._group_commit = GroupCommit(self.writer, loop)
         self.shadow = ShadowScorer(self.database)
-        self.lineup.start()
+        self.served.start()
         try:
             sweep(self.database)
         except LogUnavailable as error:
             self.writer.failing = True
             logging.getLogger("loanscore").error(str(error))
         with suppress(NoLiveVersion):
-            self._warm(self.lineup.live)
+            self._warm(self.served.live)
         # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
         sys.setswitchinterval(0.0002)
         gc.freeze()
 
     def _warm(self, live: Decider) -> None:
-        """Every kernel that a trial or the log will need, besides the live model's own."""
-        X = live.schema.parse_one(live.schema.example())[0]
-        tally(live, 0, X, np.zeros(1), np.zeros(1, np.int64))
+        """Load every kernel that a trial or the log will need, besides the live model's own."""
+        example = live.schema.parse_one(live.schema.example())
+        tally(live, 0, live.decide(example))
         for model in live.version.models.values():
-            model.explainer(X)(X)
+            model.explainer(example.X)(example.X)
 
     def stop(self) -> None:
-        self.lineup.stop()
+        self.served.stop()
         for queue in (self.batches, self.explanations):
             queue.pool.shutdown()
         self.shadow.close()
@@ -117,7 +87,7 @@ class Service:
 
     def check_ready(self) -> Decider:
         """The live model, if it could give a decision now. A failing log is tried again."""
-        live = self.lineup.live
+        live = self.served.live
         if self.writer.failing:
             probe = {"pairing": "probe", "writer": "", "comparison": str(now())}
             self.writer.run(
@@ -128,46 +98,71 @@ class Service:
                 pass
         return live
 
-    async def choose(self, version: str | None, model: str | None, trial: bool) -> Choice:
-        live = self.lineup.live
+    def overview(self) -> Overview:
+        return overview(self.database, self.served, self.settings, now())
+
+    async def choose(self, version: str | None, model: str | None) -> tuple[Decider, bool]:
+        """A model, which may have to be loaded first, and whether it is the live one."""
+        live = self.served.live
         if (version or live.version.name, model or live.name) == (live.version.name, live.name):
-            return Choice(live, trial)
-        return Choice(await asyncio.to_thread(self.lineup.decider, version, model), True)
+            return live, True
+        return await asyncio.to_thread(self.served.decider, version, model), False
 
     async def decide(
-        self, application: Any, choice: Choice, caller: str, claim: Claim | None, *, explain: bool
-    ) -> dict[str, Any]:
+        self, request: DecisionRequest, application: object, *, explain: bool
+    ) -> Record:
         """One answer, returned only once it is durable."""
-        decider, explanation = choice.decider, {}
+        decider = request.decider
         try:
-            row, inputs = decider.schema.parse_row(application)
-            identifier = decider.schema.identifier(application)
+            parsed = decider.schema.parse_row(application, self.log_fields)
         except LoanscoreError:
             # A retry is owed its first answer, even if a promotion has changed the inputs since.
-            if claim and (earlier := await asyncio.to_thread(self.earlier, claim)):
-                return earlier[0].records(0, inputs=False)[0]
+            if request.key and (earlier := await asyncio.to_thread(self._earlier, request)):
+                return earlier[0][0]
             raise
         if explain:
-            X = decider.schema.stack([row])
-            explanation = await self.explanations.run(decider.explain_one, X, inputs)
-        sent = Sent(identifier, row, with_fields(inputs, application, self.log_fields), explanation)
-        answer = await self._singles.decide(Terms(decider, choice.trial, caller, claim), sent)
+            decision = await self.explanations.run(decider.explain, decider.schema.gather([parsed]))
+            answer = await self._group_commit.log(request, decision)
+        else:
+            answer = await self._group_commit.decide_and_log(request, parsed)
         if isinstance(answer, str):
-            return (await asyncio.to_thread(self.entries, answer))[0].records(0, inputs=False)[0]
-        if not choice.trial and (shadow := self.lineup.shadow):
-            self.shadow.offer(decider, shadow, [application], [answer])
+            return (await asyncio.to_thread(self._logged_answers, answer))[0][0]
+        self._offer_to_shadow(request, [application], [answer])
         return answer
 
-    def log_batch(self, batch: Batch, claim: Claim | None) -> list[Entry] | None:
-        """Make a batch durable, or return the entries of the one that first used its key."""
-        stem = self.writer.write_batch(batch.stem, batch.chunks(), batch.tallies, claim)
-        return self.entries(stem) if stem else None
+    def decide_batch(
+        self, request: DecisionRequest, read: Callable[[], Sequence[Block]], *, reasons: bool
+    ) -> list[Answers]:
+        """Answers in parts, returned only once all are durable. It blocks its thread.
 
-    def earlier(self, claim: Claim) -> list[Entry] | None:
-        with self.database.reading() as connection:
-            stem = idempotency.answered(connection, claim)
-        return self.entries(stem) if stem else None
+        `read` gives at least one block. It is not called for a retry of a finished request.
+        """
+        if request.key and (earlier := self._earlier(request)):
+            return earlier
+        blocks, decider, limit = read(), request.decider, self.settings.max_batch_reasons
+        if reasons and sum(map(len, blocks)) > limit:
+            raise LimitExceeded(f"Reasons are given for up to {limit:,} rows. Send them in parts.")
+        stem, chunks, decided = new_stem(now()), 0, []
+        for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
+            decisions = decider.decide(applications, reasons=reasons)
+            decided.append(Pending(request, decisions, stem, chunks))
+            chunks += len(decided[-1].entry_ids)
+        if earlier_stem := self.writer.write_batch(decided):
+            return self._logged_answers(earlier_stem)
+        for block, pending in zip(blocks, decided, strict=True):
+            self._offer_to_shadow(request, block, pending.answers)
+        return [pending.answers for pending in decided]
 
-    def entries(self, stem: str) -> list[Entry]:
+    def _offer_to_shadow(self, request: DecisionRequest, sent: Block, answers: Answers) -> None:
+        if not request.trial and (shadow := self.served.shadow):
+            self.shadow.offer(request.decider, shadow, sent, answers)
+
+    def _earlier(self, request: DecisionRequest) -> list[Answers] | None:
+        """The answers to the finished request that first used this one's key, if there is one."""
         with self.database.reading() as connection:
-            return lookup.read_entries(connection, lookup.of_stem(stem))
+            stem = request.key and idempotency.answered(connection, request.key)
+        return self._logged_answers(stem) if stem else None
+
+    def _logged_answers(self, stem: str) -> list[Answers]:
+        with self.database.reading() as connection:
+            return [e.answers() for e in lookup.read_entries(connection, lookup.of_stem(stem))]

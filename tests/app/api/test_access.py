@@ -30,9 +30,9 @@ def test_with_no_keys_another_name_site_or_proxy_is_refused(server, application,
 
 def test_with_no_keys_a_remote_caller_is_refused_whatever_it_claims(tmp_path):
     keys = Keys(Registry(tmp_path))
-    assert admit(keys, "/metrics", "GET", "::1", {b"host": b"localhost:8000"})
+    assert admit(keys, "read", "GET", "::1", {b"host": b"localhost:8000"})
     with pytest.raises(ForbiddenCaller):
-        admit(keys, "/metrics", "GET", "192.0.2.7", {b"host": b"localhost:8000"})
+        admit(keys, "read", "GET", "192.0.2.7", {b"host": b"localhost:8000"})
 
 
 def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(

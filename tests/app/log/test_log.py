@@ -231,7 +231,7 @@ def test_an_outcome_does_not_outlive_an_erasure_during_its_report(logged, applic
     monkeypatch.setattr(outcomes, "_matched", match_then_erase)
     with closing(Database(logged.settings["database_url"])) as database:
         reports = [{"id": name, "defaulted": True} for name in names]
-        reply = outcomes.record_outcomes(database, reports, Notation())
+        reply = outcomes.store_outcomes(database, reports, Notation())
         with database.reading() as connection:
             kept = set(connection.scalars(tables.outcomes.select()))
     assert [row["row"] for row in reply["rejected"]] == [1]

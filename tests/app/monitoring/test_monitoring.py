@@ -12,14 +12,14 @@ from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import Notation
 from loanscore.tables.sheet import from_frame
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, now
-from loanscore_app.log.outcomes import record_outcomes
+from loanscore_app.log.entries import DAY, new_stem, now
+from loanscore_app.log.outcomes import store_outcomes
+from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Writer
 from loanscore_app.monitoring.exposition import prefers_text
 from loanscore_app.monitoring.overview import overview
 from loanscore_app.monitoring.periods import period_start
-from loanscore_app.service.batches import Batch
-from loanscore_app.service.served_models import Lineup
+from loanscore_app.service.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import TARGET, simulate
 from tests.books import records, train_on
@@ -31,21 +31,25 @@ class Lender:
 
     def __init__(self, models, database):
         self.database, self.writer, self.at = database, Writer(database), now()
-        self.lineup, self.settings = Lineup(Registry(models), None), ServiceSettings(horizon_days=7)
-        self.lineup.refresh()
+        self.served, self.settings = (
+            ServedModels(Registry(models), None),
+            ServiceSettings(horizon_days=7),
+        )
+        self.served.refresh()
 
     def week(self, table):
         self.at += 7 * DAY
-        live, sheet = self.lineup.live, from_frame(table)
-        batch = Batch(live, "test", self.at)
-        ids = batch.add_sheet(sheet, live.schema.parse_sheet(sheet))["decision_id"].to_pylist()
-        self.writer.write_batch(batch.stem, batch.chunks(), batch.tallies, None)
+        live, sheet = self.served.live, from_frame(table)
+        decisions = live.decide(live.schema.parse_sheet(sheet))
+        batch = Pending(DecisionRequest(live, "test"), decisions, new_stem(self.at))
+        self.writer.write_batch([batch])
+        ids = batch.answers["decision_id"].to_pylist()
         outcomes = [
             {"decision_id": id, "defaulted": bad}
             for id, bad in zip(ids, table[TARGET], strict=True)
         ]
-        record_outcomes(self.database, outcomes, Notation())
-        alarms = overview(self.database, self.lineup, self.settings, self.at)["alarms"]
+        store_outcomes(self.database, outcomes, Notation())
+        alarms = overview(self.database, self.served, self.settings, self.at)["alarms"]
         return {alarm["kind"]: alarm["subject"] for alarm in alarms}
 
 
@@ -78,10 +82,10 @@ def test_a_rise_in_defaults_raises_an_alarm_once_the_loans_are_old_enough(lender
 def test_outcomes_that_no_longer_follow_the_score_raise_an_alarm(lender):
     table = simulate(20_000, seed=7).table
     lender.week(table.assign(**{TARGET: (table.index % 14 == 0).astype(int)}))
-    (model,) = overview(lender.database, lender.lineup, lender.settings, lender.at + 8 * DAY)[
+    (model,) = overview(lender.database, lender.served, lender.settings, lender.at + 8 * DAY)[
         "outcomes"
     ]["models"]
-    tested = lender.lineup.live.version.record["models"][lender.lineup.live.name]["auc"]
+    tested = lender.served.live.version.summary.models[lender.served.live.name].auc
     assert model["auc"] == pytest.approx(0.5, abs=0.03)
     assert model["test_auc"] < tested  # Among approved loans alone, risk is harder to rank.
     assert model["auc_p"] < 0.05

@@ -12,7 +12,7 @@ from alembic.config import Config
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY, new_stem
 from loanscore_app.log.tables import outcome_totals, outcomes
-from loanscore_app.monitoring.matured import WINDOW_DAYS, matured, too_young
+from loanscore_app.monitoring.mature_loans import WINDOW_DAYS, matured, too_young
 
 NOW = 20_000 * DAY + DAY // 2
 

@@ -4,6 +4,8 @@ import pytest
 
 import loanscore
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import as_records
+from loanscore.deciding.strategy import Strategy
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
 from tests.books import records, train_on
@@ -88,13 +90,28 @@ def test_a_future_application_is_scored_like_a_past_one(version, application):
 
 
 def test_a_probability_at_the_cutoff_is_declined(trained, application):
-    X = trained.version.schema.parse_one(application)[0]
-    at = Decider(trained.version).decide_one(X)["probability"]
-    assert Decider(trained.version, cutoff=at).decide_one(X)["decision"] == "decline"
-    assert (
-        Decider(trained.version, cutoff=np.nextafter(at, 1).item()).decide_one(X)["decision"]
-        == "approve"
-    )
+    def answer(strategy):
+        parsed = trained.version.schema.parse_one(application)
+        return Decider(trained.version, strategy=strategy).decide(parsed).records()[0]
+
+    at = answer(None)["probability"]
+    assert answer(Strategy(at))["decision"] == "decline"
+    assert answer(Strategy(np.nextafter(at, 1).item()))["decision"] == "approve"
+
+
+def test_deciding_twice_gives_the_same_referral(trained, application):
+    decider = Decider(trained.version)
+    parsed = decider.schema.parse_one(application | {"home": "castle", "purpose": "space travel"})
+    first, second = (decider.decide(parsed).records() for _ in range(2))
+    assert first == second
+    assert [w["code"] for w in second[0]["warnings"]] == ["new_category"] * 2
+
+
+def test_records_and_a_table_hold_the_same_answers(trained, fresh):
+    sent = [row | {"income": "lots"} if at % 7 else row for at, row in enumerate(records(fresh))]
+    decider = Decider(trained.version, model="scorecard")
+    decisions = decider.explain(decider.schema.parse(sent))
+    assert as_records(decisions.table()) == decisions.records()
 
 
 @pytest.mark.parametrize("model", MODELS[4:])
@@ -123,8 +140,8 @@ def test_a_middling_value_is_worded_by_the_direction_that_harms(trained):
     schema = trained.version.schema
     decider, points = Decider(trained.version, model="scorecard"), np.zeros(len(schema.names))
     points[schema.names.index("recent_inquiries")] = -5
-    row = schema.parse_one(schema.example() | {"recent_inquiries": 1})[0][0]
-    assert decider.reasons_for(row, points, 0.9)[0]["code"] == "RECENT_INQUIRIES_HIGH"
+    row = schema.parse_one(schema.example() | {"recent_inquiries": 1}).X[0]
+    assert decider.explanations.reasons_for(row, points, True)[0]["code"] == "RECENT_INQUIRIES_HIGH"
 
 
 @pytest.mark.parametrize("model", ["knn", "forest", "scorecard"])
@@ -135,7 +152,7 @@ def test_a_decline_always_has_a_reason_under_a_very_strict_cutoff(models, traine
         fresh.loc[version.score(fresh).probability.nsmallest(8).index], reasons=True
     )
     assert set(scored.decision) == {"decline"}
-    used = set(trained.version.record["models"][model]["features"])
+    used = set(trained.version.summary.models[model].features)
     assert all(reasons and set(reasons[0]["features"]) <= used for reasons in scored.reasons)
 
 

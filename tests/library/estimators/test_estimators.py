@@ -3,7 +3,7 @@ import pytest
 from imblearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import f_classif, mutual_info_classif
+from sklearn.feature_selection import f_classif
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.preprocessing import minmax_scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -15,7 +15,6 @@ from loanscore.estimators import (
     RadiusSMOTE,
     WFVANNClassifier,
 )
-from loanscore.estimators.information import mutual_information
 from loanscore.estimators.radius_smote import NoSafeRowWarning
 
 X, y = make_classification(600, 8, n_informative=4, n_classes=3, weights=[0.6, 0.3], random_state=0)
@@ -74,13 +73,3 @@ def test_radius_smote_warns_and_still_balances_when_no_row_is_safe():
     line, labels = np.arange(60.0)[:, None], (np.arange(60) % 10 == 5).astype(int)
     with pytest.warns(NoSafeRowWarning):
         assert np.bincount(RadiusSMOTE().fit_resample(line, labels)[1]).tolist() == [54, 54]
-
-
-def test_mutual_information_is_scikit_learns():
-    columns = np.column_stack([X, X[:, 0].round(), X[:, 1] > 1, np.full(len(X), 3.0)])
-    labels = np.concatenate([[7], y[1:]])  # One class has a single row.
-    np.testing.assert_allclose(
-        mutual_information(columns, labels, 4),
-        mutual_info_classif(columns, labels, random_state=4),
-        atol=1e-12,
-    )

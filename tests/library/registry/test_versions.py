@@ -51,7 +51,7 @@ def test_scoring_needs_no_fitting_library(trained, application, tmp_path):
         f"print([v.predict({application!r}, model=m)['probability'] for m in v.models])"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path)
-    X = trained.version.schema.parse_one(application)[0]
+    X = trained.version.schema.parse_one(application).X
     assert json.loads(printed) == [m.probability(X)[0] for m in trained.version.models.values()]
 
 
@@ -69,12 +69,12 @@ def test_a_later_version_waits_and_inherits_the_lenders_cutoff(models, book, tra
         0.33,
     )
     assert promotion.rollback(registry).live.model == "forest"
-    assert promotion.rollback(registry).live.cutoff is None
+    assert promotion.rollback(registry).live.strategy is None
     with pytest.raises(InvalidSetting):
         promotion.rollback(registry)
-    history = registry.state().history
-    assert [change.action for change in history] == ["promote"] * 3 + ["rollback"] * 2
-    assert (history[1].by, history[1].why) == ("Risk committee", "Q1")
+    history = registry.promotions().history
+    assert [change["action"] for change in history] == ["promote"] * 3 + ["rollback"] * 2
+    assert (history[1]["by"], history[1]["why"]) == ("Risk committee", "Q1")
 
 
 def test_new_inputs_must_be_confirmed(models, book, trained):

@@ -54,8 +54,8 @@ def test_leaking_rows_are_dropped_and_such_an_application_is_referred(tmp_path, 
     frame = BOOK.assign(source=np.where(batch, "Z", np.where(noise > 0, "A", "B")))
     frame.loc[batch, ["debt_to_income", "card_utilisation"]] = np.nan
     trained = train_on(frame, tmp_path / "models")
-    record, version = trained.version.record, loanscore.load(trained.path)
-    assert sum(note["count"] for note in record["dropped_rows"]) == batch.sum()
+    summary, version = trained.version.summary, loanscore.load(trained.path)
+    assert sum(note.count for note in summary.dropped_rows) == batch.sum()
     assert {"debt_to_income", "card_utilisation"} <= set(version.inputs)
     assert (
         version.predict(application | {"source": "Z"})["warnings"][0]["code"] == "excluded_segment"

@@ -7,7 +7,7 @@ from tests.books import run_on
 
 def test_reference_rows_are_real_and_stand_for_the_table_better_than_random_ones():
     run = run_on(simulate(20_000).table, only=["scorecard"])
-    rows, fitted = run.search.study.rows, run.fitted["scorecard"]
+    rows, fitted = run.search.study.loans, run.fitted["scorecard"]
     X = fitted.encoding.apply(rows.X)
     truth = fitted.scorer.explainer(X[:1])(X).mean(axis=0)
 

@@ -5,7 +5,12 @@ import pandas as pd
 import pytest
 
 import loanscore
+from loanscore.registry.registry import Registry
+from loanscore.tables.sheet import from_frame
+from loanscore_training.data.simulation import TARGET
+from loanscore_training.pipeline import train
 from loanscore_training.report.fairness import fairness
+from loanscore_training.settings import Settings
 from tests.books import run_on, train_on
 
 
@@ -13,7 +18,7 @@ def test_the_report_is_self_contained_and_opens_with_the_verdict(trained):
     page = (trained.path / "report.html").read_text()
     assert not re.search(r"<script|(src|href)=\"(?!#|data:)", page)
     assert re.findall(r"<h2[^>]*>([^<]+)", page)[0] == "Verdict"
-    assert trained.version.record["data"]["sha256"] in page
+    assert trained.version.summary.data.sha256 in page
 
 
 def test_the_scorecards_printed_points_add_up_to_its_score(book, tmp_path):
@@ -28,7 +33,7 @@ def test_the_scorecards_printed_points_add_up_to_its_score(book, tmp_path):
 def test_fairness_figures_match_a_plain_count_by_group(book):
     run = run_on(book, only=["scorecard"])
     approved = (
-        run.probabilities["scorecard"] < run.contenders["scorecard"].model.cutoff
+        run.probabilities["scorecard"] < run.contenders["scorecard"].strategy.cutoff
     ) & ~run.test.referred
     expected = pd.Series(approved).groupby(np.array(run.test.sheet.table["sex"].to_pylist())).mean()
     (by_sex,) = [column for column in fairness(run) if column.column == "sex"]
@@ -45,3 +50,15 @@ def test_a_strong_stand_in_goes_in_the_verdict(book, tmp_path):
         train_on(book.assign(height=height), tmp_path / "models").path / "report.html"
     ).read_text()
     assert "height is a strong stand-in for the protected sex" in page.split('id="data"')[0]
+
+
+def test_the_verdict_counts_approvals_as_the_service_would(book, fresh, tmp_path):
+    """A referral is no approval, on any page of the report."""
+    held = fresh.assign(home=np.where(fresh.index % 4, fresh.home, "castle"))
+    settings = Settings(target=TARGET, only=["scorecard"], search="none")
+    trained = train(from_frame(book), settings, test=from_frame(held))
+    assert not list(tmp_path.iterdir())
+    served = loanscore.load(trained.save(Registry(tmp_path))).score(held).decision
+    assert not Registry(tmp_path).promotions().live
+    assert (served == "refer").mean() >= 0.25
+    assert f"it would approve {(served == 'approve').mean():.0%} of" in trained.report

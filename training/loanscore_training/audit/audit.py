@@ -1,7 +1,6 @@
 """The audit: from a book's training rows to the schema and the rows that a model may learn from."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.stats import hypergeom
@@ -9,23 +8,23 @@ from scipy.stats import hypergeom
 from loanscore.arrays import Array, Floats
 from loanscore.deciding.screen import Segment
 from loanscore.errors import InvalidSetting, UnusableData
-from loanscore.schema.fields import CategoryField, DateField, Field
+from loanscore.registry.summary import AuditSummary, AuditWarning, DroppedRows, Finding
+from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.schema import Schema
-from loanscore_training.audit.findings import DroppedRows, Finding
 from loanscore_training.audit.leaks import LeakHunt
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.vocabulary import after_the_loan, lenders_opinion
-from loanscore_training.data.book import Book, require_enough
+from loanscore_training.data.book import Book, earnings, require_enough
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
+from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import FOLDS, assign_folds
 
 
 @dataclass(frozen=True)
 class Audit:
-    schema: Schema
-    X: Floats
+    loans: Loans
     rows: Array
-    """The book's rows that `X` holds."""
+    """Where in the book those loans are."""
     segments: tuple[Segment, ...]
     withheld: list[Finding]
     overridden: list[Finding]
@@ -33,14 +32,18 @@ class Audit:
     warnings: list[Finding]
     dropped: list[DroppedRows]
 
-    def summary(self, dropped_from_test: list[DroppedRows]) -> dict[str, Any]:
-        return {
-            "inputs": self.schema.names,
-            "withheld": [vars(finding) for finding in self.withheld],
-            "overridden": [vars(finding) for finding in self.overridden],
-            "warnings": [{"column": w.column, "why": w.why} for w in self.warnings],
-            "dropped_rows": [vars(note) for note in self.dropped + dropped_from_test],
-        }
+    @property
+    def schema(self) -> Schema:
+        return self.loans.schema
+
+    def summary(self, dropped_from_test: list[DroppedRows]) -> AuditSummary:
+        return AuditSummary(
+            inputs=self.schema.names,
+            withheld=self.withheld,
+            overridden=self.overridden,
+            warnings=[AuditWarning(found.column, found.why) for found in self.warnings],
+            dropped_rows=self.dropped + dropped_from_test,
+        )
 
 
 def audit(book: Book) -> Audit:
@@ -74,16 +77,25 @@ def audit(book: Book) -> Audit:
         "referred."
     )
     dropped = [DroppedRows(batch.rows, f"{batch.evidence} {why}") for batch in hunt.batches]
+    rows = book.training[hunt.rows]
     return Audit(
-        schema,
-        X,
-        book.training[hunt.rows],
+        Loans(schema, X, y, book.groups[rows], earnings(book, y, _amounts(book, rows))),
+        rows,
         segments,
         [withheld[name] for name in _names(book) if name in withheld],
         overridden,
         _warnings(book, schema, X, y, hunt.auc),
         book.dropped + dropped,
     )
+
+
+def _amounts(book: Book, rows: Array) -> Floats | None:
+    if not (business := book.settings.business):
+        return None
+    amount = book.columns[business.amount]
+    if not isinstance(amount.field, NumberField) or not (amount.values > 0).any():
+        raise InvalidSetting(f"business.amount: {business.amount} does not hold sums of money.")
+    return np.asarray(amount.values[rows])
 
 
 def _require_unrelated(y: Array, groups: Array) -> None:
@@ -181,6 +193,12 @@ def _settled(
     schema, fields = schema.only(names), list[Field]()
     for field, values in zip(schema.fields, X.T, strict=True):
         field = with_ranges(field, values, required=field.name in book.settings.required)
+        if declared := book.settings.directions.get(field.name):
+            if isinstance(field, CategoryField):
+                raise InvalidSetting(
+                    f"directions: {field.name} holds categories, which have no order."
+                )
+            field = replace(field, direction=1 if declared == "raises" else -1)
         if field.name == own:
             field = replace(
                 field, typical=float(np.nanmax(book.columns[own].values[book.training]))

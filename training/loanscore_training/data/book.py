@@ -8,11 +8,11 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.names import find_column, match_names, words
+from loanscore.registry.summary import DroppedRows
 from loanscore.schema.columns import Column, parse_column, table_notation
 from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import DateField
 from loanscore.tables.sheet import Sheet
-from loanscore_training.audit.findings import DroppedRows
 from loanscore_training.data import splitting
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.data.target import outcome_values, outcomes
@@ -33,7 +33,7 @@ _LISTS = ("inputs", "exclude", "keep", "protected", "use_protected", "required")
 
 @dataclass(frozen=True)
 class Book:
-    """Closed loans only. With a test table, `training` and `testing` index different sheets."""
+    """Closed loans only."""
 
     settings: Settings
     """With every column named as the table spells it."""
@@ -42,6 +42,7 @@ class Book:
     y: Array
     groups: Array
     training: Array
+    """The rows of `sheet` that may be trained on."""
     test_sheet: Sheet
     test_y: Array
     loan_date: str | None
@@ -52,7 +53,7 @@ class Book:
 
 def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Book:
     settings = _spelt_as_in(sheet, settings)
-    if not sheet.rows:
+    if not sheet:
         raise UnusableData(f"{sheet.source} has a header but no rows.")
     target = Column(sheet.table[settings.target])
     meanings = outcome_values(settings.target, target, settings.bad, settings.good)
@@ -64,7 +65,7 @@ def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Bo
     columns = {
         c.field.name: c for c in recognise(sheet, _needed(names, settings), date=settings.date)
     }
-    if settings.date and not test:
+    if settings.date and test is None:
         mature, note = _mature(columns[settings.date], closed)
         closed &= mature
         dropped.append(note)
@@ -73,12 +74,12 @@ def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Bo
     if not closed.all():
         sheet = sheet.take(np.flatnonzero(closed))
         columns = {name: replace(c, values=c.values[closed]) for name, c in columns.items()}
-    if test:
+    if test is not None:
         test, test_y, note = _closed_test_rows(test, settings, meanings)
         dropped.append(note)
     groups = _groups(sheet, test, columns, settings)
-    if test:
-        held, groups = groups[sheet.rows :], groups[: sheet.rows]
+    if test is not None:
+        held, groups = groups[len(sheet) :], groups[: len(sheet)]
         training = ~np.isin(groups, held)
         straddling = ~training
     else:
@@ -163,7 +164,7 @@ def _closed_test_rows(
     target = find_column(settings.target, test.table.column_names, "--test")
     outcome = outcomes(Column(test.table[target]), *meanings)
     closed = np.flatnonzero(~np.isnan(outcome))
-    note = DroppedRows(test.rows - len(closed), "They are test rows that are still open.")
+    note = DroppedRows(len(test) - len(closed), "They are test rows that are still open.")
     return test.take(closed), outcome[closed].astype(np.int64), note
 
 
@@ -177,6 +178,15 @@ def values_in(sheet: Sheet, column: Recognised) -> Floats | None:
     return parse_column(column.field, cells, notation).values
 
 
+def earnings(book: Book, y: Array, amounts: Floats | None) -> Floats | None:
+    """What each loan made or lost. One of unknown size counts as the median."""
+    business = book.settings.business
+    if not business or amounts is None or np.isnan(amounts).all():
+        return None
+    amounts = np.where(np.isnan(amounts), np.nanmedian(amounts), amounts)
+    return np.asarray(amounts * np.where(y == 1, -business.loss_given_default, business.margin))
+
+
 def _groups(
     sheet: Sheet, test: Sheet | None, columns: dict[str, Recognised], settings: Settings
 ) -> Array:
@@ -184,19 +194,19 @@ def _groups(
     content = []
     for name, column in columns.items():
         if name != settings.id and not (column.finding and column.finding.kind != "warning"):
-            more = values_in(test, column) if test else np.empty(0)
+            more = values_in(test, column) if test is not None else np.empty(0)
             if more is not None:
                 content.append(np.concatenate([column.values, more]))
-    sheets = [sheet, test] if test else [sheet]
+    sheets = [sheet, test] if test is not None else [sheet]
     keys = [splitting.fingerprints(content)] if content else []
     if settings.id:
         ids = []
         for part in sheets:
             found = match_names([settings.id], part.table.column_names)
-            cells = part.table[found[settings.id]].to_pylist() if found else [None] * part.rows
+            cells = part.table[found[settings.id]].to_pylist() if found else [None] * len(part)
             ids += [None if cell is None else str(cell).strip() or None for cell in cells]
         keys.append(np.array(ids, dtype=object))
-    return splitting.related(sum(part.rows for part in sheets), keys)
+    return splitting.related(sum(len(part) for part in sheets), keys)
 
 
 def _test_rows(y: Array, groups: Array, days: Floats | None, settings: Settings) -> Bools:

@@ -10,6 +10,7 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.errors import UnreadableTable
 from loanscore.names import fold, words
+from loanscore.registry.summary import Finding
 from loanscore.schema.columns import Column, parse_column, table_notation
 from loanscore.schema.dates import read_date
 from loanscore.schema.fields import (
@@ -23,7 +24,6 @@ from loanscore.schema.fields import (
 )
 from loanscore.schema.numbers import BLANK_WORDS, LARGEST, read_number
 from loanscore.tables.sheet import Sheet
-from loanscore_training.audit.findings import Finding
 
 _DATE_WORDS = {"date", "dt", "dob", "vintage", "yyyymm", "yyyymmdd", "timestamp", "period"}
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "reference", "ssn", "iban", "unnamed"}

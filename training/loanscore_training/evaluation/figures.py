@@ -1,69 +1,59 @@
-"""The test rows, scored as the service would score them, and the figures that come of it."""
+"""The figures by which models are compared."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations
 
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.deciding.screen import Policy, Screen
-from loanscore.errors import UnusableData
-from loanscore.statistics import Estimate, auc, ks
-from loanscore.tables.sheet import Sheet
-from loanscore_training.audit.audit import Audit
-from loanscore_training.audit.findings import DroppedRows
-from loanscore_training.data.book import Book
+from loanscore.deciding.strategy import Strategy
+from loanscore.registry.summary import Classification, Confusion, Figures
+from loanscore.statistics import Estimate, auc, delong, ks, mcnemar
 
 
 @dataclass(frozen=True)
-class TestRows:
-    sheet: Sheet
-    X: Floats
-    y: Array
-    referred: Bools
-    dropped: list[DroppedRows]
+class PairTest:
+    first: str
+    second: str
+    auc_gap: float
+    delong_p: float
+    mcnemar_p: float
 
 
-def screened_test_rows(book: Book, audited: Audit) -> TestRows:
-    """An unreadable cell counts as a gap, as it does in the training rows."""
-    schema, X = audited.schema, audited.schema.parse_sheet(book.test_sheet).X
-    kept = np.ones(len(X), dtype=bool)
-    for segment in audited.segments:
-        kept &= ~segment.holds(X[:, schema.names.index(segment.column)])
-    X, y = X[kept], book.test_y[kept]
-    if (rarer := min(y.sum(), len(y) - y.sum())) < 1:
-        raise UnusableData(
-            f"The {len(y):,} test rows hold {y.sum()} defaults and {len(y) - y.sum()} good loans, "
-            f"and at least {rarer + 1} of each is needed. Give other rows with --test."
-        )
-    referred = Screen(schema, Policy()).apply(X)[:, -1] > 0
-    why = "They are test rows of the kind that gives its outcome away, so they prove nothing."
-    dropped = [DroppedRows(int((~kept).sum()), why)] * (not kept.all())
-    return TestRows(book.test_sheet.take(np.flatnonzero(kept)), X, y, referred, dropped)
-
-
-def classification(y: Array, declined: Bools) -> dict[str, Any]:
+def classification(y: Array, declined: Bools) -> Classification:
     tn, fp, fn, tp = np.bincount(2 * y + declined, minlength=4).tolist()
-    return {
-        "accuracy": (tp + tn) / len(y),
-        "precision": tp / max(tp + fp, 1),
-        "recall": tp / max(tp + fn, 1),
-        "f1": 2 * tp / max(2 * tp + fp + fn, 1),
-        "confusion": {"tn": tn, "fp": fp, "fn": fn, "tp": tp},
-    }
+    return Classification(
+        accuracy=(tp + tn) / len(y),
+        precision=tp / max(tp + fp, 1),
+        recall=tp / max(tp + fn, 1),
+        f1=2 * tp / max(2 * tp + fp + fn, 1),
+        confusion=Confusion(tn, fp, fn, tp),
+    )
 
 
-def figures(y: Array, probability: Floats, cutoff: float) -> dict[str, Any]:
+def figures(y: Array, probability: Floats, strategy: Strategy) -> Figures:
     area, squares = auc(y, probability), (probability - y) ** 2
     brier = Estimate(float(squares.mean()), float(squares.std() / len(y) ** 0.5))
-    return {
-        "cutoff": cutoff,
-        **classification(y, probability >= cutoff),
-        "auc": area.value,
-        "auc_interval": np.clip(area.interval, 0, 1).tolist(),
-        "gini": 2 * area.value - 1,
-        "ks": ks(y, probability)[0],
-        "brier": brier.value,
-        "brier_interval": np.clip(brier.interval, 0, 1).tolist(),
-        "mean_probability": float(probability.mean()),
-    }
+    return Figures(
+        **vars(classification(y, strategy.too_risky(probability))),
+        cutoff=strategy.cutoff,
+        auc=area.value,
+        auc_interval=np.clip(area.interval, 0, 1).tolist(),
+        gini=2 * area.value - 1,
+        ks=ks(y, probability)[0],
+        brier=brier.value,
+        brier_interval=np.clip(brier.interval, 0, 1).tolist(),
+        mean_probability=float(probability.mean()),
+    )
+
+
+def pairwise_tests(
+    y: Array, risks: Mapping[str, Floats], declined: Mapping[str, Bools]
+) -> list[PairTest]:
+    tests = []
+    for first, second in combinations(risks, 2):
+        gap, p_value = delong(y, risks[first], risks[second])
+        right = [declined[name] == (y == 1) for name in (first, second)]
+        tests.append(PairTest(first, second, gap.value, p_value, mcnemar(*right)))
+    return tests

@@ -4,30 +4,52 @@ import multiprocessing
 import resource
 import sys
 import time
-from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
-from itertools import combinations
-from typing import Any
+from dataclasses import dataclass, replace
+from statistics import mean, stdev
 
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.statistics import delong, mcnemar
+from loanscore.registry.summary import Figures
 from loanscore_training.data.book import Book
+from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import assign_folds
-from loanscore_training.evaluation.figures import figures
+from loanscore_training.evaluation.figures import PairTest, figures, pairwise_tests
 from loanscore_training.fitting.run import Run, fit_models, run_book
 from loanscore_training.fitting.search import Progress
-from loanscore_training.recipes.recipe import Rows
+from loanscore_training.settings import Settings
 
-_FIGURES = ("auc", "brier", "accuracy", "f1")
+
+@dataclass(frozen=True)
+class Spread:
+    mean: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class NestedFigures:
+    auc: Spread
+    brier: Spread
+    accuracy: Spread
+    f1: Spread
+    train_seconds: float
+    peak_megabytes: float
+    microseconds_a_row: float
+
+
+@dataclass(frozen=True)
+class NestedComparison:
+    folds: int
+    repeats: int
+    models: dict[str, NestedFigures]
+    pairs: list[PairTest]
 
 
 def nested_comparison(
     book: Book, *, folds: int, repeats: int, progress: Progress
-) -> dict[str, Any]:
-    results: dict[str, list[dict[str, Any]]] = {}
+) -> NestedComparison:
+    results: dict[str, list[Figures]] = {}
     first: list[tuple[Array, dict[str, Floats], dict[str, Bools]]] = []
     for repeat in range(repeats):
         fold_of = assign_folds(book.y, book.groups, book.settings.seed + repeat, folds)
@@ -38,66 +60,44 @@ def nested_comparison(
                 book, training=training, test_sheet=book.sheet.take(held), test_y=book.y[held]
             )
             run = run_book(outer, lambda step: None)
-            cutoffs = {name: entry.model.cutoff for name, entry in run.contenders.items()}
+            y = run.test.loans.y
             for name, risk in run.probabilities.items():
-                results.setdefault(name, []).append(figures(run.test.y, risk, cutoffs[name]))
+                results.setdefault(name, []).append(figures(y, risk, run.contenders[name].strategy))
             if repeat == 0:  # Later repeats test the same loans again, so they add no evidence.
-                declined = {name: risk >= cutoffs[name] for name, risk in run.probabilities.items()}
-                first.append((run.test.y, run.probabilities, declined))
+                first.append((y, run.probabilities, run.too_risky))
     models = {}
     for name, scored in results.items():
         progress(f"Timing {name} alone")
-        spreads = {figure: [part[figure] for part in scored] for figure in _FIGURES}
-        summary = {
-            f: {"mean": float(np.mean(v)), "sd": float(np.std(v, ddof=1))}
-            for f, v in spreads.items()
-        }
-        models[name] = summary | _cost(run, name)
+        auc, brier, accuracy, f1 = (
+            Spread(mean(values), stdev(values))
+            for values in zip(*((f.auc, f.brier, f.accuracy, f.f1) for f in scored), strict=True)
+        )
+        models[name] = NestedFigures(auc, brier, accuracy, f1, *_cost(run, name))
     y = np.concatenate([part[0] for part in first])
     risks = {name: np.concatenate([part[1][name] for part in first]) for name in results}
     declined = {name: np.concatenate([part[2][name] for part in first]) for name in results}
-    return {
-        "folds": folds,
-        "repeats": repeats,
-        "models": models,
-        "pairs": pairwise_tests(y, risks, declined),
-    }
+    return NestedComparison(folds, repeats, models, pairwise_tests(y, risks, declined))
 
 
-def pairwise_tests(
-    y: Array, risks: Mapping[str, Floats], declined: Mapping[str, Bools]
-) -> list[dict[str, Any]]:
-    tests = []
-    for first, second in combinations(risks, 2):
-        gap, p_value = delong(y, risks[first], risks[second])
-        right = [declined[name] == (y == 1) for name in (first, second)]
-        tests.append(
-            {"first": first, "second": second, "auc_gap": gap.value}
-            | {"delong_p": p_value, "mcnemar_p": mcnemar(*right)}
-        )
-    return tests
+def _cost(run: Run, name: str) -> tuple[float, float, float]:
+    """Seconds and megabytes to train one model, and microseconds to score a row.
 
-
-def _cost(run: Run, name: str) -> dict[str, float]:
-    """In a fresh process, since models that are trained together share their work and memory."""
-    rows, groups = run.search.study.rows, run.book.groups[run.audit.rows]
+    They are measured in a fresh process, since models that are trained together share their work.
+    """
+    arguments = run.audit.loans, run.book.settings, name, run.test.loans.X
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(_measure, rows, groups, name, run.test.X).result()
+        return pool.submit(_measure, *arguments).result()
 
 
-def _measure(rows: Rows, groups: Array, name: str, X: Floats) -> dict[str, float]:
+def _measure(loans: Loans, settings: Settings, name: str, X: Floats) -> tuple[float, float, float]:
     def peak() -> float:
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
             1e6 if sys.platform == "darwin" else 1e3
         )
 
     before, started = peak(), time.perf_counter()
-    model = fit_models(rows, groups, [name], None, lambda step: None)[2][name].model
+    model = fit_models(loans, settings, [name], lambda step: None)[2][name].model
     trained = time.perf_counter()
     model.raw(X)
     scoring = (time.perf_counter() - trained) / len(X)
-    return {
-        "train_seconds": trained - started,
-        "peak_megabytes": peak() - before,
-        "microseconds_a_row": 1e6 * scoring,
-    }
+    return trained - started, peak() - before, 1e6 * scoring

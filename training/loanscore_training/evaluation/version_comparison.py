@@ -1,14 +1,13 @@
 """Compare two versions on one table: what a promotion would change."""
 
 from collections import Counter
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.deciding.answers import failures
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.screen import DECISIONS
+from loanscore.deciding.strategy import APPROVE, DECISIONS
 from loanscore.errors import UnusableData
 from loanscore.names import find_column, match_names
 from loanscore.schema.columns import Column
@@ -18,34 +17,57 @@ from loanscore.tables.sheet import Sheet
 from loanscore_training.data.target import outcomes
 
 
+class VersionFigures(TypedDict):
+    version: str
+    model: str
+    cutoff: float
+    approval_rate: float
+    auc: float | None
+    bad_rate: float | None
+
+
+Flip = TypedDict("Flip", {"from": str, "to": str, "count": int})
+
+
+class VersionComparison(TypedDict):
+    rows: int
+    unreadable_rows: int
+    versions: list[VersionFigures]
+    delong_p: float | None
+    flips: list[Flip]
+    flipped_lines: list[int]
+    inputs: dict[str, list[str]]
+
+
 def compare_versions(
     old: Decider, new: Decider, sheet: Sheet, *, target: str | None
-) -> dict[str, Any]:
+) -> VersionComparison:
     parsed = [decider.schema.parse_sheet(sheet) for decider in (old, new)]
-    sound = ~(failures(parsed[0]) | failures(parsed[1]))
+    sound = ~(parsed[0].failed | parsed[1].failed)
     if not sound.any():
         errors = parsed[0].errors or parsed[1].errors
         raise UnusableData(
             f"No row of {sheet.source} can be scored. {next(iter(errors.values()), '')}"
         )
     scores = [
-        d.decide(applications.X[sound]) for d, applications in zip((old, new), parsed, strict=True)
+        d.score(applications.X[sound]) for d, applications in zip((old, new), parsed, strict=True)
     ]
     y = _outcomes(new, sheet, target)[sound]
     closed = ~np.isnan(y)
     judged = len(set(y[closed])) == 2
     sides = []
     for decider, scored in zip((old, new), scores, strict=True):
-        approved = scored.decision == DECISIONS.index("approve")
+        approved = scored.decision == APPROVE
+        repaid_or_not = y[closed & approved]
         sides.append(
-            {"version": decider.version.name, "model": decider.name, "cutoff": decider.cutoff}
-            | {"approval_rate": float(approved.mean())}
-            | {"auc": auc(y[closed], scored.probability[closed]).value if judged else None}
-            | {
-                "bad_rate": float(y[closed & approved].mean())
-                if (closed & approved).any()
-                else None
-            }
+            VersionFigures(
+                version=decider.version.name,
+                model=decider.name,
+                cutoff=decider.strategy.cutoff,
+                approval_rate=float(approved.mean()),
+                auc=auc(y[closed], scored.probability[closed]).value if judged else None,
+                bad_rate=float(repaid_or_not.mean()) if len(repaid_or_not) else None,
+            )
         )
     before, after = (scored.decision for scored in scores)
     flipped = np.flatnonzero(before != after)
@@ -68,18 +90,16 @@ def compare_versions(
 
 def _outcomes(decider: Decider, sheet: Sheet, target: str | None) -> Floats:
     """All NaN for a table of applications that have no outcome yet."""
-    record, names = decider.version.record, sheet.table.column_names
-    if not target and not match_names([record["settings"]["target"]], names):
-        return np.full(sheet.rows, np.nan)
+    summary, names = decider.version.summary, sheet.table.column_names
+    if not target and not match_names([summary.settings["target"]], names):
+        return np.full(len(sheet), np.nan)
     column = Column(
-        sheet.table[find_column(target or record["settings"]["target"], names, "--target")]
+        sheet.table[find_column(target or summary.settings["target"], names, "--target")]
     )
-    return outcomes(
-        column, frozenset(record["outcomes"]["bad"]), frozenset(record["outcomes"]["good"])
-    )
+    return outcomes(column, frozenset(summary.outcomes.bad), frozenset(summary.outcomes.good))
 
 
-def _changed_inputs(old: Decider, new: Decider) -> dict[str, Any]:
+def _changed_inputs(old: Decider, new: Decider) -> dict[str, list[str]]:
     before, after = ({field.name: field for field in d.schema.fields} for d in (old, new))
     changed = []
     for name in [name for name in after if name in before]:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from loanscore.arrays import Floats
+import numpy as np
+
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import InvalidSetting
 from loanscore.scoring.model import Model
 from loanscore.statistics import log_loss
 from loanscore_training.fitting.calibration import calibrate
-from loanscore_training.fitting.cutoffs import Tradeoff, choose_cutoff, tradeoff
+from loanscore_training.fitting.cutoffs import ScoredLoans, choose_cutoff
 from loanscore_training.fitting.reference_rows import reference_rows
 from loanscore_training.fitting.search import Search
 from loanscore_training.recipes import RECIPES
@@ -18,26 +20,21 @@ from loanscore_training.settings import Settings
 @dataclass(frozen=True)
 class Contender:
     model: Model
+    strategy: Strategy
     loss: float
     """Out-of-fold log loss, after calibration."""
-    tradeoff: Tradeoff
+    out_of_fold: ScoredLoans
 
 
-def contender(name: str, fitted: Fitted, found: Search, earned: Floats | None) -> Contender:
+def contender(name: str, fitted: Fitted, found: Search) -> Contender:
     study, raw = found.study, found.best[name].raw
-    settings = study.rows.settings
     calibration = calibrate(raw, study.y, share=RECIPES[name].share)
     log_odds, probability = calibration.apply(raw)
-    curve = tradeoff(study.y, probability, None if earned is None else earned[study.held_out])
-    model = Model(
-        fitted.encoding,
-        fitted.scorer,
-        calibration,
-        choose_cutoff(settings, study.y, probability, curve),
-        reference_rows(study.rows, fitted, settings.seed),
-        fitted.keeps_directions,
-    )
-    return Contender(model, log_loss(study.y, log_odds), curve)
+    reference = reference_rows(study.loans, fitted, study.settings.seed)
+    model = Model(fitted.encoding, fitted.scorer, calibration, reference, fitted.keeps_directions)
+    scored = ScoredLoans(study.held_out_loans, probability, np.zeros(len(raw), bool))
+    strategy = Strategy(choose_cutoff(study.settings, scored))
+    return Contender(model, strategy, log_loss(study.y, log_odds), scored)
 
 
 def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str:

@@ -1,57 +1,64 @@
 """What each cutoff would have done to past loans, and which one the settings ask for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Bools, Floats
+from loanscore.deciding.strategy import Strategy
 from loanscore.errors import InvalidSetting
+from loanscore.registry.summary import CutoffEffect
 from loanscore.statistics import ks
-from loanscore_training.settings import CUTOFF_RULES, Business, Settings
+from loanscore_training.data.loans import Loans
+from loanscore_training.settings import CUTOFF_RULES, Settings
 
 
 @dataclass(frozen=True)
 class Tradeoff:
     """One entry for every cutoff that approves a different set of loans, strictest first."""
 
-    highest: Floats
-    """The highest probability that is approved."""
     cutoff: Floats
     approval_rate: Floats
     bad_rate: Floats
     profit: Floats
-    """For each application, approved or not."""
-
-    def at(self, cutoff: float) -> dict[str, float]:
-        at = int(np.searchsorted(self.highest, cutoff)) - 1
-        figures = {
-            "approval_rate": self.approval_rate,
-            "bad_rate": self.bad_rate,
-            "profit": self.profit,
-        }
-        return {"cutoff": cutoff} | {
-            n: float(v[at]) if at >= 0 else 0.0 for n, v in figures.items()
-        }
 
 
-def earnings(y: Array, amounts: Floats, business: Business) -> Floats:
-    """What each loan made or lost. One of unknown size counts as the median."""
-    amounts = np.where(np.isnan(amounts), np.nanmedian(amounts), amounts)
-    return np.asarray(amounts * np.where(y == 1, -business.loss_given_default, business.margin))
+@dataclass(frozen=True, eq=False)
+class ScoredLoans:
+    """Loans with the probabilities of a model that was not fitted on them."""
 
+    loans: Loans
+    probability: Floats
+    referred: Bools
 
-def tradeoff(y: Array, probability: Floats, earned: Floats | None) -> Tradeoff:
-    levels, which = np.unique(probability, return_inverse=True)
-    approved = np.bincount(which).cumsum()
-    profit = np.zeros(len(levels)) if earned is None else np.bincount(which, earned).cumsum()
-    cutoff = (levels + np.append(levels[1:], 1)) / 2
-    return Tradeoff(
-        levels,
-        cutoff,
-        approved / len(y),
-        np.bincount(which, y).cumsum() / approved,
-        profit / len(y),
-    )
+    def approved(self, strategy: Strategy) -> Bools:
+        return strategy.approves(self.probability, self.referred)
+
+    def effect(self, strategy: Strategy) -> CutoffEffect:
+        approved, loans = self.approved(strategy), self.loans
+        return CutoffEffect(
+            strategy.cutoff,
+            float(approved.mean()),
+            float(loans.y[approved].sum() / max(approved.sum(), 1)),
+            0.0 if loans.earnings is None else float(loans.earnings[approved].sum() / len(loans)),
+        )
+
+    @cached_property
+    def tradeoff(self) -> Tradeoff:
+        """The effects of all cutoffs at once, to choose among and to draw."""
+        levels, which = np.unique(self.probability, return_inverse=True)
+        earnings = 0.0 if self.loans.earnings is None else self.loans.earnings
+        approved, defaults, profit = (
+            np.bincount(which, ~self.referred * each).cumsum()
+            for each in (1, self.loans.y, earnings)
+        )
+        return Tradeoff(
+            (levels + np.append(levels[1:], 1)) / 2,
+            approved / len(which),
+            defaults / np.maximum(approved, 1),
+            profit / len(which),
+        )
 
 
 def cutoff_rule(settings: Settings) -> str:
@@ -59,7 +66,8 @@ def cutoff_rule(settings: Settings) -> str:
     return given[0] if given else "profit" if settings.business else "ks"
 
 
-def choose_cutoff(settings: Settings, y: Array, probability: Floats, curve: Tradeoff) -> float:
+def choose_cutoff(settings: Settings, scored: ScoredLoans) -> float:
+    curve, probability = scored.tradeoff, scored.probability
     if settings.cutoff is not None:
         return settings.cutoff
     if settings.approval_rate is not None:
@@ -69,7 +77,7 @@ def choose_cutoff(settings: Settings, y: Array, probability: Floats, curve: Trad
         return float(curve.cutoff[within[-1]] if len(within) else probability.min())
     if settings.business:
         return float(curve.cutoff[curve.profit.argmax()])
-    return ks(y, probability)[1]
+    return ks(scored.loans.y, probability)[1]
 
 
 def require_reachable(settings: Settings, curve: Tradeoff) -> None:
@@ -82,7 +90,9 @@ def require_reachable(settings: Settings, curve: Tradeoff) -> None:
         )
 
 
-def other_choices(curve: Tradeoff, cutoff: float) -> list[dict[str, float]]:
-    """The cutoff in force, among those that approve round shares of applications."""
+def other_choices(scored: ScoredLoans, strategy: Strategy) -> list[Strategy]:
+    """The strategy in force, among cutoffs that approve round shares of applications."""
+    curve = scored.tradeoff
     others = [np.abs(curve.approval_rate - share).argmin() for share in (0.5, 0.7, 0.8, 0.9, 0.95)]
-    return [curve.at(value) for value in sorted({cutoff, *curve.cutoff[others].tolist()})]
+    cutoffs = sorted({strategy.cutoff, *curve.cutoff[others].tolist()})
+    return [replace(strategy, cutoff=cutoff) for cutoff in cutoffs]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from loanscore.arrays import Array, Floats, kernel
-from loanscore_training.recipes.recipe import Fitted, Rows
+from loanscore_training.data.loans import Loans
+from loanscore_training.recipes.recipe import Fitted
 
 _CHOICES = 32
 """Rows that compete for each place in the sample."""
@@ -11,14 +12,14 @@ _BINS = 16
 _PASSES = 4
 
 
-def reference_rows(rows: Rows, fitted: Fitted, seed: int) -> Floats:
+def reference_rows(loans: Loans, fitted: Fitted, seed: int) -> Floats:
     """Real rows that are spread as the table's are, by raw output and by every input.
 
-    An input's points are mostly its effect less the sample's mean effect. So what a sample gets
-    wrong is mostly its histograms, and matching those steadies reasons at no cost to a request.
+    An input's points are mostly its effect less its mean effect in the sample. So a sample whose
+    histograms match the table's gives steadier reasons than a random one of the same size.
     """
     random, size = np.random.default_rng(seed), fitted.scorer.reference_rows
-    pool = rows.X[random.permutation(len(rows.y))[: _CHOICES * size]]
+    pool = loans.X[random.permutation(len(loans.y))[: _CHOICES * size]]
     if len(pool) <= size:
         return pool
     pool = pool[fitted.scorer.raw(fitted.encoding.apply(pool)).argsort(kind="stable")]
@@ -39,7 +40,7 @@ def _binned(values: Floats) -> Array:
 
 
 @kernel
-def _balance(bins: Array, bounds: Array, picked: Array, turns: Array) -> None:
+def _balance(bins: Array, bounds: Array, picked: Array, order: Array) -> None:
     """Give each place in turn to that row of its range which best evens out the histograms.
 
     `bins` is (rows, inputs). Place p holds row `picked[p]`, from `bounds[p]` up to `bounds[p + 1]`.
@@ -50,7 +51,7 @@ def _balance(bins: Array, bounds: Array, picked: Array, turns: Array) -> None:
         _count(excess, bins[row], -len(picked) / rows)
     for row in picked:
         _count(excess, bins[row], 1.0)
-    for place in turns:
+    for place in order:
         _count(excess, bins[picked[place]], -1.0)
         least = np.inf
         for row in range(bounds[place], bounds[place + 1]):

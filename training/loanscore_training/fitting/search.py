@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from joblib import parallel_config
 
-from loanscore.arrays import Array
 from loanscore.errors import InvalidSetting
+from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import FOLDS, assign_folds, shuffled_places
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes import RECIPES
-from loanscore_training.recipes.recipe import Fitted, Rows, Study, Trial
+from loanscore_training.recipes.recipe import Fitted, Study, Trial
 from loanscore_training.settings import Settings
 
 Progress = Callable[[str], None]
@@ -38,28 +38,31 @@ def chosen_models(settings: Settings) -> list[str]:
     return chosen
 
 
-def search(rows: Rows, groups: Array, models: Sequence[str], progress: Progress) -> Search:
-    settings, size = rows.settings, len(rows.y)
+def search(loans: Loans, settings: Settings, models: Sequence[str], progress: Progress) -> Search:
+    size, groups = len(loans), loans.groups
     wanted = {*models, *(part for name in models for part in RECIPES[name].needs)}
     names = [name for name in RECIPES if name in wanted]
-    fold_of = assign_folds(rows.y, groups, settings.seed)
+    fold_of = assign_folds(loans.y, groups, settings.seed)
     if size <= 1.25 * settings.sample:
-        study = Study(rows, fold_of, FOLDS)
+        study = Study(loans, settings, fold_of, FOLDS)
         trials, best = _try(study, names, progress)
         return Search(study, trials, best, size)
-    # Enough folds of all rows to calibrate on: a model fitted on the sample is a different model.
-    rarer = min(rows.y.sum(), size - rows.y.sum())
+    # The winners are calibrated on folds of the whole table, since a model fitted on the sample
+    # gives other outputs. Only as many folds are held out as that needs.
+    rarer = min(loans.y.sum(), size - loans.y.sum())
     folds = math.ceil(FOLDS * max(2 / 3 * settings.sample / size, 1500 / rarer))
-    study = Study(rows, fold_of, min(folds, FOLDS))
-    sampled = shuffled_places(rows.y, groups, settings.seed + 1) < max(
+    study = Study(loans, settings, fold_of, min(folds, FOLDS))
+    sampled = shuffled_places(loans.y, groups, settings.seed + 1) < max(
         settings.sample / size, 30 / rarer
     )
     trials, winners = dict[str, list[Trial]](), dict[str, Trial]()
     if settings.search != "none":
-        sample = rows.take(sampled)
-        sample_folds = assign_folds(sample.y, groups[sampled], settings.seed)
+        sample = loans.take(sampled)
+        sample_folds = assign_folds(sample.y, sample.groups, settings.seed)
         tunable = [name for name in names if RECIPES[name].tunable]
-        trials, winners = _try(Study(sample, sample_folds, FOLDS, final=False), tunable, progress)
+        trials, winners = _try(
+            Study(sample, settings, sample_folds, FOLDS, final=False), tunable, progress
+        )
     retried, best = _try(study, names, progress, winners)
     return Search(study, retried | trials, best, int(sampled.sum()))
 
@@ -73,12 +76,12 @@ def _try(
         if winners and name in winners:
             candidates = [winners[name].params]
         else:
-            candidates = recipe.candidates(study.rows.settings, best)
+            candidates = recipe.candidates(study.settings, best)
         if candidates:
             plural = "s" * (len(candidates) > 1)
             progress(
                 f"Cross-validating {name}: {len(candidates)} setting{plural}, "
-                f"{len(study.rows.y):,} rows"
+                f"{len(study.loans):,} rows"
             )
             trials[name] = recipe.trials(study, candidates, best)
             best[name] = max(trials[name], key=lambda trial: trial.merit)
@@ -94,7 +97,7 @@ def fit_winners(found: Search, models: Sequence[str], progress: Progress) -> dic
     # Threads, whatever runs the search: the fits share what the study has prepared.
     with parallel_config("threading"):
         for names in filter(None, (simple, composite)):
-            progress(f"Fitting {', '.join(names)} on {len(found.study.rows.y):,} rows")
+            progress(f"Fitting {', '.join(names)} on {len(found.study.loans.y):,} rows")
             calls = [(name, found, fitted) for name in names]
             fitted |= zip(names, in_parallel(_fit, calls), strict=True)
     return fitted

@@ -1,5 +1,6 @@
 """Akuji et al. (2026), to the letter: nothing is audited, so the table's leak stays in."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from loanscore.schema.columns import Column
 from loanscore.schema.schema import Schema
 from loanscore.statistics import auc
 from loanscore.tables.sheet import Sheet
+from loanscore_training.data.loans import Loans
 from loanscore_training.data.recognition import recognise
 from loanscore_training.data.splitting import FOLDS, assign_folds
 from loanscore_training.data.target import outcome_values, outcomes
@@ -25,8 +27,7 @@ from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes import RECIPES
 from loanscore_training.recipes.forest import TREE_GRID
 from loanscore_training.recipes.knn import K_GRID
-from loanscore_training.recipes.preparation import Prepared
-from loanscore_training.recipes.recipe import Params, Rows, Study
+from loanscore_training.recipes.recipe import Params, Prepared, Study
 from loanscore_training.settings import Settings
 
 TARGET = "Status"
@@ -60,16 +61,16 @@ _UNTUNED: Params = {"k": 5, "trees": 100, "depth": None}
 
 def reproduce_loan_paper(sheet: Sheet, *, tuned: bool, progress: Progress) -> list[dict[str, Any]]:
     """By model and search: the paper's figures, ours by its recipe, and ours after the audit."""
-    rows, seven = _all_columns(sheet)
+    loans, settings, seven = _all_columns(sheet)
     training, testing = train_test_split(
-        np.arange(len(rows.y)), test_size=0.2, stratify=rows.y, random_state=42
+        np.arange(len(loans.y)), test_size=0.2, stratify=loans.y, random_state=42
     )
-    fit, test = rows.take(training), rows.take(testing)
+    fit, test = loans.take(training), loans.take(testing)
     chosen = {(name, "none"): _UNTUNED for name in MODELS}
     with threadpool_limits(1):
         if tuned:
             progress("Searching the paper's grids")
-            chosen |= _searched(fit, seven)
+            chosen |= _searched(fit, settings, seven)
         progress("Fitting the paper's models")
         whole = _prepare(fit, seven)
         calls = [
@@ -80,10 +81,10 @@ def reproduce_loan_paper(sheet: Sheet, *, tuned: bool, progress: Progress) -> li
     audited = {}
     for search in ("none", "grid") if tuned else ("none",):
         progress(f"Training the same models after the audit, search: {search}")
-        settings = rows.settings.model_copy(update={"search": search, "only": MODELS})
-        run = run_training(sheet, settings, progress=lambda step: None)
+        searching = settings.model_copy(update={"search": search, "only": MODELS})
+        run = run_training(sheet, searching, progress=lambda step: None)
         for name, entry in run.contenders.items():
-            audited[name, search] = _figures(run.test.y, entry.model.raw(run.test.X))
+            audited[name, search] = _figures(run.test.loans.y, entry.model.raw(run.test.loans.X))
     return [
         {
             "model": name,
@@ -96,7 +97,7 @@ def reproduce_loan_paper(sheet: Sheet, *, tuned: bool, progress: Progress) -> li
     ]
 
 
-def _all_columns(sheet: Sheet) -> tuple[Rows, Array]:
+def _all_columns(sheet: Sheet) -> tuple[Loans, Settings, Array]:
     names = sheet.table.column_names
     target, *seven = (
         find_column(name, names, "The loan paper's table") for name in (TARGET, *SEVEN)
@@ -111,20 +112,21 @@ def _all_columns(sheet: Sheet) -> tuple[Rows, Array]:
     ]
     schema = Schema(tuple(column.field for column in columns))
     X = np.column_stack([column.values for column in columns])[closed]
-    rows = Rows(schema, Settings(target=target, metric="accuracy"), X, y[closed].astype(np.int64))
-    return rows, np.array([schema.names.index(name) for name in seven])
+    loans = Loans(schema, X, y[closed].astype(np.int64), np.arange(len(X)))
+    settings = Settings(target=target, metric="accuracy")
+    return loans, settings, np.array([schema.names.index(name) for name in seven])
 
 
-def _prepare(rows: Rows, seven: Array) -> Prepared:
-    encoder = Encoder(categorical=tuple(np.flatnonzero(rows.categorical).tolist()))
-    X, y = SMOTE(random_state=42).fit_resample(encoder.fit_transform(rows.X), rows.y)
+def _prepare(loans: Loans, seven: Array) -> Prepared:
+    encoder = Encoder(categorical=tuple(np.flatnonzero(loans.categorical).tolist()))
+    X, y = SMOTE(random_state=42).fit_resample(encoder.fit_transform(loans.X), loans.y)
     return Prepared([], encoder.encoding_.select(seven), np.ascontiguousarray(X[:, seven]), y)
 
 
-def _searched(rows: Rows, seven: Array) -> dict[tuple[str, str], Params]:
-    study = Study(rows, assign_folds(rows.y, np.arange(len(rows.y)), 42), FOLDS)
+def _searched(loans: Loans, settings: Settings, seven: Array) -> dict[tuple[str, str], Params]:
+    study = Study(loans, settings, assign_folds(loans.y, loans.groups, 42), FOLDS)
     folds = in_parallel(_prepare, [(fit, seven) for fit, _ in study.folds])
-    study.shared["folds"] = [
+    study.shared.folds = [
         (fold, fold.encoding.apply(held.X))
         for fold, (_, held) in zip(folds, study.folds, strict=True)
     ]
@@ -152,4 +154,4 @@ def _fit_and_predict(name: str, params: Params, whole: Prepared, X: Floats) -> F
 
 def _figures(y: Array, raw: Floats) -> dict[str, Any]:
     """At the paper's cutoff: a majority of the votes, uncalibrated."""
-    return classification(y, raw > 0.5) | {"auc": auc(y, raw).value}
+    return asdict(classification(y, raw > 0.5)) | {"auc": auc(y, raw).value}

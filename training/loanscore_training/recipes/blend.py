@@ -14,7 +14,7 @@ from loanscore_training.settings import Settings
 _LEAST_SHARE = 0.08
 """A part with less of the weight would add to the cost of every answer, and little to its worth."""
 _PULL = 20.0
-"""Towards equal weights. It decides on a small table, where fitted weights are mostly noise."""
+"""A ridge penalty towards equal weights, since on a small table fitted ones are mostly noise."""
 
 
 class Blend(Recipe):
@@ -28,16 +28,17 @@ class Blend(Recipe):
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
+        # A part has no trial only if it offered no candidate: it cannot keep the directions.
         names = [name for name in self.needs if name in best]
         raws = np.column_stack([best[name].raw for name in names])
         # Each part is first put on the scale of log-odds, so that equal weights mean an equal say.
         slopes = np.array([logistic_fit(raw[:, None], study.y, penalty=1e-3)[1] for raw in raws.T])
         parts = raws * slopes
         # The blend's own out-of-fold figure must not come from weights fitted on the same rows.
-        raw, turns = np.empty(len(parts)), np.array_split(np.arange(len(parts)), 5)
-        for turn in turns:
-            weights = _weigh(np.delete(parts, turn, axis=0), np.delete(study.y, turn))
-            raw[turn] = weights[0] + parts[turn] @ weights[1:]
+        raw, fifths = np.empty(len(parts)), np.array_split(np.arange(len(parts)), 5)
+        for fifth in fifths:
+            weights = _weigh(np.delete(parts, fifth, axis=0), np.delete(study.y, fifth))
+            raw[fifth] = weights[0] + parts[fifth] @ weights[1:]
         intercept, *shares = _weigh(parts, study.y)
         chosen = {n: float(w) for n, w in zip(names, shares * slopes, strict=True) if w > 0}
         params = chosen or {"boosted": 1e-6}
@@ -48,12 +49,14 @@ class Blend(Recipe):
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
         weights = best[self.name].params
-        trees = [
-            tree.times(weight) for name, weight in weights.items() for tree in fitted[name].trees
-        ]
+        trees = []
+        for name, weight in weights.items():
+            if (part := fitted[name].trees) is None:
+                raise TypeError(f"{name} is not a sum of trees, so the blend cannot serve it")
+            trees += [tree.times(weight) for tree in part]
         keeps = all(fitted[name].keeps_directions for name in weights)
-        scorer = compile_trees(trees, len(study.rows.columns))
-        return Fitted(study.rows.encoding, scorer, keeps)
+        scorer = compile_trees(trees, len(study.loans.columns))
+        return Fitted(study.loans.encoding, scorer, keeps)
 
 
 def _weigh(parts: Floats, y: Array) -> Floats:

@@ -9,13 +9,13 @@ from joblib import cpu_count
 
 from loanscore.arrays import Floats
 from loanscore.statistics import log_loss
+from loanscore_training.data.loans import Loans
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.compiling import compile_trees, from_booster
 from loanscore_training.recipes.recipe import (
     Fitted,
     Params,
     Recipe,
-    Rows,
     Study,
     Trial,
     search_space,
@@ -23,7 +23,7 @@ from loanscore_training.recipes.recipe import (
 from loanscore_training.settings import Settings
 
 _MOST_ROUNDS, _LONGEST_PATH = 2000, 140.0
-"""The second bounds the rounds times the learning rate."""
+"""The most rounds, and the most that rounds times learning rate may come to."""
 _MANY_ROWS = 50_000
 _PATIENCE = 60
 
@@ -51,7 +51,7 @@ class Boosted(Recipe):
     ) -> list[Trial]:
         # A large table holds out so few folds that cores would stand idle.
         spare = cpu_count() // (len(candidates) * study.fold_count)
-        threads = {"num_threads": min(spare, len(study.rows.y) // _MANY_ROWS, 8) or 1}
+        threads = {"num_threads": min(spare, len(study.loans) // _MANY_ROWS, 8) or 1}
         calls = [
             (*fold, self._parameters(study, params) | threads)
             for params in candidates
@@ -61,7 +61,7 @@ class Boosted(Recipe):
         trials = []
         for params in candidates:
             boosters, curves = zip(*(next(results) for _ in study.folds), strict=True)
-            # One number of rounds for all folds. Each fold's own best would flatter it.
+            # One number of rounds for all folds. Each fold's own best would overstate the fit.
             longest = max(map(len, curves))
             losses = sum(np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves)
             rounds = int(np.argmin(losses)) + 1
@@ -73,27 +73,27 @@ class Boosted(Recipe):
         return trials
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
-        rows, params = study.rows, best[self.name].params
+        loans, params = study.loans, best[self.name].params
         parameters = self._parameters(study, params)
-        # A quarter more rows than a fold had bear a tenth more rounds.
-        booster = lightgbm.train(parameters, _dataset(rows), round(1.1 * params["rounds"]))
+        # The final fit has a quarter more rows than a fold had, which supports more rounds.
+        booster = lightgbm.train(parameters, _dataset(loans), round(1.1 * params["rounds"]))
         trees = tuple(from_booster(booster))
-        scorer = compile_trees(trees, len(rows.columns))
-        return Fitted(rows.encoding, scorer, True, trees=trees, library=booster)
+        scorer = compile_trees(trees, len(loans.columns))
+        return Fitted(loans.encoding, scorer, True, trees=trees, library=booster)
 
     def _parameters(self, study: Study, params: Params) -> Params:
-        rows = study.rows
+        loans = study.loans
         return {
             "objective": "binary",
-            "learning_rate": _learning_rate(len(rows.y)),
+            "learning_rate": _learning_rate(len(loans.y)),
             "max_depth": 6 if params["num_leaves"] <= 16 else 8,
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
-            "feature_fraction": min(1.0, max(0.5, 3 / len(rows.columns))),
+            "feature_fraction": min(1.0, max(0.5, 3 / len(loans.columns))),
             "min_data_per_group": 10,
             "cat_smooth": 20,
-            "monotone_constraints": rows.directions,
-            "seed": rows.settings.seed,
+            "monotone_constraints": loans.directions,
+            "seed": study.settings.seed,
             "num_threads": 1,
             "deterministic": True,
             "force_col_wise": True,
@@ -115,33 +115,35 @@ class Smoothed(Boosted):
 
 
 def _learning_rate(rows: int) -> float:
-    """More rows bear longer steps. Without them, the rounds would grow with the table too."""
+    """A larger table gets a higher rate, or the number of rounds would grow with it too."""
     usual = float(np.clip(0.02 * (rows / 1000) ** 0.3, 0.02, 0.07))
     return usual * float(np.clip(rows / 150_000, 1, 30) ** 0.3)
 
 
-def _dataset(rows: Rows) -> lightgbm.Dataset:
-    categorical = np.flatnonzero(rows.categorical).tolist()
-    return lightgbm.Dataset(rows.scored, rows.y, categorical_feature=categorical)
+def _dataset(loans: Loans) -> lightgbm.Dataset:
+    categorical = np.flatnonzero(loans.categorical).tolist()
+    return lightgbm.Dataset(loans.scored, loans.y, categorical_feature=categorical)
 
 
-def _until_no_better(fit: Rows, held: Rows, parameters: Params) -> tuple[lightgbm.Booster, Floats]:
-    data, record = _dataset(fit), dict[str, Any]()
+def _until_no_better(
+    fit: Loans, held: Loans, parameters: Params
+) -> tuple[lightgbm.Booster, Floats]:
+    data, curves = _dataset(fit), dict[str, Any]()
     booster = lightgbm.train(
         parameters,
         data,
         min(_MOST_ROUNDS, round(_LONGEST_PATH / parameters["learning_rate"])),
         valid_sets=[data.create_valid(held.scored, held.y)],
         callbacks=[
-            lightgbm.record_evaluation(record),
+            lightgbm.record_evaluation(curves),
             lightgbm.early_stopping(_PATIENCE, verbose=False),
         ],
         keep_training_booster=True,
     )
-    return booster.free_dataset(), np.array(record["valid_0"]["binary_logloss"])
+    return booster.free_dataset(), np.array(curves["valid_0"]["binary_logloss"])
 
 
-def _predict(booster: lightgbm.Booster, held: Rows, rounds: int) -> Floats:
+def _predict(booster: lightgbm.Booster, held: Loans, rounds: int) -> Floats:
     return np.asarray(
         booster.predict(held.scored, num_iteration=rounds, raw_score=True, num_threads=1)
     )

@@ -4,19 +4,27 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.ensemble import RandomForestClassifier
 
 from loanscore.arrays import Floats
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.compiling import compile_trees, from_forest
-from loanscore_training.recipes.growing import MOST_DRAWS, each_tree
 from loanscore_training.recipes.preparation import (
-    Prepared,
     fitted_paper_model,
     prepared_folds,
     prepared_whole,
 )
-from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial, search_space
+from loanscore_training.recipes.recipe import (
+    Fitted,
+    ForestShape,
+    Params,
+    Prepared,
+    Recipe,
+    Study,
+    Trial,
+    search_space,
+)
 from loanscore_training.settings import Settings
 
 TREE_GRID = [50, 100, 200]
@@ -24,8 +32,8 @@ TREE_RANGE = list(range(50, 301, 25))
 _STEP = 25
 """Every size in a search is a multiple of this many trees."""
 
-Shape = tuple[int | None, int]
-"""A depth and a number of trees."""
+MOST_DRAWS = 250_000
+"""In one tree's bootstrap sample. Unpruned trees on millions of rows would not fit in a version."""
 
 
 class Forest(Recipe):
@@ -52,12 +60,9 @@ class Forest(Recipe):
         most = max(
             trial.params["trees"] for name, trial in best.items() if name in ("forest", "hybrid")
         )
-        whole, seed = prepared_whole(study), study.rows.settings.seed
-        draws = MOST_DRAWS if len(whole.y) > MOST_DRAWS else None
-        grown = RandomForestClassifier(
-            most, max_depth=params["depth"], max_samples=draws, random_state=seed, n_jobs=-1
-        )
-        study.shared["grown"] = grown.fit(whole.X, whole.y).set_params(n_jobs=None)
+        whole, seed = prepared_whole(study), study.settings.seed
+        with parallel_config("threading", n_jobs=-1):
+            study.shared.largest_forest = _grow(whole, params["depth"], most, seed)
         forest = first_trees(study, params["trees"])
         scorer = compile_trees(from_forest(forest), whole.X.shape[1])
         return fitted_paper_model(study, forest, scorer)
@@ -65,18 +70,19 @@ class Forest(Recipe):
 
 def first_trees(study: Study, trees: int) -> RandomForestClassifier:
     """What a fit of that many trees on all rows would give, since trees are seeded in turn."""
-    forest = copy(study.shared["grown"])
+    assert study.shared.largest_forest
+    forest = copy(study.shared.largest_forest)
     forest.estimators_, forest.n_estimators = forest.estimators_[:trees], trees
     return forest
 
 
-def out_of_fold(study: Study, shapes: Iterable[Shape]) -> dict[Shape, Floats]:
+def out_of_fold(study: Study, shapes: Iterable[ForestShape]) -> dict[ForestShape, Floats]:
     """Out-of-fold probabilities for these shapes, and for all with fewer trees."""
-    known: dict[Shape, Floats] = study.shared.setdefault("forests", {})
+    known = study.shared.forests
     most: dict[int | None, int] = {}
     for depth, trees in set(shapes) - known.keys():
         most[depth] = max(trees, most.get(depth, 0))
-    folds, seed = prepared_folds(study), study.rows.settings.seed
+    folds, seed = prepared_folds(study), study.settings.seed
     depths = sorted(most, key=lambda depth: -(depth or 99))
     calls = [(*fold, depth, most[depth], seed) for depth in depths for fold in folds]
     results = iter(in_parallel(_running_means, calls))
@@ -90,11 +96,13 @@ def _running_means(
     fold: Prepared, held: Floats, depth: int | None, trees: int, seed: int
 ) -> Floats:
     """The held-out probabilities after every _STEP trees, summed as scikit-learn sums them."""
-    total, means = np.zeros(len(held)), []
-    for size, shares in enumerate(
-        each_tree(fold.X, fold.y, held, depth=depth, trees=trees, seed=seed), 1
-    ):
-        total += shares
-        if size % _STEP == 0:
-            means.append(total / size)
-    return np.array(means)
+    held = held.astype(np.float32)
+    each = [tree.predict_proba(held)[:, 1] for tree in _grow(fold, depth, trees, seed).estimators_]
+    sizes = np.arange(_STEP, trees + 1, _STEP)
+    return np.asarray(np.cumsum(each, axis=0)[sizes - 1] / sizes[:, None])
+
+
+def _grow(rows: Prepared, depth: int | None, trees: int, seed: int) -> RandomForestClassifier:
+    draws = MOST_DRAWS if len(rows.y) > MOST_DRAWS else None
+    forest = RandomForestClassifier(trees, max_depth=depth, max_samples=draws, random_state=seed)
+    return forest.fit(rows.X, rows.y)

@@ -9,12 +9,19 @@ from loanscore.arrays import Floats
 from loanscore.estimators import KNNClassifier, WFVANNClassifier
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.preparation import (
-    Prepared,
     fitted_paper_model,
     prepared_folds,
     prepared_whole,
 )
-from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial, search_space
+from loanscore_training.recipes.recipe import (
+    Fitted,
+    Params,
+    Prepared,
+    Recipe,
+    Study,
+    Trial,
+    search_space,
+)
 from loanscore_training.settings import Settings
 
 K_GRID = [3, 5, 7, 9, 11]
@@ -38,7 +45,7 @@ class Knn(Recipe):
 
     def votes(self, study: Study, ks: Sequence[int]) -> dict[int, Floats]:
         """Out-of-fold votes by k."""
-        known: dict[int, Floats] = study.shared.setdefault(self.name, {})
+        known = study.shared.votes.setdefault(self.name, {})
         if wanted := sorted(set(ks) - known.keys()):
             calls = [(self.classifier, *fold, wanted) for fold in prepared_folds(study)]
             known.update(

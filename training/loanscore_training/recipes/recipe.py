@@ -1,76 +1,69 @@
-"""What a model must provide to be searched, fitted and compiled, and the rows that it works on."""
+"""What a model must provide to be searched, fitted and compiled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import ParameterSampler
 
 from loanscore.arrays import Array, Floats
-from loanscore.schema.fields import CategoryField
-from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
 from loanscore.scoring.scorer import Scorer
 from loanscore.statistics import auc
+from loanscore_training.data.loans import Loans
 from loanscore_training.recipes.compiling import Tree
 from loanscore_training.settings import Settings
 
 Params = dict[str, Any]
+ForestShape = tuple[int | None, int]
+"""A depth and a number of trees."""
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    schema: Schema
-    settings: Settings
+class Prepared:
+    """Rows after the papers' steps: filled, scaled, resampled and selected."""
+
+    steps: list[tuple[str, Any]]
+    encoding: Encoding
     X: Floats
     y: Array
 
-    def take(self, rows: Array) -> "Rows":
-        return replace(self, X=self.X[rows], y=self.y[rows])
 
-    @cached_property
-    def columns(self) -> list[int]:
-        """The inputs that models may score."""
-        return [at for at, name in enumerate(self.schema.names) if name != self.schema.loan_date]
+@dataclass
+class SharedWork:
+    """What one recipe has worked out on a study's folds, kept so that another need not."""
 
-    @cached_property
-    def scored(self) -> Floats:
-        return self.encoding.apply(self.X) if self.schema.loan_date else self.X
-
-    @cached_property
-    def encoding(self) -> Encoding:
-        return Encoding.unchanged(np.array(self.columns))
-
-    @property
-    def categorical(self) -> list[bool]:
-        return [isinstance(self.schema.fields[at], CategoryField) for at in self.columns]
-
-    @property
-    def directions(self) -> list[int]:
-        """For each of `columns`: 1 if more may only raise the risk, -1 if only lower it, else 0."""
-        signs = {"raises": 1, "lowers": -1, None: 0}
-        return [signs[self.settings.directions.get(self.schema.names[at])] for at in self.columns]
+    folds: list[tuple[Prepared, Floats]] = field(default_factory=list)
+    """Each fold's prepared rows, and its held-out rows under the same encoding."""
+    whole: Prepared | None = None
+    votes: dict[str, dict[int, Floats]] = field(default_factory=dict)
+    """Out-of-fold votes, by neighbour model and k."""
+    forests: dict[ForestShape, Floats] = field(default_factory=dict)
+    """Out-of-fold probabilities."""
+    largest_forest: RandomForestClassifier | None = None
+    """Fitted on all rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Rows in folds. On a large table only the first few folds are held out."""
+    """Loans in folds. On a large table only the first few folds are held out."""
 
-    rows: Rows
+    loans: Loans
+    settings: Settings
     fold_of: Array
     fold_count: int
     final: bool = True
     """Whether the winners will be fitted on these rows. A sample is only searched."""
-    shared: dict[str, Any] = field(default_factory=dict)
-    """Work that one recipe has done on these folds and another can use."""
+    shared: SharedWork = field(default_factory=SharedWork)
 
     @cached_property
-    def folds(self) -> list[tuple[Rows, Rows]]:
-        """Rows to fit on, and rows held out."""
+    def folds(self) -> list[tuple[Loans, Loans]]:
+        """Loans to fit on, and rows held out."""
         held = [self.fold_of == fold for fold in range(self.fold_count)]
-        return [(self.rows.take(~mask), self.rows.take(mask)) for mask in held]
+        return [(self.loans.take(~mask), self.loans.take(mask)) for mask in held]
 
     @cached_property
     def held_out(self) -> Array:
@@ -78,8 +71,12 @@ class Study:
         return np.concatenate([np.flatnonzero(self.fold_of == f) for f in range(self.fold_count)])
 
     @cached_property
+    def held_out_loans(self) -> Loans:
+        return self.loans.take(self.held_out)
+
+    @property
     def y(self) -> Array:
-        return np.asarray(self.rows.y[self.held_out])
+        return self.held_out_loans.y
 
     def split(self, values: Array) -> list[Array]:
         return np.split(values, np.cumsum([len(held.y) for _, held in self.folds])[:-1])
@@ -87,11 +84,11 @@ class Study:
     def trial(self, params: Params, raw: Floats) -> "Trial":
         """Score as `GridSearchCV` does: the mean of the folds' figures."""
         pairs = zip(self.split(self.y), self.split(raw), strict=True)
-        if self.rows.settings.metric == "accuracy":
+        if self.settings.metric == "accuracy":
             figures = [np.mean((part > 0.5) == y) for y, part in pairs]
         else:
             figures = [auc(y, part).value for y, part in pairs]
-        return Trial(params, self.rows.settings.metric, float(np.mean(figures)), raw)
+        return Trial(params, self.settings.metric, float(np.mean(figures)), raw)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +104,14 @@ class Trial:
         return -self.score if self.metric == "log loss" else self.score
 
 
+@dataclass(frozen=True)
+class CardLine:
+    input: str
+    bin: str
+    loans: int
+    raw: float
+
+
 @dataclass(frozen=True, eq=False)
 class Fitted:
     encoding: Encoding
@@ -114,11 +119,12 @@ class Fitted:
     keeps_directions: bool
     pipeline: Any = None
     """The same model as a scikit-learn pipeline, for the papers' models."""
-    trees: tuple[Tree, ...] = ()
-    """What `scorer` was compiled from, for models that a blend can add up."""
+    trees: tuple[Tree, ...] | None = None
+    """What `scorer` was compiled from, if it is a sum of trees on all the inputs."""
     library: Any = None
     """The fitting library's own model, which is the oracle for `scorer`."""
-    details: Mapping[str, Any] = field(default_factory=dict)
+    card: tuple[CardLine, ...] = ()
+    """A scorecard's bins."""
 
 
 class Recipe:

@@ -14,11 +14,12 @@ from sklearn.ensemble import ExtraTreesClassifier
 from loanscore.arrays import Array, Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.statistics import log_loss
+from loanscore_training.data.loans import Loans
 from loanscore_training.fitting.calibration import calibrate
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.compiling import Tree, compile_trees, from_forest
-from loanscore_training.recipes.growing import MOST_DRAWS
-from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Rows, Study, Trial
+from loanscore_training.recipes.forest import MOST_DRAWS
+from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial
 from loanscore_training.settings import Settings
 
 _TREES = 100
@@ -76,46 +77,48 @@ class WideForest(Recipe):
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        calls = [(*fold, _least_leaf(study)) for fold in study.folds]
+        calls = [(*fold, _least_leaf(study), study.settings.seed) for fold in study.folds]
         raw = np.concatenate(in_parallel(_held_out, calls))
         loss = log_loss(study.y, calibrate(raw, study.y, share=True).apply(raw)[0])
         return [Trial(candidates[0], "log loss", loss, raw)]
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
-        rows = study.rows
-        forest = _grow(rows, _least_leaf(study))
+        loans = study.loans
+        forest = _grow(loans, _least_leaf(study), study.settings.seed)
         trees = tuple(forest.trees())
-        scorer = compile_trees(trees, len(rows.columns))
-        return Fitted(rows.encoding, scorer, not any(rows.directions), trees=trees, library=forest)
+        scorer = compile_trees(trees, len(loans.columns))
+        return Fitted(
+            loans.encoding, scorer, not any(loans.directions), trees=trees, library=forest
+        )
 
 
 def _least_leaf(study: Study) -> int:
     """Keeps a tree to about a thousand leaves, which bounds the cost of an explanation."""
-    return max(1, min(len(study.rows.y), MOST_DRAWS) // 2500)
+    return max(1, min(len(study.loans), MOST_DRAWS) // 2500)
 
 
-def _grow(rows: Rows, least_leaf: int) -> RankedForest:
+def _grow(loans: Loans, least_leaf: int, seed: int) -> RankedForest:
     marks = []
-    for column, values in zip(rows.columns, rows.scored.T, strict=True):
-        field, known = rows.schema.fields[column], ~np.isnan(values)
+    for column, values in zip(loans.columns, loans.scored.T, strict=True):
+        field, known = loans.schema.fields[column], ~np.isnan(values)
         if isinstance(field, CategoryField):
             codes = values[known].astype(int)
-            defaults = np.bincount(codes, rows.y[known], field.levels) + 20 * rows.y.mean()
+            defaults = np.bincount(codes, loans.y[known], field.levels) + 20 * loans.y.mean()
             rates = defaults / (np.bincount(codes, None, field.levels) + 20)
             marks.append(rates.argsort(kind="stable").argsort().astype(np.float64))
         else:
             present = values[known] if known.any() else np.zeros(1)
             marks.append(np.unique(np.quantile(present, np.linspace(0, 1, _MARKS), method="lower")))
     forest = ExtraTreesClassifier(
-        _TREES, min_samples_leaf=least_leaf, max_features=0.35, random_state=rows.settings.seed
+        _TREES, min_samples_leaf=least_leaf, max_features=0.35, random_state=seed
     )
-    if len(rows.y) > MOST_DRAWS:
+    if len(loans.y) > MOST_DRAWS:
         forest.set_params(bootstrap=True, max_samples=MOST_DRAWS)
-    ranked = RankedForest(marks, rows.categorical, forest)
+    ranked = RankedForest(marks, loans.categorical, forest)
     with parallel_config("threading", n_jobs=-1):
-        forest.fit(ranked.ranks(rows.scored), rows.y)
+        forest.fit(ranked.ranks(loans.scored), loans.y)
     return ranked
 
 
-def _held_out(fit: Rows, held: Rows, least_leaf: int) -> Floats:
-    return _grow(fit, least_leaf).predict(held.scored)
+def _held_out(fit: Loans, held: Loans, least_leaf: int, seed: int) -> Floats:
+    return _grow(fit, least_leaf, seed).predict(held.scored)

@@ -37,11 +37,11 @@ class Dependence:
 
 def reason_agreement(run: Run, decider: Decider, most: int | None = None) -> Agreement:
     """How often a second sample of reference rows gives a decline the same first reason."""
-    model, rows = decider.model, run.search.study.rows
+    model, loans, seed = decider.model, run.audit.loans, run.book.settings.seed
     most = most or (_SAMPLE if model.scorer.reference_rows == REFERENCE_ROWS else _SAMPLE // 3)
-    declined = np.flatnonzero(run.probabilities[decider.name] >= model.cutoff)
-    X = run.test.X[np.random.default_rng(0).permutation(declined)[:most]]
-    second = model.explainer(reference_rows(rows, run.fitted[decider.name], rows.settings.seed + 1))
+    declined = np.flatnonzero(decider.strategy.too_risky(run.probabilities[decider.name]))
+    X = run.test.loans.X[np.random.default_rng(0).permutation(declined)[:most]]
+    second = model.explainer(reference_rows(loans, run.fitted[decider.name], seed + 1))
     firsts = [
         [
             [sorted(members) for _, members in decider.reasons.harm(-values)[:1]]
@@ -56,7 +56,7 @@ def reason_agreement(run: Run, decider: Decider, most: int | None = None) -> Agr
 def importance(run: Run, decider: Decider) -> list[tuple[str, float]]:
     """Each input's mean absolute points, largest first."""
     X = _sample(run, _SAMPLE)
-    points = np.abs(decider.points(X, decider.decide(X))).mean(axis=0)
+    points = np.abs(decider.explanations.points(decider.score(X))).mean(axis=0)
     return [
         (decider.schema.names[at], float(points[at])) for at in np.argsort(-points) if points[at]
     ]
@@ -64,7 +64,7 @@ def importance(run: Run, decider: Decider) -> list[tuple[str, float]]:
 
 def dependence(run: Run, decider: Decider, name: str) -> Dependence:
     at = decider.schema.names.index(name)
-    field, X, seen = decider.schema.fields[at], _sample(run, 3 * _SAMPLE), run.audit.X[:, at]
+    field, X, seen = decider.schema.fields[at], _sample(run, 3 * _SAMPLE), run.audit.loans.X[:, at]
     seen = seen[~np.isnan(seen)]
 
     def mean_at(value: float) -> float:
@@ -84,4 +84,4 @@ def dependence(run: Run, decider: Decider, name: str) -> Dependence:
 
 
 def _sample(run: Run, rows: int) -> Floats:
-    return run.test.X[np.random.default_rng(0).permutation(len(run.test.X))[:rows]]
+    return run.test.loans.X[np.random.default_rng(0).permutation(len(run.test.loans.X))[:rows]]

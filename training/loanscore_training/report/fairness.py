@@ -51,8 +51,8 @@ def fairness(run: Run) -> list[Fairness]:
 
 
 def _of_column(run: Run, column: Recognised) -> Fairness:
-    y, risk = run.test.y, run.probabilities[run.champion]
-    approved = (risk < run.contenders[run.champion].model.cutoff) & ~run.test.referred
+    y, risk = run.test.loans.y, run.probabilities[run.champion]
+    approved = run.tested.approved(run.strategy)
     tested = values_in(run.test.sheet, column)
     groups = [
         Group(
@@ -70,7 +70,7 @@ def _of_column(run: Run, column: Recognised) -> Fairness:
     sides = [rows.astype(int) for rows in members if rows.sum() <= len(rows) - LEAST_ROWS]
     powers = [
         (field.name, max((alone(field, values, side) for side in sides), default=0.5))
-        for field, values in zip(run.audit.schema.fields, run.audit.X[sample].T, strict=True)
+        for field, values in zip(run.audit.schema.fields, run.audit.loans.X[sample].T, strict=True)
         if field.name != column.field.name
     ]
     return Fairness(column.field.name, groups, sorted(powers, key=lambda pair: -pair[1])[:3])

@@ -1,35 +1,32 @@
 """Gather the report's figures, and fill in its template."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from loanscore.arrays import Array
 from loanscore.deciding.decider import Decider
+from loanscore.registry.summary import CutoffEffect
 from loanscore.registry.version import Version
 from loanscore.schema.dates import iso_date
-from loanscore_training.data.book import values_in
-from loanscore_training.evaluation.nested import pairwise_tests
-from loanscore_training.fitting.cutoffs import earnings, other_choices, tradeoff
+from loanscore_training.evaluation.figures import pairwise_tests
+from loanscore_training.fitting.cutoffs import other_choices
 from loanscore_training.fitting.run import Run
+from loanscore_training.recipes.recipe import CardLine
 from loanscore_training.report import charts
 from loanscore_training.report.behaviour import dependence, importance, reason_agreement
 from loanscore_training.report.fairness import fairness
 from loanscore_training.report.verdict import strength, worries
+from loanscore_training.settings import Business
 
 
 def render_report(run: Run, version: Version) -> str:
     deciders = {name: Decider(version, model=name) for name in version.models}
-    champion, y = deciders[run.champion], run.test.y
+    champion, y = deciders[run.champion], run.test.loans.y
     agreements = {name: reason_agreement(run, decider) for name, decider in deciders.items()}
     groups, leaned_on = fairness(run), importance(run, champion)
-    declined = {
-        name: run.probabilities[name] >= decider.cutoff for name, decider in deciders.items()
-    }
-    details = {
-        key: value for fitted in run.fitted.values() for key, value in fitted.details.items()
-    }
     environment = Environment(
         loader=PackageLoader("loanscore_training.report"),
         autoescape=True,
@@ -42,49 +39,80 @@ def render_report(run: Run, version: Version) -> str:
     )
     return environment.get_template("report.html").render(
         version=version,
-        record=version.record,
-        best=version.record["models"][run.champion],
-        strength=strength(version.record["models"][run.champion]["auc"]),
+        summary=version.summary,
+        best=version.summary.models[run.champion],
+        strength=strength(version.summary.models[run.champion].auc),
         worries=worries(run, version, groups, agreements),
         colours=charts.COLOURS,
         curves=charts.model_curves(y, run.probabilities, run.champion),
-        pairs=pairwise_tests(y, run.probabilities, declined),
+        pairs=pairwise_tests(y, run.probabilities, run.too_risky),
         search=run.search,
-        balance=np.bincount(run.search.study.rows.y).tolist(),
-        details=details,
-        card=_card(version, details.get("card", [])),
-        bands=_bands(y, np.rint(champion.decide(run.test.X.copy()).score), run),
+        balance=np.bincount(run.search.study.loans.y).tolist(),
+        papers=_papers_steps(run),
+        card=_card(run, version),
+        bands=_bands(y, np.rint(champion.score(run.test.loans.X).score), run),
         periods=_periods(run),
         importance=leaned_on,
         responses=_responses(run, champion, [name for name, _ in leaned_on[:6]]),
         agreements=agreements,
         fairness=groups,
-        **_business(run, champion.cutoff),
+        business=_business(run),
     )
 
 
-def _card(version: Version, card: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Points that add up to the scorecard's own calibrated score."""
+class _PapersSteps(NamedTuple):
+    information: dict[str, float]
+    resampled: list[int]
+
+
+class _DefaultRate(NamedTuple):
+    label: str
+    rows: int
+    observed: float
+    predicted: float | None = None
+
+
+class _Response(NamedTuple):
+    name: str
+    extras: list[tuple[str, float]]
+    chart: Markup | None
+
+
+class _Business(NamedTuple):
+    terms: Business | None
+    effect: CutoffEffect
+    choices: list[CutoffEffect]
+    charts: list[Markup]
+
+
+def _papers_steps(run: Run) -> _PapersSteps | None:
+    if not (whole := run.search.study.shared.whole):
+        return None
+    names = [run.audit.schema.names[at] for at in run.audit.loans.columns]
+    information = dict(zip(names, dict(whole.steps)["select"].scores_.tolist(), strict=True))
+    return _PapersSteps(information, np.bincount(whole.y).tolist())
+
+
+def _card(run: Run, version: Version) -> list[tuple[CardLine, float]]:
+    """Each line with its points, which add up to the scorecard's own calibrated score."""
     if "scorecard" not in version.models:
         return []
-    calibration, scale = version.models["scorecard"].calibration, version.policy.scale
-    each = scale.points(calibration.intercept) / len({line["input"] for line in card})
-    return [
-        line | {"points": each + scale.factor * calibration.slope * line["raw"]} for line in card
-    ]
+    card, calibration = run.fitted["scorecard"].card, version.models["scorecard"].calibration
+    each = version.scale.points(calibration.intercept) / len({line.input for line in card})
+    return [(line, each + version.scale.factor * calibration.slope * line.raw) for line in card]
 
 
-def _bands(y: Array, scores: Array, run: Run) -> list[dict[str, Any]]:
+def _bands(y: Array, scores: Array, run: Run) -> list[_DefaultRate]:
     width = max(round(run.book.settings.scale.doubling), 1)
     lows, risk = scores // width * width, run.probabilities[run.champion]
+    bands = {f"{low:.0f} to {low + width - 1:.0f}": lows == low for low in np.unique(lows)}
     return [
-        {"label": f"{low:.0f} to {low + width - 1:.0f}", "rows": int((lows == low).sum())}
-        | {"observed": y[lows == low].mean(), "predicted": risk[lows == low].mean()}
-        for low in np.unique(lows)
+        _DefaultRate(label, int(rows.sum()), y[rows].mean(), risk[rows].mean())
+        for label, rows in bands.items()
     ]
 
 
-def _periods(run: Run) -> list[dict[str, Any]]:
+def _periods(run: Run) -> list[_DefaultRate]:
     """The whole book by quarter, or by year if it spans more than five."""
     if not run.book.loan_date:
         return []
@@ -97,49 +125,39 @@ def _periods(run: Run) -> list[dict[str, Any]]:
     ]
     labels = np.array(names)[which]
     return [
-        {
-            "label": label,
-            "rows": int((labels == label).sum()),
-            "observed": y[labels == label].mean(),
-        }
+        _DefaultRate(label, int((labels == label).sum()), y[labels == label].mean())
         for label in sorted(set(names))
     ]
 
 
-def _responses(run: Run, champion: Decider, names: list[str]) -> list[dict[str, Any]]:
+def _responses(run: Run, champion: Decider, names: list[str]) -> list[_Response]:
     found = [dependence(run, champion, name) for name in names]
     top = 1.1 * max((d.probability.max(initial=0.01) for d in found), default=1)
     return [
-        {"name": d.field.name, "extras": d.extras}
-        | {
-            "chart": charts.response(d.values, d.probability, d.unit, top)
-            if len(d.values)
-            else None
-        }
+        _Response(
+            d.field.name,
+            d.extras,
+            charts.response(d.values, d.probability, d.unit, top) if len(d.values) else None,
+        )
         for d in found
     ]
 
 
-def _business(run: Run, cutoff: float) -> dict[str, Any]:
-    business, earned = run.book.settings.business, None
-    amounts = values_in(run.test.sheet, run.book.columns[business.amount]) if business else None
-    if business and amounts is not None and not np.isnan(amounts).all():
-        earned = earnings(run.test.y, amounts, business)
-    curve = tradeoff(run.test.y, run.probabilities[run.champion], earned)
+def _business(run: Run) -> _Business:
+    tested, priced = run.tested, run.test.loans.earnings is not None
+    curve = tested.tradeoff
     series = [
         (curve.approval_rate, "Approved", True),
         (curve.bad_rate, "Bad rate of the approved", True),
     ]
-    series += [(curve.profit, "Profit per application", False)] * (earned is not None)
-    options = {
-        choice["cutoff"] for choice in other_choices(run.contenders[run.champion].tradeoff, cutoff)
-    }
-    return {
-        "business": business if earned is not None else None,
-        "impact": curve.at(cutoff),
-        "choices": [curve.at(value) for value in sorted(options)],
-        "impact_charts": [
-            charts.against_cutoff(curve.cutoff, values, label, cutoff, share=share)
+    series += [(curve.profit, "Profit per application", False)] * priced
+    choices = other_choices(run.contenders[run.champion].out_of_fold, run.strategy)
+    return _Business(
+        run.book.settings.business if priced else None,
+        tested.effect(run.strategy),
+        list(map(tested.effect, choices)),
+        [
+            charts.against_cutoff(curve.cutoff, values, label, run.strategy.cutoff, share=share)
             for values, label, share in series
         ],
-    }
+    )

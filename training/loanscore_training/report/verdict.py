@@ -27,22 +27,22 @@ def worries(
 
 
 def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[str]:
-    record, y = version.record, run.test.y
-    figures, rate = record["models"][run.champion], float(y.mean())
-    if figures["auc_interval"][0] <= 0.5:
+    summary, y = version.summary, run.test.loans.y
+    figures, rate = summary.models[run.champion], float(y.mean())
+    if figures.auc_interval[0] <= 0.5:
         yield "The test cannot tell the champion from chance. Do not lend on it."
     if y.sum() < 100:
         yield f"The test rows hold only {y.sum()} defaults, so every figure here is rough."
-    if abs(figures["mean_probability"] - rate) > max(
+    if abs(figures.mean_probability - rate) > max(
         0.1 * rate, 2 * math.sqrt(rate * (1 - rate) / len(y))
     ):
         yield (
-            f"It predicted that {figures['mean_probability']:.1%} of the test rows would default, "
+            f"It predicted that {figures.mean_probability:.1%} of the test rows would default, "
             f"and {rate:.1%} did."
         )
-    if record["referred_share"] > 0.02:
-        yield f"It refers {record['referred_share']:.1%} of the test rows to an underwriter."
-    if record["cutoff_rule"] == "ks":
+    if summary.referred_share > 0.02:
+        yield f"It refers {summary.referred_share:.1%} of the test rows to an underwriter."
+    if summary.cutoff_rule == "ks":
         yield "Nobody has chosen the cutoff. It is a statistical stand-in: see Business impact."
     if agreement.share is not None and agreement.share < 0.95:
         yield (

@@ -1,62 +1,38 @@
 """The shapes of requests and replies, for the OpenAPI document. Handlers do not build these."""
 
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
+from loanscore.deciding.decisions import FIELDS
+from loanscore.schema.applications import Identifier, Inputs
 from loanscore.schema.fields import CategoryField, DateField
 from loanscore.schema.schema import Schema
 from loanscore_app.api.bodies import CSV, JSON, PARQUET
 from loanscore_app.api.problems import PROBLEM
+from loanscore_app.log.outcomes import Recorded
+from loanscore_app.monitoring.overview import Overview
+from loanscore_app.monitoring.traffic import RouteTraffic
 
-Identifier = str | int | float | None
-
-
-class Caution(BaseModel):
-    code: Literal["missing", "new_category", "out_of_range", "excluded_segment"]
-    feature: str
-    refer: str = Field("", description="Present if this refers the application: why it does.")
+Json = dict[str, Any]
+"""A piece of the OpenAPI document."""
 
 
-class Reason(BaseModel):
-    code: str
-    text: str
-    features: list[str]
+def _answer(name: str, required: set[str], optional: set[str], **more: Any) -> type[BaseModel]:
+    """A reply with those fields of an answer whose `when` is in either set, and some more."""
+    fields: dict[str, Any] = {
+        field: (shown.kind, Field(... if shown.when in required else None, description=shown.about))
+        for field, shown in FIELDS.items()
+        if shown.when in required | optional
+    }
+    return create_model(name, **fields | more)
 
 
-class Contribution(BaseModel):
-    feature: str
-    value: Any
-    points: float
-
-
-class _Scored(BaseModel):
-    decision_id: str
-    version: str
-    model: str
-    probability: float = Field(description="Of default.")
-    score: int
-    decision: Literal["approve", "decline", "refer"]
-    cutoff: float
-    warnings: list[Caution]
-
-
-class Answer(_Scored):
-    id: Identifier
-    decided_at: str
-    trial: bool = False
-    simulated: bool = False
-
-
-class Explanation(Answer):
-    base_score: float
-    contributions: list[Contribution]
-    reasons: list[Reason]
-    exact: bool = Field(description="False if the points were sampled.")
-
-
-class BatchAnswer(Answer):
-    reasons: list[Reason] = []
+Answer = _answer("Answer", {"always", "logged"}, {"explained", "sometimes"})
+Explanation = _answer("Explanation", {"always", "logged", "explained"}, {"sometimes"})
+LoggedDecision = create_model("LoggedDecision", __base__=Answer, inputs=Inputs, caller=str)
+LoggedDecisions = list[LoggedDecision]  # type: ignore[valid-type]
+Replay = _answer("Replay", {"always"}, {"logged", "sometimes"}, agrees=bool)
 
 
 class BadRow(BaseModel):
@@ -64,61 +40,20 @@ class BadRow(BaseModel):
     error: str
 
 
-class LoggedDecision(BatchAnswer):
-    inputs: dict[str, Any]
-    caller: str
-
-
-class Replay(_Scored):
-    agrees: bool
-
-
-class Recorded(BaseModel):
-    recorded: int
-    rejected: list[dict[str, Any]]
-
-
 class Health(BaseModel):
     status: str
 
 
-class Metrics(BaseModel):
-    version: str
-    champion: str
-    models: dict[str, dict[str, Any]]
+class Monitoring(Overview):
+    traffic: list[RouteTraffic]
 
 
-class Alarm(BaseModel):
-    kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry"]
-    subject: str
-    detail: str
-
-
-class Monitoring(BaseModel):
-    version: str
-    model: str
-    alarms: list[Alarm]
-    decisions: int
-    shares: dict[str, float | None]
-    drift: list[dict[str, Any]]
-    outcomes: dict[str, Any]
-    shadow: dict[str, Any] | None
-    traffic: list[dict[str, Any]]
-
-
-class Versions(BaseModel):
-    live: dict[str, Any] | None
-    shadow: dict[str, Any] | None
-    versions: list[dict[str, Any]]
-    history: list[dict[str, Any]]
-
-
-class Inputs(BaseModel):
+class LiveInputs(BaseModel):
     version: str
     model: str
     models: list[str]
     simulated: bool
-    application: dict[str, Any]
+    application: Json
 
 
 _TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
@@ -128,7 +63,7 @@ _PROBLEM = {
     "required": ["type", "title", "status", "detail"],
     "properties": {"type": _TEXT, "title": _TEXT, "status": {"type": "integer"}, "detail": _TEXT},
 }
-PROBLEMS: dict[int | str, dict[str, Any]] = {
+PROBLEMS: dict[int | str, Json] = {
     status: {"description": about, "content": {PROBLEM: {"schema": _PROBLEM}}}
     for status, about in (
         ("4XX", "The request was refused."),
@@ -138,9 +73,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 _TABLES = {CSV: {"schema": _TEXT}, PARQUET: {"schema": _TEXT | {"format": "binary"}}}
 
 
-def _parameter(
-    name: str, schema: dict[str, Any], about: str, place: str = "query"
-) -> dict[str, Any]:
+def _parameter(name: str, schema: Json, about: str, place: str = "query") -> Json:
     return {"name": name, "in": place, "schema": schema, "description": about}
 
 
@@ -165,39 +98,38 @@ _READING = [
 ]
 
 
-def _route(reply: Any, parameters: list[Any], body: Any, tables: dict[str, Any]) -> dict[str, Any]:
+def _route(reply: Any, parameters: list[Any], body: Any, tables: Json) -> Json:
     content = {JSON: {"schema": body}, **tables}
     extra = {"parameters": parameters, "requestBody": {"required": True, "content": content}}
     return {"response_model": reply, "openapi_extra": extra}
 
 
-def single(reply: type[BaseModel]) -> dict[str, Any]:
+def single(reply: type[BaseModel]) -> Json:
     return _route(reply, _CHOICES, _APPLICATION, {})
 
 
-def batch() -> dict[str, Any]:
+def batch() -> Json:
     parameters = [
         _parameter("reasons", _FLAG, "Add up to four reasons to each row."),
         *_CHOICES,
         *_READING,
     ]
-    route = _route(
-        list[BatchAnswer | BadRow], parameters, {"type": "array", "items": _APPLICATION}, _TABLES
-    )
+    reply = list[Answer | BadRow]  # type: ignore[valid-type]
+    route = _route(reply, parameters, {"type": "array", "items": _APPLICATION}, _TABLES)
     return route | {"responses": {200: {"content": _TABLES}}}
 
 
-def outcomes() -> dict[str, Any]:
+def outcomes() -> Json:
     fields = {"decision_id": _TEXT, "id": _TEXT, "defaulted": _FLAG, "observed_at": _TEXT}
     item = {"type": "object", "required": ["defaulted"], "properties": fields}
     return _route(Recorded, _READING, {"type": "array", "items": item}, _TABLES)
 
 
-def application_schema(schema: Schema | None) -> dict[str, Any]:
+def application_schema(schema: Schema | None) -> Json:
     """Text such as "83.7%" is taken for a number too, though this gives only the plain form."""
     if not schema:
         return {"type": "object", "description": "Sign in at / with a key to see the live inputs."}
-    properties: dict[str, Any] = {}
+    properties: Json = {}
     for field in schema.fields:
         if isinstance(field, CategoryField):
             properties[field.name] = {

@@ -1,0 +1,49 @@
+"""Routes, each of which says what a caller needs in order to use it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar
+
+from fastapi import APIRouter
+from starlette.routing import compile_path
+
+Access = Literal["score", "read", "any key", "page", "anyone"]
+"""A key's scope; or a valid key of any scope; or, for what holds no data, less.
+
+A `page` needs no key, but is refused to the same callers as everything else when there are no keys.
+"""
+_Handler = TypeVar("_Handler", bound=Callable[..., Any])
+
+
+class Routes:
+    def __init__(self, tag: str) -> None:
+        self.router = APIRouter(tags=[tag])
+        self.access: dict[str, Access] = {}
+
+    def get(self, path: str, access: Access, **options: Any) -> Callable[[_Handler], _Handler]:
+        self.access[path] = access
+        return self.router.get(path, **options)
+
+    def post(self, path: str, access: Access, **options: Any) -> Callable[[_Handler], _Handler]:
+        self.access[path] = access
+        return self.router.post(path, **options)
+
+    def page(self, path: str) -> Callable[[_Handler], _Handler]:
+        """Something for a browser, which the API's reference leaves out."""
+        self.access[path] = "page"
+        return self.router.api_route(path, methods=["GET", "HEAD"], include_in_schema=False)
+
+
+class AccessByPath:
+    """Finds a request's need before any routing, so that a stranger's body is never read."""
+
+    def __init__(self, groups: Iterable[Routes]) -> None:
+        declared = {path: access for group in groups for path, access in group.access.items()}
+        self._exact = {path: access for path, access in declared.items() if "{" not in path}
+        self._patterns = [
+            (compile_path(p)[0], access) for p, access in declared.items() if "{" in p
+        ]
+
+    def of(self, path: str) -> Access:
+        if access := self._exact.get(path):
+            return access
+        return next((access for pattern, access in self._patterns if pattern.match(path)), "read")

@@ -1,0 +1,88 @@
+"""Decisions that have been given their ids and their time, and wait to be logged."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loanscore.deciding.answer_columns import LazyColumn
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import Decisions
+from loanscore_app.log.entries import CHUNK_ROWS, DAY, Answers, Entry, entry_id, iso_time, time_of
+from loanscore_app.log.idempotency import IdempotencyKey
+from loanscore_app.log.tallies import tally
+
+_ROW_SUFFIXES = pa.array([f"-{row}" for row in range(CHUNK_ROWS)])
+
+
+class DecisionRequest(NamedTuple):
+    """Who asks for decisions, and of which model."""
+
+    decider: Decider
+    caller: str
+    trial: bool = False
+    key: IdempotencyKey | None = None
+
+
+class NewEntry(NamedTuple):
+    entry: Entry
+    applicants: list[str]
+    """The ids by which it can be found."""
+
+
+class Pending:
+    def __init__(
+        self, request: DecisionRequest, decisions: Decisions, stem: str, first_chunk: int = 0
+    ) -> None:
+        """Each entry takes CHUNK_ROWS decisions. A batch's later blocks number theirs on."""
+        at, rows = time_of(stem), len(decisions.probability)
+        self.request, self.stem, self._applications = request, stem, decisions.applications
+        chunks = range(first_chunk, first_chunk + (-(-rows // CHUNK_ROWS) or 1))
+        self.entry_ids = [entry_id(stem, chunk) for chunk in chunks]
+        self.tally = None if request.trial else tally(request.decider, at // DAY, decisions)
+        stamped = copy(decisions)
+        stamped.decision_id = _DecisionIds(self.entry_ids, rows)
+        stamped.decided_at, stamped.trial = iso_time(at), request.trial or None
+        as_json = isinstance(self._applications.inputs, list)
+        self.answers: Answers = stamped.records() if as_json else stamped.table()
+
+    def entries(self) -> Iterator[NewEntry]:
+        """Each is packed only when it is asked for, so that other commits can go in between.
+
+        A row with an error was given no decision, so its inputs are not kept.
+        """
+        applications, caller = self._applications, self.request.caller
+        for chunk, name in enumerate(self.entry_ids):
+            rows = slice(chunk * CHUNK_ROWS, (chunk + 1) * CHUNK_ROWS)
+            answers: Any = self.answers[rows]
+            inputs = applications.inputs[rows]
+            if isinstance(inputs, list):
+                records = [
+                    answer if "error" in answer else answer | {"inputs": sent}
+                    for answer, sent in zip(answers, inputs, strict=True)
+                ]
+                ids = {str(answer["id"]) for answer in answers if answer["id"] is not None}
+                yield NewEntry(Entry.of_records(name, caller, records), sorted(ids))
+            else:
+                sent = inputs.to_struct_array()
+                if applications.errors:
+                    sent = sent.take(pa.array(np.arange(len(sent)), mask=applications.failed[rows]))
+                table = answers.append_column("inputs", sent)
+                entry = Entry.of_table(name, caller, table, applications.notations)
+                yield NewEntry(entry, pc.unique(answers["id"]).drop_null().to_pylist())
+
+
+class _DecisionIds(LazyColumn):
+    def __init__(self, entry_ids: list[str], rows: int) -> None:
+        self._entries, self._rows = entry_ids, rows
+
+    def tolist(self) -> list[str]:
+        return [f"{self._entries[n // CHUNK_ROWS]}-{n % CHUNK_ROWS}" for n in range(self._rows)]
+
+    def arrow(self) -> pa.Array:
+        chunk, row = np.divmod(np.arange(self._rows), CHUNK_ROWS)
+        parts = pa.array(self._entries).take(chunk), _ROW_SUFFIXES.take(row)
+        return pc.binary_join_element_wise(*parts, "")

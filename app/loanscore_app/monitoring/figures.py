@@ -1,0 +1,89 @@
+"""The parts of what `/monitoring` answers."""
+
+from typing import Literal
+
+from typing_extensions import TypedDict
+
+
+class Alarm(TypedDict):
+    kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry"]
+    subject: str
+    detail: str
+
+
+class DecisionCounts(TypedDict):
+    decisions: int
+    counts: dict[str, int]
+    shares: dict[str, float | None]
+
+
+class Drift(TypedDict):
+    psi: float
+    limit: float
+    alarm: bool
+
+
+class PeriodDrift(DecisionCounts):
+    start: str
+    score: Drift
+    inputs: dict[str, Drift]
+
+
+class DefaultRate(TypedDict):
+    loans: int
+    defaults: int
+    observed_rate: float
+    predicted_rate: float
+    jeffreys_p: float
+    alarm: bool
+
+
+class BandRate(DefaultRate):
+    scores: list[int]
+
+
+class PeriodRate(DefaultRate):
+    start: str
+
+
+class Ranking(TypedDict):
+    auc: float | None
+    test_auc: float | None
+    auc_p: float | None
+    auc_alarm: bool
+
+
+class ModelOutcomes(DefaultRate, Ranking):
+    version: str
+    model: str
+    bands: list[BandRate]
+    periods: list[PeriodRate]
+
+
+class Outcomes(TypedDict):
+    horizon_days: float
+    too_young: int
+    models: list[ModelOutcomes]
+
+
+class Flip(TypedDict):
+    live: str
+    shadow: str
+    count: int
+
+
+class Disagreement(TypedDict):
+    decision_id: str
+    live: str
+    shadow: str
+
+
+class ShadowSummary(TypedDict):
+    version: str
+    model: str
+    compared: int
+    skipped: int
+    disagreements: int
+    flips: list[Flip]
+    mean_probability_gap: float | None
+    examples: list[Disagreement]

@@ -1,0 +1,141 @@
+"""The answers to one or many applications. An answer's fields are declared here and nowhere else.
+
+JSON replies, tables, the API's reference and the log's export are all made from `FIELDS`.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, get_origin, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+from pydantic_core import from_json, to_json
+
+from loanscore.arrays import Array, Floats, Ints
+from loanscore.deciding.answer_columns import Labels, LazyColumn, Warnings
+from loanscore.deciding.reasons import Contribution, Reason
+from loanscore.deciding.screen import Caution, Screened
+from loanscore.schema.applications import Applications, Identifier
+
+Record = dict[str, Any]
+"""One answer as a JSON object, whose keys are among `FIELDS`."""
+
+
+class Scores(NamedTuple):
+    """What a model and a strategy make of some rows, as arrays."""
+
+    screened: Screened
+    raw: Floats
+    probability: Floats
+    score: Floats
+    """Not yet rounded."""
+    decision: Array
+    """Positions in DECISIONS."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """Marks an attribute of `Decisions` as a field of each answer."""
+
+    kind: Any
+    """Its type in JSON."""
+    about: str = ""
+    when: Literal["always", "logged", "explained", "sometimes"] = "always"
+
+    @property
+    def nested(self) -> bool:
+        """Tables have no lists, so they hold such a field as JSON text."""
+        return get_origin(self.kind) in (list, dict)
+
+    @property
+    def arrow_type(self) -> pa.DataType:
+        return {float: pa.float64(), int: pa.int64(), bool: pa.bool_()}.get(self.kind, pa.string())
+
+
+@dataclass(kw_only=True)
+class Decisions:
+    """A field holds one value for all rows, or one for each, or None if no answer has it."""
+
+    decision_id: Annotated[LazyColumn | None, Shown(str, when="logged")] = None
+    id: Annotated[list[Identifier] | pa.Array, Shown(Identifier, "As it was sent.", "logged")]
+    decided_at: Annotated[str | None, Shown(str, when="logged")] = None
+    version: Annotated[str, Shown(str)]
+    model: Annotated[str, Shown(str)]
+    probability: Annotated[Floats, Shown(float, "Of default.")]
+    score: Annotated[Ints, Shown(int)]
+    decision: Annotated[Labels, Shown(Literal["approve", "decline", "refer"])]
+    cutoff: Annotated[float, Shown(float)]
+    warnings: Annotated[Warnings, Shown(list[Caution])]
+    base_score: Annotated[float | None, Shown(float, when="explained")] = None
+    contributions: Annotated[
+        list[list[Contribution]] | None, Shown(list[Contribution], when="explained")
+    ] = None
+    reasons: Annotated[list[list[Reason]] | None, Shown(list[Reason], when="explained")] = None
+    exact: Annotated[bool | None, Shown(bool, "False if the points were sampled.", "explained")] = (
+        None
+    )
+    simulated: Annotated[bool | None, Shown(bool, when="sometimes")] = None
+    trial: Annotated[bool | None, Shown(bool, when="sometimes")] = None
+
+    applications: Applications
+    """A row with one of its `errors` is answered with that, and not with a decision."""
+    scores: Scores
+
+    def records(self) -> list[Record]:
+        shared, varying = {}, []
+        for name, value in vars(self).items():
+            if value is not None and name in FIELDS:
+                shared[name] = value  # This also fixes the order of the keys.
+                if type(value) not in _SINGLE_VALUES:
+                    varying.append((name, value if type(value) is list else value.tolist()))
+        records = [shared.copy() for _ in range(len(self.probability))]
+        for name, values in varying:
+            for record, value in zip(records, values, strict=True):
+                record[name] = value
+        for row, error in self.applications.errors.items():
+            kept = {name: records[row][name] for name in _KEPT_WITH_ERROR if name in shared}
+            records[row] = kept | {"error": error}
+        return records
+
+    def table(self) -> pa.Table:
+        rows, errors, columns = len(self.probability), self.applications.errors, {}
+        sound = pa.array(np.arange(rows), mask=self.applications.failed)
+        for name, shown in FIELDS.items():
+            if (value := getattr(self, name)) is not None:
+                column = _as_arrow(value, shown, rows)
+                blanked = errors and name not in _KEPT_WITH_ERROR
+                columns[name] = column.take(sound) if blanked else column
+        texts = [errors.get(row) for row in range(rows)] if errors else None
+        columns["error"] = pa.array(texts, pa.string()) if texts else pa.nulls(rows, pa.string())
+        return pa.table(columns)
+
+
+FIELDS: dict[str, Shown] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Decisions, include_extras=True).items()
+    if get_origin(hint) is Annotated
+}
+NESTED_FIELDS = tuple(name for name, shown in FIELDS.items() if shown.nested)
+_KEPT_WITH_ERROR = ("id",)
+_SINGLE_VALUES = frozenset([str, float, bool])
+
+
+def _as_arrow(value: Any, shown: Shown, rows: int) -> pa.Array:
+    if isinstance(value, LazyColumn):
+        return value.arrow()
+    if type(value) in _SINGLE_VALUES:
+        return pa.repeat(value, rows)
+    return pa.array(list(map(to_json, value)) if shown.nested else value, shown.arrow_type)
+
+
+def as_records(table: pa.Table) -> list[Record]:
+    """The records of what `Decisions.table` gave. Only `id` may be null in them."""
+    loads = cache(from_json)  # Rows with the same warnings share one list.
+    records = []
+    for row in table.to_pylist():
+        record = {name: value for name, value in row.items() if value is not None or name == "id"}
+        for name in NESTED_FIELDS:
+            if name in record:
+                record[name] = loads(record[name])
+        records.append(record)
+    return records

@@ -1,0 +1,27 @@
+"""The score: a probability of default on the scale that lenders read."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from loanscore.arrays import Floats
+
+_Odds = TypeVar("_Odds", float, Floats)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """`score` points at odds of `odds` good loans to one default, and `doubling` to double them."""
+
+    score: float = 600.0
+    odds: float = 50.0
+    doubling: float = 20.0
+
+    @cached_property
+    def factor(self) -> float:
+        """Points for each unit of log-odds of default."""
+        return -self.doubling / math.log(2)
+
+    def points(self, log_odds: _Odds) -> _Odds:
+        return self.score + self.factor * (log_odds + math.log(self.odds))

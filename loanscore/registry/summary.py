@@ -1,0 +1,131 @@
+"""How a version was made and how it tested, as it is stored and as `train --json` prints it."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+FindingKind = Literal["leak", "protected", "identifier", "unusable", "excluded", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Why the audit withheld a column, or warns of it."""
+
+    column: str
+    kind: FindingKind
+    why: str
+
+
+@dataclass(frozen=True)
+class AuditWarning:
+    column: str
+    why: str
+
+
+@dataclass(frozen=True)
+class DroppedRows:
+    count: int
+    why: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditSummary:
+    inputs: list[str]
+    withheld: list[Finding]
+    overridden: list[Finding]
+    """Findings that `keep` or `use_protected` set aside."""
+    warnings: list[AuditWarning]
+    dropped_rows: list[DroppedRows]
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    file: str
+    rows: int
+    sha256: str = ""
+    """Of the file, if the table came from one."""
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The target's values that mean a default, and those that mean a good loan."""
+
+    bad: list[str]
+    good: list[str]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    tn: int
+    fp: int
+    fn: int
+    tp: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classification:
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    confusion: Confusion
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures(Classification):
+    """Those of `Classification` are at the cutoff, before any referral."""
+
+    cutoff: float
+    auc: float
+    auc_interval: list[float]
+    gini: float
+    ks: float
+    brier: float
+    brier_interval: list[float]
+    mean_probability: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSummary(Figures):
+    features: list[str]
+    out_of_fold_log_loss: float
+    parameters: dict[str, int | float | None]
+
+
+@dataclass(frozen=True)
+class CutoffEffect:
+    """What a cutoff would have done to some past loans."""
+
+    cutoff: float
+    approval_rate: float
+    bad_rate: float
+    """Among the approved."""
+    profit: float
+    """For each application, approved or not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSummary(AuditSummary):
+    trained_at: str
+    simulated: bool
+    data: SourceTable
+    outcomes: Outcomes
+    training_rows: int
+    test_rows: int
+    test_default_rate: float
+    referred_share: float
+    models: dict[str, ModelSummary]
+    cutoff_rule: str
+    cutoff_choices: list[CutoffEffect]
+    settings: dict[str, Any]
+    """As the config file would give them. Their type belongs to the training package."""
+    releases: dict[str, str]
+
+
+class Metrics(TypedDict):
+    """What `/metrics` answers. Each model has the fields of a `ModelSummary`."""
+
+    version: str
+    champion: str
+    models: dict[str, dict[str, Any]]

@@ -1,0 +1,38 @@
+"""Applications once they are parsed. From here on, it does not matter how they were sent."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from loanscore.arrays import Bools, Floats
+from loanscore.schema.fields import Notation
+
+Identifier = str | int | float | None
+Inputs = dict[str, Any]
+"""One application's values as they were sent, under the schema's names."""
+
+
+class Application(NamedTuple):
+    row: list[float]
+    id: Identifier
+    inputs: Inputs
+
+
+class Applications(NamedTuple):
+    X: Floats
+    """Of shape (rows, inputs)."""
+    ids: list[Identifier] | pa.Array
+    inputs: list[Inputs] | pa.Table
+    errors: dict[int, str]
+    """By row. Such a row has gaps in `X`, and must not be given a decision."""
+    notations: tuple[Notation, ...] = ()
+    """For a table, what each input's cells were read under."""
+    ambiguous: int | None = None
+    """The first row with an error that a reading option would settle."""
+
+    @property
+    def failed(self) -> Bools:
+        failed = np.zeros(len(self.X), dtype=bool)
+        failed[list(self.errors)] = True
+        return failed
