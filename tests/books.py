@@ -5,11 +5,14 @@ import os
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit
 
 from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
-from loanscore.tables.sheet import from_frame
+from loanscore.tables.typed import from_frame
 from loanscore_training.audit.audit import audit
 from loanscore_training.data.book import open_book
 from loanscore_training.data.simulation import ID, TARGET
@@ -53,3 +56,18 @@ def train_on(frame, models, **settings):
     path = trained.save(Registry(models))
     live = adopt_first(Registry(models), trained.version)
     return SimpleNamespace(version=trained.version, path=path, live=live)
+
+
+def small_book(rows=2000, *, extra=0.0, seed=1):
+    """Four plain inputs. `extra` is added to each loan's log-odds of default."""
+    random = np.random.default_rng(seed)
+    loans = pd.DataFrame(
+        {
+            "income": random.lognormal(10.6, 0.4, rows).round(),
+            "amount": random.integers(10, 300, rows) * 100,
+            "utilisation": random.uniform(0, 100, rows).round(1),
+            "home": random.choice(["own", "rent", "family"], rows),
+        }
+    )
+    odds = loans.utilisation / 40 - 1.2 * np.log(loans.income / 40_000) + loans.amount / 15_000
+    return loans.assign(**{TARGET: (random.random(rows) < expit(odds + extra - 3.85)).astype(int)})

@@ -82,3 +82,10 @@ def test_a_saved_pipeline_loads_and_predicts_the_same(model):
         pd.DataFrame(saved["applications"])
     )
     assert raw[:, 1] == pytest.approx(saved["raw"][model], abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("20240000001", 1), ("4711", 2), ("4712 ", 2), ("4712", 2)]
+)
+def test_a_stored_id_is_found_by_todays_rule(cases, name, count):
+    assert len(cases.get("/decisions", params={"id": name}).json()) == count

@@ -15,7 +15,8 @@ from loanscore.arrays import Array, Floats, Ints
 from loanscore.deciding.answer_columns import Labels, LazyColumn, Warnings
 from loanscore.deciding.reasons import Contribution, Reason
 from loanscore.deciding.screen import Caution, Screened
-from loanscore.schema.applications import Applications, Identifier
+from loanscore.schema.applications import Applications
+from loanscore.schema.identifiers import Identifier
 
 Record = dict[str, Any]
 """One answer as a JSON object, whose keys are among `FIELDS`."""

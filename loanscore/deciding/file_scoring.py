@@ -9,57 +9,77 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from loanscore.deciding.column_shifts import ColumnShifts
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import NESTED_FIELDS
+from loanscore.deciding.decisions import NESTED_FIELDS, Decisions
+from loanscore.deciding.scored_table import scored_table
 from loanscore.deciding.strategy import DECISIONS
 from loanscore.errors import InvalidSetting, UnreadableTable
 from loanscore.tables.reading import read_blocks
-from loanscore.tables.sheet import ReadOptions
+from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.tables.writing import write_table
 
-_SUFFIXES = {".csv", ".tsv", ".parquet", ".jsonl", ".xlsx", ".xls"}
+_SUFFIXES = {".csv", ".tsv", ".parquet", ".jsonl"}
+"""Formats that can be written. A table in one of the others is answered in CSV."""
+_OTHERS = {".xlsx", ".xls", ".dta", ".sas7bdat", ".xpt"}
 
 
 @dataclass
 class Scored:
     counts: Counter[str] = field(default_factory=Counter)
     """Of each decision, and of `error`."""
+    skipped: int = 0
     first_error: str | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
-def score_file(
-    decider: Decider, table: Path, out: Path, options: ReadOptions, *, reasons: bool
-) -> Scored:
-    if out.exists() and table.exists() and out.samefile(table):
-        raise InvalidSetting(f"-o {out} would overwrite the table itself. Choose another name.")
-    scored = Scored()
-    write_table(_answers(decider, table, options, reasons, scored), out, NESTED_FIELDS)
-    return scored
+@dataclass(frozen=True)
+class FileScorer:
+    decider: Decider
+    options: ReadOptions
+    reasons: bool = False
+    carry: tuple[str, ...] = ()
 
+    def score(self, table: Path, out: Path) -> Scored:
+        if out.exists() and table.exists() and out.samefile(table):
+            raise InvalidSetting(f"{out} is the table itself. Write the scores to another file.")
+        scored = Scored()
+        write_table(self._answers(table, scored), out, NESTED_FIELDS)
+        return scored
 
-def _answers(
-    decider: Decider, table: Path, options: ReadOptions, reasons: bool, scored: Scored
-) -> Iterator[pa.Table]:
-    options = replace(options, expected=tuple(decider.schema.names))
-    blocks = decider.schema.parse_blocks(read_blocks(table, options))
-    with ThreadPoolExecutor(1) as reader:  # The next block is read while this one is scored.
-        coming = reader.submit(next, blocks, None)
-        while block := coming.result():
+    def _answers(self, table: Path, scored: Scored) -> Iterator[pa.Table]:
+        schema, shifts = self.decider.schema, ColumnShifts(self.decider.version)
+        options = replace(self.options, expected=tuple(schema.names), every_row=True)
+        blocks = schema.parse_blocks(read_blocks(table, options))
+        with ThreadPoolExecutor(1) as reader:  # The next block is read while this one is scored.
             coming = reader.submit(next, blocks, None)
-            sheet, applications = block
-            if (row := applications.ambiguous) is not None:
-                place = sheet.source if row in sheet.faults else sheet.place(row)
-                raise UnreadableTable(f"{place}: {applications.errors[row]}")
-            decisions = decider.decide(applications, reasons=reasons)
-            made = decisions.scores.decision[~applications.failed]
-            counts = np.bincount(made, minlength=len(DECISIONS))
-            scored.counts.update(
-                dict(zip(DECISIONS, counts.tolist(), strict=True)), error=len(applications.errors)
-            )
-            if applications.errors and not scored.first_error:
-                row = min(applications.errors)
-                scored.first_error = f"{sheet.place(row)}: {applications.errors[row]}"
-            yield decisions.table()
+            while block := coming.result():
+                coming = reader.submit(next, blocks, None)
+                sheet, applications = block
+                # These are faults of the whole file, which its owner can mend at once.
+                if (
+                    row := len(sheet) - 1 if sheet.cut_short else applications.ambiguous
+                ) is not None:
+                    raise UnreadableTable(f"{sheet.place(row)}: {applications.errors[row]}")
+                decisions = self.decider.decide(applications, reasons=self.reasons)
+                shifts.add(decisions)
+                _count(scored, sheet, decisions)
+                yield scored_table(decisions.table(), sheet, self.carry)
+        scored.warnings = [
+            f"{table.name}, column {s['column']}: {s['detail']}" for s in shifts.found()
+        ]
+
+
+def _count(scored: Scored, sheet: Sheet, decisions: Decisions) -> None:
+    applications = decisions.applications
+    counts = np.bincount(decisions.scores.decision[~applications.failed], minlength=len(DECISIONS))
+    scored.counts.update(
+        dict(zip(DECISIONS, counts.tolist(), strict=True)), error=len(applications.errors)
+    )
+    scored.skipped += sheet.skipped
+    if applications.errors and not scored.first_error:
+        row = min(applications.errors)
+        scored.first_error = f"{sheet.place(row)}: {applications.errors[row]}"
 
 
 def folder_jobs(folder: Path, out: Path) -> list[tuple[Path, Path]]:
@@ -70,10 +90,12 @@ def folder_jobs(folder: Path, out: Path) -> list[tuple[Path, Path]]:
     jobs = []
     for path in sorted(folder.rglob("[!._]*")):
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        if path.is_file() and suffix in _SUFFIXES:
+        if path.is_file() and suffix in _SUFFIXES | _OTHERS:
             target = out / path.relative_to(folder)
             target.parent.mkdir(parents=True, exist_ok=True)
-            jobs.append((path, target.with_name(f"{path.name}.csv") if "xls" in suffix else target))
+            jobs.append(
+                (path, target.with_name(f"{path.name}.csv") if suffix in _OTHERS else target)
+            )
     if not jobs:
         raise UnreadableTable(f"{folder} holds no table. Put CSV or Parquet files in it.")
     return jobs

@@ -8,12 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from loanscore.config import validated
+from loanscore.deciding.column_shifts import ColumnShifts
 from loanscore.deciding.decisions import NESTED_FIELDS, Record
+from loanscore.deciding.scored_table import with_reason_columns
 from loanscore.errors import InvalidApplication
 from loanscore.registry.loading import load_from_registry
 from loanscore.registry.summary import Metrics
 from loanscore.schema.applications import Inputs
-from loanscore.tables.sheet import from_frame
+from loanscore.tables.sheet import ReadOptions, Sheet
+from loanscore.tables.typed import from_frame
 
 
 class FrameScorer:
@@ -43,13 +47,26 @@ class FrameScorer:
         return answer | {"warnings": [dict(warning) for warning in answer["warnings"]]}
 
     def score(
-        self, frame: pd.DataFrame, model: str | None = None, *, reasons: bool = False
+        self,
+        frame: pd.DataFrame,
+        model: str | None = None,
+        *,
+        reasons: bool = False,
+        **notation: str,
     ) -> pd.DataFrame:
-        """Answers under the frame's index. A bad row has an `error` and no decision."""
+        """Answers under the frame's index. A bad row has an `error` and no decision.
+
+        `decimal="comma"` and `dates="day-first"` settle text that could be read in two ways.
+        `attrs["warnings"]` names any column that is, as a whole, far from training.
+        """
         decider = self._decider(model)
-        applications = decider.schema.parse_sheet(from_frame(frame))
+        applications = decider.schema.parse(_sheet(frame, notation))
         decisions = decider.decide(applications, reasons=reasons)
-        answers: pd.DataFrame = decisions.table().to_pandas().set_axis(frame.index)
+        answers: pd.DataFrame = (
+            with_reason_columns(decisions.table()).to_pandas().set_axis(frame.index)
+        )
+        (shifts := ColumnShifts(self._version)).add(decisions)
+        answers.attrs["warnings"] = shifts.found()
         answers.insert(3, "raw", np.where(applications.failed, np.nan, decisions.scores.raw))
         for name in set(NESTED_FIELDS).intersection(answers):
             codes, texts = answers[name].factorize()
@@ -57,10 +74,12 @@ class FrameScorer:
             answers[name] = parsed[codes]
         return answers
 
-    def explain(self, frame: pd.DataFrame, model: str | None = None) -> pd.DataFrame:
+    def explain(
+        self, frame: pd.DataFrame, model: str | None = None, **notation: str
+    ) -> pd.DataFrame:
         """Points for each input. With `attrs["base_score"]`, a row adds up to its score."""
         decider = self._decider(model)
-        applications = decider.schema.parse_sheet(from_frame(frame))
+        applications = decider.schema.parse(_sheet(frame, notation))
         if applications.errors:
             row = min(applications.errors)
             raise InvalidApplication({f"row {frame.index[row]}": applications.errors[row]})
@@ -70,3 +89,9 @@ class FrameScorer:
             base_score=decider.explanations.base_score, exact=decider.model.scorer.exact
         )
         return explained
+
+
+def _sheet(frame: pd.DataFrame, notation: dict[str, str]) -> Sheet:
+    if unknown := notation.keys() - {"decimal", "dates"}:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return from_frame(frame, notation=validated(ReadOptions, notation, "The arguments").notation)

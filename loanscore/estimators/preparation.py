@@ -12,7 +12,7 @@ from loanscore.deciding.screen import Screen
 from loanscore.errors import InvalidApplication
 from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
-from loanscore.tables.sheet import from_frame
+from loanscore.tables.typed import from_frame
 
 
 class ApplicationReader(TransformerMixin, BaseEstimator):
@@ -28,7 +28,7 @@ class ApplicationReader(TransformerMixin, BaseEstimator):
         return True
 
     def transform(self, X: pd.DataFrame) -> Floats:
-        applications = self.schema.parse_sheet(from_frame(X))
+        applications = self.schema.parse(from_frame(X))
         if applications.errors:
             row = min(applications.errors)
             raise InvalidApplication({f"row {X.index[row]}": applications.errors[row]})

@@ -37,14 +37,22 @@ def input_edges(schema: Schema, X: Floats) -> Floats:
         if isinstance(field, CategoryField) and field.levels < BINS:
             edges.append(np.arange(field.levels - 1) + 0.5)
         else:
-            edges.append(_deciles(present, 20 if isinstance(field, CategoryField) else 10))
+            edges.append(_input_edges(present, 19 if isinstance(field, CategoryField) else 10))
     return np.array([_padded(row) for row in edges])
 
 
-def _deciles(values: Floats, parts: int = 10) -> Floats:
+def _input_edges(values: Floats, parts: int) -> Floats:
+    """A value that spans a decile gets a bin to itself, or no move off it could be seen."""
     if not len(values):
         return values
-    return np.unique(np.quantile(values, np.arange(1, parts) / parts, method="lower"))
+    marks = np.quantile(values, np.arange(1, parts) / parts, method="lower")
+    edges, repeats = np.unique(marks, return_counts=True)
+    heavy = edges[(repeats > 1) & (edges > values.min())]
+    return np.union1d(edges, np.nextafter(heavy, -np.inf))
+
+
+def _deciles(values: Floats) -> Floats:
+    return np.unique(np.quantile(values, np.arange(1, 10) / 10, method="lower"))
 
 
 def _padded(edges: Floats) -> Floats:

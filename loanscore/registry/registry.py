@@ -124,7 +124,7 @@ class Registry:
     def live(self) -> Deployment:
         if live := self.promotions().live:
             return live
-        remedy = "promote VERSION" if self.names() else "train TABLE --target COLUMN"
+        remedy = "promote VERSION" if self.names() else "train TABLE"
         raise NoLiveVersion(f"Nothing is live in {self.root}. Run: loanscore {remedy}")
 
     @contextmanager

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from loanscore.arrays import Bools, Floats
-from loanscore.schema.fields import Notation
+from loanscore.schema.identifiers import Identifier
 
-Identifier = str | int | float | None
 Inputs = dict[str, Any]
 """One application's values as they were sent, under the schema's names."""
 
@@ -26,10 +25,8 @@ class Applications(NamedTuple):
     inputs: list[Inputs] | pa.Table
     errors: dict[int, str]
     """By row. Such a row has gaps in `X`, and must not be given a decision."""
-    notations: tuple[Notation, ...] = ()
-    """For a table, what each input's cells were read under."""
     ambiguous: int | None = None
-    """The first row with an error that a reading option would settle."""
+    """A row whose error is shared by much of a column, and which an option would settle."""
 
     @property
     def failed(self) -> Bools:

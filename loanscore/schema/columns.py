@@ -1,62 +1,23 @@
 """Parse a whole column: clean numbers by a cast, anything else through its distinct values."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from loanscore.arrays import Floats, Ints
-from loanscore.schema.dates import day_order, read_date
-from loanscore.schema.fields import DateField, Field, Notation, NumberField, is_blank
-from loanscore.schema.numbers import LARGEST, decimal_mark, read_number
-
-
-class Column:
-    """One column of a table, with the views of it that parsing needs, each made once."""
-
-    def __init__(self, cells: pa.ChunkedArray | pa.Array) -> None:
-        self.cells = cells
-
-    @property
-    def typed(self) -> bool:
-        """Whether the file itself says that these are numbers."""
-        return bool(pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type))
-
-    @cached_property
-    def plain(self) -> Floats | None:
-        """The column as floats, if every cell is a plain number or a gap."""
-        try:
-            pc.cast(self.cells[:64], pa.float64(), safe=False)  # Arrow fails slowly on much text.
-            numbers = pc.cast(self.cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            return None
-        return None if (np.abs(numbers) >= LARGEST).any() else np.asarray(numbers)
-
-    @cached_property
-    def distinct(self) -> tuple[list[str | None], Ints]:
-        """The distinct texts, with None for a gap, and each row's position among them."""
-        encoded = pc.dictionary_encode(self.cells, null_encoding="encode")
-        if isinstance(encoded, pa.ChunkedArray):
-            encoded = encoded.combine_chunks()
-        texts = pc.cast(encoded.dictionary, pa.string()).to_pylist()
-        return [None if is_blank(text) else text for text in texts], encoded.indices.to_numpy()
-
-    @cached_property
-    def decimal(self) -> str | None:
-        if self.typed:
-            return None
-        if self.plain is not None:
-            proof = pc.match_substring_regex(self.cells, r"\.(\d{1,2}|\d{4,})$|^-?(0|\d{4,})?\.")
-            return "." if pc.any(proof).as_py() else None
-        return decimal_mark(read_number(text) for text in self.distinct[0] if text)
-
-    @cached_property
-    def day_first(self) -> bool | None:
-        return day_order(read_date(text) for text in self.distinct[0] if text)
+from loanscore.arrays import Floats
+from loanscore.interface import option
+from loanscore.schema.fields import (
+    STORED_NUMBER,
+    UNKNOWN_NOTATION,
+    AmbiguousValue,
+    DateField,
+    Field,
+    Notation,
+    NumberField,
+)
+from loanscore.schema.notation import TableNotation
+from loanscore.tables.cells import Column
 
 
 @dataclass(frozen=True)
@@ -64,37 +25,26 @@ class ParsedColumn:
     values: Floats
     faults: dict[int, ValueError]
     """By row. Such a row's value is NaN."""
-    notation: Notation
-    """What the cells were read under."""
 
 
-def table_notation(columns: Iterable[tuple[Field, Column]], given: Notation) -> Notation:
-    """Add what the columns prove between them to what the user said."""
-    pairs = list(columns)
-    numbers = [column for field, column in pairs if isinstance(field, NumberField)]
-    marks: set[str | None] = set()
-    if not given.decimal and any(
-        column.plain is None or (isinstance(field, NumberField) and field.decimal == ",")
-        for field, column in pairs
-        if isinstance(field, NumberField)
-    ):
-        marks = {column.decimal for column in numbers} - {None}
-    orders = {column.day_first for field, column in pairs if isinstance(field, DateField)} - {None}
-    return Notation(
-        marks.pop() if len(marks) == 1 else given.decimal,
-        orders.pop() if len(orders) == 1 and given.day_first is None else given.day_first,
-    )
+def parse_column(field: Field, column: Column, table: TableNotation) -> ParsedColumn:
+    if not isinstance(field, NumberField):
+        dated = isinstance(field, DateField)
+        return _parse_texts(field, column, table.of(field) if dated else UNKNOWN_NOTATION)
+    if column.plain is not None and table.takes_points(field):
+        values = column.plain
+        for number, code in field.moved:
+            values = np.where(values == number, code, values)
+        return ParsedColumn(values, {})
+    typed_in = _parse_texts(field, column.typed_in, table.of(field))
+    if column.stored_numbers is None:
+        return typed_in
+    stored = _parse_texts(field, column.only(column.stored_numbers), STORED_NUMBER)
+    values = np.where(column.stored_numbers, stored.values, typed_in.values)
+    return ParsedColumn(values, stored.faults | typed_in.faults)
 
 
-def parse_column(field: Field, column: Column, notation: Notation) -> ParsedColumn:
-    """Parse under the column's own notation where it proves one, and else under the table's."""
-    if isinstance(field, NumberField):
-        point = notation.decimal == "." or not (notation.decimal or field.decimal == ",")
-        if column.plain is not None and (column.typed or point or column.decimal == "."):
-            return ParsedColumn(column.plain, {}, Notation("."))
-        notation = Notation("." if column.typed else column.decimal or notation.decimal)
-    elif isinstance(field, DateField) and column.day_first is not None:
-        notation = Notation(day_first=column.day_first)
+def _parse_texts(field: Field, column: Column, notation: Notation) -> ParsedColumn:
     texts, positions = column.distinct
     values = np.full(len(texts), math.nan)
     faults = {}
@@ -102,7 +52,19 @@ def parse_column(field: Field, column: Column, notation: Notation) -> ParsedColu
         try:
             values[position] = field.parse(text, notation)
         except ValueError as fault:
-            faults[position] = fault.with_traceback(None)
+            faults[position] = _with_remedy(fault, field, text or "")
     rows = np.flatnonzero(np.isin(positions, list(faults))).tolist() if faults else []
-    by_row = {row: faults[int(positions[row])] for row in rows}
-    return ParsedColumn(values[positions], by_row, notation)
+    return ParsedColumn(values[positions], {row: faults[int(positions[row])] for row in rows})
+
+
+def _with_remedy(fault: ValueError, field: Field, text: str) -> ValueError:
+    """A table has options that one application has not."""
+    if isinstance(fault, AmbiguousValue):
+        dated = isinstance(field, DateField)
+        name, *ways = (
+            ("dates", "day-first", "month-first") if dated else ("decimal", "point", "comma")
+        )
+        return AmbiguousValue(f"{fault}, or pass {' or '.join(option(name, way) for way in ways)}")
+    if not text.isascii():
+        return ValueError(f"{fault} (if it is garbled, pass {option('encoding', 'NAME')})")
+    return ValueError(str(fault))

@@ -1,7 +1,6 @@
 """Dates as people write them, as days since 1970."""
 
 import re
-from collections.abc import Iterable
 from datetime import date
 
 from loanscore.names import fold
@@ -64,12 +63,6 @@ def read_date(text: str, *, digits: bool = False) -> dict[bool, int]:
     if digits and re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
         return dict.fromkeys((True, False), int(text[:5]) + _SPREADSHEET_EPOCH - _EPOCH)
     return {}
-
-
-def day_order(dates: Iterable[dict[bool, int]]) -> bool | None:
-    """Whether these dates prove that the day comes first, or the month, or neither."""
-    orders = {next(iter(readings)) for readings in dates if len(readings) == 1}
-    return orders.pop() if len(orders) == 1 else None
 
 
 def iso_date(days: float) -> str:

@@ -4,12 +4,20 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from loanscore.errors import quoted
 from loanscore.names import fold
 from loanscore.schema.dates import iso_date, read_date
-from loanscore.schema.numbers import BLANK_WORDS, BLANKS, LARGEST, Written, read_number
+from loanscore.schema.numbers import (
+    BLANK_WORDS,
+    BLANKS,
+    DAYS_IN,
+    LARGEST,
+    Written,
+    in_unit,
+    read_amount,
+)
 
 NEW_CATEGORY = -1.0
 LONGEST_VALUE = 1000
@@ -21,9 +29,13 @@ class Notation:
 
     decimal: str | None = None
     day_first: bool | None = None
+    decimal_elsewhere: str | None = None
+    """The mark that the table's other columns use. It counts for less than `decimal`."""
 
 
 UNKNOWN_NOTATION = Notation()
+STORED_NUMBER = Notation(".")
+"""For the text of what a file stored as a number."""
 
 
 class AmbiguousValue(ValueError):
@@ -33,6 +45,8 @@ class AmbiguousValue(ValueError):
 @dataclass(frozen=True, kw_only=True)
 class _Field:
     name: str
+    label: str = ""
+    """What the lender calls it, in reasons, the report and the console."""
     gaps: bool = False
     """Whether training saw a gap here."""
     required: bool = False
@@ -47,61 +61,111 @@ class NumberField(_Field):
     kind: Literal["number"] = "number"
     low: float = 0.0
     high: float = 0.0
+    sizes: tuple[float, float] | None = None
+    """The 1st and 99th percentiles of its size, leaving out zeros and codes."""
+    whole: bool = False
+    """Whether training saw only whole numbers."""
     unit: str = ""
     decimal: str = "."
     grouped: bool = False
     """Whether training wrote thousands with the other mark."""
     codes: tuple[float, ...] = ()
-    """Bureau codes such as -9, which lie outside `low` and `high`."""
+    """Values that are no amounts, such as a bureau's -9. They lie outside `low` and `high`."""
+    words: tuple[tuple[str, float], ...] = ()
+    """Frequent words, each with the one of `codes` that stands for it."""
+    moved: tuple[tuple[float, float], ...] = ()
+    """Likewise for codes that would lie among the amounts."""
     strays: tuple[str, ...] = ()
-    """Words that training read as gaps."""
+    """Rare words, which training read as gaps."""
 
     def parse(self, value: object, notation: Notation = UNKNOWN_NOTATION) -> float:
         if type(value) is float or type(value) is int:
             if -LARGEST < value < LARGEST:
-                return value
+                return dict(self.moved).get(value, value) if self.moved else value
+            if type(value) is float and value == value and str(value) in self._word_values:
+                return self._word_values[str(value)]
             raise ValueError("must be a finite number, smaller than 1e30")
         if value is None:
             return math.nan
         if isinstance(value, str) and len(value) <= LONGEST_VALUE:
-            if written := read_number(value):
-                return self.parse(self._choose(written, value, notation))
+            if (known := self._word_values.get(word := word_key(value))) is not None:
+                return known
+            written = read_amount(value)
+            # `< 1 year` is an amount only among durations. Among bare numbers its unit is unknown.
+            if written and (self.unit in DAYS_IN or not written.open_ended):
+                number = written.readings[self._mark(written, value, notation)]
+                return self.parse(self.in_own_unit(number, written.unit, value))
             # A program that sends "NaN" has failed at a sum. Tables spell gaps so, and their
             # reader has removed those already.
-            if (word := fold(value)) != "nan" and (word in BLANK_WORDS or word in self.strays):
+            if word != "nan" and word in BLANK_WORDS:
                 return math.nan
         if (self.low, self.high) == (0, 1) and (word := str(value).lower()) in ("false", "true"):
             return float(word == "true")
         raise ValueError(f"{quoted(value)} is not a number; send a number, or null for a gap")
 
-    def _choose(self, written: Written, text: str, notation: Notation) -> float:
-        mark = next(iter(written.readings))
-        if written.ambiguous:
-            if notation.decimal or self.grouped:
-                mark = notation.decimal or self.decimal
-            elif "," in written.digits:
-                if self.decimal != ",":
-                    raise AmbiguousValue(
-                        f"{quoted(text)} could have a decimal comma or a thousands comma; write a "
-                        "plain number, or pass --decimal point or --decimal comma (?decimal= in "
-                        "a batch request)"
-                    )
-                mark = ","
-        number = written.readings[mark]
-        if written.unit == "%" and not self.unit and self.low < self.high:
-            if max(-self.low, self.high) <= 1.5:  # The column was trained on fractions.
+    @cached_property
+    def _word_values(self) -> dict[str, float]:
+        return dict.fromkeys(self.strays, math.nan) | dict(self.words)
+
+    def fits(self, number: Any) -> Any:
+        """Whether a number, or each in an array, is of a size and kind that training saw."""
+        if self.sizes:
+            least, most = self.sizes
+        else:
+            least = self.low if self.low > 0 else abs(self.typical) / 10
+            most = max(-self.low, self.high)
+        size = abs(number)
+        return (size >= least / 10) & (size <= most * 10) & ((size % 1 == 0) | (not self.whole))
+
+    def _mark(self, written: Written, text: str, notation: Notation) -> str:
+        """The decimal mark to read a number by: its column's, or else what training suggests."""
+        readings = written.readings
+        if notation.decimal:
+            if notation.decimal not in readings:
+                raise ValueError(
+                    f"{quoted(text)} is not a number under the decimal "
+                    f"{'point' if notation.decimal == '.' else 'comma'} that its column uses"
+                )
+            return notation.decimal
+        if not written.ambiguous:
+            if "." not in readings and self.whole and not self.fits(readings[","]):
+                raise ValueError(f"{quoted(text)} looks mistyped; write it as a plain number")
+            return next(iter(readings))
+        sign = "," if "," in written.digits else "."
+        trained = self.grouped or (sign == self.decimal and not self.whole)
+        likely = notation.decimal_elsewhere or (self.decimal if trained else None)
+        fitting = [mark for mark, number in readings.items() if self.fits(number)]
+        if len(fitting) == 1 and likely in (None, fitting[0]):
+            return fitting[0]
+        if len(fitting) != 1 and likely:
+            return likely
+        if not fitting and sign == ".":
+            return sign
+        raise AmbiguousValue(
+            f"{quoted(text)} could be {readings['.']:g} or {readings[',']:g}; write it so"
+        )
+
+    def in_own_unit(self, number: float, unit: str, text: str) -> float:
+        if unit == "%" and not self.unit and self.low < self.high:
+            most = self.sizes[1] if self.sizes else max(-self.low, self.high)
+            if most <= 1.5:  # The column was trained on fractions.
                 return float(f"{number / 100:.15g}")
             if 0 < abs(self.typical) < 1:
                 raise ValueError(
                     f"{quoted(text)} could be {number:g} or {number / 100:g} in this field; send a "
                     "plain number, on the training table's scale"
                 )
-        if written.unit and self.unit and written.unit != self.unit:
-            for periods in ({"months": 1, "years": 12}, {"days": 1, "weeks": 7}):
-                if {written.unit, self.unit} == periods.keys():
-                    return number * periods[written.unit] / periods[self.unit]
-            raise ValueError(f"{quoted(text)} is not in this field's unit, which is {self.unit}")
-        return number
+        if not unit or not self.unit or unit == self.unit:
+            return number
+        if unit in DAYS_IN and self.unit in DAYS_IN:
+            return in_unit(number, unit, self.unit)
+        raise ValueError(f"{quoted(text)} is not in this field's unit, which is {self.unit}")
+
+    def code_label(self, code: float) -> str:
+        """A code as users write it."""
+        written = {code: word for word, code in self.words}
+        written |= {code: f"{number:g}" for number, code in self.moved}
+        return written.get(code, f"{code:.15g}")
 
     def example(self) -> float | int:
         return int(self.typical) if float(self.typical).is_integer() else self.typical
@@ -148,13 +212,15 @@ class CategoryField(_Field):
         ):
             raise ValueError(f"{quoted(value)} is not a category; send text, or null for a gap")
         key = category_key(str(value))
+        if "\ufffd" in key and key not in self._codes:
+            raise ValueError(f"{quoted(value)} has bytes that are not text in the file's encoding")
         return self._codes.get(key, math.nan if key in BLANK_WORDS else NEW_CATEGORY)
 
-    def label(self, code: float) -> str:
+    def code_label(self, code: float) -> str:
         return self.categories[int(code)] if code < len(self.categories) else "(rare)"
 
     def example(self) -> str | None:
-        return self.label(self.typical) if self.typical < len(self.categories) else None
+        return self.code_label(self.typical) if self.typical < len(self.categories) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,16 +241,18 @@ class DateField(_Field):
         readings = read_date(str(value), digits=True)
         if not readings:
             raise ValueError(f"{quoted(value)} is not a date; send one like 2024-01-31, or null")
-        if len(set(readings.values())) == 1:
-            return float(next(iter(readings.values())))
         day_first = self.day_first if notation.day_first is None else notation.day_first
-        if day_first is None:
+        if day_first is None and len(set(readings.values())) > 1:
             raise AmbiguousValue(
                 f"{quoted(value)} could be {iso_date(readings[True])} or "
-                f"{iso_date(readings[False])}; write it so, or pass --dates day-first or "
-                "--dates month-first (?dates= in a batch request)"
+                f"{iso_date(readings[False])}; write it so"
             )
-        return float(readings[day_first])
+        if day_first is not None and day_first not in readings:
+            raise ValueError(
+                f"{quoted(value)} does not have the {'day' if day_first else 'month'} first, as "
+                "this field's dates do; write it like 2024-01-31"
+            )
+        return float(next(iter(readings.values())) if day_first is None else readings[day_first])
 
 
 Field = NumberField | CategoryField | DateField
@@ -196,6 +264,17 @@ def category_key(text: str) -> str:
     key = key.removesuffix(".") if key[-2:-1].isalpha() else key
     whole = re.fullmatch(r"([-+]?[0-9]{1,30})([.,]0{1,2})?", key)
     return str(int(whole[1])) if whole else key
+
+
+def outcome_key(text: str) -> str:
+    """Like `category_key`, but a whole number may have any number of decimals: `.000` is `0`."""
+    whole = re.fullmatch(r"(-?[0-9]{0,9})[.,]0+", text.strip())
+    return str(int(whole[1] + "0") // 10) if whole else category_key(text)
+
+
+def word_key(text: str) -> str:
+    """The form under which a word among numbers is known. Infinity has many spellings."""
+    return re.sub(r"^\+?(-?)(infinity|inf|\u221e)$", r"\1inf", fold(text))
 
 
 def is_blank(text: str | None) -> bool:

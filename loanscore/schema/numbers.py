@@ -1,7 +1,6 @@
 """Numbers as people write them: `1,200.50`, `1.200,50`, `$1,200`, `83.7%`, `(40)`, `36 months`."""
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from loanscore.names import fold
@@ -37,12 +36,27 @@ _STYLES = {
 }
 
 
+DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+_SPAN = (
+    r"(?P<count>[0-9]{1,6}(?:\.[0-9]{1,2})?) ?(?P<plus>\+)? ?"
+    r"(?P<period>y(?:(?:ea)?rs?)?|m(?:o|os|ons?|ths?|nths?|onths?)?|w(?:(?:ee)?ks?)?|d(?:ays?)?)\.?"
+)
+_SPANS = re.compile(rf"{_SPAN}(?:\(s\))?(?![a-z]),? ?(?:and |& )?")
+_BOUND = re.compile(
+    r"(?:(?P<under><|lt|less than|under|below)|(?P<over>>|gt|more than|over|above)|[<>]=|up to) ?"
+    r"(?!=)"
+)
+_OR_MORE = re.compile(r"(?:\+|(?:or|and) (?:more|over|above|longer))$")
+
+
 class Written(NamedTuple):
     """A number's text, read under each decimal mark that fits it."""
 
     readings: dict[str, float]
     unit: str
     digits: str
+    open_ended: bool = False
+    """Whether it is only a bound, as in `< 1 year` or `10+ years`."""
 
     @property
     def ambiguous(self) -> bool:
@@ -51,7 +65,10 @@ class Written(NamedTuple):
 
 
 def read_number(text: str) -> Written | None:
-    """Read a number, or return None for other text."""
+    """Read a number, or return None for other text.
+
+    Logged decisions replay through this, so it may learn new forms but never change an old one.
+    """
     text = fold(text).replace("\u2212", "-").replace("\u2019", "'").removeprefix("'")
     bracketed = text.startswith("(") and text.endswith(")")
     match = _WRITTEN.fullmatch(text[1:-1].strip() if bracketed else text)
@@ -70,7 +87,28 @@ def read_number(text: str) -> Written | None:
     return Written(readings, unit, digits) if readings else None
 
 
-def decimal_mark(numbers: Iterable[Written | None]) -> str | None:
-    """The decimal mark that these numbers prove, if they prove just one."""
-    marks = {next(iter(n.readings)) for n in numbers if n and len(n.readings) == 1}
-    return marks.pop() if len(marks) == 1 else None
+def read_duration(text: str) -> Written | None:
+    """Read `1yrs 11mon`, `10+ years` or `< 1 year`. What is under or over N is N - or + 0.5."""
+    text = fold(text[:100])
+    bound = _BOUND.match(text)
+    text, or_more = _OR_MORE.subn("", text[bound.end() if bound else 0 :])
+    spans = list(_SPANS.finditer(text))
+    if not spans or "".join(span[0] for span in spans) != text:
+        return None
+    if len(spans) == 1 and len(spans[0]["period"]) == 1:
+        return None  # `5m` may as well be five million.
+    units = [next(unit for unit in DAYS_IN if unit[0] == span["period"][0]) for span in spans]
+    counts = [float(span["count"]) for span in spans]
+    if bound and (bound["under"] or bound["over"]):
+        counts[-1] += -0.5 if bound["under"] else 0.5
+    total = sum(map(in_unit, counts, units, [units[-1]] * len(units)))
+    open_ended = bool(bound or or_more or spans[-1]["plus"])
+    return Written(dict.fromkeys(".,", total), units[-1], "", open_ended)
+
+
+def in_unit(count: float, period: str, wanted: str) -> float:
+    return float(f"{count * DAYS_IN[period] / DAYS_IN[wanted]:.15g}")
+
+
+def read_amount(text: str) -> Written | None:
+    return read_number(text) or read_duration(text)

@@ -1,10 +1,9 @@
 """A version's inputs, and the conversion of applications into rows of floats."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,17 +12,21 @@ import pyarrow.compute as pc
 
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidApplication, UnreadableTable
+from loanscore.json_text import RepeatedKeys
 from loanscore.names import match_names, suggestion
-from loanscore.schema.applications import Application, Applications, Identifier, Inputs
-from loanscore.schema.columns import Column, parse_column, table_notation
+from loanscore.schema import identifiers
+from loanscore.schema.applications import Application, Applications, Inputs
+from loanscore.schema.columns import parse_column
 from loanscore.schema.dates import DAYS_IN_MONTH, iso_date
-from loanscore.schema.fields import AmbiguousValue, DateField, Field, Notation, is_blank
+from loanscore.schema.fields import AmbiguousValue, DateField, Field
+from loanscore.schema.identifiers import Identifier
+from loanscore.schema.notation import TableNotation
 from loanscore.tables.sheet import Sheet
 
-_IDENTIFIER = r"[^\x00-\x1f]{0,200}"
-_IDENTIFIER_FAULT = "must be one line of text or a number, of at most 200 characters"
-_is_identifier = re.compile(_IDENTIFIER).fullmatch
 _Block = TypeVar("_Block", bound=Sheet | Sequence[object])
+_MOST_CACHED_KEYS = 500
+_cached_id_names = lru_cache(maxsize=32)(identifiers.id_names)
+"""Callers send the same keys again and again."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,6 @@ class Schema:
         return [field.name for field in self.fields]
 
     @cached_property
-    def id_names(self) -> list[str]:
-        """The keys that may carry an application's identifier, in order of preference."""
-        wanted = dict.fromkeys([self.id_column or "id", "id"])
-        return [name for name in wanted if name not in self.names]
-
-    @cached_property
     def _dates(self) -> list[int]:
         return [at for at, field in enumerate(self.fields) if isinstance(field, DateField)]
 
@@ -53,11 +50,18 @@ class Schema:
 
     def parse(self, sent: Sheet | Sequence[object], extra: Sequence[str] = ()) -> Applications:
         """A table, or a list of JSON objects. `extra` names other fields to keep in `inputs`."""
-        return (
-            self.parse_sheet(sent, extra)
-            if isinstance(sent, Sheet)
-            else self._parse_list(sent, extra)
-        )
+        return next(self.parse_blocks([sent], extra))[1]
+
+    def parse_blocks(
+        self, blocks: Iterable[_Block], extra: Sequence[str] = ()
+    ) -> Iterator[tuple[_Block, Applications]]:
+        """One file's or request's blocks. A notation that one settles holds for the later ones."""
+        settled: dict[str, Any] = {}
+        for block in blocks:
+            if isinstance(block, Sheet):
+                yield block, self._parse_sheet(block, extra, settled)
+            else:
+                yield block, self._parse_list(block, extra)
 
     def parse_one(self, application: object) -> Applications:
         """One JSON object. A fault in it is raised."""
@@ -73,14 +77,16 @@ class Schema:
     def parse_row(self, application: object, extra: Sequence[str] = ()) -> Application:
         if not isinstance(application, dict):
             raise InvalidApplication({"application": "must be a JSON object of named fields"})
+        if type(application) is RepeatedKeys:
+            raise InvalidApplication(dict.fromkeys(application.repeated, "is given more than once"))
         try:
             inputs = {name: application[name] for name in self.names}
             row = [parse(inputs[name]) for name, parse in self._parsers]
         except (KeyError, ValueError):
             inputs, row = self._parse_slowly(application)
-        for name in extra:
-            if name in application:
-                inputs[name] = application[name]
+        if extra:
+            found = match_names([name for name in extra if name not in inputs], application)
+            inputs |= {name: application[key] for name, key in found.items()}
         return Application(row, self.identifier(application), inputs)
 
     def _parse_slowly(self, application: Mapping[str, Any]) -> tuple[Inputs, list[float]]:
@@ -101,71 +107,63 @@ class Schema:
         return {name: application[key] for name, key in keys.items()}, row
 
     def identifier(self, application: Mapping[str, Any]) -> Identifier:
-        """The application's own identifier, unchanged."""
-        for name in (*self.id_names, "ID", "Id"):
-            value = application.get(name)
-            if value is None or name in self.names:
-                continue
-            finite = type(value) is float and abs(value) < float("inf")
-            if (finite or type(value) in (str, int)) and _is_identifier(str(value)):
-                return value  # type: ignore[no-any-return]
-            raise InvalidApplication({name: _IDENTIFIER_FAULT})
+        """The application's own id, unchanged."""
+        find = _cached_id_names if len(application) < _MOST_CACHED_KEYS else identifiers.id_names
+        for name in find(tuple(application), self.id_column, self._name_tuple):
+            value: Identifier = application[name]
+            if value is not None and value != "":
+                if not identifiers.is_identifier(value):
+                    raise InvalidApplication({name: identifiers.FAULT})
+                return value
         return None
 
-    def parse_sheet(self, sheet: Sheet, extra: Sequence[str] = ()) -> Applications:
+    @cached_property
+    def _name_tuple(self) -> tuple[str, ...]:
+        return tuple(self.names)
+
+    def sheet_ids(self, sheet: Sheet) -> tuple[pa.Array, dict[int, str]]:
+        """Each row's id as text, and by row the faults of those that cannot be one."""
+        ids, faults = pa.nulls(len(sheet), pa.string()), {}
+        for name in identifiers.id_names(sheet.table.column_names, self.id_column, self.names):
+            cells = sheet.column(name).text.combine_chunks()
+            cells = pc.if_else(pc.and_(ids.is_null(), pc.not_equal(cells, "")), cells, None)
+            sound = pc.match_substring_regex(cells, f"^{identifiers.FORM}$")
+            for row in pc.indices_nonzero(pc.invert(sound)).to_pylist():
+                faults[row] = f"{name}: {identifiers.FAULT}"
+            ids = pc.coalesce(ids, pc.if_else(sound, cells, None))
+            if not ids.null_count:
+                break
+        return ids, faults
+
+    def _parse_sheet(
+        self, sheet: Sheet, extra: Sequence[str], settled: dict[str, Any]
+    ) -> Applications:
         present = sheet.table.column_names
-        found = match_names([*self.names, *self.id_names], present)
+        found = match_names([*self.names, *extra], present)
         if absent := [name for name in self.names if name not in found]:
             spare = set(present) - set(found.values())
             listed = ", ".join(f"{name!r}{suggestion(name, spare)}" for name in absent)
             raise UnreadableTable(
                 f"{sheet.source} lacks the column {listed}. Add it; its cells may be empty."
             )
-        inputs = pa.table({name: sheet.table[found[name]] for name in self.names})
-        columns = [(field, Column(inputs[field.name])) for field in self.fields]
-        notation = table_notation(columns, sheet.notation)
-        X = np.empty((len(self.fields), len(sheet)))
-        faults: dict[int, list[str]] = {}
-        notations, ambiguous = [], list(sheet.faults)
+        columns = [(field, sheet.column(found[field.name])) for field in self.fields]
+        notation = TableNotation(columns, sheet.notation, settled)
+        X, ambiguous = np.empty((len(self.fields), len(sheet))), None
+        ids, faults = self.sheet_ids(sheet)
         for at, (field, column) in enumerate(columns):
             parsed = parse_column(field, column, notation)
             X[at] = parsed.values
-            notations.append(parsed.notation)
             for row, fault in parsed.faults.items():
-                faults.setdefault(row, []).append(f"{field.name}: {fault}")
-                ambiguous += [row] * isinstance(fault, AmbiguousValue)
-        ids = pa.nulls(len(sheet), pa.string())
-        if id_name := next((found[name] for name in self.id_names if name in found), None):
-            ids = pc.cast(sheet.table[id_name], pa.string()).combine_chunks()
-            sound = pc.match_substring_regex(ids, f"^{_IDENTIFIER}$")
-            for row in pc.indices_nonzero(pc.invert(sound)).to_pylist():
-                faults.setdefault(row, []).append(f"{id_name}: {_IDENTIFIER_FAULT}")
-            ids = pc.if_else(sound, ids, None)
-        errors = {row: "; ".join(texts) for row, texts in faults.items()} | sheet.faults
+                faults[row] = "; ".join(filter(None, [faults.get(row), f"{field.name}: {fault}"]))
+            doubtful = [
+                r for r, fault in parsed.faults.items() if isinstance(fault, AmbiguousValue)
+            ]
+            if ambiguous is None and len(doubtful) >= max(3, len(sheet) / 20):
+                ambiguous = min(doubtful)
+        settled |= notation.settled
         X = self.count_back(np.ascontiguousarray(X.T))
-        others = [name for name in extra if name not in self.names]
-        for name, column_name in match_names(others, present).items():
-            inputs = inputs.append_column(name, sheet.table[column_name])
-        return Applications(X, ids, inputs, errors, tuple(notations), min(ambiguous, default=None))
-
-    def parse_blocks(
-        self, blocks: Iterable[_Block], extra: Sequence[str] = ()
-    ) -> Iterator[tuple[_Block, Applications]]:
-        """One file's or request's blocks. The notation that one proves holds for the later ones."""
-        known = Notation()
-        for block in blocks:
-            sent: Sheet | Sequence[object] = block
-            if isinstance(sent, Sheet):
-                given = sent.notation
-                day_first = known.day_first if given.day_first is None else given.day_first
-                sent = replace(sent, notation=Notation(given.decimal or known.decimal, day_first))
-            applications = self.parse(sent, extra)
-            yield block, applications
-            marks = {notation.decimal for notation in applications.notations}
-            orders = {notation.day_first for notation in applications.notations} - {None}
-            known = Notation(
-                "," if "," in marks else None, orders.pop() if len(orders) == 1 else None
-            )
+        inputs = pa.table({name: sheet.table[column] for name, column in found.items()})
+        return Applications(X, ids, inputs, faults | sheet.faults, ambiguous)
 
     def _parse_list(self, items: Sequence[object], extra: Sequence[str]) -> Applications:
         parsed, errors = [], {}
@@ -178,14 +176,6 @@ class Schema:
                     identifier = self.identifier(item) if isinstance(item, dict) else None
                 parsed.append(Application([np.nan] * len(self.fields), identifier, {}))
         return self.gather(parsed)._replace(errors=errors)
-
-    def parse_again(self, inputs: Mapping[str, Any], notations: Sequence[Notation]) -> list[float]:
-        """One row of a table, read as it was among the other rows."""
-        cells = [inputs[name] for name in self.names]
-        return [
-            field.parse(None if cell is None or is_blank(str(cell)) else cell, notation)
-            for field, cell, notation in zip(self.fields, cells, notations, strict=True)
-        ]
 
     def count_back(self, X: Floats) -> Floats:
         """Turn each date, in place, into the months before the loan's own."""

@@ -1,46 +1,58 @@
-"""CSV and its relatives, read block by block."""
+"""CSV and its relatives, read block by block. A fault in one row spoils no other."""
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from loanscore.errors import UnreadableTable
-from loanscore.tables.header import TOP_ROWS, find_header, is_note, without_clutter
+from loanscore.interface import option
+from loanscore.tables.clutter import is_note
+from loanscore.tables.header import TOP_ROWS, find_header
 from loanscore.tables.sheet import ReadOptions, Sheet, joined
 
 BLOCK_BYTES = 1 << 21
+_LONGEST_ROW = 100_000
+"""In characters, of a row that is split in Python. Its csv module refuses much longer cells."""
+
+
+class _Row(NamedTuple):
+    text: str
+    first: int
+    """Its first line in the block, from 0. A quoted cell may take it over several."""
+    unclosed: bool = False
 
 
 def read_delimited(text: IO[str], source: str, options: ReadOptions) -> Iterator[Sheet]:
     block = _next_block(text, source)
     delimiter = max(",;\t|", key=lambda candidate: _regularity(block, candidate))
-    top = _top_rows(block, delimiter)
-    header = find_header(top, source, options)
+    top = list(islice(_rows(block, delimiter), TOP_ROWS))
+    header = find_header([_split(row, delimiter) for row in top], source, options)
     # Arrow takes a quote for a quote only at a cell's very start, so `a, "b, c"` needs help.
     spaced = sum(line.count(f'{delimiter} "') for line in block[:20000].splitlines()) > 1
-    rest = io.StringIO(block, newline="")
-    list(islice(csv.reader(rest, delimiter=delimiter, skipinitialspace=True), header.body))
-    block, line = rest.read(), header.body + 1
+    above = "".join(row.text for row in top[: header.body])
+    block, line = block[len(above) :], _line_breaks(above) + 1
     empty = pa.table({name: pa.array([], pa.string()) for name in header.names})
     blank = Sheet(empty, np.arange(0), source, options.notation, semicolons=delimiter == ";")
     if not block:
         yield blank
     while block:
-        lines = line + (block.count("\n") or block.count("\r"))
-        options.limits.check(source, cells=lines * len(header.names))
+        breaks = _line_breaks(block)
+        options.limits.check(source, cells=(line + breaks) * len(header.names))
         if spaced:
             block = block.replace(f'{delimiter} "', f'{delimiter}"')
-        sheet, count = _read_block(block, blank, line, delimiter, options)
-        yield without_clutter(sheet)
-        block, line = _next_block(text, source), line + count
+        sheet = _read_block(block, breaks, blank, delimiter, options)
+        yield replace(sheet, lines=sheet.lines + line)
+        block, line = _next_block(text, source), line + breaks
 
 
 def _next_block(text: IO[str], source: str) -> str:
@@ -55,16 +67,56 @@ def _next_block(text: IO[str], source: str) -> str:
     return "".join(parts)
 
 
-def _top_rows(block: str, delimiter: str) -> list[list[str]]:
-    lines = io.StringIO(block, newline="")
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return list(islice(rows, TOP_ROWS))
+def _line_breaks(text: str) -> int:
+    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+
+
+@cache
+def _row_forms(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """A row within one line, and a row over several, whose quotes must be strictly in place."""
+    quoted, rest = r' *"(?:[^"]|"")*+"', rf"[^{delimiter}\r\n]*+"
+    cells = f'(?:{quoted}{rest}|(?! *"){rest})', f'(?:{quoted} *|(?! *"){rest})'
+    one, several = (re.compile(rf"{c}(?:[{delimiter}]{c})*+(?:\r\n?|\n|\Z)") for c in cells)
+    return one, several
+
+
+def _rows(block: str, delimiter: str) -> Iterator[_Row]:
+    """Split text into rows. A stray quote ends with its line, and swallows no later row."""
+    within_line, over_lines = _row_forms(delimiter)
+    lines, number, start = io.StringIO(block, newline=""), 0, 0
+    while line := lines.readline():
+        if '"' not in line or within_line.fullmatch(line):
+            row = _Row(line, number)
+        elif (match := over_lines.match(block, start, start + _LONGEST_ROW)) and not _each_a_row(
+            match[0], delimiter
+        ):
+            row = _Row(match[0], number)
+            lines.seek(match.end())
+        else:
+            row = _Row(line, number, unclosed=True)
+        yield row
+        start, number = start + len(row.text), number + _line_breaks(row.text)
+
+
+def _each_a_row(text: str, delimiter: str) -> bool:
+    """Whether lines that a pair of quotes would join have, each by itself, as many cells as all."""
+    width = len(_split(_Row(text, 0), delimiter))
+    return width > 2 and all(line.count(delimiter) >= width - 1 for line in text.splitlines())
+
+
+def _split(row: _Row, delimiter: str) -> list[str]:
+    text = row.text[:_LONGEST_ROW].rstrip("\r\n")
+    if row.unclosed:
+        return [cell.strip('"') for cell in text.split(delimiter)]
+    lines = io.StringIO(text, newline="") if len(row.text) <= _LONGEST_ROW else [row.text]
+    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _regularity(block: str, delimiter: str) -> tuple[float, int]:
     """How well a delimiter cuts the first rows into equal numbers of cells."""
+    top = islice(_rows(block[:200_000], delimiter), TOP_ROWS)
     try:
-        widths = Counter(len(row) for row in _top_rows(block[:200_000], delimiter) if len(row) > 1)
+        widths = Counter(width for row in top if (width := len(_split(row, delimiter))) > 1)
     except csv.Error:
         return 0, 0
     width, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
@@ -73,20 +125,55 @@ def _regularity(block: str, delimiter: str) -> tuple[float, int]:
 
 
 def _read_block(
-    block: str, blank: Sheet, line: int, delimiter: str, options: ReadOptions
-) -> tuple[Sheet, int]:
-    """The block's rows, and how many lines of the file they account for."""
-    names = blank.table.column_names
+    block: str, breaks: int, blank: Sheet, delimiter: str, options: ReadOptions
+) -> Sheet:
+    """Its `lines` count from 0."""
+    ended = block.endswith(("\n", "\r"))
+    table, ragged = _arrow_rows(block, blank, delimiter)
+    lines, bad = np.arange(breaks + (not ended)), list[_Row]()
+    last_line = block[block.rfind("\n", 0, -1) + 1 :]
+    if len(table) + len(ragged) != len(lines) or last_line.count('"') % 2:
+        # Some quote runs over a line's end, and only a look at each line tells if it should.
+        rows = list(_rows(block, delimiter))
+        sound, bad = (
+            [row for row in rows if not row.unclosed],
+            [row for row in rows if row.unclosed],
+        )
+        tidy = [_requoted(row, delimiter) if '"' in row.text else row.text for row in sound]
+        table, ragged = _arrow_rows("".join(tidy), blank, delimiter)
+        lines = np.array([row.first for row in sound], np.int64)
+    bad += [_Row(text, int(lines[at])) for at, text in ragged.items()]
+    sheet = replace(blank, table=table, lines=np.delete(lines, list(ragged)))
+    if not bad:
+        return sheet
+    sheet = joined([sheet, _mended(bad, blank, delimiter, options)])
+    sheet = sheet.take(np.argsort(sheet.lines))
+    last = len(sheet) - 1
+    unfinished = "cut short" in sheet.faults.get(last, "") and sheet.lines[last] == breaks
+    return replace(sheet, cut_short=bool(unfinished))
+
+
+def _requoted(row: _Row, delimiter: str) -> str:
+    """The row with every cell quoted in the one way that Arrow and Python read alike."""
+    cells = ['"' + cell.replace('"', '""') + '"' for cell in _split(row, delimiter)]
+    return delimiter.join(cells) + "\n"
+
+
+def _arrow_rows(text: str, blank: Sheet, delimiter: str) -> tuple[pa.Table, dict[int, str]]:
+    """The rows that have as many cells as the header, and the text of the others by position."""
     ragged: dict[int, str] = {}
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
         ragged[row.number - 1] = row.text
         return "skip"
 
-    data = block.encode()
+    if not (data := text.encode()):
+        return blank.table, ragged
     table = arrow_csv.read_csv(
         pa.BufferReader(data),
-        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        arrow_csv.ReadOptions(
+            column_names=blank.table.column_names, use_threads=False, block_size=len(data) + 1
+        ),
         arrow_csv.ParseOptions(
             delimiter=delimiter,
             newlines_in_values=True,
@@ -97,40 +184,45 @@ def _read_block(
             column_types=blank.table.schema, strings_can_be_null=True, null_values=[""]
         ),
     )
-    count = len(table) + len(ragged)
-    sheet = replace(blank, table=table, lines=line + np.delete(np.arange(count), list(ragged)))
-    if ragged:
-        texts = {line + row: text for row, text in ragged.items()}
-        sheet = joined([sheet, _mended(texts, blank, delimiter, options)])
-        sheet = sheet.take(np.argsort(sheet.lines))
-    return sheet, count
+    return table, ragged
 
 
-def _mended(ragged: dict[int, str], blank: Sheet, delimiter: str, options: ReadOptions) -> Sheet:
-    """Rows with too few or too many cells: dropped if remarks, else trimmed, padded or faulted."""
+def _mended(bad: list[_Row], blank: Sheet, delimiter: str, options: ReadOptions) -> Sheet:
+    """Rows with the wrong number of cells or a stray quote: trimmed, padded, skipped or faulted."""
     names = blank.table.column_names
     rows, lines, faults = list[dict[str, str | None]](), [], {}
-    for line, text in ragged.items():
-        cells = next(csv.reader(io.StringIO(text[:100_000], newline=""), delimiter=delimiter), [])
+    for row in bad:
+        cells = _split(row._replace(text=row.text[:_LONGEST_ROW]), delimiter)
         while len(cells) > len(names) and not cells[-1].strip():
             cells.pop()
-        unclosed = text.count('"') % 2 == 1
-        if (is_note(cells) or text.startswith("# ")) and not unclosed:
+        note = (is_note(cells) or row.text.startswith("# ")) and not row.unclosed
+        if note and not options.every_row:
             continue
-        if len(cells) > len(names) or (len(cells) < len(names) and options.ragged != "pad"):
+        empty = not "".join(cells).strip(" \t\x1a")
+        if not empty and (fault := _fault(row, len(cells), len(names), delimiter, options)):
             if options.ragged == "skip":
                 continue
-            if unclosed:
-                cause = "A quote is never closed. Mend it"
-            elif len(cells) < len(names):
-                cause = "The file or row may be cut short. Export it again, or pass --ragged pad"
-            else:
-                cause = f"A cell may hold an unquoted {delimiter!r}. Mend it"
             faults[len(rows)] = (
-                f"line {line} has {len(cells)} cells where the header has {len(names)}. "
-                f"{cause}, or pass --ragged skip to leave such rows out."
+                f"{fault}, or pass {option('ragged', 'skip')} to leave such rows out."
             )
         rows.append({name: cell or None for name, cell in zip(names, cells, strict=False)})
-        lines.append(line)
+        lines.append(row.first)
     table = pa.Table.from_pylist(rows, schema=blank.table.schema)
-    return replace(blank, table=table, lines=np.array(lines, dtype=np.int64), faults=faults)
+    return replace(
+        blank,
+        table=table,
+        lines=np.array(lines, np.int64),
+        faults=faults,
+        skipped=len(bad) - len(rows),
+    )
+
+
+def _fault(row: _Row, cells: int, width: int, delimiter: str, options: ReadOptions) -> str | None:
+    counted = f"The row has {cells} cells where the header has {width}."
+    if row.unclosed:
+        return "A quote is never closed. The row may be cut short. Mend it"
+    if cells > width:
+        return f"{counted} A cell may hold an unquoted {delimiter!r}. Mend it"
+    if cells < width and options.ragged != "pad":
+        return f"{counted} It may be cut short. Mend it, or pass {option('ragged', 'pad')}"
+    return None

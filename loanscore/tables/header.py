@@ -1,26 +1,18 @@
-"""Find the header among titles, notes and second headers, and clear such rows from the body."""
+"""Find the header among titles, notes and second headers."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from loanscore.arrays import Array
 from loanscore.errors import UnreadableTable
+from loanscore.interface import option
 from loanscore.names import fold, name_key
 from loanscore.schema.dates import read_date
-from loanscore.schema.numbers import BLANK_WORDS, read_number
-from loanscore.tables.sheet import ReadOptions, Sheet, column_names
+from loanscore.schema.numbers import BLANK_WORDS, read_amount
+from loanscore.tables.sheet import ReadOptions, column_names
 
 TOP_ROWS = 100
 """How many rows are looked at to find the header."""
-
-_TOTAL = r"(?i)^\s*(grand |sub-?)?(totals?|sum)\s*:?\s*$"
-_REMARK = r"^$|^#|^\x1a$|[A-Za-z].*\s.*\w|\d rows"
 
 
 @dataclass(frozen=True)
@@ -37,7 +29,7 @@ def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions)
     if options.columns:
         return Header(column_names(options.columns, source), 0)
     wide = [at for at, count in enumerate(filled) if count > max(filled) / 2]
-    numeric = _numeric_columns([top[at] for at in wide[-20:]])
+    numeric = numeric_columns([top[at] for at in wide[-20:]])
     expected = {name_key(name) for name in options.expected}
     hits = [len(expected.intersection(map(name_key, row))) for row in top[:40]]
     named = [at for at, count in enumerate(hits) if count and count == max(hits)]
@@ -45,13 +37,11 @@ def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions)
     if not named and numeric and _share(top[at], numeric, figures=True) > 0.5:
         raise UnreadableTable(
             f"{source}, line {at + 1}: this looks like data, so the file has no header. "
-            "Add a row of column names, or give them with --columns A,B,C."
+            f"Add a row of column names, or give them with {option('columns', 'A,B,C')}."
         )
     body = at + 1
-    if body < len(top) and filled[body] > 2 and not "".join(top[body]).strip("- "):
-        body += 1  # A row of units in which no column has one.
     # A second header, or a row of units, has words wherever the rows below it have figures.
-    while len(numeric) > 1 and body < len(top) - 1 and body < at + 3:
+    while not options.every_row and len(numeric) > 1 and body < len(top) - 1 and body < at + 3:
         worded = _share(top[body], numeric, figures=False)
         if not worded or _share(top[body], numeric, figures=True):
             break
@@ -68,45 +58,11 @@ def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions)
     return Header(column_names(cells, source), body)
 
 
-def is_note(cells: Sequence[str]) -> bool:
-    """Whether a row is empty, or a lone remark such as `Exported on 3 May`."""
-    first, *rest = [cell.strip() for cell in cells] or [""]
-    return not any(rest) and bool(re.search(_REMARK, first[:200]))
-
-
-def without_clutter(sheet: Sheet) -> Sheet:
-    """Drop empty rows, repeats of the header, lone remarks and a row of totals."""
-    table, names = sheet.table, sheet.table.column_names
-    if len(names) < 2 or not len(sheet):
-        return sheet
-    first = _trimmed(table[0])
-    bare = _rows_where(table, lambda name: "")
-    remarks = pc.match_substring_regex(first.take(bare), _REMARK if len(names) > 3 else "^$")
-    worded = np.flatnonzero(pc.utf8_is_alpha(pc.utf8_slice_codeunits(first, 0, 1)).to_numpy())
-    totals = worded[pc.match_substring_regex(first.take(worded), _TOTAL).to_numpy()]
-    clutter = np.concatenate([bare[remarks.to_numpy()], _rows_where(table, str), totals])
-    clutter = np.setdiff1d(clutter, list(sheet.faults))
-    return sheet.take(np.delete(np.arange(len(sheet)), clutter)) if len(clutter) else sheet
-
-
-def _rows_where(table: pa.Table, text: Callable[[str], str]) -> Array:
-    """The rows in which every cell after the first is `text` of its column's name."""
-    rows = np.arange(len(table))
-    for name in table.column_names[1:]:
-        if not len(rows := rows[pc.equal(_trimmed(table[name].take(rows)), text(name)).to_numpy()]):
-            break
-    return rows
-
-
-def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.utf8_trim_whitespace(pc.fill_null(cells, ""))
-
-
 def _is_figure(cell: str) -> bool:
-    return bool(read_number(cell) or read_date(cell))
+    return bool(read_amount(cell) or read_date(cell))
 
 
-def _numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
+def numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
     figures = Counter(at for row in rows for at, cell in enumerate(row[:200]) if _is_figure(cell))
     return [at for at, count in figures.items() if count >= len(rows) / 3]
 

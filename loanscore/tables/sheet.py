@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from loanscore.arrays import Array, Ints
+from loanscore.arrays import Array, Bools, Ints
 from loanscore.errors import LimitExceeded, UnreadableTable
 from loanscore.schema.fields import UNKNOWN_NOTATION, Notation
-
-if TYPE_CHECKING:
-    import pandas as pd
+from loanscore.tables.cells import Column
 
 MOST_COLUMNS = 30_000
+BLOCK_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,8 @@ class ReadOptions:
     ragged: Literal["pad", "skip"] | None = None
     expected: tuple[str, ...] = ()
     """Names that tell the real header from the rows above it."""
+    every_row: bool = False
+    """Keep rows that look like notes or units, since each may be an applicant's."""
     limits: Limits = NO_LIMITS
 
     @property
@@ -74,6 +74,24 @@ class Sheet:
     """Rows that could not be split into cells, by position."""
     semicolons: bool = False
     """Such files often write a thousand as `1.000`."""
+    stored_numbers: dict[str, Bools] = field(default_factory=dict)
+    """For columns of text, the cells that the file itself held as numbers."""
+    categories: frozenset[str] = frozenset()
+    """The columns that the file itself declares to be categories."""
+    skipped: int = 0
+    """Rows of the file that were left out."""
+    cut_short: bool = False
+    """Whether the file ends in the middle of its last row."""
+
+    def column(self, name: str) -> Column:
+        return Column(self.table[name], self.stored_numbers.get(name))
+
+    def without(self, rows: Array) -> Sheet:
+        """The other rows, with these counted as skipped."""
+        if not len(rows):
+            return self
+        kept = self.take(np.delete(np.arange(len(self)), rows))
+        return replace(kept, skipped=self.skipped + len(self) - len(kept))
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -83,7 +101,14 @@ class Sheet:
         faults = {}
         if self.faults:
             faults = {at: self.faults[r] for at, r in enumerate(rows.tolist()) if r in self.faults}
-        return replace(self, table=self.table.take(rows), lines=self.lines[rows], faults=faults)
+        stored = {name: cells[rows] for name, cells in self.stored_numbers.items()}
+        return replace(
+            self,
+            table=self.table.take(rows),
+            lines=self.lines[rows],
+            faults=faults,
+            stored_numbers=stored,
+        )
 
     def place(self, row: int) -> str:
         return f"{self.source}, line {self.lines[row]}"
@@ -96,40 +121,13 @@ def joined(sheets: Sequence[Sheet]) -> Sheet:
         start += len(sheet)
     table = pa.concat_tables([sheet.table for sheet in sheets])
     lines = np.concatenate([sheet.lines for sheet in sheets])
-    return replace(sheets[0], table=table, lines=lines, faults=faults)
-
-
-def from_arrow(table: pa.Table, *, source: str, notation: Notation, first: int = 1) -> Sheet:
-    """Reduce a typed table to the two types that parsing knows: numbers and text."""
-    names = column_names(table.column_names, source)
-    plain = pa.table([_plain(column) for column in table.columns], names=names)
-    return Sheet(plain, np.arange(first, first + len(table)), source, notation)
-
-
-def from_frame(frame: pd.DataFrame) -> Sheet:
-    columns = []
-    for _, series in frame.items():
-        if series.dtype == object:  # It may mix numbers, text and gaps.
-            series = series.map(cell_text, na_action="ignore").astype("string")
-        columns.append(pa.array(series, from_pandas=True))
-    table = pa.table(columns, names=[str(name) for name in frame.columns])
-    return from_arrow(table, source="the data frame", notation=UNKNOWN_NOTATION)
-
-
-def records_table(records: Sequence[Mapping[str, Any]], names: Iterable[str]) -> pa.Table:
-    """JSON objects as columns of text."""
-    columns = {name: [cell_text(record.get(name)) for record in records] for name in names}
-    return pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
-
-
-def cell_text(cell: object) -> str | None:
-    """A typed value as text that can be read in only one way."""
-    if cell is None or isinstance(cell, str):
-        return cell
-    text = str(cell)
-    # A fourth decimal place keeps a true 1.234 from being read as a thousand and more.
-    return (
-        f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." and "e" not in text else text
+    stored = {
+        name: np.concatenate([s.stored_numbers.get(name, np.zeros(len(s), bool)) for s in sheets])
+        for name in {name for sheet in sheets for name in sheet.stored_numbers}
+    }
+    skipped = sum(sheet.skipped for sheet in sheets)
+    return replace(
+        sheets[-1], table=table, lines=lines, faults=faults, stored_numbers=stored, skipped=skipped
     )
 
 
@@ -141,17 +139,3 @@ def column_names(cells: Sequence[str], source: str) -> list[str]:
         repeated = Counter(names).most_common(1)[0][0]
         raise UnreadableTable(f"{source} has two columns named {repeated!r}. Rename or remove one.")
     return names
-
-
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_integer(column.type) or column.type == pa.float64():
-        return column
-    if column.type == pa.float32():  # By way of text, so that 0.1 stays 0.1.
-        return pc.cast(pc.cast(column, pa.string()), pa.float64())
-    if pa.types.is_decimal(column.type) and column.type.scale > 0:
-        return pc.cast(pc.cast(column, pa.string()), pa.float64())
-    try:
-        return pc.cast(column, pa.string())
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, structs and raw bytes.
-        texts = [None if cell is None else str(cell) for cell in column.to_pylist()]
-        return pa.chunked_array([texts], pa.string())

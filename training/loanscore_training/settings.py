@@ -17,6 +17,7 @@ def _listed(value: Any) -> Any:
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 CUTOFF_RULES = ("cutoff", "approval_rate", "max_bad_rate")
 
 
@@ -37,6 +38,27 @@ class ScoreScale(_Section):
     doubling: Positive = Scale.doubling
 
 
+class FieldSettings(_Section):
+    """What the lender knows of one column, and its cells cannot show."""
+
+    label: str = ""
+    kind: Literal["number", "category", "date"] | None = None
+    codes: tuple[Finite, ...] = ()
+    """Values that are no amounts."""
+    order: Names = ()
+    """Its categories, from least to most."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if len({self.kind, self.codes and "number", self.order and "category"} - {None, ()}) > 1:
+            raise ValueError("codes are for numbers, and order is for categories")
+        return self
+
+    @property
+    def declared_kind(self) -> str | None:
+        return self.kind or ("category" if self.order else "number" if self.codes else None)
+
+
 class Settings(_Section):
     target: str
     bad: Names = ()
@@ -52,6 +74,7 @@ class Settings(_Section):
     required: Names = ()
     directions: dict[str, Literal["raises", "lowers"]] = Field(default_factory=dict)
     """What more of an input may do to the risk."""
+    fields: dict[str, FieldSettings] = Field(default_factory=dict)
 
     decimal: Literal["point", "comma"] | None = None
     dates: Literal["day-first", "month-first"] | None = None

@@ -13,6 +13,7 @@ from starlette.responses import Response
 
 import loanscore
 from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.interface import speak_as
 from loanscore_app.api import decisions, openapi, operations, scoring
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.gate import Gate
@@ -28,6 +29,7 @@ _reference = Routes("Pages")
 def create_app(settings: ServiceSettings | None = None) -> Gate:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     logging.getLogger("loanscore").setLevel(logging.INFO)
+    speak_as("http")
     service = Service(settings or service_settings())
 
     @asynccontextmanager

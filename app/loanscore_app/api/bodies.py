@@ -1,21 +1,26 @@
 """Read what a request carries, within the stated limits."""
 
+import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from loanscore import json_text
 from loanscore.config import validated
 from loanscore.errors import LimitExceeded, quoted
-from loanscore.tables.reading import read_stream
+from loanscore.names import suggestion
+from loanscore.tables.reading import codec, read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
 from loanscore_app.errors import MalformedRequest, UnsupportedType
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.service.service import Service
+from loanscore_app.settings import comma_separated
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 TSV = "text/tab-separated-values"
@@ -28,6 +33,8 @@ FORMS = {
     "application/x-parquet": "parquet",
     "application/parquet": "parquet",
 }
+READING = ("decimal", "dates", "encoding", "ragged", "columns")
+"""The query parameters that say how to read a table."""
 _SOURCE = "The body"
 
 
@@ -76,22 +83,41 @@ def unpacked(request: Request, body: bytes, limit: int) -> bytes:
         return body
     if encoding != b"gzip":
         raise UnsupportedType("The only Content-Encoding is gzip.")
-    stream = zlib.decompressobj(16 + zlib.MAX_WBITS)
     try:
-        body = stream.decompress(body, limit + 1)
-    except zlib.error:
-        raise MalformedRequest("The body is not gzip, though Content-Encoding says so.") from None
+        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+    except (OSError, EOFError, zlib.error):
+        raise MalformedRequest(
+            "The body is not whole gzip, though Content-Encoding says so."
+        ) from None
     if len(body) > limit:
         raise LimitExceeded(f"The body unpacks to more than {limit:,} bytes. Send it in parts.")
-    if not stream.eof or stream.unused_data:
-        raise MalformedRequest("The body is not one whole gzip stream. Send it again.")
     return body
 
 
-def parse_json(body: bytes) -> Any:
-    """NaN and 1e999 are let through, so that the field which holds one can be named."""
+def charset(request: Request) -> str | None:
+    sent = request.scope["header"](b"content-type", b"")
+    stated = b";" in sent and re.search(rb'(?i);\s*charset\s*=\s*"?([^";\s]+)', sent)
+    return stated[1].decode("latin-1") if stated else None
+
+
+def require_known(request: Request, *names: str) -> None:
+    """A misspelt `?trial=` must not make a real decision."""
+    query = request.query_params
+    for name in query:
+        if name not in names:
+            raise MalformedRequest(
+                f"This route has no parameter {quoted(name)}{suggestion(name, names)}. "
+                f"It takes: {', '.join(names)}."
+            )
+        if name != "carry" and len(set(query.getlist(name))) > 1:
+            raise MalformedRequest(f"?{name}= is given more than once.")
+
+
+def parse_json(request: Request, body: bytes) -> Any:
     try:
-        return from_json(body.removeprefix(b"\xef\xbb\xbf"))
+        if (stated := charset(request)) and (encoding := codec(stated)) != "utf-8-sig":
+            body = body.decode(encoding).encode()
+        return json_text.parse_json(body)
     except ValueError as error:
         raise MalformedRequest(f"The body is not JSON of at most 200 levels: {error}.") from None
 
@@ -101,11 +127,12 @@ def limits_of(service: Service) -> Limits:
     return Limits(settings.max_batch_bytes, settings.max_batch_rows, settings.max_batch_cells)
 
 
-def parse_array(body: bytes, limits: Limits) -> list[Any]:
+def parse_array(request: Request, body: bytes) -> list[Any]:
+    limits = limits_of(service_of(request))
     # Parsed JSON takes many times its size, so it is sized up from its punctuation first.
     containers = body.count(b"{") + body.count(b"[")
     limits.check(_SOURCE, rows=containers / 4, cells=body.count(b","))
-    if not isinstance(items := parse_json(body), list):
+    if not isinstance(items := parse_json(request, body), list):
         raise MalformedRequest("The body must be a JSON array of objects.")
     limits.check(_SOURCE, rows=len(items))
     return items
@@ -113,12 +140,11 @@ def parse_array(body: bytes, limits: Limits) -> list[Any]:
 
 def parse_sheets(request: Request, body: bytes, expected: list[str]) -> Iterator[Sheet]:
     limits = limits_of(service_of(request))
-    given = {
-        n: v
-        for n in ("decimal", "dates", "encoding", "ragged")
-        if (v := request.query_params.get(n))
-    }
-    options = validated(ReadOptions, given | {"expected": expected, "limits": limits}, "The query")
+    given: dict[str, Any] = {"encoding": charset(request)}
+    given |= {name: value for name in READING if (value := request.query_params.get(name))}
+    given["columns"] = comma_separated(given.get("columns", ""))
+    fixed = {"expected": expected, "every_row": True, "limits": limits}
+    options = validated(ReadOptions, given | fixed, "The query")
     rows = 0
     for sheet in read_stream(io.BytesIO(body), _SOURCE, options):
         limits.check(_SOURCE, rows=(rows := rows + len(sheet)))

@@ -3,14 +3,18 @@
 import asyncio
 from typing import Annotated
 
+import pyarrow as pa
 from fastapi import Query
 from starlette.requests import Request
 from starlette.responses import Response
 
 from loanscore.deciding.decider import Decider
+from loanscore.errors import InvalidApplication
+from loanscore.json_text import RepeatedKeys
 from loanscore.names import match_names
-from loanscore.schema.columns import Column
-from loanscore.schema.fields import UNKNOWN_NOTATION, Notation
+from loanscore.schema.fields import UNKNOWN_NOTATION, DateField
+from loanscore.schema.notation import TableNotation
+from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import joined
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.bodies import json_reply, service_of
@@ -22,7 +26,7 @@ from loanscore_app.log.outcomes import Recorded, store_outcomes
 from loanscore_app.service.service import Service
 
 routes = Routes("Decisions")
-_OUTCOME_COLUMNS = ["decision_id", "id", "defaulted", "observed_at"]
+_OUTCOME_COLUMNS = ["decision_id", "defaulted", "observed_at"]
 
 
 @routes.get("/decisions", "read", summary="Search", response_model=openapi.LoggedDecisions)
@@ -59,6 +63,7 @@ def replay(request: Request, decision_id: str) -> Response:
 async def outcomes(request: Request) -> Response:
     """Report which loans defaulted. A repeat counts once, and a correction replaces it."""
     service, kind = service_of(request), bodies.media_type(request, tables=True)
+    bodies.require_known(request, *bodies.READING)
     with service.batches:
         body = await bodies.read_body(request, service.settings.max_batch_bytes)
         return json_reply(await service.batches.run(_store, request, body, kind))
@@ -72,21 +77,32 @@ def _with_decider(service: Service, decision_id: str) -> tuple[lookup.Logged, De
 def _store(request: Request, body: bytes, kind: str) -> Recorded:
     service = service_of(request)
     body = bodies.unpacked(request, body, service.settings.max_batch_bytes)
-    own = service.served.live.schema.id_column or "id"
+    schema = service.served.live.schema
     if kind == bodies.JSON:
-        rows = bodies.parse_array(body, bodies.limits_of(service))
-        rows = [{"id": row.get(own)} | row if isinstance(row, dict) else row for row in rows]
+        rows = [_outcome(schema, item) for item in bodies.parse_array(request, body)]
         return store_outcomes(service.database, rows, UNKNOWN_NOTATION)
     sheet = joined(list(bodies.parse_sheets(request, body, _OUTCOME_COLUMNS)))
-    if sheet.faults:
-        raise MalformedRequest(f"In the body, {sheet.faults[min(sheet.faults)]}")
-    found = match_names([*_OUTCOME_COLUMNS, own], sheet.table.column_names)
-    if own in found and own != "id":
-        found["id"] = found.pop(own)
-    if "defaulted" not in found or not {"decision_id", "id"} & found.keys():
+    found = match_names(_OUTCOME_COLUMNS, sheet.table.column_names)
+    ids, faults = schema.sheet_ids(sheet)
+    if "defaulted" not in found or ("decision_id" not in found and ids.null_count == len(ids) > 0):
         raise MalformedRequest("The table needs the columns defaulted, and decision_id or id.")
-    table = sheet.table.select(list(found.values())).rename_columns(list(found))
-    day_first = sheet.notation.day_first
-    if day_first is None and "observed_at" in found:
-        day_first = Column(table["observed_at"]).day_first
-    return store_outcomes(service.database, table.to_pylist(), Notation(day_first=day_first))
+    table = pa.table({name: sheet.column(column).text for name, column in found.items()})
+    rows = table.append_column("id", ids).to_pylist()
+    for row, fault in (faults | sheet.faults).items():
+        rows[row] = ValueError(fault)
+    date, notation = DateField(name="observed_at"), UNKNOWN_NOTATION
+    if date.name in found:
+        notation = TableNotation([(date, sheet.column(found[date.name]))], sheet.notation).of(date)
+    return store_outcomes(service.database, rows, notation)
+
+
+def _outcome(schema: Schema, item: object) -> object:
+    if isinstance(item, RepeatedKeys):
+        return ValueError(f"{item.repeated[0]}: is given more than once.")
+    if not isinstance(item, dict):
+        return item
+    outcome = {name: item[key] for name, key in match_names(_OUTCOME_COLUMNS, item).items()}
+    try:
+        return outcome | {"id": schema.identifier(item)}
+    except InvalidApplication as error:
+        return ValueError(str(error))

@@ -5,8 +5,9 @@ from typing import Any
 from pydantic import BaseModel, Field, create_model
 
 from loanscore.deciding.decisions import FIELDS
-from loanscore.schema.applications import Identifier, Inputs
+from loanscore.schema.applications import Inputs
 from loanscore.schema.fields import CategoryField, DateField
+from loanscore.schema.identifiers import Identifier
 from loanscore.schema.schema import Schema
 from loanscore_app.api.bodies import CSV, JSON, PARQUET
 from loanscore_app.api.problems import PROBLEM
@@ -94,7 +95,8 @@ _READING = [
         "dates", _TEXT | {"enum": ["day-first", "month-first"]}, "Settles dates such as 01/02/2024."
     ),
     _parameter("ragged", _TEXT | {"enum": ["pad", "skip"]}, "For rows with too few cells."),
-    _parameter("encoding", _TEXT, "If the one that is detected is wrong."),
+    _parameter("encoding", _TEXT, "If Content-Type has no charset, and the guess is wrong."),
+    _parameter("columns", _TEXT, "Comma-separated names, for a table with no header."),
 ]
 
 
@@ -111,6 +113,7 @@ def single(reply: type[BaseModel]) -> Json:
 def batch() -> Json:
     parameters = [
         _parameter("reasons", _FLAG, "Add up to four reasons to each row."),
+        _parameter("carry", {"type": "array", "items": _TEXT}, "Columns to copy into the reply."),
         *_CHOICES,
         *_READING,
     ]
@@ -140,7 +143,7 @@ def application_schema(schema: Schema | None) -> Json:
             properties[field.name] = {"type": ["string", "null"], "format": "date"}
         else:
             properties[field.name] = {"type": ["number", "null"], "description": field.unit}
-    for name in schema.id_names[:1]:
+    if (name := schema.id_column or "id") not in properties:
         properties[name] = _TEXT | {
             "maxLength": 200,
             "description": "Optional. It comes back as `id`.",

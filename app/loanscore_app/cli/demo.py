@@ -12,7 +12,7 @@ from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
 from loanscore.registry.version import Version
 from loanscore.schema.fields import UNKNOWN_NOTATION
-from loanscore.tables.sheet import from_frame
+from loanscore.tables.typed import from_frame
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY, new_stem, now
 from loanscore_app.log.outcomes import store_outcomes
@@ -75,7 +75,7 @@ def _fill_log(decider: Decider, database: Database) -> None:
         table = simulation.simulate(600, seed=1 + weeks_ago).table
         # Debts creep up in the last month, so that there is an alarm to look at.
         table["debt_to_income"] += max(0, 5 - weeks_ago) * 1.2
-        decisions = decider.decide(decider.schema.parse_sheet(from_frame(table)))
+        decisions = decider.decide(decider.schema.parse(from_frame(table)))
         stem = new_stem(now() - 7 * DAY * weeks_ago)
         batch = Pending(DecisionRequest(decider, "demo"), decisions, stem)
         writer.write_batch([batch])

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from loanscore.errors import LoanscoreError
+from loanscore.interface import speak_as
 from loanscore_app.cli import (
     comparing,
     keys,
@@ -44,6 +45,7 @@ cli.add_typer(log.commands, name="log")
 
 
 def main() -> None:
+    speak_as("command")
     try:
         cli(prog_name="loanscore")
     except (LoanscoreError, OSError) as error:  # A full disk or a closed folder is no bug either.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from loanscore.tables.sheet import ReadOptions
 
 Table = Annotated[
-    Path, Argument(help="CSV or TSV (also gzipped), Parquet, xlsx, xls or JSON Lines.")
+    Path, Argument(help="CSV or TSV (also gzipped), Parquet, Excel, JSON Lines, SAS or Stata.")
 ]
 Models = Annotated[Path, Option("--models", envvar="LOANSCORE_MODELS", help="The registry folder.")]
 Config = Annotated[Path | None, Option(envvar="LOANSCORE_CONFIG", help="A TOML file of settings.")]

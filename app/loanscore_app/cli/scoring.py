@@ -2,19 +2,20 @@
 
 import gc
 from collections import Counter
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from loanscore.errors import UnreadableTable
+from loanscore.interface import speak_as
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import note
 
 if TYPE_CHECKING:
-    from loanscore.deciding.file_scoring import Scored
+    from loanscore.deciding.file_scoring import FileScorer, Scored
     from loanscore.deciding.strategy import Strategy
-    from loanscore.tables.sheet import ReadOptions
 
 
 @o.shared_options
@@ -29,6 +30,9 @@ def score(
     reasons: Annotated[
         bool, Option("--reasons", help="Add up to four reasons to each row.")
     ] = False,
+    carry: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy a column into the scores. Repeatable.")
+    ] = None,
     scheduler: o.Scheduler = None,
     config: o.Config = None,
     models: o.Models = o.DEFAULT_MODELS,
@@ -36,32 +40,56 @@ def score(
     """Score a file of applications. These answers are not logged as decisions."""
     gc.set_threshold(30_000)  # Loading the libraries makes many objects, and little garbage.
 
-    from loanscore.deciding.file_scoring import folder_jobs, score_file
-    from loanscore.registry.loading import load_from_registry
+    from loanscore.deciding.file_scoring import folder_jobs
 
-    decider = load_from_registry(models, name=version, config=config).decider(model)
-    options = reading.options()
-    jobs = folder_jobs(table, out) if table.is_dir() else [(table, out)]
+    job = _Job(
+        models.resolve(), config and config.resolve(), version, model, None, reading, reasons, carry
+    )
+    scorer = job.scorer()
+    files = folder_jobs(table, out) if table.is_dir() else [(table, out)]
     if scheduler:
         from loanscore_training.cluster import on_cluster
         from loanscore_training.parallel import in_parallel
 
         # Named in full, so that a promotion meanwhile cannot change the model between files.
-        choice = (
-            models.resolve(),
-            config and config.resolve(),
-            decider.version.name,
-            decider.name,
-            decider.strategy,
+        decider = scorer.decider
+        job = replace(
+            job, version=decider.version.name, model=decider.name, strategy=decider.strategy
         )
         with on_cluster(scheduler):
-            calls = [
-                (*choice, source.resolve(), target.resolve(), options, reasons)
-                for source, target in jobs
-            ]
-            results = in_parallel(_score_elsewhere, calls)
+            results = in_parallel(job.run, [(a.resolve(), b.resolve()) for a, b in files])
     else:
-        results = [score_file(decider, *job, options, reasons=reasons) for job in jobs]
+        results = [scorer.score(*pair) for pair in files]
+    _report(results, out)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """All that a worker on another machine needs in order to score a file as this one would."""
+
+    models: Path
+    config: Path | None
+    version: str | None
+    model: str | None
+    strategy: "Strategy | None"
+    reading: o.Reading
+    reasons: bool
+    carry: list[str] | None
+
+    def scorer(self) -> "FileScorer":
+        from loanscore.deciding.file_scoring import FileScorer
+        from loanscore.registry.loading import load_from_registry
+
+        loaded = load_from_registry(self.models, name=self.version, config=self.config)
+        decider = loaded.decider(self.model, self.strategy)
+        return FileScorer(decider, self.reading.options(), self.reasons, tuple(self.carry or ()))
+
+    def run(self, table: Path, out: Path) -> "Scored":
+        speak_as("command")
+        return self.scorer().score(table, out)
+
+
+def _report(results: list["Scored"], out: Path) -> None:
     counts = sum((result.counts for result in results), Counter[str]())
     first_error = next((result.first_error for result in results if result.first_error), None)
     if first_error and counts["error"] == counts.total():
@@ -70,26 +98,13 @@ def score(
         f"Wrote {counts.total():,} rows to {out}: {counts['approve']:,} approved, "
         f"{counts['decline']:,} declined, {counts['refer']:,} referred."
     )
+    if skipped := sum(result.skipped for result in results):
+        note(f"Skipped {skipped:,} rows that hold no application, such as empty ones and totals.")
     if first_error:
         note(
             f"{counts['error']:,} rows carry an error in place of a decision. The first: "
             f"{first_error}"
         )
-
-
-def _score_elsewhere(
-    models: Path,
-    config: Path | None,
-    version: str,
-    model: str,
-    strategy: "Strategy",
-    table: Path,
-    out: Path,
-    options: "ReadOptions",
-    reasons: bool,
-) -> "Scored":
-    from loanscore.deciding.file_scoring import score_file
-    from loanscore.registry.loading import load_from_registry
-
-    decider = load_from_registry(models, name=version, config=config).decider(model, strategy)
-    return score_file(decider, table, out, options, reasons=reasons)
+    for result in results:
+        for warning in result.warnings:
+            note(f"Warning: {warning}")

@@ -8,7 +8,7 @@ import json
 import random
 import re
 import time
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import TypeAlias
@@ -20,12 +20,14 @@ from pydantic_core import to_json
 
 from loanscore.deciding.decisions import Record, as_records
 from loanscore.schema.fields import Notation
+from loanscore.schema.identifiers import id_key
 
 CHUNK_ROWS = 1000
 DAY = 86_400_000
 ERASED = "This decision was erased."
 Answers: TypeAlias = "list[Record] | pa.Table"
 """Records for applications that came as JSON, and a table for those that came in one."""
+_APPLICATION = ("inputs", "parsed")
 _STEM = 27
 _DECISION_ID = re.compile(r"([0-9a-f]{30})-(0|[1-9][0-9]{0,5})")
 
@@ -79,17 +81,12 @@ class Entry:
 
     @classmethod
     def of_records(cls, id: str, caller: str, records: list[Record]) -> "Entry":
-        """Each record is an answer, with its `inputs`."""
+        """Each record is an answer, with its `inputs` as sent and as `parsed`."""
         return cls(id, caller, "json", to_json(records, inf_nan_mode="null"))
 
     @classmethod
-    def of_table(
-        cls, id: str, caller: str, table: pa.Table, notations: tuple[Notation, ...]
-    ) -> "Entry":
-        """The table is answers, with a struct column of `inputs`."""
-        table = table.replace_schema_metadata(
-            {"notations": json.dumps(list(map(astuple, notations)))}
-        )
+    def of_table(cls, id: str, caller: str, table: pa.Table) -> "Entry":
+        """The table is answers, with a struct column of `inputs` and a list column `parsed`."""
         sink, options = (
             pa.BufferOutputStream(),
             pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False),
@@ -103,7 +100,7 @@ class Entry:
 
     @cached_property
     def notations(self) -> tuple[Notation, ...]:
-        """What a table's inputs were read under. JSON needs none."""
+        """For a table from release 0.1, which has no `parsed`: what its inputs were read under."""
         if self.form == "json":
             return ()
         stored = pa.ipc.open_stream(self.payload).schema.metadata[b"notations"]
@@ -116,19 +113,23 @@ class Entry:
             # pydantic's parser stops at 200 levels, which a logged field may reach by itself.
             records: list[Record] = json.loads(self.payload)[rows]
             return records if inputs else [without_inputs(record) for record in records]
-        return as_records((self.table() if inputs else self.table().drop_columns("inputs"))[rows])
+        return as_records((self.table() if inputs else self._answer_table())[rows])
 
     def answers(self) -> Answers:
         """As they were sent to the caller."""
         if self.form == "json":
             return self.records(inputs=False)
-        return self.table().drop_columns("inputs")
+        return self._answer_table()
+
+    def _answer_table(self) -> pa.Table:
+        table = self.table()
+        return table.select([name for name in table.column_names if name not in _APPLICATION])
 
     def applicants(self) -> list[str | None]:
-        """Each row's identifier, as text."""
+        """The key of each row's id."""
         if self.form == "arrow":
-            return list(self.table()["id"].to_pylist())
-        return [None if r["id"] is None else str(r["id"]) for r in self.records()]
+            return list(map(id_key, self.table()["id"].to_pylist()))
+        return [id_key(record["id"]) for record in self.records()]
 
     def decision_ids(self) -> list[str]:
         """Of the rows that hold a decision."""
@@ -148,8 +149,8 @@ class Entry:
         table = table.take(pa.array(np.arange(len(table)), mask=gone))
         errors = pc.if_else(gone, ERASED, table["error"].combine_chunks())
         table = table.set_column(table.column_names.index("error"), "error", errors)
-        return Entry.of_table(self.id, self.caller, table, self.notations)
+        return Entry.of_table(self.id, self.caller, table)
 
 
 def without_inputs(record: Record) -> Record:
-    return {name: value for name, value in record.items() if name != "inputs"}
+    return {name: value for name, value in record.items() if name not in _APPLICATION}

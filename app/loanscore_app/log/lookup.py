@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import sqlalchemy as sa
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import NotFound, quoted
-from loanscore.schema.applications import Application, Applications
+from loanscore.schema.applications import Applications
+from loanscore.schema.identifiers import id_key
 from loanscore.schema.schema import Schema
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry, locate, stem_of, time_bound
+from loanscore_app.log.first_reading import first_reading
 from loanscore_app.log.tables import applicants, entries, requests
 
 _PAGE = 100
@@ -29,16 +32,14 @@ class Logged:
         return self.record["version"], self.record["model"], Strategy(self.record["cutoff"])
 
     def shown(self) -> Record:
-        return self.record | {"caller": self.entry.caller}
+        shown = {name: value for name, value in self.record.items() if name != "parsed"}
+        return shown | {"caller": self.entry.caller}
 
     def application(self, schema: Schema) -> Applications:
         """Parsed as it was when it was decided."""
         inputs = self.record["inputs"]
-        if notations := self.entry.notations:
-            row = schema.parse_again(inputs, notations)
-        else:
-            row = schema.parse_row(inputs).row
-        return schema.gather([Application(row, self.record["id"], inputs)])
+        row = self.record.get("parsed") or first_reading(schema, inputs, self.entry.notations)
+        return Applications(np.array([row], np.float64), [self.record["id"]], [inputs], {})
 
     def explained(self, decider: Decider) -> Record:
         """Whatever was issued at the time stands. The rest is worked out now."""
@@ -103,13 +104,14 @@ def each_entry(database: Database, ids: Sequence[str], *, settled: bool = False)
 
 def of_applicant(database: Database, applicant: str, most: int = 100) -> list[Record]:
     """The latest decisions under one identifier, newest first."""
+    key = id_key(applicant) or ""
     with database.reading() as connection:
-        ids = entries_naming(database, connection, [applicant])[-most:]
+        ids = entries_naming(database, connection, [key])[-most:]
     found = [
         Logged(entry, record).shown()
         for entry in each_entry(database, ids)
         for row, name in enumerate(entry.applicants())
-        if name == applicant
+        if name == key
         for record in entry.records(row)
         if "decision_id" in record
     ]

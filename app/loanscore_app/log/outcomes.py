@@ -8,7 +8,8 @@ from typing_extensions import TypedDict
 
 from loanscore.deciding.decisions import Record
 from loanscore.errors import quoted
-from loanscore.schema.fields import DateField, Notation, category_key, is_blank
+from loanscore.schema.fields import DateField, Notation, is_blank, outcome_key
+from loanscore.schema.identifiers import id_key
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY, locate, now, time_of
 from loanscore_app.log.lookup import each_entry, entries_naming
@@ -41,7 +42,10 @@ class _Report:
 
 
 def store_outcomes(database: Database, rows: Sequence[object], notation: Notation) -> Recorded:
-    """A row that cannot be read or matched is listed, and spoils no other."""
+    """A row that cannot be read or matched is listed, and spoils no other.
+
+    A row is an object, or the error that its reader found in it.
+    """
     reports, errors = [], {}
     for at, row in enumerate(rows):
         try:
@@ -103,14 +107,14 @@ def _withdraw_erased(
 
 
 def _read(at: int, row: object, notation: Notation) -> _Report:
+    if isinstance(row, ValueError):
+        raise row
     if not isinstance(row, dict):
         raise ValueError("Each outcome must be an object.")
-    decision_id, applicant = (
-        None if row.get(n) is None else str(row[n]) for n in ("decision_id", "id")
-    )
+    decision_id, applicant = id_key(row.get("decision_id")), id_key(row.get("id"))
     if not decision_id and not (applicant and applicant.isprintable()):
         raise ValueError("It needs a decision_id or an id.")
-    defaulted = _ANSWERS.get(category_key(str(row.get("defaulted"))))
+    defaulted = _ANSWERS.get(outcome_key(str(row.get("defaulted"))))
     if defaulted is None:
         raise ValueError(f"defaulted: {quoted(row.get('defaulted'))} is not true or false.")
     return _Report(at, decision_id, applicant, defaulted, _time(row.get("observed_at"), notation))
@@ -144,8 +148,8 @@ def _matched(database: Database, reports: list[_Report]) -> Iterator[tuple[_Repo
             if "decision_id" in record and "trial" not in record:
                 if record["decision_id"] in ids:
                     by_id[record["decision_id"]] = record
-                if record["id"] is not None and str(record["id"]) in names:
-                    by_name.setdefault(str(record["id"]), []).append(record)
+                if (key := id_key(record["id"])) and key in names:
+                    by_name.setdefault(key, []).append(record)
     candidates = [
         r["decision_id"] for records in by_name.values() if len(records) > 1 for r in records
     ]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
+from loanscore.schema.identifiers import id_key
 from loanscore_app.log.entries import CHUNK_ROWS, DAY, Answers, Entry, entry_id, iso_time, time_of
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.tallies import tally
@@ -30,7 +31,7 @@ class DecisionRequest(NamedTuple):
 class NewEntry(NamedTuple):
     entry: Entry
     applicants: list[str]
-    """The ids by which it can be found."""
+    """The keys of the ids by which it can be found."""
 
 
 class Pending:
@@ -58,21 +59,21 @@ class Pending:
         for chunk, name in enumerate(self.entry_ids):
             rows = slice(chunk * CHUNK_ROWS, (chunk + 1) * CHUNK_ROWS)
             answers: Any = self.answers[rows]
-            inputs = applications.inputs[rows]
+            inputs, X = applications.inputs[rows], applications.X[rows]
             if isinstance(inputs, list):
                 records = [
-                    answer if "error" in answer else answer | {"inputs": sent}
-                    for answer, sent in zip(answers, inputs, strict=True)
+                    answer if "error" in answer else answer | {"inputs": sent, "parsed": row}
+                    for answer, sent, row in zip(answers, inputs, X.tolist(), strict=True)
                 ]
-                ids = {str(answer["id"]) for answer in answers if answer["id"] is not None}
-                yield NewEntry(Entry.of_records(name, caller, records), sorted(ids))
+                entry, ids = Entry.of_records(name, caller, records), [a["id"] for a in answers]
             else:
-                sent = inputs.to_struct_array()
+                parsed = pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1])
+                kept = pa.table({"inputs": inputs.to_struct_array(), "parsed": parsed})
                 if applications.errors:
-                    sent = sent.take(pa.array(np.arange(len(sent)), mask=applications.failed[rows]))
-                table = answers.append_column("inputs", sent)
-                entry = Entry.of_table(name, caller, table, applications.notations)
-                yield NewEntry(entry, pc.unique(answers["id"]).drop_null().to_pylist())
+                    kept = kept.take(pa.array(np.arange(len(X)), mask=applications.failed[rows]))
+                table = answers.append_column("inputs", kept[0]).append_column("parsed", kept[1])
+                entry, ids = Entry.of_table(name, caller, table), answers["id"].to_pylist()
+            yield NewEntry(entry, sorted(filter(None, set(map(id_key, ids)))))
 
 
 class _DecisionIds(LazyColumn):

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 
 from loanscore.errors import NotFound
+from loanscore.schema.identifiers import id_key
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry, locate, now, stem_of, time_bound
 from loanscore_app.log.lookup import entries_naming, of_stem, read_entries, starts_with
@@ -55,6 +56,7 @@ def purge(database: Database, before: int) -> int:
 
 def erase(database: Database, identifier: str) -> int:
     """Remove an applicant's decisions, or one by its own id, down to the bytes. Count them."""
+    identifier = id_key(identifier) or ""
     count, named, place = 0, False, locate(identifier)
     with database.writing() as connection:
         ids = entries_naming(database, connection, [identifier]) + ([place[0]] if place else [])
@@ -68,7 +70,7 @@ def erase(database: Database, identifier: str) -> int:
     database.scrub()
     if not (count or named):  # A batch's bad row has a name and no decision.
         raise NotFound(
-            f"The log holds no decision under the id {identifier!r}. It must match exactly."
+            f"The log holds no decision under the id {identifier!r}. Letter case counts."
         )
     return count
 

@@ -4,10 +4,12 @@ import asyncio
 import gc
 import logging
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from loanscore.arrays import cores
+from loanscore.deciding.column_shifts import ColumnShift, ColumnShifts
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
 from loanscore.errors import LimitExceeded, LoanscoreError, NoLiveVersion
@@ -33,6 +35,11 @@ from loanscore_app.settings import ServiceSettings, comma_separated
 
 Block = Sheet | Sequence[object]
 """Part of a batch as it was sent: rows of a table, or JSON objects."""
+
+
+class BatchAnswers(NamedTuple):
+    parts: list[Answers]
+    shifts: list[ColumnShift]
 
 
 class Service:
@@ -131,27 +138,26 @@ class Service:
         return answer
 
     def decide_batch(
-        self, request: DecisionRequest, read: Callable[[], Sequence[Block]], *, reasons: bool
-    ) -> list[Answers]:
-        """Answers in parts, returned only once all are durable. It blocks its thread.
-
-        `read` gives at least one block. It is not called for a retry of a finished request.
-        """
+        self, request: DecisionRequest, blocks: Sequence[Block], *, reasons: bool
+    ) -> BatchAnswers:
+        """Returns only once all are durable, and blocks its thread. There must be a block."""
         if request.key and (earlier := self._earlier(request)):
-            return earlier
-        blocks, decider, limit = read(), request.decider, self.settings.max_batch_reasons
+            return BatchAnswers(earlier, [])
+        decider, limit = request.decider, self.settings.max_batch_reasons
         if reasons and sum(map(len, blocks)) > limit:
             raise LimitExceeded(f"Reasons are given for up to {limit:,} rows. Send them in parts.")
         stem, chunks, decided = new_stem(now()), 0, []
+        shifts = ColumnShifts(decider.version)
         for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
             decisions = decider.decide(applications, reasons=reasons)
+            shifts.add(decisions)
             decided.append(Pending(request, decisions, stem, chunks))
             chunks += len(decided[-1].entry_ids)
         if earlier_stem := self.writer.write_batch(decided):
-            return self._logged_answers(earlier_stem)
+            return BatchAnswers(self._logged_answers(earlier_stem), shifts.found())
         for block, pending in zip(blocks, decided, strict=True):
             self._offer_to_shadow(request, block, pending.answers)
-        return [pending.answers for pending in decided]
+        return BatchAnswers([pending.answers for pending in decided], shifts.found())
 
     def _offer_to_shadow(self, request: DecisionRequest, sent: Block, answers: Answers) -> None:
         if not request.trial and (shadow := self.served.shadow):

@@ -59,7 +59,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
                 headers = {"Authorization": f"Bearer {key}"} if key else {}
                 body = {"/predict": application, "/explain": application}.get(path, [])
                 return server.client.request(
-                    method, f"{path}?id=1", headers=headers, json=body
+                    method, path + "?id=1" * (method == "get"), headers=headers, json=body
                 ).status_code
 
             got = [

@@ -252,3 +252,28 @@ def test_export_and_purge(logged, application, tmp_path):
     ):
         for table in (tables.entries, tables.applicants, tables.outcomes, tables.requests):
             assert not connection.execute(table.select()).all()
+
+
+def test_an_id_is_found_by_one_rule_however_it_was_sent(logged, application, fresh):
+    del application[ID]
+    sent = [
+        {"Application ID": 88001.0},
+        {"id": None, "applicationId": "88001 "},
+        {"loan_no": "88001.0"},
+    ]
+    assert [logged.post("/predict", json=application | ids).json()["id"] for ids in sent] == [
+        88001.0,
+        "88001 ",
+        "88001.0",
+    ]
+    table = fresh[:2].assign(**{ID: [88001.0, 20240000001.0]}).to_parquet()
+    logged.post("/predict/batch", content=table, headers={"Content-Type": "application/parquet"})
+    assert len(logged.get("/decisions", params={"id": "88001"}).json()) == 4
+    assert (
+        logged.post("/outcomes", content="Loan No,defaulted\n88001.0,1.00\n", headers=CSV).json()[
+            "recorded"
+        ]
+        == 1
+    )
+    assert "Erased 4" in logged.run("log", "erase", "88001").stdout
+    assert "Erased 1" in logged.run("log", "erase", "20240000001").stdout

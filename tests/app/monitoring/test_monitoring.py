@@ -10,7 +10,7 @@ import loanscore
 from loanscore.registry.registry import Registry
 from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import Notation
-from loanscore.tables.sheet import from_frame
+from loanscore.tables.typed import from_frame
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY, new_stem, now
 from loanscore_app.log.outcomes import store_outcomes
@@ -40,7 +40,7 @@ class Lender:
     def week(self, table):
         self.at += 7 * DAY
         live, sheet = self.served.live, from_frame(table)
-        decisions = live.decide(live.schema.parse_sheet(sheet))
+        decisions = live.decide(live.schema.parse(sheet))
         batch = Pending(DecisionRequest(live, "test"), decisions, new_stem(self.at))
         self.writer.write_batch([batch])
         ids = batch.answers["decision_id"].to_pylist()

@@ -48,7 +48,7 @@ def test_sums_of_money_survive_both_notations(cents):
 
 
 def test_an_ambiguous_number_needs_the_files_notation_or_the_versions():
-    with pytest.raises(ValueError, match="--decimal"):
+    with pytest.raises(ValueError, match=r"could be 1200 or 1\.2"):
         number.parse("1,200")
     assert number.parse("1,200", Notation(",")) == 1.2
     assert NumberField(name="n", grouped=True).parse("1,200") == 1200
@@ -85,7 +85,7 @@ def test_dates_are_read_as_people_write_them(text):
 
 
 def test_an_ambiguous_date_names_both_readings():
-    with pytest.raises(ValueError, match=r"2024-02-01 or 2024-01-02.*--dates"):
+    with pytest.raises(ValueError, match=r"2024-02-01 or 2024-01-02"):
         DateField(name="d").parse("01/02/2024")
 
 

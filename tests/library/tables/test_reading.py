@@ -72,7 +72,7 @@ def read(tmp_path):
     def read(content, **options):
         (tmp_path / "book").write_bytes(content if isinstance(content, bytes) else content.encode())
         sheet = read_table(tmp_path / "book", ReadOptions(**options))
-        return {c.field.name: c for c in recognise(sheet, sheet.table.column_names, date=None)}
+        return {c.field.name: c for c in recognise(sheet, sheet.table.column_names)}
 
     return read
 
@@ -85,7 +85,7 @@ def test_a_file_as_people_save_it_gives_the_clean_values(read, name):
         np.testing.assert_array_equal(columns[number].values, CLEAN[number])
     home = columns["home"]
     assert [
-        home.field.label(code).lower() for code in home.values
+        home.field.code_label(code).lower() for code in home.values
     ] == CLEAN.home.str.lower().tolist()
     np.testing.assert_array_equal(
         columns["opened"].values, (CLEAN.opened - pd.Timestamp(0)).dt.days
@@ -106,11 +106,11 @@ def test_blocks_join_up_across_quoted_line_breaks(read, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "message", "option"),
     [
-        ('a,b\n"1,200",x\n"3,400",y\n', "line 2, column a.*--decimal", {"decimal": "point"}),
-        ("a;b\n1.200;x\n3.400;y\n", "line 2, column a.*--decimal", {"decimal": "comma"}),
-        ("a,b\n1,01/02/2024\n2,03/04/2024\n", "line 2, column b.*--dates", {"dates": "day-first"}),
-        (TEXT[:-20], "line 61 has .* cut short.*--ragged", {"ragged": "skip"}),
-        (BODY, "line 1.*no header.*--columns", {"columns": tuple("abcde")}),
+        ('a,b\n"1,200",x\n"3,400",y\n', "line 2, column a.*decimal=", {"decimal": "point"}),
+        ("a;b\n1.200;x\n3.400;y\n", "line 2, column a.*decimal=", {"decimal": "comma"}),
+        ("a,b\n1,01/02/2024\n2,03/04/2024\n", "line 2, column b.*dates=", {"dates": "day-first"}),
+        (TEXT[:-20], "line 61: .* cut short.*ragged=", {"ragged": "skip"}),
+        (BODY, "line 1.*no header.*columns=", {"columns": tuple("abcde")}),
     ],
 )
 def test_an_ambiguous_file_names_the_cause_the_place_and_the_option(read, content, message, option):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from loanscore.errors import LoanscoreError
-from loanscore.tables.sheet import from_frame
+from loanscore.tables.typed import from_frame
 from loanscore_training.data.book import open_book
 from loanscore_training.data.simulation import DATE, ID, TARGET
 from loanscore_training.data.splitting import assign_folds

@@ -6,7 +6,7 @@ import pytest
 
 import loanscore
 from loanscore.registry.registry import Registry
-from loanscore.tables.sheet import from_frame
+from loanscore.tables.typed import from_frame
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.pipeline import train
 from loanscore_training.report.fairness import fairness

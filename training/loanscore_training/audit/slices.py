@@ -88,7 +88,7 @@ def _slices(field: Field, values: Floats, y: Array, purity: float) -> Iterator[S
     pure = defaults >= purity * rows
     for at in np.flatnonzero(pure & (defaults >= SHARE_OF_DEFAULTS * total)):
         level = float(levels[at])
-        shown = repr(field.label(level)) if isinstance(field, CategoryField) else f"{level:g}"
+        shown = repr(field.code_label(level)) if isinstance(field, CategoryField) else f"{level:g}"
         yield made(Segment(name, level, level), f"is {shown}", rows[at], defaults[at], True)
     if isinstance(field, CategoryField):
         if (several := pure & (rows >= 10)).sum() > 1:

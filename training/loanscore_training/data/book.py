@@ -9,14 +9,16 @@ from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.names import find_column, match_names, words
 from loanscore.registry.summary import DroppedRows
-from loanscore.schema.columns import Column, parse_column, table_notation
+from loanscore.schema.columns import parse_column
 from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import DateField
+from loanscore.schema.identifiers import id_key
+from loanscore.schema.notation import TableNotation
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data import splitting
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.data.target import outcome_values, outcomes
-from loanscore_training.settings import Settings
+from loanscore_training.settings import FieldSettings, Settings
 
 LEAST_OF_EACH = 15
 """Enough for two in the test rows and each of five folds, and for SMOTE's five neighbours."""
@@ -55,16 +57,19 @@ def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Bo
     settings = _spelt_as_in(sheet, settings)
     if not sheet:
         raise UnusableData(f"{sheet.source} has a header but no rows.")
-    target = Column(sheet.table[settings.target])
+    target = sheet.column(settings.target)
     meanings = outcome_values(settings.target, target, settings.bad, settings.good)
     outcome = outcomes(target, *meanings)
     closed = ~np.isnan(outcome)
     dropped = [DroppedRows(int((~closed).sum()), "They are still open: neither bad nor good.")]
     require_enough(outcome[closed], sheet.source)
     names = [name for name in sheet.table.column_names if name != settings.target]
-    columns = {
-        c.field.name: c for c in recognise(sheet, _needed(names, settings), date=settings.date)
-    }
+    declared = dict(settings.fields)
+    if settings.date:
+        declared[settings.date] = declared.get(settings.date, FieldSettings()).model_copy(
+            update={"kind": "date"}
+        )
+    columns = {c.field.name: c for c in recognise(sheet, _needed(names, settings), declared)}
     if settings.date and test is None:
         mature, note = _mature(columns[settings.date], closed)
         closed &= mature
@@ -127,7 +132,8 @@ def _spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
     for option in _LISTS:
         flag = f"--{option.replace('_', '-')}"
         update[option] = tuple(other(name, flag) for name in getattr(settings, option))
-    update["directions"] = {other(k, "directions"): v for k, v in settings.directions.items()}
+    for section in ("directions", "fields"):
+        update[section] = {other(k, section): v for k, v in getattr(settings, section).items()}
     if business := settings.business:
         amount = other(business.amount, "business.amount")
         update["business"] = business.model_copy(update={"amount": amount})
@@ -162,7 +168,7 @@ def _closed_test_rows(
     test: Sheet, settings: Settings, meanings: tuple[frozenset[str], frozenset[str]]
 ) -> tuple[Sheet, Array, DroppedRows]:
     target = find_column(settings.target, test.table.column_names, "--test")
-    outcome = outcomes(Column(test.table[target]), *meanings)
+    outcome = outcomes(test.column(target), *meanings)
     closed = np.flatnonzero(~np.isnan(outcome))
     note = DroppedRows(len(test) - len(closed), "They are test rows that are still open.")
     return test.take(closed), outcome[closed].astype(np.int64), note
@@ -173,8 +179,8 @@ def values_in(sheet: Sheet, column: Recognised) -> Floats | None:
     found = match_names([column.field.name], sheet.table.column_names)
     if not found:
         return None
-    cells = Column(sheet.table[found[column.field.name]])
-    notation = table_notation([(column.field, cells)], sheet.notation)
+    cells = sheet.column(found[column.field.name])
+    notation = TableNotation([(column.field, cells)], sheet.notation)
     return parse_column(column.field, cells, notation).values
 
 
@@ -200,11 +206,11 @@ def _groups(
     sheets = [sheet, test] if test is not None else [sheet]
     keys = [splitting.fingerprints(content)] if content else []
     if settings.id:
-        ids = []
+        ids: list[str | None] = []
         for part in sheets:
             found = match_names([settings.id], part.table.column_names)
             cells = part.table[found[settings.id]].to_pylist() if found else [None] * len(part)
-            ids += [None if cell is None else str(cell).strip() or None for cell in cells]
+            ids += map(id_key, cells)
         keys.append(np.array(ids, dtype=object))
     return splitting.related(sum(len(part) for part in sheets), keys)
 

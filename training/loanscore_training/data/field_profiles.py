@@ -11,12 +11,16 @@ RARE_BELOW = 10
 MOST_CATEGORIES = 250
 
 
+def least_rows(rows: int) -> int:
+    """How often a category or a word must come, in a table of this size, to stand by itself."""
+    return min(RARE_BELOW, max(2, rows // 100))
+
+
 def pool_rare(field: CategoryField, values: Floats) -> tuple[CategoryField, Floats]:
     """Keep the categories that `values` holds, pooling the rare. Also gives old codes' new ones."""
     counts = np.bincount(values[~np.isnan(values)].astype(int), minlength=field.levels)
-    least = min(RARE_BELOW, max(2, len(values) // 100))
     common = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
-    common = common[counts[common] >= least]
+    common = common[counts[common] >= least_rows(len(values))]
     rare = np.setdiff1d(np.flatnonzero(counts), common)
     codes = np.full(field.levels, float(len(common)))
     codes[common] = np.arange(len(common))
@@ -33,8 +37,14 @@ def with_ranges(field: Field, values: Floats, *, required: bool) -> Field:
         counts = np.bincount(present.astype(int))[: max(len(field.categories), 1)]
         return replace(field, typical=float(counts.argmax()))
     if not isinstance(field, DateField):
-        field = replace(field, codes=_bureau_codes(present))
-        present = present[~np.isin(present, field.codes)]
+        if not len(present := present[~np.isin(present, field.codes)]):
+            return field
+        for find in (_bureau_codes, _distant_codes):
+            field = replace(field, codes=tuple(sorted({*field.codes, *find(present)})))
+            present = present[~np.isin(present, field.codes)]
+        sizes = np.abs(present[present != 0]) if present.any() else np.ones(1)
+        least, most = (float(f"{size:.3g}") for size in np.quantile(sizes, [0.01, 0.99]))
+        field = replace(field, sizes=(least, most), whole=not (present % 1).any())
     # Rounded, so that it is no one borrower's figure.
     typical = float(f"{np.quantile(present, 0.5, method='lower'):.3g}")
     low, high = float(present.min()), float(present.max())
@@ -54,4 +64,18 @@ def _bureau_codes(present: Floats) -> tuple[float, ...]:
         nines = all(f"{level:.0f}"[:-1].strip("9") == "" and level > 95 for level in levels[-top:])
         if nines and levels[-top] > 2 * levels[-top - 1] and counts[-top:].sum() >= 3:
             return (*codes, *levels[-top:].tolist())
+    return tuple(codes)
+
+
+def _distant_codes(present: Floats) -> tuple[float, ...]:
+    """A frequent value at either end that is far from all the others, as 365243 is among days."""
+    levels, counts = np.unique(present, return_counts=True)
+    if len(levels) < 12:
+        return ()
+    frequent, codes = counts >= max(5, len(present) / 500), []
+    # Zero is an amount, however far the others are from it.
+    if frequent[-1] and levels[-1] and levels[-1] - levels[-2] > 3 * (levels[-2] - levels[1]):
+        codes.append(float(levels[-1]))
+    if frequent[0] and levels[0] and levels[1] - levels[0] > 3 * (levels[-2] - levels[1]):
+        codes.append(float(levels[0]))
     return tuple(codes)

@@ -8,8 +8,8 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.names import words
-from loanscore.schema.columns import Column
-from loanscore.schema.fields import category_key
+from loanscore.schema.fields import outcome_key
+from loanscore.tables.cells import Column
 
 _YES, _NO = {"1", "yes", "y", "true", "t"}, {"0", "no", "n", "false", "f"}
 _BAD = re.compile(
@@ -36,14 +36,14 @@ def outcome_values(
     labels = {}
     for text, count in zip(texts, np.bincount(positions, minlength=len(texts)), strict=True):
         if text is not None:
-            counts[category_key(text)] += int(count)
-            labels[category_key(text)] = text.strip()
+            counts[outcome_key(text)] += int(count)
+            labels[outcome_key(text)] = text.strip()
     shown = [f"{labels[key]!r} ({count:,})" for key, count in counts.most_common(12)]
     listed = f"{name} holds {', '.join(shown) or 'nothing'}{', ...' * (len(counts) > 12)}"
     for value in bad + good:
-        if category_key(value) not in counts:
+        if outcome_key(value) not in counts:
             raise InvalidSetting(f"No loan has the outcome {value!r}: {listed}.")
-    bads, goods = {category_key(v) for v in bad}, {category_key(v) for v in good}
+    bads, goods = {outcome_key(v) for v in bad}, {outcome_key(v) for v in good}
     if bads & goods:
         raise InvalidSetting(f"{labels[min(bads & goods)]!r} is given as both --bad and --good.")
     if len(counts) < 2:
@@ -62,7 +62,7 @@ def outcome_values(
 def outcomes(column: Column, bad: frozenset[str], good: frozenset[str]) -> Floats:
     """1 for a default, 0 for a good loan, and NaN for an open one."""
     texts, positions = column.distinct
-    keys = [text and category_key(text) for text in texts]
+    keys = [text and outcome_key(text) for text in texts]
     return np.array([1 if k in bad else 0 if k in good else np.nan for k in keys], float)[positions]
 
 

@@ -24,7 +24,7 @@ class TestRows:
 
 def screened_test_rows(book: Book, audited: Audit) -> TestRows:
     """An unreadable cell counts as a gap, as it does in the training rows."""
-    schema, X = audited.schema, audited.schema.parse_sheet(book.test_sheet).X
+    schema, X = audited.schema, audited.schema.parse(book.test_sheet).X
     kept = np.ones(len(X), dtype=bool)
     for segment in audited.segments:
         kept &= ~segment.holds(X[:, schema.names.index(segment.column)])

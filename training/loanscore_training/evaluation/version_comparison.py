@@ -10,9 +10,9 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.strategy import APPROVE, DECISIONS
 from loanscore.errors import UnusableData
 from loanscore.names import find_column, match_names
-from loanscore.schema.columns import Column
-from loanscore.schema.fields import CategoryField, category_key
+from loanscore.schema.fields import CategoryField, category_key, outcome_key
 from loanscore.statistics import auc, delong
+from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.target import outcomes
 
@@ -42,7 +42,7 @@ class VersionComparison(TypedDict):
 def compare_versions(
     old: Decider, new: Decider, sheet: Sheet, *, target: str | None
 ) -> VersionComparison:
-    parsed = [decider.schema.parse_sheet(sheet) for decider in (old, new)]
+    parsed = [decider.schema.parse(sheet) for decider in (old, new)]
     sound = ~(parsed[0].failed | parsed[1].failed)
     if not sound.any():
         errors = parsed[0].errors or parsed[1].errors
@@ -96,7 +96,11 @@ def _outcomes(decider: Decider, sheet: Sheet, target: str | None) -> Floats:
     column = Column(
         sheet.table[find_column(target or summary.settings["target"], names, "--target")]
     )
-    return outcomes(column, frozenset(summary.outcomes.bad), frozenset(summary.outcomes.good))
+    return outcomes(
+        column,
+        frozenset(map(outcome_key, summary.outcomes.bad)),
+        frozenset(map(outcome_key, summary.outcomes.good)),
+    )
 
 
 def _changed_inputs(old: Decider, new: Decider) -> dict[str, list[str]]:

@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from loanscore.arrays import Array, Floats
 from loanscore.estimators import Encoder, HybridClassifier, KNNClassifier
 from loanscore.names import find_column
-from loanscore.schema.columns import Column
 from loanscore.schema.schema import Schema
 from loanscore.statistics import auc
 from loanscore.tables.sheet import Sheet
@@ -102,12 +101,12 @@ def _all_columns(sheet: Sheet) -> tuple[Loans, Settings, Array]:
     target, *seven = (
         find_column(name, names, "The loan paper's table") for name in (TARGET, *SEVEN)
     )
-    column = Column(sheet.table[target])
+    column = sheet.column(target)
     y = outcomes(column, *outcome_values(target, column, (), ()))
     closed = ~np.isnan(y)
     columns = [
         c
-        for c in recognise(sheet, [n for n in names if n != target], date=None)
+        for c in recognise(sheet, [n for n in names if n != target])
         if not c.finding or c.field.name in seven
     ]
     schema = Schema(tuple(column.field for column in columns))

@@ -14,7 +14,7 @@ from loanscore.errors import UnusableData
 from loanscore.estimators import KNNClassifier, LMKNNClassifier, RadiusSMOTE, WFVANNClassifier
 from loanscore.estimators.radius_smote import NoSafeRowWarning
 from loanscore.names import find_column
-from loanscore.schema.columns import Column
+from loanscore.tables.cells import Column
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import ReadOptions
 from loanscore_training.fitting.search import Progress

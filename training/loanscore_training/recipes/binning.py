@@ -38,7 +38,7 @@ class Binning:
             members = [
                 np.flatnonzero(self.groups == at).tolist() for at in range(len(self.edges) + 1)
             ]
-            return [", ".join(map(field.label, codes)) for codes in members] + ["(empty)"]
+            return [", ".join(map(field.code_label, codes)) for codes in members] + ["(empty)"]
         unit = " months" * isinstance(field, DateField)
         edges = [f"{round(edge, 4) if abs(edge) >= 1 else edge:,.10g}{unit}" for edge in self.edges]
         if not edges:

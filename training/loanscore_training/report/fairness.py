@@ -82,7 +82,7 @@ def _members(column: Recognised, values: Floats) -> dict[str, Bools]:
     levels, counts = np.unique(known, return_counts=True)
     if isinstance(field, CategoryField) or len(levels) <= 8:
         common = np.sort(levels[np.argsort(-counts, kind="stable")[:8]])
-        label = field.label if isinstance(field, CategoryField) else "{:g}".format
+        label = field.code_label if isinstance(field, CategoryField) else "{:g}".format
         groups = {label(level): values == level for level in common}
     else:
         years = is_age(field.name) and 10 < np.median(known) < 100

@@ -1,0 +1,49 @@
+"""What a table of answers gains on its way to a person: lines, carried columns and reasons."""
+
+import json
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loanscore.deciding.decisions import FIELDS
+from loanscore.deciding.reasons import MOST_REASONS
+from loanscore.interface import option
+from loanscore.names import find_column
+from loanscore.tables.sheet import Sheet
+
+_REASON_COLUMNS = {
+    f"reason_{place + 1}_{part}": (place, part)
+    for place in range(MOST_REASONS)
+    for part in ("code", "text")
+}
+_OWN_COLUMNS = {*FIELDS, *_REASON_COLUMNS, "error", "line"}
+
+
+def carried_name(name: str) -> str:
+    """A carried column never takes the place of one of the answer's."""
+    return f"carried_{name}" if name in _OWN_COLUMNS else name
+
+
+def carried_columns(sheet: Sheet, carry: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+    found = [find_column(name, sheet.table.column_names, option("carry")) for name in carry]
+    return {carried_name(name): sheet.table[name] for name in found}
+
+
+def scored_table(answers: pa.Table, sheet: Sheet, carry: Sequence[str]) -> pa.Table:
+    table = with_reason_columns(answers).append_column("line", pa.array(sheet.lines, pa.int64()))
+    for name, cells in carried_columns(sheet, carry).items():
+        table = table.append_column(name, cells)
+    return table
+
+
+def with_reason_columns(answers: pa.Table) -> pa.Table:
+    """Each reason's code and text in a column of its own, as a mail merge needs them."""
+    if "reasons" not in answers.column_names:
+        return answers
+    patterns = pc.dictionary_encode(answers["reasons"].combine_chunks())
+    lists = list(map(json.loads, patterns.dictionary.to_pylist()))
+    for name, (place, part) in _REASON_COLUMNS.items():
+        cells = [reasons[place][part] if place < len(reasons) else None for reasons in lists]
+        answers = answers.append_column(name, pa.array(cells, pa.string()).take(patterns.indices))
+    return answers

@@ -1,0 +1,107 @@
+"""Leave out the rows that are no loans: empty ones, totals, remarks and repeated headers.
+
+Among applications, any row may be somebody's. So there only empty rows and a closing row of totals
+are left out.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from loanscore.arrays import Array
+from loanscore.schema.fields import is_blank
+from loanscore.schema.numbers import read_number
+from loanscore.tables.sheet import ReadOptions, Sheet
+
+_TOTAL = r"(?i)^\s*(grand |sub-?)?(totals?|sum)\s*:?\s*$"
+_REMARK = r"^$|^#|^\x1a$|[A-Za-z].*\s.*\w|\d rows"
+_CLOSING_ROWS = 20
+
+
+def without_clutter(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[Sheet]:
+    """A block is held back until the next has come, so that the last is known to be the last."""
+    held = None
+    for block in blocks:
+        if held is not None:
+            yield held
+        held = block
+        if block.table.num_columns > 1 and len(block):
+            held = block.without(_empty(block) if options.every_row else _not_loans(block))
+    if held is not None:
+        yield held.without(_closing_totals(held)) if options.every_row else held
+
+
+def is_note(cells: Sequence[str]) -> bool:
+    """Whether a row is empty, or a lone remark such as `Exported on 3 May`."""
+    first, *rest = [cell.strip() for cell in cells] or [""]
+    return not any(rest) and bool(re.search(_REMARK, first[:200]))
+
+
+def _empty(sheet: Sheet) -> Array:
+    rows = _rows_where(
+        sheet.table, lambda name, cells: pc.equal(pc.ascii_ltrim(cells, "-\x1a"), "")
+    )
+    return np.setdiff1d(rows, list(sheet.faults))
+
+
+def _not_loans(sheet: Sheet) -> Array:
+    table, rest = sheet.table, sheet.table.remove_column(0)
+    first = _trimmed(table[0])
+    bare = _rows_where(rest, lambda name, cells: pc.equal(cells, ""))
+    remarks = pc.match_substring_regex(first.take(bare), _REMARK if len(rest.schema) > 2 else "^$")
+    headers = _rows_where(rest, lambda name, cells: pc.equal(cells, name))
+    labelled = np.flatnonzero(pc.match_substring_regex(first, _TOTAL).to_numpy())
+    totals = np.array([row for row in labelled.tolist() if _is_totals(table, row)], np.int64)
+    clutter = np.concatenate([_empty(sheet), bare[remarks.to_numpy()], headers, totals])
+    return np.setdiff1d(clutter, list(sheet.faults))
+
+
+def _closing_totals(sheet: Sheet) -> Array:
+    """The last row, if it is one of totals. Remarks may follow it."""
+    for row in range(len(sheet))[: -_CLOSING_ROWS - 1 : -1]:
+        if _is_totals(sheet.table, row):
+            return np.array([row])
+        if not is_note([cell or "" for cell in _cells(sheet.table, row)]):
+            break
+    return np.empty(0, np.int64)
+
+
+def _is_totals(table: pa.Table, row: int) -> bool:
+    """It says so, and otherwise holds only figures: with gaps, or one that tops its column."""
+    cells = _cells(table, row)
+    filled = [(at, cell) for at, cell in enumerate(cells) if cell and not is_blank(cell)]
+    if not filled or not re.search(_TOTAL, filled[0][1]):
+        return False
+    if not all(read_number(cell) for _, cell in filled[1:]):
+        return False
+    above = table[max(row - 1000, 0) : row]
+    return len(filled) < len(cells) or any(
+        _size(cell) > max(map(_size, above[at].to_pylist()), default=np.inf)
+        for at, cell in filled[1:]
+    )
+
+
+def _size(cell: str | None) -> float:
+    written = read_number(cell or "")
+    return max(map(abs, written.readings.values())) if written else 0.0
+
+
+def _cells(table: pa.Table, row: int) -> list[str | None]:
+    return [column[row].as_py() for column in table.columns]
+
+
+def _rows_where(table: pa.Table, holds: Callable[[str, pa.ChunkedArray], pa.ChunkedArray]) -> Array:
+    """The rows in which every cell passes a test of its column's name and its trimmed text."""
+    rows = np.arange(len(table))
+    for name in table.column_names:
+        cells = table[name] if len(rows) == len(table) else table[name].take(rows)
+        if not len(rows := rows[holds(name, _trimmed(cells)).to_numpy()]):
+            break
+    return rows
+
+
+def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(pc.fill_null(cells, ""))
