@@ -10,7 +10,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
-from filelock import FileLock
 from typing_extensions import TypedDict
 
 from loanscore.deciding.strategy import Strategy
@@ -130,6 +129,8 @@ class Registry:
     @contextmanager
     def locked(self) -> Iterator[Promotions]:
         """Keep other processes from changing the registry, for a change that ends in `write`."""
+        from filelock import FileLock  # It is slow to import, and readers need no lock.
+
         self.create()
         with FileLock(self.root / ".lock"):
             yield self.promotions()

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loanscore.arrays import Bools, Floats, Ints
+from loanscore.arrays import Array, Bools, Floats, Ints
 from loanscore.schema.fields import is_blank
 from loanscore.schema.numbers import LARGEST
 
@@ -26,7 +26,7 @@ class Column:
 
     def only(self, rows: Bools) -> "Column":
         """The column as text, with gaps in the other rows."""
-        return Column(pc.if_else(rows, self.text, None))
+        return Column(self.text.take(pa.array(np.arange(len(rows)), mask=~rows)))
 
     @property
     def typed_in(self) -> "Column":
@@ -59,18 +59,14 @@ class Column:
             return None
         return None if (np.abs(numbers) >= LARGEST).any() else np.asarray(numbers)
 
-    @cached_property
+    @property
     def has_points(self) -> bool:
-        """Whether any cell may have a point. It looks at the bytes of all the cells at once."""
-        return any(b"." in bytes(chunk.buffers()[2] or b"") for chunk in self.cells.chunks)
+        return bool(pc.any(pc.match_substring(self.cells, ".")).as_py())
 
     @cached_property
     def thousandths(self) -> Ints:
         """The rows of a plain column that are like `12.500`, whose point may group thousands."""
-        if not self.has_points:
-            return np.empty(0, np.int64)
-        fourth_last = pc.binary_slice(self.cells.cast(pa.binary()), -4, -3)
-        rows = pc.indices_nonzero(pc.equal(fourth_last, b".")).to_numpy()
+        rows = np.flatnonzero(edge_bytes(self.cells, -4) == ord("."))
         size = np.abs(np.asarray(self.plain)[rows])
         return np.asarray(rows[(size >= 1) & (size < 1000)])
 
@@ -87,3 +83,21 @@ class Column:
         texts, positions = self.distinct
         rows = np.bincount(positions, minlength=len(texts)).tolist()
         return {text: count for text, count in zip(texts, rows, strict=True) if text}
+
+
+def edge_bytes(texts: pa.ChunkedArray, place: int) -> Array:
+    """Each text's byte at a place from its start, or if negative from its end; 0 if it has none.
+
+    It reads Arrow's buffers directly, which is several times as fast as slicing the texts.
+    """
+    found = [np.empty(0, np.uint8)]
+    for chunk in texts.chunks:
+        _, offsets, data = chunk.buffers()
+        if not len(chunk) or not data or not data.size:
+            found.append(np.zeros(len(chunk), np.uint8))
+            continue
+        bounds = np.frombuffer(offsets, np.int32)[chunk.offset :][: len(chunk) + 1]
+        places = (bounds[1:] if place < 0 else bounds[:-1]) + place
+        long_enough = np.diff(bounds) >= (-place if place < 0 else place + 1)
+        found.append(np.frombuffer(data, np.uint8).take(places, mode="clip") * long_enough)
+    return np.concatenate(found)

@@ -17,7 +17,7 @@ from loanscore.schema.numbers import read_number
 from loanscore.tables.sheet import ReadOptions, Sheet
 
 _TOTAL = r"(?i)^\s*(grand |sub-?)?(totals?|sum)\s*:?\s*$"
-_REMARK = r"^$|^#|^\x1a$|[A-Za-z].*\s.*\w|\d rows"
+_REMARK = r"^$|^#|^```|^\x1a$|[A-Za-z].*\s.*\w|\d rows"
 _CLOSING_ROWS = 20
 
 

@@ -60,7 +60,7 @@ def _next_block(text: IO[str], source: str) -> str:
     parts = [text.read(BLOCK_BYTES), text.readline(BLOCK_BYTES)]
     if len(parts[1]) == BLOCK_BYTES:
         raise UnreadableTable(f"{source} has a line of over {BLOCK_BYTES:,} characters.")
-    quotes, extra = sum(part.count('"') for part in parts), 0
+    quotes, extra = sum(part.count('"') for part in parts if '"' in part), 0
     while quotes % 2 and extra < BLOCK_BYTES and (line := text.readline(BLOCK_BYTES)):
         parts.append(line)
         quotes, extra = quotes + line.count('"'), extra + len(line)

@@ -43,7 +43,7 @@ _NOT_READ = {
     "compressed with something other than gzip": rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc",
 }
 _ENCODINGS = (
-    "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030 big5 cp949"
+    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 gb18030 big5 cp949"
 )
 
 
@@ -103,7 +103,7 @@ def _read_text(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[S
     if not encoding:
         raise UnreadableTable(f"{source} is in no format that is known here. Save it as CSV.")
     with io.TextIOWrapper(file, codec(encoding), "replace", newline="") as text:
-        is_json = re.match(r"\s*(\[\s*)?\{", text.read(4096))
+        is_json = re.match(r'\s*(\[\s*)?\{|(.*\n){1,3}\{ *"[^"]*" *:', text.read(4096))
         text.seek(0)
         if is_json and options.limits != NO_LIMITS:
             raise UnreadableTable(f"{source} is JSON. Send it as application/json.")

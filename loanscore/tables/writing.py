@@ -6,12 +6,14 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import IO, Literal, cast
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from loanscore.errors import InvalidSetting
 from loanscore.files import replacing
+from loanscore.tables.cells import edge_bytes
 
 Format = Literal["csv", "tsv", "parquet", "jsonl"]
 _FORMATS: dict[str, Format] = {
@@ -20,6 +22,7 @@ _FORMATS: dict[str, Format] = {
     ".parquet": "parquet",
     ".jsonl": "jsonl",
 }
+_MAY_START_FORMULA = np.isin(np.arange(256), list(b"=+-@\t\r "))
 
 
 def write_table(blocks: Iterable[pa.Table], path: Path, nested: Collection[str] = ()) -> None:
@@ -63,8 +66,7 @@ def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
     if column.type != pa.string():
         return column
-    starts = pc.is_in(pc.utf8_slice_codeunits(column, 0, 1), pa.array(list("=+-@\t\r ")))
-    if not pc.any(starts).as_py():
+    if not _MAY_START_FORMULA[edge_bytes(column, 0)].any():
         return column
     formula = pc.and_not(
         pc.match_substring_regex(column, r"^(\s*[-=+@]|[\t\r])"),

@@ -14,6 +14,8 @@ from loanscore.tables.cells import Column
 from loanscore_training.data.unusable import MONEY
 
 _DATE_WORDS = {"date", "dt", "dob", "vintage", "yyyymm", "yyyymmdd", "timestamp", "period"}
+_EVENTS = {"opened", "issued", "applied", "approved", "originated", "joined", "started", "born"}
+_EVENTS |= {"created", "registered", "closed", "since", "earliest", "datum", "fecha"}
 _CODE_WORDS = {"code", "cd", "cod", "codigo", "código", "kod", "kode", "type", "typ", "tipo", "id"}
 _CODE_WORDS |= {"category", "cat", "categoria", "kategorie", "sic", "naics", "mcc"}
 _UNORDERED = {"purpose", "product", "region", "state", "province", "county", "city", "branch"}
@@ -107,7 +109,7 @@ def _digits_are_dates(name: str, values: Floats) -> bool:
     low, high = values.min(), values.max()
     if named & (_DATE_WORDS | {"year", "yr", "fy"}) and low >= 1900 and high <= 2100:
         return True
-    timed = named & _DATE_WORDS or words(name)[-1:] in (["on"], ["at"], ["d"])
+    timed = named & (_DATE_WORDS | _EVENTS) or words(name)[-1:] in (["on"], ["at"], ["d"])
     serial = low >= 10_000 and high < 70_000  # A spreadsheet's day numbers.
     if timed and serial and not MONEY.search(name):
         return True
