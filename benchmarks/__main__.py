@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from benchmarks import accuracy, growth, interfaces, reasons, searching, service
+from benchmarks import accuracy, gaming, growth, interfaces, reasons, searching, service
 from benchmarks.setting import HERE, WORK, peer_programs
 
 
@@ -26,6 +26,7 @@ PARTS = {
     "train": searching.whole_run,
     "tables": growth.tables,
     "reasons": reasons.main,
+    "gaming": gaming.main,
     "accuracy": accuracy.main,
 }
 

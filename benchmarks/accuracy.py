@@ -1,4 +1,4 @@
-"""The champion of a default run, beside other credit models on the same rows and columns."""
+"""The champion of a default run, beside other models on the same rows, columns and directions."""
 
 import hashlib
 import pickle
@@ -15,6 +15,7 @@ from loanscore.schema.schema import Schema
 from loanscore.statistics import auc, delong
 from loanscore_training.fitting.run import run_training
 
+OURS = ("no directions", "scorecard")
 PEERS = ("tuned_lightgbm", "optbinning", "ebm")
 
 
@@ -26,18 +27,16 @@ def main() -> None:
             splits = [_split(table, seed) for seed in range(1, 2 if table == "loan_default" else 6)]
             means = np.mean([split[0] for split in splits], axis=0)
             figures.append(means)
-            rival = int(means[1:, 0].argmax())
-            gaps = [split[0][0, 0] - split[0][1 + rival, 0] for split in splits]
-            error = (
-                np.std(gaps, ddof=1) / len(gaps) ** 0.5 if len(gaps) > 1 else splits[0][1][rival]
-            )
+            best = int(means[1 : 1 + len(PEERS), 0].argmax())
+            gaps = [split[0][0, 0] - split[0][1 + best, 0] for split in splits]
+            error = np.std(gaps, ddof=1) / len(gaps) ** 0.5 if len(gaps) > 1 else splits[0][1][best]
             champions = ", ".join(sorted({split[2] for split in splits}))
             yield [table, champions, *_cells(means), f"{np.mean(gaps):+.4f} \u00b1 {error:.4f}"]
         yield ["Mean", "", *_cells(np.mean(figures, axis=0)), ""]
 
     report(
         "Test AUC and Brier score",
-        ("Table", "Champion", "loanscore", *PEERS, "Lead over the best"),
+        ("Table", "Champion", "loanscore", *PEERS, *OURS, "Lead over the best peer"),
         rows(),
     )
 
@@ -52,12 +51,22 @@ def _split(table: str, seed: int) -> tuple[Floats, list[float], str]:
     rows, y = run.search.study.loans, run.test.loans.y
     # A peer's answers depend only on its rows, so they are kept under those rows' hash.
     name = hashlib.sha256(
-        rows.X.tobytes() + rows.y.tobytes() + run.test.loans.X.tobytes()
+        repr(rows.directions).encode()
+        + rows.X.tobytes()
+        + rows.y.tobytes()
+        + run.test.loans.X.tobytes()
     ).hexdigest()[:16]
     split = WORK / "splits" / f"{table}-{name}.pickle"
     split.parent.mkdir(parents=True, exist_ok=True)
     split.write_bytes(
-        pickle.dumps((_frame(rows.schema, rows.X), rows.y, _frame(rows.schema, run.test.loans.X)))
+        pickle.dumps(
+            (
+                _frame(rows.schema, rows.X),
+                rows.y,
+                _frame(rows.schema, run.test.loans.X),
+                _signs(rows.schema),
+            )
+        )
     )
     script = HERE / "peers" / "credit_models.py"
     subprocess.run(
@@ -67,14 +76,24 @@ def _split(table: str, seed: int) -> tuple[Floats, list[float], str]:
     )
     ours = run.probabilities[run.champion]
     theirs = [np.load(split.with_suffix(f".{peer}.npy")) for peer in PEERS]
-    figures = np.array([(auc(y, risk).value, np.mean((risk - y) ** 2)) for risk in (ours, *theirs)])
+    free = run_training(
+        *public_table(table, seed=seed, no_directions=True), progress=lambda step: None
+    )
+    risks = (ours, *theirs, free.probabilities[free.champion], run.probabilities["scorecard"])
+    figures = np.array([(auc(y, risk).value, np.mean((risk - y) ** 2)) for risk in risks])
     return figures, [delong(y, ours, risk)[0].error for risk in theirs], run.champion
+
+
+def _signs(schema: Schema) -> list[int]:
+    return [field.direction for field in schema.fields]
 
 
 def _frame(schema: Schema, X: Floats) -> pd.DataFrame:
     frame = pd.DataFrame(X).add_prefix("x")
     for name, field in zip(frame, schema.fields, strict=True):
-        if isinstance(field, CategoryField):
+        if isinstance(field, CategoryField) and field.direction:  # Those out of order are gaps.
+            frame[name] = frame[name].where(frame[name] < field.ordered)
+        elif isinstance(field, CategoryField):
             labels = pd.Index([f"c{code}" for code in range(field.levels)], dtype=object)
             frame[name] = pd.Categorical.from_codes(frame[name].fillna(-1).astype(int), labels)
     return frame.set_axis(frame.columns.astype(object), axis=1)

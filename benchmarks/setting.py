@@ -40,7 +40,7 @@ def public_table(name: str, **settings: Any) -> tuple[Sheet, Settings]:
 
 @dataclass(frozen=True)
 class Workload:
-    """A default training run on a public table."""
+    """A run on a public table with no directions, so that peers take the very same columns."""
 
     models: Path
     libraries: dict[str, Any]
@@ -54,7 +54,10 @@ class Workload:
 def workload(name: str) -> Workload:
     folder = WORK / name
     if not (folder / "workload.pickle").exists():
-        trained, registry = train(*public_table(name)), Registry(folder / "models")
+        trained, registry = (
+            train(*public_table(name, no_directions=True)),
+            Registry(folder / "models"),
+        )
         run, version = trained.run, trained.version
         registry.create()
         save_version(version, registry.root, lambda path: None)

@@ -12,6 +12,10 @@ def speak_as(interface: Interface) -> None:
     _current = interface
 
 
+def current() -> Interface:
+    return _current
+
+
 def option(name: str, value: str = "") -> str:
     """`option("decimal", "point")` is `--decimal point`, `?decimal=point` or `decimal="point"`."""
     if _current == "command":

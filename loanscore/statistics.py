@@ -77,6 +77,13 @@ def ks(y: Array, risk: Floats) -> tuple[float, float]:
     return float(gaps[best]), float(levels[best : best + 2].mean())
 
 
+def wilson(count: float, rows: float) -> tuple[float, float]:
+    """The 95% interval of a share, which holds also for few rows and near 0 or 1."""
+    middle = (count + 1.96**2 / 2) / (rows + 1.96**2)
+    reach = 1.96 / (rows + 1.96**2) * math.sqrt(count * (rows - count) / rows + 1.96**2 / 4)
+    return max(middle - reach, 0.0), min(middle + reach, 1.0)
+
+
 def log_loss(y: Array, log_odds: Floats) -> float:
     return float(np.mean(np.logaddexp(0, log_odds) - y * log_odds))
 

@@ -1,4 +1,4 @@
-"""Fit the peer credit models on one split, and save their test probabilities beside it."""
+"""Fit the peers on one split, under its directions, and save their test probabilities."""
 
 import os
 import pickle
@@ -23,11 +23,12 @@ RANGES = {
 }
 
 
-def tuned_lightgbm(X: Any, y: Any, test: Any) -> Any:
+def tuned_lightgbm(X: Any, y: Any, test: Any, signs: list[int]) -> Any:
     """Twenty random settings over five folds, and the winner's five fold models averaged."""
 
     def folds(params: dict[str, Any], rows: Any) -> Any:
         fixed = {"objective": "binary", "learning_rate": 0.05, "bagging_freq": 1, "verbosity": -1}
+        fixed["monotone_constraints"] = signs
         stop = [lightgbm.early_stopping(50, verbose=False)]
         data = lightgbm.Dataset(X.iloc[rows], y[rows])
         return lightgbm.cv(
@@ -43,20 +44,26 @@ def tuned_lightgbm(X: Any, y: Any, test: Any) -> Any:
     return np.mean(models.predict(test, num_iteration=models.best_iteration), axis=0)
 
 
-def optbinning(X: Any, y: Any, test: Any) -> Any:
+def optbinning(X: Any, y: Any, test: Any, signs: list[int]) -> Any:
     categories = list(X.select_dtypes("category"))
     X, test = (frame.astype(dict.fromkeys(categories, object)) for frame in (X, test))
+    trends = {
+        name: {"monotonic_trend": "ascending" if sign > 0 else "descending"}
+        for name, sign in zip(X, signs, strict=True)
+        if sign
+    }
     card = Scorecard(
-        BinningProcess(list(X), categorical_variables=categories), LogisticRegression(max_iter=1000)
+        BinningProcess(list(X), categorical_variables=categories, binning_fit_params=trends),
+        LogisticRegression(max_iter=1000),
     )
     return card.fit(X, y, metric_missing="empirical").predict_proba(test)[:, 1]
 
 
-def ebm(X: Any, y: Any, test: Any) -> Any:
+def ebm(X: Any, y: Any, test: Any, signs: list[int]) -> Any:
     """Its defaults, but with fewer than 14 bags on larger tables, to bound its time."""
     bags = 14 if len(y) < 10_000 else 6 if len(y) < 100_000 else 2
     return (
-        ExplainableBoostingClassifier(outer_bags=bags, n_jobs=-1)
+        ExplainableBoostingClassifier(outer_bags=bags, monotone_constraints=signs, n_jobs=-1)
         .fit(X, y)
         .predict_proba(test)[:, 1]
     )

@@ -3,7 +3,7 @@
 import numpy as np
 from typing_extensions import TypedDict
 
-from loanscore.arrays import Array
+from loanscore.arrays import Array, Floats
 from loanscore.deciding.decisions import Decisions
 from loanscore.registry.baseline import count_bins
 from loanscore.registry.version import Version
@@ -11,8 +11,9 @@ from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field
 
 _FAR = 0.6
 """The share of rows that would have to change bins. Real populations seldom move half as far."""
-_LEAST_ROWS = 20
-_SAMPLE = 2000
+_FEWEST_ROWS, _ENOUGH_ROWS = 5, 20
+"""To see that a column is empty or out of range, and to see that it has moved within the range."""
+_SAMPLE = 4000
 
 
 class ColumnShift(TypedDict):
@@ -23,45 +24,51 @@ class ColumnShift(TypedDict):
 class ColumnShifts:
     def __init__(self, version: Version) -> None:
         self._schema, self._baseline = version.schema, version.baseline
-        self._counts = np.zeros_like(version.baseline.counts)
-        self._unknown = np.zeros(len(self._counts), np.int64)
+        self._sample = np.empty((0, len(version.schema.fields)))
+        self._step = 1
 
     def add(self, decisions: Decisions) -> None:
+        """Keeps every nth row, and doubles n whenever that comes to too many."""
         applications = decisions.applications
         rows = np.flatnonzero(~applications.failed)
-        X = applications.X[rows[:: len(rows) // _SAMPLE + 1]]
-        self._counts += count_bins(X, self._baseline.edges)
-        self._unknown += (X == NEW_CATEGORY).sum(axis=0)
+        self._sample = np.concatenate([self._sample, applications.X[rows[:: self._step]]])
+        while len(self._sample) > _SAMPLE:
+            self._sample, self._step = self._sample[::2], 2 * self._step
 
     def found(self) -> list[ColumnShift]:
-        columns = zip(
-            self._schema.fields, self._baseline.counts, self._counts, self._unknown, strict=True
-        )
+        X = np.ascontiguousarray(self._sample)
+        counts = self._baseline.counts, count_bins(X, self._baseline.edges)
         return [
             {"column": field.name, "detail": detail}
-            for field, trained, sent, unknown in columns
-            if field.name != self._schema.loan_date
-            and (detail := _shift(field, trained, sent, int(unknown)))
+            for field, *each in zip(self._schema.fields, X.T, *counts, strict=True)
+            if field.name != self._schema.loan_date and (detail := _shift(field, *each))
         ]
 
 
-def _shift(field: Field, trained: Array, sent: Array, unknown: int) -> str | None:
+def _shift(field: Field, values: Floats, trained: Array, sent: Array) -> str | None:
     """`trained` and `sent` are counts by bin, with gaps in the last."""
-    if (rows := int(sent.sum())) < (3 if sent[-1] == sent.sum() else _LEAST_ROWS):
+    if len(values) < _FEWEST_ROWS:
         return None
-    before, now = trained / trained.sum(), sent / rows
-    if now[-1] - before[-1] >= _FAR or (now[-1] == 1 and before[-1] < 0.7):
-        return f"It is empty in {now[-1]:.0%} of the rows, and was in {before[-1]:.0%} in training."
+    was_empty, empty = trained[-1] / trained.sum(), sent[-1] / len(values)
+    if (empty == 1 and was_empty < 0.7) or (
+        empty - was_empty >= _FAR and len(values) >= _ENOUGH_ROWS
+    ):
+        return f"It is empty in {empty:.0%} of the rows, and was in {was_empty:.0%} in training."
     if isinstance(field, CategoryField):
-        if unknown >= _FAR * rows:
-            return f"{unknown / rows:.0%} of the rows have a category that training never saw."
+        if (unknown := np.mean(values == NEW_CATEGORY)) >= _FAR:
+            return f"{unknown:.0%} of the rows have a category that training never saw."
         return None
-    if sent[:-1].sum() < _LEAST_ROWS:
+    values = values[~np.isnan(values) & ~np.isin(values, getattr(field, "codes", ()))]
+    if len(values) < _FEWEST_ROWS:
         return None
-    before, now = (counts[:-1].cumsum() / max(counts[:-1].sum(), 1) for counts in (trained, sent))
-    # A column of one ordinary value, such as a product's only term, is a choice and no fault.
-    one_bin = np.count_nonzero(sent[:-1]) == 1 and trained[sent[:-1].argmax()] > trained.sum() / 5
-    if np.abs(gap := now - before).max() < _FAR or one_bin:
+    lower = np.mean(values < field.low) - np.mean(values > field.high)
+    # One ordinary value throughout, such as a product's only term, is not a mistake.
+    if abs(lower) < _FAR and len(values) >= _ENOUGH_ROWS and np.ptp(values):
+        before, now = (
+            counts[:-1].cumsum() / max(counts[:-1].sum(), 1) for counts in (trained, sent)
+        )
+        lower = max(now - before, key=abs)
+    if abs(lower) < _FAR:
         return None
-    way = "lower" if gap[np.abs(gap).argmax()] > 0 else "higher"
+    way = "lower" if lower > 0 else "higher"
     return f"Its values are far {way} than in training. Check that they are in the same units."

@@ -6,10 +6,10 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.deciding.answer_columns import Labels, Warnings
-from loanscore.deciding.decisions import Decisions, Scores
+from loanscore.deciding.assessor import Assessor, Scores
+from loanscore.deciding.decisions import Decisions
 from loanscore.deciding.explanations import Explanations
 from loanscore.deciding.reasons import Reasons, Wording
-from loanscore.deciding.screen import Screen
 from loanscore.deciding.strategy import DECISIONS, Strategy
 from loanscore.registry.version import Version
 from loanscore.schema.applications import Applications
@@ -31,29 +31,27 @@ class Decider:
         self.name = model or version.champion
         self.model = version.model(self.name)
         self.strategy = strategy or version.strategies[self.name]
-        self.screen = Screen(version.schema, version.segments)
+        self.assessor = Assessor(version.schema, version.segments, self.model)
         self.reasons = Reasons(version.schema, version.wording, wording or {})
         self.explanations = Explanations(version, self.model, self.strategy, self.reasons)
 
     def score(self, X: Floats) -> Scores:
-        screened = self.screen.apply(X)
-        raw = self.model.raw(screened.X)
-        calibrated = self.model.calibration.apply(raw)
-        log_odds, probability = calibrated[0], calibrated[1]
-        decision = self.strategy.decide(probability, screened.referred)
-        return Scores(screened, raw, probability, self.version.scale.points(log_odds), decision)
+        return self.assessor.score(X, self.strategy)
 
     def decide(self, applications: Applications, *, reasons: bool = False) -> Decisions:
-        scores = self.score(applications.X)
+        return self.answer(applications, self.score(applications.X), reasons=reasons)
+
+    def answer(self, applications: Applications, scores: Scores, *, reasons: bool) -> Decisions:
+        """The decisions on applications that have been scored."""
         decisions = Decisions(
             id=applications.ids,
             version=self.version.name,
             model=self.name,
             probability=scores.probability,
-            score=np.rint(scores.score).astype(np.int64),
+            score=np.rint(self.version.scale.points(scores.log_odds)).astype(np.int64),
             decision=Labels(DECISIONS, scores.decision),
             cutoff=self.strategy.cutoff,
-            warnings=Warnings(self.screen, scores.screened.flags),
+            warnings=Warnings(self.assessor.screen, scores.flags),
             simulated=self.version.summary.simulated or None,
             applications=applications,
             scores=scores,
@@ -73,4 +71,6 @@ class Decider:
 
     def warm(self) -> None:
         """Compile, or fetch from the cache, every kernel that this model will need."""
-        self.explain(self.schema.parse_one(self.schema.example()))
+        example = self.schema.parse_one(self.schema.example())
+        self.explain(example)
+        self.assessor.worst(self.assessor.screen.apply(example.X), np.zeros(1))

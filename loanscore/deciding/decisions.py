@@ -3,18 +3,20 @@
 JSON replies, tables, the API's reference and the log's export are all made from `FIELDS`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_origin, get_type_hints
 
 import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json, to_json
 
-from loanscore.arrays import Array, Floats, Ints
+from loanscore.arrays import Floats, Ints
 from loanscore.deciding.answer_columns import Labels, LazyColumn, Warnings
+from loanscore.deciding.assessor import Scores
 from loanscore.deciding.reasons import Contribution, Reason
-from loanscore.deciding.screen import Caution, Screened
+from loanscore.deciding.screen import Caution
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import Identifier
 
@@ -22,20 +24,8 @@ Record = dict[str, Any]
 """One answer as a JSON object, whose keys are among `FIELDS`."""
 
 
-class Scores(NamedTuple):
-    """What a model and a strategy make of some rows, as arrays."""
-
-    screened: Screened
-    raw: Floats
-    probability: Floats
-    score: Floats
-    """Not yet rounded."""
-    decision: Array
-    """Positions in DECISIONS."""
-
-
 @dataclass(frozen=True)
-class Shown:
+class AnswerField:
     """Marks an attribute of `Decisions` as a field of each answer."""
 
     kind: Any
@@ -57,26 +47,28 @@ class Shown:
 class Decisions:
     """A field holds one value for all rows, or one for each, or None if no answer has it."""
 
-    decision_id: Annotated[LazyColumn | None, Shown(str, when="logged")] = None
-    id: Annotated[list[Identifier] | pa.Array, Shown(Identifier, "As it was sent.", "logged")]
-    decided_at: Annotated[str | None, Shown(str, when="logged")] = None
-    version: Annotated[str, Shown(str)]
-    model: Annotated[str, Shown(str)]
-    probability: Annotated[Floats, Shown(float, "Of default.")]
-    score: Annotated[Ints, Shown(int)]
-    decision: Annotated[Labels, Shown(Literal["approve", "decline", "refer"])]
-    cutoff: Annotated[float, Shown(float)]
-    warnings: Annotated[Warnings, Shown(list[Caution])]
-    base_score: Annotated[float | None, Shown(float, when="explained")] = None
+    decision_id: Annotated[LazyColumn | None, AnswerField(str, when="logged")] = None
+    id: Annotated[list[Identifier] | pa.Array, AnswerField(Identifier, "As it was sent.", "logged")]
+    decided_at: Annotated[str | None, AnswerField(str, when="logged")] = None
+    version: Annotated[str, AnswerField(str)]
+    model: Annotated[str, AnswerField(str)]
+    probability: Annotated[Floats, AnswerField(float, "Of default.")]
+    score: Annotated[Ints, AnswerField(int)]
+    decision: Annotated[Labels, AnswerField(Literal["approve", "decline", "refer"])]
+    cutoff: Annotated[float, AnswerField(float)]
+    warnings: Annotated[Warnings, AnswerField(list[Caution])]
+    base_score: Annotated[float | None, AnswerField(float, when="explained")] = None
     contributions: Annotated[
-        list[list[Contribution]] | None, Shown(list[Contribution], when="explained")
+        list[list[Contribution]] | None, AnswerField(list[Contribution], when="explained")
     ] = None
-    reasons: Annotated[list[list[Reason]] | None, Shown(list[Reason], when="explained")] = None
-    exact: Annotated[bool | None, Shown(bool, "False if the points were sampled.", "explained")] = (
-        None
-    )
-    simulated: Annotated[bool | None, Shown(bool, when="sometimes")] = None
-    trial: Annotated[bool | None, Shown(bool, when="sometimes")] = None
+    reasons: Annotated[
+        Sequence[list[Reason] | None] | None, AnswerField(list[Reason], when="explained")
+    ] = None
+    exact: Annotated[
+        bool | None, AnswerField(bool, "False if the points were sampled.", "explained")
+    ] = None
+    simulated: Annotated[bool | None, AnswerField(bool, when="sometimes")] = None
+    trial: Annotated[bool | None, AnswerField(bool, when="sometimes")] = None
 
     applications: Applications
     """A row with one of its `errors` is answered with that, and not with a decision."""
@@ -92,7 +84,10 @@ class Decisions:
         records = [shared.copy() for _ in range(len(self.probability))]
         for name, values in varying:
             for record, value in zip(records, values, strict=True):
-                record[name] = value
+                if value is None and name != "id":
+                    del record[name]
+                else:
+                    record[name] = value
         for row, error in self.applications.errors.items():
             kept = {name: records[row][name] for name in _KEPT_WITH_ERROR if name in shared}
             records[row] = kept | {"error": error}
@@ -111,7 +106,7 @@ class Decisions:
         return pa.table(columns)
 
 
-FIELDS: dict[str, Shown] = {
+FIELDS: dict[str, AnswerField] = {
     name: hint.__metadata__[0]
     for name, hint in get_type_hints(Decisions, include_extras=True).items()
     if get_origin(hint) is Annotated
@@ -121,12 +116,15 @@ _KEPT_WITH_ERROR = ("id",)
 _SINGLE_VALUES = frozenset([str, float, bool])
 
 
-def _as_arrow(value: Any, shown: Shown, rows: int) -> pa.Array:
+def _as_arrow(value: Any, shown: AnswerField, rows: int) -> pa.Array:
     if isinstance(value, LazyColumn):
         return value.arrow()
     if type(value) in _SINGLE_VALUES:
         return pa.repeat(value, rows)
-    return pa.array(list(map(to_json, value)) if shown.nested else value, shown.arrow_type)
+    return pa.array(
+        [None if v is None else to_json(v) for v in value] if shown.nested else value,
+        shown.arrow_type,
+    )
 
 
 def as_records(table: pa.Table) -> list[Record]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.deciding.decisions import Scores
+from loanscore.deciding.assessor import Scores
 from loanscore.deciding.reasons import MOST_REASONS, Contribution, Reason, Reasons
 from loanscore.deciding.strategy import Strategy
 from loanscore.deciding.value_kinds import ValueKinds
@@ -34,7 +34,7 @@ class Explanations:
     def points(self, scores: Scores) -> Floats:
         """Of shape (rows, inputs). With `base_score`, a row's points add up to its score."""
         slope = self._scale.factor * self._model.calibration.chord(self._model.base, scores.raw)
-        return self._model.shapley(scores.screened.X) * slope[:, None] + 0.0
+        return self._model.shapley(scores.X) * slope[:, None] + 0.0
 
     def contributions(self, points: Floats, inputs: Mapping[str, object]) -> list[Contribution]:
         """One application's points, the most harmful first."""
@@ -47,7 +47,7 @@ class Explanations:
 
     def reasons(self, scores: Scores, points: Floats) -> list[list[Reason]]:
         declined = self._strategy.too_risky(scores.probability)
-        return list(map(self.reasons_for, scores.screened.X, points, declined))
+        return list(map(self.reasons_for, scores.X, points, declined))
 
     def reasons_for(self, row: Floats, points: Floats, declined: bool) -> list[Reason]:
         harms = self._reasons.harm(points)

@@ -12,7 +12,8 @@ from loanscore.config import validated
 from loanscore.deciding.column_shifts import ColumnShifts
 from loanscore.deciding.decisions import NESTED_FIELDS, Record
 from loanscore.deciding.scored_table import with_reason_columns
-from loanscore.errors import InvalidApplication
+from loanscore.deciding.strategy import DECLINE
+from loanscore.errors import InvalidApplication, UnreadableTable
 from loanscore.registry.loading import load_from_registry
 from loanscore.registry.summary import Metrics
 from loanscore.schema.applications import Inputs
@@ -39,11 +40,14 @@ class FrameScorer:
         """The test figures, as `/metrics` gives them."""
         return self._version.metrics()
 
-    def predict(self, application: Inputs, *, model: str | None = None) -> Record:
-        """One application's answer, as `/predict` gives it, in microseconds and unlogged."""
-        (answer,) = (
-            self._decider(model).decide(self._version.schema.parse_one(application)).records()
-        )
+    def predict(
+        self, application: Inputs, *, model: str | None = None, reasons: bool = True
+    ) -> Record:
+        """One application's answer, as `/predict` gives it, but unlogged. A decline has reasons."""
+        decider, parsed = self._decider(model), self._version.schema.parse_one(application)
+        scores = decider.score(parsed.X)
+        declined = reasons and scores.decision[0] == DECLINE
+        (answer,) = decider.answer(parsed, scores, reasons=declined).records()
         return answer | {"warnings": [dict(warning) for warning in answer["warnings"]]}
 
     def score(
@@ -92,6 +96,8 @@ class FrameScorer:
 
 
 def _sheet(frame: pd.DataFrame, notation: dict[str, str]) -> Sheet:
+    if not isinstance(frame, pd.DataFrame):
+        raise UnreadableTable(f"Give a pandas data frame, not a {type(frame).__name__}.")
     if unknown := notation.keys() - {"decimal", "dates"}:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     return from_frame(frame, notation=validated(ReadOptions, notation, "The arguments").notation)

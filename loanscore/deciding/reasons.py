@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from loanscore.arrays import Floats
 from loanscore.config import read_config, validated
 from loanscore.errors import InvalidSetting
 from loanscore.names import match_names, suggestion, words
-from loanscore.schema.fields import Field, NumberField
+from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.schema.schema import Schema
 
 MOST_REASONS = 4
@@ -27,6 +28,7 @@ _LONGHAND = dict(pair.replace("_", " ").split("=") for pair in _SHORTHAND.split(
 _SENTENCES = {
     "number": {"high": "The figure for {} is too high", "low": "The figure for {} is too low"},
     "date": {"high": "The date of {} is too long ago", "low": "The date of {} is too recent"},
+    "date ahead": {"high": "The date of {} is too soon", "low": "The date of {} is too far off"},
     "category": {"category": "The answer given for {} carries a higher risk"},
     "gap": {"missing": "No information was given on {}"},
     "code": {"special": "There is no usable record of {}"},
@@ -62,13 +64,13 @@ class Wording(BaseModel):
 
 
 def default_wording(field: Field) -> Wording:
-    """Sentences made from a column's name, for the lender to improve on."""
-    forms = _SENTENCES[field.kind] | _SENTENCES["gap"]
+    """The trade's sentences, or else some made from the input's name, for the lender to improve."""
+    ahead = isinstance(field, DateField) and field.typical < 0 and field.gap_rule != "scored"
+    forms = _SENTENCES["date ahead" if ahead else field.kind] | _SENTENCES["gap"]
     if isinstance(field, NumberField) and field.codes:
         forms |= _SENTENCES["code"]
-    return Wording.model_validate(
-        {kind: form.format(_label(field.name)) for kind, form in forms.items()}
-    )
+    made = {kind: form.format(field.label or _label(field.name)) for kind, form in forms.items()}
+    return Wording.model_validate(made | {k: text for k, text in field.sentences if k in made})
 
 
 def _label(name: str) -> str:
@@ -76,11 +78,14 @@ def _label(name: str) -> str:
     return spoken if spoken and re.fullmatch(r"[\w .-]+", name) else name
 
 
-def _is_edited(entry: Wording, name: str) -> bool:
+def _is_edited(entry: Wording, field: Field) -> bool:
     """Whether the lender has changed an entry. The stock sentences that `train` writes into the
     config file must not override wording that the lender gave at training.
     """
-    stock = {form.format(_label(name)) for forms in _SENTENCES.values() for form in forms.values()}
+    stock = {
+        form.format(_label(field.name)) for kind in _SENTENCES.values() for form in kind.values()
+    }
+    stock.update(text for _, text in field.sentences)
     return any(value not in stock for value in entry.model_dump(exclude_defaults=True).values())
 
 
@@ -94,6 +99,16 @@ def misspelt_inputs(schema: Schema, wording: Mapping[str, Wording]) -> list[str]
 
 def read_wording(path: Path) -> dict[str, Wording]:
     return validated(dict[str, Wording], read_config(path).get("reasons", {}), f"{path}, reasons")
+
+
+def _distinct_stems(entries: Mapping[str, Wording]) -> dict[str, str]:
+    """The start of each reason's code. Names that would give the same one are numbered."""
+    stems: dict[str, str] = {}
+    for name, entry in entries.items():
+        stem = re.sub(r"\W+", "_", name).strip("_").upper() or "INPUT"
+        numbered = chain([stem], (f"{stem}_{number}" for number in count(2)))
+        stems[name] = entry.code or next(s for s in numbered if s not in stems.values())
+    return stems
 
 
 class Reasons:
@@ -113,11 +128,12 @@ class Reasons:
                         raise InvalidSetting(
                             f"reasons: {found} is in both {grouped[found]} and {name}. Keep one."
                         )
-                    if _is_edited(entry, name):
+                    if _is_edited(entry, schema.fields[at]):
                         self._entries[at] = (name, entry)
         self._groups: dict[str, list[int]] = {}
         for at, (name, _) in enumerate(self._entries):
             self._groups.setdefault(name, []).append(at)
+        self._stems = _distinct_stems(dict(self._entries))
 
     def harm(self, points: Floats) -> list[tuple[float, list[int]]]:
         """Each reason's points and inputs, the most harmful first. Unscored ones are left out."""
@@ -133,9 +149,8 @@ class Reasons:
         """A reason, worded for the kind of value (high, low...) in its most harmful input."""
         first = members[0]
         name, entry = self._entries[first]
-        stem = entry.code or re.sub(r"\W+", "_", name).strip("_").upper() or "INPUT"
         return {
-            "code": f"{stem}_{kind.upper()}",
+            "code": f"{self._stems[name]}_{kind.upper()}",
             "text": getattr(entry, kind) or getattr(self._defaults[first], kind),
             "features": [self._fields[at].name for at in members],
         }

@@ -9,13 +9,19 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from loanscore.arrays import Array, Bools, Floats, kernel
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, NumberField
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
 
-_GAP, _POOLED, _NEW_GAP, _REQUIRED, _UNSEEN, _FAR, _SEGMENT = range(1, 8)
+GAP, POOLED, _NEW_GAP, _RARE_GAP, _REQUIRED, _UNSEEN, _FAR, _SEGMENT, DECISIVE_GAP, DECISIVE_NEW = (
+    range(1, 11)
+)
+"""A cell's flags. All but the first two refer the application."""
 _WARNINGS: dict[int, tuple[Any, str | None]] = {
-    _GAP: ("missing", None),
-    _POOLED: ("new_category", None),
+    GAP: ("missing", None),
+    POOLED: ("new_category", None),
+    DECISIVE_GAP: ("missing", "With an ordinary value here, it might have been declined."),
+    DECISIVE_NEW: ("new_category", "With a known category here, it might have been declined."),
+    _RARE_GAP: ("missing", "The model saw too few gaps here to learn what one means."),
     _NEW_GAP: ("missing", "The model never saw a gap here."),
     _REQUIRED: ("missing", "The lender requires this input."),
     _UNSEEN: ("new_category", "The model never saw this category."),
@@ -66,13 +72,14 @@ class Screen:
         codes = [field.codes if isinstance(field, NumberField) else () for field in schema.fields]
         self._rules = np.full((len(codes), 4 + max(map(len, codes))), np.nan)
         for rule, field, known in zip(self._rules, schema.fields, codes, strict=True):
-            rule[0] = _REQUIRED if field.required else _GAP if field.gaps else _NEW_GAP
+            rule[0] = _gap_flag(field)
             if isinstance(field, CategoryField):
                 rule[1] = len(field.categories) if field.rare else NEW_CATEGORY
             else:
-                margin = (field.high - field.low) / 2
-                lowest = max(field.low - margin, 0) if field.low >= 0 else field.low - margin
-                rule[2 : 4 + len(known)] = lowest, field.high + margin, *known
+                rule[2 : 4 + len(known)] = (
+                    *(field.limits or wide_range(field.low, field.high)),
+                    *known,
+                )
         bounds = [(schema.names.index(s.column), s.low, s.high, s.gap) for s in segments]
         self._segments = np.array(bounds, dtype=np.float64).reshape(-1, 4)
         self.warnings = lru_cache(maxsize=4096)(self._warnings)
@@ -92,6 +99,20 @@ class Screen:
         return warnings
 
 
+def _gap_flag(field: Field) -> int:
+    if field.required:
+        return _REQUIRED
+    if field.gap_rule == "never":
+        return GAP
+    return _NEW_GAP if not field.gaps else _RARE_GAP if field.gap_rule == "rare" else GAP
+
+
+def wide_range(low: float, high: float) -> tuple[float, float]:
+    """Training's range and half its width on each side, but not below zero if training was not."""
+    margin = (high - low) / 2
+    return max(low - margin, 0) if low >= 0 else low - margin, high + margin
+
+
 @kernel
 def _screen(sent: Floats, rules: Floats, segments: Floats) -> tuple[Floats, Array, Bools]:
     """`rules[c]`: the flag for a gap; a category's pool; a number's limits; its bureau codes."""
@@ -104,7 +125,7 @@ def _screen(sent: Floats, rules: Floats, segments: Floats) -> tuple[Floats, Arra
             if value != value:
                 flag = int(rules[column, 0])
             elif value == NEW_CATEGORY and pool == pool:
-                flag = _UNSEEN if pool == NEW_CATEGORY else _POOLED
+                flag = _UNSEEN if pool == NEW_CATEGORY else POOLED
                 X[row, column] = np.nan if pool == NEW_CATEGORY else pool
             elif value < rules[column, 2] or value > rules[column, 3]:
                 flag = _FAR
@@ -118,5 +139,5 @@ def _screen(sent: Floats, rules: Floats, segments: Floats) -> tuple[Floats, Arra
             value = X[row, column]
             if segments[at, 1] <= value <= segments[at, 2] or (value != value and segments[at, 3]):
                 flags[row, column] = worst = _SEGMENT
-        referred[row] = worst > _POOLED
+        referred[row] = worst > POOLED
     return X, flags, referred

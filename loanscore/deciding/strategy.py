@@ -19,9 +19,17 @@ class Strategy:
         """What the cutoff alone says of each probability, before any referral."""
         return probability >= self.cutoff
 
-    def decide(self, probability: Floats, referred: Bools) -> Array:
-        """Positions in DECISIONS. `referred` marks the applications that the model cannot judge."""
-        return np.where(referred, REFER, self.too_risky(probability))
+    def withholds_approval(self, probability: Floats) -> Bools:
+        return self.too_risky(probability)
 
-    def approves(self, probability: Floats, referred: Bools) -> Bools:
-        return np.asarray(self.decide(probability, referred) == APPROVE)
+    def decide(self, probability: Floats, referred: Bools, worst: Floats) -> Array:
+        """Positions in DECISIONS.
+
+        `referred` marks the applications that the model cannot judge. `worst` is the highest
+        probability that each could have if one of its gaps were filled in.
+        """
+        declined = self.too_risky(probability)
+        return np.where(referred | (self.withholds_approval(worst) > declined), REFER, declined)
+
+    def approves(self, probability: Floats, referred: Bools, worst: Floats | None = None) -> Bools:
+        return ~(referred | self.withholds_approval(probability if worst is None else worst))

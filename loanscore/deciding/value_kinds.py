@@ -11,7 +11,8 @@ from loanscore.scoring.model import Model
 
 
 class ValueKinds:
-    """A middling value is "high" if the model prefers lower ones, and "low" if it does not.
+    """An input with a direction can harm only in that direction. Of other inputs, a middling value
+    is "high" if the model prefers lower ones, and "low" if it does not.
 
     By the median alone, one inquiry where most applicants have one could read as too few.
     """
@@ -29,6 +30,8 @@ class ValueKinds:
             return "category"
         if isinstance(field, NumberField) and value in field.codes:
             return "special"
+        if self._model.bound and field.direction:
+            return "high" if field.direction > 0 else "low"
         low, high, rising = self._middle(column)
         if value < low or value <= field.low:
             return "low"

@@ -7,7 +7,8 @@ from typing import Any
 
 from loanscore.errors import DamagedVersion
 
-FORMAT = 1
+FORMAT = 2
+"""2 adds members to 1, whose absence keeps a version answering as it did."""
 MANIFEST = "version.json"
 CHECKSUMS = "SHA256SUMS"
 
@@ -21,10 +22,10 @@ def is_version(folder: Path) -> bool:
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     manifest: dict[str, Any] = json.loads(verified(folder, MANIFEST).read_bytes())
-    if manifest.get("format") != FORMAT:
+    if manifest.get("format") not in range(1, FORMAT + 1):
         raise DamagedVersion(
             f"Version {folder.name} has format {manifest.get('format')}, and this release reads "
-            f"format {FORMAT}. Upgrade loanscore."
+            f"formats up to {FORMAT}. Upgrade loanscore."
         )
     return manifest
 

@@ -7,6 +7,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.names import name_key
+from loanscore.registry.declarations import Declaration, declarations, dropped
 from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.manifest import read_manifest
 from loanscore.registry.registry import Deployment, Promotions, Registry
@@ -20,9 +21,9 @@ class Promoted(NamedTuple):
 
 
 def adopt_first(registry: Registry, version: Version) -> bool:
-    """Put a new version live if no other is. Returns whether it did."""
+    """Put a new version live if no other is, unless its report rejects it. Says whether it did."""
     with registry.locked() as current:
-        if current.live:
+        if current.live or version.summary.rejection:
             return False
         live = Deployment(version.name, version.champion, _trained_strategy(version))
         current = replace(current, stack=(live,))
@@ -52,7 +53,12 @@ def promote(
                 "Callers that omit them would get 422. Once they send them, add "
                 "--accept-new-inputs."
             )
-        strategy = same.strategy if same else _kept_strategy(current, version, model)
+        if not accept_new_inputs and (lost := _dropped(registry, version)):
+            raise InvalidSetting(
+                f"Version {name} drops what the live one was told: {'; '.join(map(str, lost))}. "
+                "Train again without --fresh to keep them, or add --yes."
+            )
+        strategy = same.strategy if same else _kept_strategy(registry, current, version, model)
         if cutoff is not None:
             strategy = Strategy(cutoff)
         live, notes = (
@@ -90,7 +96,9 @@ def set_shadow(
         shadow = None
         if version:
             model = _servable(version, model or version.champion)
-            shadow = Deployment(version.name, model, _kept_strategy(current, version, model))
+            shadow = Deployment(
+                version.name, model, _kept_strategy(registry, current, version, model)
+            )
         registry.write(
             replace(current, shadow=shadow).with_change("shadow", shadow, by=by, why=why)
         )
@@ -102,16 +110,25 @@ def as_promoted(registry: Registry, loaded: LoadedVersion) -> Decider:
     current, version = registry.promotions(), loaded.version
     if current.live and current.live.version == version.name:
         return loaded.decider()
-    return loaded.decider(strategy=_kept_strategy(current, version, version.champion))
+    return loaded.decider(strategy=_kept_strategy(registry, current, version, version.champion))
 
 
-def _kept_strategy(current: Promotions, version: Version, model: str) -> Strategy | None:
+def _kept_strategy(
+    registry: Registry, current: Promotions, version: Version, model: str
+) -> Strategy | None:
     """The lender's choice: the one given when this version was trained, or else the live one."""
-    return _trained_strategy(version, model) or (current.live.strategy if current.live else None)
+    own, live = _trained_strategy(version, model), current.live
+    if not (live and live.strategy):
+        return own
+    # A profit rule that was only inherited is no newer a choice than a cutoff set by hand since.
+    if version.summary.cutoff_rule == "profit" and "business" in version.summary.inherited:
+        trained = _manifest(registry, live).get("models", {}).get(live.model, {})
+        return own if trained.get("cutoff") == live.strategy.cutoff else live.strategy
+    return own or live.strategy
 
 
 def _trained_strategy(version: Version, model: str | None = None) -> Strategy | None:
-    chosen = version.summary.cutoff_rule in ("cutoff", "approval_rate", "max_bad_rate")
+    chosen = version.summary.cutoff_rule in ("cutoff", "approval_rate", "max_bad_rate", "profit")
     return version.strategies[model or version.champion] if chosen else None
 
 
@@ -123,7 +140,7 @@ def _servable(version: Version, model: str) -> str:
 
 def _new_inputs(registry: Registry, old: Deployment | None, version: Version) -> list[str]:
     """Inputs that callers of `old` do not send, or send as another kind of value."""
-    if not (schema := _stored_schema(registry, old)):
+    if not (schema := _manifest(registry, old).get("schema")):
         return []
     kinds = {name_key(field["name"]): field["kind"] for field in schema["fields"]}
     return [
@@ -133,16 +150,27 @@ def _new_inputs(registry: Registry, old: Deployment | None, version: Version) ->
     ]
 
 
-def _stored_schema(registry: Registry, live: Deployment | None) -> dict[str, Any]:
+def _manifest(registry: Registry, live: Deployment | None) -> dict[str, Any]:
     try:
-        return read_manifest(registry.folder(live.version))["schema"] if live else {}
+        return read_manifest(registry.folder(live.version)) if live else {}
     except (DamagedVersion, NotFound):
         return {}  # Replacing a broken version must stay possible.
 
 
+def _dropped(registry: Registry, version: Version) -> list[Declaration]:
+    wording = {name: entry.model_dump() for name, entry in version.wording.items()}
+    own = declarations(version.summary.settings, wording)
+    return dropped(live_declarations(registry), own, version.schema.names)
+
+
+def live_declarations(registry: Registry) -> list[Declaration]:
+    manifest = _manifest(registry, registry.promotions().live)
+    return declarations(manifest["record"]["settings"], manifest["wording"]) if manifest else []
+
+
 def _for_callers(registry: Registry, old: Deployment | None, version: Version) -> list[str]:
     """What callers must know of a change."""
-    notes, was = [], _stored_schema(registry, old).get("id_column")
+    notes, was = [], _manifest(registry, old).get("schema", {}).get("id_column")
     if new := _new_inputs(registry, old, version):
         notes.append(f"Callers must now send {', '.join(new)}, or they get 422.")
     if was and was != (now := version.schema.id_column or "id"):

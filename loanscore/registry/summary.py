@@ -1,11 +1,13 @@
 """How a version was made and how it tested, as it is stored and as `train --json` prints it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-FindingKind = Literal["leak", "protected", "identifier", "unusable", "excluded", "warning"]
+FindingKind = Literal[
+    "leak", "protected", "lenders_own", "identifier", "unusable", "excluded", "warning"
+]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class DroppedRows:
     why: str
 
 
+@dataclass(frozen=True)
+class Direction:
+    column: str
+    direction: Literal["raises", "lowers", "free"]
+    """What more of the input may do to the risk."""
+    why: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class AuditSummary:
     inputs: list[str]
@@ -37,6 +47,10 @@ class AuditSummary:
     """Findings that `keep` or `use_protected` set aside."""
     warnings: list[AuditWarning]
     dropped_rows: list[DroppedRows]
+    directions: list[Direction] = field(default_factory=list)
+    gaps_that_mean_never: list[AuditWarning] = field(default_factory=list)
+    inherited: list[str] = field(default_factory=list)
+    """The settings that were taken over from the live version."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,7 @@ class SourceTable:
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class TargetValues:
     """The target's values that mean a default, and those that mean a good loan."""
 
     bad: list[str]
@@ -105,12 +119,29 @@ class CutoffEffect:
     """For each application, approved or not."""
 
 
+@dataclass(frozen=True)
+class Gaming:
+    """The shares of the test rows' declines that one change would turn into approvals."""
+
+    declines: int
+    by_emptying: float
+    by_worsening: float
+
+
+@dataclass(frozen=True)
+class DirectionsCost:
+    """Test AUCs."""
+
+    champion: float
+    unbound: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainingSummary(AuditSummary):
     trained_at: str
     simulated: bool
     data: SourceTable
-    outcomes: Outcomes
+    outcomes: TargetValues
     training_rows: int
     test_rows: int
     test_default_rate: float
@@ -121,6 +152,14 @@ class TrainingSummary(AuditSummary):
     settings: dict[str, Any]
     """As the config file would give them. Their type belongs to the training package."""
     releases: dict[str, str]
+    gaming: Gaming | None = None
+    directions_cost: DirectionsCost | None = None
+    rejection: str | None = None
+    """Why its own report says not to lend on it, if it does."""
+
+    @property
+    def cutoff_is_stand_in(self) -> bool:
+        return self.cutoff_rule in ("ks", "default_rate")
 
 
 class Metrics(TypedDict):

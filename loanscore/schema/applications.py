@@ -28,6 +28,12 @@ class Applications(NamedTuple):
     ambiguous: int | None = None
     """A row whose error is shared by much of a column, and which an option would settle."""
 
+    def pick(self, rows: list[int]) -> "Applications":
+        """Some of those that came as JSON, and have no error."""
+        return Applications(
+            self.X[rows], [self.ids[r] for r in rows], [self.inputs[r] for r in rows], {}
+        )
+
     @property
     def failed(self) -> Bools:
         failed = np.zeros(len(self.X), dtype=bool)

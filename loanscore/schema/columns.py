@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.interface import option
+from loanscore.interface import current, option
+from loanscore.schema.dates import may_begin_with_years
 from loanscore.schema.fields import (
     STORED_NUMBER,
     UNKNOWN_NOTATION,
@@ -29,19 +30,24 @@ class ParsedColumn:
 
 def parse_column(field: Field, column: Column, table: TableNotation) -> ParsedColumn:
     if not isinstance(field, NumberField):
-        dated = isinstance(field, DateField)
+        if (dated := isinstance(field, DateField)) and may_begin_with_years(column.counts):
+            fault = AmbiguousValue(
+                "its dates may begin with the year; write years with four digits"
+            )
+            rows = np.flatnonzero(column.cells.is_valid().to_numpy()).tolist()
+            return ParsedColumn(np.full(len(column.cells), math.nan), dict.fromkeys(rows, fault))
         return _parse_texts(field, column, table.of(field) if dated else UNKNOWN_NOTATION)
     if column.plain is not None and table.takes_points(field):
         values = column.plain
         for number, code in field.moved:
             values = np.where(values == number, code, values)
         return ParsedColumn(values, {})
-    typed_in = _parse_texts(field, column.typed_in, table.of(field))
+    written_cells = _parse_texts(field, column.written_cells, table.of(field))
     if column.stored_numbers is None:
-        return typed_in
+        return written_cells
     stored = _parse_texts(field, column.only(column.stored_numbers), STORED_NUMBER)
-    values = np.where(column.stored_numbers, stored.values, typed_in.values)
-    return ParsedColumn(values, stored.faults | typed_in.faults)
+    values = np.where(column.stored_numbers, stored.values, written_cells.values)
+    return ParsedColumn(values, stored.faults | written_cells.faults)
 
 
 def _parse_texts(field: Field, column: Column, notation: Notation) -> ParsedColumn:
@@ -58,13 +64,13 @@ def _parse_texts(field: Field, column: Column, notation: Notation) -> ParsedColu
 
 
 def _with_remedy(fault: ValueError, field: Field, text: str) -> ValueError:
-    """A table has options that one application has not."""
+    """The fault, with the reading option that could mend it."""
     if isinstance(fault, AmbiguousValue):
         dated = isinstance(field, DateField)
         name, *ways = (
             ("dates", "day-first", "month-first") if dated else ("decimal", "point", "comma")
         )
         return AmbiguousValue(f"{fault}, or pass {' or '.join(option(name, way) for way in ways)}")
-    if not text.isascii():
+    if not text.isascii() and current() != "python":  # A data frame has no encoding.
         return ValueError(f"{fault} (if it is garbled, pass {option('encoding', 'NAME')})")
     return ValueError(str(fault))

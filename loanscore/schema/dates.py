@@ -1,6 +1,7 @@
 """Dates as people write them, as days since 1970."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 
 from loanscore.names import fold
@@ -19,11 +20,13 @@ _MONTHS = {
 _TIME = re.compile(
     r"[t ,:]+\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?$"
 )
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 _YEAR, _SEP = r"(?P<y>\d{4}|\d\d)", r"[-/., ]*"
 _FORMS = [
     re.compile(form)
     for form in (
-        r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+        r"(?P<y>\d{4})[-/.] ?(?P<m>\d\d?)[-/.] ?(?P<d>\d\d?)\.?",
+        r"(?P<y>\d{4}) ?[年년] ?(?P<m>\d\d?) ?[月월](?: ?(?P<d>\d\d?) ?[日일])?",
         r"(?P<y>\d{4})[-/](?P<m>\d\d?)",
         r"(?P<m>\d\d?)[-/](?P<y>\d{4})",
         rf"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?{_YEAR}",
@@ -45,7 +48,7 @@ def read_date(text: str, *, digits: bool = False) -> dict[bool, int]:
     With `digits`, the column is known to hold dates, so `20170801`, `2017` and a spreadsheet's
     day number count too.
     """
-    text = _TIME.sub("", fold(text[:64]))
+    text = _WEEKDAY.sub("", _TIME.sub("", fold(text[:64])))
     if match := _EITHER_WAY.fullmatch(text):
         a, b = int(match["a"]), int(match["b"])
         both = {True: _days(match["y"], b, a), False: _days(match["y"], a, b)}
@@ -63,6 +66,13 @@ def read_date(text: str, *, digits: bool = False) -> dict[bool, int]:
     if digits and re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
         return dict.fromkeys((True, False), int(text[:5]) + _SPREADSHEET_EPOCH - _EPOCH)
     return {}
+
+
+def may_begin_with_years(texts: Iterable[str]) -> bool:
+    """Whether a column of dates like `23/08/10` ends in numbers that are spread as days are."""
+    found = [re.fullmatch(r"(\d\d)[-/.]\d\d[-/.](\d\d)", text.strip()) for text in texts]
+    firsts, lasts = ({int(match[part]) for match in found if match} for part in (1, 2))
+    return len(lasts) > max(len(firsts), 12) and min(lasts) >= 1 and 29 <= max(lasts) <= 31
 
 
 def iso_date(days: float) -> str:

@@ -3,11 +3,13 @@
 import math
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal
 
 from loanscore.errors import quoted
-from loanscore.names import fold
+from loanscore.names import fold, words
 from loanscore.schema.dates import iso_date, read_date
 from loanscore.schema.numbers import (
     BLANK_WORDS,
@@ -16,11 +18,16 @@ from loanscore.schema.numbers import (
     LARGEST,
     Written,
     in_unit,
+    period_of,
     read_amount,
 )
 
 NEW_CATEGORY = -1.0
 LONGEST_VALUE = 1000
+GapRule = Literal["probed", "rare", "never", "scored"]
+"""An approval with the gap is `probed`, unless the gap is so `rare` that it is always referred, or
+means `never`. Versions of format 1 have only `scored`, under which nothing is probed.
+"""
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,14 @@ class _Field:
     """Whether training saw a gap here."""
     required: bool = False
     """Whether the lender wants every gap here referred."""
+    gap_rule: GapRule = "scored"
+    probes: tuple[float, ...] = ()
+    """Ordinary values, ascending. An approval must hold with each in place of a gap."""
     typical: float = 0.0
     direction: int = 0
     """1 if more of it may only raise the risk, -1 if it may only lower it, and else 0."""
+    sentences: tuple[tuple[str, str], ...] = ()
+    """The trade's wording of its reasons, by kind of value."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +75,8 @@ class NumberField(_Field):
     high: float = 0.0
     sizes: tuple[float, float] | None = None
     """The 1st and 99th percentiles of its size, leaving out zeros and codes."""
+    limits: tuple[float, float] | None = None
+    """A value beyond these is referred."""
     whole: bool = False
     """Whether training saw only whole numbers."""
     unit: str = ""
@@ -74,7 +88,7 @@ class NumberField(_Field):
     words: tuple[tuple[str, float], ...] = ()
     """Frequent words, each with the one of `codes` that stands for it."""
     moved: tuple[tuple[float, float], ...] = ()
-    """Likewise for codes that would lie among the amounts."""
+    """Codes that lie among the amounts, each with the one of `codes` that stands for it."""
     strays: tuple[str, ...] = ()
     """Rare words, which training read as gaps."""
 
@@ -87,6 +101,8 @@ class NumberField(_Field):
             raise ValueError("must be a finite number, smaller than 1e30")
         if value is None:
             return math.nan
+        if isinstance(value, Real | Decimal) and not isinstance(value, bool):  # NumPy's, for one.
+            return self.parse(float(value))
         if isinstance(value, str) and len(value) <= LONGEST_VALUE:
             if (known := self._word_values.get(word := word_key(value))) is not None:
                 return known
@@ -95,8 +111,8 @@ class NumberField(_Field):
             if written and (self.unit in DAYS_IN or not written.open_ended):
                 number = written.readings[self._mark(written, value, notation)]
                 return self.parse(self.in_own_unit(number, written.unit, value))
-            # A program that sends "NaN" has failed at a sum. Tables spell gaps so, and their
-            # reader has removed those already.
+            # "NaN" in JSON means that a calculation failed upstream, so it is refused. In a table
+            # it is a gap, and has been removed already.
             if word != "nan" and word in BLANK_WORDS:
                 return math.nan
         if (self.low, self.high) == (0, 1) and (word := str(value).lower()) in ("false", "true"):
@@ -148,6 +164,8 @@ class NumberField(_Field):
     def in_own_unit(self, number: float, unit: str, text: str) -> float:
         if unit == "%" and not self.unit and self.low < self.high:
             most = self.sizes[1] if self.sizes else max(-self.low, self.high)
+            if number / 100 < self.low / 2 and self.low <= number <= self.high:
+                return number
             if most <= 1.5:  # The column was trained on fractions.
                 return float(f"{number / 100:.15g}")
             if 0 < abs(self.typical) < 1:
@@ -155,11 +173,29 @@ class NumberField(_Field):
                     f"{quoted(text)} could be {number:g} or {number / 100:g} in this field; send a "
                     "plain number, on the training table's scale"
                 )
+        if unit in DAYS_IN and (period := self.unit or self._named_period) in DAYS_IN:
+            return in_unit(number, unit, period)
+        if unit in DAYS_IN and not self.unit and unit != self._likely_period:
+            raise ValueError(
+                f"{quoted(text)} may not be in this field's unit, which training did not state; "
+                "send a plain number, on the training table's scale"
+            )
         if not unit or not self.unit or unit == self.unit:
             return number
-        if unit in DAYS_IN and self.unit in DAYS_IN:
-            return in_unit(number, unit, self.unit)
         raise ValueError(f"{quoted(text)} is not in this field's unit, which is {self.unit}")
+
+    @cached_property
+    def _named_period(self) -> str:
+        found = filter(None, map(period_of, words(self.name)))
+        return next(found, "")
+
+    @property
+    def _likely_period(self) -> str:
+        """Of bare numbers, by their range. Terms in months come in threes."""
+        in_threes = self.low > 0 and not self.low % 3 and not self.high % 3
+        if self.high <= 50 and self.typical <= 15 and not in_threes:
+            return "years"
+        return "months" if self.high <= 1200 else "days"
 
     def code_label(self, code: float) -> str:
         """A code as users write it."""
@@ -178,6 +214,8 @@ class CategoryField(_Field):
     kind: Literal["category"] = "category"
     categories: tuple[str, ...] = ()
     rare: tuple[str, ...] = ()
+    ordered: int = 0
+    """How many of the categories, from the first, run from least to most."""
 
     @cached_property
     def _codes(self) -> dict[str, float]:
@@ -205,7 +243,7 @@ class CategoryField(_Field):
         if value is None:
             return math.nan
         if (
-            not isinstance(value, str | int | float)
+            not isinstance(value, str | Real)
             or (isinstance(value, float) and not math.isfinite(value))
             or (isinstance(value, bool) and not self._yes_or_no)
             or len(str(value)) > LONGEST_VALUE
@@ -233,6 +271,7 @@ class DateField(_Field):
     kind: Literal["date"] = "date"
     low: float = 0.0
     high: float = 0.0
+    limits: tuple[float, float] | None = None
     day_first: bool | None = None
 
     def parse(self, value: object, notation: Notation = UNKNOWN_NOTATION) -> float:

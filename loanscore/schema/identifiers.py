@@ -8,7 +8,7 @@ from decimal import Decimal
 from loanscore.names import name_key
 
 Identifier = str | int | float | None
-FORM = r"[^\x00-\x1f]{0,200}"
+FORM = r"[^\x00-\x1f]{0,200}[\t\r\n ]{0,9}"
 FAULT = "must be one line of text or a number, of at most 200 characters"
 _USUAL_NAMES = ["id"] + [
     subject + ending
@@ -41,6 +41,8 @@ def id_key(identifier: object) -> str | None:
     `4711`, `4711.0` and ` 4711 ` are one id. `007` and `7` are two, and so are `a1` and `A1`.
     """
     text = "" if identifier is None else str(identifier).strip()
+    if text[:2] in ("'=", "'+", "'-", "'@"):  # As our own CSV writes it, to keep a spreadsheet off.
+        text = text[1:]
     if ("." in text or "+" in text) and _as_float(text) and Decimal(text) == int(Decimal(text)):
         return str(int(Decimal(text)))
     return text or None

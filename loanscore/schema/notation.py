@@ -52,14 +52,14 @@ class TableNotation:
         if column.typed or self._given.decimal == ".":
             return True
         if self._given.decimal:
-            return not column.typed_in.has_points
-        return not len(column.typed_in.thousandths) or self._own(field.name) == "."
+            return not column.written_cells.has_points
+        return not len(column.written_cells.doubtful_points) or self._own(field.name) == "."
 
     def _own(self, name: str) -> Any:
         if name not in self._counted:
             self._counted.add(name)
             field, column = self._columns[name]
-            found = _mark(field, column.typed_in) if field.kind == "number" else _order(column)
+            found = _mark(field, column.written_cells) if field.kind == "number" else _order(column)
             if found is not None:
                 self.settled[name] = found
         return self.settled.get(name)
@@ -101,7 +101,7 @@ def _mark(field: NumberField, column: Column) -> str | None:
     if column.typed:
         return None
     if column.plain is not None:
-        doubtful = column.plain[column.thousandths]
+        doubtful = column.plain[column.doubtful_points]
         small, large = field.fits(doubtful), field.fits(np.rint(1000 * doubtful))
         points = pc.sum(pc.match_substring(column.cells, ".")).as_py() or 0
         votes.update(

@@ -20,6 +20,7 @@ BLANK_WORDS = BLANKS | {"none", "nil", "missing", "unknown", "not available", "n
 
 _CURRENCY = r"[$€£¥₹₦₩₽₺₱]|r\$|us\$|kr\.?|zł|kč|rs\.?|rp|rm|usd|eur|gbp|chf|inr|cad|aud"
 _CURRENCY += "|nzd|sgd|hkd|jpy|cny|krw|sek|nok|dkk|pln|czk|huf|zar|ngn|kes|php|idr|mxn|brl|aed"
+_CURRENCY += "|\u5186|\u5143|\uc6d0|\u0440\u0443\u0431\\.?|tl|ft|lei|r(?= ?[0-9])"
 _PERIODS = r"days?|weeks?|months?|mos?|years?|yrs?"
 _UNITS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "inr": "₹", "mos": "months"}
 _UNITS |= {"mo": "months", "yr": "years", "yrs": "years"}
@@ -38,7 +39,7 @@ _STYLES = {
 
 DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 _SPAN = (
-    r"(?P<count>[0-9]{1,6}(?:\.[0-9]{1,2})?) ?(?P<plus>\+)? ?"
+    r"(?P<count>[0-9]{1,6}(?:[.,][0-9]{1,2})?) ?(?P<plus>\+)? ?"
     r"(?P<period>y(?:(?:ea)?rs?)?|m(?:o|os|ons?|ths?|nths?|onths?)?|w(?:(?:ee)?ks?)?|d(?:ays?)?)\.?"
 )
 _SPANS = re.compile(rf"{_SPAN}(?:\(s\))?(?![a-z]),? ?(?:and |& )?")
@@ -70,6 +71,7 @@ def read_number(text: str) -> Written | None:
     Logged decisions replay through this, so it may learn new forms but never change an old one.
     """
     text = fold(text).replace("\u2212", "-").replace("\u2019", "'").removeprefix("'")
+    text = re.sub(r"(?<=[0-9]),--?(?= |$)", ",00", text)
     bracketed = text.startswith("(") and text.endswith(")")
     match = _WRITTEN.fullmatch(text[1:-1].strip() if bracketed else text)
     if not match:
@@ -98,12 +100,18 @@ def read_duration(text: str) -> Written | None:
     if len(spans) == 1 and len(spans[0]["period"]) == 1:
         return None  # `5m` may as well be five million.
     units = [next(unit for unit in DAYS_IN if unit[0] == span["period"][0]) for span in spans]
-    counts = [float(span["count"]) for span in spans]
+    counts = [float(span["count"].replace(",", ".")) for span in spans]
     if bound and (bound["under"] or bound["over"]):
         counts[-1] += -0.5 if bound["under"] else 0.5
     total = sum(map(in_unit, counts, units, [units[-1]] * len(units)))
     open_ended = bool(bound or or_more or spans[-1]["plus"])
     return Written(dict.fromkeys(".,", total), units[-1], "", open_ended)
+
+
+def period_of(word: str) -> str | None:
+    """The period that a word in a column's name counts in."""
+    periods = {"mths": "months", "mos": "months", "yrs": "years"} | {p: p for p in DAYS_IN}
+    return periods.get(word)
 
 
 def in_unit(count: float, period: str, wanted: str) -> float:

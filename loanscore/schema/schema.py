@@ -111,7 +111,7 @@ class Schema:
         find = _cached_id_names if len(application) < _MOST_CACHED_KEYS else identifiers.id_names
         for name in find(tuple(application), self.id_column, self._name_tuple):
             value: Identifier = application[name]
-            if value is not None and value != "":
+            if value is not None and (type(value) is not str or value.strip()):
                 if not identifiers.is_identifier(value):
                     raise InvalidApplication({name: identifiers.FAULT})
                 return value
@@ -126,13 +126,19 @@ class Schema:
         ids, faults = pa.nulls(len(sheet), pa.string()), {}
         for name in identifiers.id_names(sheet.table.column_names, self.id_column, self.names):
             cells = sheet.column(name).text.combine_chunks()
-            cells = pc.if_else(pc.and_(ids.is_null(), pc.not_equal(cells, "")), cells, None)
+            cells = pc.if_else(
+                pc.and_(ids.is_null(), pc.not_equal(pc.utf8_trim_whitespace(cells), "")),
+                cells,
+                None,
+            )
             sound = pc.match_substring_regex(cells, f"^{identifiers.FORM}$")
             for row in pc.indices_nonzero(pc.invert(sound)).to_pylist():
                 faults[row] = f"{name}: {identifiers.FAULT}"
             ids = pc.coalesce(ids, pc.if_else(sound, cells, None))
             if not ids.null_count:
                 break
+        if faults:
+            ids = pc.if_else(np.isin(np.arange(len(ids)), list(faults)), None, ids)
         return ids, faults
 
     def _parse_sheet(

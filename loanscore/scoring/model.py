@@ -20,6 +20,8 @@ class Model:
     """Real training rows, which explanations compare an application with."""
     keeps_directions: bool = True
     """Whether it is bound to follow every direction that the lender declared."""
+    bound: bool = False
+    """Whether it also follows those that training chose, and so every one in the schema."""
 
     def raw(self, X: Floats) -> Floats:
         return self.scorer.raw(self.encoding.apply(X))

@@ -29,7 +29,7 @@ class Column:
         return Column(self.text.take(pa.array(np.arange(len(rows)), mask=~rows)))
 
     @property
-    def typed_in(self) -> "Column":
+    def written_cells(self) -> "Column":
         """The cells that were written as text, and so in some notation."""
         return self if self.stored_numbers is None else self._without_stored
 
@@ -64,7 +64,7 @@ class Column:
         return bool(pc.any(pc.match_substring(self.cells, ".")).as_py())
 
     @cached_property
-    def thousandths(self) -> Ints:
+    def doubtful_points(self) -> Ints:
         """The rows of a plain column that are like `12.500`, whose point may group thousands."""
         rows = np.flatnonzero(edge_bytes(self.cells, -4) == ord("."))
         size = np.abs(np.asarray(self.plain)[rows])

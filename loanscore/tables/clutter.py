@@ -12,11 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loanscore.arrays import Array
+from loanscore.errors import UnreadableTable
 from loanscore.schema.fields import is_blank
 from loanscore.schema.numbers import read_number
 from loanscore.tables.sheet import ReadOptions, Sheet
 
-_TOTAL = r"(?i)^\s*(grand |sub-?)?(totals?|sum)\s*:?\s*$"
+_TOTAL = (
+    r"(?i)^\s*(grand |sub-?)?(totals?|sum|gesamt(summe)?|summe|suma?|total[ei]|totaal|toplam|razem"
+    r"|jumlah|итого|всего|合计|总计|合計|합계)( g[eé]n[eé]ral| geral)?\s*(\(.*\))?\s*:?\s*$"
+)
 _REMARK = r"^$|^#|^```|^\x1a$|[A-Za-z].*\s.*\w|\d rows"
 _CLOSING_ROWS = 20
 
@@ -28,6 +32,7 @@ def without_clutter(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[S
         if held is not None:
             yield held
         held = block
+        _refuse_other_order(block)
         if block.table.num_columns > 1 and len(block):
             held = block.without(_empty(block) if options.every_row else _not_loans(block))
     if held is not None:
@@ -38,6 +43,19 @@ def is_note(cells: Sequence[str]) -> bool:
     """Whether a row is empty, or a lone remark such as `Exported on 3 May`."""
     first, *rest = [cell.strip() for cell in cells] or [""]
     return not any(rest) and bool(re.search(_REMARK, first[:200]))
+
+
+def _refuse_other_order(sheet: Sheet) -> None:
+    """Two exports may have been pasted together, with their columns in different orders."""
+    names = sheet.table.column_names
+    named = pc.is_in(_trimmed(sheet.table[0]), pa.array(names))
+    for row in np.flatnonzero(named.to_numpy())[:100].tolist():
+        cells = [(cell or "").strip() for cell in _cells(sheet.table, row)]
+        if cells != names and sorted(cells) == sorted(names):
+            raise UnreadableTable(
+                f"{sheet.place(row)}: a second header puts the columns in another order. "
+                "Split the file there."
+            )
 
 
 def _empty(sheet: Sheet) -> Array:
@@ -70,7 +88,7 @@ def _closing_totals(sheet: Sheet) -> Array:
 
 
 def _is_totals(table: pa.Table, row: int) -> bool:
-    """It says so, and otherwise holds only figures: with gaps, or one that tops its column."""
+    """It begins with a word for a total, and has only figures: two gaps, or a column's highest."""
     cells = _cells(table, row)
     filled = [(at, cell) for at, cell in enumerate(cells) if cell and not is_blank(cell)]
     if not filled or not re.search(_TOTAL, filled[0][1]):
@@ -78,7 +96,7 @@ def _is_totals(table: pa.Table, row: int) -> bool:
     if not all(read_number(cell) for _, cell in filled[1:]):
         return False
     above = table[max(row - 1000, 0) : row]
-    return len(filled) < len(cells) or any(
+    return len(filled) < len(cells) - 1 or any(
         _size(cell) > max(map(_size, above[at].to_pylist()), default=np.inf)
         for at, cell in filled[1:]
     )

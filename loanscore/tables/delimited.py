@@ -99,9 +99,9 @@ def _rows(block: str, delimiter: str) -> Iterator[_Row]:
 
 
 def _each_a_row(text: str, delimiter: str) -> bool:
-    """Whether lines that a pair of quotes would join have, each by itself, as many cells as all."""
-    width = len(_split(_Row(text, 0), delimiter))
-    return width > 2 and all(line.count(delimiter) >= width - 1 for line in text.splitlines())
+    """Whether the first and last lines are each a full row, so that their quotes are strays."""
+    width, lines = len(_split(_Row(text, 0), delimiter)), text.splitlines()
+    return width > 2 and min(line.count(delimiter) for line in (lines[0], lines[-1])) >= width - 1
 
 
 def _split(row: _Row, delimiter: str) -> list[str]:
@@ -146,7 +146,9 @@ def _read_block(
     sheet = replace(blank, table=table, lines=np.delete(lines, list(ragged)))
     if not bad:
         return sheet
-    sheet = joined([sheet, _mended(bad, blank, delimiter, options)])
+    # Where the last cell may be empty, one more empty cell may be an unquoted delimiter further up.
+    trim = len(bad) > len(table) or not table.columns[-1].null_count
+    sheet = joined([sheet, _mended(bad, blank, delimiter, options, trim=trim)])
     sheet = sheet.take(np.argsort(sheet.lines))
     last = len(sheet) - 1
     unfinished = "cut short" in sheet.faults.get(last, "") and sheet.lines[last] == breaks
@@ -187,13 +189,15 @@ def _arrow_rows(text: str, blank: Sheet, delimiter: str) -> tuple[pa.Table, dict
     return table, ragged
 
 
-def _mended(bad: list[_Row], blank: Sheet, delimiter: str, options: ReadOptions) -> Sheet:
+def _mended(
+    bad: list[_Row], blank: Sheet, delimiter: str, options: ReadOptions, *, trim: bool
+) -> Sheet:
     """Rows with the wrong number of cells or a stray quote: trimmed, padded, skipped or faulted."""
     names = blank.table.column_names
     rows, lines, faults = list[dict[str, str | None]](), [], {}
     for row in bad:
         cells = _split(row._replace(text=row.text[:_LONGEST_ROW]), delimiter)
-        while len(cells) > len(names) and not cells[-1].strip():
+        while trim and len(cells) > len(names) and not cells[-1].strip():
             cells.pop()
         note = (is_note(cells) or row.text.startswith("# ")) and not row.unclosed
         if note and not options.every_row:

@@ -55,6 +55,11 @@ def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions)
         firsts = [row[0] for row in top[body:] if len(row) == width]
         if firsts == [str(number) for number in range(1, len(firsts) + 1)] and len(firsts) > 2:
             cells.insert(0, "")  # R writes row numbers without a name above them.
+    seen = set()
+    for place, cell in enumerate(cells if options.every_row else ()):
+        if cell in seen and cell.strip() and name_key(cell) not in expected:
+            cells[place] = f"{cell} ({place + 1})"  # It is not scored, so its name does not matter.
+        seen.add(cell)
     return Header(column_names(cells, source), body)
 
 

@@ -6,6 +6,7 @@ import gzip
 import io
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -125,18 +126,21 @@ def codec(encoding: str) -> str:
 
 
 def _sample(file: IO[bytes], source: str, options: ReadOptions) -> bytes:
-    """The first line, and cells that are not ASCII. Figures say nothing of an encoding."""
-    cells, size, lines = dict.fromkeys([file.readline(1 << 16)]), 0, 0
+    """The first line, and cells that are not ASCII. Figures say nothing of an encoding.
+
+    If some of those cells repeat, only they are taken, so that one damaged cell has no say.
+    """
+    first, cells, size, lines = file.readline(1 << 16), Counter[bytes](), 0, 0
     file.seek(0)
     while block := file.read(1 << 16) + file.readline(1 << 16):
         size += len(block)
         if options.limits != NO_LIMITS:  # Rows are counted later; this stops a flood of empty ones.
             lines += block.count(b"\n") or block.count(b"\r")
             options.limits.check(source, bytes=size, rows=lines / 3)
-        if len(cells) < 2 and b"\0" not in block[:4] and not block.isascii():
-            cells |= dict.fromkeys(c for c in re.split(rb"[,;\t\r\n]", block) if not c.isascii())
+        if not cells and b"\0" not in block[:4] and not block.isascii():
+            cells.update(c for c in re.split(rb"[,;\t\r\n]", block) if not c.isascii())
     file.seek(0)
-    return b"\n".join(cells)
+    return b"\n".join([first, *([cell for cell, count in cells.items() if count > 1] or cells)])
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def read_statistical(
         # A label on one code among amounts does not make categories of them.
         if labelled.count() == frame[name].count():
             categories.add(name)
-        frame[name] = labelled.astype(object).where(labelled.notna(), frame[name])
+            frame[name] = labelled
     for name, shown in about.original_variable_types.items():
         if str(shown).upper().startswith("PERCENT"):
             frame[name] = frame[name].map(Percentage, na_action="ignore")

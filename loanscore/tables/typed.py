@@ -88,7 +88,11 @@ def from_cells(
 
 def cell_text(cell: object) -> str | None:
     if cell is None or isinstance(cell, str):
-        return cell or None
+        return (
+            cell
+            if cell and cell.isascii()
+            else (cell or "").encode(errors="replace").decode() or None
+        )
     if isinstance(cell, float):
         return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e18 else str(cell)
     if isinstance(cell, Percentage):

@@ -70,11 +70,15 @@ def _choose_tab(book: CalamineWorkbook, source: str, options: ReadOptions) -> st
     )
 
 
-def _fit(tab: Any, options: ReadOptions) -> tuple[int, bool, bool]:
-    """How many expected names one row has, and whether figures and enough rows follow."""
+def _fit(tab: Any, options: ReadOptions) -> tuple[bool, bool, bool]:
+    """Whether one row has most of the expected names, and figures and enough rows follow."""
     top, expected = _texts(tab.to_python(nrows=40)), set(map(name_key, options.expected))
     named = max((len(expected.intersection(map(name_key, row))) for row in top), default=-1)
-    return named, bool(numeric_columns(top)), options.every_row or tab.height > _LEAST_ROWS
+    return (
+        named > len(expected) / 2,
+        bool(numeric_columns(top)),
+        options.every_row or tab.height > _LEAST_ROWS,
+    )
 
 
 def _percent_cells(file: IO[bytes], tab: str, source: str) -> Iterator[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,17 +15,29 @@ import loanscore
 from loanscore.deciding.reasons import Reasons
 from loanscore.deciding.scale import Scale
 from loanscore.registry.baseline import Baseline, count_bins, input_edges
+from loanscore.registry.declarations import Declaration
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
-from loanscore.registry.summary import ModelSummary, Outcomes, SourceTable, TrainingSummary
+from loanscore.registry.summary import (
+    DirectionsCost,
+    ModelSummary,
+    SourceTable,
+    TargetValues,
+    TrainingSummary,
+)
 from loanscore.registry.version import Version
+from loanscore.statistics import auc
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import Sheet
 from loanscore_training.evaluation.figures import figures
+from loanscore_training.evaluation.gaming import gaming
 from loanscore_training.fitting.cutoffs import cutoff_rule, other_choices
 from loanscore_training.fitting.run import Run, run_training
 from loanscore_training.fitting.search import Progress
+from loanscore_training.inheritance import inherit
+from loanscore_training.recipes.boosted import Unbound
 from loanscore_training.report.page import render_report
+from loanscore_training.report.verdict import rejection
 from loanscore_training.settings import Settings
 from loanscore_training.starter_config import offer_config
 
@@ -61,14 +74,16 @@ def train(
     settings: Settings,
     *,
     test: Sheet | None = None,
+    earlier: Sequence[Declaration] = (),
     checksum: str = "",
     simulated: bool = False,
     progress: Progress = lambda step: None,
 ) -> Trained:
-    """`checksum` is the SHA-256 of the file that the table was read from."""
+    """`earlier` is what to inherit. `checksum` is the SHA-256 of the table's file."""
+    settings, inherited = inherit(settings, earlier, sheet)
     run = run_training(sheet, settings, test=test, progress=progress)
     source = SourceTable(sheet.source, len(sheet), checksum)
-    return Trained(run, _as_version(run, source, simulated=simulated))
+    return Trained(run, _as_version(run, source, inherited, simulated=simulated))
 
 
 def train_on_file(
@@ -76,6 +91,7 @@ def train_on_file(
     settings: Settings,
     *,
     test: Path | None = None,
+    earlier: Sequence[Declaration] = (),
     simulated: bool = False,
     progress: Progress = lambda step: None,
 ) -> Trained:
@@ -85,30 +101,43 @@ def train_on_file(
     with table.open("rb") as file:
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
     return train(
-        sheet, settings, test=held, checksum=checksum, simulated=simulated, progress=progress
+        sheet,
+        settings,
+        test=held,
+        earlier=earlier,
+        checksum=checksum,
+        simulated=simulated,
+        progress=progress,
     )
 
 
-def _as_version(run: Run, source: SourceTable, *, simulated: bool) -> Version:
+def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulated: bool) -> Version:
     settings, loans, now = run.book.settings, run.audit.loans, datetime.now(UTC)
     Reasons(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
     edges, test = input_edges(loans.schema, loans.X), run.test
     out_of_fold = run.contenders[run.champion].out_of_fold
+    referred, models = (
+        run.tested.referrals(run.strategy),
+        {n: _model_summary(run, n) for n in run.contenders},
+    )
     summary = TrainingSummary(
-        **vars(run.audit.summary(test.dropped)),
+        **vars(run.audit.summary(test.dropped, inherited)),
         trained_at=now.isoformat(timespec="seconds"),
         simulated=simulated,
         data=source,
-        outcomes=Outcomes(*map(sorted, run.book.meanings)),
+        outcomes=TargetValues(*map(sorted, run.book.meanings)),
         training_rows=len(loans),
         test_rows=len(test.loans),
         test_default_rate=float(test.loans.y.mean()),
-        referred_share=float(test.referred.mean()),
-        models={name: _model_summary(run, name) for name in run.contenders},
+        referred_share=float(referred.mean()),
+        models=models,
         cutoff_rule=cutoff_rule(settings),
         cutoff_choices=list(map(out_of_fold.effect, other_choices(out_of_fold, run.strategy))),
         settings=settings.model_dump(mode="json", exclude={"reasons"}),
         releases={"loanscore": loanscore.__version__} | {n: release(n) for n in _LIBRARIES},
+        gaming=gaming(run),
+        directions_cost=_directions_cost(run, models[run.champion]),
+        rejection=rejection(models[run.champion]),
     )
     counts = count_bins(loans.X, edges)
     return Version(
@@ -119,10 +148,17 @@ def _as_version(run: Run, source: SourceTable, *, simulated: bool) -> Version:
         models={name: entry.model for name, entry in run.contenders.items()},
         strategies={name: entry.strategy for name, entry in run.contenders.items()},
         champion=run.champion,
-        baseline=Baseline(edges, counts, test.loans.y, test.referred, run.probabilities),
+        baseline=Baseline(edges, counts, test.loans.y, referred, run.probabilities),
         wording=settings.reasons,
         summary=summary,
     )
+
+
+def _directions_cost(run: Run, champion: ModelSummary) -> DirectionsCost | None:
+    if not (unbound := run.fitted.get(Unbound.name)):
+        return None
+    raw = unbound.scorer.raw(unbound.encoding.apply(run.test.loans.X))
+    return DirectionsCost(champion.auc, auc(run.test.loans.y, raw).value)
 
 
 def _model_summary(run: Run, name: str) -> ModelSummary:

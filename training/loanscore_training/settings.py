@@ -45,6 +45,11 @@ class FieldSettings(_Section):
     kind: Literal["number", "category", "date"] | None = None
     codes: tuple[Finite, ...] = ()
     """Values that are no amounts."""
+    min: Finite | None = None
+    max: Finite | None = None
+    """Beyond either, an application is referred."""
+    empty: Literal["none", "unknown"] | None = None
+    """Whether a gap means that there is none, or that nobody knows."""
     order: Names = ()
     """Its categories, from least to most."""
 
@@ -52,6 +57,8 @@ class FieldSettings(_Section):
     def _one_kind(self) -> Self:
         if len({self.kind, self.codes and "number", self.order and "category"} - {None, ()}) > 1:
             raise ValueError("codes are for numbers, and order is for categories")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
         return self
 
     @property
@@ -72,8 +79,12 @@ class Settings(_Section):
     protected: Names = ()
     use_protected: Names = ()
     required: Names = ()
-    directions: dict[str, Literal["raises", "lowers"]] = Field(default_factory=dict)
+    directions: dict[str, Literal["raises", "lowers", "free"]] = Field(default_factory=dict)
     """What more of an input may do to the risk."""
+    no_directions: bool = False
+    """Leave free every input that has no declared direction."""
+    vocabulary: Names = ()
+    """Files of words to add to the audit's own."""
     fields: dict[str, FieldSettings] = Field(default_factory=dict)
 
     decimal: Literal["point", "comma"] | None = None

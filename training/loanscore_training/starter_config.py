@@ -1,5 +1,7 @@
 """Give the lender a config file to edit, with a reason's wording for every input."""
 
+from dataclasses import replace
+
 import tomli_w
 
 from loanscore.config import read_config
@@ -42,7 +44,7 @@ def offer_config(registry: Registry, schema: Schema) -> None:
                 return  # It is being edited. The service says what is wrong with it.
             text = path.read_bytes()
         entries = {
-            field.name: default_wording(field).model_dump(exclude_defaults=True)
+            field.name: default_wording(replace(field, label="")).model_dump(exclude_defaults=True)
             for field in schema.fields
             if field.name not in worded and field.name != schema.loan_date
         }

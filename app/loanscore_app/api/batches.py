@@ -52,9 +52,7 @@ def _answer_json(
         raise MalformedRequest(f"?carry=: no application has the key {min(absent)!r}.")
     # In parts, here and in the reply, so that no one call holds the interpreter for long.
     blocks = [items[at : at + CHUNK_ROWS] for at in range(0, len(items) or 1, CHUNK_ROWS)]
-    answered = service_of(request).decide_batch(
-        asked, blocks, reasons=bodies.flag(request, "reasons")
-    )
+    answered = service_of(request).decide_batch(asked, blocks)
     parts: list[Any] = answered.parts
     answers = [answer for part in parts for answer in part]
     counts.update(answer.get("decision") for answer in answers)
@@ -70,9 +68,7 @@ def _answer_table(
     sheets = list(bodies.parse_sheets(request, body, asked.decider.schema.names))
     sheet, carry = joined(sheets), request.query_params.getlist("carry")
     carried_columns(sheet, carry)  # A misspelt name is refused before anything is decided.
-    answered = service_of(request).decide_batch(
-        asked, sheets, reasons=bodies.flag(request, "reasons")
-    )
+    answered = service_of(request).decide_batch(asked, sheets)
     table = pa.concat_tables(answered.parts)
     # A retry gets its first answers, even from a release that found other rows in the same file.
     if len(table) == len(sheet):

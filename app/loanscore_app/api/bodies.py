@@ -56,8 +56,8 @@ def media_type(request: Request, *, tables: bool) -> str:
     return kind
 
 
-def flag(request: Request, name: str) -> bool:
-    value = request.query_params.get(name, "false").lower()
+def flag(request: Request, name: str, *, default: bool = False) -> bool:
+    value = request.query_params.get(name, str(default)).lower()
     if value not in ("true", "false", "1", "0"):
         raise MalformedRequest(f"?{name}= is true or false, not {quoted(value)}.")
     return value in ("true", "1")

@@ -19,7 +19,7 @@ from loanscore.tables.sheet import joined
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.routes import Routes
-from loanscore_app.errors import MalformedRequest
+from loanscore_app.errors import ForbiddenCaller, MalformedRequest
 from loanscore_app.log import lookup
 from loanscore_app.log.entries import without_inputs
 from loanscore_app.log.outcomes import Recorded, store_outcomes
@@ -43,12 +43,18 @@ def decision(request: Request, decision_id: str) -> Response:
     return json_reply(lookup.find(service_of(request).database, decision_id).shown())
 
 
-@routes.get("/decisions/{decision_id}/explanation", "read", response_model=openapi.Explanation)
+@routes.get("/decisions/{decision_id}/explanation", "any key", response_model=openapi.Explanation)
 async def explanation(request: Request, decision_id: str) -> Response:
-    """Its reasons as they were issued, or else under the version that made it."""
+    """Its reasons as they were issued, or else under the version that made it.
+
+    It needs the scope `read`, or the key that asked for the decision.
+    """
     service = service_of(request)
     with service.explanations:
         logged, decider = await asyncio.to_thread(_with_decider, service, decision_id)
+        caller = request.scope["caller"]
+        if not caller.allows("read") and caller.name != logged.entry.caller:
+            raise ForbiddenCaller("This key lacks the scope `read`.")
         return json_reply(without_inputs(await service.explanations.run(logged.explained, decider)))
 
 

@@ -29,7 +29,15 @@ def _answer(name: str, required: set[str], optional: set[str], **more: Any) -> t
     return create_model(name, **fields | more)
 
 
-Answer = _answer("Answer", {"always", "logged"}, {"explained", "sometimes"})
+Answer = _answer(
+    "Answer",
+    {"always", "logged"},
+    {"explained", "sometimes"},
+    reasons_url=(
+        str,
+        Field(None, description="Where to fetch the reasons of a decline that had to go without."),
+    ),
+)
 Explanation = _answer("Explanation", {"always", "logged", "explained"}, {"sometimes"})
 LoggedDecision = create_model("LoggedDecision", __base__=Answer, inputs=Inputs, caller=str)
 LoggedDecisions = list[LoggedDecision]  # type: ignore[valid-type]
@@ -107,7 +115,8 @@ def _route(reply: Any, parameters: list[Any], body: Any, tables: Json) -> Json:
 
 
 def single(reply: type[BaseModel]) -> Json:
-    return _route(reply, _CHOICES, _APPLICATION, {})
+    reasons = _parameter("reasons", _FLAG, "False leaves the reasons out of a decline.")
+    return _route(reply, [*_CHOICES, reasons] if reply is Answer else _CHOICES, _APPLICATION, {})
 
 
 def batch() -> Json:
@@ -143,6 +152,8 @@ def application_schema(schema: Schema | None) -> Json:
             properties[field.name] = {"type": ["string", "null"], "format": "date"}
         else:
             properties[field.name] = {"type": ["number", "null"], "description": field.unit}
+        if field.label:
+            properties[field.name]["title"] = field.label
     if (name := schema.id_column or "id") not in properties:
         properties[name] = _TEXT | {
             "maxLength": 200,

@@ -7,9 +7,10 @@ from fastapi import APIRouter
 from starlette.routing import compile_path
 
 Access = Literal["score", "read", "any key", "page", "anyone"]
-"""A key's scope; or a valid key of any scope; or, for what holds no data, less.
+"""`score` and `read` are scopes that a key must have, and `any key` takes any valid one.
 
-A `page` needs no key, but is refused to the same callers as everything else when there are no keys.
+A `page` holds no data and needs no key, but with no keys it is only for this machine. `anyone` may
+call the health checks.
 """
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 

@@ -17,7 +17,7 @@ routes = Routes("Scoring")
 
 @routes.post("/predict", "score", **openapi.single(openapi.Answer))
 async def predict(request: Request) -> Response:
-    """Decide one application. The decision is logged before it is sent."""
+    """Decide one application, with reasons for a decline. It is logged before it is sent."""
     with service_of(request).requests:
         return await _decide(request, explain=False)
 
@@ -33,24 +33,27 @@ async def explain(request: Request) -> Response:
 async def predict_batch(request: Request) -> Response:
     """Decide many, answered in kind and in order. A bad row carries `error` and spoils no other."""
     service, kind = service_of(request), bodies.media_type(request, tables=True)
-    asked = await _decision_request(request, None, "reasons", "carry", *bodies.READING)
+    asked = await _decision_request(request, None, "carry", *bodies.READING, reasons=False)
     with service.batches:
         body = await bodies.read_body(request, service.settings.max_batch_bytes)
         return await service.batches.run(reply_to_batch, request, asked, body, kind)
 
 
 async def _decision_request(
-    request: Request, key: IdempotencyKey | None, *parameters: str
+    request: Request, key: IdempotencyKey | None, *parameters: str, reasons: bool
 ) -> DecisionRequest:
-    """`parameters` are those that the route takes besides the choice of model."""
+    """`parameters` are those that the route takes besides the choice of model.
+
+    `reasons` is whether it gives them unless told otherwise.
+    """
     service, caller = service_of(request), request.scope["caller"].name
     if not request.scope["query_string"]:
-        return DecisionRequest(service.served.live, caller, False, key)
-    bodies.require_known(request, "version", "model", "trial", *parameters)
+        return DecisionRequest(service.served.live, caller, False, key, reasons)
+    bodies.require_known(request, "version", "model", "trial", "reasons", *parameters)
     version, model = map(request.query_params.get, ("version", "model"))
-    trial = bodies.flag(request, "trial")
+    trial, reasons = bodies.flag(request, "trial"), bodies.flag(request, "reasons", default=reasons)
     decider, is_live = await service.choose(version, model)
-    return DecisionRequest(decider, caller, trial or not is_live, key)
+    return DecisionRequest(decider, caller, trial or not is_live, key, reasons)
 
 
 async def _decide(request: Request, *, explain: bool) -> Response:
@@ -63,5 +66,9 @@ async def _decide(request: Request, *, explain: bool) -> Response:
     key = None
     if request.scope["header"](b"idempotency-key") is not None:
         key = bodies.idempotency_key(request, json.dumps(application, sort_keys=True).encode())
-    asked = await _decision_request(request, key)
-    return json_reply(await service.decide(asked, application, explain=explain))
+    asked = await _decision_request(request, key, reasons=True)
+    answer = await service.decide(asked, application, explain=explain)
+    if asked.reasons and answer["decision"] == "decline" and "reasons" not in answer:
+        root = request.scope.get("root_path", "")
+        answer = answer | {"reasons_url": f"{root}/decisions/{answer['decision_id']}/explanation"}
+    return json_reply(answer)

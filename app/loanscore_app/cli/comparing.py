@@ -9,7 +9,7 @@ from typer import Argument, Option
 from loanscore.errors import InvalidSetting
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import figure, progress, say, say_json, table
-from loanscore_app.cli.training import settings_from
+from loanscore_app.cli.training import inheritable, settings_from
 
 if TYPE_CHECKING:
     from loanscore_training.evaluation.nested import NestedComparison
@@ -26,6 +26,7 @@ def compare(
     reading: o.Reading,
     folds: Annotated[int, Option(min=2, max=20, help="Outer folds.")] = 5,
     repeats: Annotated[int, Option(min=1, help="Times that they are drawn.")] = 2,
+    fresh: o.Fresh = False,
     scheduler: o.Scheduler = None,
     config: o.Config = None,
     models: o.Models = o.DEFAULT_MODELS,
@@ -38,9 +39,11 @@ def compare(
         from loanscore_training.cluster import on_cluster
         from loanscore_training.data.book import open_book
         from loanscore_training.evaluation.nested import nested_comparison
+        from loanscore_training.inheritance import inherit
 
         settings = settings_from(config, data, fitting, reading)
-        book = open_book(read_table(Path(what[0]), settings.read_options), settings)
+        sheet = read_table(Path(what[0]), settings.read_options)
+        book = open_book(sheet, inherit(settings, inheritable(models, fresh), sheet)[0])
         with on_cluster(scheduler):
             nested = nested_comparison(book, folds=folds, repeats=repeats, progress=progress())
         say_json(asdict(nested)) if json else _show_nested(nested)

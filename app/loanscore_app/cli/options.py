@@ -26,6 +26,7 @@ Scheduler = Annotated[
 Test = Annotated[
     Path | None, Option(metavar="TABLE", help="Test on this table, not on a fifth of the rows.")
 ]
+Fresh = Annotated[bool, Option("--fresh", help="Inherit no setting from the live version.")]
 DEFAULT_MODELS = Path("models")
 
 
@@ -77,6 +78,12 @@ class Data:
     protected: Annotated[list[str] | None, _text("Treat a column as protected. Repeatable.")] = None
     use_protected: Annotated[
         list[str] | None, _text("Score a protected column, where the law allows it.")
+    ] = None
+    no_directions: Annotated[
+        bool | None, Option("--no-directions", help="Bind no input that has no declared direction.")
+    ] = None
+    vocabulary: Annotated[
+        list[str] | None, _text("More words for the audit. Repeatable.", "FILE")
     ] = None
     seed: Annotated[int | None, Option(help="[default: 42]")] = None
 

@@ -59,7 +59,7 @@ def promote(
     accept_new_inputs: Annotated[
         bool,
         Option(
-            "--accept-new-inputs", "--yes", "-y", help="Confirm that callers send any new inputs."
+            "--accept-new-inputs", "--yes", "-y", help="Accept new inputs, and dropped settings."
         ),
     ] = False,
     by: By = None,

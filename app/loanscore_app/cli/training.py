@@ -13,6 +13,7 @@ from loanscore_app.cli.output import progress, say, say_json
 from loanscore_app.cli.training_output import show_audit, show_trained
 
 if TYPE_CHECKING:
+    from loanscore.registry.declarations import Declaration
     from loanscore_training.settings import Settings
 
 _COMMA_LISTS = ("inputs", "only", "columns")
@@ -25,6 +26,7 @@ def train(
     fitting: o.Fitting,
     reading: o.Reading,
     test: o.Test = None,
+    fresh: o.Fresh = False,
     no_joblib: Annotated[
         bool, Option("--no-joblib", help="Do not save scikit-learn pipelines.")
     ] = False,
@@ -44,7 +46,9 @@ def train(
     registry, step = Registry(models), progress()
     registry.create()  # A folder that cannot be written is refused before any waiting.
     with on_cluster(scheduler):
-        trained = train_on_file(table, settings, test=test, progress=step)
+        trained = train_on_file(
+            table, settings, test=test, earlier=inheritable(models, fresh), progress=step
+        )
     step("Writing the report and saving the version")
     version, folder = trained.version, trained.save(registry)
     live = adopt_first(registry, version)
@@ -56,6 +60,9 @@ def train(
     where = "" if models == o.DEFAULT_MODELS else f" --models {shlex.quote(str(models))}"
     if live:
         say(f"It is live. Next: loanscore serve{where}")
+    elif rejection := version.summary.rejection:
+        say(f"It is not live. {rejection}")
+        say(f"To serve it anyway: loanscore promote {version.name}{where}")
     else:
         say(f"Another version is live. Next: loanscore promote {version.name}{where}")
 
@@ -66,6 +73,7 @@ def audit(
     data: o.Data,
     reading: o.Reading,
     test: o.Test = None,
+    fresh: o.Fresh = False,
     config: o.Config = None,
     models: o.Models = o.DEFAULT_MODELS,
     json: o.Json = False,
@@ -77,18 +85,26 @@ def audit(
     from loanscore_training.audit.audit import audit as examine
     from loanscore_training.data.book import open_book
     from loanscore_training.evaluation.held_out import screened_test_rows
+    from loanscore_training.inheritance import inherit
 
     options = settings.read_options
-    book = open_book(
-        read_table(table, options), settings, read_table(test, options) if test else None
-    )
+    sheet = read_table(table, options)
+    settings, inherited = inherit(settings, inheritable(models, fresh), sheet)
+    book = open_book(sheet, settings, read_table(test, options) if test else None)
     audited = examine(book)
-    summary = audited.summary(screened_test_rows(book, audited).dropped)
+    summary = audited.summary(screened_test_rows(book, audited).dropped, inherited)
     if json:
         say_json(asdict(summary))
     else:
         show_audit(summary)
         say(f"\nInputs: {', '.join(summary.inputs)}")
+
+
+def inheritable(models: Path, fresh: bool) -> list["Declaration"]:
+    from loanscore.registry.promotion import live_declarations
+    from loanscore.registry.registry import Registry
+
+    return [] if fresh else live_declarations(Registry(models))
 
 
 def settings_from(config: Path | None, *groups: object, **more: object) -> "Settings":

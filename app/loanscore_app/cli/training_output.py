@@ -11,17 +11,27 @@ if TYPE_CHECKING:
 
 
 def show_audit(summary: "AuditSummary") -> None:
-    for title, findings in (
-        ("Withheld", [(f.kind, f.why, f.column) for f in summary.withheld]),
-        ("Used despite a finding", [(f.kind, f.why, f.column) for f in summary.overridden]),
-        ("Warnings", [("warning", w.why, w.column) for w in summary.warnings]),
+    if summary.inherited:
+        say(
+            f"Inherited from the live version (--fresh starts anew): {'; '.join(summary.inherited)}"
+        )
+    for title, kind_heading, findings in (
+        ("Withheld", "Kind", [(f.kind, f.why, f.column) for f in summary.withheld]),
+        ("Used despite a finding", "Kind", [(f.kind, f.why, f.column) for f in summary.overridden]),
+        ("Warnings", "Kind", [("warning", w.why, w.column) for w in summary.warnings]),
+        ("Directions", "More of it", [(d.direction, d.why, d.column) for d in summary.directions]),
+        (
+            "Gaps that refer nobody",
+            "Means",
+            [("never", g.why, g.column) for g in summary.gaps_that_mean_never],
+        ),
     ):
         alike: dict[tuple[str, str], list[str]] = {}
         for kind, why, column in findings:
             alike.setdefault((kind, why), []).append(column)
         if alike:
             rows = [("\n".join(names), kind, why) for (kind, why), names in sorted(alike.items())]
-            table(title, ("Column", "Kind", "Why"), rows, texts=3)
+            table(title, ("Column", kind_heading, "Why"), rows, texts=3)
     for dropped in summary.dropped_rows:
         say(f"\n{dropped.count:,} rows are left out. {dropped.why}")
 
@@ -43,8 +53,18 @@ def show_trained(version: "Version", folder: Path) -> None:
             for name, m in summary.models.items()
         ],
     )
+    if cost := summary.directions_cost:
+        say(
+            f"\nWith no directions, boosted trees reach an AUC of {cost.unbound:.3f}, "
+            f"beside the champion's {cost.champion:.3f}."
+        )
+    if gaming := summary.gaming:
+        say(
+            f"Of {gaming.declines:,} declines, {gaming.by_emptying:.1%} are approved by emptying a "
+            f"field, and {gaming.by_worsening:.1%} by moving a directed input the wrong way."
+        )
     cutoff = summary.models[champion].cutoff
-    advice = "; it is a stand-in, so choose yours with --cutoff" * (summary.cutoff_rule == "ks")
+    advice = "; it is a stand-in, so choose yours with --cutoff" * summary.cutoff_is_stand_in
     table(
         f"Cutoffs, out of fold (* is in force{advice})",
         ("Cutoff", "Approved", "Bad rate"),

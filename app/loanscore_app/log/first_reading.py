@@ -7,6 +7,7 @@ values that were accepted were logged, so this need not refuse any.
 import math
 from collections.abc import Sequence
 
+from loanscore.names import fold
 from loanscore.schema.applications import Inputs
 from loanscore.schema.dates import read_date
 from loanscore.schema.fields import (
@@ -50,9 +51,10 @@ def _value(field: Field, value: str | float, notation: Notation) -> float:
 
 
 def _number(field: NumberField, text: str, mark: str | None) -> float:
+    if fold(text) in field.strays:
+        return math.nan
     if not (written := read_number(text)):
-        flags = {"true": 1.0, "false": 0.0} if text.lower() not in field.strays else {}
-        return flags.get(text.lower(), math.nan)
+        return {"true": 1.0, "false": 0.0}.get(text.lower(), math.nan)
     if not written.ambiguous:
         mark = next(iter(written.readings))
     elif not mark:

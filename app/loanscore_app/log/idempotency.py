@@ -1,4 +1,4 @@
-"""Idempotency keys. A batch always holds one, whose `done` hides it until it is all written."""
+"""Idempotency keys. Every batch has a row here, and is invisible until that is marked done."""
 
 import hashlib
 from collections.abc import Sequence

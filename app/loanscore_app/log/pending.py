@@ -26,6 +26,8 @@ class DecisionRequest(NamedTuple):
     caller: str
     trial: bool = False
     key: IdempotencyKey | None = None
+    reasons: bool = False
+    """For every row of a batch, or for a single application if it is declined."""
 
 
 class NewEntry(NamedTuple):

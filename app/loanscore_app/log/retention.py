@@ -68,7 +68,7 @@ def erase(database: Database, identifier: str) -> int:
             ]
             count, named = count + _blank(connection, entry, rows), named or identifier in names
     database.scrub()
-    if not (count or named):  # A batch's bad row has a name and no decision.
+    if not (count or named):  # A batch's bad row has an id to erase, but no decision.
         raise NotFound(
             f"The log holds no decision under the id {identifier!r}. Letter case counts."
         )

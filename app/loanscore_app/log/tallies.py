@@ -31,7 +31,7 @@ class Tally:
 def tally(decider: Decider, day: int, decisions: Decisions) -> Tally:
     baseline, scores = decider.version.baseline, decisions.scores
     made = ~decisions.applications.failed if decisions.applications.errors else slice(None)
-    X, probability = scores.screened.X[made], scores.probability[made]
+    X, probability = scores.X[made], scores.probability[made]
     counts = [
         count_bins(X, baseline.edges),
         count_bins(probability.reshape(-1, 1), _score_edges(baseline, decider.name)),

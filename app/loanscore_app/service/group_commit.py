@@ -5,63 +5,112 @@ they share one walk through the model, one entry and one sync to the disk.
 """
 
 import asyncio
+import logging
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from loanscore.deciding.decisions import Decisions, Record
+from loanscore.deciding.strategy import DECLINE
 from loanscore.schema.applications import Application
 from loanscore_app.log.entries import new_stem, now
 from loanscore_app.log.idempotency import Conflict
 from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Writer
+from loanscore_app.service.work_queue import WorkQueue
 
 Reply = asyncio.Future[Record | str]
 """The answer once it is durable, or the stem of an earlier request under the same key."""
 
 
-class _Group(NamedTuple):
+class _Waiting(NamedTuple):
     request: DecisionRequest
-    work: list[Application] | Decisions
-    """Applications that are still to be decided, or their decisions."""
+    applications: list[Application]
+    replies: list[Reply]
+
+
+class _Decided(NamedTuple):
+    request: DecisionRequest
+    decisions: Decisions
     replies: list[Reply]
 
 
 class GroupCommit:
     """Its methods run on the event loop."""
 
-    def __init__(self, writer: Writer, loop: asyncio.AbstractEventLoop) -> None:
-        self._writer, self._loop = writer, loop
-        self._waiting: dict[object, _Group] = {}
+    def __init__(
+        self, writer: Writer, explanations: WorkQueue, loop: asyncio.AbstractEventLoop
+    ) -> None:
+        self._writer, self._explanations, self._loop = writer, explanations, loop
+        self._waiting: dict[object, _Waiting] = {}
+        self._decided: list[_Decided] = []
         self._busy = False
 
     def decide_and_log(self, request: DecisionRequest, application: Application) -> Reply:
         reply: Reply = self._loop.create_future()
         # A key names a whole entry, so a request that has one shares its entry with no other.
-        group = self._join(reply if request.key else request, _Group(request, [], []))
-        assert isinstance(group.work, list)
-        group.work.append(application)
+        group = self._waiting.setdefault(
+            reply if request.key else request, _Waiting(request, [], [])
+        )
+        group.applications.append(application)
         group.replies.append(reply)
+        self._wake()
         return reply
 
     def log(self, request: DecisionRequest, decision: Decisions) -> Reply:
         reply: Reply = self._loop.create_future()
-        self._join(reply, _Group(request, decision, [reply]))
+        self._decided.append(_Decided(request, decision, [reply]))
+        self._wake()
         return reply
 
-    def _join(self, name: object, new: _Group) -> _Group:
+    def _wake(self) -> None:
         if not self._busy:
             self._busy = True
             self._loop.call_soon(self._commit)
-        return self._waiting.setdefault(name, new)
+
+    def _decide(
+        self, request: DecisionRequest, sent: list[Application], replies: list[Reply]
+    ) -> None:
+        """Declines go aside for their reasons, and hold up no other answer."""
+        decider = request.decider
+        applications = decider.schema.gather(sent)
+        scores = decider.score(applications.X)
+        declined = (scores.decision == DECLINE).tolist() if request.reasons else []
+        if not any(declined) or not self._explanations.has_time_for(sum(declined)):
+            decisions = decider.answer(applications, scores, reasons=False)
+            return self._decided.append(_Decided(request, decisions, replies))
+        for aside in set(declined):
+            rows = [row for row, one in enumerate(declined) if one == aside]
+            part = partial(decider.answer, applications.pick(rows), scores.take(np.array(rows)))
+            plain = _Decided(request, part(reasons=False), [replies[row] for row in rows])
+            if aside:
+                explained = self._explanations.start(partial(part, reasons=True), len(rows))
+                explained.add_done_callback(partial(self._explained, plain))
+            else:
+                self._decided.append(plain)
+        return None
+
+    def _explained(self, plain: _Decided, done: asyncio.Future[Decisions]) -> None:
+        """A decision is never refused for want of its reasons."""
+        if error := done.exception():
+            logging.getLogger("loanscore").error("Reasons failed: %s", type(error).__name__)
+        self._decided.append(plain if error else plain._replace(decisions=done.result()))
+        self._wake()
 
     def _commit(self) -> None:
-        groups, self._waiting, self._busy = self._waiting.values(), {}, False
-        ready, packed, at = [], [], now()
-        for request, work, replies in groups:
+        waiting, self._waiting = self._waiting, {}
+        for group in waiting.values():
             try:
-                if isinstance(work, list):
-                    work = request.decider.decide(request.decider.schema.gather(work))
-                pending = Pending(request, work, new_stem(at))
+                self._decide(*group)
+            except Exception as error:
+                _settle(group.replies, [error] * len(group.replies))
+        decided, self._decided, self._busy = self._decided, [], False
+        ready, packed, at = [], [], now()
+        for request, decisions, replies in decided:
+            try:
+                pending = Pending(request, decisions, new_stem(at))
                 packed.append(list(pending.entries()))
                 ready.append((pending, replies))
             except Exception as error:

@@ -62,7 +62,7 @@ class Service:
         log = digest(self.database.name.encode())[:8] if self.settings.database_url else "0"
         self.traffic = Traffic(self.settings.state_folder / f"traffic-{log}")
         self.writer = Writer(self.database)
-        self._group_commit = GroupCommit(self.writer, loop)
+        self._group_commit = GroupCommit(self.writer, self.explanations, loop)
         self.shadow = ShadowScorer(self.database)
         self.served.start()
         try:
@@ -137,19 +137,17 @@ class Service:
         self._offer_to_shadow(request, [application], [answer])
         return answer
 
-    def decide_batch(
-        self, request: DecisionRequest, blocks: Sequence[Block], *, reasons: bool
-    ) -> BatchAnswers:
+    def decide_batch(self, request: DecisionRequest, blocks: Sequence[Block]) -> BatchAnswers:
         """Returns only once all are durable, and blocks its thread. There must be a block."""
         if request.key and (earlier := self._earlier(request)):
             return BatchAnswers(earlier, [])
         decider, limit = request.decider, self.settings.max_batch_reasons
-        if reasons and sum(map(len, blocks)) > limit:
+        if request.reasons and sum(map(len, blocks)) > limit:
             raise LimitExceeded(f"Reasons are given for up to {limit:,} rows. Send them in parts.")
         stem, chunks, decided = new_stem(now()), 0, []
         shifts = ColumnShifts(decider.version)
         for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
-            decisions = decider.decide(applications, reasons=reasons)
+            decisions = decider.decide(applications, reasons=request.reasons)
             shifts.add(decisions)
             decided.append(Pending(request, decisions, stem, chunks))
             chunks += len(decided[-1].entry_ids)

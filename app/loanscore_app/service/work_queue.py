@@ -1,6 +1,7 @@
 """A bound on one kind of waiting work, and the threads that do it."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 
 from loanscore_app.errors import Overloaded
 
+_LONGEST_OPTIONAL_WAIT = 0.5
 _Result = TypeVar("_Result")
 
 
@@ -16,6 +18,7 @@ class WorkQueue:
 
     def __init__(self, kind: str, limit: int, threads: int = 1) -> None:
         self._kind, self._limit, self._waiting = kind, limit, 0
+        self._threads, self._seconds_each = threads, 0.0
         self.pool = ThreadPoolExecutor(threads, kind)
 
     def __enter__(self) -> None:
@@ -32,3 +35,26 @@ class WorkQueue:
         return await asyncio.get_running_loop().run_in_executor(
             self.pool, partial(work, *arguments)
         )
+
+    def has_time_for(self, count: int) -> bool:
+        """Whether work that can be done without would be finished soon."""
+        waiting = self._waiting + count
+        soon = waiting * self._seconds_each / self._threads <= _LONGEST_OPTIONAL_WAIT
+        return waiting <= self._limit and (soon or not self._waiting)
+
+    def start(self, work: Callable[[], _Result], count: int) -> asyncio.Future[_Result]:
+        """Run work that counts as `count` waiting items until it is done."""
+
+        def timed() -> _Result:
+            started = time.perf_counter()
+            result = work()
+            self._seconds_each += ((time.perf_counter() - started) / count - self._seconds_each) / 8
+            return result
+
+        def finished(done: object) -> None:
+            self._waiting -= count
+
+        self._waiting += count
+        future = asyncio.get_running_loop().run_in_executor(self.pool, timed)
+        future.add_done_callback(finished)
+        return future

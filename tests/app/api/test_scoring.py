@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ import loanscore
 from loanscore_training.data.simulation import ID
 from tests.books import records
 from tests.running import Server, eventually
+from tests.running import loanscore as command
 
 CSV, JSON = {"Content-Type": "text/csv"}, {"Content-Type": "application/json"}
 
@@ -200,3 +202,35 @@ def test_serving_imports_no_training_code():
         "print(*{'loanscore_training', 'sklearn', 'lightgbm'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b""
+
+
+def test_a_decline_carries_its_reasons_which_are_logged_as_issued(server, application):
+    risky = application | {"bureau_score": 560, "debt_to_income": 55, "card_utilisation": 95}
+    answer = server.post("/predict", json=risky).json()
+    assert answer["reasons"] == server.post("/explain", json=risky).json()["reasons"] != []
+    assert server.get(f"/decisions/{answer['decision_id']}").json()["reasons"] == answer["reasons"]
+    assert (
+        not {"reasons", "reasons_url"}
+        & server.post("/predict?reasons=false", json=risky).json().keys()
+    )
+    assert (
+        "reasons"
+        not in server.post(
+            "/predict", json=application | {"bureau_score": 820, "debt_to_income": 5}
+        ).json()
+    )
+
+
+def test_when_reasons_back_up_a_decline_goes_without_and_says_where_they_are(models, application):
+    risky = application | {"bureau_score": 560, "debt_to_income": 55, "card_utilisation": 95}
+    key = command("keys", "create", "lending", models=models).stdout.strip()
+    with (
+        Server(models, key=key, max_waiting_explanations=1) as server,
+        ThreadPoolExecutor(12) as pool,
+    ):
+        answers = list(
+            pool.map(lambda _: server.post("/predict?model=hybrid", json=risky).json(), range(60))
+        )
+        assert {answer["decision"] for answer in answers} == {"decline"}
+        bare, full = (next(a for a in answers if name in a) for name in ("reasons_url", "reasons"))
+        assert server.get(bare["reasons_url"]).json()["reasons"] == full["reasons"]

@@ -76,7 +76,7 @@ def test_a_training_row_with_gaps_gets_the_probability_that_it_had_offline(versi
 def test_an_unusual_application_is_warned_of_and_referred_if_unlike_any(
     version, application, change, code, referred
 ):
-    answer = version.predict(application | change)
+    answer = version.predict(application | {"bureau_score": 820, "debt_to_income": 8} | change)
     assert [(w["code"], w["feature"]) for w in answer["warnings"]] == [(code, *change)]
     assert (answer["decision"] == "refer") == referred
 
@@ -158,7 +158,7 @@ def test_a_decline_always_has_a_reason_under_a_very_strict_cutoff(models, traine
 
 def test_wording_and_groups_change_without_retraining(models, fresh):
     config = models / "config.toml"
-    assert "The figure for debt to income is too high" in config.read_text()
+    assert "The answer given for home carries a higher risk" in config.read_text()
     group = (
         '[reasons.debts]\ninputs = ["debt_to_income", "card_utilisation"]\nhigh = "Too much debt"\n'
     )

@@ -22,7 +22,7 @@ number = NumberField(name="n", high=1e6)
         ("17,7", 17.7),
         ("(40)", -40),
         ("\u22123", -3),
-        (" 36 months", 36),
+        ("45.000,-", 45000),
         ("1e5", 1e5),
         ("2.991", 2.991),
     ],
@@ -61,6 +61,12 @@ def test_a_unit_is_never_silently_taken_for_another():
         NumberField(name="income", unit="$").parse("3000 €")
     with pytest.raises(ValueError, match=r"could be 45 or 0\.45"):
         NumberField(name="share", typical=0.3, high=120).parse("45%")
+    assert NumberField(name="months_employed", high=300).parse("3 years") == 36
+    term = NumberField(name="term", low=12, high=60, typical=36)
+    assert term.parse(" 36 months") == 36
+    with pytest.raises(ValueError, match="unit"):
+        term.parse("3 years")
+    assert NumberField(name="monthly_rate", low=0.15, high=1.25).parse("1.1%") == 1.1
     assert NumberField(name="share", high=1).parse("83.7%") == 0.837
 
 
@@ -76,6 +82,8 @@ def test_a_unit_is_never_silently_taken_for_another():
         "1 July 2012",
         "01JUL2012",
         "1.7.2012",
+        "2012年7月1日",
+        "Sunday, July 01, 2012",
         20120701,
         41091,
     ],

@@ -109,6 +109,11 @@ def test_blocks_join_up_across_quoted_line_breaks(read, monkeypatch):
         ('a,b\n"1,200",x\n"3,400",y\n', "line 2, column a.*decimal=", {"decimal": "point"}),
         ("a;b\n1.200;x\n3.400;y\n", "line 2, column a.*decimal=", {"decimal": "comma"}),
         ("a,b\n1,01/02/2024\n2,03/04/2024\n", "line 2, column b.*dates=", {"dates": "day-first"}),
+        (
+            "a,b\n992,x\n" + "".join(f"{n}.705,y\n" for n in range(1, 20)),
+            "line 3.*decimal=",
+            {"decimal": "comma"},
+        ),
         (TEXT[:-20], "line 61: .* cut short.*ragged=", {"ragged": "skip"}),
         (BODY, "line 1.*no header.*columns=", {"columns": tuple("abcde")}),
     ],

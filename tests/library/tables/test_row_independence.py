@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import loanscore
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.file_scoring import FileScorer
+from loanscore.errors import LoanscoreError
 from loanscore.tables.sheet import ReadOptions
 from tests.books import records, small_book, train_on
 from tests.running import Server
@@ -293,3 +294,31 @@ def test_a_column_that_is_far_from_training_is_named(score, column, change, said
     assert score(frame).attrs["warnings"] == []
     (warning,) = score(frame.assign(**{column: change(frame[column])})).attrs["warnings"]
     assert (warning["column"], said in warning["detail"]) == (column, True)
+
+
+def test_one_bad_byte_does_not_change_the_files_encoding(score):
+    content = saved(iso(applications(2)), "to_csv", index=False)
+    assert_only_one_row_differs(score(content), score(content.replace(b"A-7,", b"Ren\xe9,")), 7)
+
+
+def test_an_unquoted_comma_is_an_error_also_before_an_empty_last_cell(score):
+    frame = iso(applications(2)).assign(notes=None, amount=12500)
+    content = saved(frame, "to_csv", index=False).replace(b",12500,", b",12,500,", 1)
+    assert score(content).error.notna().tolist() == [True] + [False] * (ROWS - 1)
+
+
+def test_two_lone_quotes_swallow_no_row_between_them(score):
+    header, *rows = saved(
+        iso(applications(2))[:4].assign(notes="x"), "to_csv", index=False
+    ).splitlines()
+    lines = [header, rows[0][:-1] + b'"', b"", rows[1], rows[2][:-1] + b'"', rows[3], b""]
+    assert score(b"\n".join(lines)).id.tolist() == ["A-0", "A-1", "A-2", "A-3"]
+
+
+def test_a_file_that_would_be_misread_as_a_whole_is_refused(score):
+    frame = iso(applications(2))
+    swapped = frame[["Application ID", "amount", "income", *frame.columns[3:]]]
+    with pytest.raises(LoanscoreError, match="line 42: a second header"):
+        score(saved(frame, "to_csv", index=False) + saved(swapped, "to_csv", index=False))
+    with pytest.raises(LoanscoreError, match="may begin with the year"):
+        score(saved(applications(2), "to_csv", index=False, date_format="%y/%m/%d"))

@@ -1,14 +1,18 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import loanscore
 from loanscore.errors import LoanscoreError
+from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
-from loanscore_training.audit.vocabulary import after_the_loan
+from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.data.simulation import ID, TARGET, simulate
 from tests.books import audited, train_on, withheld
 
+WORDS = load_vocabulary()
 BOOK = simulate(4000, seed=3).table.drop(columns="recoveries")
 y, chance, noise = (
     BOOK[TARGET] == 1,
@@ -93,10 +97,23 @@ def test_inputs_lists_all_that_may_be_used():
         "foreign_worker",
         "ZipCode",
         "postal code",
+        *("black", "is_white", "single", "National of", "性别", "Возраст", "jenis_kelamin", "raça"),
+        *("Staatsangehörigkeit", "on_maternity_leave", "disability", "preferred_language"),
+        *(
+            "bisg_black",
+            "latitude",
+            "lon",
+            "FechaNacimiento",
+            "état civil",
+            "Płeć",
+            "YAŞ",
+            "客户年龄",
+        ),
+        *("giới tính", "वैवाहिक स्थिति", "الجنسية", "생년월일", "อายุ", "dateofbirth", "Geburtsdatum"),
     ],
 )
 def test_protected_names_are_known(name):
-    assert protected_attribute(name, None)
+    assert protected_attribute(name, None, WORDS)
 
 
 @pytest.mark.parametrize(
@@ -110,16 +127,34 @@ def test_protected_names_are_known(name):
         "wage",
         "trace",
         "Essex",
+        *(
+            "blacklisted",
+            "white_collar",
+            "single_family_home",
+            "antigüedad",
+            "Fahrzeugalter",
+            "车龄",
+        ),
+        *("อายุงาน", "addr_state", "long_term_debt", "foreign_currency", "account_age_months"),
     ],
 )
 def test_names_that_only_look_protected_are_not(name):
-    assert not protected_attribute(name, None)
+    assert not protected_attribute(name, None, WORDS)
 
 
 @pytest.mark.parametrize(
     "values",
     [
         ["M", "F"],
+        ["男", "女"],
+        ["casado", "soltera", "viudo"],
+        ["branca", "parda", "preta"],
+        ["German", "Turkish", "Greek", "Italian"],
+        ["deutsch", "türkisch"],
+        ["Nigeria", "India", "UK"],
+        ["DEU", "TUR", "POL"],
+        ["en", "es"],
+        ["wages", "wages", "wages", "SSDI"],
         ["married", "single", "widowed"],
         ["White", "Black", "Asian"],
         [f"{n}00xx" for n in range(1, 9)],
@@ -132,13 +167,13 @@ def test_protected_values_are_known_under_any_name(values):
 def test_the_trades_words_tell_this_loans_future_from_the_applicants_past():
     assert all(
         map(
-            after_the_loan,
+            partial(after_the_loan, vocabulary=WORDS),
             ["debt_settlement_flag", "total_rec_late_fee", "last_pymnt_d", "ChgOffDate"],
         )
     )
     assert not any(
         map(
-            after_the_loan,
+            partial(after_the_loan, vocabulary=WORDS),
             [
                 "PAY_AMT1",
                 "delinq_2yrs",
@@ -169,11 +204,74 @@ def test_identifiers_constants_and_prose_are_withheld():
     ]
 
 
-def test_it_warns_of_the_lenders_own_price_and_of_a_gap_that_lowers_the_risk():
-    frame = BOOK.assign(
-        int_rate=chance, savings=np.where(chance < np.where(y, 0.05, 0.2), np.nan, noise)
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["CA", "TX", "GA", "NY", "IN"],
+        ["black", "white", "red", "silver"],
+        ["Georgia", "Texas", "Ohio"],
+        ["M", "F", "W"],
+    ],
+)
+def test_values_that_only_look_protected_are_not(values):
+    assert "x7" not in withheld(BOOK[:600].assign(x7=np.resize(values, 600)))
+
+
+def test_an_age_is_known_by_its_shape_unless_its_name_says_otherwise():
+    kinds = withheld(
+        BOOK.assign(x7=BOOK.age, x8=-365 * BOOK.age - 99, term_months=BOOK.age, x9=BOOK.age - 20)
     )
-    assert {finding.column for finding in audited(frame).warnings} == {"int_rate", "savings"}
+    assert [kinds.get(name) for name in ("x7", "x8", "term_months", "x9")] == [
+        "protected",
+        "protected",
+        None,
+        None,
+    ]
+
+
+def test_a_lender_can_add_words(tmp_path):
+    (own := tmp_path / "words.toml").write_text(
+        '[attributes.sex]\nnames = ["sukupuoli"]\n[lenders_own]\nnames = "korko"'
+    )
+    frame = BOOK[:600].assign(
+        sukupuoli=chance[:600] > 0.5, korko=noise[:600], Gender=chance[:600] > 0.3
+    )
+    kinds = withheld(frame, vocabulary=[str(own)])
+    assert [kinds[name] for name in ("sukupuoli", "korko", "Gender")] == [
+        "protected",
+        "lenders_own",
+        "protected",
+    ]
+
+
+def test_the_lenders_own_opinion_is_withheld_unless_it_is_kept():
+    own = ["int_rate", "sub_grade", "EstimatedLoss", "LenderYield", "tasa_interes"]
+    honest = ["job_grade", "bureau_rating", "savings_rate"]
+    frame = BOOK.assign(**{name: np.roll(chance, at) for at, name in enumerate(own + honest)})
+    kinds = withheld(frame, keep=["sub_grade"])
+    assert [name for name in own + honest if kinds.get(name) == "lenders_own"] == own[:1] + own[2:]
+
+
+def test_servicing_columns_are_found_by_their_family_and_by_the_date_that_they_repeat():
+    issued = pd.to_datetime(BOOK.applied_on)
+    extra = {
+        "SV_Recoveries": chance * y,
+        "SV_NetLoss": chance * y * 2,
+        "SV_Charges": noise,
+        "PrincipalOverdueBySchedule": np.roll(noise, 1),
+        "dias_mora_actual": np.roll(noise, 2),
+        "x1": (pd.Timestamp("2024-06-01") - issued).dt.days // 30,
+        "fiscal_year": (issued + pd.Timedelta(184, "D")).dt.year,
+        "PreviousRepaymentsBeforeLoan": np.roll(noise, 3),
+        "EmploymentContractEnd": issued + pd.to_timedelta(60 + 900 * chance, "D"),
+    }
+    kinds = withheld(BOOK.assign(**extra))
+    assert [kinds.get(name) for name in extra] == ["leak"] * 6 + ["unusable", None, None]
+
+
+def test_the_followers_of_a_kept_column_return_with_it():
+    later = 700 - 60 * y + 45 * noise
+    assert not leaks(BOOK.assign(last_fico=later, x8=later / 10 + chance), keep=["last_fico"])
 
 
 def test_a_plain_leak_is_found_among_very_few_defaults():

@@ -8,6 +8,7 @@ from loanscore_training.data.book import open_book
 from loanscore_training.data.simulation import DATE, ID, TARGET
 from loanscore_training.data.splitting import assign_folds
 from loanscore_training.settings import Settings
+from tests.books import small_book
 
 
 def opened(frame, test=None, **settings):
@@ -90,3 +91,12 @@ def test_with_a_date_the_test_rows_are_the_latest_whose_loans_have_run_their_cou
     training, testing = sides(result, DATE)
     assert max(training) < min(testing) < max(testing) < "2023-07-10"
     assert len(result.test_y) == pytest.approx(len(result.y) / 5, rel=0.05)
+
+
+def test_many_rows_that_are_alike_are_a_segment_on_both_sides_and_in_every_fold():
+    frame = small_book()
+    frame.loc[::15, ["income", "amount", "utilisation", "home"]] = -9, -9, -9, "rent"
+    result = opened(frame.drop(frame.index[::4]), test=frame[::4])
+    assert not result.dropped
+    no_file = result.columns["income"].values == -9
+    assert len(set(assign_folds(result.y, result.groups, 0)[no_file])) == 5

@@ -12,6 +12,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.estimators import HybridClassifier, KNNClassifier
 from loanscore_training.data.simulation import TARGET, simulate
 from loanscore_training.recipes import RECIPES, boosted, preparation
+from loanscore_training.recipes.bound_columns import BoundColumns
 from loanscore_training.recipes.preparation import unfitted_steps
 from tests.books import run_on
 
@@ -75,11 +76,14 @@ def test_challengers_compile_to_what_their_libraries_fitted(book):
     blended = sum(weight * parts[name] for name, weight in run.search.best["blend"].params.items())
     np.testing.assert_allclose(run.fitted["blend"].scorer.raw(X), blended, atol=1e-9)
     study, best = run.search.study, run.search.best
-    for name, options in (("boosted", {"raw_score": True}), ("wide_forest", {})):
-        fitted = RECIPES[name].fit(study, best, {})
-        np.testing.assert_allclose(
-            fitted.scorer.raw(X), fitted.library.predict(X, **options), atol=1e-9
-        )
+    bound, forest = (RECIPES[name].fit(study, best, {}) for name in ("boosted", "wide_forest"))
+    # LightGBM was given more columns, for the gaps and codes of the inputs that have a direction.
+    widened = BoundColumns(study.loans, bound=True).of(run.test.loans)
+    assert widened.shape[1] > X.shape[1]
+    np.testing.assert_allclose(
+        bound.scorer.raw(X), bound.library.predict(widened, raw_score=True), atol=1e-9
+    )
+    np.testing.assert_allclose(forest.scorer.raw(X), forest.library.predict(X), atol=1e-9)
 
 
 def test_probabilities_are_close_to_the_simulations_true_ones(trained):
@@ -125,7 +129,7 @@ def test_a_declared_direction_holds_in_every_model_that_may_be_champion(book):
     eligible = {name: c.model for name, c in run.contenders.items() if c.model.keeps_directions}
     assert set(eligible) == {"boosted", "scorecard", "blend"} >= {run.champion}
     for column in map(run.audit.schema.names.index, directions):
-        steps = np.unique(np.nan_to_num(run.audit.loans.X[::15, column]))
+        steps = np.unique(run.audit.loans.X[::15, column].clip(0))[1:-1]
         X = run.test.loans.X[:100].repeat(len(steps), axis=0)
         X[:, column] = np.tile(steps, 100)
         for model in eligible.values():

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 import loanscore
 from loanscore.registry.registry import Registry
@@ -30,16 +31,42 @@ def test_the_scorecards_printed_points_add_up_to_its_score(book, tmp_path):
     assert float(rent) + float(points["over 36"]) == pytest.approx(answer["score"], abs=0.6)
 
 
-def test_fairness_figures_match_a_plain_count_by_group(book):
-    run = run_on(book, only=["scorecard"])
-    approved = (
-        run.probabilities["scorecard"] < run.contenders["scorecard"].strategy.cutoff
-    ) & ~run.test.referred
-    expected = pd.Series(approved).groupby(np.array(run.test.sheet.table["sex"].to_pylist())).mean()
-    (by_sex,) = [column for column in fairness(run) if column.column == "sex"]
-    assert {group.label: group.approval_rate for group in by_sex.groups} == pytest.approx(
-        expected.to_dict()
+def test_fairness_figures_match_a_plain_count_and_leave_no_group_out(book):
+    race = np.where(book.index % 25, "White", np.where(book.index % 250, "Black", "Asian"))
+    run = run_on(book.assign(race=race), only=["scorecard"])
+    parts = run.contenders["scorecard"].out_of_fold, run.tested
+    approved = np.concatenate([(p.worst < run.strategy.cutoff) & ~p.referred for p in parts])
+    members = [
+        *race[run.audit.rows[run.search.study.held_out]],
+        *run.test.sheet.table["race"].to_pylist(),
+    ]
+    expected = pd.Series(approved).groupby(np.array(members)).agg(["sum", "size"])
+    found = {column.column: column.groups for column in fairness(run)}
+    assert [(g.label, g.rows, g.too_small) for g in found["race"]] == [
+        ("Asian", 10, True),
+        ("Black", 90, False),
+        ("White", 2400, False),
+    ]
+    for group, (count, rows) in zip(found["race"], expected.to_numpy(), strict=True):
+        assert group.approval_rate == count / rows
+        assert group.interval == pytest.approx(
+            binomtest(count, rows).proportion_ci(method="wilson"), abs=1e-4
+        )
+    assert found["age"][-1].label == "over 61"
+
+
+def test_stand_ins_are_measured_on_known_values_or_not_at_all(book):
+    joined = book.index % 3 > 0
+    frame = book.assign(
+        age=book.age.where(joined),
+        debt_to_income=book.debt_to_income.where(joined),
+        disabled=book.index < 8,
     )
+    found = {
+        column.column: column.stand_ins for column in fairness(run_on(frame, only=["scorecard"]))
+    }
+    assert dict(found["age"]).get("debt_to_income", 0.5) < 0.7
+    assert found["disabled"] == []
 
 
 def test_a_strong_stand_in_goes_in_the_verdict(book, tmp_path):

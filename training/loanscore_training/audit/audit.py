@@ -3,17 +3,22 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from loanscore.arrays import Array, Floats
 from loanscore.deciding.screen import Segment
 from loanscore.errors import InvalidSetting, UnusableData
-from loanscore.registry.summary import AuditSummary, AuditWarning, DroppedRows, Finding
+from loanscore.registry.summary import AuditSummary, AuditWarning, Direction, DroppedRows, Finding
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.schema import Schema
+from loanscore_training.audit.directions import choose_directions
+from loanscore_training.audit.first_sight import at_first_sight
+from loanscore_training.audit.input_rules import with_rules
 from loanscore_training.audit.leaks import LeakHunt
-from loanscore_training.audit.protected import protected_attribute
-from loanscore_training.audit.vocabulary import after_the_loan, lenders_opinion
+from loanscore_training.audit.names import leaking_families
+from loanscore_training.audit.vocabulary import (
+    Vocabulary,
+    load_vocabulary,
+)
 from loanscore_training.data.book import Book, earnings, require_enough
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
 from loanscore_training.data.loans import Loans
@@ -31,18 +36,23 @@ class Audit:
     """Findings that `--keep` or `--use-protected` set aside."""
     warnings: list[Finding]
     dropped: list[DroppedRows]
+    directions: list[Direction]
+    gaps_that_mean_never: list[AuditWarning]
 
     @property
     def schema(self) -> Schema:
         return self.loans.schema
 
-    def summary(self, dropped_from_test: list[DroppedRows]) -> AuditSummary:
+    def summary(self, dropped_from_test: list[DroppedRows], inherited: list[str]) -> AuditSummary:
         return AuditSummary(
             inputs=self.schema.names,
             withheld=self.withheld,
             overridden=self.overridden,
             warnings=[AuditWarning(found.column, found.why) for found in self.warnings],
             dropped_rows=self.dropped + dropped_from_test,
+            directions=self.directions,
+            gaps_that_mean_never=self.gaps_that_mean_never,
+            inherited=inherited,
         )
 
 
@@ -50,7 +60,8 @@ def audit(book: Book) -> Audit:
     settings, y = book.settings, book.y[book.training]
     require_enough(y, "The training part of the table", least=10)
     _require_unrelated(y, book.groups[book.training])
-    findings = {name: found for name in _names(book) if (found := _at_first_sight(name, book))}
+    vocabulary = load_vocabulary(settings.vocabulary)
+    findings = {n: found for n in _names(book) if (found := at_first_sight(n, book, vocabulary))}
     suspects = {name: found.why for name, found in findings.items() if found.kind == "leak"}
     examined = [
         name
@@ -61,6 +72,7 @@ def audit(book: Book) -> Audit:
     hunt = LeakHunt(schema.fields, X, y, book.groups[book.training], keep=settings.keep)
     hunt.run({name: why for name, why in suspects.items() if name in schema.names})
     findings |= {name: Finding(name, "leak", why) for name, why in hunt.leaks.items()}
+    findings = _by_name(book, findings, vocabulary) | findings
     X, y = X[hunt.rows], y[hunt.rows]
     segments = tuple(batch.segment for batch in hunt.batches)
     rules = {segment.column for segment in segments}
@@ -72,6 +84,8 @@ def audit(book: Book) -> Audit:
         name: f for name, f in findings.items() if f not in overridden and name not in rules
     }
     schema, X = _settled(book, schema, X, withheld)
+    directions = choose_directions(schema, X, y, settings, vocabulary)
+    schema, nevers = with_rules(schema, X, directions, settings, vocabulary)
     why = (
         "Other columns pick them out too, so they were left out, and such applications are "
         "referred."
@@ -84,9 +98,32 @@ def audit(book: Book) -> Audit:
         segments,
         [withheld[name] for name in _names(book) if name in withheld],
         overridden,
-        _warnings(book, schema, X, y, hunt.auc),
+        _warnings(book, schema, hunt.auc),
         book.dropped + dropped,
+        directions,
+        nevers,
     )
+
+
+def _by_name(
+    book: Book, findings: dict[str, Finding], vocabulary: Vocabulary
+) -> dict[str, Finding]:
+    """Findings that give way to any from the evidence, and that `inputs` sets aside."""
+    settings, names = book.settings, [name for name in _names(book) if name != book.loan_date]
+    leaks = [name for name, f in findings.items() if f.kind == "leak" and name not in settings.keep]
+    found = {
+        n: Finding(n, "leak", why) for n, why in leaking_families(names, leaks, vocabulary).items()
+    }
+    why = (
+        "By its name it is the lender's own grade, price or estimate. A model that used it would "
+        "repeat past decisions, and could not run before it is set."
+    )
+    found |= {
+        n: Finding(n, "lenders_own", why)
+        for n in names
+        if vocabulary.names(vocabulary.lenders_own, n)
+    }
+    return {name: finding for name, finding in found.items() if name not in settings.inputs}
 
 
 def _amounts(book: Book, rows: Array) -> Floats | None:
@@ -116,48 +153,6 @@ def _overrides(finding: Finding, book: Book) -> bool:
     if finding.kind == "protected":
         return finding.column in book.settings.use_protected
     return finding.kind != "excluded" and finding.column in book.settings.keep
-
-
-def _at_first_sight(name: str, book: Book) -> Finding | None:
-    """What the settings, the name and the cells' form say, before any outcome is looked at."""
-    settings, column = book.settings, book.columns.get(name)
-    protection = protected_attribute(name, column)
-    if name in settings.protected:
-        protection = "It was named with --protected."
-    if protection and name in settings.keep and name not in settings.use_protected:
-        raise InvalidSetting(
-            f"--keep cannot override {name}, which is protected. {protection} If the law lets you "
-            f"score it, pass --use-protected {name}."
-        )
-    if not column or name in settings.exclude:
-        return Finding(name, "excluded", "It was named with --exclude.")
-    if protection:
-        return Finding(name, "protected", protection)
-    if name == settings.id:
-        return Finding(name, "identifier", "It was named with --id.")
-    if name == book.loan_date:
-        return None
-    if settings.inputs and name not in settings.inputs + settings.keep:
-        return Finding(name, "excluded", "It is not among --inputs.")
-    if column.finding and column.finding.kind != "warning":
-        return column.finding
-    if name not in settings.inputs and (why := after_the_loan(name)):
-        return Finding(name, "leak", why)
-    if isinstance(column.field, DateField):
-        if not book.loan_date:
-            why = (
-                "It is a date, and with no --date for the loan's own it cannot be made a duration."
-            )
-            return Finding(name, "unusable", why)
-        ahead = (column.values - book.columns[book.loan_date].values)[book.training]
-        # A month's grace, since one of the two may be recorded only by its month.
-        if (later := (ahead > 31).sum() / max((~np.isnan(ahead)).sum(), 1)) > 0.05:
-            why = (
-                f"It is later than the loan's own date, {book.loan_date}, in {later:.0%} of "
-                "its rows."
-            )
-            return Finding(name, "leak", why)
-    return None
 
 
 def _training_values(book: Book, names: list[str]) -> tuple[Schema, Floats]:
@@ -193,12 +188,6 @@ def _settled(
     schema, fields = schema.only(names), list[Field]()
     for field, values in zip(schema.fields, X.T, strict=True):
         field = with_ranges(field, values, required=field.name in book.settings.required)
-        if declared := book.settings.directions.get(field.name):
-            if isinstance(field, CategoryField):
-                raise InvalidSetting(
-                    f"directions: {field.name} holds categories, which have no order."
-                )
-            field = replace(field, direction=1 if declared == "raises" else -1)
         if field.name == own:
             field = replace(
                 field, typical=float(np.nanmax(book.columns[own].values[book.training]))
@@ -207,30 +196,11 @@ def _settled(
     return replace(schema, fields=tuple(fields)), X
 
 
-def _warnings(book: Book, schema: Schema, X: Floats, y: Array, power: float) -> list[Finding]:
+def _warnings(book: Book, schema: Schema, power: float) -> list[Finding]:
     warnings = []
-    for name, values in zip(schema.names, X.T, strict=True):
+    for name in schema.names:
         if (note := book.columns[name].finding) and note.kind == "warning":
             warnings.append(note)
-        if lenders_opinion(name):
-            why = (
-                "By its name it is the lender's own grade or price. A model that uses it repeats "
-                "past decisions, and cannot run before it is set. To leave it out: "
-                f"--exclude {name}"
-            )
-            warnings.append(Finding(name, "warning", why))
-        gaps = np.isnan(values)
-        if 0 < gaps.sum() < len(y) and name not in book.settings.required:
-            rate, usual = y[gaps].mean(), y[~gaps].mean()
-            if (
-                rate < 0.8 * usual
-                and hypergeom.cdf(y[gaps].sum(), len(y), y.sum(), gaps.sum()) < 0.002
-            ):
-                why = (
-                    f"A gap in it lowers the risk ({rate:.1%} defaults against {usual:.1%}), so an "
-                    "applicant gains by leaving it empty. Mark it as required to refer gaps."
-                )
-                warnings.append(Finding(name, "warning", why))
     for name in (*book.settings.required, *book.settings.directions):
         if name not in schema.names:
             why = "The config file has a rule for it, which has no effect: it is not an input."

@@ -11,7 +11,7 @@ from loanscore_training.audit.probe import Probe, alone
 from loanscore_training.audit.slices import PURITY, Slice, certain_flag, telling_slice
 
 TOO_GOOD = 0.92
-"""An AUC that no one honest input reaches, and from which no honest model falls off a cliff."""
+"""From this AUC a leak is suspected: in one column, or in a model that collapses without one."""
 _PICKED_OUT = 0.97
 _MOST_PEELED = 12
 
@@ -25,6 +25,8 @@ class LeakHunt:
         self._fields = {field.name: field for field in fields}
         self._X, self._y, self._groups, self._keep = X, y, groups, keep
         self.leaks: dict[str, str] = {}
+        self._followed: dict[str, str] = {}
+        """For a column that is a leak only for following another, that other."""
         self.batches: list[Slice] = []
         self.rows: Bools = np.ones(len(y), dtype=bool)
         self.auc = 0.5
@@ -44,6 +46,11 @@ class LeakHunt:
         self._find_derived()
         while self._peel():
             self._find_derived()
+        kept = set(self._keep)
+        for name, leak in self._followed.items():  # A leak comes before those that follow it.
+            if leak in kept:
+                kept.add(name)
+                del self.leaks[name]
 
     @property
     def _allowance(self) -> float:
@@ -118,7 +125,7 @@ class LeakHunt:
             sides = (y[gaps], y[~gaps])
             gaps_tell = min(map(len, sides)) >= 5 and max(side.mean() for side in sides) >= PURITY
             for name in self._left():
-                # What a leak was itself computed from, such as the amount lent, tells far less.
+                # A leak's own sources, such as the amount lent, predict far less, and so stay.
                 rival = power[name] >= max(0.75 * power[leak], 0.05)
                 ordered = not isinstance(self._fields[name], CategoryField)
                 if gaps_tell and (np.isnan(self._values(name)) == gaps).all():
@@ -127,11 +134,13 @@ class LeakHunt:
                     self.leaks[name] = (
                         f"It follows {leak}, at a rank correlation of {likeness:.2f}."
                     )
+                if name in self.leaks:
+                    self._followed[name] = leak
 
     def _peel(self) -> bool:
         """Withhold the probe's favourite column again and again, and look for a cliff."""
         probe, left = self._probe(self.rows, self._y[self.rows]), self._left()
-        # A table that is known to hold the future gets less benefit of the doubt.
+        # Once one leak has been found, a lower AUC is enough to look for another.
         high = (0.85 if self.leaks else TOO_GOOD) + self._allowance
         trail = [probe.read(left)]
         self.auc = trail[0].auc
@@ -142,7 +151,7 @@ class LeakHunt:
                 break
         else:
             return False
-        # Honest columns may have been peeled on the way. They bring back little by themselves.
+        # A removed column is a leak only if putting it back restores half of the lost AUC.
         floor, peak = trail[-1].auc, trail[-2].auc
         for name in [reading.top for reading in trail[:-1]]:
             power = peak if name == trail[-2].top else probe.read([*left, name]).auc

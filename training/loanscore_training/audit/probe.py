@@ -29,7 +29,7 @@ _PARAMETERS = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class ProbeResult:
     auc: float
     top: str
     """The column that the model leant on most."""
@@ -44,10 +44,10 @@ class Probe:
         self._X, self._y = X[rows], y[rows]
         self._folds = assign_folds(self._y, groups[rows], 0, _FOLDS)
 
-    def read(self, names: Sequence[str]) -> Reading:
+    def read(self, names: Sequence[str]) -> ProbeResult:
         """The cross-validated AUC from these columns."""
         if not names:
-            return Reading(0.5, "")
+            return ProbeResult(0.5, "")
         X = self._X[:, [self._fields[name][0] for name in names]]
         kinds = [isinstance(self._fields[name][1], CategoryField) for name in names]
         tasks = [(X, self._y, self._folds == fold, kinds) for fold in range(_FOLDS)]
@@ -55,7 +55,7 @@ class Probe:
         for fold, (predicted, gain) in enumerate(in_parallel(_fit_fold, tasks)):
             risk[self._folds == fold] = predicted
             gains += gain
-        return Reading(auc(self._y, risk).value, names[int(gains.argmax())])
+        return ProbeResult(auc(self._y, risk).value, names[int(gains.argmax())])
 
 
 def alone(field: Field, values: Floats, y: Array) -> float:

@@ -1,88 +1,147 @@
-"""Attributes that fair-lending law keeps out of a score, known by their names or their values."""
+"""Attributes that fair-lending law keeps out of a score, known by name, by values or by shape."""
 
 import re
+from functools import cache
 
 import numpy as np
+from babel import Locale
+from babel.core import get_global
 
-from loanscore.names import fold, words
-from loanscore.schema.fields import CategoryField
+from loanscore.arrays import Floats
+from loanscore.schema.fields import CategoryField, NumberField
+from loanscore_training.audit.vocabulary import Attribute, Vocabulary, spoken
 from loanscore_training.data.recognition import Recognised
 
-_NAMES = {
-    "sex": r"(app(licant)?|borrower|cust(omer)?|client)?sex[eo]?|\w*gender"
-    r"|geschlecht|g[eé]nero|(fe)?male|salutation|pregnan\w+",
-    "a birth date": r"\w*birth\w*|dob|yob|born|geburts\w+|nacimiento|naissance",
-    "marital status": r"marital\w*|marstat|marriage|married|divorced|widowed|spouse|familienstand"
-    r"|(family|civil) stat(us|e)|estado civil",
-    "race": r"race|racial|ethnic\w*|hispanic|latino|skin colou?r|caste|minority",
-    "religion": r"religio\w+|faith|creed",
-    "national origin or citizenship": r"nationality|\w*citizen\w*|foreign(er| worker| national)"
-    r"|^foreign$|(national|country of) origin|(origin|native) country|immigra\w+|native language"
-    r"|visa (status|type)|residency status",
-    "public assistance": r"(public|social) assistance|welfare|food stamps?|snap|tanf"
-    r"|(receives?|on|state|social|government) benefits?",
-    "a postcode": r"zip\w*|post(al)? ?code|postal|plz|pin ?code|census tract",
-}
-_AGE = re.compile(
-    r"\b((cust|customer|applicant|borrower|client|person|user)?age(group|band|range|years|yrs|at\w+)?"
-    r"|years old|edad|âge|(kunden|lebens)?alter|idade|leeftijd)\b"
+_LANGUAGES = [
+    "en",
+    "zh",
+    "hi",
+    "es",
+    "fr",
+    "ar",
+    "bn",
+    "pt",
+    "ru",
+    "ur",
+    "id",
+    "ms",
+    "de",
+    "ja",
+    "tr",
+    "ko",
+    "vi",
+    "it",
+    "fa",
+    "pl",
+    "nl",
+    "th",
+    "sw",
+    "uk",
+    "ta",
+    "sv",
+]
+_POSTCODE = re.compile(
+    r"(?i)\d{2,4}[x*]{1,3}|\d{5}-\d{3,4}|\d\d-\d{3}|\d{3}-\d{4}|\d{4} ?[a-z]{2}"
+    r"|[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d"
 )
-_THINGS = re.compile(
-    r"\b(vehicle|veh|car|auto|asset|collateral|equipment|property|building|house|home|dwelling"
-    r"|account|accounts|acct?|loan|credit|cl|line|lines|trade|trades|tradeline|tl|file|history|bureau"
-    r"|business|company|firm|device|phone|email|domain|card|oldest|newest|debt|invoice|mortgage"
-    r"|employment|job|relationship)\b"
-)
-_PERSON = re.compile(r"\b(applicant|borrower|holder|owner|age at|(customer|client) age|age band)\b")
-_VALUES = {
-    "sex": (r"(fe)?male|m|f|wom[ae]n|m[ae]n|mrs?\.?|ms\.?|miss|(fe)?male\W.*", 2),
-    "marital status": (
-        r"(un|never |not )?married.*|single\W*(not married)?|divorced|widow\w*|separated",
-        2,
-    ),
-    "race": (
-        r"white|black.*|asian|hispanic.*|latino|caucasian|african.american|native american",
-        3,
-    ),
-    "religion": (
-        r"christian|muslim|islam|jewish|hindu|buddhist|catholic|protestant|sikh|atheist",
-        2,
-    ),
-    "national origin or citizenship": (
-        r"(non.?|us |u\.s\. )?citizen|permanent resident|foreign.*",
-        2,
-    ),
-    "public assistance": (r"public assistance|welfare|food stamps", 1),
-    "a postcode": (
-        r"\d{3}xx|\d{5}-\d{4}|[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}|[a-z]\d[a-z] \d[a-z]\d",
-        5,
-    ),
-}
+_REGION = re.compile(r"\b(state|st|province|region|county|canton|estado|uf)\b")
 
 
-def protected_attribute(name: str, column: Recognised | None) -> str | None:
+def protected_attribute(name: str, column: Recognised | None, vocabulary: Vocabulary) -> str | None:
     """Why a column is protected, or None if it is not."""
-    spoken = " ".join(words(name))
-    if is_age(name):
-        return "By its name it holds a person's age."
-    for attribute, pattern in _NAMES.items():
-        if re.search(rf"\b({pattern})\b", spoken):
-            return f"By its name it holds {attribute}."
+    for key, attribute in vocabulary.attributes.items():
+        if _is_age(name, vocabulary) if key == "age" else vocabulary.names(attribute, name):
+            return f"By its name it holds {attribute.what}."
     if column and isinstance(column.field, CategoryField):
         known = column.values[~np.isnan(column.values)].astype(int)
         counts = np.bincount(known, minlength=column.field.levels)
-        top = np.argsort(-counts, kind="stable")[:2000]
-        for attribute, (pattern, least) in _VALUES.items():
-            hits = [at for at in top if re.fullmatch(pattern, fold(column.field.categories[at]))]
-            # Public assistance is one source of income among several, however few receive it.
-            share = 0 if least == 1 else 0.5
-            if all(len(column.field.categories[at]) == 1 for at in hits):
-                share = 0.9  # M and F, beside W, are more likely monthly and fortnightly.
-            if len(hits) >= least and counts[hits].sum() > share * counts[top].sum():
-                return f"By its values it holds {attribute}."
+        top = np.argsort(-counts, kind="stable")[:500]
+        shares = {
+            column.field.categories[at]: counts[at] / counts[top].sum() for at in top if counts[at]
+        }
+        if what := _by_values(name, shares, vocabulary):
+            return f"By its values it holds {what}."
+    elif column and ages_in_years(column, vocabulary) is not None:
+        return "Its values are spread as adults' ages are, and its name says nothing else."
     return None
 
 
-def is_age(name: str) -> bool:
-    spoken = " ".join(words(name))
-    return bool(_AGE.search(spoken) and (_PERSON.search(spoken) or not _THINGS.search(spoken)))
+def _is_age(name: str, vocabulary: Vocabulary) -> bool:
+    readings = vocabulary.readings(name)
+    of_a_person = vocabulary.persons.within(*readings) or not vocabulary.things.within(*readings)
+    return of_a_person and vocabulary.names(vocabulary.attributes["age"], name)
+
+
+def ages_in_years(column: Recognised, vocabulary: Vocabulary) -> Floats | None:
+    """The column as people's ages, if it holds them in years or in days."""
+    name, present = column.field.name, column.values[~np.isnan(column.values)]
+    if not isinstance(column.field, NumberField) or not len(present):
+        return None
+    in_days = np.median(np.abs(present)) > 5000
+    ages = np.floor(np.abs(column.values) / 365.25) if in_days else column.values
+    least, young, middle, old = np.nanquantile(ages, [0.002, 0.05, 0.5, 0.99])
+    if _is_age(name, vocabulary) or vocabulary.names(vocabulary.attributes["birth"], name):
+        return ages if 10 < middle < 100 else None
+    readings = vocabulary.readings(name)
+    if vocabulary.known_input(name)[0] or any(
+        listed.within(*readings) for listed in (vocabulary.measures, vocabulary.things)
+    ):
+        return None
+    levels = np.unique(ages[(ages >= young) & (ages <= old)])
+    # Nobody borrows before adulthood, and every year of age after it is met with.
+    shaped = 16 <= least <= 26 and young <= 32 and 27 <= middle <= 58 and 52 <= old <= 95
+    whole = not (present % 1).any() and len(levels) >= 0.8 * (old - young)
+    return ages if shaped and whole and (not in_days or present.max() < 0) else None
+
+
+def _by_values(name: str, shares: dict[str, float], vocabulary: Vocabulary) -> str | None:
+    """`shares` has each category's share of the rows."""
+    said = {label: spoken(label) for label in shares}
+    for attribute in vocabulary.attributes.values():
+        if _holds(attribute, shares, said):
+            return attribute.what
+    coded = [label for label in shares if _POSTCODE.fullmatch(label)]
+    if len(coded) >= 5 and sum(map(shares.__getitem__, coded)) > 0.5:
+        return vocabulary.attributes["place"].what
+    peoples, origin = _countries_and_languages(), vocabulary.attributes["origin"]
+    named = [label for label, text in said.items() if text in peoples or origin.values.equal(text)]
+    if len(named) >= max(2, len(shares) / 2) and sum(map(shares.__getitem__, named)) > 0.5:
+        return "countries, nationalities or languages"
+    # Short codes are alike by chance, as a state's is to a country's. So nearly all must fit.
+    countries = sum(share for label, share in shares.items() if label in _country_codes())
+    if countries > 0.97 and len(shares) >= 3 and not _REGION.search(spoken(name)):
+        return "countries"
+    languages = {label[:2] for label in shares if re.fullmatch(r"[a-z]{2}([-_][A-Z]{2})?", label)}
+    if "en" in languages and len(languages.intersection(_LANGUAGES)) >= max(2, 0.8 * len(shares)):
+        return "languages"
+    return None
+
+
+def _holds(attribute: Attribute, shares: dict[str, float], said: dict[str, str]) -> bool:
+    if any(map(attribute.unless.equal, said.values())):
+        return False
+    # A value may say two things at once, as `female, divorced` does.
+    parts = {
+        label: {text, *map(spoken, re.split(r"[:,/;]", label))} for label, text in said.items()
+    }
+    hits = [label for label in shares if any(map(attribute.values.equal, parts[label]))]
+    needed = 0.0 if attribute.least == 1 else 0.5
+    if all(len(label) == 1 and label.isascii() for label in hits):
+        needed = 0.9  # M and F, beside W, are more likely monthly and fortnightly.
+    return len(hits) >= attribute.least and sum(map(shares.__getitem__, hits)) > needed
+
+
+@cache
+def _countries_and_languages() -> frozenset[str]:
+    """Their names in each of `_LANGUAGES`, from CLDR. A language's is often its people's too."""
+    names: set[str] = set()
+    for locale in map(Locale, _LANGUAGES):
+        names.update(name for code, name in locale.territories.items() if code.isalpha())
+        names.update(name for code, name in locale.languages.items() if len(code) == 2)
+    return frozenset(text for text in map(spoken, names) if len(text) > 3 or not text.isascii())
+
+
+@cache
+def _country_codes() -> frozenset[str]:
+    codes = [*Locale("en").territories, *get_global("territory_aliases")]
+    return frozenset(code for code in codes if code.isalpha())

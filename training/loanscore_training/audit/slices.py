@@ -24,7 +24,7 @@ class Slice:
     share: float
     """Of all defaults."""
     label: bool
-    """Whether it is a gap or one value, which may mark a batch of loans. A cut's side does not."""
+    """True for a gap or one value, which may mark a batch of loans. False for a range."""
 
     @property
     def evidence(self) -> str:

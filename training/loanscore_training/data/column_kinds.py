@@ -11,6 +11,7 @@ from loanscore.schema.dates import read_date
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField, category_key
 from loanscore.schema.numbers import BLANK_WORDS, Written, read_amount
 from loanscore.tables.cells import Column
+from loanscore_training.data.category_order import in_order
 from loanscore_training.data.unusable import MONEY
 
 _DATE_WORDS = {"date", "dt", "dob", "vintage", "yyyymm", "yyyymmdd", "timestamp", "period"}
@@ -83,7 +84,8 @@ def _categories(name: str, column: Column) -> CategoryField:
     for text, _ in Counter(column.counts).most_common():
         key = category_key(text)
         labels.setdefault(key, key if re.fullmatch(r"-?\d+\.0", text) else " ".join(text.split()))
-    return CategoryField(name=name, categories=tuple(labels[key] for key in sorted(labels)))
+    field = CategoryField(name=name, categories=tuple(labels[key] for key in sorted(labels)))
+    return in_order(field, ()) if len(labels) <= _MOST_LEVELS else field
 
 
 def _are_codes(name: str, column: Column, values: Floats, typed_category: bool) -> bool:

@@ -17,10 +17,11 @@ def least_rows(rows: int) -> int:
 
 
 def pool_rare(field: CategoryField, values: Floats) -> tuple[CategoryField, Floats]:
-    """Keep the categories that `values` holds, pooling the rare. Also gives old codes' new ones."""
+    """Keep the categories that `values` holds, pooling the rare. Also maps old codes to new."""
     counts = np.bincount(values[~np.isnan(values)].astype(int), minlength=field.levels)
     common = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
     common = common[counts[common] >= least_rows(len(values))]
+    common = np.union1d(common, np.arange(field.ordered))  # Each has its neighbours to go by.
     rare = np.setdiff1d(np.flatnonzero(counts), common)
     codes = np.full(field.levels, float(len(common)))
     codes[common] = np.arange(len(common))

@@ -17,9 +17,10 @@ from loanscore.schema.notation import TableNotation
 from loanscore.schema.numbers import read_number
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
+from loanscore_training.data.category_order import in_order
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.field_profiles import least_rows
-from loanscore_training.data.unusable import unusable
+from loanscore_training.data.unusable import MONEY, unusable
 from loanscore_training.settings import FieldSettings
 
 _MOST_STRAYS = 50
@@ -56,6 +57,8 @@ def _read(
         field = _with_marks(field, column, notation, sheet)
     elif isinstance(field, DateField):
         field = replace(field, day_first=notation.of(field).day_first)
+    elif declared.order:
+        field = in_order(field, declared.order)
     parsed = parse_column(field, column, notation)
     for row, fault in parsed.faults.items():
         if isinstance(fault, AmbiguousValue):
@@ -80,7 +83,7 @@ def _with_codes(
 ) -> tuple[NumberField, ParsedColumn]:
     """Give each frequent word a value of its own, and move declared codes out of the amounts.
 
-    Those values lie far below every real one, where a real one would be referred.
+    These placeholders lie so far below the range that a real value there would be referred.
     """
     texts, positions = column.distinct
     unread = {row: texts[positions[row]] or "" for row in parsed.faults}
@@ -125,13 +128,18 @@ def _with_marks(
         return field
     found = notation.of(field)
     mark = found.decimal or found.decimal_elsewhere
-    texts, positions = column.typed_in.distinct
+    texts, positions = column.written_cells.distinct
     numbers = {
         at: written for at, text in enumerate(texts) if text and (written := read_number(text))
     }
     doubtful = [at for at, written in numbers.items() if written.ambiguous]
     commas = any("." not in written.readings for written in numbers.values())
-    if not mark and doubtful and (sheet.semicolons or commas):
+    # A program writes `992.000` beside `7.939`, or else some number with fewer decimals.
+    by_hand = len(doubtful) >= 10 and (
+        MONEY.search(field.name)
+        or any(w.digits.isdigit() and float(w.digits) for w in numbers.values())
+    )
+    if not mark and doubtful and (sheet.semicolons or commas or by_hand):
         row = int(np.argmax(positions == doubtful[0]))
         raise UnreadableTable(
             f"{sheet.place(row)}, column {field.name}: {texts[doubtful[0]]!r} could have a decimal "

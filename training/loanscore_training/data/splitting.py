@@ -15,7 +15,7 @@ FOLDS = 5
 
 
 def fingerprints(columns: Sequence[Floats]) -> Array | None:
-    """Equal for rows that repeat. None if there are so few possible rows that any may coincide."""
+    """Equal for rows that repeat, or else NaN. None if any two rows may well coincide."""
     chance = float(len(columns[0]))
     for values in columns:
         counts = np.unique(values, return_counts=True)[1]
@@ -23,7 +23,10 @@ def fingerprints(columns: Sequence[Floats]) -> Array | None:
     if chance > 0.2:
         return None
     frame = pd.DataFrame({at: values + 0.0 for at, values in enumerate(columns)})
-    return np.asarray(pd.util.hash_pandas_object(frame, index=False))
+    kinds = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+    sizes = np.bincount(kinds)
+    # Many rows that are alike, such as borrowers with no bureau file, are a segment.
+    return np.where(sizes[kinds] >= max(10, 5 * np.median(sizes)), np.nan, kinds)
 
 
 def related(rows: int, keys: Sequence[Array | None]) -> Array:

@@ -41,7 +41,7 @@ def unusable(field: Field, values: Floats) -> Finding | None:
         steps = np.diff(np.unique(present))
         if np.mean(steps == 1) > 0.75:
             return Finding(field.name, "identifier", f"It is a running number, with {count}.")
-        # Sums of money this large are rounded, or have a long tail.
+        # Large, unrounded and evenly spread numbers are ids. Sums of money are not like that.
         middle, unrounded = np.median(present), np.mean(present % 10 != 0) > 0.8
         even = present.min() >= 1e4 and middle >= 1e6 and present.max() < 3 * middle
         if unrounded and even and not MONEY.search(field.name):

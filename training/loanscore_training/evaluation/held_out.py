@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loanscore.arrays import Bools
-from loanscore.deciding.screen import Screen
+from loanscore.deciding.screen import Screen, Screened
 from loanscore.errors import UnusableData
 from loanscore.registry.summary import DroppedRows
 from loanscore.tables.sheet import Sheet
@@ -18,7 +17,7 @@ from loanscore_training.data.loans import Loans
 class TestRows:
     sheet: Sheet
     loans: Loans
-    referred: Bools
+    screened: Screened
     dropped: list[DroppedRows]
 
 
@@ -40,4 +39,4 @@ def screened_test_rows(book: Book, audited: Audit) -> TestRows:
     loans = Loans(schema, screened.X, y, np.arange(len(y)), earnings(book, y, amounts))
     why = "They are test rows of the kind that gives its outcome away, so they prove nothing."
     dropped = [DroppedRows(int((~kept).sum()), why)] * (not kept.all())
-    return TestRows(sheet, loans, screened.referred, dropped)
+    return TestRows(sheet, loans, screened, dropped)

@@ -3,11 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
 
+from loanscore.arrays import Floats
+from loanscore.deciding.assessor import Assessor
+from loanscore.deciding.screen import Screened
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import InvalidSetting
 from loanscore.scoring.model import Model
 from loanscore.statistics import log_loss
+from loanscore_training.data.loans import Loans
 from loanscore_training.fitting.calibration import calibrate
 from loanscore_training.fitting.cutoffs import ScoredLoans, choose_cutoff
 from loanscore_training.fitting.reference_rows import reference_rows
@@ -31,10 +36,25 @@ def contender(name: str, fitted: Fitted, found: Search) -> Contender:
     calibration = calibrate(raw, study.y, share=RECIPES[name].share)
     log_odds, probability = calibration.apply(raw)
     reference = reference_rows(study.loans, fitted, study.settings.seed)
-    model = Model(fitted.encoding, fitted.scorer, calibration, reference, fitted.keeps_directions)
-    scored = ScoredLoans(study.held_out_loans, probability, np.zeros(len(raw), bool))
+    schema, declared = study.loans.schema, study.settings.directions
+    scored_names = [schema.names[at] for at in fitted.encoding.columns]
+    keeps = fitted.bound or all(declared.get(name, "free") == "free" for name in scored_names)
+    model = Model(fitted.encoding, fitted.scorer, calibration, reference, keeps, fitted.bound)
+    scored = _with_referrals(study.held_out_loans, probability, model)
     strategy = Strategy(choose_cutoff(study.settings, scored))
     return Contender(model, strategy, log_loss(study.y, log_odds), scored)
+
+
+def _with_referrals(loans: Loans, probability: Floats, model: Model) -> ScoredLoans:
+    """The folds' models are gone, so what a filled gap adds to the odds is the final model's."""
+    assessor = Assessor(loans.schema, (), model)
+    screened, worst = assessor.screen.apply(loans.X), probability.copy()
+    rows = screened.flags.any(axis=1)
+    flagged = Screened(screened.X[rows], screened.flags[rows], screened.referred[rows])
+    own = model.probability(flagged.X)
+    added = logit(assessor.worst(flagged, own)) - logit(own)
+    worst[rows] = np.where(added > 0, expit(logit(probability[rows]) + added), probability[rows])
+    return ScoredLoans(loans, probability, screened.referred, worst)
 
 
 def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str:
@@ -46,4 +66,5 @@ def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str
             f"{settings.champion or ', '.join(contenders)} cannot promise the directions in the "
             "config file, so it cannot be champion. Use boosted, scorecard or blend."
         )
-    return min(eligible, key=lambda name: contenders[name].loss)
+    bound = [name for name in eligible if contenders[name].model.bound]
+    return min(bound or eligible, key=lambda name: contenders[name].loss)

@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
-from loanscore.deciding.strategy import Strategy
+from loanscore.deciding.strategy import REFER, Strategy
 from loanscore.errors import InvalidSetting
 from loanscore.registry.summary import CutoffEffect
-from loanscore.statistics import ks
 from loanscore_training.data.loans import Loans
 from loanscore_training.settings import CUTOFF_RULES, Settings
 
@@ -31,9 +30,14 @@ class ScoredLoans:
     loans: Loans
     probability: Floats
     referred: Bools
+    worst: Floats
+    """Each loan's highest probability with one of its gaps filled in."""
 
     def approved(self, strategy: Strategy) -> Bools:
-        return strategy.approves(self.probability, self.referred)
+        return strategy.approves(self.probability, self.referred, self.worst)
+
+    def referrals(self, strategy: Strategy) -> Bools:
+        return np.asarray(strategy.decide(self.probability, self.referred, self.worst) == REFER)
 
     def effect(self, strategy: Strategy) -> CutoffEffect:
         approved, loans = self.approved(strategy), self.loans
@@ -47,7 +51,7 @@ class ScoredLoans:
     @cached_property
     def tradeoff(self) -> Tradeoff:
         """The effects of all cutoffs at once, to choose among and to draw."""
-        levels, which = np.unique(self.probability, return_inverse=True)
+        levels, which = np.unique(self.worst, return_inverse=True)
         earnings = 0.0 if self.loans.earnings is None else self.loans.earnings
         approved, defaults, profit = (
             np.bincount(which, ~self.referred * each).cumsum()
@@ -63,7 +67,7 @@ class ScoredLoans:
 
 def cutoff_rule(settings: Settings) -> str:
     given = [rule for rule in CUTOFF_RULES if getattr(settings, rule) is not None]
-    return given[0] if given else "profit" if settings.business else "ks"
+    return given[0] if given else "profit" if settings.business else "default_rate"
 
 
 def choose_cutoff(settings: Settings, scored: ScoredLoans) -> float:
@@ -77,11 +81,15 @@ def choose_cutoff(settings: Settings, scored: ScoredLoans) -> float:
         return float(curve.cutoff[within[-1]] if len(within) else probability.min())
     if settings.business:
         return float(curve.cutoff[curve.profit.argmax()])
-    return ks(scored.loans.y, probability)[1]
+    # The stand-in declines as many loans as defaulted, or as nearly as ties allow.
+    levels, counts = np.unique(probability, return_counts=True)
+    above = len(probability) - counts.cumsum()
+    at = int(np.abs(above - scored.loans.y.sum()).argmin())
+    return float((levels[at] + np.append(levels, 1)[at + 1]) / 2)
 
 
 def require_reachable(settings: Settings, curve: Tradeoff) -> None:
-    """For the champion: a bad rate that only a handful of loans meet is no policy."""
+    """Refuse a `max_bad_rate` that can be met only by approving under 1% of loans."""
     lowest = curve.bad_rate[curve.approval_rate >= 0.01].min()
     if settings.max_bad_rate is not None and lowest > settings.max_bad_rate:
         raise InvalidSetting(

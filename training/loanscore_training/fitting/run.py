@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from threadpoolctl import threadpool_limits
 
 from loanscore.arrays import Bools, Floats
+from loanscore.deciding.assessor import Assessor
 from loanscore.deciding.strategy import Strategy
 from loanscore.tables.sheet import Sheet
 from loanscore_training.audit.audit import Audit, audit
@@ -15,6 +17,8 @@ from loanscore_training.evaluation.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.champion import Contender, choose_champion, contender
 from loanscore_training.fitting.cutoffs import ScoredLoans, require_reachable
 from loanscore_training.fitting.search import Progress, Search, chosen_models, fit_winners, search
+from loanscore_training.recipes import RECIPES
+from loanscore_training.recipes.boosted import Unbound
 from loanscore_training.recipes.recipe import Fitted
 from loanscore_training.settings import Settings
 
@@ -35,10 +39,19 @@ class Run:
     def strategy(self) -> Strategy:
         return self.contenders[self.champion].strategy
 
-    @property
+    @cached_property
+    def assessor(self) -> Assessor:
+        return Assessor(
+            self.audit.schema, self.audit.segments, self.contenders[self.champion].model
+        )
+
+    @cached_property
     def tested(self) -> ScoredLoans:
         """The test rows under the champion."""
-        return ScoredLoans(self.test.loans, self.probabilities[self.champion], self.test.referred)
+        risk, screened = self.probabilities[self.champion], self.test.screened
+        return ScoredLoans(
+            self.test.loans, risk, screened.referred, self.assessor.worst(screened, risk)
+        )
 
     @property
     def too_risky(self) -> dict[str, Bools]:
@@ -61,6 +74,8 @@ def run_book(book: Book, progress: Progress) -> Run:
     models = chosen_models(book.settings)
     audited = audit(book)
     test_rows = screened_test_rows(book, audited)  # Now, so that a bad --test costs no waiting.
+    if any(audited.loans.directions) and {"boosted", "blend", "scorecard"}.intersection(models):
+        models.append(Unbound.name)
     found, fitted, contenders = fit_models(audited.loans, book.settings, models, progress)
     champion = choose_champion(contenders, book.settings)
     require_reachable(book.settings, contenders[champion].out_of_fold.tradeoff)
@@ -80,5 +95,5 @@ def fit_models(
         return (
             found,
             fitted,
-            {name: contender(name, fitted[name], found) for name in models},
+            {name: contender(name, fitted[name], found) for name in models if RECIPES[name].served},
         )

@@ -41,7 +41,7 @@ def chosen_models(settings: Settings) -> list[str]:
 def search(loans: Loans, settings: Settings, models: Sequence[str], progress: Progress) -> Search:
     size, groups = len(loans), loans.groups
     wanted = {*models, *(part for name in models for part in RECIPES[name].needs)}
-    names = [name for name in RECIPES if name in wanted]
+    names = [name for name in RECIPES if name in wanted and RECIPES[name].suits(loans)]
     fold_of = assign_folds(loans.y, groups, settings.seed)
     if size <= 1.25 * settings.sample:
         study = Study(loans, settings, fold_of, FOLDS)
@@ -77,14 +77,12 @@ def _try(
             candidates = [winners[name].params]
         else:
             candidates = recipe.candidates(study.settings, best)
-        if candidates:
-            plural = "s" * (len(candidates) > 1)
-            progress(
-                f"Cross-validating {name}: {len(candidates)} setting{plural}, "
-                f"{len(study.loans):,} rows"
-            )
-            trials[name] = recipe.trials(study, candidates, best)
-            best[name] = max(trials[name], key=lambda trial: trial.merit)
+        plural = "s" * (len(candidates) > 1)
+        progress(
+            f"Cross-validating {name}: {len(candidates)} setting{plural}, {len(study.loans):,} rows"
+        )
+        trials[name] = recipe.trials(study, candidates, best)
+        best[name] = max(trials[name], key=lambda trial: trial.merit)
     return trials, best
 
 

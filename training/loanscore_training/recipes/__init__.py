@@ -1,7 +1,7 @@
 """Every model is one recipe, listed here after those that it needs."""
 
 from loanscore_training.recipes.blend import Blend
-from loanscore_training.recipes.boosted import Boosted, Smoothed
+from loanscore_training.recipes.boosted import Boosted, Smoothed, Unbound
 from loanscore_training.recipes.forest import Forest
 from loanscore_training.recipes.hybrid import Hybrid
 from loanscore_training.recipes.knn import Knn, Wfvann
@@ -11,5 +11,16 @@ from loanscore_training.recipes.wide_forest import WideForest
 
 RECIPES: dict[str, Recipe] = {
     recipe.name: recipe()
-    for recipe in (Knn, Wfvann, Forest, Hybrid, Boosted, Scorecard, Smoothed, WideForest, Blend)
+    for recipe in (
+        Knn,
+        Wfvann,
+        Forest,
+        Hybrid,
+        Boosted,
+        Scorecard,
+        Smoothed,
+        Unbound,
+        WideForest,
+        Blend,
+    )
 }

@@ -7,12 +7,14 @@ import numpy as np
 from scipy.special import logit, xlogy
 from sklearn.isotonic import isotonic_regression
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
+from loanscore_training.audit.directions import ordinary
+from loanscore_training.recipes.bound_columns import special_borders
 from loanscore_training.recipes.compiling import Tree
 
-_SMALLEST = 0.02
-"""A bin's least share of the rows. Gaps and bureau codes get a bin however few they are."""
+_SMALLEST, _SMALLEST_AT_END = 0.05, 0.02
+"""A bin's least share of the rows. Gaps and codes get a bin however few they are."""
 _LEAST_GAIN = 1.0
 """In log-likelihood: what a cut must explain to pay for its one parameter."""
 _PRIOR = 5.0
@@ -39,12 +41,20 @@ class Binning:
                 np.flatnonzero(self.groups == at).tolist() for at in range(len(self.edges) + 1)
             ]
             return [", ".join(map(field.code_label, codes)) for codes in members] + ["(empty)"]
+        codes = field.codes if isinstance(field, NumberField) else ()
+        named = {
+            int(self.bins(np.array([code]))[0]): field.code_label(code)
+            for code in codes
+            if isinstance(field, NumberField)
+        }
         unit = " months" * isinstance(field, DateField)
-        edges = [f"{round(edge, 4) if abs(edge) >= 1 else edge:,.10g}{unit}" for edge in self.edges]
-        if not edges:
-            return ["any value", "(empty)"]
+        cuts = np.setdiff1d(self.edges, special_borders(field))
+        edges = [f"{round(edge, 4) if abs(edge) >= 1 else edge:,.10g}{unit}" for edge in cuts]
         between = [f"over {low}, up to {high}" for low, high in pairwise(edges)]
-        return [f"up to {edges[0]}", *between, f"over {edges[-1]}", "(empty)"]
+        ranges = iter(
+            [f"up to {edges[0]}", *between, f"over {edges[-1]}"] if edges else ["any value"]
+        )
+        return [named.get(at) or next(ranges) for at in range(len(self.edges) + 1)] + ["(empty)"]
 
     def tree(self, column: int, values: Floats) -> Tree:
         """A balanced search among the bins, under a root that sends gaps to the right."""
@@ -69,30 +79,31 @@ class Binning:
         )
 
 
-def bin_column(field: Field, values: Floats, y: Array, most: int, direction: int) -> Binning:
+def bin_column(field: Field, values: Floats, y: Array, most: int) -> Binning:
     present, rate, groups = ~np.isnan(values), y.mean(), None
-    if isinstance(field, CategoryField):
+    if isinstance(field, CategoryField) and not field.direction:
         codes = values[present].astype(int)
         loans = np.bincount(codes, minlength=field.levels)
         defaults = np.bincount(codes, y[present], minlength=field.levels)
         ranks = (
             ((defaults + 6 * _PRIOR * rate) / (loans + 6 * _PRIOR)).argsort(kind="stable").argsort()
         )
-        edges = _best_edges(ranks[codes].astype(float), y[present], most)
+        edges = cuts = _best_edges(ranks[codes].astype(float), y[present], most, 0)
         groups = np.searchsorted(edges, ranks)
     else:
-        special = np.array(field.codes if isinstance(field, NumberField) else ())
-        ordinary = present & ~np.isin(values, special)
-        # A low code ends a bin. A high one has the bin below it end just short of it.
-        around = np.where(special < 0, special, special - 1)
-        edges = np.union1d(_best_edges(values[ordinary], y[ordinary], most), around)
+        usual = ordinary(field, values)
+        cuts = _best_edges(values[usual], y[usual], most, field.direction)
+        edges = np.union1d(cuts, special_borders(field))
+        if isinstance(field, CategoryField):
+            groups = np.searchsorted(edges, np.arange(field.levels))
     bins = _bins(values, edges, groups)
     loans = np.bincount(bins, minlength=len(edges) + 2)
     rates = (np.bincount(bins, y, minlength=len(loans)) + _PRIOR * rate) / (loans + _PRIOR)
-    if direction:
-        weights = loans[:-1] + _PRIOR
-        rates[:-1] = isotonic_regression(
-            rates[:-1], sample_weight=weights, increasing=direction > 0
+    if field.direction and len(cuts):  # The prior pulls small bins further, and may reorder them.
+        first = int(np.searchsorted(edges, cuts[0]))
+        ordered = slice(first, first + len(cuts) + 1)
+        rates[ordered] = isotonic_regression(
+            rates[ordered], sample_weight=loans[ordered] + _PRIOR, increasing=field.direction > 0
         )
     return Binning(field, edges, groups, logit(rates) - logit(rate), loans)
 
@@ -103,8 +114,11 @@ def _bins(values: Floats, edges: Floats, groups: Array | None) -> Array:
     return np.where(np.isnan(values), len(edges) + 1, bins)
 
 
-def _best_edges(values: Floats, y: Array, most: int) -> Floats:
-    """Make the cut that explains most, again and again, among the column's fiftieths."""
+def _best_edges(values: Floats, y: Array, most: int, direction: int) -> Floats:
+    """Make the cut that explains most, again and again, among the column's fiftieths.
+
+    Under a direction, it cuts only where the default rate steps that way.
+    """
     if not len(values):
         return values
     marks = np.unique(np.quantile(values, np.linspace(0, 1, 51), method="lower"))
@@ -115,12 +129,22 @@ def _best_edges(values: Floats, y: Array, most: int) -> Floats:
         rows, bad = loans[end] - loans[start], defaults[end] - defaults[start]
         return np.asarray(xlogy(bad, bad / rows) + xlogy(rows - bad, 1 - bad / rows))
 
-    bounds, least = [0, len(marks)], max(_SMALLEST * len(values), 15)
+    def large_enough(start: Array | int, end: Array | int) -> Bools:
+        share = np.where((start == 0) | (end == len(marks)), _SMALLEST_AT_END, _SMALLEST)
+        return np.asarray(loans[end] - loans[start] >= np.maximum(share * len(values), 15))
+
+    bounds, places = [0, len(marks)], np.arange(1, len(marks))
+    if direction:
+        sizes = np.diff(loans)
+        steps = isotonic_regression(
+            np.diff(defaults) / sizes, sample_weight=sizes, increasing=direction > 0
+        )
+        places = places[np.diff(steps) != 0]
     while len(bounds) <= most:
         offers: list[tuple[float, int]] = []
         for start, end in pairwise(bounds):
-            cuts = np.arange(start + 1, end)
-            cuts = cuts[np.minimum(loans[cuts] - loans[start], loans[end] - loans[cuts]) >= least]
+            cuts = places[(places > start) & (places < end)]
+            cuts = cuts[large_enough(start, cuts) & large_enough(cuts, end)]
             offers += zip(fit(start, cuts) + fit(cuts, end) - fit(start, end), cuts, strict=True)
         if not offers or max(offers)[0] < _LEAST_GAIN:
             break

@@ -28,7 +28,7 @@ class Blend(Recipe):
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        # A part has no trial only if it offered no candidate: it cannot keep the directions.
+        # A part has no trial only if it does not suit these loans.
         names = [name for name in self.needs if name in best]
         raws = np.column_stack([best[name].raw for name in names])
         # Each part is first put on the scale of log-odds, so that equal weights mean an equal say.
@@ -54,9 +54,9 @@ class Blend(Recipe):
             if (part := fitted[name].trees) is None:
                 raise TypeError(f"{name} is not a sum of trees, so the blend cannot serve it")
             trees += [tree.times(weight) for tree in part]
-        keeps = all(fitted[name].keeps_directions for name in weights)
+        bound = all(fitted[name].bound for name in weights)
         scorer = compile_trees(trees, len(study.loans.columns))
-        return Fitted(study.loans.encoding, scorer, keeps)
+        return Fitted(study.loans.encoding, scorer, bound)
 
 
 def _weigh(parts: Floats, y: Array) -> Floats:

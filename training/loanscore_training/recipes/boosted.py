@@ -11,6 +11,7 @@ from loanscore.arrays import Floats
 from loanscore.statistics import log_loss
 from loanscore_training.data.loans import Loans
 from loanscore_training.parallel import in_parallel
+from loanscore_training.recipes.bound_columns import BoundColumns
 from loanscore_training.recipes.compiling import compile_trees, from_booster
 from loanscore_training.recipes.recipe import (
     Fitted,
@@ -31,6 +32,7 @@ _PATIENCE = 60
 class Boosted(Recipe):
     name = "boosted"
     share = False
+    bound: ClassVar[bool] = True
     style: ClassVar[Params] = {}
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
@@ -52,8 +54,9 @@ class Boosted(Recipe):
         # A large table holds out so few folds that cores would stand idle.
         spare = cpu_count() // (len(candidates) * study.fold_count)
         threads = {"num_threads": min(spare, len(study.loans) // _MANY_ROWS, 8) or 1}
+        columns = BoundColumns(study.loans, bound=self.bound)
         calls = [
-            (*fold, self._parameters(study, params) | threads)
+            (*fold, columns, self._parameters(study, params, columns) | threads)
             for params in candidates
             for fold in study.folds
         ]
@@ -65,7 +68,10 @@ class Boosted(Recipe):
             longest = max(map(len, curves))
             losses = sum(np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves)
             rounds = int(np.argmin(losses)) + 1
-            folds = [(b, held, rounds) for b, (_, held) in zip(boosters, study.folds, strict=True)]
+            folds = [
+                (b, columns.of(held), rounds)
+                for b, (_, held) in zip(boosters, study.folds, strict=True)
+            ]
             raw = np.concatenate(in_parallel(_predict, folds))
             trials.append(
                 Trial(params | {"rounds": rounds}, "log loss", log_loss(study.y, raw), raw)
@@ -74,14 +80,15 @@ class Boosted(Recipe):
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
         loans, params = study.loans, best[self.name].params
-        parameters = self._parameters(study, params)
+        columns = BoundColumns(loans, bound=self.bound)
+        parameters, data = self._parameters(study, params, columns), _dataset(loans, columns)
         # The final fit has a quarter more rows than a fold had, which supports more rounds.
-        booster = lightgbm.train(parameters, _dataset(loans), round(1.1 * params["rounds"]))
-        trees = tuple(from_booster(booster))
+        booster = lightgbm.train(parameters, data, round(1.1 * params["rounds"]))
+        trees = tuple(map(columns.on_inputs, from_booster(booster)))
         scorer = compile_trees(trees, len(loans.columns))
-        return Fitted(loans.encoding, scorer, True, trees=trees, library=booster)
+        return Fitted(loans.encoding, scorer, self.bound, trees=trees, library=booster)
 
-    def _parameters(self, study: Study, params: Params) -> Params:
+    def _parameters(self, study: Study, params: Params, columns: BoundColumns) -> Params:
         loans = study.loans
         return {
             "objective": "binary",
@@ -92,7 +99,7 @@ class Boosted(Recipe):
             "feature_fraction": min(1.0, max(0.5, 3 / len(loans.columns))),
             "min_data_per_group": 10,
             "cat_smooth": 20,
-            "monotone_constraints": loans.directions,
+            "monotone_constraints": columns.directions,
             "seed": study.settings.seed,
             "num_threads": 1,
             "deterministic": True,
@@ -114,26 +121,32 @@ class Smoothed(Boosted):
         return [{"num_leaves": 16, "min_data_in_leaf": 5, "lambda_l2": 5.0}]
 
 
+class Unbound(Boosted):
+    """Boosted trees that follow no direction. They show what the directions cost."""
+
+    name = "unbound"
+    served = bound = False
+
+
 def _learning_rate(rows: int) -> float:
     """A larger table gets a higher rate, or the number of rounds would grow with it too."""
     usual = float(np.clip(0.02 * (rows / 1000) ** 0.3, 0.02, 0.07))
     return usual * float(np.clip(rows / 150_000, 1, 30) ** 0.3)
 
 
-def _dataset(loans: Loans) -> lightgbm.Dataset:
-    categorical = np.flatnonzero(loans.categorical).tolist()
-    return lightgbm.Dataset(loans.scored, loans.y, categorical_feature=categorical)
+def _dataset(loans: Loans, columns: BoundColumns) -> lightgbm.Dataset:
+    return lightgbm.Dataset(columns.of(loans), loans.y, categorical_feature=columns.categorical)
 
 
 def _until_no_better(
-    fit: Loans, held: Loans, parameters: Params
+    fit: Loans, held: Loans, columns: BoundColumns, parameters: Params
 ) -> tuple[lightgbm.Booster, Floats]:
-    data, curves = _dataset(fit), dict[str, Any]()
+    data, curves = _dataset(fit, columns), dict[str, Any]()
     booster = lightgbm.train(
         parameters,
         data,
         min(_MOST_ROUNDS, round(_LONGEST_PATH / parameters["learning_rate"])),
-        valid_sets=[data.create_valid(held.scored, held.y)],
+        valid_sets=[data.create_valid(columns.of(held), held.y)],
         callbacks=[
             lightgbm.record_evaluation(curves),
             lightgbm.early_stopping(_PATIENCE, verbose=False),
@@ -143,7 +156,5 @@ def _until_no_better(
     return booster.free_dataset(), np.array(curves["valid_0"]["binary_logloss"])
 
 
-def _predict(booster: lightgbm.Booster, held: Loans, rounds: int) -> Floats:
-    return np.asarray(
-        booster.predict(held.scored, num_iteration=rounds, raw_score=True, num_threads=1)
-    )
+def _predict(booster: lightgbm.Booster, held: Floats, rounds: int) -> Floats:
+    return np.asarray(booster.predict(held, num_iteration=rounds, raw_score=True, num_threads=1))

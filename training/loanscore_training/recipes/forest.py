@@ -77,7 +77,7 @@ def first_trees(study: Study, trees: int) -> RandomForestClassifier:
 
 
 def out_of_fold(study: Study, shapes: Iterable[ForestShape]) -> dict[ForestShape, Floats]:
-    """Out-of-fold probabilities for these shapes, and for all with fewer trees."""
+    """Out-of-fold probabilities for forests of these depths and sizes, and for smaller ones."""
     known = study.shared.forests
     most: dict[int | None, int] = {}
     for depth, trees in set(shapes) - known.keys():

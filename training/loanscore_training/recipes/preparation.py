@@ -85,5 +85,5 @@ def prepared_whole(study: Study) -> Prepared:
 def fitted_paper_model(study: Study, classifier: Any, scorer: Scorer) -> Fitted:
     schema, whole = study.loans.schema, prepared_whole(study)
     steps = [("read", ApplicationReader(schema)), *whole.steps, ("model", classifier)]
-    keeps = not any(schema.fields[at].direction for at in whole.encoding.columns)
-    return Fitted(whole.encoding, scorer, keeps, Pipeline(steps))
+    bound = not any(schema.fields[at].direction for at in whole.encoding.columns)
+    return Fitted(whole.encoding, scorer, bound, Pipeline(steps))

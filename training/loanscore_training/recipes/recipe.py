@@ -116,7 +116,8 @@ class CardLine:
 class Fitted:
     encoding: Encoding
     scorer: Scorer
-    keeps_directions: bool
+    bound: bool
+    """Whether it was made to follow the direction of every input."""
     pipeline: Any = None
     """The same model as a scikit-learn pipeline, for the papers' models."""
     trees: tuple[Tree, ...] | None = None
@@ -140,6 +141,10 @@ class Recipe:
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
         raise NotImplementedError
+
+    def suits(self, loans: Loans) -> bool:
+        """False for a part of the blend that must stay out of it on these loans."""
+        return True
 
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]

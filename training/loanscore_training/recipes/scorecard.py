@@ -67,8 +67,8 @@ class Scorecard(Recipe):
 
 def _bin_all(loans: Loans, bins: int) -> list[Binning]:
     return [
-        bin_column(loans.schema.fields[column], loans.X[:, column], loans.y, bins, direction)
-        for column, direction in zip(loans.columns, loans.directions, strict=True)
+        bin_column(loans.schema.fields[column], loans.X[:, column], loans.y, bins)
+        for column in loans.columns
     ]
 
 

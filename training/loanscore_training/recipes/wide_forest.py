@@ -71,8 +71,10 @@ class WideForest(Recipe):
     served = tunable = False
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
-        # Its trees cannot be held to a direction.
-        return [] if settings.directions else [{"trees": _TREES}]
+        return [{"trees": _TREES}]
+
+    def suits(self, loans: Loans) -> bool:
+        return not any(loans.directions)  # Its trees cannot be held to one.
 
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]

@@ -1,6 +1,7 @@
 """How the champion treats the groups of each protected column, and which inputs reveal them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from loanscore.arrays import Bools, Floats
 from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import CategoryField, DateField
-from loanscore.statistics import auc
+from loanscore.statistics import auc, wilson
 from loanscore_training.audit.probe import alone
-from loanscore_training.audit.protected import is_age
+from loanscore_training.audit.protected import ages_in_years
+from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.data.book import values_in
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.fitting.run import Run
@@ -21,6 +23,9 @@ STRONG = 0.75
 FOUR_FIFTHS = 0.8
 _AGES = (24, 39, 61)
 """The last band begins at 62, from which Regulation B calls an applicant elderly."""
+_EMPTY = "(empty)"
+_MOST_GROUPS = 40
+_LEAST_TO_PICK_OUT = 15
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,14 @@ class Group:
     label: str
     rows: int
     approval_rate: float
+    interval: tuple[float, float]
     auc: float | None
     predicted: float
     observed: float
+
+    @property
+    def too_small(self) -> bool:
+        return self.rows < LEAST_ROWS
 
 
 @dataclass(frozen=True)
@@ -38,61 +48,103 @@ class Fairness:
     column: str
     groups: list[Group]
     stand_ins: list[tuple[str, float]]
+    """Empty if no group has enough rows to measure them by."""
+
+    @property
+    def measured(self) -> list[Group]:
+        return [group for group in self.groups if not group.too_small]
 
     def ratio(self, group: Group) -> float:
-        """Its approval rate over the highest of any group."""
-        return group.approval_rate / (max(other.approval_rate for other in self.groups) or 1)
+        """Its approval rate over the highest of any group that is large enough."""
+        return group.approval_rate / (max(other.approval_rate for other in self.measured) or 1)
 
 
 def fairness(run: Run) -> list[Fairness]:
     findings = run.audit.withheld + run.audit.overridden
     names = [f.column for f in findings if f.kind == "protected" and f.column in run.book.columns]
-    return [_of_column(run, run.book.columns[name]) for name in names]
+    vocabulary = load_vocabulary(run.book.settings.vocabulary)
+    return [_of_column(run, run.book.columns[name], vocabulary) for name in names]
 
 
-def _of_column(run: Run, column: Recognised) -> Fairness:
-    y, risk = run.test.loans.y, run.probabilities[run.champion]
-    approved = run.tested.approved(run.strategy)
-    tested = values_in(run.test.sheet, column)
+def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness:
+    """From out-of-fold and test rows together, since a small group needs every row there is."""
+    parts = run.contenders[run.champion].out_of_fold, run.tested
+    y = np.concatenate([part.loans.y for part in parts])
+    risk = np.concatenate([part.probability for part in parts])
+    approved = np.concatenate([part.approved(run.strategy) for part in parts])
+    dated = _judged(run, run.book.columns[run.book.loan_date]) if run.book.loan_date else None
+    members = _members(_judged(run, column), dated, vocabulary)
     groups = [
         Group(
             label,
             int(rows.sum()),
             float(approved[rows].mean()),
+            wilson(int(approved[rows].sum()), int(rows.sum())),
             auc(y[rows], risk[rows]).value if 0 < y[rows].sum() < rows.sum() else None,
             float(risk[rows].mean()),
             float(y[rows].mean()),
         )
-        for label, rows in ({} if tested is None else _members(column, tested)).items()
+        for label, rows in members.items()
+        if rows.any()
     ]
-    sample = np.random.default_rng(0).permutation(len(run.audit.rows))[:20_000]
-    members = _members(column, column.values[run.audit.rows[sample]]).values()
-    sides = [rows.astype(int) for rows in members if rows.sum() <= len(rows) - LEAST_ROWS]
+    X = np.concatenate([part.loans.X for part in parts])
+    return Fairness(column.field.name, groups, _stand_ins(run, column.field.name, X, members))
+
+
+def _judged(run: Run, column: Recognised) -> Recognised:
+    """A column with the values of the out-of-fold rows, and then of the test rows."""
+    tested = values_in(run.test.sheet, column)
+    tested = np.full(len(run.test.loans), np.nan) if tested is None else tested
+    held_out = column.values[run.audit.rows[run.search.study.held_out]]
+    return replace(column, values=np.concatenate([held_out, tested]))
+
+
+def _stand_ins(
+    run: Run, name: str, X: Floats, members: dict[str, Bools]
+) -> list[tuple[str, float]]:
+    """Measured where the attribute is known, or a gap that a join left in both would tell all."""
+    known = np.random.default_rng(0).permutation(np.flatnonzero(~members[_EMPTY]))[:20_000]
+    sides = sorted((rows[known].astype(int) for rows in members.values()), key=np.sum, reverse=True)
+    sides = [s for s in sides if min(s.sum(), len(s) - s.sum()) >= _LEAST_TO_PICK_OUT][:8]
     powers = [
-        (field.name, max((alone(field, values, side) for side in sides), default=0.5))
-        for field, values in zip(run.audit.schema.fields, run.audit.loans.X[sample].T, strict=True)
-        if field.name != column.field.name
+        (field.name, max(alone(field, values, side) for side in sides))
+        for field, values in zip(run.audit.schema.fields, X[known].T, strict=True)
+        if sides and field.name not in (name, run.book.loan_date)
     ]
-    return Fairness(column.field.name, groups, sorted(powers, key=lambda pair: -pair[1])[:3])
+    return sorted(powers, key=lambda pair: -pair[1])[:3]
 
 
-def _members(column: Recognised, values: Floats) -> dict[str, Bools]:
-    """Groups that are large enough to judge. Their bounds come from the whole table."""
-    field, known = column.field, column.values[~np.isnan(column.values)]
-    levels, counts = np.unique(known, return_counts=True)
-    if isinstance(field, CategoryField) or len(levels) <= 8:
-        common = np.sort(levels[np.argsort(-counts, kind="stable")[:8]])
+def _members(
+    column: Recognised, loan_date: Recognised | None, vocabulary: Vocabulary
+) -> dict[str, Bools]:
+    """Groups that between them hold every row."""
+    field, values, gaps = column.field, column.values, np.isnan(column.values)
+    ages = ages_in_years(column, vocabulary)
+    if isinstance(field, DateField) and loan_date:
+        ages = np.floor((loan_date.values - values) / 365.25)
+        gaps |= np.isnan(ages)
+    levels, counts = np.unique(values[~gaps], return_counts=True)
+    if ages is not None:
+        groups = _bands(ages, _AGES, "{:g}".format)
+    elif isinstance(field, CategoryField) or len(levels) <= 12:
+        common = np.sort(levels[np.argsort(-counts, kind="stable")[:_MOST_GROUPS]])
         label = field.code_label if isinstance(field, CategoryField) else "{:g}".format
-        groups = {label(level): values == level for level in common}
-    else:
-        years = is_age(field.name) and 10 < np.median(known) < 100
-        edges = _AGES if years else np.unique(np.quantile(known, [0.25, 0.5, 0.75], method="lower"))
-        show = iso_date if isinstance(field, DateField) else "{:g}".format
-        groups = {f"up to {show(edges[0])}": values <= edges[0]}
-        groups |= {
-            f"over {show(a)}, up to {show(b)}": (values > a) & (values <= b)
-            for a, b in pairwise(edges)
+        groups = {
+            label(level) if level >= 0 or field.kind != "category" else "(new)": values == level
+            for level in common
         }
-        groups[f"over {show(edges[-1])}"] = values > edges[-1]
-    groups["(empty)"] = np.isnan(values)
-    return {label: rows for label, rows in groups.items() if rows.sum() >= LEAST_ROWS}
+        groups["(all others)"] = ~gaps & ~np.isin(values, common)
+    else:
+        edges = np.unique(np.quantile(values[~gaps], [0.25, 0.5, 0.75], method="lower")).tolist()
+        groups = _bands(values, edges, iso_date if isinstance(field, DateField) else "{:g}".format)
+    return groups | {_EMPTY: gaps}
+
+
+def _bands(
+    values: Floats, edges: Sequence[float], show: Callable[[float], str]
+) -> dict[str, Bools]:
+    groups = {f"up to {show(edges[0])}": values <= edges[0]}
+    groups |= {
+        f"over {show(a)}, up to {show(b)}": (values > a) & (values <= b) for a, b in pairwise(edges)
+    }
+    return groups | {f"over {show(edges[-1])}": values > edges[-1]}

@@ -50,7 +50,9 @@ def render_report(run: Run, version: Version) -> str:
         balance=np.bincount(run.search.study.loans.y).tolist(),
         papers=_papers_steps(run),
         card=_card(run, version),
-        bands=_bands(y, np.rint(champion.score(run.test.loans.X).score), run),
+        bands=_bands(
+            y, np.rint(version.scale.points(champion.score(run.test.loans.X).log_odds)), run
+        ),
         periods=_periods(run),
         importance=leaned_on,
         responses=_responses(run, champion, [name for name, _ in leaned_on[:6]]),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 
+from loanscore.registry.summary import ModelSummary
 from loanscore.registry.version import Version
 from loanscore_training.fitting.run import Run
 from loanscore_training.report.behaviour import Agreement
@@ -14,6 +15,12 @@ def strength(auc: float) -> str:
         if auc >= least:
             return word
     return "weak"
+
+
+def rejection(champion: ModelSummary) -> str | None:
+    if champion.auc_interval[0] <= 0.5:
+        return "The test cannot tell the champion from chance. Do not lend on it."
+    return None
 
 
 def worries(
@@ -29,8 +36,12 @@ def worries(
 def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[str]:
     summary, y = version.summary, run.test.loans.y
     figures, rate = summary.models[run.champion], float(y.mean())
-    if figures.auc_interval[0] <= 0.5:
-        yield "The test cannot tell the champion from chance. Do not lend on it."
+    if summary.rejection:
+        yield summary.rejection
+    if summary.gaming and summary.gaming.by_emptying >= 0.03:
+        yield f"Emptying one field wins approval for {summary.gaming.by_emptying:.1%} of declines."
+    if not version.models[run.champion].bound:
+        yield "The champion is not bound by the inputs' directions, so a worse figure can help."
     if y.sum() < 100:
         yield f"The test rows hold only {y.sum()} defaults, so every figure here is rough."
     if abs(figures.mean_probability - rate) > max(
@@ -42,7 +53,7 @@ def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[
         )
     if summary.referred_share > 0.02:
         yield f"It refers {summary.referred_share:.1%} of the test rows to an underwriter."
-    if summary.cutoff_rule == "ks":
+    if summary.cutoff_is_stand_in:
         yield "Nobody has chosen the cutoff. It is a statistical stand-in: see Business impact."
     if agreement.share is not None and agreement.share < 0.95:
         yield (
@@ -53,11 +64,12 @@ def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[
 
 def _of_fairness(columns: list[Fairness]) -> Iterator[str]:
     for column in columns:
-        worst = min(column.groups, key=column.ratio, default=None)
+        worst = min(column.measured, key=column.ratio, default=None)
         if worst and column.ratio(worst) < FOUR_FIFTHS:
             yield (
                 f"By {column.column}, the group \u201c{worst.label}\u201d is approved at "
-                f"{column.ratio(worst):.0%} of the best group's rate, below the four-fifths mark."
+                f"{math.floor(100 * column.ratio(worst))}% of the best group's rate, "
+                "below the four-fifths mark."
             )
         for name, power in column.stand_ins:
             if power >= STRONG:

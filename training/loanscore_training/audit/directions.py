@@ -1,0 +1,130 @@
+"""Decide, for each number and ordered category, what more of it may do to the risk."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+from scipy.stats import rankdata
+from sklearn.isotonic import isotonic_regression
+
+from loanscore.arrays import Array, Bools, Floats
+from loanscore.errors import InvalidSetting
+from loanscore.registry.summary import Direction
+from loanscore.schema.fields import CategoryField, Field, NumberField
+from loanscore.schema.schema import Schema
+from loanscore_training.audit.vocabulary import Vocabulary
+from loanscore_training.settings import Settings
+
+SIGNS = {"raises": 1, "lowers": -1, "free": 0}
+_SIGNIFICANT = 3.0
+"""In standard errors."""
+_REJECTS = 0.001
+_MATERIAL = 0.25
+"""With enough rows any bump is significant. It must also be this share of what an input tells."""
+_MOST_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class _Trend:
+    alone: float
+    """The z-score of its trend, positive if more of it goes with more defaults."""
+    beside_others: float
+    one_way: bool
+
+
+def ordinary(field: Field, values: Floats) -> Bools:
+    """The values that a direction applies to: no gaps, codes or categories outside the order."""
+    if isinstance(field, CategoryField):
+        return values < field.ordered
+    return ~np.isnan(values) & ~np.isin(
+        values, field.codes if isinstance(field, NumberField) else ()
+    )
+
+
+def choose_directions(
+    schema: Schema, X: Floats, y: Array, settings: Settings, vocabulary: Vocabulary
+) -> list[Direction]:
+    rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
+    partial, found = _partial_trends(schema, X[rows], y[rows]), []
+    for field, values, beside_others in zip(schema.fields, X.T, partial, strict=True):
+        declared = settings.directions.get(field.name)
+        if isinstance(field, CategoryField) and not field.ordered:
+            if declared in ("raises", "lowers"):
+                raise InvalidSetting(
+                    f"directions: {field.name} holds categories. Give their order under "
+                    f"[fields.{field.name}]."
+                )
+        elif declared:
+            found.append(Direction(field.name, declared, "The lender declared it."))
+        elif not settings.no_directions and field.name != schema.loan_date:
+            known = ordinary(field, values)
+            trend = _trend(values[known], y[known], beside_others)
+            found.append(Direction(field.name, *_chosen(field, trend, settings, vocabulary)))
+    return found
+
+
+def _chosen(
+    field: Field, trend: _Trend, settings: Settings, vocabulary: Vocabulary
+) -> tuple[Literal["raises", "lowers", "free"], str]:
+    kind, known = vocabulary.known_input(field.name)
+    # Days that are counted backwards, as negative numbers, run the other way from their name.
+    backwards = isinstance(field, NumberField) and field.high <= 0
+    against = ""
+    if known and known.direction and not backwards:
+        sign = SIGNS[known.direction]
+        # Alone, an input can seem to run the wrong way for what it goes with, as debts with income.
+        if sign * trend.alone > -_SIGNIFICANT or sign * trend.beside_others > 2:
+            return known.direction, "The trade knows this direction."
+        against = ", against what its name suggests"
+    if not trend.one_way:
+        return "free", "The training rows reject a one-way trend."
+    # A model is bound with the other inputs held still, so that trend counts if it is clear.
+    clearer = abs(trend.beside_others) > min(abs(trend.alone), _SIGNIFICANT)
+    if (trend.beside_others if clearer else trend.alone) >= 0:
+        return "raises", f"The training rows lean this way{against}."
+    if kind == "loan_amount" or (settings.business and settings.business.amount == field.name):
+        return "free", "A larger loan is never bound to be safer."
+    return "lowers", f"The training rows lean this way{against}."
+
+
+def _trend(values: Floats, y: Array, beside_others: float) -> _Trend:
+    if len(np.unique(values)) < 2 or len(np.unique(y)) < 2:
+        return _Trend(0.0, beside_others, True)
+    ranks = rankdata(values)
+    alone = float(np.corrcoef(ranks, y)[0, 1] * np.sqrt(len(y)))
+    bins = np.unique((ranks - 0.5) * 10 // len(y), return_inverse=True)[1]
+    loans, defaults = np.bincount(bins), np.bincount(bins, y)
+
+    def fit(rates: Floats | float) -> float:
+        good = special.xlogy(loans - defaults, 1 - rates)
+        return float(2 * (special.xlogy(defaults, rates) + good).sum())
+
+    rates = defaults / loans
+    steps = max(
+        (isotonic_regression(rates, sample_weight=loans, increasing=up) for up in (True, False)),
+        key=fit,
+    )
+    lost, told = fit(rates) - fit(steps), fit(rates) - fit(y.mean())
+    rejected = special.chdtrc(max(len(loans) - len(np.unique(steps)), 1), max(lost, 0)) < _REJECTS
+    return _Trend(alone, beside_others, not (rejected and lost > _MATERIAL * told))
+
+
+def _partial_trends(schema: Schema, X: Floats, y: Array) -> Floats:
+    """Each input's z-score in one ridge regression on all inputs' ranks, gaps and categories."""
+    main, extra = np.zeros(X.shape), []
+    for at, (field, values) in enumerate(zip(schema.fields, X.T, strict=True)):
+        known = ordinary(field, values)
+        if known.any():
+            main[known, at] = rankdata(values[known]) - (known.sum() + 1) / 2
+        if not known.all():  # Whatever has no order stands for its own default rate.
+            groups = np.unique(np.where(known, np.inf, values), return_inverse=True)[1]
+            extra.append(
+                ((np.bincount(groups, y) + 20 * y.mean()) / (np.bincount(groups) + 20))[groups]
+            )
+    terms = np.column_stack([main, *extra])
+    terms = (terms - terms.mean(axis=0)) / np.maximum(terms.std(axis=0), 1e-9)
+    moments = terms.T @ terms
+    inverse = np.linalg.inv(moments + 0.05 * len(y) * np.eye(len(moments)))
+    errors = np.sqrt(np.maximum(np.einsum("ij,ji->i", inverse @ moments, inverse), 1e-18)) * y.std()
+    return np.asarray((inverse @ terms.T @ (y - y.mean()) / errors)[: X.shape[1]])

@@ -1,0 +1,60 @@
+"""What the settings, a column's name and its cells say of it, before any outcome is looked at."""
+
+import numpy as np
+
+from loanscore.errors import InvalidSetting
+from loanscore.registry.summary import Finding
+from loanscore.schema.fields import DateField
+from loanscore_training.audit.names import after_the_loan
+from loanscore_training.audit.protected import protected_attribute
+from loanscore_training.audit.same_date import same_date
+from loanscore_training.audit.vocabulary import Vocabulary
+from loanscore_training.data.book import Book
+
+
+def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | None:
+    settings, column = book.settings, book.columns.get(name)
+    protection = protected_attribute(name, column, vocabulary)
+    if name in settings.protected:
+        protection = "It was named with --protected."
+    if protection and name in settings.keep and name not in settings.use_protected:
+        raise InvalidSetting(
+            f"--keep cannot override {name}, which is protected. {protection} If the law lets you "
+            f"score it, pass --use-protected {name}."
+        )
+    if not column or name in settings.exclude:
+        return Finding(name, "excluded", "It was named with --exclude.")
+    if protection:
+        return Finding(name, "protected", protection)
+    if name == settings.id:
+        return Finding(name, "identifier", "It was named with --id.")
+    if name == book.loan_date:
+        return None
+    if settings.inputs and name not in settings.inputs + settings.keep:
+        return Finding(name, "excluded", "It is not among --inputs.")
+    if column.finding and column.finding.kind != "warning":
+        return column.finding
+    if name not in settings.inputs and (why := after_the_loan(name, vocabulary)):
+        return Finding(name, "leak", why)
+    if book.loan_date and (
+        again := same_date(
+            column.field, column.values, book.columns[book.loan_date].values, book.loan_date
+        )
+    ):
+        return again
+    if isinstance(column.field, DateField):
+        if not book.loan_date:
+            why = (
+                "It is a date, and with no --date for the loan's own it cannot be made a duration."
+            )
+            return Finding(name, "unusable", why)
+        ahead = (column.values - book.columns[book.loan_date].values)[book.training]
+        # A month's grace, since one of the two may be recorded only by its month.
+        later = (ahead > 31).sum() / max((~np.isnan(ahead)).sum(), 1)
+        if later > 0.05 and not vocabulary.known_in_advance.within(*vocabulary.readings(name)):
+            why = (
+                f"It is later than the loan's own date, {book.loan_date}, in {later:.0%} of "
+                "its rows."
+            )
+            return Finding(name, "leak", why)
+    return None

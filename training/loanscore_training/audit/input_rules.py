@@ -1,0 +1,42 @@
+"""Give each input its direction, its guards and the trade's wording."""
+
+from dataclasses import replace
+
+from loanscore.arrays import Floats
+from loanscore.registry.summary import AuditWarning, Direction
+from loanscore.schema.fields import CategoryField, Field
+from loanscore.schema.schema import Schema
+from loanscore_training.audit.directions import SIGNS
+from loanscore_training.audit.guards import guarded, means_never
+from loanscore_training.audit.vocabulary import Vocabulary
+from loanscore_training.settings import FieldSettings, Settings
+
+
+def with_rules(
+    schema: Schema,
+    X: Floats,
+    directions: list[Direction],
+    settings: Settings,
+    vocabulary: Vocabulary,
+) -> tuple[Schema, list[AuditWarning]]:
+    """The schema, and the inputs whose gaps mean never."""
+    signs, fields, nevers = {d.column: SIGNS[d.direction] for d in directions}, [], []
+    for at, field in enumerate(schema.fields):
+        declared = settings.fields.get(field.name, FieldSettings())
+        if why := means_never(at, schema, X, declared, vocabulary):
+            nevers.append(AuditWarning(field.name, why))
+        field = guarded(field, X[:, at], declared, vocabulary, never=bool(why))
+        field = replace(field, direction=signs.get(field.name, 0))
+        fields.append(replace(field, sentences=_trade_sentences(field, vocabulary)))
+    return replace(schema, fields=tuple(fields)), nevers
+
+
+def _trade_sentences(field: Field, vocabulary: Vocabulary) -> tuple[tuple[str, str], ...]:
+    """None, if the rows have shown that the name misleads."""
+    known = vocabulary.known_input(field.name)[1]
+    if not known or (known.direction and field.direction == -SIGNS[known.direction]):
+        return ()
+    sentences = known.model_dump(include={"high", "low", "missing", "special"}, exclude_none=True)
+    if isinstance(field, CategoryField) and field.direction and field.ordered == field.levels:
+        sentences["category"] = known.high or known.low
+    return tuple((kind, text) for kind, text in sentences.items() if text)
