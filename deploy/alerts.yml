@@ -40,7 +40,7 @@ groups:
         for: 15m
         labels: { severity: ticket }
         annotations:
-          summary: More than 10% of applications are unlike those that the model saw.
+          summary: More than 10% of applications are referred to an underwriter.
 
       - alert: LoanscoreAlarm
         expr: max by (kind, subject) (loanscore_alarm) == 1
