@@ -28,6 +28,6 @@ USER 10001
 VOLUME /var/lib/loanscore
 EXPOSE 8000
 HEALTHCHECK --interval=15s --timeout=10s --start-period=120s CMD ["python3", "-c", \
-    "import os, urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:%s/health/ready' % os.environ.get('LOANSCORE_PORT', 8000))"]
+    "import os, urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:%s/health/ready' % (p if (p := os.environ.get('LOANSCORE_PORT', '')).isdigit() else 8000))"]
 ENTRYPOINT ["loanscore"]
 CMD ["serve"]

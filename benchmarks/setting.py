@@ -60,7 +60,7 @@ def workload(name: str) -> Workload:
         )
         run, version = trained.run, trained.version
         registry.create()
-        save_version(version, registry.root, lambda path: None)
+        save_version(version, registry, lambda path: None)
         adopt_first(registry, version)
         libraries = {key: fit.pipeline or fit.library for key, fit in run.fitted.items()}
         frame = run.test.sheet.table.select(version.schema.names).to_pandas()

@@ -36,15 +36,15 @@ groups:
           summary: One /predict in a hundred takes over 100 ms.
 
       - alert: LoanscoreReferringMany
-        expr: max(loanscore_decision_share{decision="refer"}) > 0.1
+        expr: max(loanscore_decision_share{decision="refer"}) > 0.15
         for: 15m
         labels: { severity: ticket }
         annotations:
-          summary: More than 10% of applications are referred to an underwriter.
+          summary: More than 15% of applications are referred to an underwriter.
 
       - alert: LoanscoreAlarm
-        expr: max by (kind, subject) (loanscore_alarm) == 1
+        expr: max by (kind, subject, version) (loanscore_alarm) == 1
         for: 5m
         labels: { severity: ticket }
         annotations:
-          summary: "{{ $labels.kind }}: {{ $labels.subject }}. /monitoring has the evidence."
+          summary: "{{ $labels.kind }}: {{ $labels.subject }}, in {{ $labels.version }}. /monitoring has the evidence."

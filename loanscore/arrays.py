@@ -1,10 +1,13 @@
 """Names for the array types, and the two ways in which kernels are made and run."""
 
 import os
+import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any, TypeVar
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +21,23 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile with Numba: cached on disk, and free of the interpreter's lock."""
+    """Compile with Numba: free of the interpreter's lock, and cached on disk where it can be."""
     import numba
 
-    compiled: _Function = numba.njit(cache=True, nogil=True, error_model="numpy")(function)
-    return compiled
+    # Numba's cache notices a change only in a kernel's own file, and not in those that it calls.
+    function.__qualname__ += f"_{_kernel_sources()}"
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder is writable, so every start compiles.
+        compiled.enable_caching()
+    return cast("_Function", compiled)
+
+
+@cache
+def _kernel_sources() -> str:
+    """A checksum of the library's files that hold kernels or their building blocks."""
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*/*.py")))
+    compiled = [text for text in sources if b"@kernel" in text or b"@intrinsic" in text]
+    return f"{zlib.crc32(b''.join(compiled)):08x}"
 
 
 def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
@@ -36,7 +51,7 @@ def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
 
 
 def freeze(*arrays: Array) -> None:
-    """Make arrays read-only like mapped ones, so that both use one compiled signature."""
+    """Make arrays read-only like loaded ones, so that both use one compiled signature."""
     for array in arrays:
         array.flags.writeable = False
 

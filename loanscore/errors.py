@@ -45,6 +45,16 @@ class InvalidApplication(LoanscoreError):
     def __str__(self) -> str:
         return "; ".join(f"{name}: {fault}" for name, fault in self.faults.items())
 
+    def briefly(self) -> str:
+        """For one row among many. Fields with the same fault are named together."""
+        alike: dict[str, list[str]] = {}
+        for name, fault in self.faults.items():
+            alike.setdefault(fault, []).append(name)
+        return "; ".join(
+            f"{', '.join(names[:5])}{f' and {len(names) - 5} more' * (len(names) > 5)}: {fault}"
+            for fault, names in alike.items()
+        )
+
 
 def quoted(value: object) -> str:
     """Show a user's value in a message, cut to a readable length."""

@@ -100,9 +100,13 @@ def psi(expected: Array, actual: Array) -> float:
 
 
 def psi_limit(expected: Array, actual: Array, alpha: float) -> float:
-    """The PSI that two samples of one population pass with probability `alpha`."""
+    """The PSI that two samples of one population pass with probability at most `alpha`."""
     freedom = max(int(((expected + actual) > 0).sum()) - 1, 1)
-    return float((1 / expected.sum() + 1 / actual.sum()) * special.chdtri(freedom, alpha))
+    # In small samples the tail is heavier than chi-squared. Simulation gave the allowance.
+    allowance = 1 + 50 / min(expected.sum(), actual.sum())
+    return float(
+        (1 / expected.sum() + 1 / actual.sum()) * special.chdtri(freedom, alpha) * allowance
+    )
 
 
 def jeffreys(probability: float, defaults: float, loans: float) -> float:

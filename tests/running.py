@@ -11,8 +11,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
+import psutil
+import psycopg
 
 COMMAND = [str(Path(sys.executable).with_name("loanscore"))]
+ADMIN_KEY = "the-tests-own-key-with-every-scope"
 
 
 def environment(**settings):
@@ -36,6 +39,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def listening(port):
+    with socket.socket() as line:
+        return line.connect_ex(("127.0.0.1", port)) == 0
+
+
 def eventually(check, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := check()):
@@ -45,7 +53,10 @@ def eventually(check, seconds=30):
 
 
 class Server:
-    def __init__(self, models, *, workers=1, command=None, key=None, **settings):
+    def __init__(self, models, *, workers=1, command=None, key=ADMIN_KEY, **settings):
+        """With `key=None`, it has no keys unless the settings or the registry give it some."""
+        if key == ADMIN_KEY:
+            settings.setdefault("api_keys", key)
         self.models, self.port = models, free_port()
         self.settings = {"models": models, **settings}
         self.url = f"http://127.0.0.1:{self.port}"
@@ -56,7 +67,7 @@ class Server:
             "--workers",
             str(workers),
         ]
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self.headers = headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.client = httpx.Client(base_url=self.url, timeout=120, headers=headers, trust_env=False)
         self.get, self.post, self.workers = self.client.get, self.client.post, workers
 
@@ -124,6 +135,38 @@ class Postgres:
             stdout=subprocess.DEVNULL,
         )
 
+    def execute(self, statement, url=None):
+        with psycopg.connect(url or self.url("postgres"), autocommit=True) as connection:
+            result = connection.execute(statement)
+            return result.fetchall() if result.description else None
+
+    def url(self, database):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    @contextmanager
+    def set_to(self, name, value):
+        """A setting of the whole server, for a time."""
+        try:
+            self.execute(f"ALTER SYSTEM SET {name} = '{value}'")
+            self.execute("SELECT pg_reload_conf()")
+            yield
+        finally:
+            self.execute(f"ALTER SYSTEM RESET {name}")
+            self.execute("SELECT pg_reload_conf()")
+
+    @contextmanager
+    def frozen(self):
+        parent = psutil.Process(int((self.folder / "data/postmaster.pid").read_text().split()[0]))
+        parent.suspend()
+        children = parent.children()
+        try:
+            for child in children:
+                child.suspend()
+            yield
+        finally:
+            for process in (*children, parent):
+                process.resume()
+
     def start(self):
         options = f"-p {self.port} -k {self.folder} -h 127.0.0.1"
         self._run("pg_ctl", "start", "-w", "-D", "data", "-l", "log", "-o", options)
@@ -133,10 +176,8 @@ class Postgres:
 
     def new_database(self):
         self.made += 1
-        self._run(
-            "createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres", f"log{self.made}"
-        )
-        return f"postgresql://postgres@127.0.0.1:{self.port}/log{self.made}"
+        self.execute(f"CREATE DATABASE log{self.made}")
+        return self.url(f"log{self.made}")
 
 
 @contextmanager

@@ -54,7 +54,8 @@ def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
-    with Server(shutil.copytree(CASES, tmp_path_factory.mktemp("cases") / "models")) as server:
+    models = shutil.copytree(CASES, tmp_path_factory.mktemp("cases") / "models")
+    with Server(models, key=None) as server:
         yield server
 
 
@@ -64,7 +65,7 @@ def test_decisions_on_awkward_inputs_replay_as_they_were_made(cases):
 
 
 def test_a_retry_of_a_stored_request_gets_its_stored_answer(cases):
-    before, keyed = cases.get("/monitoring").json()["decisions"], EXPECTED["keyed"]
+    before, keyed = cases.run("log", "replay").stdout, EXPECTED["keyed"]
     single = cases.post("/predict", json=keyed["single"], headers={"Idempotency-Key": "single"})
     table = cases.post(
         "/predict/batch?reasons=true",
@@ -72,7 +73,7 @@ def test_a_retry_of_a_stored_request_gets_its_stored_answer(cases):
         headers={"Idempotency-Key": "table", "Content-Type": "text/csv"},
     )
     assert (single.json()["id"], table.text.count("\n")) == ("A-0", 21)
-    assert cases.get("/monitoring").json()["decisions"] == before
+    assert cases.run("log", "replay").stdout == before
 
 
 @pytest.mark.parametrize("model", ["wfvann", "hybrid"])
@@ -88,4 +89,5 @@ def test_a_saved_pipeline_loads_and_predicts_the_same(model):
     ("name", "count"), [("20240000001", 1), ("4711", 2), ("4712 ", 2), ("4712", 2)]
 )
 def test_a_stored_id_is_found_by_todays_rule(cases, name, count):
-    assert len(cases.get("/decisions", params={"id": name}).json()) == count
+    with closing(Database(ServiceSettings(models=cases.models).url)) as database:
+        assert len(of_applicant(database, name)) == count

@@ -7,6 +7,18 @@ class LogUnavailable(LoanscoreError):
     """The decision log cannot be reached or written, so no decision may be given."""
 
 
+class DamagedEntry(LoanscoreError):
+    """An entry of the log that cannot be unpacked."""
+
+
+class TooSlow(LoanscoreError):
+    """A caller who stalled in the middle of a request."""
+
+
+class RateLimited(LoanscoreError):
+    """A key that is used faster than its limit."""
+
+
 class KeyReused(LoanscoreError):
     """An idempotency key that was first sent with another request."""
 

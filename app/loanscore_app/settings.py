@@ -1,9 +1,11 @@
 """The service's settings, from `LOANSCORE_*` environment variables."""
 
+from math import inf
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
-from pydantic import Field, NonNegativeFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from loanscore.config import invalid_setting
@@ -21,7 +23,20 @@ class ServiceSettings(BaseSettings):
     database_url: SecretStr | None = None
     api_keys: SecretStr = SecretStr("")
     read_keys: SecretStr = SecretStr("")
-    """Like `api_keys`, with only the scope `read`: for a scraper."""
+    """Like `api_keys`, with only the scope `read`."""
+    metrics_keys: SecretStr = SecretStr("")
+    min_key_length: PositiveInt | None = None
+    """If set, a shorter key among those three stops the service from starting."""
+    rate_limit: PositiveFloat | None = None
+    """Requests a second, in each worker, for a key that has no limit of its own."""
+    demo: bool = False
+    migrate: bool = True
+    """Whether the service brings the log's tables up to date itself."""
+    database_timeout: PositiveFloat = 5
+    transfer_timeout: PositiveFloat = 10
+    """How long a caller may stall while it sends a request or takes its reply."""
+    retention_days: NonNegativeFloat = 793
+    """25 months from the notice, which may come 30 days after the decision."""
     log_fields: str = ""
     """Keys besides the inputs that the decision log keeps, comma-separated."""
 
@@ -34,6 +49,8 @@ class ServiceSettings(BaseSettings):
     max_batch_rows: PositiveInt = Field(250_000, le=2_000_000)
     max_batch_cells: PositiveInt = 20_000_000
     max_batch_reasons: PositiveInt = 10_000
+    max_buffered_bytes: PositiveInt = 512 * _MIB
+    """Of large bodies and replies, which are arriving, waiting or leaving."""
     max_waiting_requests: PositiveInt = 4096
     max_waiting_explanations: PositiveInt = 128
     max_waiting_batches: PositiveInt = 8
@@ -43,10 +60,24 @@ class ServiceSettings(BaseSettings):
         return self.state or self.models / "log"
 
     @property
+    def given_keys(self) -> dict[str, list[str]]:
+        """By scope."""
+        given = {"metrics": self.metrics_keys, "read": self.read_keys, "admin": self.api_keys}
+        return {scope: comma_separated(keys.get_secret_value()) for scope, keys in given.items()}
+
+    @property
+    def shortest_key(self) -> float:
+        return min((len(key) for keys in self.given_keys.values() for key in keys), default=inf)
+
+    @property
     def url(self) -> str:
         if self.database_url:
             return self.database_url.get_secret_value()
-        return f"sqlite:///{(self.state_folder / 'decisions.sqlite').absolute()}"
+        return sqlite_url(self.state_folder / "decisions.sqlite")
+
+
+def sqlite_url(file: Path) -> str:
+    return f"sqlite:///{quote(str(file.absolute()))}"
 
 
 def service_settings(**given: Any) -> ServiceSettings:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ def is_version(folder: Path) -> bool:
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
-    manifest: dict[str, Any] = json.loads(verified(folder, MANIFEST).read_bytes())
+    manifest: dict[str, Any] = json.loads(verified(folder, MANIFEST))
     if manifest.get("format") not in range(1, FORMAT + 1):
         raise DamagedVersion(
             f"Version {folder.name} has format {manifest.get('format')}, and this release reads "
@@ -30,13 +31,21 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
-def verified(folder: Path, name: str) -> Path:
-    """The path of one of a version's files, once its checksum is seen to hold."""
+def verify_all(folder: Path) -> bytes:
+    """Check every file that scoring needs. Returns the manifest."""
+    manifest = verified(folder, MANIFEST)
+    for name in set(re.findall(rb'"file": "(\w+\.npy)"', manifest)):
+        verified(folder, name.decode())
+    return manifest
+
+
+def verified(folder: Path, name: str) -> bytes:
+    """The content of one of a version's files, if its checksum holds."""
     try:
         listed = (folder / CHECKSUMS).read_text(errors="replace").splitlines()
-        with (folder / name).open("rb") as file:
-            if f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}" in listed:
-                return folder / name
+        content = (folder / name).read_bytes()
+        if f"{hashlib.sha256(content).hexdigest()}  {name}" in listed:
+            return content
         cause = f"{name} does not match its checksum"
     except PermissionError:
         raise DamagedVersion(

@@ -58,14 +58,13 @@ def promote(
                 f"Version {name} drops what the live one was told: {'; '.join(map(str, lost))}. "
                 "Train again without --fresh to keep them, or add --yes."
             )
-        strategy = same.strategy if same else _kept_strategy(registry, current, version, model)
-        if cutoff is not None:
-            strategy = Strategy(cutoff)
-        live, notes = (
-            Deployment(name, model, strategy),
-            _for_callers(registry, current.live, version),
-        )
-        shadow = None if current.shadow and current.shadow.version == name else current.shadow
+        strategy = strategy_if_promoted(registry, current, version, model)
+        live = Deployment(name, model, strategy if cutoff is None else Strategy(cutoff))
+        if live == current.live:
+            return Promoted(live, ["It was live already, so nothing has changed."])
+        notes, shadow = _for_callers(registry, current.live, version), current.shadow
+        if shadow and (shadow.version, shadow.model) == (name, model):
+            notes, shadow = [*notes, "It was the shadow, and no shadow runs now."], None
         current = replace(current, stack=(*current.stack, live), shadow=shadow)
         registry.write(current.with_change("promote", live, by=by, why=why))
     return Promoted(live, notes)
@@ -73,11 +72,14 @@ def promote(
 
 def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Promoted:
     with registry.locked() as current:
-        if len(current.stack) < 2:
+        stack = current.stack
+        while stack and stack[-1] == current.live:  # Release 0.1 could promote the same twice.
+            stack = stack[:-1]
+        if not stack:
             raise InvalidSetting("Nothing was live before this. Use: loanscore promote VERSION")
-        live = current.stack[-2]
+        live = stack[-1]
         notes = _for_callers(registry, current.live, load_version(registry.folder(live.version)))
-        current = replace(current, stack=current.stack[:-1])
+        current = replace(current, stack=stack)
         registry.write(current.with_change("rollback", live, by=by, why=why))
     return Promoted(live, notes)
 
@@ -97,11 +99,12 @@ def set_shadow(
         if version:
             model = _servable(version, model or version.champion)
             shadow = Deployment(
-                version.name, model, _kept_strategy(registry, current, version, model)
+                version.name, model, strategy_if_promoted(registry, current, version, model)
             )
-        registry.write(
-            replace(current, shadow=shadow).with_change("shadow", shadow, by=by, why=why)
-        )
+        if shadow != current.shadow:
+            registry.write(
+                replace(current, shadow=shadow).with_change("shadow", shadow, by=by, why=why)
+            )
     return shadow
 
 
@@ -110,14 +113,18 @@ def as_promoted(registry: Registry, loaded: LoadedVersion) -> Decider:
     current, version = registry.promotions(), loaded.version
     if current.live and current.live.version == version.name:
         return loaded.decider()
-    return loaded.decider(strategy=_kept_strategy(registry, current, version, version.champion))
+    return loaded.decider(
+        strategy=strategy_if_promoted(registry, current, version, version.champion)
+    )
 
 
-def _kept_strategy(
+def strategy_if_promoted(
     registry: Registry, current: Promotions, version: Version, model: str
 ) -> Strategy | None:
     """The lender's choice: the one given when this version was trained, or else the live one."""
     own, live = _trained_strategy(version, model), current.live
+    if live and live.version == version.name:
+        return live.strategy
     if not (live and live.strategy):
         return own
     # A profit rule that was only inherited is no newer a choice than a cutoff set by hand since.

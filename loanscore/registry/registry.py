@@ -4,17 +4,17 @@ import getpass
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 from typing_extensions import TypedDict
 
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NoLiveVersion, NotFound, quoted
-from loanscore.files import replacing
+from loanscore.files import hand_over, replacing
 from loanscore.registry.manifest import is_version
 
 FORMAT = 1
@@ -38,6 +38,8 @@ class Deployment:
     @classmethod
     def from_json(cls, stored: StoredDeployment) -> "Deployment":
         cutoff = stored["cutoff"]
+        if not (cutoff is None or 0 < cutoff < 1):
+            raise ValueError(f"a cutoff is a probability between 0 and 1, not {cutoff}")
         return cls(stored["version"], stored["model"], None if cutoff is None else Strategy(cutoff))
 
     def as_json(self) -> StoredDeployment:
@@ -74,7 +76,7 @@ class Promotions:
         """The same, with one more line of history."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         what = subject.as_json() if subject else dict.fromkeys(StoredDeployment.__annotations__)
-        change = {"at": now, "by": by or _user(), "action": action, "why": why, **what}
+        change = {"at": now, "by": by or login(), "action": action, "why": why, **what}
         return replace(self, history=(*self.history, cast("Change", change)))
 
 
@@ -91,6 +93,14 @@ class Registry:
             raise InvalidSetting(f"--models: cannot make {self.root}: {error.strerror}.") from None
         if not os.access(self.root, os.W_OK):
             raise InvalidSetting(f"--models: {self.root} is not writable. Choose another folder.")
+
+    @property
+    def owned(self) -> Path:
+        """What belongs to the user who runs the service."""
+        return self.promotions_file if self.promotions_file.exists() else self.root
+
+    def replacing(self, path: Path) -> AbstractContextManager[IO[bytes]]:
+        return replacing(path, owner_of=self.owned)
 
     def names(self) -> list[str]:
         """The versions, oldest first."""
@@ -127,12 +137,19 @@ class Registry:
         raise NoLiveVersion(f"Nothing is live in {self.root}. Run: loanscore {remedy}")
 
     @contextmanager
-    def locked(self) -> Iterator[Promotions]:
-        """Keep other processes from changing the registry, for a change that ends in `write`."""
+    def lock(self) -> Iterator[None]:
+        """Keep other processes from changing the registry."""
         from filelock import FileLock  # It is slow to import, and readers need no lock.
 
         self.create()
-        with FileLock(self.root / ".lock"):
+        with FileLock(self.root / ".lock", timeout=60):
+            hand_over(self.root / ".lock", self.owned)
+            yield
+
+    @contextmanager
+    def locked(self) -> Iterator[Promotions]:
+        """For a change that ends in `write`."""
+        with self.lock():
             yield self.promotions()
 
     def write(self, promotions: Promotions) -> None:
@@ -142,11 +159,11 @@ class Registry:
             "shadow": promotions.shadow and promotions.shadow.as_json(),
             "history": promotions.history,
         }
-        with replacing(self.promotions_file) as file:
+        with self.replacing(self.promotions_file) as file:
             file.write(json.dumps(stored, indent=1).encode())
 
 
-def _user() -> str:
+def login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user may have a number and no name.

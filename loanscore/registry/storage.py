@@ -13,15 +13,16 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from loanscore.arrays import Array
+from loanscore.arrays import Array, freeze
 from loanscore.deciding.reasons import Wording
 from loanscore.deciding.scale import Scale
 from loanscore.deciding.screen import Segment
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion
-from loanscore.files import sync
+from loanscore.files import hand_over, sync
 from loanscore.registry.baseline import Baseline
 from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
+from loanscore.registry.registry import Registry
 from loanscore.registry.summary import TrainingSummary
 from loanscore.registry.version import Version
 from loanscore.schema.schema import Schema
@@ -44,9 +45,9 @@ _KINDS: dict[str, Any] = {
 _KIND_OF = {kind: name for name, kind in _KINDS.items()}
 
 
-def save_version(version: Version, registry: Path, extras: Callable[[Path], None]) -> Path:
+def save_version(version: Version, registry: Registry, extras: Callable[[Path], None]) -> Path:
     """Write a version whole or not at all. `extras` adds files that scoring does not read."""
-    draft = Path(tempfile.mkdtemp(dir=registry, prefix=".draft-"))
+    draft = Path(tempfile.mkdtemp(dir=registry.root, prefix=".draft-"))
     try:
         manifest = {
             "format": FORMAT,
@@ -72,24 +73,31 @@ def save_version(version: Version, registry: Path, extras: Callable[[Path], None
             with path.open("rb") as file:
                 lines.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}\n")
         (draft / CHECKSUMS).write_text("".join(lines))
-        for path in draft.iterdir():
-            path.chmod(0o600)
-            sync(path)
-        sync(draft)
-        folder = draft.rename(registry / version.name)
-        sync(registry)
-        return folder
+        return publish(draft, registry, version.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+def publish(draft: Path, registry: Registry, name: str) -> Path:
+    """Make a finished folder private and durable, and only then give it a version's name."""
+    for path in [*draft.iterdir(), draft]:
+        path.chmod(0o700 if path == draft else 0o600)
+        hand_over(path, registry.owned)
+        sync(path)
+    folder = draft.rename(registry.root / name)
+    sync(registry.root)
+    return folder
+
+
 def load_version(folder: Path) -> Version:
+    """It is read into memory, so nothing that then happens to its files can change an answer."""
     manifest = read_manifest(folder)
     arrays: dict[str, Array] = {}
 
     def array(name: str) -> Array:
         if name not in arrays:
-            arrays[name] = np.asarray(np.load(verified(folder, name), "r", allow_pickle=False))
+            arrays[name] = np.load(io.BytesIO(verified(folder, name)), allow_pickle=False)
+            freeze(arrays[name])
         return arrays[name]
 
     try:

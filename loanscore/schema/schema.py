@@ -96,7 +96,8 @@ class Schema:
         faults, row = {}, []
         for name, parse in self._parsers:
             if name not in keys:
-                faults[name] = f"is absent{suggestion(name, spare)}; send null for a gap"
+                hint = suggestion(name, spare) if spare else ""
+                faults[name] = f"is absent{hint}; send null for a gap"
                 continue
             try:
                 row.append(parse(application[keys[name]]))
@@ -177,7 +178,7 @@ class Schema:
             try:
                 parsed.append(self.parse_row(item, extra))
             except InvalidApplication as error:
-                errors[at], identifier = str(error), None
+                errors[at], identifier = error.briefly(), None
                 with suppress(InvalidApplication):
                     identifier = self.identifier(item) if isinstance(item, dict) else None
                 parsed.append(Application([np.nan] * len(self.fields), identifier, {}))

@@ -8,6 +8,7 @@ import httpx
 
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import between
+from tests.running import eventually
 
 
 class Load:
@@ -23,7 +24,9 @@ def load_on(server, application, callers=6):
         path, body = (
             ("/predict/batch", [application] * 20) if batches else ("/predict", application)
         )
-        with httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client:
+        with httpx.Client(
+            base_url=server.url, timeout=60, headers=server.headers, trust_env=False
+        ) as client:
             for _ in range(200_000):
                 if done.is_set():
                     return
@@ -48,6 +51,16 @@ def load_on(server, application, callers=6):
         done.set()
         for thread in threads:
             thread.join()
+
+
+def more_answers(load, count=50):
+    before = len(load.answers)
+    eventually(lambda: len(load.answers) > before + count)
+
+
+def assert_none_lost(load, url):
+    assert len(load.answers) > 100
+    assert {answer["decision_id"] for answer in load.answers} <= set(logged_ids(url))
 
 
 def logged_ids(url):

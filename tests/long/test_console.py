@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from loanscore_training.data.simulation import ID, TARGET, simulate
 from tests.books import records, train_on
 from tests.conftest import needs
-from tests.running import Server
+from tests.running import ADMIN_KEY, Server
 
 pytestmark = pytest.mark.long
 SCRIPT, FORMULA = "<script>alert(1)</script>", "=1+1"
@@ -24,7 +24,7 @@ def hostile(table):
 def service(book, tmp_path_factory):
     models = tmp_path_factory.mktemp("console") / "models"
     train_on(hostile(book), models, only=["knn", "scorecard"], exclude=["bureau_score"])
-    with Server(models, api_keys="secret", key="secret", horizon_days=0) as server:
+    with Server(models, horizon_days=0) as server:
         traffic = hostile(simulate(600, seed=2).table)
         traffic[SCRIPT] += 15
         traffic.loc[0, ID] = SCRIPT
@@ -57,7 +57,7 @@ def page(request, browser, service):
     )
     page.goto(service.url)
     expect(page.get_by_label("API key")).to_be_focused()
-    page.keyboard.type("secret\n")
+    page.keyboard.type(f"{ADMIN_KEY}\n")
     expect(page.get_by_role("heading", name="Score an application")).to_be_visible()
     yield page
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -105,7 +105,7 @@ def test_a_decision_is_looked_up(page):
 
 def test_drift_and_outcomes_are_charted(page):
     go(page, "Monitoring")
-    expect(page.locator(".error").filter(has_text=f"{SCRIPT} has shifted")).to_be_visible()
+    expect(page.locator(".error").filter(has_text=f"{SCRIPT}: its mean has risen")).to_be_visible()
     expect(page.get_by_role("img", name="PSI against training")).to_be_visible()
     expect(page.get_by_role("img", name="Default rate")).to_be_visible()
 

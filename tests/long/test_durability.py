@@ -12,21 +12,11 @@ import sqlalchemy as sa
 from loanscore_app.log.database import Database
 from loanscore_app.log.tables import entries
 from loanscore_training.data.simulation import simulate
-from tests.long.load import load_on, logged_ids
-from tests.running import Server, eventually
+from tests.long.load import assert_none_lost, load_on, logged_ids, more_answers
+from tests.running import Server, eventually, loanscore
 
 pytestmark = pytest.mark.long
 CSV = {"Content-Type": "text/csv"}
-
-
-def more_answers(load, count=50):
-    before = len(load.answers)
-    eventually(lambda: len(load.answers) > before + count)
-
-
-def assert_none_lost(load, url):
-    assert len(load.answers) > 100
-    assert {answer["decision_id"] for answer in load.answers} <= set(logged_ids(url))
 
 
 def entry_count(database):
@@ -128,3 +118,20 @@ def test_sigterm_finishes_what_was_accepted(models, new_log, large):
         assert reply.result().text.count("\n") == 100_001
         server.process.wait(30)
     assert len(logged_ids(url)) == 100_000
+
+
+def test_a_backup_under_load_restores_all_that_was_answered_before_it(
+    models, new_log, application, tmp_path
+):
+    with (
+        Server(models, database_url=new_log(), workers=2) as server,
+        load_on(server, application) as load,
+    ):
+        more_answers(load, 3000)
+        before = {answer["decision_id"] for answer in list(load.answers)}
+        server.run("backup", tmp_path / "backup")
+    assert not load.failures
+    elsewhere = {"models": tmp_path / "new", "database_url": new_log()}
+    loanscore("restore", tmp_path / "backup", **elsewhere)
+    assert before <= set(logged_ids(elsewhere["database_url"]))
+    assert "of which 0 differ" in loanscore("log", "replay", **elsewhere).stdout

@@ -2,9 +2,12 @@ import gzip
 import io
 import json
 import resource
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import httpx
 import numpy as np
 import psutil
 import pyarrow as pa
@@ -13,10 +16,11 @@ from pyarrow import parquet
 
 from loanscore_training.data.simulation import simulate
 from tests.books import records
-from tests.running import Server
+from tests.running import Server, eventually
 
 pytestmark = pytest.mark.long
 MIB = 1 << 20
+WORKERS_MOST = 3072 * MIB
 HEADER = simulate(1).table.to_csv(index=False).splitlines()[0].encode() + b"\n"
 
 
@@ -53,16 +57,35 @@ PAST_A_LIMIT = {
         ),
         413,
     ),
+    "Parquet binary": (
+        "/predict/batch",
+        PARQUET,
+        lambda: as_parquet(
+            pa.DictionaryArray.from_arrays(
+                np.zeros(100_000, np.int32), pa.array([b"x" * 20_000], pa.binary(20_000))
+            )
+        ),
+        413,
+    ),
     "reasons": ("/predict/batch?reasons=true", JSON, lambda: json.dumps([{}] * 10_001), 413),
 }
 
 
+def cap(server, room):
+    """Let it map no more than `room` beyond what it has at rest."""
+    most = psutil.Process(server.process.pid).memory_info().data + room
+    resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (most, most))
+
+
+def peak_memory(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+
 @pytest.fixture(scope="module")
 def capped(copy_registry):
-    """A server that can map at most 2 GiB more than it has at rest."""
     with Server(copy_registry(), max_waiting_explanations=2, max_waiting_batches=2) as server:
-        cap = psutil.Process(server.process.pid).memory_info().data + 2048 * MIB
-        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        cap(server, 2048 * MIB)
         yield server
 
 
@@ -76,8 +99,7 @@ def test_input_past_a_limit_is_refused(capped, application, name):
     )
     assert capped.post(path, content=body(), headers=headers).json()["status"] == status
     assert capped.post("/predict", json=application).is_success
-    peak = Path(f"/proc/{capped.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]
-    assert int(peak) < 1_200_000
+    assert peak_memory(capped) < 1200 * MIB
 
 
 def test_a_batch_of_100000_rows_is_within_the_limits(capped):
@@ -97,3 +119,66 @@ def test_queued_work_past_the_limit_gets_429(capped, application, path):
         (200, False),
         (429, True),
     }
+
+
+def test_an_ignored_nested_field_counts_as_no_row(capped, application):
+    nested = application | {"history": [{"month": month} for month in range(30)]}
+    assert len(capped.post("/predict/batch", json=[nested] * 10_000).json()) == 10_000
+
+
+def begun(server, path, length, body):
+    line = socket.create_connection(("127.0.0.1", server.port), timeout=60)
+    key = server.headers["Authorization"]
+    head = f"POST {path} HTTP/1.1\r\nAuthorization: {key}\r\nContent-Length: {length}\r\n\r\n"
+    line.sendall(head.encode() + body)
+    return line
+
+
+def test_stalled_callers_take_no_place_and_are_cut_off(models, application):
+    with Server(models, transfer_timeout=3) as server, ExitStack() as lines:
+        paths = ["/predict/batch"] * 20 + ["/explain"] * 200
+        stalled = [lines.enter_context(begun(server, path, 100, b"[")) for path in paths]
+        silent = lines.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
+        assert server.post("/predict/batch", json=[application]).is_success
+        assert server.post("/explain", json=application).is_success
+        assert all(b" 408 " in line.recv(100) for line in stalled)
+        with suppress(ConnectionResetError):
+            assert silent.recv(100) == b""
+
+
+def test_a_caller_that_never_reads_is_cut_off_and_rows_that_decide_nothing_log_little(models):
+    body = json.dumps([{}] * 250_000).encode()
+    with (
+        Server(models, transfer_timeout=1) as server,
+        begun(server, "/predict/batch", len(body), body),
+    ):
+        process = psutil.Process(server.process.pid)
+        server.client.close()
+        eventually(lambda: len(process.net_connections("tcp")) == 1, 120)
+        assert sum(file.stat().st_size for file in (models / "log").glob("*.sqlite*")) < 10 * MIB
+
+
+LARGEST = {
+    "wide rows": lambda row: [row | {f"other_{n}": n / 7 for n in range(25)}] * 250_000,
+    "long texts": lambda row: [row | {"home": "ü" * 110}] * 250_000,
+    "small values": lambda row: [row | {"other": [0.5] * 60}] * 250_000,
+    "many objects": lambda row: [row | {"other": [{"a": "bc"}] * 17}] * 250_000,
+}
+
+
+@pytest.mark.parametrize("kind", LARGEST)
+def test_a_worker_keeps_within_its_stated_memory_under_the_largest_batches(
+    models, application, kind
+):
+    body = json.dumps(LARGEST[kind](application), separators=(",", ":")).encode()
+    with Server(models) as server, ThreadPoolExecutor(8) as pool:
+        cap(server, WORKERS_MOST + 1024 * MIB)  # What is mapped is not all in use.
+
+        def status(_):
+            with suppress(httpx.TransportError):  # A refusal can come while it is still sending.
+                return server.post("/predict/batch", content=body, timeout=300).status_code
+            return 429
+
+        assert {200} <= set(pool.map(status, range(8))) <= {200, 429}
+        print(kind, len(body) / MIB, peak_memory(server) / MIB)
+        assert peak_memory(server) < WORKERS_MOST

@@ -61,7 +61,7 @@ def test_two_replicas_share_decisions_keys_and_promotions(
 
 def test_a_real_prometheus_scrapes_with_a_key_and_runs_the_rules(models, application, tmp_path):
     prometheus, port = needs("prometheus"), free_port()
-    with Server(models, api_keys="all", read_keys="scraper", key="all") as server:
+    with Server(models, metrics_keys="scraper") as server:
         server.post("/predict/batch", json=[application] * 500)
         (tmp_path / "read-key").write_text("scraper\n")
         config = (

@@ -58,7 +58,7 @@ class Trained:
     def save(self, registry: Registry) -> Path:
         """Returns the version's folder."""
         registry.create()
-        folder = save_version(self.version, registry.root, self._write_files_for_people)
+        folder = save_version(self.version, registry, self._write_files_for_people)
         offer_config(registry, self.version.schema)
         return folder
 

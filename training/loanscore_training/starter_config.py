@@ -7,7 +7,6 @@ import tomli_w
 from loanscore.config import read_config
 from loanscore.deciding.reasons import default_wording
 from loanscore.errors import InvalidSetting
-from loanscore.files import replacing
 from loanscore.names import match_names
 from loanscore.registry.registry import Registry
 from loanscore.schema.schema import Schema
@@ -35,7 +34,7 @@ _PREAMBLE = """\
 def offer_config(registry: Registry, schema: Schema) -> None:
     """Write the file, or add to it the inputs that it lacks. Nothing in it is ever changed."""
     path = registry.config_file
-    with registry.locked():
+    with registry.lock():
         text, worded = _PREAMBLE.encode(), {}
         if path.exists():
             try:
@@ -49,5 +48,5 @@ def offer_config(registry: Registry, schema: Schema) -> None:
             if field.name not in worded and field.name != schema.loan_date
         }
         if entries and not text.startswith(b"\xff\xfe"):
-            with replacing(path) as file:
+            with registry.replacing(path) as file:
                 file.write(text + b"\n" + tomli_w.dumps({"reasons": entries}).encode())

@@ -1,37 +1,72 @@
-"""Who may call what."""
+"""Who may call what, and how often."""
 
 import re
+import time
 from functools import lru_cache
 
 from loanscore_app.api.routes import Access
-from loanscore_app.errors import ForbiddenCaller, UnknownCaller
+from loanscore_app.errors import ForbiddenCaller, RateLimited, UnknownCaller
 from loanscore_app.service.keys import Key, Keys, digest
 
-LOCAL = Key("localhost", ("admin",))
+LOCAL = Key("localhost", ("score", "metrics"))
+"""A proxy on this machine looks just like it, so it gets nothing that is stored."""
+DEMO = Key("localhost", ("admin",), "demo")
 _LOOPBACK = re.compile(r"(::ffff:)?127\.\d+\.\d+\.\d+|::1").fullmatch
 _LOCALHOST = re.compile(rb"(?i)(localhost|127\.\d+\.\d+\.\d+|\[::1\])(:\d+)?").fullmatch
 _PROXIED = frozenset([b"forwarded", b"x-forwarded-for", b"x-forwarded-host", b"x-real-ip"])
 
 
 def admit(
-    keys: Keys, access: Access, method: str, client: str, headers: dict[bytes, bytes]
+    keys: Keys,
+    access: Access,
+    method: str,
+    client: str,
+    headers: dict[bytes, bytes],
+    local: Key = LOCAL,
 ) -> Key | None:
-    """The caller, or None for a stranger on a route that shows no data."""
-    if access == "anyone":
+    """The caller, or None for a stranger on a route that shows no data.
+
+    `local` is who a caller on this machine is, so long as there are no keys.
+    """
+    if access.anyone:
         return None
-    valid = keys.current()
-    if valid is None:
+    if (valid := keys.current()) is None:
         _require_local(method, client, headers)
-        return LOCAL
+        if access.stored and not local.digest:
+            raise UnknownCaller(
+                "Stored data always needs a key, and there is none yet. Make one with: "
+                f"loanscore keys create NAME --scope {access.scope or 'read'}"
+            )
+        return local
     scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
     key = valid.get(digest(secret.strip())) if scheme.lower() == b"bearer" else None
-    if not key:
-        if access == "page":
+    if not key or key.expired:
+        if access.page:
             return None
+        if key:
+            raise UnknownCaller(f"This key expired at {key.expires_at}. Ask for a new one.")
         raise UnknownCaller("Send a valid key as `Authorization: Bearer KEY`.")
-    if not (key.allows(access) or access in ("any key", "page")):
-        raise ForbiddenCaller(f"This key lacks the scope `{access}`.")
+    if access.scope and not key.allows(access.scope):
+        raise ForbiddenCaller(f"This key lacks the scope `{access.scope}`.")
     return key
+
+
+class RateLimits:
+    """A bucket for each key's name, which holds one second's requests and refills steadily."""
+
+    def __init__(self, usual: float | None) -> None:
+        self._usual = usual
+        self._full_at: dict[str, float] = {}
+
+    def count(self, key: Key) -> None:
+        if rate := key.rate or self._usual:
+            now = time.monotonic()
+            full_at = max(self._full_at.get(key.name, 0.0), now)
+            if full_at - now > max(1 - 1 / rate, 0) + 1e-9:
+                raise RateLimited(
+                    f"This key may make {rate:g} requests a second. Try again shortly."
+                )
+            self._full_at[key.name] = full_at + 1 / rate
 
 
 @lru_cache(maxsize=16)

@@ -1,7 +1,7 @@
 """The ASGI application. `loanscore serve` runs it."""
 
 import asyncio
-import logging
+import logging.config
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -14,6 +14,7 @@ from starlette.responses import Response
 import loanscore
 from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.interface import speak_as
+from loanscore_app import process_log
 from loanscore_app.api import decisions, openapi, operations, scoring
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.gate import Gate
@@ -27,8 +28,7 @@ _reference = Routes("Pages")
 
 
 def create_app(settings: ServiceSettings | None = None) -> Gate:
-    logging.basicConfig(format="%(levelname)s: %(message)s")
-    logging.getLogger("loanscore").setLevel(logging.INFO)
+    logging.config.dictConfig(process_log.configuration("loanscore"))
     speak_as("http")
     service = Service(settings or service_settings())
 
@@ -59,7 +59,7 @@ def create_app(settings: ServiceSettings | None = None) -> Gate:
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
-    return problem(error)
+    return problem(error, request.scope)
 
 
 @_reference.page("/openapi.json")
@@ -74,4 +74,6 @@ def _openapi(request: Request) -> Response:
     }
     bearer = {"key": {"type": "http", "scheme": "bearer"}}
     components = {"schemas": schemas, "securitySchemes": bearer}
-    return json_reply(document | {"components": components, "security": [{"key": []}]})
+    servers = [{"url": request.scope.get("root_path") or "/"}]
+    more = {"components": components, "security": [{"key": []}], "servers": servers}
+    return json_reply(document | more)

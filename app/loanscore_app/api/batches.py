@@ -19,16 +19,15 @@ from loanscore_app.api import bodies
 from loanscore_app.api.bodies import JSON, service_of
 from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.entries import CHUNK_ROWS
-from loanscore_app.log.pending import DecisionRequest
+from loanscore_app.log.pending import DecisionRequest, Trace
 from loanscore_app.service.service import BatchAnswers
 
 _LONGEST_HEADER = 3000
 """Proxies refuse a reply whose headers pass 4 KB."""
 
 
-def reply_to_batch(request: Request, asked: DecisionRequest, body: bytes, kind: str) -> Response:
-    service, form = service_of(request), bodies.FORMS[kind]
-    body = bodies.unpacked(request, body, service.settings.max_batch_bytes)
+def reply_to_batch(request: Request, asked: DecisionRequest, kind: str, body: bytes) -> Response:
+    form = bodies.FORMS[kind]
     asked = asked._replace(key=bodies.idempotency_key(request, form.encode(), body))
     counts = Counter[str | None]()
     answer = _answer_json if kind == JSON else _answer_table
@@ -52,7 +51,9 @@ def _answer_json(
         raise MalformedRequest(f"?carry=: no application has the key {min(absent)!r}.")
     # In parts, here and in the reply, so that no one call holds the interpreter for long.
     blocks = [items[at : at + CHUNK_ROWS] for at in range(0, len(items) or 1, CHUNK_ROWS)]
-    answered = service_of(request).decide_batch(asked, blocks)
+    answered = service_of(request).decide_batch(
+        asked, blocks, Trace(request.scope["request_id"], len(body))
+    )
     parts: list[Any] = answered.parts
     answers = [answer for part in parts for answer in part]
     counts.update(answer.get("decision") for answer in answers)
@@ -68,7 +69,9 @@ def _answer_table(
     sheets = list(bodies.parse_sheets(request, body, asked.decider.schema.names))
     sheet, carry = joined(sheets), request.query_params.getlist("carry")
     carried_columns(sheet, carry)  # A misspelt name is refused before anything is decided.
-    answered = service_of(request).decide_batch(asked, sheets)
+    answered = service_of(request).decide_batch(
+        asked, sheets, Trace(request.scope["request_id"], len(body))
+    )
     table = pa.concat_tables(answered.parts)
     # A retry gets its first answers, even from a release that found other rows in the same file.
     if len(table) == len(sheet):

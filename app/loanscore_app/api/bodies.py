@@ -4,11 +4,11 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from pydantic_core import to_json
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from loanscore import json_text
@@ -17,6 +17,7 @@ from loanscore.errors import LimitExceeded, quoted
 from loanscore.names import suggestion
 from loanscore.tables.reading import codec, read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
+from loanscore_app.api.transfers import Transfer
 from loanscore_app.errors import MalformedRequest, UnsupportedType
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.service.service import Service
@@ -35,6 +36,7 @@ FORMS = {
 }
 READING = ("decimal", "dates", "encoding", "ragged", "columns")
 """The query parameters that say how to read a table."""
+_Result = TypeVar("_Result")
 _SOURCE = "The body"
 
 
@@ -64,17 +66,26 @@ def flag(request: Request, name: str, *, default: bool = False) -> bool:
 
 
 async def read_body(request: Request, limit: int) -> bytes:
-    size, parts, more = int(request.scope["header"](b"content-length", 0)), [], True
-    received = 0
-    while more and max(size, received) <= limit:
-        message = await request.receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        parts.append(message.get("body", b""))
-        received, more = received + len(parts[-1]), message.get("more_body", False)
-    if max(size, received) > limit:
-        raise LimitExceeded(f"The body is larger than this route's limit of {limit:,} bytes.")
-    return b"".join(parts)
+    transfer: Transfer = request.scope["transfer"]
+    stated = int(request.scope["header"](b"content-length", 0))
+    return await transfer.read(request.receive, stated, limit)
+
+
+async def in_turn(request: Request, work: Callable[[bytes], _Result]) -> _Result:
+    """Read a batch's body, and only then queue for a thread on which to unpack it and work."""
+    service = service_of(request)
+    service.batches.require_room()
+    limit = service.settings.max_batch_bytes
+    body = await read_body(request, limit)
+    packed = (
+        request.scope["header"](b"content-encoding")
+        or body[:2] == b"\x1f\x8b"
+        or body[:4] == b"PAR1"
+    )
+    # Parsed, a body takes many times its size. So only small ones are worked on side by side.
+    alone = bool(packed) or len(body) > limit / 8
+    with service.batches:
+        return await service.batches.run(lambda: work(unpacked(request, body, limit)), alone=alone)
 
 
 def unpacked(request: Request, body: bytes, limit: int) -> bytes:
@@ -131,7 +142,7 @@ def parse_array(request: Request, body: bytes) -> list[Any]:
     limits = limits_of(service_of(request))
     # Parsed JSON takes many times its size, so it is sized up from its punctuation first.
     containers = body.count(b"{") + body.count(b"[")
-    limits.check(_SOURCE, rows=containers / 4, cells=body.count(b","))
+    limits.check(_SOURCE, cells=max(body.count(b","), 4 * containers))
     if not isinstance(items := parse_json(request, body), list):
         raise MalformedRequest("The body must be a JSON array of objects.")
     limits.check(_SOURCE, rows=len(items))
@@ -158,4 +169,6 @@ def idempotency_key(request: Request, *content: bytes) -> IdempotencyKey | None:
     if not 0 < len(key := key.strip().strip(b'"')) <= 255:
         raise MalformedRequest("An Idempotency-Key has from 1 to 255 characters.")
     target = request.scope["path"].encode() + b"?" + request.scope["query_string"]
-    return IdempotencyKey.of(request.scope["caller"].name, key.decode("latin-1"), target, *content)
+    caller = request.scope["caller"].name
+    former = service_of(request).former_names(caller)
+    return IdempotencyKey.of(caller, key.decode("latin-1"), target, *content, former=former)

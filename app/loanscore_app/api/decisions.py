@@ -1,6 +1,7 @@
 """Routes over the decision log."""
 
 import asyncio
+from functools import partial
 from typing import Annotated
 
 import pyarrow as pa
@@ -18,32 +19,36 @@ from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import joined
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.bodies import json_reply, service_of
-from loanscore_app.api.routes import Routes
+from loanscore_app.api.routes import READ, Access, Routes
 from loanscore_app.errors import ForbiddenCaller, MalformedRequest
 from loanscore_app.log import lookup
+from loanscore_app.log.accesses import note_access
 from loanscore_app.log.entries import without_inputs
 from loanscore_app.log.outcomes import Recorded, store_outcomes
-from loanscore_app.service.service import Service
 
 routes = Routes("Decisions")
 _OUTCOME_COLUMNS = ["decision_id", "defaulted", "observed_at"]
 
 
-@routes.get("/decisions", "read", summary="Search", response_model=openapi.LoggedDecisions)
+@routes.get("/decisions", READ, summary="Search", response_model=openapi.LoggedDecisions)
 def decisions_of(
     request: Request, id: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")]
 ) -> Response:
     """The latest hundred decisions under an application's own `id`, newest first."""
-    return json_reply(lookup.of_applicant(service_of(request).database, id))
+    found = lookup.of_applicant(service_of(request).database, id)
+    _note(request, "search", [record["decision_id"] for record in found])
+    return json_reply(found)
 
 
-@routes.get("/decisions/{decision_id}", "read", response_model=openapi.LoggedDecision)
+@routes.get("/decisions/{decision_id}", READ, response_model=openapi.LoggedDecision)
 def decision(request: Request, decision_id: str) -> Response:
     """A decision as it was logged, with its inputs and its caller."""
-    return json_reply(lookup.find(service_of(request).database, decision_id).shown())
+    return json_reply(_find(request, "read", decision_id).shown())
 
 
-@routes.get("/decisions/{decision_id}/explanation", "any key", response_model=openapi.Explanation)
+@routes.get(
+    "/decisions/{decision_id}/explanation", Access(stored=True), response_model=openapi.Explanation
+)
 async def explanation(request: Request, decision_id: str) -> Response:
     """Its reasons as they were issued, or else under the version that made it.
 
@@ -51,38 +56,45 @@ async def explanation(request: Request, decision_id: str) -> Response:
     """
     service = service_of(request)
     with service.explanations:
-        logged, decider = await asyncio.to_thread(_with_decider, service, decision_id)
-        caller = request.scope["caller"]
-        if not caller.allows("read") and caller.name != logged.entry.caller:
-            raise ForbiddenCaller("This key lacks the scope `read`.")
+        logged, decider = await asyncio.to_thread(_with_decider, request, "explain", decision_id)
         return json_reply(without_inputs(await service.explanations.run(logged.explained, decider)))
 
 
-@routes.get("/decisions/{decision_id}/replay", "read", response_model=openapi.Replay)
+@routes.get("/decisions/{decision_id}/replay", READ, response_model=openapi.Replay)
 def replay(request: Request, decision_id: str) -> Response:
     """Score its inputs again under its version, model and cutoff. Nothing is logged."""
-    logged, decider = _with_decider(service_of(request), decision_id)
+    logged, decider = _with_decider(request, "replay", decision_id)
     return json_reply(logged.replayed(decider))
 
 
-@routes.post("/outcomes", "score", **openapi.outcomes())
+@routes.post("/outcomes", Access("score", stored=True), **openapi.outcomes())
 async def outcomes(request: Request) -> Response:
     """Report which loans defaulted. A repeat counts once, and a correction replaces it."""
-    service, kind = service_of(request), bodies.media_type(request, tables=True)
+    kind = bodies.media_type(request, tables=True)
     bodies.require_known(request, *bodies.READING)
-    with service.batches:
-        body = await bodies.read_body(request, service.settings.max_batch_bytes)
-        return json_reply(await service.batches.run(_store, request, body, kind))
+    return json_reply(await bodies.in_turn(request, partial(_store, request, kind)))
 
 
-def _with_decider(service: Service, decision_id: str) -> tuple[lookup.Logged, Decider]:
-    logged = lookup.find(service.database, decision_id)
-    return logged, service.served.decider(*logged.made_by)
+def _find(request: Request, action: str, decision_id: str) -> lookup.Logged:
+    logged, caller = lookup.find(service_of(request).database, decision_id), request.scope["caller"]
+    if not caller.allows("read") and caller.name != logged.entry.caller:
+        raise ForbiddenCaller("This key lacks the scope `read`.")
+    _note(request, action, [decision_id])
+    return logged
 
 
-def _store(request: Request, body: bytes, kind: str) -> Recorded:
+def _note(request: Request, action: str, decision_ids: list[str]) -> None:
+    who, request_id = request.scope["caller"].name, request.scope["request_id"]
+    note_access(service_of(request).database, who, action, decision_ids, request_id=request_id)
+
+
+def _with_decider(request: Request, action: str, decision_id: str) -> tuple[lookup.Logged, Decider]:
+    logged = _find(request, action, decision_id)
+    return logged, service_of(request).served.decider(*logged.made_by)
+
+
+def _store(request: Request, kind: str, body: bytes) -> Recorded:
     service = service_of(request)
-    body = bodies.unpacked(request, body, service.settings.max_batch_bytes)
     schema = service.served.live.schema
     if kind == bodies.JSON:
         rows = [_outcome(schema, item) for item in bodies.parse_array(request, body)]

@@ -39,7 +39,9 @@ Answer = _answer(
     ),
 )
 Explanation = _answer("Explanation", {"always", "logged", "explained"}, {"sometimes"})
-LoggedDecision = create_model("LoggedDecision", __base__=Answer, inputs=Inputs, caller=str)
+LoggedDecision = create_model(
+    "LoggedDecision", __base__=Answer, inputs=Inputs, caller=str, request_id=(str, None)
+)
 LoggedDecisions = list[LoggedDecision]  # type: ignore[valid-type]
 Replay = _answer("Replay", {"always"}, {"logged", "sometimes"}, agrees=bool)
 

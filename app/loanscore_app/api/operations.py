@@ -9,30 +9,28 @@ from loanscore.registry.manifest import verified
 from loanscore.registry.summary import Metrics
 from loanscore_app.api import openapi
 from loanscore_app.api.bodies import json_reply, service_of
-from loanscore_app.api.routes import Routes
+from loanscore_app.api.routes import ANYONE, METRICS, READ, Access, Routes
 from loanscore_app.monitoring.exposition import CONTENT_TYPE, exposition, prefers_text
 
 routes = Routes("Operations")
 _REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 
-@routes.get("/health/live", "anyone", response_model=openapi.Health, openapi_extra={"security": []})
+@routes.get("/health/live", ANYONE, response_model=openapi.Health, openapi_extra={"security": []})
 async def alive() -> Response:
     """The process is answering."""
     return json_reply({"status": "alive"})
 
 
-@routes.get(
-    "/health/ready", "anyone", response_model=openapi.Health, openapi_extra={"security": []}
-)
+@routes.get("/health/ready", ANYONE, response_model=openapi.Health, openapi_extra={"security": []})
 def ready(request: Request) -> Response:
-    """A model is loaded and warm, and the log is within reach. If not, a 503 says what to do."""
+    """A decision could be given now. If not, a 503 says what to do."""
     service_of(request).check_ready()
     return json_reply({"status": "ready"})
 
 
 @routes.get(
-    "/metrics", "read", response_model=Metrics, responses={200: {"content": {"text/plain": {}}}}
+    "/metrics", METRICS, response_model=Metrics, responses={200: {"content": {"text/plain": {}}}}
 )
 def metrics(request: Request) -> Response:
     """The live version's test figures. Prometheus series when `Accept` prefers text."""
@@ -48,27 +46,27 @@ def metrics(request: Request) -> Response:
     return Response(text, headers={"content-type": CONTENT_TYPE})
 
 
-@routes.get("/monitoring", "read", response_model=openapi.Monitoring)
+@routes.get("/monitoring", READ, response_model=openapi.Monitoring)
 def monitoring(request: Request) -> Response:
     """Alarms, traffic, drift by period, outcomes, and the shadow's disagreements."""
     service = service_of(request)
     return json_reply({**service.overview(), "traffic": service.traffic.summary()})
 
 
-@routes.get("/versions", "read", response_model=Catalogue)
+@routes.get("/versions", READ, response_model=Catalogue)
 def versions(request: Request) -> Response:
     """Every version, what is live, and who changed it, when and why."""
     return json_reply(catalogue(service_of(request).registry))
 
 
-@routes.get("/versions/{version}/report", "read", response_class=HTMLResponse)
+@routes.get("/versions/{version}/report", READ, response_class=HTMLResponse)
 def report(request: Request, version: str) -> Response:
     """A version's validation report."""
-    page = verified(service_of(request).registry.folder(version), "report.html").read_bytes()
+    page = verified(service_of(request).registry.folder(version), "report.html")
     return HTMLResponse(page, headers={"content-security-policy": _REPORT_POLICY})
 
 
-@routes.get("/schema", "any key", response_model=openapi.LiveInputs)
+@routes.get("/schema", Access(), response_model=openapi.LiveInputs)
 async def schema(request: Request) -> Response:
     """What the live version needs from an application, as JSON Schema."""
     live = service_of(request).served.live

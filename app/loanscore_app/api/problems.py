@@ -1,6 +1,5 @@
 """The one place where errors become replies: RFC 9457 problem documents."""
 
-import logging
 import traceback
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -11,15 +10,20 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
+from starlette.types import Scope
 
 from loanscore import errors as mistakes
 from loanscore_app import errors
+from loanscore_app.process_log import logger
 
 PROBLEM = "application/problem+json"
 _STATUSES: dict[type[Exception], int] = {
     errors.UnknownCaller: 401,
     errors.ForbiddenCaller: 403,
     mistakes.NotFound: 404,
+    errors.TooSlow: 408,
+    errors.RateLimited: 429,
+    errors.DamagedEntry: 500,
     errors.StillInFlight: 409,
     mistakes.LimitExceeded: 413,
     errors.UnsupportedType: 415,
@@ -29,10 +33,21 @@ _STATUSES: dict[type[Exception], int] = {
     mistakes.DamagedVersion: 503,
 }
 _RETRY = {"Retry-After": "1"}
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 409: _RETRY, 429: _RETRY, 503: _RETRY}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    409: _RETRY,
+    429: _RETRY,
+    503: _RETRY,
+}
 
 
-def problem(error: Exception) -> Response:
+def problem(error: Exception, scope: Scope) -> Response:
+    """The reply to an error. One that is the service's own fault is also logged."""
+    status = _STATUSES.get(type(error), 422)
+    details = {"request_id": scope["request_id"], "method": scope["method"]}
+    if status >= 500 or isinstance(error, errors.Overloaded):
+        logger.error(str(error), extra={"details": details | {"status": status}})
     if isinstance(error, mistakes.InvalidApplication):
         faults = [
             {
@@ -44,7 +59,7 @@ def problem(error: Exception) -> Response:
         ]
         return _document(422, str(error), errors=faults)
     if isinstance(error, mistakes.LoanscoreError):
-        return _document(_STATUSES.get(type(error), 422), str(error))
+        return _document(status, str(error))
     if isinstance(error, HTTPException):
         return _document(
             error.status_code, f"{error.detail}. /docs lists the routes.", error.headers
@@ -55,7 +70,11 @@ def problem(error: Exception) -> Response:
         return _document(400, "The connection closed before the body ended.")
     # An exception's own text may quote an applicant's values, so only its place is logged.
     frames = "".join(traceback.format_tb(error.__traceback__))
-    logging.getLogger("loanscore").error("Unexpected %s at:\n%s", type(error).__name__, frames)
+    logger.error(
+        "Unexpected %s",
+        type(error).__name__,
+        extra={"details": details | {"status": 500, "traceback": frames}},
+    )
     return _document(500, "The service failed. Its process log says where.")
 
 

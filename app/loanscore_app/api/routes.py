@@ -1,17 +1,24 @@
 """Routes, each of which says what a caller needs in order to use it."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fastapi import APIRouter
 from starlette.routing import compile_path
 
-Access = Literal["score", "read", "any key", "page", "anyone"]
-"""`score` and `read` are scopes that a key must have, and `any key` takes any valid one.
 
-A `page` holds no data and needs no key, but with no keys it is only for this machine. `anyone` may
-call the health checks.
-"""
+class Access(NamedTuple):
+    scope: str | None = None
+    """What a key must have. With None, any valid key will do."""
+    stored: bool = False
+    """It shows or changes stored data, and so needs a key even while there are none."""
+    page: bool = False
+    """It holds no data and needs no key. While there are none, it is only for this machine."""
+    anyone: bool = False
+
+
+SCORE, METRICS, READ = Access("score"), Access("metrics"), Access("read", stored=True)
+PAGE, ANYONE = Access(page=True), Access(anyone=True)
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 
 
@@ -30,7 +37,7 @@ class Routes:
 
     def page(self, path: str) -> Callable[[_Handler], _Handler]:
         """Something for a browser, which the API's reference leaves out."""
-        self.access[path] = "page"
+        self.access[path] = PAGE
         return self.router.api_route(path, methods=["GET", "HEAD"], include_in_schema=False)
 
 
@@ -45,6 +52,6 @@ class AccessByPath:
         ]
 
     def of(self, path: str) -> Access:
-        if access := self._exact.get(path):
+        if (access := self._exact.get(path)) is not None:
             return access
-        return next((access for pattern, access in self._patterns if pattern.match(path)), "read")
+        return next((access for pattern, access in self._patterns if pattern.match(path)), READ)

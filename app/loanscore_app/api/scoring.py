@@ -1,6 +1,7 @@
 """Routes that give decisions."""
 
 import json
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -8,35 +9,31 @@ from starlette.responses import Response
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.batches import reply_to_batch
 from loanscore_app.api.bodies import json_reply, service_of
-from loanscore_app.api.routes import Routes
+from loanscore_app.api.routes import SCORE, Routes
 from loanscore_app.log.idempotency import IdempotencyKey
-from loanscore_app.log.pending import DecisionRequest
+from loanscore_app.log.pending import DecisionRequest, Trace
 
 routes = Routes("Scoring")
 
 
-@routes.post("/predict", "score", **openapi.single(openapi.Answer))
+@routes.post("/predict", SCORE, **openapi.single(openapi.Answer))
 async def predict(request: Request) -> Response:
     """Decide one application, with reasons for a decline. It is logged before it is sent."""
-    with service_of(request).requests:
-        return await _decide(request, explain=False)
+    return await _decide(request, explain=False)
 
 
-@routes.post("/explain", "score", **openapi.single(openapi.Explanation))
+@routes.post("/explain", SCORE, **openapi.single(openapi.Explanation))
 async def explain(request: Request) -> Response:
     """Decide one application, with each input's points and up to four reasons."""
-    with service_of(request).explanations:
-        return await _decide(request, explain=True)
+    return await _decide(request, explain=True)
 
 
-@routes.post("/predict/batch", "score", **openapi.batch())
+@routes.post("/predict/batch", SCORE, **openapi.batch())
 async def predict_batch(request: Request) -> Response:
     """Decide many, answered in kind and in order. A bad row carries `error` and spoils no other."""
-    service, kind = service_of(request), bodies.media_type(request, tables=True)
+    kind = bodies.media_type(request, tables=True)
     asked = await _decision_request(request, None, "carry", *bodies.READING, reasons=False)
-    with service.batches:
-        body = await bodies.read_body(request, service.settings.max_batch_bytes)
-        return await service.batches.run(reply_to_batch, request, asked, body, kind)
+    return await bodies.in_turn(request, partial(reply_to_batch, request, asked, kind))
 
 
 async def _decision_request(
@@ -60,14 +57,16 @@ async def _decide(request: Request, *, explain: bool) -> Response:
     service = service_of(request)
     bodies.media_type(request, tables=False)
     limit = service.settings.max_body_bytes
-    application = bodies.parse_json(
-        request, bodies.unpacked(request, await bodies.read_body(request, limit), limit)
-    )
+    body = bodies.unpacked(request, await bodies.read_body(request, limit), limit)
+    application = bodies.parse_json(request, body)
+    trace = Trace(request.scope["request_id"], len(body))
     key = None
     if request.scope["header"](b"idempotency-key") is not None:
         key = bodies.idempotency_key(request, json.dumps(application, sort_keys=True).encode())
     asked = await _decision_request(request, key, reasons=True)
-    answer = await service.decide(asked, application, explain=explain)
+    # Its place is taken only now, so that a slow caller holds none.
+    with service.explanations if explain else service.requests:
+        answer = await service.decide(asked, application, trace, explain=explain)
     if asked.reasons and answer["decision"] == "decline" and "reasons" not in answer:
         root = request.scope.get("root_path", "")
         answer = answer | {"reasons_url": f"{root}/decisions/{answer['decision_id']}/explanation"}

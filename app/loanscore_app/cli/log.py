@@ -1,26 +1,31 @@
 """`log`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer, confirm
 
-from loanscore.errors import NotFound
+from loanscore.errors import InvalidSetting, NotFound
 from loanscore_app.cli import options as o
-from loanscore_app.cli.output import say, say_json
+from loanscore_app.cli.output import note, say, say_json, table
+from loanscore_app.errors import DamagedEntry
 
 if TYPE_CHECKING:
     from loanscore_app.log.database import Database
 
 commands = Typer(
-    help="Export, replay, purge and erase logged decisions.",
+    help="Export, replay, purge and erase decisions, and see who did.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
+_NOTICE_DAYS = 31
+"""A purge that reaches no further into the retention period runs unattended, but spares it."""
 Since = Annotated[datetime | None, Option(help="From this time, in UTC.")]
 Until = Annotated[datetime | None, Option(help="Before this time, in UTC.")]
 
@@ -34,9 +39,14 @@ def export(
 ) -> None:
     """Write the decisions, with their inputs and callers, to a file."""
     from loanscore_app.log.export import export_decisions
+    from loanscore_app.log.lookup import between
 
     with _opened(models) as database:
-        say(f"Wrote {export_decisions(database, out, *_span(since, until)):,} decisions to {out}.")
+        damaged: list[DamagedEntry] = []
+        count = export_decisions(between(database, *_span(since, until), damaged), out)
+        note_own(database, "export", what=f"{_spoken(since, until)}, to {out}", count=count)
+    say(f"Wrote {count:,} decisions to {out}.")
+    finish(damaged)
 
 
 @commands.command()
@@ -53,33 +63,52 @@ def replay(
 
     decider, total, differing = cache(ServedModels(Registry(models), None).decider), 0, 0
     with _opened(models) as database:
+        damaged: list[DamagedEntry] = []
         chosen = [lookup.find(database, decision_id)] if decision_id else None
-        for logged in chosen or lookup.between(database, *_span(since, until)):
+        for logged in chosen or lookup.between(database, *_span(since, until), damaged):
             answer = logged.replayed(decider(*logged.made_by))
             total, differing = total + 1, differing + (not answer["agrees"])
             if chosen or not answer["agrees"]:
                 say_json(answer)
+        note_own(database, "replay", what=decision_id or _spoken(since, until), count=total)
     if not decision_id:
         say(f"Replayed {total:,} decisions, of which {differing:,} differ.")
+    finish(damaged)
     raise Exit(bool(differing))
 
 
 @commands.command()
 def purge(
     older_than: Annotated[
-        float,
-        Option(
-            min=0, max=36_500, metavar="DAYS", help="Regulation B asks for 25 months: 762 days."
-        ),
+        float, Option(min=0, max=36_500, metavar="DAYS", help="Regulation B asks for 793.")
     ],
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Purge within the retention period too.")
+    ] = False,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Delete old decisions and their outcomes."""
     from loanscore_app.log import retention
-    from loanscore_app.log.entries import DAY, now
+    from loanscore_app.log.entries import DAY, iso_time, now
+    from loanscore_app.settings import service_settings
 
+    retained = service_settings().retention_days
+    before, kept_from = (now() - int(days * DAY) for days in (older_than, retained))
     with _opened(models) as database:
-        say(f"Purged {retention.purge(database, now() - int(older_than * DAY)):,} decisions.")
+        early = 0 if yes else retention.count_between(database, kept_from, before)
+        warning = (
+            f"{early:,} of these decisions are within the retention period of {retained:g} days."
+        )
+        if early and not (sys.stdin.isatty() and confirm(f"{warning} Delete them too?")):
+            if sys.stdin.isatty() or retained - older_than > _NOTICE_DAYS:
+                raise InvalidSetting(f"Nothing was purged. {warning} To delete them, add --yes.")
+            note(f"{warning} They are kept, since it runs from the notice. --yes deletes them.")
+            before = kept_from
+        removed = retention.purge(database, before)
+        note_own(database, "purge", what=f"before {iso_time(before)}", count=removed.count)
+    say(f"Purged {removed.count:,} decisions.")
+    for error in removed.damaged:
+        note(f"{str(error).partition(' Restore')[0]} It was purged too.")
 
 
 @commands.command()
@@ -91,23 +120,79 @@ def erase(
     from loanscore_app.log import retention
 
     with _opened(models) as database:
-        say(f"Erased {retention.erase(database, id):,} decisions.")
+        removed = retention.erase(database, id)
+        note_own(database, "erase", what=" ".join(removed.decision_ids), count=removed.count)
+    say(f"Erased {removed.count:,} decisions.")
+    finish(removed.damaged)
+
+
+@commands.command()
+def accesses(
+    since: Since = None,
+    until: Until = None,
+    models: o.Models = o.DEFAULT_MODELS,
+    json: o.Json = False,
+) -> None:
+    """List who read, exported, erased or purged what."""
+    from loanscore_app.log.accesses import accesses_between
+
+    with _opened(models) as database:
+        found = list(accesses_between(database, *_span(since, until)))
+    if json:
+        return say_json(found)
+    rows = [(a["at"], a["who"], a["action"], a["what"], f"{a['decisions']:,}") for a in found]
+    return table("Accesses", ("When", "Who", "Did", "What", "Decisions"), rows, texts=4)
+
+
+@commands.command()
+def migrate(models: o.Models = o.DEFAULT_MODELS) -> None:
+    """Make the log's tables, or bring them up to date. Running services carry on."""
+    with closing(log_of(models, migrate=True)) as database, database.reading():
+        say("The log is up to date.")
+
+
+def log_of(models: Path, *, migrate: bool = False) -> "Database":
+    from loanscore_app.log.database import Database
+    from loanscore_app.settings import service_settings
+
+    settings = service_settings(models=models)
+    return Database(settings.url, migrate=migrate or settings.migrate)
+
+
+def note_own(database: "Database", action: str, *, what: str, count: int) -> None:
+    """Record what the person at this terminal did."""
+    from loanscore.registry.registry import login
+    from loanscore_app.log.accesses import note_access
+
+    note_access(
+        database,
+        f"{os.environ.get('SUDO_USER') or login()} (command)",
+        action,
+        what=what,
+        count=count,
+    )
+
+
+def finish(faults: Sequence[object]) -> None:
+    """Name what had to be passed over, and exit with 1 if anything was."""
+    for fault in faults:
+        note(f"Passed over: {fault}")
+    if faults:
+        raise Exit(1)
 
 
 @contextmanager
 def _opened(models: Path) -> Iterator["Database"]:
-    from loanscore_app.log.database import Database
-    from loanscore_app.settings import service_settings
-
-    database = Database(service_settings(models=models).url)
-    if database.file and not database.file.exists():
-        raise NotFound(
-            f"There is no log at {database.file}. Check --models or LOANSCORE_DATABASE_URL."
-        )
-    try:
+    with closing(log_of(models)) as database:
+        if database.file and not database.file.exists():
+            raise NotFound(
+                f"There is no log at {database.file}. Check --models or LOANSCORE_DATABASE_URL."
+            )
         yield database
-    finally:
-        database.close()
+
+
+def _spoken(since: datetime | None, until: datetime | None) -> str:
+    return f"from {since or 'the first'} until {until or 'now'}"
 
 
 def _span(since: datetime | None, until: datetime | None) -> tuple[int, int]:

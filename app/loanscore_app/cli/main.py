@@ -1,6 +1,7 @@
 """The `loanscore` command."""
 
 import gc
+import os
 import sys
 
 import typer
@@ -8,6 +9,7 @@ import typer
 from loanscore.errors import LoanscoreError
 from loanscore.interface import speak_as
 from loanscore_app.cli import (
+    backups,
     comparing,
     keys,
     log,
@@ -37,6 +39,8 @@ for command in (
     promoting.rollback,
     promoting.shadow,
     comparing.compare,
+    backups.backup,
+    backups.restore,
 ):
     cli.command()(command)
 cli.add_typer(reproducing.commands, name="reproduce")
@@ -46,6 +50,9 @@ cli.add_typer(log.commands, name="log")
 
 def main() -> None:
     speak_as("command")
+    # Kubernetes gives each pod the address of a service named loanscore, under this very name.
+    if "://" in os.environ.get("LOANSCORE_PORT", ""):
+        del os.environ["LOANSCORE_PORT"]
     try:
         cli(prog_name="loanscore")
     except (LoanscoreError, OSError) as error:  # A full disk or a closed folder is no bug either.

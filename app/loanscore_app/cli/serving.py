@@ -22,38 +22,28 @@ def serve(
     host: Host = "127.0.0.1",
     port: Port = 8000,
     workers: Workers = 1,
+    root_path: Annotated[
+        str, Option(envvar="LOANSCORE_ROOT_PATH", help="The path under which a proxy serves it.")
+    ] = "",
     config: o.Config = None,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Answer applications over HTTP with the live version."""
-    import uvicorn
-
-    from loanscore_app.log.database import Database
+    from loanscore_app.api import server
+    from loanscore_app.service.checks import check_settings
     from loanscore_app.settings import service_settings
 
     os.environ["LOANSCORE_MODELS"] = str(models)
     if config:
         os.environ["LOANSCORE_CONFIG"] = str(config)
-    Database(service_settings().url)  # A bad setting is refused here, once, and not in each worker.
+    # A bad setting is refused here, once, and not in each worker.
+    check_settings(service_settings())
     _require_free(host, port)
     shown = "localhost" if host in ("127.0.0.1", "0.0.0.0", "::", "::1") else host
     note(
         f"Starting. The console will be at http://{shown}:{port}/ and the API's reference at /docs."
     )
-    uvicorn.run(
-        "loanscore_app.api.application:create_app",
-        factory=True,
-        host=host,
-        port=port,
-        workers=workers,
-        access_log=False,  # A query can hold an applicant's id.
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
-        timeout_keep_alive=75,  # Longer than a load balancer's, which then closes first.
-        timeout_graceful_shutdown=120,
-        timeout_worker_healthcheck=60,
-    )
+    server.run(host, port, workers, root_path)
 
 
 def demo(
@@ -64,13 +54,14 @@ def demo(
     """Simulate a loan book, train on it and serve it, in a folder of its own."""
     _require_free(host, port)
     # Simulated decisions must never reach a real log.
-    for name in ("DATABASE_URL", "STATE", "CONFIG"):
+    for name in ("DATABASE_URL", "STATE", "CONFIG", "MIGRATE"):
         os.environ.pop(f"LOANSCORE_{name}", None)
 
     from loanscore_app.cli.demo import HORIZON_DAYS, prepare
     from loanscore_app.cli.training_output import show_trained
 
     os.environ["LOANSCORE_HORIZON_DAYS"] = str(HORIZON_DAYS)
+    os.environ["LOANSCORE_DEMO"] = "true"
     say("This loan book and its traffic are simulated. No row is a real person's.")
     if trained := prepare(models, progress()):
         show_trained(trained, models / trained.name)

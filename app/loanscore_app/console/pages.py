@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 
-from loanscore_app.api.routes import Routes
+from loanscore_app.api.routes import PAGE, Routes
 
 routes = Routes("Pages")
 _STATIC = Path(__file__).with_name("static")
@@ -24,7 +24,7 @@ def mount_files(application: FastAPI) -> None:
     application.mount("/static", StaticFiles(directory=_STATIC))
 
 
-routes.access["/static/{file:path}"] = routes.access["/favicon.ico"] = "page"
+routes.access["/static/{file:path}"] = routes.access["/favicon.ico"] = PAGE
 
 
 @routes.page("/")

@@ -8,7 +8,10 @@ import json
 import random
 import re
 import time
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import TypeAlias
@@ -21,13 +24,14 @@ from pydantic_core import to_json
 from loanscore.deciding.decisions import Record, as_records
 from loanscore.schema.fields import Notation
 from loanscore.schema.identifiers import id_key
+from loanscore_app.errors import DamagedEntry
 
 CHUNK_ROWS = 1000
 DAY = 86_400_000
 ERASED = "This decision was erased."
 Answers: TypeAlias = "list[Record] | pa.Table"
 """Records for applications that came as JSON, and a table for those that came in one."""
-_APPLICATION = ("inputs", "parsed")
+_APPLICATION = ("inputs", "parsed", "request_id")
 _STEM = 27
 _DECISION_ID = re.compile(r"([0-9a-f]{30})-(0|[1-9][0-9]{0,5})")
 
@@ -82,7 +86,12 @@ class Entry:
     @classmethod
     def of_records(cls, id: str, caller: str, records: list[Record]) -> "Entry":
         """Each record is an answer, with its `inputs` as sent and as `parsed`."""
-        return cls(id, caller, "json", to_json(records, inf_nan_mode="null"))
+        payload = to_json(records, inf_nan_mode="null")
+        if len(records) > 1 and any("error" in record for record in records):
+            return cls(
+                id, caller, "json+zlib", zlib.compress(payload, 1)
+            )  # Errors are long and alike.
+        return cls(id, caller, "json", payload)
 
     @classmethod
     def of_table(cls, id: str, caller: str, table: pa.Table) -> "Entry":
@@ -96,12 +105,24 @@ class Entry:
         return cls(id, caller, "arrow", sink.getvalue().to_pybytes())
 
     def table(self) -> pa.Table:
-        return pa.ipc.open_stream(self.payload).read_all()
+        with self._unpacking():
+            (table := pa.ipc.open_stream(self.payload).read_all()).validate(full=True)
+        return table
+
+    @contextmanager
+    def _unpacking(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, OSError, zlib.error, pa.ArrowException):
+            raise DamagedEntry(
+                f"The log's entry {self.id}, from {iso_time(time_of(self.id))}, is damaged. "
+                "Restore it from a backup."
+            ) from None
 
     @cached_property
     def notations(self) -> tuple[Notation, ...]:
         """For a table from release 0.1, which has no `parsed`: what its inputs were read under."""
-        if self.form == "json":
+        if self.form != "arrow":
             return ()
         stored = pa.ipc.open_stream(self.payload).schema.metadata[b"notations"]
         return tuple(Notation(*pair) for pair in json.loads(stored))
@@ -109,15 +130,18 @@ class Entry:
     def records(self, row: int | None = None, *, inputs: bool = True) -> list[Record]:
         """All rows, or the one asked for. Those that carried an error have no `decision_id`."""
         rows = slice(None) if row is None else slice(row, row + 1)
-        if self.form == "json":
+        if self.form != "arrow":
             # pydantic's parser stops at 200 levels, which a logged field may reach by itself.
-            records: list[Record] = json.loads(self.payload)[rows]
+            with self._unpacking():
+                text = self.payload if self.form == "json" else zlib.decompress(self.payload)
+                records: list[Record] = json.loads(text)[rows]
             return records if inputs else [without_inputs(record) for record in records]
-        return as_records((self.table() if inputs else self._answer_table())[rows])
+        with self._unpacking():
+            return as_records((self.table() if inputs else self._answer_table())[rows])
 
     def answers(self) -> Answers:
         """As they were sent to the caller."""
-        if self.form == "json":
+        if self.form != "arrow":
             return self.records(inputs=False)
         return self._answer_table()
 
@@ -139,11 +163,11 @@ class Entry:
 
     def without(self, rows: list[int]) -> "Entry":
         """The entry with these rows blanked. The others keep their places, and so their ids."""
-        if self.form == "json":
+        if self.form != "arrow":
             records = self.records()
             for row in rows:
                 records[row] = {"id": None, "error": ERASED}
-            return replace(self, payload=to_json(records))
+            return Entry.of_records(self.id, self.caller, records)
         table = self.table()
         gone = np.isin(np.arange(len(table)), rows)
         table = table.take(pa.array(np.arange(len(table)), mask=gone))

@@ -9,20 +9,19 @@ from pydantic_core import to_json
 
 from loanscore.deciding.decisions import FIELDS, NESTED_FIELDS
 from loanscore.tables.writing import write_table
-from loanscore_app.log.database import Database
-from loanscore_app.log.lookup import between
+from loanscore_app.log.lookup import Logged
 
 _COLUMNS = pa.schema(
     {name: shown.arrow_type for name, shown in FIELDS.items()}
-    | dict.fromkeys(["caller", "inputs"], pa.string())
+    | dict.fromkeys(["caller", "request_id", "inputs"], pa.string())
 )
 _NESTED = (*NESTED_FIELDS, "inputs")
 _BLOCK = 10_000
 
 
-def export_decisions(database: Database, out: Path, since: int, until: int) -> int:
+def export_decisions(decisions: Iterator[Logged], out: Path) -> int:
     """Inputs differ between versions, so they go in one column, as JSON."""
-    decisions, count = between(database, since, until), 0
+    count = 0
 
     def blocks() -> Iterator[pa.Table]:
         nonlocal count

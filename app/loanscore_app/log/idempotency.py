@@ -13,7 +13,7 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.entries import now
 from loanscore_app.log.lookup import of_stem
 from loanscore_app.log.retention import delete_entries
-from loanscore_app.log.tables import requests
+from loanscore_app.log.tables import given_keys, requests
 
 LEASE = 2000
 """Milliseconds. A batch that has written nothing for this long has died: a retry replaces it."""
@@ -27,14 +27,46 @@ class IdempotencyKey:
     """Of the caller's name and the key, so that two callers never share one."""
     fingerprint: str
     """Of the request, which a retry must repeat."""
+    former: tuple[str, ...] = ()
+    """What `digest` would have been under the names that this caller may have had before."""
 
     @classmethod
-    def of(cls, caller: str, key: str, *request: bytes) -> "IdempotencyKey":
+    def of(
+        cls, caller: str, key: str, *request: bytes, former: Sequence[str] = ()
+    ) -> "IdempotencyKey":
         fingerprint = hashlib.sha256()
         for part in request:
             fingerprint.update(len(part).to_bytes(8))
             fingerprint.update(part)
-        return cls(hashlib.sha256(f"{caller}\n{key}".encode()).hexdigest(), fingerprint.hexdigest())
+        own, *others = (
+            hashlib.sha256(f"{name}\n{key}".encode()).hexdigest() for name in (caller, *former)
+        )
+        return cls(own, fingerprint.hexdigest(), tuple(others))
+
+
+def replaced_names(database: Database, given: Sequence[str]) -> list[str]:
+    """Note the keys that the settings give now, and return those that they gave lately.
+
+    Such a key is named by its hash, so the one that replaces it must be told of its requests.
+    """
+    with database.writing() as connection:
+        if given:
+            rows = [{"name": name, "seen_at": now()} for name in sorted(given)]
+            connection.execute(database.upsert(given_keys), rows)
+        gone = sa.select(given_keys.c.name).where(given_keys.c.name.not_in(given))
+        return list(connection.scalars(gone.order_by(given_keys.c.seen_at.desc()).limit(4)))
+
+
+def _answered_formerly(connection: sa.Connection, keys: Sequence[IdempotencyKey]) -> dict[str, str]:
+    """By digest, the stem of the very same request under a former name."""
+    wanted = {(digest, key.fingerprint): key.digest for key in keys for digest in key.former}
+    if not wanted:
+        return {}
+    held = sa.select(requests).where(
+        requests.c.key.in_([digest for digest, _ in wanted]), requests.c.done
+    )
+    rows = connection.execute(held).all()
+    return {wanted[r.key, r.fingerprint]: r.stem for r in rows if (r.key, r.fingerprint) in wanted}
 
 
 def answered(connection: sa.Connection, key: IdempotencyKey) -> str | None:
@@ -42,7 +74,11 @@ def answered(connection: sa.Connection, key: IdempotencyKey) -> str | None:
     held = connection.execute(sa.select(requests).where(requests.c.key == key.digest)).first()
     if held and held.fingerprint != key.fingerprint:
         raise KeyReused("This Idempotency-Key was used for another request. Send a new key.")
-    return str(held.stem) if held and held.done else None
+    return (
+        str(held.stem)
+        if held and held.done
+        else _answered_formerly(connection, [key]).get(key.digest)
+    )
 
 
 def take(
@@ -72,7 +108,10 @@ def take_all(
     conflicts: list[Conflict] = [None] * len(wanted)
     # Keys are taken in one order, so that two workers cannot wait for each other.
     keyed = sorted((key.digest, at, key, stem) for at, (key, stem) in enumerate(wanted) if key)
-    if keyed:
+    formerly = _answered_formerly(connection, [key for _, _, key, _ in keyed])
+    for digest, at, _, _ in keyed:
+        conflicts[at] = formerly.get(digest)
+    if keyed := [item for item in keyed if item[0] not in formerly]:
         rows = [_row(key, stem, done=True) for _, _, key, stem in keyed]
         taken = set(connection.scalars(_insert_new(database), rows))
         for _, at, key, stem in keyed:

@@ -13,6 +13,7 @@ from loanscore.errors import NotFound, quoted
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.schema import Schema
+from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry, locate, stem_of, time_bound
 from loanscore_app.log.first_reading import first_reading
@@ -118,8 +119,13 @@ def of_applicant(database: Database, applicant: str, most: int = 100) -> list[Re
     return found[::-1][:most]
 
 
-def between(database: Database, since: int, until: int) -> Iterator[Logged]:
-    """Every decision in a span of time, oldest first. No read holds the log for long."""
+def between(
+    database: Database, since: int, until: int, damaged: list[DamagedEntry] | None = None
+) -> Iterator[Logged]:
+    """Every decision in a span of time, oldest first. No read holds the log for long.
+
+    With a list for `damaged`, an entry that cannot be read is added to it and passed over.
+    """
     after, end = time_bound(since), time_bound(until)
     while True:
         with database.reading() as connection:
@@ -128,5 +134,10 @@ def between(database: Database, since: int, until: int) -> Iterator[Logged]:
         if not ids:
             return
         for entry in each_entry(database, ids):
-            yield from (Logged(entry, r) for r in entry.records() if "decision_id" in r)
+            try:
+                yield from [Logged(entry, r) for r in entry.records() if "decision_id" in r]
+            except DamagedEntry as error:
+                if damaged is None:
+                    raise
+                damaged.append(error)
         after = ids[-1]

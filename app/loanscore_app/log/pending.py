@@ -1,7 +1,8 @@
 """Decisions that have been given their ids and their time, and wait to be logged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,14 @@ class DecisionRequest(NamedTuple):
     """For every row of a batch, or for a single application if it is declined."""
 
 
+class Trace(NamedTuple):
+    """What is known of one request beyond its applications."""
+
+    request_id: str = ""
+    size: int = 0
+    """Of its body, in bytes."""
+
+
 class NewEntry(NamedTuple):
     entry: Entry
     applicants: list[str]
@@ -38,9 +47,18 @@ class NewEntry(NamedTuple):
 
 class Pending:
     def __init__(
-        self, request: DecisionRequest, decisions: Decisions, stem: str, first_chunk: int = 0
+        self,
+        request: DecisionRequest,
+        decisions: Decisions,
+        stem: str,
+        first_chunk: int = 0,
+        request_ids: Sequence[str] = ("",),
     ) -> None:
-        """Each entry takes CHUNK_ROWS decisions. A batch's later blocks number theirs on."""
+        """Each entry takes CHUNK_ROWS decisions. A batch's later blocks number theirs on.
+
+        `request_ids` has one for each row, or one for all.
+        """
+        self._request_ids = request_ids
         at, rows = time_of(stem), len(decisions.probability)
         self.request, self.stem, self._applications = request, stem, decisions.applications
         chunks = range(first_chunk, first_chunk + (-(-rows // CHUNK_ROWS) or 1))
@@ -63,9 +81,14 @@ class Pending:
             answers: Any = self.answers[rows]
             inputs, X = applications.inputs[rows], applications.X[rows]
             if isinstance(inputs, list):
+                origins = cycle(self._request_ids)
                 records = [
-                    answer if "error" in answer else answer | {"inputs": sent, "parsed": row}
-                    for answer, sent, row in zip(answers, inputs, X.tolist(), strict=True)
+                    answer
+                    if "error" in answer
+                    else answer | {"inputs": sent, "parsed": row, "request_id": origin}
+                    for answer, sent, row, origin in zip(
+                        answers, inputs, X.tolist(), origins, strict=False
+                    )
                 ]
                 entry, ids = Entry.of_records(name, caller, records), [a["id"] for a in answers]
             else:
@@ -74,6 +97,7 @@ class Pending:
                 if applications.errors:
                     kept = kept.take(pa.array(np.arange(len(X)), mask=applications.failed[rows]))
                 table = answers.append_column("inputs", kept[0]).append_column("parsed", kept[1])
+                table = table.append_column("request_id", pa.repeat(self._request_ids[0], len(X)))
                 entry, ids = Entry.of_table(name, caller, table), answers["id"].to_pylist()
             yield NewEntry(entry, sorted(filter(None, set(map(id_key, ids)))))
 

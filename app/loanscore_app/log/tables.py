@@ -52,6 +52,7 @@ tallies = sa.Table(
     *_columns(_Text, "writer", key=True),
     *_columns(sa.BigInteger, "approve", "decline", "refer"),
     *_columns(sa.LargeBinary, "bins"),
+    sa.Column("sums", sa.LargeBinary),
 )
 """Running totals, committed with the decisions. Each worker owns its rows, so none waits."""
 
@@ -83,3 +84,17 @@ shadows = sa.Table(
     *_columns(_Text, "pairing", "writer", key=True),
     *_columns(sa.Text, "comparison"),
 )
+
+accesses = sa.Table(
+    "accesses",
+    metadata,
+    *_columns(_Text, "id", key=True),
+    *_columns(sa.Text, "who", "action", "what", "request_id"),
+    *_columns(sa.BigInteger, "decisions"),
+)
+"""Who read, exported, erased or purged what. An id begins with its time, as an entry's does."""
+
+given_keys = sa.Table(
+    "given_keys", metadata, *_columns(_Text, "name", key=True), *_columns(sa.BigInteger, "seen_at")
+)
+"""The names of the keys that a service has been started with, from its settings."""

@@ -1,13 +1,12 @@
 """The one thread that writes a worker's decisions, in one short transaction after another."""
 
 import json
-import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import sqlalchemy as sa
 
@@ -17,9 +16,10 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.idempotency import Conflict, IdempotencyKey
 from loanscore_app.log.pending import NewEntry, Pending
 from loanscore_app.log.tallies import Totals
+from loanscore_app.process_log import logger
 
-logger = logging.getLogger("loanscore")
 _Result = TypeVar("_Result")
+_FRESH_SECONDS, _PROBE_SECONDS = 0.25, 2
 _INSERT_ENTRY = tables.entries.insert()
 
 
@@ -33,6 +33,25 @@ class Writer:
         )
         self._thread = ThreadPoolExecutor(1, "log")
         self.failing = False
+        self._committed_at, self._probe = 0.0, cast("Future[object] | None", None)
+
+    def require_working(self) -> None:
+        """Raise unless a commit has just landed, or one lands now without delay."""
+        if not self.failing and time.monotonic() - self._committed_at < _FRESH_SECONDS:
+            return
+        if not (probe := self._probe) or probe.done():
+            row = {"pairing": "probe", "writer": "", "comparison": str(time.time())}
+            write = self._database.upsert(tables.shadows)
+            probe = self._probe = self._thread.submit(
+                self._transact, lambda c: c.execute(write, row)
+            )
+        try:
+            probe.result(_PROBE_SECONDS)
+        except TimeoutError:
+            raise LogUnavailable(
+                f"The decision log has taken no write in {_PROBE_SECONDS} seconds. It may be "
+                "stalled, or waiting for a lock or a standby."
+            ) from None
 
     def close(self) -> None:
         """Write all that was submitted, and stop."""
@@ -116,6 +135,7 @@ class Writer:
                 logger.error(str(error))
             raise
         self._totals.committed()
+        self._committed_at = time.monotonic()
         if self.failing:
             self.failing = False
             logger.info("The decision log can be written again.")

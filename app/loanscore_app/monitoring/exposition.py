@@ -89,8 +89,16 @@ def _of_overview(overview: Overview) -> Iterator[Metric]:
     yield _counter(
         "decisions", "Live decisions in the log.", ["decision"], overview["counts"].items()
     )
-    alarms = [(alarm["kind"], alarm["subject"], 1) for alarm in overview["alarms"]]
-    yield _gauge("alarm", "1 for each alarm that is raised.", ["kind", "subject"], alarms)
+    alarms = [
+        (alarm["kind"], alarm["subject"], alarm["version"], 1) for alarm in overview["alarms"]
+    ]
+    yield _gauge(
+        "alarm", "1 for each alarm that is raised.", ["kind", "subject", "version"], alarms
+    )
+    if estimate := overview["estimate"]:
+        about = "Of recent approvals, if the probabilities still hold."
+        yield _gauge("estimated_default_rate", about, [], [(estimate["default_rate"],)])
+        yield _gauge("estimated_auc", about, [], [(estimate["auc"],)])
     for period in [part for part in overview["drift"] if part["decisions"] >= LEAST_ROWS][-1:]:
         inputs = [(name, series["psi"]) for name, series in period["inputs"].items()]
         yield _gauge("input_psi", "In the latest period with enough rows.", ["input"], inputs)

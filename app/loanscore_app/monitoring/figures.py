@@ -1,14 +1,22 @@
 """The parts of what `/monitoring` answers."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
 
 class Alarm(TypedDict):
-    kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry"]
+    kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry", "keys"]
     subject: str
+    version: str
     detail: str
+    direction: NotRequired[Literal["up", "down"]]
+    measure: NotRequired[str]
+    """What `before` and `now` are: the mean, or the share of gaps or of one category."""
+    before: NotRequired[float]
+    now: NotRequired[float]
+    since: NotRequired[str]
+    """The start of the first period in an unbroken run of them."""
 
 
 class DecisionCounts(TypedDict):
@@ -66,6 +74,16 @@ class Outcomes(TypedDict):
     models: list[ModelOutcomes]
 
 
+class Estimate(TypedDict):
+    """What recent approvals will come to, by their own probabilities."""
+
+    since: str
+    approvals: int
+    default_rate: float
+    auc: float
+    assumption: str
+
+
 class Flip(TypedDict):
     live: str
     shadow: str
@@ -81,6 +99,7 @@ class Disagreement(TypedDict):
 class ShadowSummary(TypedDict):
     version: str
     model: str
+    cutoff: float
     compared: int
     skipped: int
     disagreements: int

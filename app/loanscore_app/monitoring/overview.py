@@ -8,10 +8,18 @@ from loanscore.deciding.strategy import DECISIONS
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY
 from loanscore_app.log.tables import tallies
-from loanscore_app.monitoring.drift import drift_alarms, drift_by_period, shares
+from loanscore_app.monitoring.drift import (
+    input_alarms,
+    period_drift,
+    periods_of,
+    score_alarms,
+    shares,
+)
+from loanscore_app.monitoring.estimates import estimate
 from loanscore_app.monitoring.figures import (
     Alarm,
     DecisionCounts,
+    Estimate,
     Outcomes,
     PeriodDrift,
     ShadowSummary,
@@ -30,6 +38,7 @@ class Overview(DecisionCounts):
     alarms: list[Alarm]
     period: str
     drift: list[PeriodDrift]
+    estimate: Estimate | None
     outcomes: Outcomes
     shadow: ShadowSummary | None
 
@@ -43,13 +52,22 @@ def overview(
         totals = connection.execute(
             sa.select(*(sa.func.sum(tallies.c[n]) for n in DECISIONS))
         ).one()
-        periods = drift_by_period(connection, live, settings.period, at // DAY)
+        periods = periods_of(connection, live.version.name, live.name, settings.period, at // DAY)
+        alarms = input_alarms(connection, live, served.version, settings.period, at // DAY)
         judged = performance(connection, served.baseline, settings.period, mature_at)
         young = too_young(connection, mature_at)
         shadowed = shadow_summary(connection, live, shadow) if shadow else None
-    alarms = drift_alarms(periods) + performance_alarms(judged)
-    if served.fault:
-        alarms.append({"kind": "registry", "subject": "registry", "detail": served.fault})
+    alarms += score_alarms(live, periods) + performance_alarms(judged)
+    for subject, fault in (("registry", served.fault), ("files", served.damage)):
+        if fault:
+            alarms.append(
+                {
+                    "kind": "registry",
+                    "subject": subject,
+                    "version": live.version.name,
+                    "detail": fault,
+                }
+            )
     return {
         "version": live.version.name,
         "model": live.name,
@@ -57,7 +75,8 @@ def overview(
         "alarms": alarms,
         **shares(Counter({name: int(n or 0) for name, n in zip(DECISIONS, totals, strict=True)})),
         "period": settings.period,
-        "drift": periods,
+        "drift": [period_drift(live, period) for period in periods],
+        "estimate": estimate(periods),
         "outcomes": {"horizon_days": settings.horizon_days, "too_young": young, "models": judged},
         "shadow": shadowed,
     }

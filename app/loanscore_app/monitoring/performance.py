@@ -116,12 +116,28 @@ def performance_alarms(models: list[ModelOutcomes]) -> list[Alarm]:
             detail = (
                 f"Of {part['loans']:,} loans {where}, {part['observed_rate']:.1%} "
                 "defaulted, against "
-                f"{part['predicted_rate']:.1%} predicted."
+                f"{part['predicted_rate']:.1%} predicted by version {entry['version']}."
             )
-            alarms.append({"kind": "default_rate", "subject": subject, "detail": detail})
+            alarms.append(
+                {
+                    "kind": "default_rate",
+                    "subject": subject,
+                    "version": entry["version"],
+                    "detail": detail,
+                }
+            )
         if entry["auc_alarm"]:
             detail = (
-                f"The AUC is {entry['auc']:.3f}, against {entry['test_auc']:.3f} on like test rows."
+                f"The AUC is {entry['auc']:.3f}, against {entry['test_auc']:.3f} on like test "
+                "rows, "
+                f"under version {entry['version']}."
             )
-            alarms.append({"kind": "ranking", "subject": subject, "detail": detail})
+            alarms.append(
+                {
+                    "kind": "ranking",
+                    "subject": subject,
+                    "version": entry["version"],
+                    "detail": detail,
+                }
+            )
     return alarms

@@ -1,7 +1,6 @@
 """Score live traffic with a second version, after the reply, and keep count of the differences."""
 
 import json
-import logging
 import secrets
 import threading
 from collections import Counter, deque
@@ -21,8 +20,10 @@ from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
 from loanscore_app.log.tables import shadows
 from loanscore_app.monitoring.figures import Disagreement, Flip, ShadowSummary
+from loanscore_app.process_log import logger
 
-_MOST_WAITING = 300_000
+_MOST_WAITING = 256 << 20
+"""Bytes. Parsed JSON is reckoned at eight times its text."""
 _EXAMPLES = 20
 
 
@@ -45,7 +46,7 @@ class ShadowScorer:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._writer = secrets.token_hex(8)
-        self._waiting: deque[tuple[Decider, Decider, Any, Any]] = deque()
+        self._waiting: deque[tuple[Decider, Decider, Any, Any, int]] = deque()
         self._offered = self._taken = 0
         self._comparisons: dict[str, _Comparison] = {}
         self._unsaved: set[str] = set()
@@ -54,14 +55,27 @@ class ShadowScorer:
         self._thread.start()
 
     def offer(
-        self, live: Decider, shadow: Decider, sent: Sheet | Sequence[object], answers: Any
+        self,
+        live: Decider,
+        shadow: Decider,
+        sent: Sheet | Sequence[object],
+        answers: Any,
+        size: int,
     ) -> None:
-        """JSON applications with their answers, or a sheet with its table of them."""
-        if self._offered - self._taken > _MOST_WAITING:
+        """JSON applications with their answers, or a sheet with its table of them.
+
+        `size` is the bytes that they came in.
+        """
+        size = (
+            sent.table.nbytes + answers.nbytes
+            if isinstance(sent, Sheet)
+            else 8 * size + 1000 * len(sent)
+        )
+        if self._offered - self._taken + size > _MOST_WAITING:
             self._comparison(live, shadow).skipped += len(answers)
         else:
-            self._offered += len(answers)
-            self._waiting.append((live, shadow, sent, answers))
+            self._offered += size
+            self._waiting.append((live, shadow, sent, answers, size))
 
     def close(self) -> None:
         self._stopping.set()
@@ -75,15 +89,13 @@ class ShadowScorer:
         while not stopping:
             stopping = self._stopping.wait(0.25)
             for _ in range(len(self._waiting)):
-                live, shadow, sent, answers = self._waiting.popleft()
-                self._taken += len(answers)
+                live, shadow, sent, answers, size = self._waiting.popleft()
+                self._taken += size
                 try:
                     _compare(shadow, sent, answers, self._comparison(live, shadow))
                 except Exception as error:  # A fault here must never touch a live decision.
                     self._comparison(live, shadow).skipped += len(answers)
-                    logging.getLogger("loanscore").error(
-                        "The shadow failed: %s", type(error).__name__
-                    )
+                    logger.error("The shadow failed: %s", type(error).__name__)
                 self._unsaved.add(pairing(live, shadow))
             if self._unsaved:
                 with suppress(LogUnavailable):
@@ -145,6 +157,7 @@ def shadow_summary(connection: sa.Connection, live: Decider, shadow: Decider) ->
     return {
         "version": shadow.version.name,
         "model": shadow.name,
+        "cutoff": shadow.strategy.cutoff,
         "compared": pairs.total(),
         "skipped": sum(part.skipped for part in parts),
         "disagreements": sum(flip["count"] for flip in flips),

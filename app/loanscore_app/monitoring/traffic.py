@@ -6,7 +6,6 @@ a dead one.
 """
 
 import itertools
-import logging
 import os
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -16,8 +15,10 @@ from filelock import FileLock, Timeout
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, multiprocess, values
 from typing_extensions import TypedDict
 
+from loanscore_app.process_log import logger
+
 ROUTES = ("/predict", "/explain", "/predict/batch", "/decisions", "/outcomes", "other")
-STATUSES = (200, 400, 401, 403, 404, 405, 409, 413, 415, 422, 429, 500, 503)
+STATUSES = (200, 400, 401, 403, 404, 405, 408, 409, 413, 415, 422, 429, 500, 503)
 BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
@@ -43,7 +44,7 @@ class Traffic:
         try:
             self._share(folder)
         except OSError as error:
-            logging.getLogger("loanscore").warning(
+            logger.warning(
                 "Requests are counted for this worker alone (%s). Set LOANSCORE_STATE to a "
                 "writable folder.",
                 error,

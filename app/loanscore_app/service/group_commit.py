@@ -5,7 +5,6 @@ they share one walk through the model, one entry and one sync to the disk.
 """
 
 import asyncio
-import logging
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,10 +18,16 @@ from loanscore_app.log.entries import new_stem, now
 from loanscore_app.log.idempotency import Conflict
 from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Writer
+from loanscore_app.process_log import logger
 from loanscore_app.service.work_queue import WorkQueue
 
-Reply = asyncio.Future[Record | str]
+Answered = asyncio.Future[Record | str]
 """The answer once it is durable, or the stem of an earlier request under the same key."""
+
+
+class Reply(NamedTuple):
+    answer: Answered
+    request_id: str
 
 
 class _Waiting(NamedTuple):
@@ -48,8 +53,10 @@ class GroupCommit:
         self._decided: list[_Decided] = []
         self._busy = False
 
-    def decide_and_log(self, request: DecisionRequest, application: Application) -> Reply:
-        reply: Reply = self._loop.create_future()
+    def decide_and_log(
+        self, request: DecisionRequest, application: Application, request_id: str
+    ) -> Answered:
+        reply = Reply(self._loop.create_future(), request_id)
         # A key names a whole entry, so a request that has one shares its entry with no other.
         group = self._waiting.setdefault(
             reply if request.key else request, _Waiting(request, [], [])
@@ -57,13 +64,13 @@ class GroupCommit:
         group.applications.append(application)
         group.replies.append(reply)
         self._wake()
-        return reply
+        return reply.answer
 
-    def log(self, request: DecisionRequest, decision: Decisions) -> Reply:
-        reply: Reply = self._loop.create_future()
+    def log(self, request: DecisionRequest, decision: Decisions, request_id: str) -> Answered:
+        reply = Reply(self._loop.create_future(), request_id)
         self._decided.append(_Decided(request, decision, [reply]))
         self._wake()
-        return reply
+        return reply.answer
 
     def _wake(self) -> None:
         if not self._busy:
@@ -95,7 +102,7 @@ class GroupCommit:
     def _explained(self, plain: _Decided, done: asyncio.Future[Decisions]) -> None:
         """A decision is never refused for want of its reasons."""
         if error := done.exception():
-            logging.getLogger("loanscore").error("Reasons failed: %s", type(error).__name__)
+            logger.error("Reasons failed: %s", type(error).__name__)
         self._decided.append(plain if error else plain._replace(decisions=done.result()))
         self._wake()
 
@@ -110,7 +117,9 @@ class GroupCommit:
         ready, packed, at = [], [], now()
         for request, decisions, replies in decided:
             try:
-                pending = Pending(request, decisions, new_stem(at))
+                pending = Pending(
+                    request, decisions, new_stem(at), 0, [reply.request_id for reply in replies]
+                )
                 packed.append(list(pending.entries()))
                 ready.append((pending, replies))
             except Exception as error:
@@ -133,7 +142,7 @@ class GroupCommit:
 
 
 def _settle(replies: list[Reply], results: list[Any]) -> None:
-    for reply, result in zip(replies, results, strict=True):
+    for (reply, _), result in zip(replies, results, strict=True):
         if reply.done():  # Its request was cancelled.
             continue
         if isinstance(result, Exception):

@@ -1,6 +1,5 @@
 """The models that this worker has ready, kept in step with the registry."""
 
-import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,14 +9,16 @@ from pathlib import Path
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.reasons import Reasons, Wording, misspelt_inputs
 from loanscore.deciding.strategy import Strategy
-from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.errors import DamagedVersion, LoanscoreError, NoLiveVersion
 from loanscore.registry.baseline import Baseline
 from loanscore.registry.loading import LoadedVersion, current_wording
+from loanscore.registry.manifest import verify_all
+from loanscore.registry.promotion import strategy_if_promoted
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import load_version
 from loanscore.registry.version import Version
+from loanscore_app.process_log import logger
 
-logger = logging.getLogger("loanscore")
 _POLL_SECONDS = 0.1
 _RETRY_POLLS = 20
 
@@ -38,6 +39,9 @@ class ServedModels:
         self._ready: _Ready | None = None
         self._wording: dict[str, Wording] = {}
         self._stopping = threading.Event()
+        self.damage: str | None = None
+        """What has happened to the live version's files since they were loaded."""
+        self._files: tuple[str, bytes, object] | None = None
         self.fault: str | None = None
         """Why this worker does not follow the registry, if it does not."""
         self.version = lru_cache(maxsize=4)(self._load)
@@ -107,12 +111,38 @@ class ServedModels:
         decider.warm()
         if promotions.shadow:
             try:
-                shadow = other(
-                    promotions.shadow.version, promotions.shadow.model, promotions.shadow.strategy
+                name, model = promotions.shadow.version, promotions.shadow.model
+                strategy = strategy_if_promoted(
+                    self.registry, promotions, self.version(name), model
                 )
+                shadow = other(name, model, strategy)
             except LoanscoreError as error:
                 faults.append(f"No shadow is running. {error}")
         return _Ready(decider, shadow, other)
+
+    def _check_files(self) -> None:
+        """Serving is from memory. But a worker that starts after the files are damaged cannot."""
+        if not self._ready:
+            return
+        name = self._ready.live.version.name
+        folder, known = self.registry.root / name, self._files
+        try:
+            found = (path.stat() for path in sorted(folder.iterdir()))
+            stamp: object = [(status.st_ino, status.st_ctime_ns) for status in found]
+        except OSError:
+            stamp = None
+        if known and (known[0], known[2]) == (name, stamp):
+            return
+        first, damage = known[1] if known and known[0] == name else b"", None
+        try:
+            manifest = verify_all(folder)
+            if (first := first or manifest) != manifest:
+                damage = f"The files of version {name} are no longer those that were loaded."
+        except DamagedVersion as error:
+            damage = str(error)
+        if damage and damage != self.damage:
+            logger.error(damage)
+        self._files, self.damage = (name, first, stamp), damage
 
     def _load(self, name: str) -> Version:
         return load_version(self.registry.folder(name))
@@ -133,6 +163,8 @@ class ServedModels:
         polls = 0
         while not self._stopping.wait(_POLL_SECONDS):
             polls += 1
+            if polls % _RETRY_POLLS == 0 or not self._files:
+                self._check_files()
             if (stamp := self._stamp()) != seen or (self.fault and polls % _RETRY_POLLS == 0):
                 seen = stamp
                 try:

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,23 +11,29 @@ from loanscore.arrays import cores
 from loanscore.deciding.column_shifts import ColumnShift, ColumnShifts
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
-from loanscore.errors import LimitExceeded, LoanscoreError, NoLiveVersion
+from loanscore.errors import (
+    DamagedVersion,
+    LimitExceeded,
+    LoanscoreError,
+    NoLiveVersion,
+)
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log import idempotency, lookup
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Answers, new_stem, now
-from loanscore_app.log.pending import DecisionRequest, Pending
+from loanscore_app.log.pending import DecisionRequest, Pending, Trace
 from loanscore_app.log.retention import sweep
-from loanscore_app.log.tables import shadows
 from loanscore_app.log.tallies import tally
 from loanscore_app.log.writer import Writer
 from loanscore_app.monitoring.overview import Overview, overview
 from loanscore_app.monitoring.shadow import ShadowScorer
 from loanscore_app.monitoring.traffic import Traffic
+from loanscore_app.process_log import logger
+from loanscore_app.service.checks import check_settings
 from loanscore_app.service.group_commit import GroupCommit
-from loanscore_app.service.keys import Keys, digest
+from loanscore_app.service.keys import LEAST_LENGTH, Keys, digest
 from loanscore_app.service.served_models import ServedModels
 from loanscore_app.service.work_queue import WorkQueue
 from loanscore_app.settings import ServiceSettings, comma_separated
@@ -44,15 +49,15 @@ class BatchAnswers(NamedTuple):
 
 class Service:
     def __init__(self, settings: ServiceSettings) -> None:
+        check_settings(settings)
         self.settings = settings
         self.registry = Registry(settings.models)
-        self.keys = Keys(
-            self.registry,
-            read=settings.read_keys.get_secret_value(),
-            admin=settings.api_keys.get_secret_value(),
-        )
+        self.keys = Keys(self.registry, settings.state_folder, **settings.given_keys)
         self.served = ServedModels(self.registry, settings.config)
-        self.database = Database(settings.url)
+        self.database = Database(
+            settings.url, patience=settings.database_timeout, migrate=settings.migrate
+        )
+        self._replaced: list[str] | None = None
         self.log_fields = comma_separated(settings.log_fields)
         self.requests = WorkQueue("requests", settings.max_waiting_requests)
         self.explanations = WorkQueue("explanations", settings.max_waiting_explanations, cores())
@@ -67,9 +72,14 @@ class Service:
         self.served.start()
         try:
             sweep(self.database)
+            self._note_keys()
         except LogUnavailable as error:
             self.writer.failing = True
-            logging.getLogger("loanscore").error(str(error))
+            logger.error(str(error))
+        with suppress(DamagedVersion):  # Readiness says so.
+            self.keys.current()
+        if self._weak_keys:
+            logger.warning(self._weak_keys)
         with suppress(NoLiveVersion):
             self._warm(self.served.live)
         # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
@@ -92,21 +102,50 @@ class Service:
         self.traffic.close()
         self.database.close()
 
-    def check_ready(self) -> Decider:
-        """The live model, if it could give a decision now. A failing log is tried again."""
-        live = self.served.live
-        if self.writer.failing:
-            probe = {"pairing": "probe", "writer": "", "comparison": str(now())}
-            self.writer.run(
-                lambda connection: connection.execute(self.database.upsert(shadows), probe)
+    def check_ready(self) -> None:
+        """Raise unless a decision could be given now."""
+        self.served.live  # noqa: B018 - it raises if nothing is
+        if self.keys.lost:
+            raise DamagedVersion(
+                "keys.json is gone, so nobody can call. Restore it, or run: loanscore keys create "
+                "NAME"
             )
-        else:
-            with self.database.reading():
-                pass
-        return live
+        self.writer.require_working()
+        if self._replaced is None:
+            self._note_keys()
 
     def overview(self) -> Overview:
-        return overview(self.database, self.served, self.settings, now())
+        found = overview(self.database, self.served, self.settings, now())
+        if detail := self._weak_keys:
+            found["alarms"].append(
+                {"kind": "keys", "subject": "keys", "version": found["version"], "detail": detail}
+            )
+        return found
+
+    @property
+    def _weak_keys(self) -> str | None:
+        if self.settings.shortest_key >= LEAST_LENGTH:
+            return None
+        return (
+            f"A key in the settings has under {LEAST_LENGTH} characters, and could be guessed. "
+            "Replace it."
+        )
+
+    @property
+    def is_demo(self) -> bool:
+        """The setting alone opens nothing: what is live must be simulated too."""
+        if self.settings.demo:
+            with suppress(NoLiveVersion):
+                return self.served.live.version.summary.simulated
+        return False
+
+    def former_names(self, caller: str) -> Sequence[str]:
+        """A key from the settings may have replaced another, whose retries it now makes."""
+        return self._replaced or () if caller.startswith("env-") else ()
+
+    def _note_keys(self) -> None:
+        scoring = [key.name for key in self.keys.given.values() if key.allows("score")]
+        self._replaced = idempotency.replaced_names(self.database, scoring) if scoring else []
 
     async def choose(self, version: str | None, model: str | None) -> tuple[Decider, bool]:
         """A model, which may have to be loaded first, and whether it is the live one."""
@@ -116,7 +155,7 @@ class Service:
         return await asyncio.to_thread(self.served.decider, version, model), False
 
     async def decide(
-        self, request: DecisionRequest, application: object, *, explain: bool
+        self, request: DecisionRequest, application: object, trace: Trace, *, explain: bool
     ) -> Record:
         """One answer, returned only once it is durable."""
         decider = request.decider
@@ -129,15 +168,17 @@ class Service:
             raise
         if explain:
             decision = await self.explanations.run(decider.explain, decider.schema.gather([parsed]))
-            answer = await self._group_commit.log(request, decision)
+            answer = await self._group_commit.log(request, decision, trace.request_id)
         else:
-            answer = await self._group_commit.decide_and_log(request, parsed)
+            answer = await self._group_commit.decide_and_log(request, parsed, trace.request_id)
         if isinstance(answer, str):
             return (await asyncio.to_thread(self._logged_answers, answer))[0][0]
-        self._offer_to_shadow(request, [application], [answer])
+        self._offer_to_shadow(request, [application], [answer], trace.size)
         return answer
 
-    def decide_batch(self, request: DecisionRequest, blocks: Sequence[Block]) -> BatchAnswers:
+    def decide_batch(
+        self, request: DecisionRequest, blocks: Sequence[Block], trace: Trace
+    ) -> BatchAnswers:
         """Returns only once all are durable, and blocks its thread. There must be a block."""
         if request.key and (earlier := self._earlier(request)):
             return BatchAnswers(earlier, [])
@@ -149,17 +190,19 @@ class Service:
         for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
             decisions = decider.decide(applications, reasons=request.reasons)
             shifts.add(decisions)
-            decided.append(Pending(request, decisions, stem, chunks))
+            decided.append(Pending(request, decisions, stem, chunks, [trace.request_id]))
             chunks += len(decided[-1].entry_ids)
         if earlier_stem := self.writer.write_batch(decided):
             return BatchAnswers(self._logged_answers(earlier_stem), shifts.found())
         for block, pending in zip(blocks, decided, strict=True):
-            self._offer_to_shadow(request, block, pending.answers)
+            self._offer_to_shadow(request, block, pending.answers, trace.size // len(blocks))
         return BatchAnswers([pending.answers for pending in decided], shifts.found())
 
-    def _offer_to_shadow(self, request: DecisionRequest, sent: Block, answers: Answers) -> None:
+    def _offer_to_shadow(
+        self, request: DecisionRequest, sent: Block, answers: Answers, size: int
+    ) -> None:
         if not request.trial and (shadow := self.served.shadow):
-            self.shadow.offer(request.decider, shadow, sent, answers)
+            self.shadow.offer(request.decider, shadow, sent, answers, size)
 
     def _earlier(self, request: DecisionRequest) -> list[Answers] | None:
         """The answers to the finished request that first used this one's key, if there is one."""

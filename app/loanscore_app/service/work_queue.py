@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import AsyncExitStack
 from typing import Any, TypeVar
 
 from loanscore_app.errors import Overloaded
 
-_LONGEST_OPTIONAL_WAIT = 0.5
+_LONGEST_WAIT, _LONGEST_OPTIONAL_WAIT = 120, 0.5
 _Result = TypeVar("_Result")
 
 
@@ -19,22 +19,36 @@ class WorkQueue:
     def __init__(self, kind: str, limit: int, threads: int = 1) -> None:
         self._kind, self._limit, self._waiting = kind, limit, 0
         self._threads, self._seconds_each = threads, 0.0
+        self._free, self._first_in_line = asyncio.Semaphore(threads), asyncio.Lock()
         self.pool = ThreadPoolExecutor(threads, kind)
 
-    def __enter__(self) -> None:
+    def require_room(self) -> None:
         if self._waiting >= self._limit:
             raise Overloaded(
                 f"{self._limit:,} {self._kind} are waiting already. Try again shortly."
             )
+
+    def __enter__(self) -> None:
+        self.require_room()
         self._waiting += 1
 
     def __exit__(self, *error: object) -> None:
         self._waiting -= 1
 
-    async def run(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(
-            self.pool, partial(work, *arguments)
-        )
+    async def run(
+        self, work: Callable[..., _Result], *arguments: Any, alone: bool = False
+    ) -> _Result:
+        """Work is begun in the order of its coming. With `alone`, no other runs beside it."""
+        async with AsyncExitStack() as threads:
+            try:
+                async with asyncio.timeout(_LONGEST_WAIT), self._first_in_line:
+                    for _ in range(self._threads if alone else 1):
+                        await threads.enter_async_context(self._free)
+            except TimeoutError:
+                raise Overloaded(
+                    f"Other {self._kind} have kept this waiting too long. Try again."
+                ) from None
+            return await asyncio.get_running_loop().run_in_executor(self.pool, work, *arguments)
 
     def has_time_for(self, count: int) -> bool:
         """Whether work that can be done without would be finished soon."""

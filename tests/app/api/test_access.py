@@ -1,3 +1,4 @@
+import json
 import sys
 import time
 
@@ -6,10 +7,21 @@ import pytest
 
 from loanscore.registry.registry import Registry
 from loanscore_app.api.access import admit
+from loanscore_app.api.routes import SCORE
 from loanscore_app.errors import ForbiddenCaller
 from loanscore_app.service.keys import Keys
 from loanscore_training.data.simulation import ID
-from tests.running import Server
+from tests.running import Server, eventually, loanscore
+
+
+@pytest.fixture(scope="module")
+def keyless(copy_registry):
+    with Server(copy_registry(), key=None, demo="true") as server:
+        yield server
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key.strip()}"}
 
 
 @pytest.mark.parametrize(
@@ -24,22 +36,24 @@ from tests.running import Server
         {"X-Forwarded-For": "127.0.0.1"},
     ],
 )
-def test_with_no_keys_another_name_site_or_proxy_is_refused(server, application, headers):
-    assert server.post("/predict", json=application, headers=headers).status_code == 403
+def test_with_no_keys_another_name_site_or_proxy_is_refused(keyless, application, headers):
+    assert keyless.post("/predict", json=application, headers=headers).status_code == 403
 
 
 def test_with_no_keys_a_remote_caller_is_refused_whatever_it_claims(tmp_path):
     keys = Keys(Registry(tmp_path))
-    assert admit(keys, "read", "GET", "::1", {b"host": b"localhost:8000"})
+    assert admit(keys, SCORE, "GET", "::1", {b"host": b"localhost:8000"})
     with pytest.raises(ForbiddenCaller):
-        admit(keys, "read", "GET", "192.0.2.7", {b"host": b"localhost:8000"})
+        admit(keys, SCORE, "GET", "192.0.2.7", {b"host": b"localhost:8000"})
 
 
 def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
     models, application, trained
 ):
     with Server(
-        models, command=[sys.executable, "-m", "uvicorn", "app.main:app", "--no-access-log"]
+        models,
+        key=None,
+        command=[sys.executable, "-m", "uvicorn", "app.main:app", "--no-access-log"],
     ) as server:
         assert server.get("/metrics", headers={"Host": "lender.example"}).status_code == 403
         decision = server.post("/predict", json=application).json()["decision_id"]
@@ -84,6 +98,86 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
         (models / "keys.json").unlink()
         time.sleep(0.1)
         assert server.get("/metrics").status_code == 401
+    with Server(models, key=None) as server:
+        assert server.post("/predict", json=application).status_code == 401
+        assert "keys.json is gone" in server.get("/health/ready").json()["detail"]
+        server.run("keys", "create", "anew")
+        assert server.get("/health/ready").is_success
+        (models / "keys.json").write_text("{")
+        eventually(lambda: "keys.json cannot be read" in server.get("/health/ready").text)
+        assert "keys.json cannot be read" in server.output
+
+
+def test_with_no_keys_a_caller_scores_but_sees_nothing_stored(keyless, application):
+    """Its registry is not the demo's, so the demo's setting opens nothing."""
+    path = f"/decisions/{keyless.post('/predict', json=application).json()['decision_id']}"
+    assert keyless.get("/metrics").is_success
+    paths = [path, f"{path}/explanation", f"{path}/replay", "/decisions?id=1", "/monitoring"]
+    replies = [*map(keyless.get, [*paths, "/versions"]), keyless.post("/outcomes", json=[])]
+    assert {reply.status_code for reply in replies} == {401}
+    assert all("loanscore keys create" in reply.text for reply in replies)
+
+
+def test_keys_expire_rotate_and_keep_to_their_rate_and_scope(models, application):
+    with Server(models) as server:
+
+        def status(key, path="/schema"):
+            return server.get(path, headers=bearer(key)).status_code
+
+        def made(*arguments):
+            return server.run("keys", *arguments).stdout
+
+        assert status(made("create", "spent", "--expires-in", 0)) == 401
+        scraper = made("create", "scraper", "--scope", "metrics")
+        assert [status(scraper, p) for p in ("/metrics", "/monitoring", "/versions")] == [
+            200,
+            403,
+            403,
+        ]
+        slow = made("create", "slow", "--rate", 0.01)
+        assert [status(slow), status(slow), status(scraper)] == [200, 429, 200]
+
+        def decided(key):
+            headers = bearer(key) | {"Idempotency-Key": "once"}
+            return server.post("/predict", json=application, headers=headers).json()["decision_id"]
+
+        first = made("create", "lender")
+        second = made("rotate", "lender")
+        assert decided(first) == decided(second)
+        third = made("rotate", "lender", "--grace", 0)
+        assert [status(key) for key in (first, second, third)] == [401, 401, 200]
+        assert "already" in made("revoke", "lender") + made("revoke", "lender")
+
+
+def test_a_retry_under_a_replaced_key_of_the_settings_gets_its_first_answer(models, application):
+    answers = []
+    for key in ("short", "another-key-that-is-long-enough"):
+        with Server(models, api_keys=key, key=key) as server:
+            reply = server.post("/predict", json=application, headers={"Idempotency-Key": "k"})
+            answers.append(reply.json())
+            alarms = [alarm["kind"] for alarm in server.get("/monitoring").json()["alarms"]]
+            assert alarms == ["keys"] * (key == "short")
+    assert answers[0] == answers[1]
+    refused = loanscore("serve", code=2, models=models, api_keys="short", min_key_length=24)
+    assert "shorter" in refused.stderr
+
+
+def test_a_request_id_is_echoed_and_stored_and_every_read_is_recorded(server, application):
+    given = {"X-Request-ID": "trace-17"}
+    reply = server.post("/predict", json=application | {ID: "watched"}, headers=given)
+    decision = reply.json()["decision_id"]
+    batch = server.post("/predict/batch", json=[application])
+    assert reply.headers["x-request-id"] == "trace-17"
+    stored = [
+        server.get(f"/decisions/{d}").json() for d in (decision, batch.json()[0]["decision_id"])
+    ]
+    assert [one["request_id"] for one in stored] == ["trace-17", batch.headers["x-request-id"]]
+    server.get("/decisions", params={"id": "watched"})
+    server.run("log", "erase", "watched")
+    listed = server.run("log", "accesses", "--json").stdout
+    actions = [one["action"] for one in json.loads(listed) if one["what"] == decision]
+    assert actions == ["read", "search", "erase"]
+    assert "watched" not in listed
 
 
 def test_no_applicants_value_reaches_the_process_log_or_a_metric(server, application):

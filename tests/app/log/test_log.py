@@ -14,10 +14,12 @@ from alembic.migration import MigrationContext
 from loanscore.schema.fields import Notation
 from loanscore_app.log import outcomes, tables
 from loanscore_app.log.database import Database
+from loanscore_app.log.migrating import VERSION_TABLE
 from loanscore_app.log.retention import erase
+from loanscore_app.service.keys import digest
 from loanscore_training.data.simulation import ID, simulate
 from tests.books import records
-from tests.running import Server
+from tests.running import ADMIN_KEY, Server
 
 CSV = {"Content-Type": "text/csv"}
 
@@ -36,14 +38,15 @@ def total(server):
 
 def test_migrations_give_the_tables_that_the_code_uses(new_log):
     with closing(Database(new_log())) as database, database.reading() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, tables.metadata) == []
 
 
 def test_a_decision_can_be_fetched_explained_and_replayed(logged, application):
     answer = logged.post("/predict", json=application).json()
     path = f"/decisions/{answer['decision_id']}"
     stored = logged.get(path).json()
-    assert stored.items() >= (answer | {"caller": "localhost"}).items()
+    assert stored.items() >= (answer | {"caller": f"env-{digest(ADMIN_KEY.encode())[:8]}"}).items()
     assert stored["inputs"].items() <= application.items()
     assert ("sex" in stored["inputs"], "age" in stored["inputs"]) == (True, False)
     issued = logged.post("/explain", json=application).json()
@@ -77,7 +80,7 @@ def all_at_once(server, requests):
     for connection in connections:
         connection.connect()
     for connection, (path, body) in zip(connections, requests, strict=True):
-        connection.request("POST", path, json.dumps(body).encode())
+        connection.request("POST", path, json.dumps(body).encode(), server.headers)
     replies = [json.load(connection.getresponse()) for connection in connections]
     for connection in connections:
         connection.close()
@@ -245,7 +248,11 @@ def test_export_and_purge(logged, application, tmp_path):
     rows = [json.loads(line) for line in (tmp_path / "log.jsonl").read_text().splitlines()]
     assert rows[-1].items() >= answer.items()
     assert rows[-1]["inputs"]["income"] == application["income"]
-    assert f"Purged {len(rows):,}" in logged.run("log", "purge", "--older-than", 0).stdout
+    purge = ("log", "purge", "--older-than", 0)
+    assert f"{len(rows):,} of these decisions are within" in logged.run(*purge, code=2).stderr
+    assert "Purged 0" in logged.run("log", "purge", "--older-than", 762).stdout
+    assert f"Purged {len(rows):,}" in logged.run(*purge, "--yes").stdout
+    assert "Purged 0" in logged.run(*purge).stdout
     with (
         closing(Database(logged.settings["database_url"])) as database,
         database.reading() as connection,

@@ -1,28 +1,33 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import date
 
 import httpx
+import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from sklearn.metrics import roc_auc_score
 
 import loanscore
+from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import Notation
+from loanscore.statistics import psi, psi_limit
 from loanscore.tables.typed import from_frame
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY, new_stem, now
 from loanscore_app.log.outcomes import store_outcomes
 from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Writer
+from loanscore_app.monitoring.drift import LARGE
 from loanscore_app.monitoring.exposition import prefers_text
 from loanscore_app.monitoring.overview import overview
 from loanscore_app.monitoring.periods import period_start
 from loanscore_app.service.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import TARGET, simulate
-from tests.books import records, train_on
+from tests.books import records, small_book, train_on
 from tests.running import Server, eventually
 
 
@@ -49,16 +54,24 @@ class Lender:
             for id, bad in zip(ids, table[TARGET], strict=True)
         ]
         store_outcomes(self.database, outcomes, Notation())
-        alarms = overview(self.database, self.served, self.settings, self.at)["alarms"]
-        return {alarm["kind"]: alarm["subject"] for alarm in alarms}
+        return {alarm["kind"]: alarm["subject"] for alarm in self.overview()["alarms"]}
+
+    def overview(self):
+        return overview(self.database, self.served, self.settings, self.at)
+
+
+@contextmanager
+def lending(models, folder):
+    with closing(Database(f"sqlite:///{folder}/log.sqlite")) as database:
+        lender = Lender(models, database)
+        yield lender
+        lender.writer.close()
 
 
 @pytest.fixture
-def lender(trained, tmp_path):
-    with closing(Database(f"sqlite:///{tmp_path}/log.sqlite")) as database:
-        lender = Lender(trained.path.parent, database)
+def lender(models, tmp_path):
+    with lending(models, tmp_path) as lender:
         yield lender
-        lender.writer.close()
 
 
 def test_at_most_one_of_100_clean_periods_raises_an_alarm(lender):
@@ -67,11 +80,53 @@ def test_at_most_one_of_100_clean_periods_raises_an_alarm(lender):
     assert sum(map(bool, raised)) <= 1, raised
 
 
-def test_a_shift_in_one_input_raises_an_alarm_that_names_it(lender):
-    table = simulate(1000, seed=7).table
-    assert lender.week(table.assign(years_employed=table.years_employed + 3)) == {
-        "input_drift": "years_employed"
-    }
+def test_a_drift_alarm_says_what_moved_how_far_and_since_when(lender, book, models, trained):
+    lender.week(simulate(1000, seed=6).table)
+    for seed in (7, 8):
+        table = simulate(1000, seed=seed).table
+        shifted = table.assign(years_employed=table.years_employed + 3)
+        assert lender.week(shifted) == {"input_drift": "years_employed"}
+    (alarm,) = lender.overview()["alarms"]
+    assert (alarm["direction"], alarm["version"]) == ("up", trained.version.name)
+    assert alarm["before"] == pytest.approx(book.years_employed.mean(), abs=0.3)
+    assert alarm["now"] == pytest.approx(shifted.years_employed.mean(), abs=0.3)
+    assert alarm["since"] == iso_date(period_start(lender.at // DAY - 7, "week"))
+    promote(Registry(models), train_on(book, models, seed=1).version.name)
+    lender.served.refresh()
+    assert lender.overview()["alarms"] == [alarm]
+
+
+def test_a_flag_that_was_nearly_always_set_and_now_never_is_raises_an_alarm(tmp_path):
+    flag = (np.arange(2000) % 20 > 0).astype(int)
+    train_on(small_book().assign(has_phone=flag), tmp_path / "models", id=None)
+    with lending(tmp_path / "models", tmp_path) as lender:
+        assert (
+            lender.week(small_book(500, seed=2).assign(has_phone=0))["input_drift"] == "has_phone"
+        )
+
+
+@pytest.mark.parametrize("shares", [[0.1] * 10, [0.9, 0.07, 0.02, 0.01], [0.5, 0.495, 0.005]])
+def test_clean_periods_of_100_decisions_pass_the_limit_no_oftener_than_is_stated(shares):
+    random, stated = np.random.default_rng(0), 0.001
+    pairs = zip(
+        random.multinomial(2000, shares, 20_000),
+        random.multinomial(100, shares, 20_000),
+        strict=True,
+    )
+    alarms = sum(psi(*pair) >= max(LARGE, psi_limit(*pair, stated)) for pair in pairs)
+    assert alarms <= 1.5 * stated * 20_000
+
+
+def test_the_estimate_is_near_what_the_approvals_outcomes_then_show(lender):
+    table = simulate(20_000, seed=9).table
+    lender.week(table)
+    scored = loanscore.load(lender.served.registry.root).score(table)
+    approved, estimate = scored.decision == "approve", lender.overview()["estimate"]
+    assert estimate["approvals"] == approved.sum()
+    assert estimate["default_rate"] == pytest.approx(scored.probability[approved].mean())
+    assert estimate["default_rate"] == pytest.approx(table[TARGET][approved].mean(), abs=0.02)
+    seen = roc_auc_score(table[TARGET][approved], scored.probability[approved])
+    assert estimate["auc"] == pytest.approx(seen, abs=0.04)
 
 
 def test_a_rise_in_defaults_raises_an_alarm_once_the_loans_are_old_enough(lender):
@@ -124,7 +179,9 @@ def test_scrapers_get_text_and_everyone_else_json(accept, text):
 def test_every_scrape_counts_every_request_across_workers_and_restarts(models, application):
     def scrape(server):
         text = httpx.get(
-            f"{server.url}/metrics", headers={"Accept": "text/plain"}, trust_env=False
+            f"{server.url}/metrics",
+            headers=server.headers | {"Accept": "text/plain"},
+            trust_env=False,
         ).text
         samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
         requests = [

@@ -10,6 +10,7 @@ from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
+from loanscore_app.service.served_models import ServedModels
 from tests.books import train_on
 
 
@@ -31,7 +32,7 @@ def test_a_damaged_version_is_refused_by_name(models, trained, pattern, damage):
 
 def test_a_version_that_fails_halfway_leaves_nothing(trained, tmp_path):
     with pytest.raises(ZeroDivisionError):
-        save_version(trained.version, tmp_path, lambda folder: 1 / 0)
+        save_version(trained.version, Registry(tmp_path), lambda folder: 1 / 0)
     assert not list(tmp_path.iterdir())
 
 
@@ -89,3 +90,20 @@ def test_new_inputs_must_be_confirmed(models, book, trained):
 def test_a_versions_name_is_never_a_path(models, trained):
     with pytest.raises(NotFound):
         Registry(models).folder(f"../models/{trained.version.name}")
+
+
+def test_a_promotion_that_is_run_twice_is_undone_by_one_rollback(models, book, trained):
+    registry, second = Registry(models), train_on(book, models, seed=1).version.name
+    for _ in range(2):
+        promotion.promote(registry, second)
+    assert promotion.rollback(registry).live.version == trained.version.name
+
+
+def test_a_shadow_has_the_cutoff_that_its_promotion_would_give_it(models, book, trained):
+    registry, second = Registry(models), train_on(book, models, seed=1).version.name
+    (served := ServedModels(registry, None)).refresh()
+    for shadow, model, cutoff in ((second, None, 0.33), (trained.version.name, "knn", 0.44)):
+        promotion.set_shadow(registry, shadow, model=model)
+        promotion.promote(registry, trained.version.name, cutoff=cutoff)
+        served.refresh()
+        assert (served.shadow.version.name, served.shadow.strategy.cutoff) == (shadow, cutoff)

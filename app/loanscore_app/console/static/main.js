@@ -46,7 +46,9 @@ async function route() {
       fill(heading, "Sign in");
       return signIn();
     }
-    if (!scopes.includes(scope) && !scopes.includes("admin")) throw new Error(`This page needs a key with the scope “${scope}”.`);
+    if (!scopes.includes(scope) && !scopes.includes("admin")) {
+      throw new Error(`This page needs a key with the scope “${scope}”. An administrator makes one with: loanscore keys create NAME --scope score --scope read`);
+    }
     const live = await get("schema");
     document.querySelector("#simulated").hidden = !live.simulated;
     return page(live, argument && decodeURIComponent(argument));

@@ -46,6 +46,10 @@ function outcomes({ horizon_days: horizon, too_young: young, models }) {
   return card("Outcomes", about, models.length ? models.toReversed().map(of) : soft("None can be judged yet. Send outcomes to POST /outcomes."));
 }
 
+function estimate({ since, approvals, default_rate: rate, auc, assumption }) {
+  return card(`Expected of approvals since ${since}`, tiles([["Approvals", count(approvals)], ["Will default", percent(rate)], ["AUC", fixed(auc)]]), soft(assumption));
+}
+
 function shadow({ version, model, compared, disagreements, skipped, flips, examples }) {
   const link = ({ decision_id: id, live, shadow: other }) => h("li", {}, h("a", { href: `#decisions/${id}` }, id), `: ${live}, and in the shadow ${other}`);
   return card(
@@ -71,6 +75,7 @@ export async function monitoringPage() {
   return [
     card(null, alarms, tiles([["Decisions", count(now.decisions)], ["Approved", percent(approve)], ["Declined", percent(decline)], ["Referred", percent(refer)]])),
     drift(now),
+    now.estimate && estimate(now.estimate),
     outcomes(now.outcomes),
     now.shadow && shadow(now.shadow),
     traffic(now.traffic),

@@ -1,0 +1,75 @@
+"""Bodies on their way in and out. Each has a deadline, and all together a bound on their memory."""
+
+import asyncio
+import time
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Send
+
+from loanscore.errors import LimitExceeded
+from loanscore_app.errors import Overloaded, TooSlow
+
+PIECE = 1 << 16
+"""A body of no more bytes is not counted, so large ones can never crowd out an application."""
+_LEAST_BYTES_A_SECOND = 50_000
+
+
+class Buffers:
+    def __init__(self, limit: int, patience: float) -> None:
+        self.limit, self.patience, self.held = limit, patience, 0
+
+
+class Transfer:
+    """One request's share of the buffers. `close` gives it back."""
+
+    __slots__ = ("_buffers", "_held")
+
+    def __init__(self, buffers: Buffers) -> None:
+        self._buffers, self._held = buffers, 0
+
+    def close(self) -> None:
+        self._hold(0)
+
+    def _hold(self, size: int) -> None:
+        self._buffers.held += size - self._held
+        self._held = size
+
+    def _allowed(self, started: float, moved: int) -> float:
+        """Seconds to wait for the next piece. A trickle runs out of time too."""
+        patience = self._buffers.patience
+        return min(patience, started + patience + moved / _LEAST_BYTES_A_SECOND - time.monotonic())
+
+    async def read(self, receive: Receive, stated: int, limit: int) -> bytes:
+        buffers, parts, size, more, started = self._buffers, [], 0, True, time.monotonic()
+        while more and max(stated, size) <= limit:
+            try:
+                async with asyncio.timeout(self._allowed(started, size)):
+                    message = await receive()
+            except TimeoutError:
+                raise TooSlow(
+                    "The body stopped coming, or came too slowly. Send it again."
+                ) from None
+            if message["type"] != "http.request":
+                raise ClientDisconnect
+            parts.append(message.get("body", b""))
+            size, more = size + len(parts[-1]), message.get("more_body", False)
+            if size > PIECE:
+                self._hold(size)
+                if buffers.held > max(buffers.limit, size):
+                    raise Overloaded("Too many large bodies are on their way. Try again shortly.")
+        if max(stated, size) > limit:
+            raise LimitExceeded(f"The body is larger than this route's limit of {limit:,} bytes.")
+        return b"".join(parts)
+
+    async def send_large(self, send: Send, message: Message) -> None:
+        """In pieces, so that a caller who does not read holds the reply only until the deadline."""
+        body, started = memoryview(message["body"]), time.monotonic()
+        self._hold(len(body))
+        for at in range(0, len(body), 4 * PIECE):
+            more = at + 4 * PIECE < len(body) or message.get("more_body", False)
+            piece = {**message, "body": bytes(body[at : at + 4 * PIECE]), "more_body": more}
+            try:
+                async with asyncio.timeout(self._allowed(started, at)):
+                    await send(piece)
+            except TimeoutError:
+                raise TooSlow("The caller stopped reading its reply.") from None

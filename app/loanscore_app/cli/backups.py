@@ -1,0 +1,57 @@
+"""`backup` and `restore`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from loanscore.errors import NotFound
+from loanscore_app.cli import options as o
+from loanscore_app.cli.log import finish, log_of, note_own
+from loanscore_app.cli.output import say
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The backup's folder.")]
+
+
+def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
+    """Copy the registry and the log into a folder. It is safe while serving."""
+    from loanscore.registry.registry import Registry
+    from loanscore_app.service.backups import back_up
+
+    with closing(log_of(models)) as database:
+        logged = not database.file or database.file.exists()
+        if not (logged or Registry(models).names()):
+            raise NotFound(f"{models} holds no version and no log. Check --models.")
+        copied = back_up(Registry(models), database if logged else None, folder)
+        say(
+            f"Backed up {copied.decisions:,} decisions and {copied.versions} new versions to "
+            f"{folder}."
+        )
+        if logged:
+            note_own(database, "backup", what=f"to {folder}", count=copied.decisions)
+    finish(copied.faults)
+
+
+def restore(
+    folder: Folder,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Also go back to its promotions, keys and wording.")
+    ] = False,
+    models: o.Models = o.DEFAULT_MODELS,
+) -> None:
+    """Bring back what a backup has and the registry or the log lacks. It is safe while serving."""
+    from loanscore.registry.registry import Registry
+    from loanscore_app.service import backups
+
+    with closing(log_of(models)) as database:
+        copied = backups.restore(folder, Registry(models), database, overwrite=overwrite)
+        note_own(database, "restore", what=f"from {folder}", count=copied.decisions)
+    files = "".join(f", {name}" for name in copied.files if name[0] != ".")
+    say(f"Restored {copied.decisions:,} decisions, {copied.versions} versions{files}.")
+    if copied.kept:
+        say(
+            f"Kept, though the backup's differ: {', '.join(copied.kept)}. --overwrite replaces "
+            "them."
+        )
+    finish(copied.faults)

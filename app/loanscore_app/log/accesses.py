@@ -1,0 +1,60 @@
+"""The record of who read, exported, erased or purged what.
+
+It names decisions by their own ids and never by an applicant's, so an erasure leaves no name in it.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import sqlalchemy as sa
+from typing_extensions import TypedDict
+
+from loanscore_app.log.database import Database
+from loanscore_app.log.entries import iso_time, new_stem, now, time_bound, time_of
+from loanscore_app.log.tables import accesses
+
+
+class Access(TypedDict):
+    at: str
+    who: str
+    action: str
+    decisions: int
+    what: str
+    request_id: str
+
+
+def note_access(
+    database: Database,
+    who: str,
+    action: str,
+    decision_ids: Sequence[str] = (),
+    *,
+    what: str = "",
+    count: int = 0,
+    request_id: str = "",
+) -> None:
+    """Give the decisions' ids, or for many a description and their count."""
+    row = {"id": new_stem(now()), "who": who, "action": action, "request_id": request_id}
+    subject = {"what": what or " ".join(decision_ids), "decisions": count or len(decision_ids)}
+    with database.writing() as connection:
+        connection.execute(accesses.insert(), row | subject)
+
+
+def accesses_between(database: Database, since: int, until: int) -> Iterator[Access]:
+    after = time_bound(since)
+    while True:
+        with database.reading() as connection:
+            page = sa.select(accesses).where(
+                accesses.c.id > after, accesses.c.id < time_bound(until)
+            )
+            if not (rows := connection.execute(page.order_by(accesses.c.id).limit(1000)).all()):
+                return
+        for row in rows:
+            yield Access(
+                at=iso_time(time_of(row.id)),
+                who=row.who,
+                action=row.action,
+                decisions=row.decisions,
+                what=row.what,
+                request_id=row.request_id,
+            )
+        after = rows[-1].id

@@ -1,0 +1,120 @@
+"""The log on a PostgreSQL server."""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import psycopg
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+
+from loanscore_app.errors import LogUnavailable
+from loanscore_app.log.deadlines import Deadlines
+
+_LONGEST_IDLE = 1.0
+"""Seconds. A connection that has rested longer is tried before it is trusted."""
+_PLAIN_STATES = ("08", "25", "28", "3D", "3F", "42", "53", "55", "57", "58")
+"""Classes of SQLSTATE whose messages never quote a value."""
+
+
+class Postgres:
+    """It sets nothing for a session and prepares no statement, so any pooler may stand between."""
+
+    insert = staticmethod(postgresql.insert)
+    lock_for_migration = "SELECT pg_advisory_xact_lock(7011)"
+    snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    driver_error = psycopg.Error
+    file = None
+
+    def __init__(self, url: sa.URL, patience: float) -> None:
+        self._deadlines = Deadlines()
+        self.engine = sa.create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={
+                "connect_timeout": round(min(patience, 5)) or 1,
+                "prepare_threshold": None,
+            },
+            isolation_level="READ COMMITTED",
+            hide_parameters=True,
+            pool_timeout=patience,
+        )
+        sa.event.listen(self.engine, "connect", self._connected, insert=True)
+        sa.event.listen(self.engine, "checkout", self._taken)
+        sa.event.listen(self.engine, "checkin", self._returned)
+
+    def _connected(self, connection: Any, record: Any) -> None:
+        self._deadlines.using(connection)
+
+    def _taken(self, connection: Any, record: Any, proxy: Any) -> None:
+        self._deadlines.using(connection)
+        if time.monotonic() - record.info.get("rested", -_LONGEST_IDLE) >= _LONGEST_IDLE:
+            try:
+                setting = connection.execute("SHOW synchronous_commit").fetchone()[0]
+                connection.rollback()
+            except psycopg.OperationalError as error:
+                if self._deadlines.expired or "rested" not in record.info:
+                    raise
+                raise sa.exc.DisconnectionError from error
+            record.info["unsynced"] = setting == "off"
+
+    def _returned(self, connection: Any, record: Any) -> None:
+        self._deadlines.using(None)
+        record.info["rested"] = time.monotonic()
+
+    def prepare(self) -> None:
+        """The server has its files already."""
+
+    def note_opened(self) -> None:
+        """They are not ours to watch."""
+
+    @contextmanager
+    def guard(self, seconds: float) -> Iterator[None]:
+        with self._deadlines.within(seconds) as wait:
+            try:
+                yield
+            finally:
+                # A commit that was cancelled while it waited for a standby looks like a success.
+                if wait.expired:
+                    raise LogUnavailable(
+                        f"The decision log's server gave no answer in {seconds:g} seconds. It may "
+                        "be stalled, or waiting for a lock or a standby."
+                    ) from None
+
+    def recover(self, error: Exception) -> bool:
+        """New connections see a server that has changed, as from read-only to writable."""
+        self.engine.dispose()
+        return False
+
+    def exclusive(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def begin_writing(self, connection: sa.Connection) -> None:
+        # A server that was tuned for speed must still not acknowledge what it may lose.
+        if connection.info["unsynced"]:
+            connection.exec_driver_sql("SET LOCAL synchronous_commit = on")
+
+    def listed(self, texts: Any) -> Any:
+        array = sa.cast(texts, sa.JSON)
+        return sa.func.json_array_elements_text(array).table_valued("value")
+
+    def scrub(self, connection: sa.Connection) -> None:
+        # Statistics quote sample values, so they are gathered afresh. Parallel workers would need
+        # more shared memory than a container has.
+        connection.exec_driver_sql(
+            "VACUUM (ANALYZE, PARALLEL 0) entries, applicants, outcomes, requests"
+        )
+
+    def cause(self, error: Any) -> str | None:
+        """PostgreSQL's own words, unless they could quote an applicant's id."""
+        if state := getattr(error, "sqlstate", None):
+            return (
+                error.diag.message_primary if state[:2] in _PLAIN_STATES else type(error).__name__
+            )
+        if isinstance(error, psycopg.OperationalError):
+            return str(error).partition("\n")[0]
+        return None
+
+    def close(self) -> None:
+        self.engine.dispose()
+        self._deadlines.close()

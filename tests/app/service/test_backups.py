@@ -1,0 +1,47 @@
+from contextlib import closing
+
+from loanscore_app.log.database import Database
+from loanscore_app.log.tables import entries
+from loanscore_training.data.simulation import ID
+from tests.books import records
+from tests.running import Server, loanscore
+
+
+def test_a_restore_brings_back_what_is_lost_and_undoes_no_erasure(models, new_log, fresh, tmp_path):
+    backup, rows, once = tmp_path / "backup", records(fresh[:3]), {"Idempotency-Key": "k"}
+    with Server(models, database_url=new_log(), horizon_days=0) as server:
+        key = server.run("keys", "create", "lender", "--scope", "admin").stdout.strip()
+        once["Authorization"] = f"Bearer {key}"
+        answers = server.post("/predict/batch", json=rows, headers=once).json()
+        single = server.post("/predict", json=rows[0] | {ID: "single"}).json()
+        server.post("/outcomes", json=[{"id": row[ID], "defaulted": True} for row in rows])
+        figures = server.get("/monitoring").json()
+        for _ in range(2):
+            assert "Backed up 4 decisions" in server.run("backup", backup).stdout
+
+        server.run("log", "erase", rows[1][ID])
+        with closing(Database(server.settings["database_url"])) as log, log.writing() as writing:
+            entry = single["decision_id"].rpartition("-")[0]
+            writing.execute(entries.update().where(entries.c.id == entry).values(payload=b"?"))
+        exported = server.run("log", "export", "-o", tmp_path / "log.csv", code=1)
+        assert ("Wrote 2" in exported.stdout, entry in exported.stderr) == (True, True)
+        assert "Restored 1 decisions" in server.run("restore", backup).stdout
+        assert server.get(f"/decisions/{single['decision_id']}").is_success
+        assert server.get("/decisions", params={"id": rows[1][ID]}).json() == []
+
+        with closing(Database(server.settings["database_url"])) as log, log.writing() as writing:
+            writing.execute(entries.update().where(entries.c.id == entry).values(payload=b"?"))
+        purged = server.run("log", "purge", "--older-than", 0, "--yes")
+        assert ("Purged 2" in purged.stdout, entry in purged.stderr) == (True, True)
+
+    elsewhere = {"models": tmp_path / "new", "database_url": new_log()}
+    assert "Restored 4 decisions, 1 versions" in loanscore("restore", backup, **elsewhere).stdout
+    with Server(**elsewhere, key=key, horizon_days=0) as server:
+        assert server.post("/predict/batch", json=rows, headers=once).json() == answers
+        assert server.get("/monitoring").json() | {"traffic": 0} == figures | {"traffic": 0}
+
+
+def test_a_backup_goes_into_no_folder_that_holds_something_else(models, tmp_path):
+    (tmp_path / "notes.txt").touch()
+    assert "other than a backup" in loanscore("backup", tmp_path, code=2, models=models).stderr
+    assert "no finished backup" in loanscore("restore", tmp_path, code=2, models=models).stderr
