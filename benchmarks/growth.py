@@ -114,7 +114,7 @@ def upkeep() -> None:
                     ("export", "-o", f"{state}/log.csv"),
                     ("replay",),
                     ("erase", "A-0000077"),
-                    ("purge", "--older-than", 0),
+                    ("purge", "--older-than", 0, "--yes"),
                 ]
                 taken = [whole_process(*command, *job, "--models", work.models)[0] for job in jobs]
             yield [f"{size:,}", reporting, *taken]

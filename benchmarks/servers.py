@@ -20,7 +20,8 @@ import httpx
 
 from benchmarks.setting import COMMAND, HERE, WORK, peer_programs
 
-CLIENT = httpx.Client(timeout=600, trust_env=False)
+KEY = "the-benchmarks-own-key-with-every-scope"
+CLIENT = httpx.Client(timeout=600, trust_env=False, headers={"Authorization": f"Bearer {KEY}"})
 _PORTS = itertools.count(18_400, 2)
 _SCRIPT = """
 local requests, turn, keyed = {}, 0
@@ -28,6 +29,7 @@ function init(arguments)
   keyed = arguments[2]
   for body in io.lines(arguments[1]) do
     local headers = {["Content-Type"] = "application/json", ["Idempotency-Key"] = keyed and "@@"}
+    headers["Authorization"] = "Bearer KEY"
     requests[#requests + 1] = wrk.format("POST", nil, headers, body)
   end
 end
@@ -68,7 +70,7 @@ class Server:
     ) -> Throughput:
         """From the last core. Any failed request fails the benchmark."""
         script, lines = WORK / "load.lua", WORK / "bodies.jsonl"
-        script.write_text(_SCRIPT)
+        script.write_text(_SCRIPT.replace("KEY", KEY))
         lines.write_text("\n".join(map(json.dumps, bodies)))
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=20s", "-s", script]
         arguments = [lines, f"{time.time_ns()}-"] if keyed else [lines]
@@ -171,7 +173,9 @@ def ours(
                 capture_output=True,
             )
         command = [COMMAND, "serve", "--port", port, "--models", registry]
-        with serving(command, port, "/health/ready", pinned=pinned, **env) as server:
+        with serving(
+            command, port, "/health/ready", pinned=pinned, LOANSCORE_API_KEYS=KEY, **env
+        ) as server:
             yield server
 
 

@@ -160,9 +160,9 @@ def test_a_caller_that_never_reads_is_cut_off_and_rows_that_decide_nothing_log_l
 
 LARGEST = {
     "wide rows": lambda row: [row | {f"other_{n}": n / 7 for n in range(25)}] * 250_000,
-    "long texts": lambda row: [row | {"home": "ü" * 110}] * 250_000,
-    "small values": lambda row: [row | {"other": [0.5] * 60}] * 250_000,
-    "many objects": lambda row: [row | {"other": [{"a": "bc"}] * 17}] * 250_000,
+    "distinct keys": lambda row: [
+        row | {f"{60 * at + n:x}": n for n in range(60)} for at in range(240_000)
+    ],
 }
 
 
@@ -180,5 +180,4 @@ def test_a_worker_keeps_within_its_stated_memory_under_the_largest_batches(
             return 429
 
         assert {200} <= set(pool.map(status, range(8))) <= {200, 429}
-        print(kind, len(body) / MIB, peak_memory(server) / MIB)
         assert peak_memory(server) < WORKERS_MOST

@@ -38,6 +38,7 @@ READING = ("decimal", "dates", "encoding", "ragged", "columns")
 """The query parameters that say how to read a table."""
 _Result = TypeVar("_Result")
 _SOURCE = "The body"
+_SMALL, _CELL_BYTES = 2048, 100
 
 
 def service_of(request: Request) -> Service:
@@ -138,11 +139,21 @@ def limits_of(service: Service) -> Limits:
     return Limits(settings.max_batch_bytes, settings.max_batch_rows, settings.max_batch_cells)
 
 
+def parse_one(request: Request, body: bytes) -> Any:
+    """It waits for its decision as Python objects, so that is the size which is counted."""
+    if len(body) > _SMALL:
+        request.scope["transfer"].reserve(4 * len(body) + _CELL_BYTES * _cells(body))
+    return parse_json(request, body)
+
+
+def _cells(body: bytes) -> int:
+    """Parsed JSON takes many times its size, so it is sized up from its punctuation first."""
+    return max(body.count(b","), 4 * (body.count(b"{") + body.count(b"[")))
+
+
 def parse_array(request: Request, body: bytes) -> list[Any]:
     limits = limits_of(service_of(request))
-    # Parsed JSON takes many times its size, so it is sized up from its punctuation first.
-    containers = body.count(b"{") + body.count(b"[")
-    limits.check(_SOURCE, cells=max(body.count(b","), 4 * containers))
+    limits.check(_SOURCE, cells=_cells(body))
     if not isinstance(items := parse_json(request, body), list):
         raise MalformedRequest("The body must be a JSON array of objects.")
     limits.check(_SOURCE, rows=len(items))

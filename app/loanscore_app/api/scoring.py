@@ -58,7 +58,7 @@ async def _decide(request: Request, *, explain: bool) -> Response:
     bodies.media_type(request, tables=False)
     limit = service.settings.max_body_bytes
     body = bodies.unpacked(request, await bodies.read_body(request, limit), limit)
-    application = bodies.parse_json(request, body)
+    application = bodies.parse_one(request, body)
     trace = Trace(request.scope["request_id"], len(body))
     key = None
     if request.scope["header"](b"idempotency-key") is not None:

@@ -34,13 +34,20 @@ class Transfer:
         self._buffers.held += size - self._held
         self._held = size
 
+    def reserve(self, size: int) -> None:
+        """Count this request as `size` bytes, if it is large. One alone always has room."""
+        if size > PIECE:
+            self._hold(size)
+            if self._buffers.held > max(self._buffers.limit, size):
+                raise Overloaded("Too many large bodies are on their way. Try again shortly.")
+
     def _allowed(self, started: float, moved: int) -> float:
         """Seconds to wait for the next piece. A trickle runs out of time too."""
         patience = self._buffers.patience
         return min(patience, started + patience + moved / _LEAST_BYTES_A_SECOND - time.monotonic())
 
     async def read(self, receive: Receive, stated: int, limit: int) -> bytes:
-        buffers, parts, size, more, started = self._buffers, [], 0, True, time.monotonic()
+        parts, size, more, started = [], 0, True, time.monotonic()
         while more and max(stated, size) <= limit:
             try:
                 async with asyncio.timeout(self._allowed(started, size)):
@@ -53,10 +60,7 @@ class Transfer:
                 raise ClientDisconnect
             parts.append(message.get("body", b""))
             size, more = size + len(parts[-1]), message.get("more_body", False)
-            if size > PIECE:
-                self._hold(size)
-                if buffers.held > max(buffers.limit, size):
-                    raise Overloaded("Too many large bodies are on their way. Try again shortly.")
+            self.reserve(size)
         if max(stated, size) > limit:
             raise LimitExceeded(f"The body is larger than this route's limit of {limit:,} bytes.")
         return b"".join(parts)

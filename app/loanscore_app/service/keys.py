@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
+from loanscore.files import hand_over
 from loanscore.registry.registry import Registry
 
 FORMAT = 2
@@ -103,6 +104,7 @@ class Keys:
         for mark in self._marks:
             with suppress(OSError):  # The registry may be mounted read-only.
                 mark.touch()
+                hand_over(mark, mark.parent)
 
     def stored(self) -> list[Key]:
         try:
