@@ -19,7 +19,8 @@ from loanscore.schema.schema import Schema
 MOST_REASONS = 4
 _SHORTHAND = (
     "acc=accounts acct=account amnt=amount amt=amount avg=average bal=balance cnt=count "
-    "cr=credit delinq=delinquencies derog=derogatory_reports dti=debt-to-income_ratio "
+    "cr=credit delinq=delinquencies derog=derogatory_reports delq=delinquency "
+    "dti=debt-to-income_ratio "
     "emp=employment inc=income inq=inquiries ltv=loan-to-value_ratio mths=months "
     "num=number_of pct=percentage pub=public rec=records revol=revolving tot=total "
     "util=utilisation yrs=years"
@@ -70,7 +71,10 @@ def default_wording(field: Field) -> Wording:
     if isinstance(field, NumberField) and field.codes:
         forms |= _SENTENCES["code"]
     made = {kind: form.format(field.label or _label(field.name)) for kind, form in forms.items()}
-    return Wording.model_validate(made | {k: text for k, text in field.sentences if k in made})
+    made |= {kind: text for kind, text in field.sentences if kind in made}
+    if isinstance(field, NumberField) and field.backwards:
+        made["high"], made["low"] = made["low"], made["high"]
+    return Wording.model_validate(made)
 
 
 def _label(name: str) -> str:

@@ -12,9 +12,8 @@ from loanscore.arrays import Array, Bools, Floats, kernel
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
 
-GAP, POOLED, _NEW_GAP, _RARE_GAP, _REQUIRED, _UNSEEN, _FAR, _SEGMENT, DECISIVE_GAP, DECISIVE_NEW = (
-    range(1, 11)
-)
+GAP, POOLED, _NEW_GAP, _RARE_GAP, _REQUIRED, _UNSEEN, _FAR, _SEGMENT = range(1, 9)
+DECISIVE_GAP, DECISIVE_NEW, _RARE_CODE = range(9, 12)
 """A cell's flags. All but the first two refer the application."""
 _WARNINGS: dict[int, tuple[Any, str | None]] = {
     GAP: ("missing", None),
@@ -22,6 +21,7 @@ _WARNINGS: dict[int, tuple[Any, str | None]] = {
     DECISIVE_GAP: ("missing", "With an ordinary value here, it might have been declined."),
     DECISIVE_NEW: ("new_category", "With a known category here, it might have been declined."),
     _RARE_GAP: ("missing", "The model saw too few gaps here to learn what one means."),
+    _RARE_CODE: ("missing", "The model saw this code too seldom to learn what it means."),
     _NEW_GAP: ("missing", "The model never saw a gap here."),
     _REQUIRED: ("missing", "The lender requires this input."),
     _UNSEEN: ("new_category", "The model never saw this category."),
@@ -70,16 +70,17 @@ class Screen:
         """`segments` are the kinds of loan that the audit kept out of training."""
         self._names = schema.names
         codes = [field.codes if isinstance(field, NumberField) else () for field in schema.fields]
-        self._rules = np.full((len(codes), 4 + max(map(len, codes))), np.nan)
+        self._rules = np.full((len(codes), 5 + 2 * max(map(len, codes))), np.nan)
         for rule, field, known in zip(self._rules, schema.fields, codes, strict=True):
             rule[0] = _gap_flag(field)
             if isinstance(field, CategoryField):
                 rule[1] = len(field.categories) if field.rare else NEW_CATEGORY
             else:
-                rule[2 : 4 + len(known)] = (
-                    *(field.limits or wide_range(field.low, field.high)),
-                    *known,
-                )
+                rule[2:4] = field.limits or wide_range(field.low, field.high)
+            if isinstance(field, NumberField):
+                rule[4] = field.least_size
+                for at, code in enumerate(known):
+                    rule[5 + 2 * at : 7 + 2 * at] = code, _RARE_CODE * (code in field.rare_codes)
         bounds = [(schema.names.index(s.column), s.low, s.high, s.gap) for s in segments]
         self._segments = np.array(bounds, dtype=np.float64).reshape(-1, 4)
         self.warnings = lru_cache(maxsize=4096)(self._warnings)
@@ -115,7 +116,7 @@ def wide_range(low: float, high: float) -> tuple[float, float]:
 
 @kernel
 def _screen(sent: Floats, rules: Floats, segments: Floats) -> tuple[Floats, Array, Bools]:
-    """`rules[c]`: the flag for a gap; a category's pool; a number's limits; its bureau codes."""
+    """`rules[c]`: a gap's flag; a category's pool; limits; the least size; codes with flags."""
     X, flags = sent.copy(), np.zeros(sent.shape, np.uint8)
     referred = np.empty(len(X), np.bool_)
     for row in range(len(X)):
@@ -127,11 +128,16 @@ def _screen(sent: Floats, rules: Floats, segments: Floats) -> tuple[Floats, Arra
             elif value == NEW_CATEGORY and pool == pool:
                 flag = _UNSEEN if pool == NEW_CATEGORY else POOLED
                 X[row, column] = np.nan if pool == NEW_CATEGORY else pool
-            elif value < rules[column, 2] or value > rules[column, 3]:
-                flag = _FAR
-                for code in range(4, rules.shape[1]):
+            else:
+                if (
+                    value < rules[column, 2]
+                    or value > rules[column, 3]
+                    or 0 < value < rules[column, 4]
+                ):
+                    flag = _FAR
+                for code in range(5, rules.shape[1], 2):
                     if value == rules[column, code]:
-                        flag = 0
+                        flag = int(rules[column, code + 1])
             flags[row, column] = flag
             worst = max(worst, flag)
         for at in range(len(segments)):

@@ -36,8 +36,9 @@ def declarations(settings: dict[str, Any], wording: dict[str, Any]) -> list[Decl
         found += [
             Declaration(setting, n, given[n] if isinstance(given, dict) else None) for n in given
         ]
-    if settings.get("business"):
-        found.append(Declaration("business", value=settings["business"]))
+    found += [
+        Declaration(s, value=settings[s]) for s in ("business", "vocabulary") if settings.get(s)
+    ]
     if settings["scale"] != asdict(Scale()):
         found.append(Declaration("scale", value=settings["scale"]))
     return found

@@ -7,7 +7,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.names import name_key
-from loanscore.registry.declarations import Declaration, declarations, dropped
+from loanscore.registry.declarations import BY_COLUMN, Declaration, declarations, dropped
 from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.manifest import read_manifest
 from loanscore.registry.registry import Deployment, Promotions, Registry
@@ -47,17 +47,8 @@ def promote(
     with registry.locked() as current:
         same = current.live if current.live and current.live.version == name else None
         model = _servable(version, model or (same.model if same else version.champion))
-        if not accept_new_inputs and (new := _new_inputs(registry, current.live, version)):
-            raise InvalidSetting(
-                f"Version {name} needs inputs that the live one does not: {', '.join(new)}. "
-                "Callers that omit them would get 422. Once they send them, add "
-                "--accept-new-inputs."
-            )
-        if not accept_new_inputs and (lost := _dropped(registry, version)):
-            raise InvalidSetting(
-                f"Version {name} drops what the live one was told: {'; '.join(map(str, lost))}. "
-                "Train again without --fresh to keep them, or add --yes."
-            )
+        if not accept_new_inputs and (holds := _holds(registry, current.live, version)):
+            raise InvalidSetting(" ".join(holds))
         strategy = strategy_if_promoted(registry, current, version, model)
         live = Deployment(name, model, strategy if cutoff is None else Strategy(cutoff))
         if live == current.live:
@@ -145,6 +136,22 @@ def _servable(version: Version, model: str) -> str:
     return model
 
 
+def _holds(registry: Registry, live: Deployment | None, version: Version) -> list[str]:
+    """All that a promotion must be confirmed for, since one --yes confirms it all."""
+    holds = []
+    if new := _new_inputs(registry, live, version):
+        holds.append(
+            f"Version {version.name} needs inputs that the live one does not: {', '.join(new)}. "
+            "Callers that omit them would get 422. Once they send them, add --accept-new-inputs."
+        )
+    if lost := _dropped(registry, version):
+        holds.append(
+            f"Version {version.name} drops what the live one was told: "
+            f"{'; '.join(map(str, lost))}. Train again without --fresh to keep them, or add --yes."
+        )
+    return holds
+
+
 def _new_inputs(registry: Registry, old: Deployment | None, version: Version) -> list[str]:
     """Inputs that callers of `old` do not send, or send as another kind of value."""
     if not (schema := _manifest(registry, old).get("schema")):
@@ -171,8 +178,20 @@ def _dropped(registry: Registry, version: Version) -> list[Declaration]:
 
 
 def live_declarations(registry: Registry) -> list[Declaration]:
-    manifest = _manifest(registry, registry.promotions().live)
-    return declarations(manifest["record"]["settings"], manifest["wording"]) if manifest else []
+    """Of a column that the live version's table lacked, what the last version with it was told."""
+    found, seen = list[Declaration](), set[str]()
+    for at, deployment in enumerate(reversed(registry.promotions().stack)):
+        if not (manifest := _manifest(registry, deployment)):
+            break
+        record = manifest["record"]
+        found += [
+            one
+            for one in declarations(record["settings"], manifest["wording"])
+            if not at or (one.setting in BY_COLUMN and name_key(one.name) not in seen)
+        ]
+        withheld = (finding["column"] for finding in record["withheld"])
+        seen.update(map(name_key, (*record["inputs"], *withheld)))
+    return found
 
 
 def _for_callers(registry: Registry, old: Deployment | None, version: Version) -> list[str]:

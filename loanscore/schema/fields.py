@@ -85,6 +85,12 @@ class NumberField(_Field):
     """Whether training wrote thousands with the other mark."""
     codes: tuple[float, ...] = ()
     """Values that are no amounts, such as a bureau's -9. They lie outside `low` and `high`."""
+    rare_codes: tuple[float, ...] = ()
+    """Those of `codes` that training saw too seldom to learn from, and that are referred."""
+    least_size: float = 0.0
+    """A value that is nearer to zero, but not zero, is referred."""
+    backwards: bool = False
+    """Whether it counts days as negative numbers, so that a higher value is less of the thing."""
     words: tuple[tuple[str, float], ...] = ()
     """Frequent words, each with the one of `codes` that stands for it."""
     moved: tuple[tuple[float, float], ...] = ()

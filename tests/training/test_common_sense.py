@@ -10,6 +10,10 @@ import loanscore
 from loanscore.errors import InvalidSetting
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
+from loanscore.tables.typed import from_frame
+from loanscore_training.audit.vocabulary import load_vocabulary
+from loanscore_training.inheritance import inherit
+from loanscore_training.settings import Settings
 from tests.books import audited, records, run_on, small_book, train_on
 from tests.running import loanscore as command
 
@@ -296,3 +300,62 @@ def test_next_months_training_inherits_what_the_lender_declared(tmp_path):
     own = train("june", "--config", tmp_path / "lender.toml")
     promoted = promotion.promote(registry, own["version"], accept_new_inputs=True)
     assert promoted.live.strategy.cutoff == own["models"]["scorecard"]["cutoff"]
+
+
+@pytest.mark.parametrize(
+    ("name", "direction"),
+    [
+        ("cuota_ingreso", "raises"),
+        ("income_after_debt", "lowers"),
+        ("dias_desde_ultimo_atraso", "lowers"),
+        ("Monate_seit_letzter_Mahnung", "lowers"),
+        ("no_of_delinquencies", "raises"),
+        ("months_without_arrears", None),
+        ("credit_score_drop", None),
+        ("收入负债比", None),
+    ],
+)
+def test_a_name_is_read_whole_for_its_direction(name, direction):
+    known = load_vocabulary().known_input(name)[1]
+    assert (known and known.direction) == direction
+
+
+def test_odd_columns_give_no_odd_approval_or_reason(tmp_path):
+    random = np.random.default_rng(3)
+    days, score = (
+        random.integers(30, 6000, 3000),
+        random.normal(680, 60, 3000).clip(300, 850).round(),
+    )
+    rent = np.where(random.random(3000) < 0.3, 0, random.integers(200, 2000, 3000))
+    car = random.choice(["Y", "N"], 3000)
+    book = small_book(3000, extra=1 - days / 2000 + (680 - score) / 60 + rent / 2000).assign(
+        days_employed=-days,
+        credit_score=np.where(np.arange(3000) % 200, score, 9999),
+        rent=rent,
+        has_car=car,
+        car_value=np.where(car == "N", np.nan, random.integers(1000, 9000, 3000)),
+    )
+    trained = train_on(book, tmp_path / "models", id=None)
+    version, sample = loanscore.load(trained.path), book[1:200]
+    assert [n.column for n in trained.version.summary.gaps_that_mean_never] == ["car_value"]
+    assert (version.score(sample.assign(rent=0)).decision == "refer").mean() < 0.05
+    for change in ({"credit_score": 9999}, {"credit_score": 950}, {"rent": 1.2}):
+        assert set(version.score(sample.assign(**change)).decision) == {"refer"}
+    answer = version.predict(records(sample)[0] | {"days_employed": -40, "credit_score": 520})
+    assert "Length of employment" in [reason["text"] for reason in answer["reasons"]]
+
+
+def test_a_declaration_outlasts_a_table_without_its_column_and_a_change_beside_it(tmp_path):
+    models, book = tmp_path / "models", small_book()
+    train_on(book, models, id=None, exclude=["home"], fields={"income": {"min": 9000}})
+    registry = Registry(models)
+
+    def inherited(table, **settings):
+        given = Settings(target="defaulted", **settings)
+        return inherit(given, promotion.live_declarations(registry), from_frame(table))[0]
+
+    income = inherited(book, fields={"Income": {"max": 500_000}}).fields["Income"]
+    assert (income.min, income.max) == (9000, 500_000)
+    without = train_on(book.drop(columns="home"), models, id=None).version.name
+    promotion.promote(registry, without, accept_new_inputs=True)
+    assert inherited(book).exclude == ("home",)

@@ -1,6 +1,7 @@
 """Carry what the lender told the live version over to a new table, where it fits."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from loanscore.config import validated
@@ -22,6 +23,13 @@ def inherit(
     # Fields come first, since a column's declared order decides whether a direction fits it.
     for one in sorted(earlier, key=lambda one: one.setting != "fields"):
         found = match_names(one.columns, columns)
+        if one.setting == "fields" and (own := match_names([one.name], given.get("fields", ()))):
+            # What this run says of a field adds to what was said before, unless its kind changes.
+            said = given["fields"][own[one.name]]
+            if not said.keys() & {"kind", "order"} and _fits(one, found, given, sheet):
+                given["fields"][own[one.name]] = one.value | said
+                taken.append(str(one))
+            continue
         if (
             (one.columns and not found)
             or _overruled(one, given)
@@ -58,12 +66,14 @@ def _overruled(one: Declaration, given: dict[str, Any]) -> bool:
 
 def _fits(one: Declaration, found: dict[str, str], given: dict[str, Any], sheet: Sheet) -> bool:
     """A column may have kept its name and changed its kind."""
+    if one.setting == "vocabulary":
+        return all(Path(path).is_file() for path in one.value)
     numeric = one.setting == "business" or (one.setting == "directions" and one.value != "free")
     if one.setting == "fields":
         numeric = one.value["kind"] == "number" or any(
             one.value[key] not in (None, []) for key in ("codes", "min", "max")
         )
-    if not numeric:
+    if not numeric or not found:
         return True
     ((name, column),) = found.items()
     if given.get("fields", {}).get(name, {}).get("order"):

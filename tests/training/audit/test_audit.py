@@ -135,6 +135,7 @@ def test_protected_names_are_known(name):
             "Fahrzeugalter",
             "车龄",
         ),
+        *("suku_bunga", "median_age_of_housing_units", "disability_insurance"),
         *("อายุงาน", "addr_state", "long_term_debt", "foreign_currency", "account_age_months"),
     ],
 )
@@ -154,6 +155,7 @@ def test_names_that_only_look_protected_are_not(name):
         ["Nigeria", "India", "UK"],
         ["DEU", "TUR", "POL"],
         ["en", "es"],
+        ["18-25", "26-35", "36-50", "51-64", "65+"],
         ["wages", "wages", "wages", "SSDI"],
         ["married", "single", "widowed"],
         ["White", "Black", "Asian"],
@@ -293,3 +295,18 @@ def test_honest_numbers_are_not_taken_for_identifiers_or_dates():
 def test_an_id_with_few_values_is_refused_by_name():
     with pytest.raises(LoanscoreError, match="--id"):
         audited(BOOK.assign(branch=BOOK.index % 4), id="branch")
+
+
+@pytest.mark.parametrize(
+    "lent", ["fecha_desembolso", "Auszahlungsdatum", "放款日期", "дата_выдачи"]
+)
+def test_the_loans_date_is_known_in_other_languages_and_a_birth_by_its_distance(lent):
+    days = pd.to_datetime(BOOK.applied_on)
+    born = days - pd.to_timedelta(BOOK.age * 365.25 + 100, "D")
+    book = BOOK.rename(columns={"applied_on": lent}).assign(
+        v1=born.dt.strftime("%Y-%m-%d"), v2=born.dt.year, v3=(days.max() - days).dt.days // 30
+    )
+    found = withheld(book)
+    assert [found.get(n) for n in ("v1", "v2", "v3", "first_credit_line")] == [
+        *("protected", "protected", "leak", None)
+    ]

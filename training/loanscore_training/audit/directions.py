@@ -13,7 +13,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.registry.summary import Direction
 from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
-from loanscore_training.audit.vocabulary import Vocabulary
+from loanscore_training.audit.vocabulary import KnownInput, Vocabulary
 from loanscore_training.settings import Settings
 
 SIGNS = {"raises": 1, "lowers": -1, "free": 0}
@@ -42,6 +42,18 @@ def ordinary(field: Field, values: Floats) -> Bools:
     )
 
 
+def counts_backwards(field: Field) -> bool:
+    """Days before the application, as negative numbers, run the other way from their name."""
+    return (
+        isinstance(field, NumberField) and field.high <= 0 and field.whole and field.typical < -30
+    )
+
+
+def trades_sign(field: Field, known: KnownInput | None) -> int:
+    sign = SIGNS[known.direction] if known and known.direction else 0
+    return -sign if counts_backwards(field) else sign
+
+
 def choose_directions(
     schema: Schema, X: Floats, y: Array, settings: Settings, vocabulary: Vocabulary
 ) -> list[Direction]:
@@ -68,14 +80,11 @@ def _chosen(
     field: Field, trend: _Trend, settings: Settings, vocabulary: Vocabulary
 ) -> tuple[Literal["raises", "lowers", "free"], str]:
     kind, known = vocabulary.known_input(field.name)
-    # Days that are counted backwards, as negative numbers, run the other way from their name.
-    backwards = isinstance(field, NumberField) and field.high <= 0
     against = ""
-    if known and known.direction and not backwards:
-        sign = SIGNS[known.direction]
+    if sign := trades_sign(field, known):
         # Alone, an input can seem to run the wrong way for what it goes with, as debts with income.
         if sign * trend.alone > -_SIGNIFICANT or sign * trend.beside_others > 2:
-            return known.direction, "The trade knows this direction."
+            return "raises" if sign > 0 else "lowers", "The trade knows this direction."
         against = ", against what its name suggests"
     if not trend.one_way:
         return "free", "The training rows reject a one-way trend."
@@ -83,7 +92,9 @@ def _chosen(
     clearer = abs(trend.beside_others) > min(abs(trend.alone), _SIGNIFICANT)
     if (trend.beside_others if clearer else trend.alone) >= 0:
         return "raises", f"The training rows lean this way{against}."
-    if kind == "loan_amount" or (settings.business and settings.business.amount == field.name):
+    if kind in ("loan_amount", "instalment") or (
+        settings.business and settings.business.amount == field.name
+    ):
         return "free", "A larger loan is never bound to be safer."
     return "lowers", f"The training rows lean this way{against}."
 

@@ -14,7 +14,8 @@ from loanscore_training.data.book import Book
 
 def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | None:
     settings, column = book.settings, book.columns.get(name)
-    protection = protected_attribute(name, column, vocabulary)
+    lent_on = book.columns[book.loan_date].values if book.loan_date else None
+    protection = protected_attribute(name, column, vocabulary, lent_on)
     if name in settings.protected:
         protection = "It was named with --protected."
     if protection and name in settings.keep and name not in settings.use_protected:
@@ -36,19 +37,17 @@ def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | N
         return column.finding
     if name not in settings.inputs and (why := after_the_loan(name, vocabulary)):
         return Finding(name, "leak", why)
-    if book.loan_date and (
-        again := same_date(
-            column.field, column.values, book.columns[book.loan_date].values, book.loan_date
-        )
+    if lent_on is not None and (
+        again := same_date(column.field, column.values, lent_on, str(book.loan_date))
     ):
         return again
     if isinstance(column.field, DateField):
-        if not book.loan_date:
+        if lent_on is None:
             why = (
                 "It is a date, and with no --date for the loan's own it cannot be made a duration."
             )
             return Finding(name, "unusable", why)
-        ahead = (column.values - book.columns[book.loan_date].values)[book.training]
+        ahead = (column.values - lent_on)[book.training]
         # A month's grace, since one of the two may be recorded only by its month.
         later = (ahead > 31).sum() / max((~np.isnan(ahead)).sum(), 1)
         if later > 0.05 and not vocabulary.known_in_advance.within(*vocabulary.readings(name)):

@@ -9,7 +9,7 @@ from loanscore.deciding.screen import wide_range
 from loanscore.errors import InvalidSetting
 from loanscore.schema.fields import CategoryField, DateField, Field, GapRule, NumberField
 from loanscore.schema.schema import Schema
-from loanscore_training.audit.directions import ordinary
+from loanscore_training.audit.directions import counts_backwards, ordinary
 from loanscore_training.audit.vocabulary import Vocabulary
 from loanscore_training.data.unusable import MONEY
 from loanscore_training.settings import FieldSettings
@@ -17,6 +17,7 @@ from loanscore_training.settings import FieldSettings
 PROBED_SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 """The percentiles that count as ordinary values. Wider ones refer more honest applicants."""
 _COMMON_CATEGORY = 0.02
+_NO = ("n", "no", "none", "false", "non", "nein", "não", "нет", "否", "无")
 
 
 def means_never(
@@ -32,19 +33,27 @@ def means_never(
         return "By its name, it is empty where there is nothing to record."
     for other, values in zip(schema.fields, X.T, strict=True):
         known = ~np.isnan(values)
-        if isinstance(other, NumberField) and (gaps & known).sum() >= 20:
-            mismatched = ((values == 0) != gaps)[known].sum()
+        if (gaps & known).sum() >= 20 and (none := _none_in(other)):
+            mismatched = ((values == none[0]) != gaps)[known].sum()
             if mismatched <= 0.02 * min((gaps & known).sum(), (~gaps & known).sum()):
-                return f"It is empty just where {other.name} is 0."
+                return f"It is empty just where {other.name} is {none[1]}."
     return None
+
+
+def _none_in(field: Field) -> tuple[int, str] | None:
+    """The value by which a count or a flag says that there is none, and its label."""
+    if isinstance(field, CategoryField):
+        noes = (pair for pair in enumerate(field.categories) if pair[1].lower() in _NO)
+        return next(noes, None)
+    return (0, "0") if isinstance(field, NumberField) else None
 
 
 def guarded(
     field: Field, values: Floats, declared: FieldSettings, vocabulary: Vocabulary, *, never: bool
 ) -> Field:
     gaps = np.isnan(values)
-    seldom = gaps.sum() < np.clip(len(values) / 200, 20, 100)
-    rule: GapRule = "never" if never else "rare" if seldom else "probed"
+    seldom = np.clip(len(values) / 200, 20, 100)
+    rule: GapRule = "never" if never else "rare" if gaps.sum() < seldom else "probed"
     if isinstance(field, CategoryField):
         if declared.min is not None or declared.max is not None:
             raise InvalidSetting(f"fields.{field.name}: it holds categories, so has no min or max.")
@@ -60,7 +69,22 @@ def guarded(
         least if declared.min is None else declared.min,
         most if declared.max is None else declared.max,
     )
+    if isinstance(field, NumberField):
+        field = replace(
+            field,
+            rare_codes=tuple(code for code in field.codes if (values == code).sum() < seldom),
+            least_size=_least_size(field, amounts) if declared.min is None else 0.0,
+            backwards=counts_backwards(field),
+        )
     return replace(field, gap_rule=rule, probes=tuple(probes.tolist()), limits=limits)
+
+
+def _least_size(field: NumberField, amounts: Floats) -> float:
+    """A rent is either none or some hundreds. In between, it has been given in thousands."""
+    sizes = np.abs(amounts[amounts != 0])
+    if not field.sizes or len(sizes) < 100 or field.low < 0 or field.sizes[0] < 10:
+        return 0.0
+    return float(min(sizes.min() / 2, field.sizes[0] / 10))
 
 
 def _limits(
@@ -71,6 +95,12 @@ def _limits(
     if isinstance(field, DateField) or not field.sizes:
         return least, most
     small, large = field.sizes
+    # A score on a fixed scale has no long tail, so little lies beyond what training saw of it.
+    low_tail, high_tail = np.quantile(amounts, [0.05, 0.95])
+    margin = (field.high - field.low) / 10
+    if len(np.unique(amounts)) > 20:
+        least = max(least, field.low - max(low_tail - field.low, margin))
+        most = min(most, field.high + max(field.high - high_tail, margin))
     least, most = max(least, -20 * large), min(most, 20 * large)
     known = vocabulary.known_input(field.name)[1]
     nothing = float(np.mean(amounts <= 0))

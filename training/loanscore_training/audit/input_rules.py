@@ -6,7 +6,7 @@ from loanscore.arrays import Floats
 from loanscore.registry.summary import AuditWarning, Direction
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
-from loanscore_training.audit.directions import SIGNS
+from loanscore_training.audit.directions import SIGNS, trades_sign
 from loanscore_training.audit.guards import guarded, means_never
 from loanscore_training.audit.vocabulary import Vocabulary
 from loanscore_training.settings import FieldSettings, Settings
@@ -34,7 +34,7 @@ def with_rules(
 def _trade_sentences(field: Field, vocabulary: Vocabulary) -> tuple[tuple[str, str], ...]:
     """None, if the rows have shown that the name misleads."""
     known = vocabulary.known_input(field.name)[1]
-    if not known or (known.direction and field.direction == -SIGNS[known.direction]):
+    if not known or field.direction * trades_sign(field, known) < 0:
         return ()
     sentences = known.model_dump(include={"high", "low", "missing", "special"}, exclude_none=True)
     if isinstance(field, CategoryField) and field.direction and field.ordered == field.levels:

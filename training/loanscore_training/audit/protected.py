@@ -8,38 +8,12 @@ from babel import Locale
 from babel.core import get_global
 
 from loanscore.arrays import Floats
-from loanscore.schema.fields import CategoryField, NumberField
+from loanscore.schema.fields import CategoryField, DateField
 from loanscore_training.audit.vocabulary import Attribute, Vocabulary, spoken
 from loanscore_training.data.recognition import Recognised
 
-_LANGUAGES = [
-    "en",
-    "zh",
-    "hi",
-    "es",
-    "fr",
-    "ar",
-    "bn",
-    "pt",
-    "ru",
-    "ur",
-    "id",
-    "ms",
-    "de",
-    "ja",
-    "tr",
-    "ko",
-    "vi",
-    "it",
-    "fa",
-    "pl",
-    "nl",
-    "th",
-    "sw",
-    "uk",
-    "ta",
-    "sv",
-]
+_TONGUES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
+_LANGUAGES = _TONGUES.split()
 _POSTCODE = re.compile(
     r"(?i)\d{2,4}[x*]{1,3}|\d{5}-\d{3,4}|\d\d-\d{3}|\d{3}-\d{4}|\d{4} ?[a-z]{2}"
     r"|[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d"
@@ -47,8 +21,10 @@ _POSTCODE = re.compile(
 _REGION = re.compile(r"\b(state|st|province|region|county|canton|estado|uf)\b")
 
 
-def protected_attribute(name: str, column: Recognised | None, vocabulary: Vocabulary) -> str | None:
-    """Why a column is protected, or None if it is not."""
+def protected_attribute(
+    name: str, column: Recognised | None, vocabulary: Vocabulary, lent_on: Floats | None = None
+) -> str | None:
+    """Why a column is protected, or None if it is not. `lent_on` are the loans' own dates."""
     for key, attribute in vocabulary.attributes.items():
         if _is_age(name, vocabulary) if key == "age" else vocabulary.names(attribute, name):
             return f"By its name it holds {attribute.what}."
@@ -61,8 +37,12 @@ def protected_attribute(name: str, column: Recognised | None, vocabulary: Vocabu
         }
         if what := _by_values(name, shares, vocabulary):
             return f"By its values it holds {what}."
-    elif column and ages_in_years(column, vocabulary) is not None:
-        return "Its values are spread as adults' ages are, and its name says nothing else."
+        if _are_age_bands(list(shares)) and not _says_otherwise(name, vocabulary):
+            return "Its values are bands of adults' ages, and its name says nothing else."
+    elif column and ages_in_years(column, vocabulary, lent_on) is not None:
+        return (
+            "Its values are spread as adults' ages or births are, and its name says nothing else."
+        )
     return None
 
 
@@ -72,26 +52,49 @@ def _is_age(name: str, vocabulary: Vocabulary) -> bool:
     return of_a_person and vocabulary.names(vocabulary.attributes["age"], name)
 
 
-def ages_in_years(column: Recognised, vocabulary: Vocabulary) -> Floats | None:
-    """The column as people's ages, if it holds them in years or in days."""
-    name, present = column.field.name, column.values[~np.isnan(column.values)]
-    if not isinstance(column.field, NumberField) or not len(present):
-        return None
-    in_days = np.median(np.abs(present)) > 5000
-    ages = np.floor(np.abs(column.values) / 365.25) if in_days else column.values
-    least, young, middle, old = np.nanquantile(ages, [0.002, 0.05, 0.5, 0.99])
-    if _is_age(name, vocabulary) or vocabulary.names(vocabulary.attributes["birth"], name):
-        return ages if 10 < middle < 100 else None
+def _says_otherwise(name: str, vocabulary: Vocabulary) -> bool:
     readings = vocabulary.readings(name)
-    if vocabulary.known_input(name)[0] or any(
+    return bool(vocabulary.known_input(name)[0]) or any(
         listed.within(*readings) for listed in (vocabulary.measures, vocabulary.things)
-    ):
+    )
+
+
+def _are_age_bands(labels: list[str]) -> bool:
+    bands = [[int(number) for number in re.findall(r"\d+", label)] for label in labels]
+    ends = sorted(end for band in bands for end in band)
+    banded = [label for label in labels if re.search(r"\d\D+\d|[<>+代]", label)]
+    enough = len(banded) >= max(3, len(labels) - 1) and not any("%" in label for label in labels)
+    return enough and len(ends) > 2 and 16 <= ends[0] <= 26 and 50 <= ends[-1] <= 100
+
+
+def ages_in_years(
+    column: Recognised, vocabulary: Vocabulary, lent_on: Floats | None = None
+) -> Floats | None:
+    """The column as people's ages, if it holds them in years or days, or as dates of birth."""
+    name, present = column.field.name, column.values[~np.isnan(column.values)]
+    if isinstance(column.field, CategoryField) or not len(present):
         return None
+    named = _is_age(name, vocabulary) or vocabulary.names(vocabulary.attributes["birth"], name)
+    whole = not (present % 1).any()
+    if isinstance(column.field, DateField) or (present.min() >= 1900 and present.max() <= 2100):
+        born = column.values if column.field.kind == "date" else (column.values - 1970) * 365.25
+        # Where the loans have no dates, the youngest borrowers are taken to have just come of age.
+        lent = np.nanmax(born) + 19 * 365.25 if lent_on is None else lent_on
+        ages, whole = np.floor((lent - born) / 365.25), True
+    elif np.median(np.abs(present)) > 5000:
+        ages, whole = np.floor(np.abs(column.values) / 365.25), whole and present.max() < 0
+    else:
+        ages = column.values
+    if np.isnan(ages).all():
+        return None
+    least, young, middle, old = np.nanquantile(ages, [0.002, 0.05, 0.5, 0.99])
+    if named:
+        return ages if 10 < middle < 100 else None
     levels = np.unique(ages[(ages >= young) & (ages <= old)])
     # Nobody borrows before adulthood, and every year of age after it is met with.
     shaped = 16 <= least <= 26 and young <= 32 and 27 <= middle <= 58 and 52 <= old <= 95
-    whole = not (present % 1).any() and len(levels) >= 0.8 * (old - young)
-    return ages if shaped and whole and (not in_days or present.max() < 0) else None
+    full = whole and len(levels) >= 0.8 * (old - young)
+    return ages if shaped and full and not _says_otherwise(name, vocabulary) else None
 
 
 def _by_values(name: str, shares: dict[str, float], vocabulary: Vocabulary) -> str | None:
@@ -105,6 +108,8 @@ def _by_values(name: str, shares: dict[str, float], vocabulary: Vocabulary) -> s
         return vocabulary.attributes["place"].what
     peoples, origin = _countries_and_languages(), vocabulary.attributes["origin"]
     named = [label for label, text in said.items() if text in peoples or origin.values.equal(text)]
+    if origin.unless.within(*vocabulary.readings(name)):
+        return None
     if len(named) >= max(2, len(shares) / 2) and sum(map(shares.__getitem__, named)) > 0.5:
         return "countries, nationalities or languages"
     # Short codes are alike by chance, as a state's is to a country's. So nearly all must fit.

@@ -80,6 +80,8 @@ class Attribute(Entry):
 
 
 class KnownInput(Entry):
+    beside: tuple[str, ...] = ()
+    """Other inputs, one of whose names the name must hold too."""
     direction: Literal["raises", "lowers"] | None = None
     positive: bool = False
     """Whether zero is no credible value."""
@@ -107,6 +109,9 @@ class Vocabulary(BaseModel):
     shortened: Listed
     never: Listed
     measures: Listed
+    turning: Listed
+    not_turning: Listed
+    loan_dates: dict[str, Entry]
     abbreviations: dict[str, str]
     inputs: dict[str, KnownInput]
 
@@ -134,7 +139,15 @@ class Vocabulary(BaseModel):
         return found and not entry.unless.within(*readings)
 
     def known_input(self, name: str) -> tuple[str, KnownInput] | tuple[None, None]:
-        found = ((key, entry) for key, entry in self.inputs.items() if self.names(entry, name))
+        readings = self.readings(name)
+        if self.turning.within(*readings) and not self.not_turning.within(*readings):
+            return None, None
+        matched = {key: entry for key, entry in self.inputs.items() if self.names(entry, name)}
+        found = (
+            (key, entry)
+            for key, entry in matched.items()
+            if not entry.beside or matched.keys() & entry.beside
+        )
         return next(found, (None, None))
 
 
@@ -162,7 +175,7 @@ def _stock() -> dict[str, Any]:
 
 
 def _merged(stock: Any, own: Any, key: str = "") -> Any:
-    if isinstance(own, list):
+    if isinstance(own, list) and key != "beside":
         own = ", ".join(map(str, own))
     if isinstance(own, dict):
         stock = stock if isinstance(stock, dict) else {}

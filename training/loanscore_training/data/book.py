@@ -1,13 +1,12 @@
 """A lender's table with its outcomes read, its columns recognised and its test rows set aside."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
-from loanscore.names import find_column, match_names, words
+from loanscore.names import find_column, match_names
 from loanscore.registry.summary import DroppedRows
 from loanscore.schema.columns import parse_column
 from loanscore.schema.dates import iso_date
@@ -15,6 +14,7 @@ from loanscore.schema.fields import DateField
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.notation import TableNotation
 from loanscore.tables.sheet import Sheet
+from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.data import splitting
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.data.target import outcome_values, outcomes
@@ -23,13 +23,6 @@ from loanscore_training.settings import FieldSettings, Settings
 LEAST_OF_EACH = 15
 """Enough for two in the test rows and each of five folds, and for SMOTE's five neighbours."""
 MOST_COLUMNS = 2000
-_OWN_DATE = [
-    re.compile(pattern)
-    for pattern in (
-        r"\b(issue|originat|orig\b|disburs|funded|funding|booked|booking|granted)",
-        r"\b(approv|decision|appl|listing|vintage)|^(loan |contract )?(start )?(date|dt|month)$",
-    )
-]
 _LISTS = ("inputs", "exclude", "keep", "protected", "use_protected", "required")
 
 
@@ -95,7 +88,7 @@ def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Bo
         test, test_y = sheet.take(np.flatnonzero(testing)), y[testing]
     why = "They repeat a test row or share its id, so they cannot also be trained on."
     dropped.append(DroppedRows(int(straddling.sum()), why))
-    loan_date = settings.date or _own_date(columns)
+    loan_date = settings.date or _own_date(columns, load_vocabulary(settings.vocabulary))
     dropped = [note for note in dropped if note.count]
     rows = np.flatnonzero(training)
     return Book(
@@ -221,17 +214,12 @@ def _test_rows(y: Array, groups: Array, days: Floats | None, settings: Settings)
     return splitting.shuffled_places(y, groups, settings.seed) < splitting.TEST_SHARE
 
 
-def _own_date(columns: dict[str, Recognised]) -> str | None:
+def _own_date(columns: dict[str, Recognised], vocabulary: Vocabulary) -> str | None:
     """The column that, by its name, says when the loan was made."""
-    dates = [name for name, column in columns.items() if isinstance(column.field, DateField)]
-    for pattern in _OWN_DATE:
-        for name in dates:
-            spoken = " ".join(words(name))
-            other = re.search(r"birth|dob|earliest|first|last|passport|card|licen|\bid\b", spoken)
-            if (
-                pattern.search(spoken)
-                and not other
-                and np.isnan(columns[name].values).mean() < 0.05
-            ):
-                return name
-    return None
+    dates = [
+        name
+        for name, column in columns.items()
+        if isinstance(column.field, DateField) and np.isnan(column.values).mean() < 0.05
+    ]
+    entries = vocabulary.loan_dates.values()
+    return next((n for entry in entries for n in dates if vocabulary.names(entry, n)), None)

@@ -119,9 +119,8 @@ def _members(
 ) -> dict[str, Bools]:
     """Groups that between them hold every row."""
     field, values, gaps = column.field, column.values, np.isnan(column.values)
-    ages = ages_in_years(column, vocabulary)
-    if isinstance(field, DateField) and loan_date:
-        ages = np.floor((loan_date.values - values) / 365.25)
+    ages = ages_in_years(column, vocabulary, loan_date.values if loan_date else None)
+    if ages is not None:
         gaps |= np.isnan(ages)
     levels, counts = np.unique(values[~gaps], return_counts=True)
     if ages is not None:
