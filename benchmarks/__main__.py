@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from benchmarks import accuracy, gaming, growth, interfaces, reasons, searching, service
+from benchmarks import accuracy, gaming, growth, interfaces, reasons, searching, service, strategies
 from benchmarks.setting import HERE, WORK, peer_programs
 
 
@@ -18,6 +18,7 @@ PARTS = {
     "kernels": kernels,
     "singles": service.singles,
     "batches": service.batches,
+    "strategies": strategies.main,
     "interfaces": interfaces.every_model,
     "commands": interfaces.commands,
     "log": growth.log,

@@ -160,18 +160,20 @@ def serving(
 
 @contextmanager
 def ours(
-    models: Path, *, model: str | None = None, pinned: bool = True, **env: object
+    models: Path,
+    *,
+    model: str | None = None,
+    strategy: Path | None = None,
+    pinned: bool = True,
+    **env: object,
 ) -> Iterator[Server]:
     """With its log on SQLite, on the same disk as the checkout."""
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         registry, port = shutil.copytree(models, Path(folder) / "models"), next(_PORTS)
-        if model:
-            (version,) = [path.name for path in registry.glob("2*")]
-            subprocess.run(
-                [COMMAND, "promote", version, "--model", model, "--models", registry],
-                check=True,
-                capture_output=True,
-            )
+        for name, value in (("--model", model), ("--strategy", strategy)):
+            if value:
+                promote = [COMMAND, "promote", name, value, "--models", registry]
+                subprocess.run(list(map(str, promote)), check=True, capture_output=True)
         command = [COMMAND, "serve", "--port", port, "--models", registry]
         with serving(
             command, port, "/health/ready", pinned=pinned, LOANSCORE_API_KEYS=KEY, **env

@@ -33,7 +33,9 @@ def singles() -> None:
         mlserver = servers.mlserver(folder, model, batching=batching)
         bentoml = servers.bentoml(folder, model, batching=batching)
         found = {
-            "loanscore": Contender(servers.ours(work.models, model=model), "/predict", sent),
+            "loanscore": Contender(
+                servers.ours(work.models, model=model), "/predict?reasons=false", sent
+            ),
             "MLServer": Contender(mlserver, "/v2/models/m/infer", tensors),
             "BentoML": Contender(bentoml, "/predict", [{"rows": [row]} for row in rows]),
         }
@@ -50,7 +52,9 @@ def singles() -> None:
         servers.plain(folder), "/empty", sent
     )
     for name, keyed in (("loanscore", False), ("loanscore, each with an Idempotency-Key", True)):
-        contenders["champion", name] = Contender(servers.ours(work.models), "/predict", sent, keyed)
+        contenders["champion", name] = Contender(
+            servers.ours(work.models), "/predict?reasons=false", sent, keyed
+        )
     busy, alone = in_turns(contenders, 32), in_turns(rivals("forest", batching=False), 1, 5)
     headings = ("Requests a second", "Median, ms", "p99, ms")
     report(
@@ -74,7 +78,10 @@ def batches() -> None:
                 theirs = seconds(partial(peer.post_batch, body), 1.5)
             with servers.ours(work.models, pinned=False) as server:
                 ours = seconds(partial(server.post_batch, body), 1.5)
-                idle, during = server.load("/predict", sent, 1), _during_batches(server, body, sent)
+                idle, during = (
+                    server.load("/predict?reasons=false", sent, 1),
+                    _during_batches(server, body, sent),
+                )
             yield [table, ours, theirs, theirs / ours, idle.p99, during.p99, during.p99 / idle.p99]
 
     headings = (
@@ -120,7 +127,7 @@ def _during_batches(server: Server, body: bytes, sent: list[dict[str, Any]]) -> 
     sender = threading.Thread(target=send)
     sender.start()
     try:
-        return server.load("/predict", sent, 1)
+        return server.load("/predict?reasons=false", sent, 1)
     finally:
         done.set()
         sender.join()

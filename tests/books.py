@@ -53,7 +53,7 @@ def train_on(frame, models, **settings):
     frame.to_csv(table, index=False)
     defaults = {"target": TARGET, "id": ID, "search": "none", "only": ["boosted"]}
     trained = train_on_file(table, Settings(**defaults | settings))
-    path = trained.save(Registry(models))
+    path = trained.save(Registry(models)).folder
     live = adopt_first(Registry(models), trained.version)
     return SimpleNamespace(version=trained.version, path=path, live=live)
 

@@ -44,7 +44,7 @@ def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
         decisions = list(between(database, 0, 2**43))
         assert len(decisions) == expected["decisions"]
         assert all(
-            logged.replayed(served.decider(*logged.made_by))["agrees"] for logged in decisions
+            logged.replayed(served.decider_of(logged.made_by))["agrees"] for logged in decisions
         )
         assert of_applicant(database, decisions[0].record["id"])
         summary = overview(database, served, settings, expected["at"])

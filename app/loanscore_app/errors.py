@@ -27,6 +27,10 @@ class StillInFlight(LoanscoreError):
     """An idempotency key whose first request is still being logged."""
 
 
+class Conflicting(LoanscoreError):
+    """A second ruling on a decision, or a notice of one that is no decline."""
+
+
 class Overloaded(LoanscoreError):
     """More waiting work than the stated limit."""
 

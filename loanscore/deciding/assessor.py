@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats, kernel
+from loanscore.deciding.rulebook import Checks, Rulebook
 from loanscore.deciding.screen import (
     DECISIVE_GAP,
     DECISIVE_NEW,
@@ -20,7 +21,7 @@ from loanscore.deciding.screen import (
     Screened,
     Segment,
 )
-from loanscore.deciding.strategy import Strategy
+from loanscore.deciding.strategy import APPROVE, REFER, Strategy
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
@@ -40,14 +41,19 @@ class Scores(NamedTuple):
     probability: Floats
     decision: Array
     """Positions in DECISIONS."""
+    checks: Checks | None = None
+    """Unless the strategy is a bare cutoff."""
 
     def take(self, rows: Array) -> "Scores":
-        return Scores(*(array[rows] for array in self))
+        X, flags, raw, log_odds, probability, decision = (array[rows] for array in self[:6])
+        checks = self.checks.take(rows) if self.checks else None
+        return Scores(X, flags, raw, log_odds, probability, decision, checks)
 
 
 class Assessor:
     def __init__(self, schema: Schema, segments: Sequence[Segment], model: Model) -> None:
         self.screen, self._model = Screen(schema, segments), model
+        self._inputs = len(schema.fields)
         scored = set(model.encoding.columns.tolist())
         tried = [
             _tried(field, flag, bound=model.bound) if at in scored else ()
@@ -57,8 +63,10 @@ class Assessor:
         self._values = np.array([value for values in tried for value in values], np.float64)
         self._starts = np.cumsum([0, *map(len, tried)])
 
-    def score(self, X: Floats, strategy: Strategy) -> Scores:
-        screened = self.screen.apply(X)
+    def score(self, X: Floats, strategy: Strategy, rulebook: Rulebook | None = None) -> Scores:
+        """With a rulebook, `X` has its fields too."""
+        own = X if X.shape[1] == self._inputs else np.ascontiguousarray(X[:, : self._inputs])
+        screened = self.screen.apply(own)
         raw = self._model.raw(screened.X)
         calibrated = self._model.calibration.apply(raw)
         log_odds, probability = calibrated[0], calibrated[1]
@@ -66,8 +74,28 @@ class Assessor:
         if len(self._values) and np.count_nonzero(screened.flags):
             approved = strategy.approves(probability, screened.referred)
             worst = self._worst(screened, probability, approved, strategy)
-        decision = strategy.decide(probability, screened.referred, worst)
-        return Scores(screened.X, screened.flags, raw, log_odds, probability, decision)
+        checks, verdicts = rulebook.check(X, probability, log_odds) if rulebook else (None, None)
+        decision = strategy.decide(probability, screened.referred, worst, verdicts)
+        if rulebook and rulebook.follows_risk and worst is not probability:
+            rows = np.flatnonzero((decision == APPROVE) & (worst > probability))
+            self._refer_if_ruled_out(rulebook, X, worst, rows, screened.flags, decision)
+        return Scores(screened.X, screened.flags, raw, log_odds, probability, decision, checks)
+
+    def _refer_if_ruled_out(
+        self,
+        rulebook: Rulebook,
+        X: Floats,
+        worst: Floats,
+        rows: Array,
+        flags: Array,
+        decision: Array,
+    ) -> None:
+        """A gap must not win a better grade's limit either, or pass a rule on the score."""
+        if len(rows):
+            risk = worst[rows]
+            rows = rows[np.any(rulebook.check(X[rows], risk, np.log(risk / (1 - risk)))[1], axis=0)]
+            decision[rows], own = REFER, flags[rows]
+            flags[rows] = np.where(own == GAP, DECISIVE_GAP, np.where(own, DECISIVE_NEW, 0))
 
     def worst(self, screened: Screened, probability: Floats) -> Floats:
         """Each row's highest probability, as it stands or with one gap filled in."""

@@ -31,7 +31,9 @@ class ColumnShifts:
         """Keeps every nth row, and doubles n whenever that comes to too many."""
         applications = decisions.applications
         rows = np.flatnonzero(~applications.failed)
-        self._sample = np.concatenate([self._sample, applications.X[rows[:: self._step]]])
+        self._sample = np.concatenate(
+            [self._sample, applications.X[rows[:: self._step], : self._sample.shape[1]]]
+        )
         while len(self._sample) > _SAMPLE:
             self._sample, self._step = self._sample[::2], 2 * self._step
 

@@ -13,8 +13,9 @@ import pyarrow as pa
 from pydantic_core import from_json, to_json
 
 from loanscore.arrays import Floats, Ints
-from loanscore.deciding.answer_columns import Labels, LazyColumn, Warnings
+from loanscore.deciding.answer_columns import Figures, Labels, LazyColumn, Patterns
 from loanscore.deciding.assessor import Scores
+from loanscore.deciding.offers import Offer
 from loanscore.deciding.reasons import Contribution, Reason
 from loanscore.deciding.screen import Caution
 from loanscore.schema.applications import Applications
@@ -36,7 +37,7 @@ class AnswerField:
     @property
     def nested(self) -> bool:
         """Tables have no lists, so they hold such a field as JSON text."""
-        return get_origin(self.kind) in (list, dict)
+        return get_origin(self.kind) is list or self.kind is Offer
 
     @property
     def arrow_type(self) -> pa.DataType:
@@ -56,7 +57,19 @@ class Decisions:
     score: Annotated[Ints, AnswerField(int)]
     decision: Annotated[Labels, AnswerField(Literal["approve", "decline", "refer"])]
     cutoff: Annotated[float, AnswerField(float)]
-    warnings: Annotated[Warnings, AnswerField(list[Caution])]
+    strategy: Annotated[str, AnswerField(str, "Its id.", "sometimes")]
+    grade: Annotated[Labels | None, AnswerField(str, when="sometimes")] = None
+    rate: Annotated[Figures | None, AnswerField(float, "The grade's.", "sometimes")] = None
+    limit: Annotated[Figures | None, AnswerField(float, "The grade's.", "sometimes")] = None
+    expected_loss: Annotated[Figures | None, AnswerField(float, when="sometimes")] = None
+    rules: Annotated[
+        Patterns | None, AnswerField(list[str], "The codes that fired.", "sometimes")
+    ] = None
+    undecided: Annotated[
+        Patterns | None, AnswerField(list[str], "Rules that a gap left open.", "sometimes")
+    ] = None
+    offer: Annotated[list[Offer | None] | None, AnswerField(Offer, when="sometimes")] = None
+    warnings: Annotated[Patterns, AnswerField(list[Caution])]
     base_score: Annotated[float | None, AnswerField(float, when="explained")] = None
     contributions: Annotated[
         list[list[Contribution]] | None, AnswerField(list[Contribution], when="explained")

@@ -1,20 +1,19 @@
 """Scoring for Python users: data frames in, data frames out."""
 
 import json
-from functools import cache
-from os import PathLike
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
+from pydantic_core import from_json, to_json
 
 from loanscore.config import validated
 from loanscore.deciding.column_shifts import ColumnShifts
 from loanscore.deciding.decisions import NESTED_FIELDS, Record
 from loanscore.deciding.scored_table import with_reason_columns
-from loanscore.deciding.strategy import DECLINE
+from loanscore.deciding.strategy import DECLINE, Strategy
 from loanscore.errors import InvalidApplication, UnreadableTable
-from loanscore.registry.loading import load_from_registry
+from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.summary import Metrics
 from loanscore.schema.applications import Inputs
 from loanscore.tables.sheet import ReadOptions, Sheet
@@ -24,12 +23,11 @@ from loanscore.tables.typed import from_frame
 class FrameScorer:
     """A loaded version, as `loanscore.load` returns it."""
 
-    def __init__(self, path: str | PathLike[str]) -> None:
-        loaded = load_from_registry(Path(path).expanduser())
+    def __init__(self, loaded: LoadedVersion, strategy: Strategy | None = None) -> None:
         self._version = loaded.version
-        self._decider = cache(loaded.decider)
+        self._decider = cache(partial(loaded.decider, strategy=strategy))
         self.name: str = loaded.version.name
-        self.inputs: list[str] = list(loaded.version.schema.names)
+        self.inputs: list[str] = list(dict.fromkeys(self._decider(None).schema.names))
         self.models: list[str] = list(loaded.version.models)
         self.champion: str = loaded.version.champion
 
@@ -44,11 +42,13 @@ class FrameScorer:
         self, application: Inputs, *, model: str | None = None, reasons: bool = True
     ) -> Record:
         """One application's answer, as `/predict` gives it, but unlogged. A decline has reasons."""
-        decider, parsed = self._decider(model), self._version.schema.parse_one(application)
+        decider = self._decider(model)
+        parsed = decider.schema.parse_one(application)
         scores = decider.score(parsed.X)
         declined = reasons and scores.decision[0] == DECLINE
         (answer,) = decider.answer(parsed, scores, reasons=declined).records()
-        return answer | {"warnings": [dict(warning) for warning in answer["warnings"]]}
+        # Answers share these lists, and the caller may change them.
+        return answer | {n: from_json(to_json(answer[n])) for n in NESTED_FIELDS if n in answer}
 
     def score(
         self,
@@ -88,7 +88,7 @@ class FrameScorer:
             row = min(applications.errors)
             raise InvalidApplication({f"row {frame.index[row]}": applications.errors[row]})
         points = decider.explanations.points(decider.score(applications.X))
-        explained = pd.DataFrame(points, index=frame.index, columns=self.inputs)
+        explained = pd.DataFrame(points, index=frame.index, columns=self._version.schema.names)
         explained.attrs.update(
             base_score=decider.explanations.base_score, exact=decider.model.scorer.exact
         )

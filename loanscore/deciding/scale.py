@@ -25,3 +25,8 @@ class Scale:
 
     def points(self, log_odds: _Odds) -> _Odds:
         return self.score + self.factor * (log_odds + math.log(self.odds))
+
+    def cutoff(self, least_score: float) -> float:
+        """The probability from which a rounded score is below this one."""
+        log_odds = (math.ceil(least_score) - 0.5 - self.score) / self.factor - math.log(self.odds)
+        return 1 / (1 + math.exp(min(-log_odds, 700)))

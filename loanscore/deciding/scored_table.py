@@ -1,7 +1,7 @@
 """What a table of answers gains on its way to a person: lines, carried columns and reasons."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,23 +17,24 @@ _REASON_COLUMNS = {
     for place in range(MOST_REASONS)
     for part in ("code", "text")
 }
-_OWN_COLUMNS = {*FIELDS, *_REASON_COLUMNS, "error", "line"}
+_USUAL = [name for name, shown in FIELDS.items() if shown.when != "sometimes"]
+_OWN_COLUMNS = {*_USUAL, *_REASON_COLUMNS, "error", "line"}
 
 
-def carried_name(name: str) -> str:
-    """A carried column never takes the place of one of the answer's."""
-    return f"carried_{name}" if name in _OWN_COLUMNS else name
+def carried_name(name: str, present: Container[str]) -> str:
+    """A carried column never takes the place of one that every answer has, or that these have."""
+    return f"carried_{name}" if name in _OWN_COLUMNS or name in present else name
 
 
 def carried_columns(sheet: Sheet, carry: Sequence[str]) -> dict[str, pa.ChunkedArray]:
     found = [find_column(name, sheet.table.column_names, option("carry")) for name in carry]
-    return {carried_name(name): sheet.table[name] for name in found}
+    return {name: sheet.table[name] for name in found}
 
 
 def scored_table(answers: pa.Table, sheet: Sheet, carry: Sequence[str]) -> pa.Table:
     table = with_reason_columns(answers).append_column("line", pa.array(sheet.lines, pa.int64()))
     for name, cells in carried_columns(sheet, carry).items():
-        table = table.append_column(name, cells)
+        table = table.append_column(carried_name(name, answers.column_names), cells)
     return table
 
 

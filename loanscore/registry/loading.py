@@ -6,9 +6,11 @@ from pathlib import Path
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.reasons import Wording, read_wording
 from loanscore.deciding.strategy import Strategy
+from loanscore.deciding.strategy_file import read_strategy
 from loanscore.registry.manifest import is_version
 from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import load_version
+from loanscore.registry.strategy_fit import IsProtected, require_fit
 from loanscore.registry.version import Version
 
 
@@ -22,6 +24,14 @@ class LoadedVersion:
         if self.live and self.live.version == self.version.name:
             model, strategy = model or self.live.model, strategy or self.live.strategy
         return Decider(self.version, model=model, strategy=strategy, wording=self.wording)
+
+    def strategy_in(
+        self, file: Path, model: str | None = None, is_protected: IsProtected | None = None
+    ) -> Strategy:
+        """A lender's file, checked against this version."""
+        strategy = read_strategy(file, self.version.scale, self.decider(model).strategy.cutoff)
+        require_fit(strategy, self.version, str(file), is_protected)
+        return strategy
 
 
 def load_from_registry(

@@ -1,17 +1,22 @@
 """Change what is live, checking first that the service will be able to follow."""
 
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import astuple, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.rulebook import Rulebook
 from loanscore.deciding.strategy import Strategy
+from loanscore.deciding.strategy_file import read_strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
-from loanscore.names import name_key
+from loanscore.names import name_key, suggestion
 from loanscore.registry.declarations import BY_COLUMN, Declaration, declarations, dropped
 from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.manifest import read_manifest
 from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
+from loanscore.registry.strategy_fit import IsProtected, require_fit
 from loanscore.registry.version import Version
 
 
@@ -33,32 +38,58 @@ def adopt_first(registry: Registry, version: Version) -> bool:
 
 def promote(
     registry: Registry,
-    name: str,
+    name: str | None,
     *,
     model: str | None = None,
     cutoff: float | None = None,
+    strategy_file: Path | None = None,
+    is_protected: IsProtected | None = None,
     accept_new_inputs: bool = False,
     by: str | None = None,
     why: str = "",
 ) -> Promoted:
+    """With no name, the live version stays and only its model or strategy changes."""
     if cutoff is not None and not 0 < cutoff < 1:
         raise InvalidSetting(f"--cutoff is a probability between 0 and 1, not {cutoff}.")
-    version = load_version(registry.folder(name))
     with registry.locked() as current:
-        same = current.live if current.live and current.live.version == name else None
-        model = _servable(version, model or (same.model if same else version.champion))
-        if not accept_new_inputs and (holds := _holds(registry, current.live, version)):
+        version = load_version(registry.folder(name or registry.live().version))
+        live = _proposed(registry, current, version, model, cutoff, strategy_file, is_protected)
+        if not accept_new_inputs and (holds := _holds(registry, current.live, live, version)):
             raise InvalidSetting(" ".join(holds))
-        strategy = strategy_if_promoted(registry, current, version, model)
-        live = Deployment(name, model, strategy if cutoff is None else Strategy(cutoff))
         if live == current.live:
             return Promoted(live, ["It was live already, so nothing has changed."])
-        notes, shadow = _for_callers(registry, current.live, version), current.shadow
-        if shadow and (shadow.version, shadow.model) == (name, model):
+        notes, shadow = _for_callers(registry, current.live, live, version), current.shadow
+        if shadow and shadow == (
+            live if shadow.pinned else replace(live, strategy=shadow.strategy)
+        ):
             notes, shadow = [*notes, "It was the shadow, and no shadow runs now."], None
         current = replace(current, stack=(*current.stack, live), shadow=shadow)
         registry.write(current.with_change("promote", live, by=by, why=why))
     return Promoted(live, notes)
+
+
+def _proposed(
+    registry: Registry,
+    current: Promotions,
+    version: Version,
+    model: str | None,
+    cutoff: float | None,
+    file: Path | None,
+    is_protected: IsProtected | None,
+) -> Deployment:
+    same = current.live if current.live and current.live.version == version.name else None
+    model = _servable(version, model or (same.model if same else version.champion))
+    strategy = strategy_if_promoted(registry, current, version, model)
+    if file:
+        strategy = read_strategy(
+            file, version.scale, (strategy or version.strategies[model]).cutoff
+        )
+    if cutoff is not None:
+        strategy = replace(strategy or Strategy(cutoff), cutoff=cutoff, cutoff_score=None)
+    if strategy:
+        kept = f"The live strategy does not fit, so give another with --strategy. In {strategy.id}"
+        require_fit(strategy, version, str(file or kept), is_protected)
+    return Deployment(version.name, model, strategy)
 
 
 def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Promoted:
@@ -69,7 +100,9 @@ def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Pro
         if not stack:
             raise InvalidSetting("Nothing was live before this. Use: loanscore promote VERSION")
         live = stack[-1]
-        notes = _for_callers(registry, current.live, load_version(registry.folder(live.version)))
+        notes = _for_callers(
+            registry, current.live, live, load_version(registry.folder(live.version))
+        )
         current = replace(current, stack=stack)
         registry.write(current.with_change("rollback", live, by=by, why=why))
     return Promoted(live, notes)
@@ -80,19 +113,20 @@ def set_shadow(
     name: str | None,
     *,
     model: str | None = None,
+    strategy_file: Path | None = None,
+    is_protected: IsProtected | None = None,
     by: str | None = None,
     why: str = "",
 ) -> Deployment | None:
-    """Have a second version score live traffic, or with no name, stop."""
-    version = load_version(registry.folder(name)) if name else None
+    """Have a second version or strategy decide on live traffic too, or with neither, stop."""
     with registry.locked() as current:
         shadow = None
-        if version:
-            model = _servable(version, model or version.champion)
-            shadow = Deployment(
-                version.name, model, strategy_if_promoted(registry, current, version, model)
-            )
-        if shadow != current.shadow:
+        if name or strategy_file:
+            version = load_version(registry.folder(name or registry.live().version))
+            model = model or (version.champion if name else None)
+            shadow = _proposed(registry, current, version, model, None, strategy_file, is_protected)
+            shadow = replace(shadow, pinned=bool(strategy_file))
+        if (shadow and astuple(shadow)) != (current.shadow and astuple(current.shadow)):
             registry.write(
                 replace(current, shadow=shadow).with_change("shadow", shadow, by=by, why=why)
             )
@@ -112,9 +146,12 @@ def as_promoted(registry: Registry, loaded: LoadedVersion) -> Decider:
 def strategy_if_promoted(
     registry: Registry, current: Promotions, version: Version, model: str
 ) -> Strategy | None:
-    """The lender's choice: the one given when this version was trained, or else the live one."""
+    """The lender's choice: the one given when this version was trained, or else the live one.
+
+    A version's own cutoff replaces only a bare one.
+    """
     own, live = _trained_strategy(version, model), current.live
-    if live and live.version == version.name:
+    if live and (live.version == version.name or (live.strategy and not live.strategy.bare)):
         return live.strategy
     if not (live and live.strategy):
         return own
@@ -136,12 +173,15 @@ def _servable(version: Version, model: str) -> str:
     return model
 
 
-def _holds(registry: Registry, live: Deployment | None, version: Version) -> list[str]:
+def _holds(
+    registry: Registry, old: Deployment | None, live: Deployment, version: Version
+) -> list[str]:
     """All that a promotion must be confirmed for, since one --yes confirms it all."""
     holds = []
-    if new := _new_inputs(registry, live, version):
+    what = "The strategy" if old and old.version == live.version else f"Version {live.version}"
+    if new := _new_inputs(registry, old, live, version):
         holds.append(
-            f"Version {version.name} needs inputs that the live one does not: {', '.join(new)}. "
+            f"{what} needs inputs that the live one does not: {', '.join(new)}. "
             "Callers that omit them would get 422. Once they send them, add --accept-new-inputs."
         )
     if lost := _dropped(registry, version):
@@ -152,15 +192,29 @@ def _holds(registry: Registry, live: Deployment | None, version: Version) -> lis
     return holds
 
 
-def _new_inputs(registry: Registry, old: Deployment | None, version: Version) -> list[str]:
-    """Inputs that callers of `old` do not send, or send as another kind of value."""
-    if not (schema := _manifest(registry, old).get("schema")):
+def _new_inputs(
+    registry: Registry, old: Deployment | None, live: Deployment, version: Version
+) -> list[str]:
+    """Fields that callers of `old` do not send, or send as another kind of value."""
+    if not old or not (schema := _manifest(registry, old).get("schema")):
         return []
     kinds = {name_key(field["name"]): field["kind"] for field in schema["fields"]}
-    return [
-        f"{field.name} (now a {field.kind})" if name_key(field.name) in kinds else field.name
+    ruled: set[str] = set()
+    if old.strategy and not old.strategy.bare:
+        with suppress(DamagedVersion):
+            earlier = load_version(registry.folder(old.version))
+            ruled = set(map(name_key, Rulebook(old.strategy, earlier).schema.names))
+    new = [
+        f"{field.name} (now a {field.kind})" if key in kinds else field.name
         for field in version.schema.fields
-        if kinds.get(name_key(field.name)) != field.kind
+        if kinds.get(key := name_key(field.name), field.kind if key in ruled else None)
+        != field.kind
+    ]
+    named = Rulebook(live.strategy, version).schema.names if live.strategy else []
+    return new + [
+        f"{name}{suggestion(name, version.schema.names)}"
+        for name in dict.fromkeys(named)
+        if name not in version.schema.names and name_key(name) not in {*kinds, *ruled}
     ]
 
 
@@ -194,11 +248,17 @@ def live_declarations(registry: Registry) -> list[Declaration]:
     return found
 
 
-def _for_callers(registry: Registry, old: Deployment | None, version: Version) -> list[str]:
+def _for_callers(
+    registry: Registry, old: Deployment | None, live: Deployment, version: Version
+) -> list[str]:
     """What callers must know of a change."""
     notes, was = [], _manifest(registry, old).get("schema", {}).get("id_column")
-    if new := _new_inputs(registry, old, version):
+    if new := _new_inputs(registry, old, live, version):
         notes.append(f"Callers must now send {', '.join(new)}, or they get 422.")
     if was and was != (now := version.schema.id_column or "id"):
         notes.append(f"Callers must now send an application's id as {now}, not {was}.")
+    if (chosen := live.strategy) and chosen.grades and chosen.grades[-1].below < chosen.cutoff:
+        notes.append(
+            f"From a probability of {chosen.grades[-1].below:g}, no grade or limit applies."
+        )
     return notes

@@ -4,12 +4,13 @@ import getpass
 import json
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NotRequired, cast
 
+from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from loanscore.deciding.strategy import Strategy
@@ -17,13 +18,18 @@ from loanscore.errors import DamagedVersion, InvalidSetting, NoLiveVersion, NotF
 from loanscore.files import hand_over, replacing
 from loanscore.registry.manifest import is_version
 
-FORMAT = 1
+FORMAT = 2
+"""2 names strategies by id. While all are bare cutoffs, the file stays in format 1."""
+STOCK_NOTICE = Path(__file__).with_name("notice.html")
+_STRATEGY = TypeAdapter(Strategy)
 
 
 class StoredDeployment(TypedDict):
     version: str
     model: str
     cutoff: float | None
+    strategy: NotRequired[str]
+    """The id of one that is more than a cutoff, or that was given to a shadow."""
 
 
 @dataclass(frozen=True)
@@ -34,21 +40,21 @@ class Deployment:
     model: str
     strategy: Strategy | None = None
     """The lender's own choice. With None, each model keeps the one that it was trained with."""
-
-    @classmethod
-    def from_json(cls, stored: StoredDeployment) -> "Deployment":
-        cutoff = stored["cutoff"]
-        if not (cutoff is None or 0 < cutoff < 1):
-            raise ValueError(f"a cutoff is a probability between 0 and 1, not {cutoff}")
-        return cls(stored["version"], stored["model"], None if cutoff is None else Strategy(cutoff))
+    pinned: bool = field(default=False, compare=False)
+    """For a shadow: whether the strategy was given to it, and so does not follow the live one."""
 
     def as_json(self) -> StoredDeployment:
-        cutoff = self.strategy.cutoff if self.strategy else None
-        return {"version": self.version, "model": self.model, "cutoff": cutoff}
+        strategy = self.strategy
+        stored = StoredDeployment(
+            version=self.version, model=self.model, cutoff=strategy.cutoff if strategy else None
+        )
+        if strategy and (self.pinned or strategy != Strategy(strategy.cutoff)):
+            stored["strategy"] = strategy.id
+        return stored
 
 
 class Change(TypedDict):
-    """One line of the history. Its last three members are null when a shadow is stopped."""
+    """One line of the history. Its version, model and cutoff are null when a shadow is stopped."""
 
     at: str
     by: str
@@ -57,6 +63,7 @@ class Change(TypedDict):
     version: str | None
     model: str | None
     cutoff: float | None
+    strategy: NotRequired[str]
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ class Promotions:
     ) -> "Promotions":
         """The same, with one more line of history."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        what = subject.as_json() if subject else dict.fromkeys(StoredDeployment.__annotations__)
+        what = subject.as_json() if subject else dict.fromkeys(["version", "model", "cutoff"])
         change = {"at": now, "by": by or login(), "action": action, "why": why, **what}
         return replace(self, history=(*self.history, cast("Change", change)))
 
@@ -85,6 +92,8 @@ class Registry:
         self.root = root
         self.promotions_file = root / "registry.json"
         self.config_file = root / "config.toml"
+        self.notice_file = root / "notice.html"
+        self.strategies = root / "strategies"
 
     def create(self) -> None:
         try:
@@ -116,11 +125,11 @@ class Registry:
     def promotions(self) -> Promotions:
         try:
             stored = json.loads(self.promotions_file.read_bytes())
-            if stored["format"] != FORMAT:
+            if stored["format"] not in range(1, FORMAT + 1):
                 raise ValueError(f"format {stored['format']} needs a later release")
             return Promotions(
-                tuple(map(Deployment.from_json, stored["promoted"])),
-                stored["shadow"] and Deployment.from_json(stored["shadow"]),
+                tuple(map(self._deployment, stored["promoted"])),
+                stored["shadow"] and self._deployment(stored["shadow"], live=False),
                 tuple(stored["history"]),
             )
         except (FileNotFoundError, NotADirectoryError):
@@ -129,6 +138,35 @@ class Registry:
             raise DamagedVersion(
                 f"Cannot read {self.promotions_file} ({error}). Run as its owner, or restore it."
             ) from None
+
+    def _deployment(self, stored: StoredDeployment, *, live: bool = True) -> Deployment:
+        cutoff, name = stored["cutoff"], stored.get("strategy")
+        if not (cutoff is None or 0 < cutoff < 1):
+            raise ValueError(f"a cutoff is a probability between 0 and 1, not {cutoff}")
+        strategy = self.strategy(name) if name else None if cutoff is None else Strategy(cutoff)
+        return Deployment(
+            stored["version"], stored["model"], strategy, pinned=bool(name and not live)
+        )
+
+    def strategy(self, name: str) -> Strategy:
+        """One that has been promoted or shadowed. Its id is its checksum."""
+        with suppress(OSError, ValueError):
+            stored = (self.strategies / f"{Path(name).name}.json").read_bytes()
+            if (strategy := _STRATEGY.validate_python(json.loads(stored))).id == name:
+                return strategy
+        raise DamagedVersion(
+            f"Strategy {name} is missing or damaged in {self.strategies}. Restore it from a backup."
+        )
+
+    def keep(self, strategy: Strategy) -> None:
+        """Store it for good, since decisions are replayed under it."""
+        with suppress(DamagedVersion):
+            self.strategy(strategy.id)
+            return
+        self.strategies.mkdir(exist_ok=True)
+        hand_over(self.strategies, self.owned)
+        with self.replacing(self.strategies / f"{strategy.id}.json") as file:
+            file.write(json.dumps(strategy.content, indent=1).encode())
 
     def live(self) -> Deployment:
         if live := self.promotions().live:
@@ -153,8 +191,12 @@ class Registry:
             yield self.promotions()
 
     def write(self, promotions: Promotions) -> None:
+        deployed = filter(None, (*promotions.stack, promotions.shadow))
+        named = [d.strategy for d in deployed if d.strategy and "strategy" in d.as_json()]
+        for strategy in named:
+            self.keep(strategy)
         stored = {
-            "format": FORMAT,
+            "format": FORMAT if named else 1,
             "promoted": [deployment.as_json() for deployment in promotions.stack],
             "shadow": promotions.shadow and promotions.shadow.as_json(),
             "history": promotions.history,

@@ -121,7 +121,8 @@ class NumberField(_Field):
             # it is a gap, and has been removed already.
             if word != "nan" and word in BLANK_WORDS:
                 return math.nan
-        if (self.low, self.high) == (0, 1) and (word := str(value).lower()) in ("false", "true"):
+        flag = (self.low, self.high) == (0, 1) or ("true", 1.0) in self.words
+        if flag and (word := str(value).lower()) in ("false", "true"):
             return float(word == "true")
         raise ValueError(f"{quoted(value)} is not a number; send a number, or null for a gap")
 

@@ -35,6 +35,12 @@ class Schema:
     id_column: str | None = None
     loan_date: str | None = None
     """The input that the other dates are counted back from. It is not itself scored."""
+    for_rules: int = 0
+    """How many of the fields, at the end, are only for a strategy. They may repeat a name."""
+
+    @cached_property
+    def inputs(self) -> tuple[Field, ...]:
+        return self.fields[: len(self.fields) - self.for_rules]
 
     @cached_property
     def names(self) -> list[str]:
@@ -42,7 +48,7 @@ class Schema:
 
     @cached_property
     def _dates(self) -> list[int]:
-        return [at for at, field in enumerate(self.fields) if isinstance(field, DateField)]
+        return [at for at, field in enumerate(self.inputs) if isinstance(field, DateField)]
 
     @cached_property
     def _parsers(self) -> list[tuple[str, Any]]:
@@ -120,12 +126,14 @@ class Schema:
 
     @cached_property
     def _name_tuple(self) -> tuple[str, ...]:
-        return tuple(self.names)
+        return tuple(field.name for field in self.inputs)
 
     def sheet_ids(self, sheet: Sheet) -> tuple[pa.Array, dict[int, str]]:
         """Each row's id as text, and by row the faults of those that cannot be one."""
         ids, faults = pa.nulls(len(sheet), pa.string()), {}
-        for name in identifiers.id_names(sheet.table.column_names, self.id_column, self.names):
+        for name in identifiers.id_names(
+            sheet.table.column_names, self.id_column, self._name_tuple
+        ):
             cells = sheet.column(name).text.combine_chunks()
             cells = pc.if_else(
                 pc.and_(ids.is_null(), pc.not_equal(pc.utf8_trim_whitespace(cells), "")),
@@ -147,7 +155,7 @@ class Schema:
     ) -> Applications:
         present = sheet.table.column_names
         found = match_names([*self.names, *extra], present)
-        if absent := [name for name in self.names if name not in found]:
+        if absent := [name for name in dict.fromkeys(self.names) if name not in found]:
             spare = set(present) - set(found.values())
             listed = ", ".join(f"{name!r}{suggestion(name, spare)}" for name in absent)
             raise UnreadableTable(
@@ -195,8 +203,8 @@ class Schema:
     def example(self) -> Inputs:
         """An application made of typical values, which is no borrower's."""
         own = next((field.typical for field in self.fields if field.name == self.loan_date), 0.0)
-        example: Inputs = {}
-        for field in self.fields:
+        example: Inputs = dict.fromkeys(self.names)
+        for field in self.inputs:
             if isinstance(field, DateField):
                 months = 0.0 if field.name == self.loan_date else field.typical
                 example[field.name] = iso_date(own - months * DAYS_IN_MONTH)

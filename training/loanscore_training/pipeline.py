@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version as release
 from pathlib import Path
+from typing import NamedTuple
 
 import joblib
 
@@ -40,8 +41,14 @@ from loanscore_training.report.page import render_report
 from loanscore_training.report.verdict import rejection
 from loanscore_training.settings import Settings
 from loanscore_training.starter_config import offer_config
+from loanscore_training.starter_strategy import offer_strategy
 
 _LIBRARIES = ("scikit-learn", "imbalanced-learn", "lightgbm", "numpy")
+
+
+class Saved(NamedTuple):
+    folder: Path
+    starter_strategy: Path
 
 
 @dataclass(frozen=True)
@@ -55,12 +62,11 @@ class Trained:
     def report(self) -> str:
         return render_report(self.run, self.version)
 
-    def save(self, registry: Registry) -> Path:
-        """Returns the version's folder."""
+    def save(self, registry: Registry) -> Saved:
         registry.create()
         folder = save_version(self.version, registry, self._write_files_for_people)
         offer_config(registry, self.version.schema)
-        return folder
+        return Saved(folder, offer_strategy(registry, self.run, self.version.name))
 
     def _write_files_for_people(self, folder: Path) -> None:
         (folder / "report.html").write_text(self.report, encoding="utf-8")

@@ -46,7 +46,7 @@ def admit(
         if key:
             raise UnknownCaller(f"This key expired at {key.expires_at}. Ask for a new one.")
         raise UnknownCaller("Send a valid key as `Authorization: Bearer KEY`.")
-    if access.scope and not key.allows(access.scope):
+    if not access.admits(key):
         raise ForbiddenCaller(f"This key lacks the scope `{access.scope}`.")
     return key
 

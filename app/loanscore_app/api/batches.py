@@ -57,8 +57,9 @@ def _answer_json(
     parts: list[Any] = answered.parts
     answers = [answer for part in parts for answer in part]
     counts.update(answer.get("decision") for answer in answers)
+    present = set().union(*answers) if carry else set()
     for answer, item, keys in zip(answers, items, carried, strict=False):
-        answer |= {carried_name(n): item[keys[n]] if n in keys else None for n in carry}
+        answer |= {carried_name(n, present): item[keys[n]] if n in keys else None for n in carry}
     texts = (to_json(part, inf_nan_mode="null")[1:-1] for part in parts)
     return b"[%s]" % b",".join(texts), answered
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic_core import to_json
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 
 from loanscore import json_text
 from loanscore.config import validated
@@ -48,6 +48,12 @@ def service_of(request: Request) -> Service:
 
 def json_reply(content: Any) -> Response:
     return Response(to_json(content, inf_nan_mode="null"), media_type=JSON)
+
+
+def page_reply(page: str | bytes) -> Response:
+    """A page that can run no script and fetch nothing."""
+    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
+    return HTMLResponse(page, headers={"content-security-policy": policy})
 
 
 def media_type(request: Request, *, tables: bool) -> str:
@@ -119,7 +125,7 @@ def require_known(request: Request, *names: str) -> None:
         if name not in names:
             raise MalformedRequest(
                 f"This route has no parameter {quoted(name)}{suggestion(name, names)}. "
-                f"It takes: {', '.join(names)}."
+                f"It takes: {', '.join(names) or 'none'}."
             )
         if name != "carry" and len(set(query.getlist(name))) > 1:
             raise MalformedRequest(f"?{name}= is given more than once.")

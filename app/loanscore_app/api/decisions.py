@@ -1,14 +1,16 @@
 """Routes over the decision log."""
 
 import asyncio
+from datetime import datetime
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import pyarrow as pa
 from fastapi import Query
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 
+from loanscore.config import validated
 from loanscore.deciding.decider import Decider
 from loanscore.errors import InvalidApplication
 from loanscore.json_text import RepeatedKeys
@@ -19,31 +21,89 @@ from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import joined
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.bodies import json_reply, service_of
-from loanscore_app.api.routes import READ, Access, Routes
+from loanscore_app.api.routes import DECISIONS, READ, REVIEW, Access, Routes
 from loanscore_app.errors import ForbiddenCaller, MalformedRequest
 from loanscore_app.log import lookup
 from loanscore_app.log.accesses import note_access
-from loanscore_app.log.entries import without_inputs
+from loanscore_app.log.entries import time_span, without_inputs
+from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.outcomes import Recorded, store_outcomes
+from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
+from loanscore_app.service import notices
 
 routes = Routes("Decisions")
 _OUTCOME_COLUMNS = ["decision_id", "defaulted", "observed_at"]
 
 
-@routes.get("/decisions", READ, summary="Search", response_model=openapi.LoggedDecisions)
+@routes.get("/decisions", DECISIONS, summary="Search", response_model=openapi.LoggedDecisions)
 def decisions_of(
-    request: Request, id: Annotated[str, Query(max_length=200, pattern=r"^[^\x00]*$")]
+    request: Request,
+    id: Annotated[str | None, Query(max_length=200, pattern=r"^[^\x00]*$")] = None,
+    decision: Literal["approve", "decline", "refer"] | None = None,
+    reviewed: bool | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    after: Annotated[str | None, Query(pattern=r"^[0-9a-f]{30}-(0|[1-9][0-9]{0,5})$")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Response:
-    """The latest hundred decisions under an application's own `id`, newest first."""
-    found = lookup.of_applicant(service_of(request).database, id)
+    """With `id`, the latest hundred decisions under an application's own id, newest first.
+
+    Otherwise live decisions, oldest first. While there may be more, the header `Link` gives the
+    next page. `?decision=refer&reviewed=false` is the underwriters' queue.
+    """
+    database, following = service_of(request).database, None
+    if id is not None:
+        bodies.require_known(request, "id")
+        found = lookup.of_applicant(database, id)
+    else:
+        bodies.require_known(request, "decision", "reviewed", "since", "until", "after", "limit")
+        wanted = Wanted(decision, reviewed, *time_span(since, until), limit)
+        found, following = page_of(database, wanted, after)
     _note(request, "search", [record["decision_id"] for record in found])
-    return json_reply(found)
+    reply = json_reply(list(with_reviews(database, found)))
+    if following:
+        query = request.url.include_query_params(after=following).query
+        root = request.scope.get("root_path", "")
+        reply.headers["Link"] = f'<{root}/decisions?{query}>; rel="next"'
+    return reply
 
 
-@routes.get("/decisions/{decision_id}", READ, response_model=openapi.LoggedDecision)
+@routes.get("/decisions/{decision_id}", DECISIONS, response_model=openapi.LoggedDecision)
 def decision(request: Request, decision_id: str) -> Response:
-    """A decision as it was logged, with its inputs and its caller."""
-    return json_reply(_find(request, "read", decision_id).shown())
+    """A decision as it was logged, with its inputs, its caller and any review."""
+    shown = _find(request, "read", decision_id).shown()
+    return json_reply(next(with_reviews(service_of(request).database, [shown])))
+
+
+@routes.post("/decisions/{decision_id}/review", REVIEW, **openapi.review())
+async def review(request: Request, decision_id: str) -> Response:
+    """Rule on a referral, or override a decision. A second ruling gets a 409."""
+    service, caller = service_of(request), request.scope["caller"].name
+    bodies.media_type(request, tables=False)
+    bodies.require_known(request)
+    body = bodies.parse_one(request, await bodies.read_body(request, 1 << 16))
+    if isinstance(body, RepeatedKeys):
+        raise MalformedRequest(f"{body.repeated[0]}: is given more than once.")
+    ruling, request_id = validated(Ruling, body, "The body"), request.scope["request_id"]
+    with service.requests:
+        ruled = await asyncio.to_thread(
+            rule_on, service.database, decision_id, ruling, caller, request_id
+        )
+    return json_reply(ruled)
+
+
+@routes.get("/decisions/{decision_id}/notice", Access(stored=True), response_class=HTMLResponse)
+async def notice(request: Request, decision_id: str) -> Response:
+    """A printable statement of a decline's reasons. It needs what the explanation needs."""
+    service = service_of(request)
+
+    def written() -> str:
+        logged, decider = _with_decider(request, "notice", decision_id)
+        ruled = next(with_reviews(service.database, [logged.record])).get("review")
+        return notices.notice(service.registry, logged, ruled, decider)
+
+    with service.explanations:
+        return bodies.page_reply(await asyncio.to_thread(written))
 
 
 @routes.get(
@@ -52,7 +112,7 @@ def decision(request: Request, decision_id: str) -> Response:
 async def explanation(request: Request, decision_id: str) -> Response:
     """Its reasons as they were issued, or else under the version that made it.
 
-    It needs the scope `read`, or the key that asked for the decision.
+    It needs the scope `read` or `review`, or the key that asked for the decision.
     """
     service = service_of(request)
     with service.explanations:
@@ -77,7 +137,7 @@ async def outcomes(request: Request) -> Response:
 
 def _find(request: Request, action: str, decision_id: str) -> lookup.Logged:
     logged, caller = lookup.find(service_of(request).database, decision_id), request.scope["caller"]
-    if not caller.allows("read") and caller.name != logged.entry.caller:
+    if not DECISIONS.admits(caller) and caller.name != logged.entry.caller:
         raise ForbiddenCaller("This key lacks the scope `read`.")
     _note(request, action, [decision_id])
     return logged
@@ -90,7 +150,7 @@ def _note(request: Request, action: str, decision_ids: list[str]) -> None:
 
 def _with_decider(request: Request, action: str, decision_id: str) -> tuple[lookup.Logged, Decider]:
     logged = _find(request, action, decision_id)
-    return logged, service_of(request).served.decider(*logged.made_by)
+    return logged, service_of(request).served.decider_of(logged.made_by)
 
 
 def _store(request: Request, kind: str, body: bytes) -> Recorded:

@@ -12,6 +12,7 @@ from loanscore.schema.schema import Schema
 from loanscore_app.api.bodies import CSV, JSON, PARQUET
 from loanscore_app.api.problems import PROBLEM
 from loanscore_app.log.outcomes import Recorded
+from loanscore_app.log.reviews import Review, Ruling
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
 
@@ -40,7 +41,12 @@ Answer = _answer(
 )
 Explanation = _answer("Explanation", {"always", "logged", "explained"}, {"sometimes"})
 LoggedDecision = create_model(
-    "LoggedDecision", __base__=Answer, inputs=Inputs, caller=str, request_id=(str, None)
+    "LoggedDecision",
+    __base__=Answer,
+    inputs=Inputs,
+    caller=str,
+    request_id=(str, None),
+    review=(Review, None),
 )
 LoggedDecisions = list[LoggedDecision]  # type: ignore[valid-type]
 Replay = _answer("Replay", {"always"}, {"logged", "sometimes"}, agrees=bool)
@@ -62,6 +68,7 @@ class Monitoring(Overview):
 class LiveInputs(BaseModel):
     version: str
     model: str
+    strategy: str
     models: list[str]
     simulated: bool
     application: Json
@@ -133,6 +140,10 @@ def batch() -> Json:
     return route | {"responses": {200: {"content": _TABLES}}}
 
 
+def review() -> Json:
+    return _route(LoggedDecision, [], Ruling.model_json_schema(), {})
+
+
 def outcomes() -> Json:
     fields = {"decision_id": _TEXT, "id": _TEXT, "defaulted": _FLAG, "observed_at": _TEXT}
     item = {"type": "object", "required": ["defaulted"], "properties": fields}
@@ -144,7 +155,9 @@ def application_schema(schema: Schema | None) -> Json:
     if not schema:
         return {"type": "object", "description": "Sign in at / with a key to see the live inputs."}
     properties: Json = {}
-    for field in schema.fields:
+    for at, field in enumerate(schema.fields):
+        if field.name in properties:
+            continue
         if isinstance(field, CategoryField):
             properties[field.name] = {
                 "type": ["string", "null"],
@@ -154,6 +167,8 @@ def application_schema(schema: Schema | None) -> Json:
             properties[field.name] = {"type": ["string", "null"], "format": "date"}
         else:
             properties[field.name] = {"type": ["number", "null"], "description": field.unit}
+        if at >= len(schema.inputs):
+            properties[field.name] |= {"description": "For the strategy's rules.", "examples": []}
         if field.label:
             properties[field.name]["title"] = field.label
     if (name := schema.id_column or "id") not in properties:
@@ -163,7 +178,7 @@ def application_schema(schema: Schema | None) -> Json:
         }
     return {
         "type": "object",
-        "required": schema.names,
+        "required": list(dict.fromkeys(schema.names)),
         "properties": properties,
         "examples": [schema.example()],
     }

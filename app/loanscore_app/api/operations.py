@@ -8,12 +8,11 @@ from loanscore.registry.catalogue import Catalogue, catalogue
 from loanscore.registry.manifest import verified
 from loanscore.registry.summary import Metrics
 from loanscore_app.api import openapi
-from loanscore_app.api.bodies import json_reply, service_of
+from loanscore_app.api.bodies import json_reply, page_reply, service_of
 from loanscore_app.api.routes import ANYONE, METRICS, READ, Access, Routes
 from loanscore_app.monitoring.exposition import CONTENT_TYPE, exposition, prefers_text
 
 routes = Routes("Operations")
-_REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
 
 
 @routes.get("/health/live", ANYONE, response_model=openapi.Health, openapi_extra={"security": []})
@@ -63,7 +62,7 @@ def versions(request: Request) -> Response:
 def report(request: Request, version: str) -> Response:
     """A version's validation report."""
     page = verified(service_of(request).registry.folder(version), "report.html")
-    return HTMLResponse(page, headers={"content-security-policy": _REPORT_POLICY})
+    return page_reply(page)
 
 
 @routes.get("/schema", Access(), response_model=openapi.LiveInputs)
@@ -74,8 +73,16 @@ async def schema(request: Request) -> Response:
         {
             "version": live.version.name,
             "model": live.name,
+            "strategy": live.strategy.id,
             "models": list(live.version.models),
             "simulated": live.version.summary.simulated,
             "application": openapi.application_schema(live.schema),
         }
     )
+
+
+@routes.get("/strategy", READ, response_model=openapi.Json)
+async def strategy(request: Request) -> Response:
+    """The strategy that is answering, with its `id`."""
+    live = service_of(request).served.live.strategy
+    return json_reply({"id": live.id, **live.content})

@@ -25,6 +25,7 @@ _STATUSES: dict[type[Exception], int] = {
     errors.RateLimited: 429,
     errors.DamagedEntry: 500,
     errors.StillInFlight: 409,
+    errors.Conflicting: 409,
     mistakes.LimitExceeded: 413,
     errors.UnsupportedType: 415,
     errors.Overloaded: 429,
@@ -36,7 +37,6 @@ _RETRY = {"Retry-After": "1"}
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     408: {"Connection": "close"},
-    409: _RETRY,
     429: _RETRY,
     503: _RETRY,
 }
@@ -59,7 +59,9 @@ def problem(error: Exception, scope: Scope) -> Response:
         ]
         return _document(422, str(error), errors=faults)
     if isinstance(error, mistakes.LoanscoreError):
-        return _document(status, str(error))
+        return _document(
+            status, str(error), _RETRY if type(error) is errors.StillInFlight else None
+        )
     if isinstance(error, HTTPException):
         return _document(
             error.status_code, f"{error.detail}. /docs lists the routes.", error.headers

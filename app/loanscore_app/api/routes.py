@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 from fastapi import APIRouter
 from starlette.routing import compile_path
 
+from loanscore_app.service.keys import Key
+
 
 class Access(NamedTuple):
     scope: str | None = None
@@ -15,9 +17,16 @@ class Access(NamedTuple):
     page: bool = False
     """It holds no data and needs no key. While there are none, it is only for this machine."""
     anyone: bool = False
+    or_scope: str = "admin"
+    """Another that will do as well."""
+
+    def admits(self, key: Key) -> bool:
+        return not self.scope or key.allows(self.scope) or key.allows(self.or_scope)
 
 
-SCORE, METRICS, READ = Access("score"), Access("metrics"), Access("read", stored=True)
+SCORE, METRICS = Access("score"), Access("metrics", or_scope="read")
+READ, REVIEW = Access("read", stored=True), Access("review", stored=True)
+DECISIONS = READ._replace(or_scope="review")
 PAGE, ANYONE = Access(page=True), Access(anyone=True)
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 

@@ -33,7 +33,8 @@ class _Connection(HttpToolsProtocol):
 
     def _check(self, was_stalled: bool, cycle: object) -> None:
         answering = self.cycle and not self.cycle.response_complete
-        stalled = self.transport.is_closing() or not (answering or self.timeout_keep_alive_task)
+        resting = self.timeout_keep_alive_task and not (self.cycle and self.cycle.more_body)
+        stalled = self.transport.is_closing() or not (answering or resting)
         if stalled and was_stalled and cycle is self.cycle:
             self.transport.abort()
         self._timer = self.loop.call_later(self.patience, self._check, stalled, self.cycle)

@@ -9,7 +9,8 @@ from typer import Argument, Option
 from loanscore.errors import NotFound
 from loanscore_app.cli import options as o
 from loanscore_app.cli.log import finish, log_of, note_own
-from loanscore_app.cli.output import say
+from loanscore_app.cli.output import note, say
+from loanscore_app.errors import LogUnavailable
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The backup's folder.")]
 
@@ -19,7 +20,7 @@ def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
     from loanscore.registry.registry import Registry
     from loanscore_app.service.backups import back_up
 
-    with closing(log_of(models)) as database:
+    with closing(log_of(models, migrate=False)) as database:
         logged = not database.file or database.file.exists()
         if not (logged or Registry(models).names()):
             raise NotFound(f"{models} holds no version and no log. Check --models.")
@@ -28,8 +29,11 @@ def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
             f"Backed up {copied.decisions:,} decisions and {copied.versions} new versions to "
             f"{folder}."
         )
-        if logged:
-            note_own(database, "backup", what=f"to {folder}", count=copied.decisions)
+        try:
+            if logged:
+                note_own(database, "backup", what=f"to {folder}", count=copied.decisions)
+        except LogUnavailable as error:
+            note(f"The backup is whole, but the log has no record of it. {error}")
     finish(copied.faults)
 
 
@@ -49,6 +53,8 @@ def restore(
         note_own(database, "restore", what=f"from {folder}", count=copied.decisions)
     files = "".join(f", {name}" for name in copied.files if name[0] != ".")
     say(f"Restored {copied.decisions:,} decisions, {copied.versions} versions{files}.")
+    if "keys.json" in copied.files:
+        say("Keys that were revoked since the backup work again. Check: loanscore keys list")
     if copied.kept:
         say(
             f"Kept, though the backup's differ: {', '.join(copied.kept)}. --overwrite replaces "

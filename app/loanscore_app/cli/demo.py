@@ -8,7 +8,7 @@ from loanscore.deciding.decisions import as_records
 from loanscore.deciding.reasons import Wording
 from loanscore.errors import InvalidSetting
 from loanscore.registry.catalogue import catalogue
-from loanscore.registry.promotion import adopt_first
+from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.registry.version import Version
 from loanscore.schema.fields import UNKNOWN_NOTATION
@@ -17,6 +17,7 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY, new_stem, now
 from loanscore_app.log.outcomes import store_outcomes
 from loanscore_app.log.pending import DecisionRequest, Pending
+from loanscore_app.log.reviews import Ruling, rule_on
 from loanscore_app.log.writer import Writer
 from loanscore_app.settings import service_settings
 from loanscore_training.data import simulation
@@ -44,6 +45,10 @@ _SETTINGS = Settings(
         "income": Wording(low="Income insufficient for amount of credit requested"),
     },
 )
+_RULINGS = (
+    Ruling(decision="approve", why="Income verified from bank statements"),
+    Ruling(decision="decline", why="Unable to verify income"),
+)
 
 
 def prepare(folder: Path, progress: Progress) -> Version | None:
@@ -61,11 +66,15 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
     simulation.simulate(_LOANS).table.to_csv(book, index=False)
     trained = train_on_file(book, _SETTINGS, simulated=True, progress=progress)
     progress("Writing the report and saving the version")
-    trained.save(registry)
-    adopt_first(registry, trained.version)
+    starter = trained.save(registry).starter_strategy
+    starter.write_bytes(Path(__file__).with_name("demo_strategy.toml").read_bytes())
+    live = promote(registry, trained.version.name, strategy_file=starter, why="the demo").live
     (folder / "application.json").write_text(json.dumps(trained.version.schema.example(), indent=2))
     progress(f"Simulating {_WEEKS} weeks of traffic")
-    _fill_log(Decider(trained.version), Database(service_settings(models=folder).url))
+    _fill_log(
+        Decider(trained.version, strategy=live.strategy),
+        Database(service_settings(models=folder).url),
+    )
     return trained.version
 
 
@@ -79,13 +88,17 @@ def _fill_log(decider: Decider, database: Database) -> None:
         stem = new_stem(now() - 7 * DAY * weeks_ago)
         batch = Pending(DecisionRequest(decider, "demo"), decisions, stem)
         writer.write_batch([batch])
+        answers, lent = as_records(batch.answers), set()
+        # An underwriter has ruled on all but the last week's referrals.
+        for answer in (a for a in answers if a["decision"] == "refer" and weeks_ago):
+            ruling = _RULINGS[answer["probability"] > 0.2]
+            rule_on(database, answer["decision_id"], ruling, "demo", "")
+            lent.update([answer["decision_id"]] * (ruling.decision == "approve"))
         if 7 * weeks_ago >= HORIZON_DAYS:
             closed = [
                 {"decision_id": answer["decision_id"], "defaulted": defaulted}
-                for answer, defaulted in zip(
-                    as_records(batch.answers), table[simulation.TARGET], strict=True
-                )
-                if answer["decision"] == "approve"
+                for answer, defaulted in zip(answers, table[simulation.TARGET], strict=True)
+                if answer["decision"] == "approve" or answer["decision_id"] in lent
             ]
             store_outcomes(database, closed, UNKNOWN_NOTATION)
     writer.close()

@@ -23,7 +23,8 @@ ExpiresIn = Annotated[
 def create(
     name: str,
     scope: Annotated[
-        list[str] | None, Option(help="score, read, metrics or admin. Repeatable. [default: score]")
+        list[str] | None,
+        Option(help="score, read, review, metrics or admin. Repeatable. [default: score]"),
     ] = None,
     expires_in: ExpiresIn = None,
     rate: Annotated[
@@ -49,12 +50,14 @@ def rotate(
     grace: Annotated[
         float, Option(min=0, max=8760, metavar="HOURS", help="How long the old key still works.")
     ] = 24,
-    expires_in: ExpiresIn = None,
+    expires_in: Annotated[
+        float | None, Option(min=0, max=36_500, metavar="DAYS", help="[default: as the old one]")
+    ] = None,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Print a new key with the same name, scopes, rate and length of life."""
     say(_keys(models).rotate(name, grace_hours=grace, days=expires_in))
-    note(f"Copy it now. The old key stops working in {grace:g} hours.")
+    note(f"Copy it now. The old key works for at most {grace:g} hours more.")
 
 
 @commands.command("list")

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,10 +40,12 @@ def export(
     """Write the decisions, with their inputs and callers, to a file."""
     from loanscore_app.log.export import export_decisions
     from loanscore_app.log.lookup import between
+    from loanscore_app.log.reviews import with_reviews
 
-    with _opened(models) as database:
+    with opened(models) as database:
         damaged: list[DamagedEntry] = []
-        count = export_decisions(between(database, *_span(since, until), damaged), out)
+        found = between(database, *span(since, until), damaged)
+        count = export_decisions(with_reviews(database, (one.shown() for one in found)), out)
         note_own(database, "export", what=f"{_spoken(since, until)}, to {out}", count=count)
     say(f"Wrote {count:,} decisions to {out}.")
     finish(damaged)
@@ -61,12 +63,12 @@ def replay(
     from loanscore_app.log import lookup
     from loanscore_app.service.served_models import ServedModels
 
-    decider, total, differing = cache(ServedModels(Registry(models), None).decider), 0, 0
-    with _opened(models) as database:
+    decider, total, differing = cache(ServedModels(Registry(models), None).decider_of), 0, 0
+    with opened(models) as database:
         damaged: list[DamagedEntry] = []
         chosen = [lookup.find(database, decision_id)] if decision_id else None
-        for logged in chosen or lookup.between(database, *_span(since, until), damaged):
-            answer = logged.replayed(decider(*logged.made_by))
+        for logged in chosen or lookup.between(database, *span(since, until), damaged):
+            answer = logged.replayed(decider(logged.made_by))
             total, differing = total + 1, differing + (not answer["agrees"])
             if chosen or not answer["agrees"]:
                 say_json(answer)
@@ -94,7 +96,7 @@ def purge(
 
     retained = service_settings().retention_days
     before, kept_from = (now() - int(days * DAY) for days in (older_than, retained))
-    with _opened(models) as database:
+    with opened(models) as database:
         early = 0 if yes else retention.count_between(database, kept_from, before)
         warning = (
             f"{early:,} of these decisions are within the retention period of {retained:g} days."
@@ -119,7 +121,7 @@ def erase(
     """Erase every decision about one applicant."""
     from loanscore_app.log import retention
 
-    with _opened(models) as database:
+    with opened(models) as database:
         removed = retention.erase(database, id)
         note_own(database, "erase", what=" ".join(removed.decision_ids), count=removed.count)
     say(f"Erased {removed.count:,} decisions.")
@@ -136,8 +138,8 @@ def accesses(
     """List who read, exported, erased or purged what."""
     from loanscore_app.log.accesses import accesses_between
 
-    with _opened(models) as database:
-        found = list(accesses_between(database, *_span(since, until)))
+    with opened(models) as database:
+        found = list(accesses_between(database, *span(since, until)))
     if json:
         return say_json(found)
     rows = [(a["at"], a["who"], a["action"], a["what"], f"{a['decisions']:,}") for a in found]
@@ -151,12 +153,12 @@ def migrate(models: o.Models = o.DEFAULT_MODELS) -> None:
         say("The log is up to date.")
 
 
-def log_of(models: Path, *, migrate: bool = False) -> "Database":
+def log_of(models: Path, *, migrate: bool | None = None) -> "Database":
     from loanscore_app.log.database import Database
     from loanscore_app.settings import service_settings
 
     settings = service_settings(models=models)
-    return Database(settings.url, migrate=migrate or settings.migrate)
+    return Database(settings.url, migrate=settings.migrate if migrate is None else migrate)
 
 
 def note_own(database: "Database", action: str, *, what: str, count: int) -> None:
@@ -182,7 +184,7 @@ def finish(faults: Sequence[object]) -> None:
 
 
 @contextmanager
-def _opened(models: Path) -> Iterator["Database"]:
+def opened(models: Path) -> Iterator["Database"]:
     with closing(log_of(models)) as database:
         if database.file and not database.file.exists():
             raise NotFound(
@@ -195,9 +197,7 @@ def _spoken(since: datetime | None, until: datetime | None) -> str:
     return f"from {since or 'the first'} until {until or 'now'}"
 
 
-def _span(since: datetime | None, until: datetime | None) -> tuple[int, int]:
-    start, end = (
-        time.replace(tzinfo=UTC)
-        for time in (since or datetime(1970, 1, 1), until or datetime(2500, 1, 1))
-    )
-    return int(1000 * start.timestamp()), int(1000 * end.timestamp())
+def span(since: datetime | None, until: datetime | None) -> tuple[int, int]:
+    from loanscore_app.log.entries import time_span
+
+    return time_span(since, until)

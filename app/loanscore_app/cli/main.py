@@ -9,6 +9,7 @@ import typer
 from loanscore.errors import LoanscoreError
 from loanscore.interface import speak_as
 from loanscore_app.cli import (
+    backtesting,
     backups,
     comparing,
     keys,
@@ -38,6 +39,7 @@ for command in (
     promoting.promote,
     promoting.rollback,
     promoting.shadow,
+    backtesting.backtest,
     comparing.compare,
     backups.backup,
     backups.restore,

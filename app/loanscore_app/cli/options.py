@@ -26,6 +26,10 @@ Scheduler = Annotated[
 Test = Annotated[
     Path | None, Option(metavar="TABLE", help="Test on this table, not on a fifth of the rows.")
 ]
+StrategyFile = Annotated[
+    Path | None,
+    Option("--strategy", metavar="FILE", help="A TOML file of rules, grades and so on."),
+]
 Fresh = Annotated[bool, Option("--fresh", help="Inherit no setting from the live version.")]
 DEFAULT_MODELS = Path("models")
 
@@ -49,6 +53,14 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {option.name: option.annotation for option in flat}
     return run
+
+
+def is_protected(name: str) -> str | None:
+    """For a field that a rule names, and that training never saw."""
+    from loanscore_training.audit.protected import protected_attribute
+    from loanscore_training.audit.vocabulary import load_vocabulary
+
+    return protected_attribute(name, None, load_vocabulary())
 
 
 def split_names(text: str | None) -> tuple[str, ...]:

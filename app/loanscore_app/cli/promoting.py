@@ -39,22 +39,23 @@ def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
             for v in known["versions"]
         ]
         table("Versions", ("Version", "Role", "Table", "Champion", "Test AUC"), rows, texts=4)
-        keys = ("at", "by", "action", "version", "model", "why")
+        keys = ("at", "by", "action", "version", "model", "strategy", "why")
         changes = [
             (*(str(change.get(key) or "") for key in keys), figure(change["cutoff"], ".3f"))
             for change in known["history"]
         ]
         table(
             "Changes",
-            ("When", "Who", "What", "Version", "Model", "Why", "Cutoff"),
+            ("When", "Who", "What", "Version", "Model", "Strategy", "Why", "Cutoff"),
             changes,
-            texts=6,
+            texts=7,
         )
 
 
 def promote(
-    version: str,
+    version: Annotated[str | None, Argument(help="[default: the live one]")] = None,
     model: o.Model = None,
+    strategy: o.StrategyFile = None,
     cutoff: Annotated[float | None, Option(help="Decline from this probability up.")] = None,
     accept_new_inputs: Annotated[
         bool,
@@ -66,15 +67,19 @@ def promote(
     why: Why = "",
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
-    """Put a version live. Running services follow within a second or so."""
+    """Put a version or a strategy live. Running services follow within a second or so."""
     from loanscore.registry import promotion
     from loanscore.registry.registry import Registry
 
+    if not (version or model or strategy or cutoff is not None):
+        raise InvalidSetting("Give a version, --strategy, --cutoff or --model.")
     promoted = promotion.promote(
         Registry(models),
         version,
         model=model,
         cutoff=cutoff,
+        strategy_file=strategy,
+        is_protected=o.is_protected,
         accept_new_inputs=accept_new_inputs,
         by=by,
         why=why,
@@ -93,18 +98,27 @@ def rollback(by: By = None, why: Why = "", models: o.Models = o.DEFAULT_MODELS) 
 def shadow(
     version: Annotated[str | None, Argument()] = None,
     model: o.Model = None,
+    strategy: o.StrategyFile = None,
     off: Annotated[bool, Option("--off", help="Stop shadowing.")] = False,
     by: By = None,
     why: Why = "",
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
-    """Score live traffic with a second version too. /monitoring shows where they disagree."""
+    """Score live traffic with a second version or strategy too. /monitoring compares them."""
     from loanscore.registry import promotion
     from loanscore.registry.registry import Registry
 
-    if off == bool(version):
-        raise InvalidSetting("Give either a version to run in the shadow, or --off.")
-    chosen = promotion.set_shadow(Registry(models), version, model=model, by=by, why=why)
+    if off == bool(version or strategy):
+        raise InvalidSetting("Give either a version or --strategy to run in the shadow, or --off.")
+    chosen = promotion.set_shadow(
+        Registry(models),
+        version,
+        model=model,
+        strategy_file=strategy,
+        is_protected=o.is_protected,
+        by=by,
+        why=why,
+    )
     say(f"Shadow: {_described(chosen)}." if chosen else "No shadow is running.")
 
 
@@ -118,4 +132,7 @@ def _described(live: "Deployment") -> str:
         if live.strategy
         else "the cutoff that it was trained with"
     )
-    return f"{live.version}, model {live.model}, at {cutoff}"
+    more = (
+        f", under strategy {live.strategy.id}" if live.strategy and not live.strategy.bare else ""
+    )
+    return f"{live.version}, model {live.model}, at {cutoff}{more}"

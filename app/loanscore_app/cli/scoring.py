@@ -27,6 +27,7 @@ def score(
     reading: o.Reading,
     version: Annotated[str | None, Option(help="A version other than the live one.")] = None,
     model: o.Model = None,
+    strategy: o.StrategyFile = None,
     reasons: Annotated[
         bool, Option("--reasons", help="Add up to four reasons to each row.")
     ] = False,
@@ -41,9 +42,22 @@ def score(
     gc.set_threshold(30_000)  # Loading the libraries makes many objects, and little garbage.
 
     from loanscore.deciding.file_scoring import folder_jobs
+    from loanscore.registry.loading import load_from_registry
 
+    chosen = None
+    if strategy:
+        chosen = load_from_registry(models, name=version).strategy_in(
+            strategy, model, o.is_protected
+        )
     job = _Job(
-        models.resolve(), config and config.resolve(), version, model, None, reading, reasons, carry
+        models.resolve(),
+        config and config.resolve(),
+        version,
+        model,
+        chosen,
+        reading,
+        reasons,
+        carry,
     )
     scorer = job.scorer()
     files = folder_jobs(table, out) if table.is_dir() else [(table, out)]

@@ -50,13 +50,18 @@ def train(
             table, settings, test=test, earlier=inheritable(models, fresh), progress=step
         )
     step("Writing the report and saving the version")
-    version, folder = trained.version, trained.save(registry)
+    version, (folder, starter) = trained.version, trained.save(registry)
     live = adopt_first(registry, version)
     if json:
-        saved = {"path": str(folder.resolve()), "live": live}
+        saved = {
+            "path": str(folder.resolve()),
+            "live": live,
+            "starter_strategy": str(starter.resolve()),
+        }
         say_json({**asdict(version.summary), **version.metrics(), **saved})
         return
     show_trained(version, folder)
+    say(f"A strategy with grades, to start from: {starter}")
     where = "" if models == o.DEFAULT_MODELS else f" --models {shlex.quote(str(models))}"
     if live:
         say(f"It is live. Next: loanscore serve{where}")

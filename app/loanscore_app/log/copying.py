@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry, stem_of
-from loanscore_app.log.lookup import read_entries, unfinished
+from loanscore_app.log.lookup import each_entry, read_entries, unfinished
 from loanscore_app.log.tables import (
     accesses,
     applicants,
@@ -17,6 +17,7 @@ from loanscore_app.log.tables import (
     given_keys,
     outcomes,
     requests,
+    reviews,
     shadows,
     tallies,
 )
@@ -44,6 +45,21 @@ def copy_log(source: Database, target: Database) -> tuple[int, list[DamagedEntry
     return count, damaged
 
 
+def count_decisions(database: Database) -> int:
+    with database.reading() as connection:
+        hidden, ids = unfinished(connection), connection.scalars(sa.select(entries.c.id)).all()
+    finished = [name for name in ids if stem_of(name) not in hidden]
+    return sum(len(_decisions(entry) or ()) for entry in each_entry(database, finished))
+
+
+def held_or_purged(database: Database, entry: str) -> bool:
+    """Whether this is the log that once held an entry."""
+    purges = sa.select(accesses.c.id).where(accesses.c.action == "purge", accesses.c.id > entry)
+    with database.reading() as connection:
+        held = connection.scalar(sa.select(entries.c.id).where(entries.c.id == entry))
+        return bool(held or connection.scalar(purges.limit(1)))
+
+
 def _copy_entries(
     reading: sa.Connection, target: Database, found: list[Entry], damaged: list[DamagedEntry]
 ) -> int:
@@ -67,15 +83,16 @@ def _copy_entries(
             except DamagedEntry as error:
                 damaged.append(error)
         if new:
-            rows = [
-                {column.name: getattr(entry, column.name) for column in entries.c} for entry in new
-            ]
+            rows = [entry.row(settled=False) for entry in new]
             writing.execute(target.upsert(entries), rows)
         _add(target, writing, applicants, index)
         standing = added.union(*filter(None, held.values()))
-        known = sa.select(outcomes).where(_within(outcomes.c.decision_id, first, f"{last}g"))
-        for page in _pages(reading, known):
-            _add(target, writing, outcomes, [row for row in page if row["decision_id"] in standing])
+        for table in (outcomes, reviews):
+            known = sa.select(table).where(_within(table.c.decision_id, first, f"{last}g"))
+            for page in _pages(reading, known):
+                _add(
+                    target, writing, table, [row for row in page if row["decision_id"] in standing]
+                )
         stems = {stem_of(entry.id) for entry in new}
         keys = sa.select(requests).where(
             requests.c.done == sa.true(), _within(requests.c.stem, stem_of(first), last)

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -87,6 +88,19 @@ class Database:
         backend = self._backend
         with self._guarded(_LONG_WORK), backend.exclusive(), backend.engine.connect() as connection:
             backend.scrub(connection.execution_options(isolation_level="AUTOCOMMIT"))
+
+    def is_current(self) -> bool:
+        """Of a SQLite log: whether it needs no migration. Asking does not migrate it."""
+        from loanscore_app.log import migrating
+
+        with self._backend.engine.connect() as connection:
+            return migrating.is_current(connection)
+
+    def copy_file(self, target: Path) -> None:
+        """Copy a SQLite log as it is at this moment, whatever its revision."""
+        with self._backend.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
+        target.chmod(0o600)
 
     def close(self) -> None:
         self._backend.close()

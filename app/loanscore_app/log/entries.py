@@ -59,6 +59,15 @@ def time_bound(at: int) -> str:
     return f"{max(at, 0):011x}"
 
 
+def time_span(since: datetime | None, until: datetime | None) -> tuple[int, int]:
+    """A time that names no zone is in UTC."""
+    start, end = (
+        min(int(1000 * at.replace(tzinfo=at.tzinfo or UTC).timestamp()), 16**11 - 1)
+        for at in (since or datetime(1970, 1, 1), until or datetime(2500, 1, 1))
+    )
+    return start, end
+
+
 def time_of(any_id: str) -> int:
     return int(any_id[:11], 16)
 
@@ -103,6 +112,10 @@ class Entry:
         with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
             writer.write_table(table)
         return cls(id, caller, "arrow", sink.getvalue().to_pybytes())
+
+    def row(self, *, settled: bool) -> dict[str, object]:
+        stored = {"id": self.id, "caller": self.caller, "form": self.form, "payload": self.payload}
+        return stored | {"settled": settled or None}
 
     def table(self) -> pa.Table:
         with self._unpacking():
@@ -160,6 +173,15 @@ class Entry:
         if self.form == "arrow":
             return list(self.table()["decision_id"].drop_null().to_pylist())
         return [record["decision_id"] for record in self.records() if "decision_id" in record]
+
+    def live_decisions(self) -> list[str | None]:
+        """Each row's decision, or None for a trial or an error."""
+        if self.form != "arrow":
+            return [None if "trial" in r else r.get("decision") for r in self.records()]
+        table = self.table()
+        return (
+            [None] * len(table) if "trial" in table.column_names else table["decision"].to_pylist()
+        )
 
     def without(self, rows: list[int]) -> "Entry":
         """The entry with these rows blanked. The others keep their places, and so their ids."""

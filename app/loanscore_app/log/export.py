@@ -7,26 +7,25 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic_core import to_json
 
-from loanscore.deciding.decisions import FIELDS, NESTED_FIELDS
+from loanscore.deciding.decisions import FIELDS, NESTED_FIELDS, Record
 from loanscore.tables.writing import write_table
-from loanscore_app.log.lookup import Logged
 
 _COLUMNS = pa.schema(
     {name: shown.arrow_type for name, shown in FIELDS.items()}
-    | dict.fromkeys(["caller", "request_id", "inputs"], pa.string())
+    | dict.fromkeys(["caller", "request_id", "inputs", "review"], pa.string())
 )
-_NESTED = (*NESTED_FIELDS, "inputs")
+_NESTED = (*NESTED_FIELDS, "inputs", "review")
 _BLOCK = 10_000
 
 
-def export_decisions(decisions: Iterator[Logged], out: Path) -> int:
+def export_decisions(decisions: Iterator[Record], out: Path) -> int:
     """Inputs differ between versions, so they go in one column, as JSON."""
     count = 0
 
     def blocks() -> Iterator[pa.Table]:
         nonlocal count
         while True:
-            rows = [logged.shown() for logged in islice(decisions, _BLOCK)]
+            rows = list(islice(decisions, _BLOCK))
             for row in rows:
                 row |= {name: to_json(row[name]) for name in _NESTED if name in row}
                 row["id"] = None if row["id"] is None else str(row["id"])

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
-from loanscore.deciding.strategy import Strategy
 from loanscore.errors import NotFound, quoted
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import id_key
@@ -22,15 +22,23 @@ from loanscore_app.log.tables import applicants, entries, requests
 _PAGE = 100
 
 
+class MadeBy(NamedTuple):
+    version: str
+    model: str
+    cutoff: float
+    strategy: str | None
+    """Release 0.1 logged only the cutoff."""
+
+
 @dataclass(frozen=True)
 class Logged:
     entry: Entry
     record: Record
 
     @property
-    def made_by(self) -> tuple[str, str, Strategy]:
-        """The version, the model and the strategy."""
-        return self.record["version"], self.record["model"], Strategy(self.record["cutoff"])
+    def made_by(self) -> MadeBy:
+        record = self.record
+        return MadeBy(record["version"], record["model"], record["cutoff"], record.get("strategy"))
 
     def shown(self) -> Record:
         shown = {name: value for name, value in self.record.items() if name != "parsed"}
@@ -52,8 +60,13 @@ class Logged:
         """The answer that the same version, model and strategy give today, and if it agrees."""
         (answer,) = decider.decide(self.application(decider.schema)).records()
         same = abs(answer["probability"] - self.record["probability"]) < 1e-9
-        agrees = same and answer["decision"] == self.record["decision"]
+        agrees = same and _terms(answer) == _terms(self.record)
         return {"decision_id": self.record["decision_id"], **answer, "agrees": agrees}
+
+
+def _terms(answer: Record) -> list[object]:
+    named = ("decision", "grade", "rate", "limit", "rules")
+    return [*map(answer.get, named), answer.get("offer", {}).get("amount")]
 
 
 def starts_with(column: sa.Column[str], start: str) -> sa.ColumnElement[bool]:
@@ -66,7 +79,8 @@ def of_stem(stem: str) -> sa.ColumnElement[bool]:
 
 
 def read_entries(connection: sa.Connection, where: sa.ColumnElement[bool]) -> list[Entry]:
-    rows = connection.execute(sa.select(entries).where(where).order_by(entries.c.id))
+    stored = sa.select(entries.c.id, entries.c.caller, entries.c.form, entries.c.payload)
+    rows = connection.execute(stored.where(where).order_by(entries.c.id))
     return [Entry(*row) for row in rows]
 
 
@@ -75,13 +89,21 @@ def unfinished(connection: sa.Connection) -> set[str]:
 
 
 def find(database: Database, decision_id: str) -> Logged:
+    with database.reading() as connection:
+        return find_in(connection, decision_id)
+
+
+def find_in(connection: sa.Connection, decision_id: str, *, held: bool = False) -> Logged:
+    """With `held`, it cannot be erased or purged before the transaction ends."""
     if place := locate(decision_id):
-        with database.reading() as connection:
-            found = read_entries(connection, entries.c.id == place[0])
-            if found and stem_of(decision_id) not in unfinished(connection):
-                for record in found[0].records(place[1]):
-                    if "decision_id" in record:
-                        return Logged(found[0], record)
+        wanted = entries.c.id == place[0]
+        if held:
+            connection.execute(sa.select(entries.c.id).where(wanted).with_for_update(read=True))
+        found = read_entries(connection, wanted)
+        if found and stem_of(decision_id) not in unfinished(connection):
+            for record in found[0].records(place[1]):
+                if "decision_id" in record:
+                    return Logged(found[0], record)
     raise NotFound(f"There is no decision {quoted(decision_id)}. It may be purged or erased.")
 
 

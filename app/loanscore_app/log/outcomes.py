@@ -13,6 +13,7 @@ from loanscore.schema.identifiers import id_key
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY, locate, now, time_of
 from loanscore_app.log.lookup import each_entry, entries_naming
+from loanscore_app.log.reviews import reviews_of
 from loanscore_app.log.tables import outcomes
 
 _ANSWERS = dict.fromkeys(["true", "yes", "y", "1"], 1) | dict.fromkeys(["false", "no", "n", "0"], 0)
@@ -156,12 +157,13 @@ def _matched(database: Database, reports: list[_Report]) -> Iterator[tuple[_Repo
     with database.reading() as connection:
         listed = outcomes.c.decision_id.in_(sa.select(database.listed(candidates).c.value))
         known = set(connection.scalars(sa.select(outcomes.c.decision_id).where(listed)))
-    chosen = {
-        name: max(
-            records[::-1], key=lambda r: (r["decision_id"] in known, r["decision"] == "approve")
-        )
-        for name, records in by_name.items()
-    }
+        ruled = reviews_of(database, connection, candidates)
+
+    def rank(record: Record) -> tuple[bool, bool]:
+        final = ruled.get(record["decision_id"], record)["decision"]
+        return record["decision_id"] in known, final == "approve"
+
+    chosen = {name: max(records[::-1], key=rank) for name, records in by_name.items()}
     for report in reports:
         yield (
             report,

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
+from loanscore.deciding.strategy import REFER
 from loanscore.schema.identifiers import id_key
 from loanscore_app.log.entries import CHUNK_ROWS, DAY, Answers, Entry, entry_id, iso_time, time_of
 from loanscore_app.log.idempotency import IdempotencyKey
@@ -43,6 +44,8 @@ class NewEntry(NamedTuple):
     entry: Entry
     applicants: list[str]
     """The keys of the ids by which it can be found."""
+    settled: bool
+    """Whether it holds no referral."""
 
 
 class Pending:
@@ -58,7 +61,7 @@ class Pending:
 
         `request_ids` has one for each row, or one for all.
         """
-        self._request_ids = request_ids
+        self._request_ids, self._decisions = request_ids, decisions.scores.decision
         at, rows = time_of(stem), len(decisions.probability)
         self.request, self.stem, self._applications = request, stem, decisions.applications
         chunks = range(first_chunk, first_chunk + (-(-rows // CHUNK_ROWS) or 1))
@@ -99,7 +102,8 @@ class Pending:
                 table = answers.append_column("inputs", kept[0]).append_column("parsed", kept[1])
                 table = table.append_column("request_id", pa.repeat(self._request_ids[0], len(X)))
                 entry, ids = Entry.of_table(name, caller, table), answers["id"].to_pylist()
-            yield NewEntry(entry, sorted(filter(None, set(map(id_key, ids)))))
+            settled = self.request.trial or REFER not in self._decisions[rows].tolist()
+            yield NewEntry(entry, sorted(filter(None, set(map(id_key, ids)))), settled)
 
 
 class _DecisionIds(LazyColumn):

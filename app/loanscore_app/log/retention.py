@@ -10,7 +10,7 @@ from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry, locate, now, stem_of, time_bound
 from loanscore_app.log.lookup import between, entries_naming, of_stem, read_entries, starts_with
-from loanscore_app.log.tables import applicants, entries, outcomes, requests
+from loanscore_app.log.tables import applicants, entries, outcomes, requests, reviews
 
 _ABANDONED_AFTER = 600_000
 _PAGE = 20
@@ -32,6 +32,7 @@ def delete_entries(
 ) -> None:
     """Delete entries with all that points at them."""
     removed = removed or Removed()
+    connection.execute(sa.select(entries.c.id).where(where).with_for_update())
     for entry in read_entries(connection, where):
         index = applicants.delete().where(applicants.c.entry == entry.id)
         try:
@@ -42,7 +43,8 @@ def delete_entries(
         except DamagedEntry as error:
             removed.damaged.append(error)
         connection.execute(index)
-        connection.execute(outcomes.delete().where(starts_with(outcomes.c.decision_id, entry.id)))
+        for table in (outcomes, reviews):
+            connection.execute(table.delete().where(starts_with(table.c.decision_id, entry.id)))
     connection.execute(entries.delete().where(where))
 
 
@@ -113,7 +115,8 @@ def _blank(connection: sa.Connection, entry: Entry, rows: list[int]) -> list[str
         .values(payload=blanked.payload, form=blanked.form)
     )
     gone = [f"{entry.id}-{row}" for row in rows]
-    connection.execute(outcomes.delete().where(outcomes.c.decision_id.in_(gone)))
+    for table in (outcomes, reviews):
+        connection.execute(table.delete().where(table.c.decision_id.in_(gone)))
     unnamed = applicants.c.applicant.in_({*before} - {*blanked.applicants(), None})
     connection.execute(applicants.delete().where(unnamed, applicants.c.entry == entry.id))
     stem, left = stem_of(entry.id), len(blanked.decision_ids())

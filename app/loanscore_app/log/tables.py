@@ -8,6 +8,7 @@ metadata = sa.MetaData()
 
 # Entry ids are compared as ranges, so PostgreSQL must order them byte by byte.
 _Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+_UNSETTLED = sa.text("settled IS NULL")
 
 
 def _columns(kind: Any, *names: str, key: bool = False) -> list[sa.Column[Any]]:
@@ -23,8 +24,21 @@ entries = sa.Table(
     *_columns(_Text, "id", key=True),
     *_columns(_Text, "caller", "form"),
     *_columns(sa.LargeBinary, "payload"),
+    sa.Column("settled", sa.Boolean),
+    sa.Index("unsettled_entries", "id", sqlite_where=_UNSETTLED, postgresql_where=_UNSETTLED),
 )
-"""Single decisions that were made together, or one chunk of a batch. See `entries.py`."""
+"""Single decisions that were made together, or one chunk of a batch. See `entries.py`.
+
+`settled` is true once an entry is known to hold no open referral, and null until then.
+"""
+
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    *_columns(_Text, "decision_id", key=True),
+    *_columns(sa.Text, "was", "decision", "why", "reasons", "who", "request_id"),
+    *_columns(sa.BigInteger, "at"),
+)
 
 applicants = sa.Table(
     "applicants",

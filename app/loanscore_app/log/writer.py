@@ -104,8 +104,8 @@ class Writer:
         return None
 
     def _insert(self, connection: sa.Connection, entries: list[NewEntry]) -> None:
-        connection.execute(_INSERT_ENTRY, [vars(entry) for entry, _ in entries])
-        if named := [{"texts": json.dumps(names), "to": e.id} for e, names in entries if names]:
+        connection.execute(_INSERT_ENTRY, [new.entry.row(settled=new.settled) for new in entries])
+        if named := [{"texts": json.dumps(names), "to": e.id} for e, names, _ in entries if names]:
             connection.execute(self._insert_applicants, named)
 
     def _count(self, connection: sa.Connection, logged: Sequence[Pending]) -> None:

@@ -70,7 +70,7 @@ def shares(counts: Counter[str]) -> DecisionCounts:
 
 
 def period_drift(live: Decider, period: Period) -> PeriodDrift:
-    version, names = live.version, live.schema.names
+    version, names = live.version, live.version.schema.names
     return {
         "start": iso_date(period.start),
         **shares(period.decided),
@@ -78,7 +78,7 @@ def period_drift(live: Decider, period: Period) -> PeriodDrift:
         "inputs": {
             name: _judged(version.baseline.counts[at], period, at)
             for at, name in enumerate(names)
-            if name != live.schema.loan_date
+            if name != live.version.schema.loan_date
         },
     }
 
@@ -117,7 +117,7 @@ def _alarmed(expected: Array, periods: list[Period], at: int) -> list[Period]:
 
 
 def score_alarms(live: Decider, periods: list[Period]) -> list[Alarm]:
-    expected, at = _tested_scores(live), len(live.schema.names)
+    expected, at = _tested_scores(live), len(live.version.schema.names)
     if not (run := _alarmed(expected, periods, at)):
         return []
     moved = score_movement(live, expected, run[0].bins[at], run[0].sums[at])
@@ -151,7 +151,7 @@ def input_alarms(
     for at, (name, expected) in enumerate(
         zip(version.schema.names, version.baseline.counts, strict=True)
     ):
-        scored = name in live.schema.names and name != version.schema.loan_date
+        scored = name in live.version.schema.names and name != version.schema.loan_date
         if scored and (run := _alarmed(expected, periods, at)):
             moved = input_movement(version, at, run[0].bins[at], run[0].sums[at])
             alarms.append(

@@ -114,6 +114,9 @@ def _of_overview(overview: Overview) -> Iterator[Metric]:
         for band in entry["bands"]
     ]
     yield _gauge("outcome_band_jeffreys_p", "By score band.", ["version", "model", "band"], bands)
+    for name, figure in (("reviews", "reviews"), ("reviewed_default_rate", "observed_rate")):
+        ruled = [(kind["was"], kind["decision"], kind.get(figure)) for kind in overview["reviews"]]
+        yield _gauge(name, "By the first answer and the ruling.", ["was", "decision"], ruled)
     if shadow := overview["shadow"]:
         for name in ("compared", "disagreements", "skipped"):
             yield _counter(

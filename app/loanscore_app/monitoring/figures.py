@@ -84,6 +84,17 @@ class Estimate(TypedDict):
     assumption: str
 
 
+class Rulings(TypedDict):
+    """Reviews that turned one answer into another, and those of their loans that can be judged."""
+
+    was: str
+    decision: str
+    reviews: int
+    loans: int
+    observed_rate: float | None
+    predicted_rate: float | None
+
+
 class Flip(TypedDict):
     live: str
     shadow: str
@@ -100,6 +111,7 @@ class ShadowSummary(TypedDict):
     version: str
     model: str
     cutoff: float
+    strategy: str
     compared: int
     skipped: int
     disagreements: int

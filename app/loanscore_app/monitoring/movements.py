@@ -64,7 +64,8 @@ def input_movement(version: Version, at: int, bins: Array, sums: Floats) -> Move
     before, now = trained / trained.sum(), bins / bins.sum()
     moved = int(np.abs(now - before).argmax())
     if abs(now[-1] - before[-1]) >= np.abs(now - before).sum() / 4:
-        return Movement("share of gaps", before[-1], now[-1], share=True)
+        unknown = " and unknown categories" * isinstance(field, CategoryField)
+        return Movement(f"share of gaps{unknown}", before[-1], now[-1], share=True)
     if isinstance(field, CategoryField):
         codes = np.flatnonzero(
             np.searchsorted(version.baseline.edges[at], np.arange(field.levels)) == moved

@@ -22,10 +22,12 @@ from loanscore_app.monitoring.figures import (
     Estimate,
     Outcomes,
     PeriodDrift,
+    Rulings,
     ShadowSummary,
 )
 from loanscore_app.monitoring.mature_loans import too_young
 from loanscore_app.monitoring.performance import performance, performance_alarms
+from loanscore_app.monitoring.rulings import rulings
 from loanscore_app.monitoring.shadow import shadow_summary
 from loanscore_app.service.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
@@ -35,11 +37,13 @@ class Overview(DecisionCounts):
     version: str
     model: str
     cutoff: float
+    strategy: str
     alarms: list[Alarm]
     period: str
     drift: list[PeriodDrift]
     estimate: Estimate | None
     outcomes: Outcomes
+    reviews: list[Rulings]
     shadow: ShadowSummary | None
 
 
@@ -56,6 +60,7 @@ def overview(
         alarms = input_alarms(connection, live, served.version, settings.period, at // DAY)
         judged = performance(connection, served.baseline, settings.period, mature_at)
         young = too_young(connection, mature_at)
+        reviewed = rulings(connection, mature_at)
         shadowed = shadow_summary(connection, live, shadow) if shadow else None
     alarms += score_alarms(live, periods) + performance_alarms(judged)
     for subject, fault in (("registry", served.fault), ("files", served.damage)):
@@ -72,11 +77,13 @@ def overview(
         "version": live.version.name,
         "model": live.name,
         "cutoff": live.strategy.cutoff,
+        "strategy": live.strategy.id,
         "alarms": alarms,
         **shares(Counter({name: int(n or 0) for name, n in zip(DECISIONS, totals, strict=True)})),
         "period": settings.period,
         "drift": [period_drift(live, period) for period in periods],
         "estimate": estimate(periods),
         "outcomes": {"horizon_days": settings.horizon_days, "too_young": young, "models": judged},
+        "reviews": reviewed,
         "shadow": shadowed,
     }

@@ -37,7 +37,7 @@ class _Comparison:
 
 
 def pairing(live: Decider, shadow: Decider) -> str:
-    return " ".join(f"{d.version.name}/{d.name}/{d.strategy.cutoff:.6g}" for d in (live, shadow))
+    return " ".join(f"{d.version.name}/{d.name}/{d.strategy.id}" for d in (live, shadow))
 
 
 class ShadowScorer:
@@ -158,6 +158,7 @@ def shadow_summary(connection: sa.Connection, live: Decider, shadow: Decider) ->
         "version": shadow.version.name,
         "model": shadow.name,
         "cutoff": shadow.strategy.cutoff,
+        "strategy": shadow.strategy.id,
         "compared": pairs.total(),
         "skipped": sum(part.skipped for part in parts),
         "disagreements": sum(flip["count"] for flip in flips),

@@ -85,7 +85,8 @@ class Traffic:
 
     def summary(self) -> list[RouteTraffic]:
         families = list(self._all.collect())
-        return [_of_route(route, families) for route in ROUTES]
+        # If the shared files have been removed, this worker's own counts are all there is.
+        return [_of_route(route, families or list(self._own.collect())) for route in ROUTES]
 
 
 def _of_route(route: str, families: Iterable[Metric]) -> RouteTraffic:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import sqlite3
 import tempfile
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from loanscore.files import sync
 from loanscore.registry.manifest import verify_all
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import publish
-from loanscore_app.log.copying import copy_log
+from loanscore_app.log.copying import copy_log, count_decisions, held_or_purged
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import iso_time, now
 from loanscore_app.service.keys import EVER_MADE, Keys
@@ -21,7 +22,7 @@ from loanscore_app.settings import sqlite_url
 
 FORMAT = 1
 _MARK, _LOG = "backup.json", "log/decisions.sqlite"
-_FILES = ("config.toml", "keys.json", EVER_MADE, "registry.json")
+_FILES = ("config.toml", "notice.html", "strategy.toml", "keys.json", EVER_MADE, "registry.json")
 """The last makes a version live, so it comes after the keys."""
 
 
@@ -49,17 +50,16 @@ def back_up(registry: Registry, database: Database | None, folder: Path) -> Copi
         _mark(backup, None, [])
     with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
         # The log comes first, so that every version that it names is in the registry by then.
-        with closing(Database(sqlite_url(log := Path(draft, "log.sqlite")))) as copy:
-            with copy.reading():
-                pass
+        log = Path(draft, "log.sqlite")
+        if database and database.file and not database.is_current():
+            database.copy_file(log)  # Only the copy is migrated, so an older release can go on.
+            database = None
+        with closing(Database(sqlite_url(log))) as copy:
             if database:
-                copied.decisions, damaged = copy_log(database, copy)
-                copied.faults += map(str, damaged)
-        files = {
-            name: (registry.root / name).read_bytes()
-            for name in _FILES
-            if (registry.root / name).exists()
-        }
+                copied.faults += map(str, copy_log(database, copy)[1])
+            copied.decisions = count_decisions(copy)
+            _require_same_log(folder, copy)
+        files = _sound_files(registry, copied)
         _copy_versions(registry, backup, copied)
         (folder / _LOG).parent.mkdir(mode=0o700, exist_ok=True)
         checksum = _checksum(log)
@@ -72,6 +72,26 @@ def back_up(registry: Registry, database: Database | None, folder: Path) -> Copi
             file.write(content)
     _mark(backup, started, [checksum])
     return copied
+
+
+def _require_same_log(folder: Path, copy: Database) -> None:
+    """The backup that follows the loss of a log must not destroy the only copy of it."""
+    if not (folder / _LOG).exists():
+        return
+    with suppress(sqlite3.Error), closing(sqlite3.connect(folder / _LOG)) as earlier:
+        (newest,) = earlier.execute("SELECT max(id) FROM entries").fetchone()
+        if newest and not held_or_purged(copy, newest):
+            raise InvalidSetting(
+                f"{folder} holds decisions that this log lacks, so it was left as it is. Check "
+                "--models and LOANSCORE_DATABASE_URL. Restore it first, or choose another folder."
+            )
+
+
+def _sound_files(registry: Registry, copied: Copied) -> dict[str, bytes]:
+    names = [name for name in _FILES if (registry.root / name).exists()]
+    damaged = [name for name in names if not _readable(registry, name)]
+    copied.faults += [f"{name} is damaged, so any earlier copy was kept." for name in damaged]
+    return {name: (registry.root / name).read_bytes() for name in names if name not in damaged}
 
 
 def restore(folder: Path, registry: Registry, database: Database, *, overwrite: bool) -> Copied:
@@ -105,6 +125,11 @@ def restore(folder: Path, registry: Registry, database: Database, *, overwrite: 
 
 
 def _copy_versions(source: Registry, target: Registry, copied: Copied) -> None:
+    for path in source.strategies.glob("*.json"):
+        try:
+            target.keep(source.strategy(path.stem))
+        except DamagedVersion as error:
+            copied.faults.append(str(error))
     for name in source.names():
         with suppress(DamagedVersion):
             verify_all(target.root / name)

@@ -90,10 +90,12 @@ class GroupCommit:
             return self._decided.append(_Decided(request, decisions, replies))
         for aside in set(declined):
             rows = [row for row, one in enumerate(declined) if one == aside]
-            part = partial(decider.answer, applications.pick(rows), scores.take(np.array(rows)))
-            plain = _Decided(request, part(reasons=False), [replies[row] for row in rows])
+            part = decider.answer(
+                applications.pick(rows), scores.take(np.array(rows)), reasons=False
+            )
+            plain = _Decided(request, part, [replies[row] for row in rows])
             if aside:
-                explained = self._explanations.start(partial(part, reasons=True), len(rows))
+                explained = self._explanations.start(partial(decider.with_reasons, part), len(rows))
                 explained.add_done_callback(partial(self._explained, plain))
             else:
                 self._decided.append(plain)

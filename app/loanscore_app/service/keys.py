@@ -19,7 +19,7 @@ from loanscore.registry.registry import Registry
 
 FORMAT = 2
 """2 adds expiry and rate limits."""
-SCOPES = ("score", "read", "metrics", "admin")
+SCOPES = ("score", "read", "review", "metrics", "admin")
 LEAST_LENGTH = 24
 EVER_MADE = ".keys-required"
 """A file that says that there have been keys, so that losing keys.json opens nothing."""
@@ -40,8 +40,7 @@ class Key:
     """The most requests a second."""
 
     def allows(self, scope: str) -> bool:
-        implied = scope == "metrics" and "read" in self.scopes
-        return implied or scope in self.scopes or "admin" in self.scopes
+        return scope in self.scopes or "admin" in self.scopes
 
     @property
     def expired(self) -> bool:

@@ -17,6 +17,7 @@ from loanscore.registry.promotion import strategy_if_promoted
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import load_version
 from loanscore.registry.version import Version
+from loanscore_app.log.lookup import MadeBy
 from loanscore_app.process_log import logger
 
 _POLL_SECONDS = 0.1
@@ -45,6 +46,7 @@ class ServedModels:
         self.fault: str | None = None
         """Why this worker does not follow the registry, if it does not."""
         self.version = lru_cache(maxsize=4)(self._load)
+        self._strategy = lru_cache(maxsize=64)(registry.strategy)
         self.baseline = lru_cache(maxsize=256)(self._baseline)
 
     @property
@@ -67,6 +69,13 @@ class ServedModels:
                 model, strategy
             )
         return self._ready.other(version, model, strategy)
+
+    def decider_of(self, made_by: MadeBy) -> Decider:
+        """The one that made a logged decision."""
+        strategy = Strategy(made_by.cutoff)
+        if made_by.strategy and made_by.strategy != strategy.id:
+            strategy = self._strategy(made_by.strategy)
+        return self.decider(made_by.version, made_by.model, strategy)
 
     def start(self) -> None:
         stamp = self._stamp()
@@ -112,9 +121,11 @@ class ServedModels:
         if promotions.shadow:
             try:
                 name, model = promotions.shadow.version, promotions.shadow.model
-                strategy = strategy_if_promoted(
-                    self.registry, promotions, self.version(name), model
-                )
+                strategy = promotions.shadow.strategy
+                if not promotions.shadow.pinned:
+                    strategy = strategy_if_promoted(
+                        self.registry, promotions, self.version(name), model
+                    )
                 shadow = other(name, model, strategy)
             except LoanscoreError as error:
                 faults.append(f"No shadow is running. {error}")

@@ -56,7 +56,8 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
         command=[sys.executable, "-m", "uvicorn", "app.main:app", "--no-access-log"],
     ) as server:
         assert server.get("/metrics", headers={"Host": "lender.example"}).status_code == 403
-        decision = server.post("/predict", json=application).json()["decision_id"]
+        risky = application | {"bureau_score": 480, "debt_to_income": 50}
+        decision = server.post("/predict", json=risky).json()["decision_id"]
         paths = server.get("/openapi.json").json()["paths"]
         keys = {
             s: server.run("keys", "create", s, "--scope", s).stdout.strip()
@@ -72,6 +73,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
             def status(key, method=method, path=path):
                 headers = {"Authorization": f"Bearer {key}"} if key else {}
                 body = {"/predict": application, "/explain": application}.get(path, [])
+                body = {"decision": "decline", "why": "It stands"} if "review" in path else body
                 return server.client.request(
                     method, path + "?id=1" * (method == "get"), headers=headers, json=body
                 ).status_code
@@ -90,6 +92,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
             scopes = (
                 [200, 200] if path == "/schema" else [200, 403] if method == "post" else [403, 200]
             )
+            scopes = [403, 403] if "review" in path else scopes
             assert got == ([200] * 6 if "health" in path else [401, 401, 401, *scopes, 200]), path
         for page in ("/", "/docs", "/openapi.json", "/static/main.js"):
             reply = server.get(page)

@@ -1,10 +1,12 @@
+import shutil
+import sqlite3
 from contextlib import closing
 
 from loanscore_app.log.database import Database
 from loanscore_app.log.tables import entries
 from loanscore_training.data.simulation import ID
-from tests.books import records
-from tests.running import Server, loanscore
+from tests.books import ROOT, records
+from tests.running import Server, eventually, loanscore
 
 
 def test_a_restore_brings_back_what_is_lost_and_undoes_no_erasure(models, new_log, fresh, tmp_path):
@@ -45,3 +47,26 @@ def test_a_backup_goes_into_no_folder_that_holds_something_else(models, tmp_path
     (tmp_path / "notes.txt").touch()
     assert "other than a backup" in loanscore("backup", tmp_path, code=2, models=models).stderr
     assert "no finished backup" in loanscore("restore", tmp_path, code=2, models=models).stderr
+
+
+def test_a_loss_is_never_backed_up_over_the_copy_that_could_mend_it(models, application, tmp_path):
+    backup = tmp_path / "backup"
+    with Server(models) as server:
+        server.post("/predict", json=application)
+        server.run("keys", "create", "lender")
+        server.run("backup", backup)
+        (models / "keys.json").write_text("{")
+        assert "keys.json is damaged" in server.run("backup", backup, code=1).stderr
+        shutil.rmtree(models / "log")
+        assert "this log lacks" in server.run("backup", backup, code=2).stderr
+        assert "Restored 1 decisions, 0 versions, keys.json" in server.run("restore", backup).stdout
+        eventually(lambda: server.get("/monitoring").is_success)
+        server.run("log", "purge", "--older-than", 0, "--yes")
+        assert "Backed up 0" in server.run("backup", backup).stdout
+
+
+def test_a_backup_does_not_migrate_the_log_that_it_copies(tmp_path):
+    models = shutil.copytree(ROOT / "tests/formats/1", tmp_path / "models")
+    assert "Backed up 0" not in loanscore("backup", tmp_path / "backup", models=models).stdout
+    with closing(sqlite3.connect(models / "log/decisions.sqlite")) as log:
+        assert log.execute("SELECT * FROM alembic_version").fetchall() == [("1",)]

@@ -5,16 +5,13 @@ from typing import TypedDict
 
 import numpy as np
 
-from loanscore.arrays import Floats
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.strategy import APPROVE, DECISIONS
 from loanscore.errors import UnusableData
-from loanscore.names import find_column, match_names
-from loanscore.schema.fields import CategoryField, category_key, outcome_key
+from loanscore.schema.fields import CategoryField, category_key
 from loanscore.statistics import auc, delong
-from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
-from loanscore_training.data.target import outcomes
+from loanscore_training.evaluation.past_table import known_outcomes
 
 
 class VersionFigures(TypedDict):
@@ -52,7 +49,7 @@ def compare_versions(
     scores = [
         d.score(applications.X[sound]) for d, applications in zip((old, new), parsed, strict=True)
     ]
-    y = _outcomes(new, sheet, target)[sound]
+    y = known_outcomes(new, sheet, target)[sound]
     closed = ~np.isnan(y)
     judged = len(set(y[closed])) == 2
     sides = []
@@ -88,23 +85,8 @@ def compare_versions(
     }
 
 
-def _outcomes(decider: Decider, sheet: Sheet, target: str | None) -> Floats:
-    """All NaN for a table of applications that have no outcome yet."""
-    summary, names = decider.version.summary, sheet.table.column_names
-    if not target and not match_names([summary.settings["target"]], names):
-        return np.full(len(sheet), np.nan)
-    column = Column(
-        sheet.table[find_column(target or summary.settings["target"], names, "--target")]
-    )
-    return outcomes(
-        column,
-        frozenset(map(outcome_key, summary.outcomes.bad)),
-        frozenset(map(outcome_key, summary.outcomes.good)),
-    )
-
-
 def _changed_inputs(old: Decider, new: Decider) -> dict[str, list[str]]:
-    before, after = ({field.name: field for field in d.schema.fields} for d in (old, new))
+    before, after = ({field.name: field for field in d.version.schema.fields} for d in (old, new))
     changed = []
     for name in [name for name in after if name in before]:
         was, now = before[name], after[name]

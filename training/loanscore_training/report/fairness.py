@@ -1,17 +1,13 @@
 """How the champion treats the groups of each protected column, and which inputs reveal them."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
-from loanscore.schema.dates import iso_date
-from loanscore.schema.fields import CategoryField, DateField
 from loanscore.statistics import auc, wilson
+from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
-from loanscore_training.audit.protected import ages_in_years
 from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.data.book import values_in
 from loanscore_training.data.recognition import Recognised
@@ -21,10 +17,6 @@ LEAST_ROWS = 30
 STRONG = 0.75
 """The AUC at which one input, alone, is a strong stand-in for membership of a group."""
 FOUR_FIFTHS = 0.8
-_AGES = (24, 39, 61)
-"""The last band begins at 62, from which Regulation B calls an applicant elderly."""
-_EMPTY = "(empty)"
-_MOST_GROUPS = 40
 _LEAST_TO_PICK_OUT = 15
 
 
@@ -73,7 +65,7 @@ def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness
     risk = np.concatenate([part.probability for part in parts])
     approved = np.concatenate([part.approved(run.strategy) for part in parts])
     dated = _judged(run, run.book.columns[run.book.loan_date]) if run.book.loan_date else None
-    members = _members(_judged(run, column), dated, vocabulary)
+    parted = members(_judged(run, column), dated, vocabulary)
     groups = [
         Group(
             label,
@@ -84,11 +76,11 @@ def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness
             float(risk[rows].mean()),
             float(y[rows].mean()),
         )
-        for label, rows in members.items()
+        for label, rows in parted.items()
         if rows.any()
     ]
     X = np.concatenate([part.loans.X for part in parts])
-    return Fairness(column.field.name, groups, _stand_ins(run, column.field.name, X, members))
+    return Fairness(column.field.name, groups, _stand_ins(run, column.field.name, X, parted))
 
 
 def _judged(run: Run, column: Recognised) -> Recognised:
@@ -99,12 +91,10 @@ def _judged(run: Run, column: Recognised) -> Recognised:
     return replace(column, values=np.concatenate([held_out, tested]))
 
 
-def _stand_ins(
-    run: Run, name: str, X: Floats, members: dict[str, Bools]
-) -> list[tuple[str, float]]:
+def _stand_ins(run: Run, name: str, X: Floats, groups: dict[str, Bools]) -> list[tuple[str, float]]:
     """Measured where the attribute is known, or a gap that a join left in both would tell all."""
-    known = np.random.default_rng(0).permutation(np.flatnonzero(~members[_EMPTY]))[:20_000]
-    sides = sorted((rows[known].astype(int) for rows in members.values()), key=np.sum, reverse=True)
+    known = np.random.default_rng(0).permutation(np.flatnonzero(~groups[EMPTY]))[:20_000]
+    sides = sorted((rows[known].astype(int) for rows in groups.values()), key=np.sum, reverse=True)
     sides = [s for s in sides if min(s.sum(), len(s) - s.sum()) >= _LEAST_TO_PICK_OUT][:8]
     powers = [
         (field.name, max(alone(field, values, side) for side in sides))
@@ -112,38 +102,3 @@ def _stand_ins(
         if sides and field.name not in (name, run.book.loan_date)
     ]
     return sorted(powers, key=lambda pair: -pair[1])[:3]
-
-
-def _members(
-    column: Recognised, loan_date: Recognised | None, vocabulary: Vocabulary
-) -> dict[str, Bools]:
-    """Groups that between them hold every row."""
-    field, values, gaps = column.field, column.values, np.isnan(column.values)
-    ages = ages_in_years(column, vocabulary, loan_date.values if loan_date else None)
-    if ages is not None:
-        gaps |= np.isnan(ages)
-    levels, counts = np.unique(values[~gaps], return_counts=True)
-    if ages is not None:
-        groups = _bands(ages, _AGES, "{:g}".format)
-    elif isinstance(field, CategoryField) or len(levels) <= 12:
-        common = np.sort(levels[np.argsort(-counts, kind="stable")[:_MOST_GROUPS]])
-        label = field.code_label if isinstance(field, CategoryField) else "{:g}".format
-        groups = {
-            label(level) if level >= 0 or field.kind != "category" else "(new)": values == level
-            for level in common
-        }
-        groups["(all others)"] = ~gaps & ~np.isin(values, common)
-    else:
-        edges = np.unique(np.quantile(values[~gaps], [0.25, 0.5, 0.75], method="lower")).tolist()
-        groups = _bands(values, edges, iso_date if isinstance(field, DateField) else "{:g}".format)
-    return groups | {_EMPTY: gaps}
-
-
-def _bands(
-    values: Floats, edges: Sequence[float], show: Callable[[float], str]
-) -> dict[str, Bools]:
-    groups = {f"up to {show(edges[0])}": values <= edges[0]}
-    groups |= {
-        f"over {show(a)}, up to {show(b)}": (values > a) & (values <= b) for a, b in pairwise(edges)
-    }
-    return groups | {f"over {show(edges[-1])}": values > edges[-1]}

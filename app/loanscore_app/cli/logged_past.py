@@ -1,0 +1,65 @@
+"""The log's applications and outcomes, for a back-test."""
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+
+import numpy as np
+import sqlalchemy as sa
+
+from loanscore.arrays import Bools, Floats
+from loanscore.deciding.decider import Decider
+from loanscore.names import match_names
+from loanscore.schema.schema import Schema
+from loanscore_app.log.database import Database
+from loanscore_app.log.lookup import Logged
+from loanscore_app.log.tables import outcomes
+from loanscore_training.evaluation.backtest import Past
+
+
+def past_in_log(
+    database: Database, found: Iterator[Logged], live: Decider, proposed: Decider
+) -> Past:
+    live_ones, absent = (logged for logged in found if "trial" not in logged.record), set[str]()
+    sides = [[np.empty((0, len(decider.schema.fields)))] for decider in (live, proposed)]
+    y, unreadable = list[float](), 0
+    while page := list(islice(live_ones, 5000)):
+        for _, alike in groupby(page, lambda logged: logged.record["version"]):
+            decisions = list(alike)
+            parsed = [_parsed(decisions, decider, absent) for decider in (live, proposed)]
+            sound = ~(parsed[0][1] | parsed[1][1])
+            for side, (X, _) in zip(sides, parsed, strict=True):
+                side.append(X[sound])
+            y += _outcomes(database, decisions)[sound].tolist()
+            unreadable += int((~sound).sum())
+    lacking = f"Where the log lacks {', '.join(sorted(absent))}, it counts as a gap."
+    rows = np.concatenate(sides[0]), np.concatenate(sides[1])
+    return Past(rows, np.array(y), unreadable, notes=(lacking,) * bool(absent))
+
+
+def _parsed(decisions: list[Logged], decider: Decider, absent: set[str]) -> tuple[Floats, Bools]:
+    """Rows, and which of them failed. This version's own inputs are taken as they were parsed."""
+    schema, inputs = decider.schema, len(decider.schema.inputs)
+    same = decisions[0].record["version"] == decider.version.name
+    if same:
+        own = np.array([one.application(decider.version.schema).X[0, :inputs] for one in decisions])
+        if not schema.for_rules:
+            return own, np.zeros(len(own), bool)
+        schema = Schema(schema.fields[inputs:])
+    sent = []
+    for logged in decisions:
+        keys = match_names(schema.names, values := logged.record["inputs"])
+        absent.update(name for name in schema.names if name not in keys)
+        sent.append({name: values.get(keys.get(name)) for name in schema.names})
+    parsed = schema.parse(sent)
+    return np.hstack([own, parsed.X]) if same else parsed.X, parsed.failed
+
+
+def _outcomes(database: Database, decisions: list[Logged]) -> Floats:
+    ids = [logged.record["decision_id"] for logged in decisions]
+    wanted = outcomes.c.decision_id.in_(sa.select(database.listed(ids).c.value))
+    with database.reading() as connection:
+        rows = connection.execute(
+            sa.select(outcomes.c.decision_id, outcomes.c.defaulted).where(wanted)
+        )
+        known = {row.decision_id: row.defaulted for row in rows}
+    return np.array([known.get(decision) for decision in ids], np.float64)

@@ -1,0 +1,93 @@
+"""A person's ruling on a decision. It stands beside the first answer, which is never altered."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Annotated, Literal
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from typing_extensions import TypedDict
+
+from loanscore.deciding.decisions import Record
+from loanscore.deciding.reasons import MOST_REASONS
+from loanscore.errors import InvalidSetting
+from loanscore_app.errors import Conflicting
+from loanscore_app.log.database import Database
+from loanscore_app.log.entries import iso_time, now
+from loanscore_app.log.lookup import find_in
+from loanscore_app.log.tables import reviews
+
+_Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$"),
+]
+
+
+class Ruling(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    decision: Literal["approve", "decline"]
+    why: _Text
+    reasons: list[_Text] = Field(
+        default=[],
+        max_length=MOST_REASONS,
+        description="For the notice of a decline. By default, `why`.",
+    )
+
+
+class Review(TypedDict):
+    decision: str
+    why: str
+    reasons: list[str]
+    by: str
+    at: str
+
+
+def rule_on(
+    database: Database, decision_id: str, ruling: Ruling, who: str, request_id: str
+) -> Record:
+    """The decision with its review. The first ruling wins, and only its own repeat is accepted."""
+    with database.writing() as connection:
+        logged = find_in(connection, decision_id, held=True)
+        if "trial" in logged.record:
+            raise InvalidSetting("This is a trial, and decided nothing. It cannot be reviewed.")
+        row = ruling.model_dump() | {"reasons": json.dumps(ruling.reasons), "who": who, "at": now()}
+        row |= {
+            "decision_id": decision_id,
+            "was": logged.record["decision"],
+            "request_id": request_id,
+        }
+        connection.execute(database.insert(reviews).on_conflict_do_nothing(), row)
+        review = reviews_of(database, connection, [decision_id])[decision_id]
+    if {**review, **ruling.model_dump(), "by": who} != review:
+        raise Conflicting(
+            f"{review['by']} has already ruled on this, at {review['at']}: {review['decision']}."
+        )
+    return logged.shown() | {"review": review}
+
+
+def reviews_of(
+    database: Database, connection: sa.Connection, ids: Sequence[str]
+) -> dict[str, Review]:
+    wanted = reviews.c.decision_id.in_(sa.select(database.listed(ids).c.value))
+    return {
+        row.decision_id: Review(
+            decision=row.decision,
+            why=row.why,
+            reasons=json.loads(row.reasons),
+            by=row.who,
+            at=iso_time(row.at),
+        )
+        for row in connection.execute(sa.select(reviews).where(wanted))
+    }
+
+
+def with_reviews(database: Database, decisions: Iterable[Record]) -> Iterator[Record]:
+    rest = iter(decisions)
+    while page := list(islice(rest, 5000)):
+        with database.reading() as connection:
+            found = reviews_of(database, connection, [record["decision_id"] for record in page])
+        for record in page:
+            review = found.get(record["decision_id"])
+            yield record | {"review": review} if review else record

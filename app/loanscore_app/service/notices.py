@@ -1,0 +1,74 @@
+"""The letter that tells an applicant of a decline, from the lender's own template."""
+
+from typing import Any
+
+import numpy as np
+from jinja2 import StrictUndefined, TemplateError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from scipy.special import logit
+
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import Record
+from loanscore.errors import DamagedVersion
+from loanscore.registry.registry import STOCK_NOTICE, Registry
+from loanscore_app.errors import Conflicting
+from loanscore_app.log.lookup import Logged
+from loanscore_app.log.reviews import Review
+
+_TEMPLATES = ImmutableSandboxedEnvironment(autoescape=True, undefined=StrictUndefined)
+_TEMPLATES.filters |= {
+    "money": lambda amount: f"{amount:,.2f}".removesuffix(".00"),
+    "percent": lambda share: f"{100 * share:.6g}%",
+}
+
+
+def notice(registry: Registry, logged: Logged, review: Review | None, decider: Decider) -> str:
+    final = (review or logged.record)["decision"]
+    if final != "decline":
+        state = "approved" if final == "approve" else "referred, and nobody has ruled on it yet"
+        raise Conflicting(f"A notice is for a decline. This application was {state}.")
+    file = registry.notice_file if registry.notice_file.exists() else STOCK_NOTICE
+    facts = _facts(logged.explained(decider), review, decider)
+    try:
+        return _TEMPLATES.from_string(file.read_text("utf-8-sig")).render(facts).lstrip()
+    except (TemplateError, UnicodeError, OSError, TypeError, ValueError) as error:
+        line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
+        raise DamagedVersion(
+            f"{file.name}{line} cannot be used: {error}. Mend or remove it."
+        ) from None
+
+
+def _facts(answer: Record, review: Review | None, decider: Decider) -> dict[str, Any]:
+    reasons = [reason["text"] for reason in answer["reasons"]]
+    if review and (review["reasons"] or answer["decision"] != "decline"):
+        reasons = review["reasons"] or [review["why"]]
+    tested = decider.version.scale.points(
+        logit(decider.version.baseline.probabilities[decider.name])
+    )
+    scores = np.rint([*tested[np.isfinite(tested)], answer["score"]])
+    return {
+        "id": answer["id"],
+        "decision_id": answer["decision_id"],
+        "date": (review["at"] if review else answer["decided_at"])[:10],
+        "reasons": reasons,
+        "offer": None if review else answer.get("offer"),
+        "score": answer["score"],
+        "score_range": (int(scores.min()), int(scores.max())),
+        "score_date": answer["decided_at"][:10],
+        "key_factors": _key_factors(answer, decider),
+        "inputs": answer["inputs"],
+    }
+
+
+def _key_factors(answer: Record, decider: Decider) -> list[str]:
+    """The model's own reasons. The number of inquiries is named too, whenever it cost points."""
+    own = [reason for reason in answer["reasons"] if reason["code"] not in answer.get("rules", ())]
+    factors, named = [r["text"] for r in own], {name for r in own for name in r["features"]}
+    costly = {part["feature"] for part in answer["contributions"] if part["points"] < 0} - named
+    inquiries = [
+        text
+        for field in decider.version.schema.fields
+        for kind, text in field.sentences
+        if field.name in costly and kind == "high" and "inquiries" in text
+    ]
+    return list(dict.fromkeys(factors + inquiries[:1]))
