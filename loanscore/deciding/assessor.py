@@ -63,11 +63,17 @@ class Assessor:
         self._values = np.array([value for values in tried for value in values], np.float64)
         self._starts = np.cumsum([0, *map(len, tried)])
 
-    def score(self, X: Floats, strategy: Strategy, rulebook: Rulebook | None = None) -> Scores:
-        """With a rulebook, `X` has its fields too."""
+    def score(
+        self,
+        X: Floats,
+        strategy: Strategy,
+        rulebook: Rulebook | None = None,
+        raw: Floats | None = None,
+    ) -> Scores:
+        """With a rulebook, `X` has its fields too. `raw` is the model's output, if it is known."""
         own = X if X.shape[1] == self._inputs else np.ascontiguousarray(X[:, : self._inputs])
         screened = self.screen.apply(own)
-        raw = self._model.raw(screened.X)
+        raw = self._model.raw(screened.X) if raw is None else raw
         calibrated = self._model.calibration.apply(raw)
         log_odds, probability = calibrated[0], calibrated[1]
         worst = probability

@@ -43,8 +43,8 @@ class Decider:
         self.reasons = Reasons(version.schema, version.wording, wording or {})
         self.explanations = Explanations(version, self.model, self.strategy, self.reasons)
 
-    def score(self, X: Floats) -> Scores:
-        return self.assessor.score(X, self.strategy, self.rulebook)
+    def score(self, X: Floats, raw: Floats | None = None) -> Scores:
+        return self.assessor.score(X, self.strategy, self.rulebook, raw)
 
     def decide(self, applications: Applications, *, reasons: bool = False) -> Decisions:
         return self.answer(applications, self.score(applications.X), reasons=reasons)

@@ -87,23 +87,31 @@ class Past:
 
 
 class _Decided:
-    def __init__(self, decider: Decider, X: Floats, y: Floats) -> None:
-        self.decider, self.X, self.y = decider, X, y
-        parts = [self._part(X[at : at + _ROWS]) for at in range(0, len(X), _ROWS)]
-        self.decision, self.probability, self.unjudged, self.on_a_gap, *checks = map(
+    def __init__(self, decider: Decider, X: Floats, past: Past, raw: Floats | None = None) -> None:
+        self.decider, self.X, self.y = decider, X, past.y
+        blocks = [slice(at, at + _ROWS) for at in range(0, len(X), _ROWS)]
+        parts = [self._part(X[rows], None if raw is None else raw[rows]) for rows in blocks]
+        self.raw, self.decision, self.probability, self.unjudged, self.on_a_gap, *checks = map(
             np.concatenate, zip(*parts, strict=True)
         )
         ruled: list[Array | None] = [*checks, None, None, None]
         self.results, self.grade, self.amount = ruled[:3]
         self.approved: Bools = self.decision == APPROVE
 
-    def _part(self, X: Floats) -> tuple[Array, ...]:
-        scores = self.decider.score(X)
+    def _part(self, X: Floats, raw: Floats | None) -> tuple[Array, ...]:
+        scores = self.decider.score(X, raw)
         decisive = (scores.flags == DECISIVE_GAP) | (scores.flags == DECISIVE_NEW)
         unjudged = ((scores.flags > POOLED) & ~decisive).any(axis=1)
         checks = scores.checks
         more = (checks.results, checks.grade, checks.amount) if checks else ()
-        return scores.decision, scores.probability, unjudged, decisive.any(axis=1), *more
+        return (
+            scores.raw,
+            scores.decision,
+            scores.probability,
+            unjudged,
+            decisive.any(axis=1),
+            *more,
+        )
 
     def loans(self, rows: Bools) -> Share:
         known = self.y[rows & ~np.isnan(self.y)]
@@ -147,7 +155,8 @@ class _Decided:
 def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
     if not len(past.y):
         raise UnusableData(f"There is no application to test on. {' '.join(past.notes)}".strip())
-    old, new = (_Decided(d, X, past.y) for d, X in zip((live, proposed), past.X, strict=True))
+    old = _Decided(live, past.X[0], past)
+    new = _Decided(proposed, past.X[1], past, old.raw if live.model is proposed.model else None)
     money = _Money(old, new)
     return {
         "rows": len(past.y),
