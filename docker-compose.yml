@@ -40,7 +40,7 @@ services:
     environment:
       LOANSCORE_DATABASE_URL: postgresql://loanscore@postgres/loanscore
       LOANSCORE_WORKERS: ${LOANSCORE_WORKERS:-2}
-      LOANSCORE_HORIZON_DAYS: ${LOANSCORE_HORIZON_DAYS:-365}
+      LOANSCORE_HORIZON_DAYS: ${LOANSCORE_HORIZON_DAYS:-}
     ports: ["${LOANSCORE_PUBLISH:-127.0.0.1:8000}:8000"]
     volumes: ["./models:/models", "secrets:/secrets:ro", "state:/var/lib/loanscore"]
 

@@ -16,6 +16,7 @@ from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import Sheet
+from loanscore_training.data.sources import Sources
 from loanscore_training.pipeline import train
 from loanscore_training.settings import Settings
 
@@ -54,10 +55,8 @@ class Workload:
 def workload(name: str) -> Workload:
     folder = WORK / name
     if not (folder / "workload.pickle").exists():
-        trained, registry = (
-            train(*public_table(name, no_directions=True)),
-            Registry(folder / "models"),
-        )
+        sheet, settings = public_table(name, no_directions=True)
+        trained, registry = train(Sources(sheet), settings), Registry(folder / "models")
         run, version = trained.run, trained.version
         registry.create()
         save_version(version, registry, lambda path: None)

@@ -1,4 +1,4 @@
-"""Score loan applications with a trained version.
+"""Train loan-default models, and score applications with them.
 
 >>> version = loanscore.load("models")
 >>> version.score(frame)
@@ -7,7 +7,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from loanscore.errors import LoanscoreError
 
@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from loanscore.deciding.frame_scoring import FrameScorer
+    from loanscore_training.notebook import Table, TrainedVersion
 
-__all__ = ["LoanscoreError", "load"]
+__all__ = ["LoanscoreError", "load", "train"]
 __version__ = "0.1.0"
 
 
@@ -32,4 +33,18 @@ def load(
     from loanscore.registry.loading import load_from_registry
 
     loaded = load_from_registry(Path(path).expanduser())
-    return FrameScorer(loaded, loaded.strategy_in(Path(strategy)) if strategy else None)
+    if not strategy:
+        return FrameScorer(loaded)
+    from loanscore_training.audit.protected import protected_name
+
+    return FrameScorer(loaded, loaded.strategy_in(Path(strategy), None, protected_name))
+
+
+def train(loans: Table, target: str | None = None, **options: Any) -> TrainedVersion:
+    """Train on a data frame or a file, with the command's options and the config's as keywords.
+
+    Nothing is inherited from a registry, and nothing is written before the result's `save`.
+    """
+    from loanscore_training import notebook
+
+    return notebook.train(loans, target=target, **options)

@@ -16,8 +16,9 @@ from loanscore.tables.typed import from_frame
 from loanscore_training.audit.audit import audit
 from loanscore_training.data.book import open_book
 from loanscore_training.data.simulation import ID, TARGET
+from loanscore_training.data.sources import read_sources
 from loanscore_training.fitting.run import run_training
-from loanscore_training.pipeline import train_on_file
+from loanscore_training.pipeline import train
 from loanscore_training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -52,7 +53,7 @@ def train_on(frame, models, **settings):
     table = models.parent / "book.csv"
     frame.to_csv(table, index=False)
     defaults = {"target": TARGET, "id": ID, "search": "none", "only": ["boosted"]}
-    trained = train_on_file(table, Settings(**defaults | settings))
+    trained = train(read_sources(chosen := Settings(**defaults | settings), table), chosen)
     path = trained.save(Registry(models)).folder
     live = adopt_first(Registry(models), trained.version)
     return SimpleNamespace(version=trained.version, path=path, live=live)

@@ -41,8 +41,8 @@ class ServiceSettings(BaseSettings):
     """Keys besides the inputs that the decision log keeps, comma-separated."""
 
     period: Literal["day", "week", "month"] = "week"
-    horizon_days: NonNegativeFloat = Field(365, le=36_500)
-    """How old a loan must be before its outcome is judged."""
+    horizon_days: NonNegativeFloat | None = Field(None, le=36_500)
+    """How old a loan must be before its outcome is judged. By default, the version says."""
 
     max_body_bytes: PositiveInt = _MIB
     max_batch_bytes: PositiveInt = 256 * _MIB
@@ -54,6 +54,9 @@ class ServiceSettings(BaseSettings):
     max_waiting_requests: PositiveInt = 4096
     max_waiting_explanations: PositiveInt = 128
     max_waiting_batches: PositiveInt = 8
+
+    def horizon(self, version_days: float) -> float:
+        return version_days if self.horizon_days is None else self.horizon_days
 
     @property
     def state_folder(self) -> Path:

@@ -10,14 +10,22 @@ from loanscore.deciding import program as op
 from loanscore.deciding.program import Steps
 from loanscore.deciding.rule_fields import RuleFields
 from loanscore.errors import InvalidSetting, quoted
+from loanscore.schema.dates import read_date
 from loanscore.schema.fields import CategoryField, NumberField
 
 _LONGEST = 50_000
-_ARITHMETIC = {ast.Add: op.ADD, ast.Sub: op.SUBTRACT, ast.Mult: op.MULTIPLY, ast.Div: op.DIVIDE}
+_ARITHMETIC = {
+    ast.Add: op.ADD,
+    ast.Sub: op.SUBTRACT,
+    ast.Mult: op.MULTIPLY,
+    ast.Div: op.DIVIDE,
+    ast.Pow: op.POWER,
+}
 _ORDERS = {ast.Lt: op.LESS, ast.LtE: op.AT_MOST, ast.Gt: op.MORE, ast.GtE: op.AT_LEAST}
 _SPANS = ("days_between", "months_between", "years_between")
 _OWN_NAMES = {"probability": op.PROBABILITY, "score": op.SCORE}
 _FUNCTIONS = f"min, max, abs, missing, {', '.join(_SPANS)}"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')|`(?P<name>[^`]+)`|(?P<slip>\#|\d,\d{3}\b)"""
     r"|(?P<word>\b(?i:and|or|not|in|true|false)\b)|\s"
@@ -139,6 +147,8 @@ class _Compiler:
         if isinstance(known, CategoryField) or any(isinstance(value, str) for value in values):
             if not name:
                 self._refuse(node, "is a number, and is compared with text")
+            if isinstance(known, CategoryField) and known.yes_or_no:
+                values = [bool(value) if value in (0, 1) else value for value in values]
             labels = [v if isinstance(v, str | bool) else f"{v:.15g}" for v in values]
             self.made.labels += [(name, str(label)) for label in labels]
             column = op.COLUMN, self._fields.among(name, list(map(str, labels)))
@@ -176,20 +186,26 @@ class _Compiler:
                 return self._span(span, first, last)
             case ast.Call():
                 self._refuse(node, f"is no proper call of one of: {_FUNCTIONS}")
-        return self._refuse(node, "is not a number. Only + - * / work on numbers")
+        return self._refuse(node, "is not a number. Only + - * / ** work on numbers")
 
     def _span(self, span: str, first: ast.expr, last: ast.expr) -> Steps:
         """Whole days, months or years, as birthdays count them."""
         steps: Steps = []
         for node in (first, last):
+            if (
+                isinstance(fixed := _literal(node), str)
+                and _ISO.fullmatch(fixed)
+                and read_date(fixed)
+            ):
+                steps.append((op.NUMBER, next(iter(read_date(fixed).values()))))
+                continue
             name = self._name(node)
             if not name or getattr(self._fields.input(name), "kind", "date") != "date":
-                self._refuse(node, "is not the name of a date")
+                self._refuse(node, "is neither a date's name nor like '2024-01-31'")
             steps.append((op.COLUMN, self._fields.day(name)))
         if span == "days_between":
             return [*steps[::-1], (op.SUBTRACT, 0)]
-        in_years: Steps = [(op.NUMBER, 12), (op.DIVIDE, 0), (op.FLOOR, 0)]
-        return [*steps, (op.MONTHS, 0), *(in_years if span == "years_between" else [])]
+        return [*steps, (op.MONTHS, 0), *[(op.YEARS, 0)] * (span == "years_between")]
 
 
 def _literal(node: ast.expr) -> Any:

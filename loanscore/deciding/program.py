@@ -10,9 +10,11 @@ import numpy as np
 from loanscore.arrays import Floats, kernel
 
 NUMBER, COLUMN, PROBABILITY, SCORE, RESULT = range(5)
-NEGATE, ABS, NOT, MISSING, DROP_CODE, FLOOR = range(5, 11)
-AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE, MIN, MAX, MONTHS = range(11, 20)
-LESS, AT_MOST, MORE, AT_LEAST, EQUAL = range(20, 25)
+NEGATE, ABS, NOT, MISSING, DROP_CODE, YEARS = range(5, 11)
+AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE, MIN, MAX, POWER, MONTHS = range(11, 21)
+LESS, AT_MOST, MORE, AT_LEAST, EQUAL = range(21, 26)
+_LONGEST_LIFE = 115
+"""More years than this, or fewer than none, come of a placeholder or of a two-digit year."""
 
 Steps = list[tuple[int, float]]
 """Each is an operation and its argument, in postfix order."""
@@ -49,7 +51,8 @@ def _of_two(operation: int, a: float, b: float) -> float:
     if a != a or b != b:
         return np.nan
     if operation >= LESS:
-        if a == b:
+        # 0.35 * 22000 is 7700, though as floats it falls just short.
+        if a == b or abs(a - b) < 1e-13 * min(abs(a), abs(b)):
             return 1.0 * (operation in (AT_MOST, AT_LEAST, EQUAL))
         return 1.0 * (operation != EQUAL and (a < b) == (operation <= AT_MOST))
     if operation <= OR:
@@ -60,6 +63,8 @@ def _of_two(operation: int, a: float, b: float) -> float:
         return a * b if operation == MULTIPLY else a / b
     if operation <= MAX:
         return min(a, b) if operation == MIN else max(a, b)
+    if operation == POWER:
+        return float(np.power(a, b))
     return float(np.floor(_months(b) - _months(a) + 1e-6))
 
 
@@ -88,5 +93,5 @@ def _run(steps: Floats, count: int, X: Floats, probability: Floats, score: Float
             elif operation <= MISSING:
                 value = 1 - value if operation == NOT else 1.0 * (value != value)
             else:
-                value = np.floor(value)
+                value = np.floor(value / 12) if 0 <= value < 12 * _LONGEST_LIFE else np.nan
     return results

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,7 @@ class Rulebook:
             (self._own_column(name), self._compiled(f"offer, recompute, {name}", text))
             for name, text in (strategy.offer.recompute if strategy.offer else ())
         ]
+        self.recomputed = self._in_working_order(self.recomputed)
         self.schema = self.fields.schema
         self.follows_risk = any(grade.limit for grade in strategy.grades) or any(
             step in (op.PROBABILITY, op.SCORE) for rule in rules for step, _ in rule.steps
@@ -81,6 +83,22 @@ class Rulebook:
         if getattr(self.fields.input(name), "kind", "number") != "number":
             raise InvalidSetting(f"{self._source}, offer, recompute: {name} is not a number.")
         return self.fields.value(name)
+
+    def _in_working_order(
+        self, found: list[tuple[int, Expression]]
+    ) -> list[tuple[int, Expression]]:
+        """Each after those that it is worked out from."""
+        made = dict(found)
+        needs = {
+            at: [other for other in made if other != at and (op.COLUMN, other) in own.steps]
+            for at, own in found
+        }
+        try:
+            return [(at, made[at]) for at in TopologicalSorter(needs).static_order()]
+        except CycleError:
+            raise InvalidSetting(
+                f"{self._source}, offer, recompute: some need each other."
+            ) from None
 
     def _codes(self, row: bytes, result: int) -> Iterator[str]:
         return (code for code, own in zip(self.codes, row, strict=True) if own == result)
@@ -118,7 +136,7 @@ def _judge(
                 verdicts[0 if value == 1 and declines[rule] else 2, row] = True
         for below in belows:
             grade[row] += probability[row] >= below
-        limit[row], amount = values[row, rules + grade[row]], values[row, -1]
+        limit[row], amount = np.rint(1e6 * values[row, rules + grade[row]]) / 1e6, values[row, -1]
         if amount > limit[row]:
             results[row, rules], verdicts[1, row] = FIRED, True
         elif limit[row] != np.inf and not amount <= limit[row]:

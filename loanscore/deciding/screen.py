@@ -13,7 +13,7 @@ from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, NumberFi
 from loanscore.schema.schema import Schema
 
 GAP, POOLED, _NEW_GAP, _RARE_GAP, _REQUIRED, _UNSEEN, _FAR, _SEGMENT = range(1, 9)
-DECISIVE_GAP, DECISIVE_NEW, _RARE_CODE = range(9, 12)
+DECISIVE_GAP, DECISIVE_NEW, _RARE_CODE, _UNFUNDED = range(9, 13)
 """A cell's flags. All but the first two refer the application."""
 _WARNINGS: dict[int, tuple[Any, str | None]] = {
     GAP: ("missing", None),
@@ -26,6 +26,7 @@ _WARNINGS: dict[int, tuple[Any, str | None]] = {
     _REQUIRED: ("missing", "The lender requires this input."),
     _UNSEEN: ("new_category", "The model never saw this category."),
     _FAR: ("out_of_range", "This is far outside the range that the model saw."),
+    _UNFUNDED: ("excluded_segment", "The lender has seldom or never lent to applicants like this."),
     _SEGMENT: (
         "excluded_segment",
         "Past loans like this gave their outcome away, and were left out.",
@@ -58,6 +59,8 @@ class Segment:
     low: float = 1.0
     high: float = 0.0
     gap: bool = False
+    unfunded: bool = False
+    """True if such applicants were not lent to. False if their loans gave the outcome away."""
 
     def holds(self, values: Floats) -> Bools:
         return (values >= self.low) & (values <= self.high) | (np.isnan(values) & self.gap)
@@ -81,8 +84,17 @@ class Screen:
                 rule[4] = field.least_size
                 for at, code in enumerate(known):
                     rule[5 + 2 * at : 7 + 2 * at] = code, _RARE_CODE * (code in field.rare_codes)
-        bounds = [(schema.names.index(s.column), s.low, s.high, s.gap) for s in segments]
-        self._segments = np.array(bounds, dtype=np.float64).reshape(-1, 4)
+        bounds = [
+            (
+                schema.names.index(s.column),
+                s.low,
+                s.high,
+                s.gap,
+                _UNFUNDED if s.unfunded else _SEGMENT,
+            )
+            for s in segments
+        ]
+        self._segments = np.array(bounds, dtype=np.float64).reshape(-1, 5)
         self.warnings = lru_cache(maxsize=4096)(self._warnings)
 
     def apply(self, X: Floats) -> Screened:
@@ -144,6 +156,6 @@ def _screen(sent: Floats, rules: Floats, segments: Floats) -> tuple[Floats, Arra
             column = int(segments[at, 0])
             value = X[row, column]
             if segments[at, 1] <= value <= segments[at, 2] or (value != value and segments[at, 3]):
-                flags[row, column] = worst = _SEGMENT
+                flags[row, column] = worst = int(segments[at, 4])
         referred[row] = worst > POOLED
     return X, flags, referred

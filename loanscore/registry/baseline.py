@@ -24,9 +24,17 @@ class Baseline:
     referred: Array
     probabilities: Mapping[str, Floats]
     """Each model's probabilities for the test rows."""
+    weights: Floats | None = None
+    """Of the test rows."""
+    arriving: Mapping[str, Floats] | None = None
+    """Each model's probabilities as applicants arrive, where the test rows do not show that."""
+
+    def expected(self, model: str) -> Floats:
+        """Probabilities that are spread as those of live applications should be."""
+        return (self.arriving or self.probabilities)[model]
 
     def score_edges(self, model: str) -> Floats:
-        return _padded(_deciles(self.probabilities[model]))[None]
+        return _padded(_deciles(self.expected(model)))[None]
 
 
 def input_edges(schema: Schema, X: Floats) -> Floats:

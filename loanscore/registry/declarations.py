@@ -37,7 +37,9 @@ def declarations(settings: dict[str, Any], wording: dict[str, Any]) -> list[Decl
             Declaration(setting, n, given[n] if isinstance(given, dict) else None) for n in given
         ]
     found += [
-        Declaration(s, value=settings[s]) for s in ("business", "vocabulary") if settings.get(s)
+        Declaration(s, value=settings[s])
+        for s in ("business", "vocabulary", "scorecard")
+        if settings.get(s)
     ]
     if settings["scale"] != asdict(Scale()):
         found.append(Declaration("scale", value=settings["scale"]))

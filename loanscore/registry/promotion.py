@@ -248,6 +248,13 @@ def live_declarations(registry: Registry) -> list[Declaration]:
     return found
 
 
+def frozen_bins(registry: Registry) -> list[Declaration]:
+    """The live scorecard's bins, as if the lender had declared them."""
+    if not (card := _manifest(registry, registry.live()).get("record", {}).get("scorecard")):
+        raise InvalidSetting("--freeze-bins: the live version has no scorecard with bins to keep.")
+    return [Declaration("fields", part["input"], {"bins": part["bins"]}) for part in card]
+
+
 def _for_callers(
     registry: Registry, old: Deployment | None, live: Deployment, version: Version
 ) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 FindingKind = Literal[
-    "leak", "protected", "lenders_own", "identifier", "unusable", "excluded", "warning"
+    "leak", "protected", "lenders_own", "weight", "identifier", "unusable", "excluded", "warning"
 ]
 
 
@@ -71,6 +71,8 @@ class TargetValues:
 
 @dataclass(frozen=True)
 class Confusion:
+    """Sums of weights, to the nearest loan."""
+
     tn: int
     fp: int
     fn: int
@@ -136,6 +138,86 @@ class DirectionsCost:
     unbound: float
 
 
+@dataclass(frozen=True)
+class CardLine:
+    bin: str
+    loans: int
+    default_rate: float | None
+    weight_of_evidence: float
+    """The logarithm of its share of good loans over its share of defaults."""
+    points: int
+
+
+@dataclass(frozen=True)
+class CardInput:
+    """One line of each input adds up to the scorecard's score."""
+
+    input: str
+    information_value: float
+    bins: list[float] | list[list[str]]
+    """As `[fields]` would declare them."""
+    lines: list[CardLine]
+
+
+@dataclass(frozen=True)
+class Swap:
+    share: float
+    default_rate: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Benchmark:
+    """The champion against the lender's present score, on the test rows that have one."""
+
+    column: str
+    rows: int
+    auc: float
+    champion_auc: float
+    p_value: float
+    approval_rate: float
+    bad_rate: float | None
+    champion_bad_rate: float | None
+    swapped_in: Swap
+    swapped_out: Swap
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Of boosted trees: the test rows' figures, and those of all applicants."""
+
+    auc: float
+    brier: float
+    expected_default_rate: float
+    approval_rate: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class AllApplicants:
+    """The first three are the champion's."""
+
+    approval_rate: float
+    referred_share: float
+    expected_default_rate: float
+    rows: int
+    rejected_share: float
+    never_lent_to: list[AuditWarning]
+    assumption: str
+    with_inference: Inference
+    without_inference: Inference
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recalibration:
+    """The champion's mean probability on recent loans, beside their default rate."""
+
+    of_version: str
+    source: str
+    loans: int
+    default_rate: float
+    before: float
+    after: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class TrainingSummary(AuditSummary):
     trained_at: str
@@ -156,6 +238,15 @@ class TrainingSummary(AuditSummary):
     directions_cost: DirectionsCost | None = None
     rejection: str | None = None
     """Why its own report says not to lend on it, if it does."""
+    scorecard: list[CardInput] = field(default_factory=list)
+    benchmark: Benchmark | None = None
+    applicants: AllApplicants | None = None
+    recalibration: Recalibration | None = None
+
+    @property
+    def horizon_days(self) -> float:
+        months = self.settings.get("horizon")
+        return round(months * 365.25 / 12) if months else 365
 
     @property
     def cutoff_is_stand_in(self) -> bool:

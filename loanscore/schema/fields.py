@@ -231,12 +231,12 @@ class CategoryField(_Field):
             codes[label] = codes[category_key(label)] = float(code)
         for spellings in (("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0")):
             known = [codes[word] for word in spellings if word in codes]
-            if self._yes_or_no and known:
+            if self.yes_or_no and known:
                 codes = dict.fromkeys(spellings, known[0]) | codes
         return codes
 
     @cached_property
-    def _yes_or_no(self) -> bool:
+    def yes_or_no(self) -> bool:
         keys = {category_key(label) for label in self.categories + self.rare}
         return keys - BLANK_WORDS <= {"yes", "no", "y", "n", "true", "false"}
 
@@ -252,7 +252,7 @@ class CategoryField(_Field):
         if (
             not isinstance(value, str | Real)
             or (isinstance(value, float) and not math.isfinite(value))
-            or (isinstance(value, bool) and not self._yes_or_no)
+            or (isinstance(value, bool) and not self.yes_or_no)
             or len(str(value)) > LONGEST_VALUE
         ):
             raise ValueError(f"{quoted(value)} is not a category; send text, or null for a gap")

@@ -51,7 +51,13 @@ def test_psi_is_zero_for_a_sample_with_itself_and_finite_but_alarming_for_an_emp
     assert statistics.psi(holed, holed) == 0
     for pair in ((full, holed), (holed, full)):
         assert 0.1 < statistics.psi(*pair) < 1
-    assert statistics.psi_limit(full, full, 0.05) == pytest.approx(0.034, abs=0.0005)
+
+
+@pytest.mark.parametrize("rows", [200, 1000, 20_000])
+def test_samples_of_one_population_pass_the_psi_limit_about_as_often_as_it_says(rows):
+    pairs = np.random.default_rng(0).multinomial(rows, [0.1] * 10, (3000, 2))
+    passed = [statistics.psi(*pair) > statistics.psi_limit(*pair, 0.05) for pair in pairs]
+    assert 0.01 < np.mean(passed) < 0.06
 
 
 @given(st.integers(0, 99), st.sampled_from([-3, 0, 3, 300]), st.booleans())

@@ -70,8 +70,8 @@ def _fits(one: Declaration, found: dict[str, str], given: dict[str, Any], sheet:
         return all(Path(path).is_file() for path in one.value)
     numeric = one.setting == "business" or (one.setting == "directions" and one.value != "free")
     if one.setting == "fields":
-        numeric = one.value["kind"] == "number" or any(
-            one.value[key] not in (None, []) for key in ("codes", "min", "max")
+        numeric = one.value.get("kind") == "number" or any(
+            one.value.get(key) not in (None, []) for key in ("codes", "min", "max")
         )
     if not numeric or not found:
         return True

@@ -1,6 +1,5 @@
 """table -> loans -> audit -> split -> fit in folds -> calibrate -> test -> version"""
 
-import hashlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import NamedTuple
 import joblib
 
 import loanscore
+from loanscore.arrays import Bools
 from loanscore.deciding.reasons import Reasons
 from loanscore.deciding.scale import Scale
 from loanscore.registry.baseline import Baseline, count_bins, input_edges
@@ -28,10 +28,11 @@ from loanscore.registry.summary import (
 )
 from loanscore.registry.version import Version
 from loanscore.statistics import auc
-from loanscore.tables.reading import read_table
-from loanscore.tables.sheet import Sheet
+from loanscore_training.data.sources import Sources
+from loanscore_training.evaluation.all_applicants import all_applicants
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.gaming import gaming
+from loanscore_training.evaluation.incumbent import benchmark
 from loanscore_training.fitting.cutoffs import cutoff_rule, other_choices
 from loanscore_training.fitting.run import Run, run_training
 from loanscore_training.fitting.search import Progress
@@ -76,56 +77,37 @@ class Trained:
 
 
 def train(
-    sheet: Sheet,
+    sources: Sources,
     settings: Settings,
     *,
-    test: Sheet | None = None,
     earlier: Sequence[Declaration] = (),
-    checksum: str = "",
     simulated: bool = False,
     progress: Progress = lambda step: None,
 ) -> Trained:
-    """`earlier` is what to inherit. `checksum` is the SHA-256 of the table's file."""
+    """`earlier` is what to inherit."""
+    sheet = sources.loans
     settings, inherited = inherit(settings, earlier, sheet)
-    run = run_training(sheet, settings, test=test, progress=progress)
-    source = SourceTable(sheet.source, len(sheet), checksum)
+    run = run_training(
+        sheet, settings, test=sources.test, applicants=sources.applicants, progress=progress
+    )
+    source = SourceTable(sheet.source, len(sheet), sources.checksum)
     return Trained(run, _as_version(run, source, inherited, simulated=simulated))
 
 
-def train_on_file(
-    table: Path,
-    settings: Settings,
-    *,
-    test: Path | None = None,
-    earlier: Sequence[Declaration] = (),
-    simulated: bool = False,
-    progress: Progress = lambda step: None,
-) -> Trained:
-    progress(f"Reading {table.name}")
-    sheet = read_table(table, settings.read_options)
-    held = read_table(test, settings.read_options) if test else None
-    with table.open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    return train(
-        sheet,
-        settings,
-        test=held,
-        earlier=earlier,
-        checksum=checksum,
-        simulated=simulated,
-        progress=progress,
-    )
+def new_name(at: datetime) -> str:
+    return f"{at:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulated: bool) -> Version:
     settings, loans, now = run.book.settings, run.audit.loans, datetime.now(UTC)
     Reasons(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
-    edges, test = input_edges(loans.schema, loans.X), run.test
+    test = run.test
     out_of_fold = run.contenders[run.champion].out_of_fold
     referred, models = (
         run.tested.referrals(run.strategy),
         {n: _model_summary(run, n) for n in run.contenders},
     )
+    unset = {"scorecard"} - settings.model_fields_set  # So that only a choice is inherited.
     summary = TrainingSummary(
         **vars(run.audit.summary(test.dropped, inherited)),
         trained_at=now.isoformat(timespec="seconds"),
@@ -134,43 +116,59 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         outcomes=TargetValues(*map(sorted, run.book.meanings)),
         training_rows=len(loans),
         test_rows=len(test.loans),
-        test_default_rate=float(test.loans.y.mean()),
-        referred_share=float(referred.mean()),
+        test_default_rate=test.loans.mean(test.loans.y),
+        referred_share=test.loans.mean(referred),
         models=models,
         cutoff_rule=cutoff_rule(settings),
         cutoff_choices=list(map(out_of_fold.effect, other_choices(out_of_fold, run.strategy))),
-        settings=settings.model_dump(mode="json", exclude={"reasons"}),
+        settings=settings.model_dump(mode="json", exclude={"reasons", *unset}),
         releases={"loanscore": loanscore.__version__} | {n: release(n) for n in _LIBRARIES},
         gaming=gaming(run),
         directions_cost=_directions_cost(run, models[run.champion]),
         rejection=rejection(models[run.champion]),
+        scorecard=list(run.fitted["scorecard"].card) if "scorecard" in models else [],
+        benchmark=benchmark(run),
+        applicants=all_applicants(run),
     )
-    counts = count_bins(loans.X, edges)
     return Version(
-        name=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
+        name=new_name(now),
         schema=loans.schema,
         scale=Scale(**settings.scale.model_dump()),
         segments=run.audit.segments,
         models={name: entry.model for name, entry in run.contenders.items()},
         strategies={name: entry.strategy for name, entry in run.contenders.items()},
         champion=run.champion,
-        baseline=Baseline(edges, counts, test.loans.y, referred, run.probabilities),
+        baseline=_baseline(run, referred),
         wording=settings.reasons,
         summary=summary,
     )
+
+
+def _baseline(run: Run, referred: Bools) -> Baseline:
+    loans, test = run.audit.loans, run.test.loans
+    edges, arriving = input_edges(loans.schema, loans.population), None
+    if loans.applicants or test.weight is not None:
+        X = (loans if loans.applicants else test).population
+        arriving = {name: entry.model.probability(X) for name, entry in run.contenders.items()}
+    counts = count_bins(loans.population, edges)
+    return Baseline(edges, counts, test.y, referred, run.probabilities, test.weight, arriving)
 
 
 def _directions_cost(run: Run, champion: ModelSummary) -> DirectionsCost | None:
     if not (unbound := run.fitted.get(Unbound.name)):
         return None
     raw = unbound.scorer.raw(unbound.encoding.apply(run.test.loans.X))
-    return DirectionsCost(champion.auc, auc(run.test.loans.y, raw).value)
+    return DirectionsCost(champion.auc, auc(run.test.loans.y, raw, run.test.loans.weight).value)
 
 
 def _model_summary(run: Run, name: str) -> ModelSummary:
     entry = run.contenders[name]
     return ModelSummary(
-        **vars(figures(run.test.loans.y, run.probabilities[name], entry.strategy)),
+        **vars(
+            figures(
+                run.test.loans.y, run.probabilities[name], entry.strategy, run.test.loans.weight
+            )
+        ),
         features=[run.audit.schema.names[at] for at in entry.model.encoding.columns],
         out_of_fold_log_loss=entry.loss,
         parameters=run.search.best[name].params,

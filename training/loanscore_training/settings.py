@@ -1,11 +1,15 @@
 """Everything that a training run can be told, by option or by config file."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from loanscore.config import read_config, validated
 from loanscore.deciding.reasons import Wording
 from loanscore.deciding.scale import Scale
+from loanscore.errors import InvalidSetting
 from loanscore.tables.sheet import ReadOptions
 
 
@@ -38,6 +42,14 @@ class ScoreScale(_Section):
     doubling: Positive = Scale.doubling
 
 
+class CardSettings(_Section):
+    least_bin: Annotated[float, Field(gt=0, le=0.5)] = 0.02
+    """As a share of the rows that have an ordinary value."""
+    most_inputs: Annotated[int, Field(gt=0)] = 20
+    most_correlation: Annotated[float, Field(gt=0, le=1)] = 0.85
+    """Between two inputs' weights of evidence."""
+
+
 class FieldSettings(_Section):
     """What the lender knows of one column, and its cells cannot show."""
 
@@ -52,6 +64,8 @@ class FieldSettings(_Section):
     """Whether a gap means that there is none, or that nobody knows."""
     order: Names = ()
     """Its categories, from least to most."""
+    bins: tuple[Finite, ...] | tuple[Names, ...] | None = None
+    """The scorecard's upper edges, or its groups of categories."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -72,6 +86,13 @@ class Settings(_Section):
     good: Names = ()
     id: str | None = None
     date: str | None = None
+    weight: str | None = None
+    base_rate: Share | None = None
+    months: str | None = None
+    horizon: Positive | None = None
+    benchmark: str | None = None
+    reject_odds: Annotated[float, Field(ge=1, le=100)] = 2.0
+    """A rejected applicant's odds of default are taken to be this many times a like borrower's."""
 
     inputs: Names = ()
     exclude: Names = ()
@@ -101,6 +122,7 @@ class Settings(_Section):
     sample: Annotated[int, Field(ge=200)] = 30_000
     only: Names = ()
     champion: str | None = None
+    scorecard: CardSettings = CardSettings()
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 42
     joblib: bool = True
 
@@ -115,7 +137,25 @@ class Settings(_Section):
     def _one_cutoff_rule(self) -> Self:
         if sum(getattr(self, rule) is not None for rule in CUTOFF_RULES) > 1:
             raise ValueError("give only one of --cutoff, --approval-rate and --max-bad-rate")
+        if (self.months is None) != (self.horizon is None):
+            raise ValueError("give --months and --horizon together")
         return self
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], config: Path | None) -> Self:
+        """Options that are given override the config file."""
+        chosen = {name: v for name, v in options.items() if v is not None and v not in ((), [])}
+        for name in ("inputs", "only", "columns"):
+            if isinstance(listed := chosen.get(name), str):
+                chosen[name] = [part.strip() for part in listed.split(",") if part.strip()]
+        stored = read_config(config) if config else {}
+        if chosen.keys() & CUTOFF_RULES:
+            stored = {name: value for name, value in stored.items() if name not in CUTOFF_RULES}
+        if "target" not in stored | chosen:
+            raise InvalidSetting("Name the column that holds the outcome with --target COLUMN.")
+        return validated(
+            cls, stored | chosen, f"The options or {config}" if config else "The options"
+        )
 
     @property
     def read_options(self) -> ReadOptions:

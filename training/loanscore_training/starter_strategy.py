@@ -67,11 +67,10 @@ def offer_strategy(registry: Registry, run: Run, version: str) -> Path:
         settings |= business.model_dump(include={"amount", "loss_given_default"})
     text = _PREAMBLE.format(version=version, settings=tomli_w.dumps(settings))
     edges = grade_edges(scored.probability, scored.loans.y, cutoff)
-    counts = _counts(scored.probability, scored.loans.y, edges).tolist()
-    for name, below, (good, bad) in zip(ascii_uppercase, edges, counts, strict=False):
-        text += (
-            f"\n[[grades]]  # {bad / max(good + bad, 1):.1%} of {good + bad:,} loans defaulted\n"
-        )
+    grades = np.searchsorted(edges, scored.probability, side="right")
+    for at, (name, below) in enumerate(zip(ascii_uppercase, edges, strict=False)):
+        rate, loans = scored.loans.mean(scored.loans.y, grades == at), (grades == at).sum()
+        text += f"\n[[grades]]  # {rate:.1%} of {loans:,} loans defaulted\n"
         text += tomli_w.dumps({"name": name, "below": below})
     with registry.lock():
         if not registry.notice_file.exists():

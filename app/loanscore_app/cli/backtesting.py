@@ -31,9 +31,9 @@ def backtest(
 ) -> None:
     """Run a strategy on past applications, beside the live one."""
     from loanscore.registry.loading import load_from_registry
-    from loanscore.tables.reading import read_table
     from loanscore_app.cli.logged_past import past_in_log
     from loanscore_app.log.lookup import between
+    from loanscore_training.data.sources import read_loans
     from loanscore_training.evaluation.backtest import backtest as run
     from loanscore_training.evaluation.past_table import past_in
 
@@ -42,11 +42,11 @@ def backtest(
     proposed = loaded.decider(model, loaded.strategy_in(strategy, model, o.is_protected))
     if applications:
         options = replace(reading.options(), expected=tuple(proposed.schema.names))
-        past = past_in(read_table(applications, options), live, proposed, target)
+        past = past_in(read_loans(applications, options), live, proposed, target)
     else:
         with log.opened(models) as database:
             past = past_in_log(database, between(database, *log.span(since, until)), live, proposed)
-            log.note_own(database, "backtest", what=str(strategy), count=len(past.y))
+            log.note_own(database, "backtest", what=str(strategy), count=len(past.known.y))
     (say_json if json else _show)(run(live, proposed, past))
 
 

@@ -33,7 +33,7 @@ def compare(
     json: o.Json = False,
 ) -> None:
     """Compare the models by nested cross-validation, or two versions on one table."""
-    from loanscore.tables.reading import read_table
+    from loanscore_training.data.sources import read_loans, read_sources
 
     if len(what) == 1:
         from loanscore_training.cluster import on_cluster
@@ -42,7 +42,7 @@ def compare(
         from loanscore_training.inheritance import inherit
 
         settings = settings_from(config, data, fitting, reading)
-        sheet = read_table(Path(what[0]), settings.read_options)
+        sheet = read_sources(settings, Path(what[0])).loans
         book = open_book(sheet, inherit(settings, inheritable(models, fresh), sheet)[0])
         with on_cluster(scheduler):
             nested = nested_comparison(book, folds=folds, repeats=repeats, progress=progress())
@@ -58,7 +58,7 @@ def compare(
             for name in what[:2]
         )
         options = replace(reading.options(), expected=tuple(new.schema.names))
-        result = compare_versions(old, new, read_table(Path(what[2]), options), target=data.target)
+        result = compare_versions(old, new, read_loans(Path(what[2]), options), target=data.target)
         (say_json if json else _show_versions)(result)
     else:
         raise InvalidSetting("Give a table, or two versions and a table: compare OLD NEW TABLE")

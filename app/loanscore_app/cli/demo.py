@@ -21,8 +21,9 @@ from loanscore_app.log.reviews import Ruling, rule_on
 from loanscore_app.log.writer import Writer
 from loanscore_app.settings import service_settings
 from loanscore_training.data import simulation
+from loanscore_training.data.sources import read_sources
 from loanscore_training.fitting.search import Progress
-from loanscore_training.pipeline import train_on_file
+from loanscore_training.pipeline import train
 from loanscore_training.settings import Business, Settings
 
 HORIZON_DAYS = 60
@@ -64,7 +65,7 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
     registry.create()
     book = folder / "simulated-loans.csv"
     simulation.simulate(_LOANS).table.to_csv(book, index=False)
-    trained = train_on_file(book, _SETTINGS, simulated=True, progress=progress)
+    trained = train(read_sources(_SETTINGS, book), _SETTINGS, simulated=True, progress=progress)
     progress("Writing the report and saving the version")
     starter = trained.save(registry).starter_strategy
     starter.write_bytes(Path(__file__).with_name("demo_strategy.toml").read_bytes())

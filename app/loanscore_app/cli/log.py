@@ -37,7 +37,7 @@ def export(
     until: Until = None,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
-    """Write the decisions, with their inputs and callers, to a file."""
+    """Write the decisions, with their inputs, reviews and outcomes, to a file."""
     from loanscore_app.log.export import export_decisions
     from loanscore_app.log.lookup import between
     from loanscore_app.log.reviews import with_reviews
@@ -45,7 +45,9 @@ def export(
     with opened(models) as database:
         damaged: list[DamagedEntry] = []
         found = between(database, *span(since, until), damaged)
-        count = export_decisions(with_reviews(database, (one.shown() for one in found)), out)
+        count = export_decisions(
+            database, with_reviews(database, (one.shown() for one in found)), out
+        )
         note_own(database, "export", what=f"{_spoken(since, until)}, to {out}", count=count)
     say(f"Wrote {count:,} decisions to {out}.")
     finish(damaged)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 
 import numpy as np
-import sqlalchemy as sa
 
 from loanscore.arrays import Bools, Floats
 from loanscore.deciding.decider import Decider
@@ -12,8 +11,9 @@ from loanscore.names import match_names
 from loanscore.schema.schema import Schema
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import Logged
-from loanscore_app.log.tables import outcomes
+from loanscore_app.log.outcomes import outcomes_of
 from loanscore_training.evaluation.backtest import Past
+from loanscore_training.evaluation.known_outcomes import Known
 
 
 def past_in_log(
@@ -33,7 +33,12 @@ def past_in_log(
             unreadable += int((~sound).sum())
     lacking = f"Where the log lacks {', '.join(sorted(absent))}, it counts as a gap."
     rows = np.concatenate(sides[0]), np.concatenate(sides[1])
-    return Past(rows, np.array(y), unreadable, notes=(lacking,) * bool(absent))
+    return Past(
+        rows,
+        Known(np.array(y), np.ones(len(y)), 1.0 * ~np.isnan(y)),
+        unreadable,
+        notes=(lacking,) * bool(absent),
+    )
 
 
 def _parsed(decisions: list[Logged], decider: Decider, absent: set[str]) -> tuple[Floats, Bools]:
@@ -56,10 +61,5 @@ def _parsed(decisions: list[Logged], decider: Decider, absent: set[str]) -> tupl
 
 def _outcomes(database: Database, decisions: list[Logged]) -> Floats:
     ids = [logged.record["decision_id"] for logged in decisions]
-    wanted = outcomes.c.decision_id.in_(sa.select(database.listed(ids).c.value))
-    with database.reading() as connection:
-        rows = connection.execute(
-            sa.select(outcomes.c.decision_id, outcomes.c.defaulted).where(wanted)
-        )
-        known = {row.decision_id: row.defaulted for row in rows}
+    known = outcomes_of(database, ids)
     return np.array([known.get(decision) for decision in ids], np.float64)

@@ -15,6 +15,7 @@ from loanscore_app.cli import (
     keys,
     log,
     promoting,
+    refining,
     reproducing,
     scoring,
     serving,
@@ -41,6 +42,8 @@ for command in (
     promoting.shadow,
     backtesting.backtest,
     comparing.compare,
+    refining.recalibrate,
+    refining.alternatives,
     backups.backup,
     backups.restore,
 ):

@@ -26,6 +26,9 @@ Scheduler = Annotated[
 Test = Annotated[
     Path | None, Option(metavar="TABLE", help="Test on this table, not on a fifth of the rows.")
 ]
+Applications = Annotated[
+    Path | None, Option(metavar="TABLE", help="Applicants as they arrive, the rejected too.")
+]
 StrategyFile = Annotated[
     Path | None,
     Option("--strategy", metavar="FILE", help="A TOML file of rules, grades and so on."),
@@ -56,11 +59,9 @@ def shared_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def is_protected(name: str) -> str | None:
-    """For a field that a rule names, and that training never saw."""
-    from loanscore_training.audit.protected import protected_attribute
-    from loanscore_training.audit.vocabulary import load_vocabulary
+    from loanscore_training.audit.protected import protected_name  # It is slow to import.
 
-    return protected_attribute(name, None, load_vocabulary())
+    return protected_name(name)
 
 
 def split_names(text: str | None) -> tuple[str, ...]:
@@ -84,6 +85,17 @@ class Data:
     )
     id: Annotated[str | None, _text("Identifies a loan. Rows that share one stay together.")] = None
     date: Annotated[str | None, _text("When a loan was made. The latest are the test rows.")] = None
+    weight: Annotated[str | None, _text("How many loans each row stands for.")] = None
+    base_rate: Annotated[
+        float | None, _text("The true default rate, if this is a sample.", "R")
+    ] = None
+    months: Annotated[
+        str | None, _text("Months until a loan defaulted, closed or was last seen.")
+    ] = None
+    horizon: Annotated[float | None, _text("Predict a default within this many months.", "N")] = (
+        None
+    )
+    benchmark: Annotated[str | None, _text("Your present score or grade, to compare with.")] = None
     inputs: Annotated[str | None, _text("The only columns known at application.", "COL,...")] = None
     exclude: Annotated[list[str] | None, _text("Withhold a column. Repeatable.")] = None
     keep: Annotated[list[str] | None, _text("Use a column despite a finding. Repeatable.")] = None
@@ -116,6 +128,9 @@ class Fitting:
     )
     sample: Annotated[
         int | None, Option(help="Rows to search a large table on. [default: 30000]")
+    ] = None
+    reject_odds: Annotated[
+        float | None, Option(help="How many times worse the rejected are taken to be. [default: 2]")
     ] = None
     only: Annotated[str | None, _text("Train only these models.", "MODEL,...")] = None
     champion: Annotated[str | None, _text("Name the champion yourself.", "MODEL")] = None

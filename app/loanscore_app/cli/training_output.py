@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from loanscore_app.cli.output import say, table
+from loanscore_app.cli.output import figure, say, table
 
 if TYPE_CHECKING:
     from loanscore.registry.summary import AuditSummary
@@ -63,6 +63,24 @@ def show_trained(version: "Version", folder: Path) -> None:
             f"Of {gaming.declines:,} declines, {gaming.by_emptying:.1%} are approved by emptying a "
             f"field, and {gaming.by_worsening:.1%} by moving a directed input the wrong way."
         )
+    if rival := summary.benchmark:
+        say(
+            f"\nAgainst {rival.column}: AUC {rival.champion_auc:.3f} beside {rival.auc:.3f} (p = "
+            f"{rival.p_value:.2g}). Approving {rival.approval_rate:.0%}, "
+            f"{figure(rival.champion_bad_rate, '.1%')} default beside "
+            f"{figure(rival.bad_rate, '.1%')}."
+        )
+    if everyone := summary.applicants:
+        say(
+            f"\nOf {everyone.rows:,} applicants, {everyone.approval_rate:.1%} would be approved "
+            "and "
+            f"{everyone.referred_share:.1%} referred. {everyone.expected_default_rate:.1%} are "
+            "expected to "
+            f"default, or {everyone.without_inference.expected_default_rate:.1%} without reject "
+            f"inference. {everyone.assumption}"
+        )
+        for kind in everyone.never_lent_to:
+            say(f"Referred, as a kind that was not lent to: {kind.column}. {kind.why}")
     cutoff = summary.models[champion].cutoff
     advice = "; it is a stand-in, so choose yours with --cutoff" * summary.cutoff_is_stand_in
     table(

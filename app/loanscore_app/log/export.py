@@ -9,16 +9,19 @@ from pydantic_core import to_json
 
 from loanscore.deciding.decisions import FIELDS, NESTED_FIELDS, Record
 from loanscore.tables.writing import write_table
+from loanscore_app.log.database import Database
+from loanscore_app.log.outcomes import outcomes_of
 
 _COLUMNS = pa.schema(
     {name: shown.arrow_type for name, shown in FIELDS.items()}
     | dict.fromkeys(["caller", "request_id", "inputs", "review"], pa.string())
+    | {"defaulted": pa.int64()}
 )
 _NESTED = (*NESTED_FIELDS, "inputs", "review")
 _BLOCK = 10_000
 
 
-def export_decisions(decisions: Iterator[Record], out: Path) -> int:
+def export_decisions(database: Database, decisions: Iterator[Record], out: Path) -> int:
     """Inputs differ between versions, so they go in one column, as JSON."""
     count = 0
 
@@ -26,7 +29,9 @@ def export_decisions(decisions: Iterator[Record], out: Path) -> int:
         nonlocal count
         while True:
             rows = list(islice(decisions, _BLOCK))
+            known = outcomes_of(database, [row["decision_id"] for row in rows])
             for row in rows:
+                row["defaulted"] = known.get(row["decision_id"])
                 row |= {name: to_json(row[name]) for name in _NESTED if name in row}
                 row["id"] = None if row["id"] is None else str(row["id"])
             count += len(rows)

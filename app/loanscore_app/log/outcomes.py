@@ -62,6 +62,16 @@ def store_outcomes(database: Database, rows: Sequence[object], notation: Notatio
     return {"recorded": len(rows) - len(rejected), "rejected": rejected}
 
 
+def outcomes_of(database: Database, decision_ids: Sequence[str]) -> dict[str, int]:
+    """1 for a default. Decisions with no outcome are left out."""
+    wanted = outcomes.c.decision_id.in_(sa.select(database.listed(decision_ids).c.value))
+    with database.reading() as connection:
+        rows = connection.execute(
+            sa.select(outcomes.c.decision_id, outcomes.c.defaulted).where(wanted)
+        )
+        return {row.decision_id: row.defaulted for row in rows}
+
+
 def _store(
     database: Database, connection: sa.Connection, page: list[tuple[_Report, Record | None]]
 ) -> dict[int, str]:

@@ -32,7 +32,7 @@ class Ruling(BaseModel):
     reasons: list[_Text] = Field(
         default=[],
         max_length=MOST_REASONS,
-        description="For the notice of a decline. By default, `why`.",
+        description="For the notice of a decline.",
     )
 
 
@@ -47,7 +47,7 @@ class Review(TypedDict):
 def rule_on(
     database: Database, decision_id: str, ruling: Ruling, who: str, request_id: str
 ) -> Record:
-    """The decision with its review. The first ruling wins, and only its own repeat is accepted."""
+    """The decision with its review. The first ruling wins. Its own repeat may add `reasons`."""
     with database.writing() as connection:
         logged = find_in(connection, decision_id, held=True)
         if "trial" in logged.record:
@@ -59,6 +59,9 @@ def rule_on(
             "request_id": request_id,
         }
         connection.execute(database.insert(reviews).on_conflict_do_nothing(), row)
+        same = (reviews.c[name] == row[name] for name in ("decision_id", "who", "decision", "why"))
+        unexplained = reviews.update().where(*same, reviews.c.reasons == "[]")
+        connection.execute(unexplained.values(reasons=row["reasons"]))
         review = reviews_of(database, connection, [decision_id])[decision_id]
     if {**review, **ruling.model_dump(), "by": who} != review:
         raise Conflicting(

@@ -85,7 +85,7 @@ def period_drift(live: Decider, period: Period) -> PeriodDrift:
 
 def _tested_scores(live: Decider) -> Array:
     baseline = live.version.baseline
-    tested = baseline.probabilities[live.name].reshape(-1, 1).copy()
+    tested = baseline.expected(live.name).reshape(-1, 1).copy()
     return np.asarray(count_bins(tested, baseline.score_edges(live.name))[0])
 
 

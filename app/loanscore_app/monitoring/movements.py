@@ -89,7 +89,7 @@ def score_movement(live: Decider, tested: Array, bins: Array, sums: Floats) -> M
             baseline.score_edges(live.name)[0], tested / tested.sum(), bins / bins.sum()
         )
         return moved._replace(measure=f"probability's {moved.measure}")
-    usual = float(logit(baseline.probabilities[live.name]).mean())
+    usual = float(logit(baseline.expected(live.name)).mean())
     return Movement(
         "mean", scale.points(usual), scale.points(float(sums[1] / sums[0])), unit=" points"
     )

@@ -51,7 +51,8 @@ def overview(
     database: Database, served: ServedModels, settings: ServiceSettings, at: int
 ) -> Overview:
     live, shadow = served.live, served.shadow
-    mature_at = at - int(settings.horizon_days * DAY)
+    horizon = settings.horizon(live.version.summary.horizon_days)
+    mature_at = at - int(horizon * DAY)
     with database.reading() as connection:
         totals = connection.execute(
             sa.select(*(sa.func.sum(tallies.c[n]) for n in DECISIONS))
@@ -83,7 +84,7 @@ def overview(
         "period": settings.period,
         "drift": [period_drift(live, period) for period in periods],
         "estimate": estimate(periods),
-        "outcomes": {"horizon_days": settings.horizon_days, "too_young": young, "models": judged},
+        "outcomes": {"horizon_days": horizon, "too_young": young, "models": judged},
         "reviews": reviewed,
         "shadow": shadowed,
     }

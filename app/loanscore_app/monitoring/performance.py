@@ -91,7 +91,8 @@ def _ranking(
         test.probabilities[model], test.referred
     )
     if len(set(test.outcomes[approved])) == 2:
-        tested = auc(test.outcomes[approved], test.probabilities[model][approved])
+        weights = None if test.weights is None else test.weights[approved]
+        tested = auc(test.outcomes[approved], test.probabilities[model][approved], weights)
         drop = tested.value - live.value
         p_value = float(special.ndtr(-drop / max(math.hypot(live.error, tested.error), 1e-9)))
         enough = min(bad.sum(), test.outcomes[approved].sum()) >= _LEAST_DEFAULTS

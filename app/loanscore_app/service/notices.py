@@ -17,17 +17,30 @@ from loanscore_app.log.reviews import Review
 
 _TEMPLATES = ImmutableSandboxedEnvironment(autoescape=True, undefined=StrictUndefined)
 _TEMPLATES.filters |= {
-    "money": lambda amount: f"{amount:,.2f}".removesuffix(".00"),
+    "money": lambda n: f"{n:,.2f}".removesuffix(".00") if isinstance(n, int | float) else n,
     "percent": lambda share: f"{100 * share:.6g}%",
 }
 
 
 def notice(registry: Registry, logged: Logged, review: Review | None, decider: Decider) -> str:
     final = (review or logged.record)["decision"]
+    if "trial" in logged.record:
+        raise Conflicting("This is a trial. It declined nobody, and so has no notice.")
+    if (
+        review
+        and logged.record["decision"] == "approve"
+        and final == "decline"
+        and not review["reasons"]
+    ):
+        raise Conflicting(
+            "Only its reviewer knows why this approval was declined. Send that review again, with "
+            "`reasons` for the applicant."
+        )
     if final != "decline":
         state = "approved" if final == "approve" else "referred, and nobody has ruled on it yet"
         raise Conflicting(f"A notice is for a decline. This application was {state}.")
-    file = registry.notice_file if registry.notice_file.exists() else STOCK_NOTICE
+    own = registry.notice_file
+    file = own if own.exists() and own.stat().st_size else STOCK_NOTICE
     facts = _facts(logged.explained(decider), review, decider)
     try:
         return _TEMPLATES.from_string(file.read_text("utf-8-sig")).render(facts).lstrip()
@@ -40,11 +53,9 @@ def notice(registry: Registry, logged: Logged, review: Review | None, decider: D
 
 def _facts(answer: Record, review: Review | None, decider: Decider) -> dict[str, Any]:
     reasons = [reason["text"] for reason in answer["reasons"]]
-    if review and (review["reasons"] or answer["decision"] != "decline"):
-        reasons = review["reasons"] or [review["why"]]
-    tested = decider.version.scale.points(
-        logit(decider.version.baseline.probabilities[decider.name])
-    )
+    if review and review["reasons"]:  # Its `why` is the lender's own note, and is never printed.
+        reasons = review["reasons"]
+    tested = decider.version.scale.points(logit(decider.version.baseline.expected(decider.name)))
     scores = np.rint([*tested[np.isfinite(tested)], answer["score"]])
     return {
         "id": answer["id"],

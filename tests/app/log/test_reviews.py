@@ -82,7 +82,7 @@ def test_of_rulings_at_once_one_wins_and_the_first_answer_stands(desk, applicati
         f"No {statuses.index(200)}",
         "underwriter",
     )
-    assert shown["review"]["why"] in desk.get(f"{path}/notice", headers=own).text
+    assert shown["review"]["why"] not in desk.get(f"{path}/notice", headers=own).text
     assert desk.get(f"{path}/replay").json()["agrees"]
     assert desk.post("/predict", json=application, headers=own).status_code == 403
     assert desk.post(f"{path}/review", json=APPROVE | {"why": " "}).status_code == 422
@@ -125,6 +125,12 @@ def test_the_notice_has_the_reasons_as_issued_the_score_and_the_offer(desk, appl
     template.write_text("\n{% for %}")
     assert "notice.html, line 2" in desk.get(path).json()["detail"]
     template.unlink()
+    path = f"/decisions/{decided(desk, application)['decision_id']}"
+    override = {"decision": "decline", "why": "A note of our own"}
+    desk.post(f"{path}/review", json=override)
+    assert desk.get(f"{path}/notice").status_code == 409
+    desk.post(f"{path}/review", json=override | {"reasons": ["Unable to verify income"]})
+    assert "Unable to verify income" in desk.get(f"{path}/notice").text
     assert (
         desk.get(f"/decisions/{decided(desk, application)['decision_id']}/notice").status_code
         == 409

@@ -13,7 +13,7 @@ from loanscore.registry.registry import Registry
 from loanscore_app.cli.options import is_protected
 from loanscore_app.service.served_models import ServedModels
 from loanscore_training.starter_strategy import grade_edges
-from tests.books import small_book, train_on
+from tests.books import records, small_book, train_on
 from tests.strategy_oracle import months_between
 
 
@@ -48,6 +48,7 @@ MISTAKES = {
     "grade B, below": {"grades": [{"name": "A", "below": 0.2}, {"name": "B", "below": 0.1}]},
     "review_from: 0.3 is above": {"cutoff": 0.2, "review_from": 0.3},
     "amount: a limit or an offer": {"offer": {"least": 100}},
+    "defaulted is the outcome": rule("defaulted == 1"),
     "cutof: there is no such": {"cutof": 0.2},
 }
 
@@ -131,6 +132,9 @@ def test_an_input_that_follows_from_the_amount_is_recomputed_for_an_offer(tmp_pa
     models, offer = train_on(book, tmp_path / "m", id=None).path, {"least": 500, "step": 250}
     with pytest.raises(InvalidSetting, match="burden or income follows from the amount"):
         loanscore.load(models, strategy=written({"amount": "amount", "offer": offer}))
+    offer["recompute"] = {"burden": "amount / income"}
+    with pytest.raises(InvalidSetting, match="burden: it gives about 0"):
+        loanscore.load(models, strategy=written({"amount": "amount", "offer": offer}))
     offer["recompute"] = {"burden": "100 * amount / income"}
     version = loanscore.load(models, strategy=written({"amount": "amount", "offer": offer}))
     offers = version.score(book).offer.dropna()
@@ -162,3 +166,15 @@ def test_starter_grades_rise_and_really_differ():
         fisher_exact(counts[at : at + 2], "greater").pvalue < 0.01 for at in range(len(counts) - 1)
     )
     assert grade_edges(risk, draw.permutation(y), 0.25) == [0.25]
+
+
+def test_rules_read_sums_flags_and_dates_as_people_do(tmp_path, written):
+    book = small_book().assign(owner=lambda loans: np.where(loans.home == "own", "Y", "N"))
+    models, sent = train_on(book, tmp_path / "m", id=None).path, records(book)[0]
+    sent |= {"income": 22_000, "amount": 7700, "owner": "Y", "born": "12/25/48"}
+    whens = ["amount > 0.35 * income", "owner == 1", "years_between(born, '2026-01-01') < 18"]
+    rules = [rule(when, code=f"R{n}", protected=True)["rules"][0] for n, when in enumerate(whens)]
+    grades = [{"name": "A", "limit": "income * 0.35"}]
+    file = written({"amount": "amount", "rules": rules, "grades": grades})
+    answer = loanscore.load(models, strategy=file).predict(sent)
+    assert (answer["rules"], answer["undecided"], answer["limit"]) == (["R1"], ["R2"], 7700)

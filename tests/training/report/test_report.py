@@ -85,7 +85,7 @@ def test_the_verdict_counts_approvals_as_the_service_would(book, fresh, tmp_path
     settings = Settings(target=TARGET, only=["scorecard"], search="none")
     trained = train(from_frame(book), settings, test=from_frame(held))
     assert not list(tmp_path.iterdir())
-    served = loanscore.load(trained.save(Registry(tmp_path))).score(held).decision
+    served = loanscore.load(trained.save(Registry(tmp_path)).folder).score(held).decision
     assert not Registry(tmp_path).promotions().live
     assert (served == "refer").mean() >= 0.25
     assert f"it would approve {(served == 'approve').mean():.0%} of" in trained.report

@@ -15,6 +15,7 @@ from loanscore_training.audit.first_sight import at_first_sight
 from loanscore_training.audit.input_rules import with_rules
 from loanscore_training.audit.leaks import LeakHunt
 from loanscore_training.audit.names import leaking_families
+from loanscore_training.audit.unfunded import applicants_of, never_lent_to
 from loanscore_training.audit.vocabulary import (
     Vocabulary,
     load_vocabulary,
@@ -38,6 +39,7 @@ class Audit:
     dropped: list[DroppedRows]
     directions: list[Direction]
     gaps_that_mean_never: list[AuditWarning]
+    never_lent_to: list[AuditWarning]
 
     @property
     def schema(self) -> Schema:
@@ -63,17 +65,20 @@ def audit(book: Book) -> Audit:
     vocabulary = load_vocabulary(settings.vocabulary)
     findings = {n: found for n in _names(book) if (found := at_first_sight(n, book, vocabulary))}
     suspects = {name: found.why for name, found in findings.items() if found.kind == "leak"}
+    # The months that a loan was watched follow its outcome by design, and prove no other leak.
+    suspects.pop(str(settings.months), None)
     examined = [
         name
         for name in book.columns
         if name not in findings or name in suspects or _overrides(findings[name], book)
     ]
     schema, X = _training_values(book, examined)
-    hunt = LeakHunt(schema.fields, X, y, book.groups[book.training], keep=settings.keep)
+    applied = X[len(y) :]  # Fields are profiled on the applicants too, and judged on loans alone.
+    hunt = LeakHunt(schema.fields, X[: len(y)], y, book.groups[book.training], keep=settings.keep)
     hunt.run({name: why for name, why in suspects.items() if name in schema.names})
     findings |= {name: Finding(name, "leak", why) for name, why in hunt.leaks.items()}
     findings = _by_name(book, findings, vocabulary) | findings
-    X, y = X[hunt.rows], y[hunt.rows]
+    X, y = X[np.append(hunt.rows, np.ones(len(applied), bool))], y[hunt.rows]
     segments = tuple(batch.segment for batch in hunt.batches)
     rules = {segment.column for segment in segments}
     for name, values in zip(schema.names, X.T, strict=True):
@@ -84,7 +89,7 @@ def audit(book: Book) -> Audit:
         name: f for name, f in findings.items() if f not in overridden and name not in rules
     }
     schema, X = _settled(book, schema, X, withheld)
-    directions = choose_directions(schema, X, y, settings, vocabulary)
+    directions = choose_directions(schema, X[: len(y)], y, settings, vocabulary)
     schema, nevers = with_rules(schema, X, directions, settings, vocabulary)
     why = (
         "Other columns pick them out too, so they were left out, and such applications are "
@@ -92,8 +97,16 @@ def audit(book: Book) -> Audit:
     )
     dropped = [DroppedRows(batch.rows, f"{batch.evidence} {why}") for batch in hunt.batches]
     rows = book.training[hunt.rows]
+    weight = None if book.weight is None else book.weight[rows]
+    loans = Loans(
+        schema, X[: len(y)], y, book.groups[rows], earnings(book, y, _amounts(book, rows)), weight
+    )
+    unfunded = dict(never_lent_to(loans, X[len(y) :])) if len(applied) else {}
+    segments += tuple(unfunded)
+    if len(applied):
+        loans = replace(loans, applicants=applicants_of(loans, X[len(y) :], segments))
     return Audit(
-        Loans(schema, X, y, book.groups[rows], earnings(book, y, _amounts(book, rows))),
+        loans,
         rows,
         segments,
         [withheld[name] for name in _names(book) if name in withheld],
@@ -102,6 +115,7 @@ def audit(book: Book) -> Audit:
         book.dropped + dropped,
         directions,
         nevers,
+        list(unfunded.values()),
     )
 
 
@@ -150,15 +164,20 @@ def _names(book: Book) -> list[str]:
 
 
 def _overrides(finding: Finding, book: Book) -> bool:
+    if finding.column in (book.settings.weight, book.settings.months):
+        return False
     if finding.kind == "protected":
         return finding.column in book.settings.use_protected
     return finding.kind != "excluded" and finding.column in book.settings.keep
 
 
 def _training_values(book: Book, names: list[str]) -> tuple[Schema, Floats]:
-    fields, X = [], np.empty((len(book.training), len(names)), order="F")
+    """The training rows, and then any applicants."""
+    more = 0 if book.applicants is None else len(book.applicants)
+    fields, X = [], np.empty((len(book.training) + more, len(names)), order="F")
     for at, name in enumerate(names):
         field, values = book.columns[name].field, book.columns[name].values[book.training]
+        values = np.append(values, book.applied.get(name, np.full(more, np.nan)))
         if isinstance(field, CategoryField):
             field, codes = pool_rare(field, values)
             values = np.append(codes, np.nan)[np.nan_to_num(values, nan=-1).astype(int)]

@@ -83,9 +83,11 @@ def _chosen(
     against = ""
     if sign := trades_sign(field, known):
         # Alone, an input can seem to run the wrong way for what it goes with, as debts with income.
-        if sign * trend.alone > -_SIGNIFICANT or sign * trend.beside_others > 2:
+        if sign * trend.alone > -_SIGNIFICANT or sign * trend.beside_others > -1.5:
             return "raises" if sign > 0 else "lowers", "The trade knows this direction."
         against = ", against what its name suggests"
+    if not (trend.alone or trend.beside_others):
+        return "free", "It does not vary among the loans."
     if not trend.one_way:
         return "free", "The training rows reject a one-way trend."
     # A model is bound with the other inputs held still, so that trend counts if it is clear.

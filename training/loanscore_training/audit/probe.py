@@ -14,7 +14,7 @@ from loanscore_training.parallel import in_parallel
 
 MOST_ROWS = 15_000
 _FOLDS = 3
-_PARAMETERS = {
+QUICK = {
     "objective": "binary",
     "learning_rate": 0.15,
     "num_leaves": 12,
@@ -78,6 +78,6 @@ def _fit_fold(X: Floats, y: Array, held: Array, categorical: list[bool]) -> tupl
     data = lightgbm.Dataset(
         X[~held], y[~held], categorical_feature=np.flatnonzero(categorical).tolist()
     )
-    booster = lightgbm.train(_PARAMETERS, data, 60)
+    booster = lightgbm.train(QUICK, data, 60)
     predicted = booster.predict(X[held], raw_score=True, num_threads=1)
     return np.asarray(predicted), booster.feature_importance("gain")

@@ -9,7 +9,7 @@ from babel.core import get_global
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField
-from loanscore_training.audit.vocabulary import Attribute, Vocabulary, spoken
+from loanscore_training.audit.vocabulary import Attribute, Vocabulary, load_vocabulary, spoken
 from loanscore_training.data.recognition import Recognised
 
 _TONGUES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
@@ -44,6 +44,11 @@ def protected_attribute(
             "Its values are spread as adults' ages or births are, and its name says nothing else."
         )
     return None
+
+
+def protected_name(name: str) -> str | None:
+    """For a field that a rule names, and that training never saw."""
+    return protected_attribute(name, None, load_vocabulary())
 
 
 def _is_age(name: str, vocabulary: Vocabulary) -> bool:

@@ -1,6 +1,6 @@
 """A lender's table with its outcomes read, its columns recognised and its test rows set aside."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,21 +8,22 @@ from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.names import find_column, match_names
 from loanscore.registry.summary import DroppedRows
-from loanscore.schema.columns import parse_column
 from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import DateField
 from loanscore.schema.identifiers import id_key
-from loanscore.schema.notation import TableNotation
 from loanscore.tables.sheet import Sheet
 from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.data import splitting
+from loanscore_training.data.applied import values_in, with_applicants
+from loanscore_training.data.observation import Meanings, Observed, observe
 from loanscore_training.data.recognition import Recognised, recognise
-from loanscore_training.data.target import outcome_values, outcomes
+from loanscore_training.data.target import outcome_values
 from loanscore_training.settings import FieldSettings, Settings
 
 LEAST_OF_EACH = 15
 """Enough for two in the test rows and each of five folds, and for SMOTE's five neighbours."""
 MOST_COLUMNS = 2000
+_MOST_WEIGHTS = 8
 _LISTS = ("inputs", "exclude", "keep", "protected", "use_protected", "required")
 
 
@@ -42,20 +43,66 @@ class Book:
     test_y: Array
     loan_date: str | None
     dropped: list[DroppedRows]
-    meanings: tuple[frozenset[str], frozenset[str]]
-    """The target's bad values, and its good ones."""
+    meanings: Meanings
+    weight: Floats | None = None
+    test_weight: Floats | None = None
+    applicants: Sheet | None = None
+    applied: dict[str, Floats] = field(default_factory=dict)
+    """The applicants' values, for the columns that their table has."""
+    vintages: tuple[Observed, Floats | None] | None = None
+    """Under a horizon: all loans, the young ones too, and their dates."""
+
+    def tested_on(self, held: Bools) -> "Book":
+        """With these of its own rows as the test rows."""
+        return replace(
+            self,
+            training=np.flatnonzero(~held),
+            test_sheet=self.sheet.take(np.flatnonzero(held)),
+            test_y=self.y[held],
+            test_weight=None if self.weight is None else self.weight[held],
+        )
 
 
-def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Book:
-    settings = _spelt_as_in(sheet, settings)
+def open_book(
+    sheet: Sheet, settings: Settings, test: Sheet | None = None, applicants: Sheet | None = None
+) -> Book:
+    book = _closed_loans(sheet, _spelt_as_in(sheet, settings), applicants, by_date=test is None)
+    settings = book.settings
+    if test is None:
+        groups = _groups(book.sheet, None, book.columns, settings)
+        days = book.columns[settings.date].values if settings.date else None
+        testing = _test_rows(book.y, groups, days, settings)
+        book, held = book.tested_on(testing), groups[testing]
+    else:
+        observed = observe(test, settings, book.meanings)
+        note = DroppedRows(int((~observed.closed).sum()), "They are test rows that are still open.")
+        book = replace(
+            book,
+            test_sheet=test.take(np.flatnonzero(observed.closed)),
+            test_y=observed.outcome[observed.closed].astype(np.int64),
+            test_weight=observed.weights(settings),
+            dropped=[*book.dropped, note],
+        )
+        groups, held = np.split(
+            _groups(book.sheet, book.test_sheet, book.columns, settings), [len(book.y)]
+        )
+    training = np.flatnonzero(~np.isin(groups, held))
+    why = "They repeat a test row or share its id, so they cannot also be trained on."
+    dropped = [*book.dropped, DroppedRows(len(book.training) - len(training), why)]
+    return replace(book, groups=groups, training=training, dropped=[d for d in dropped if d.count])
+
+
+def _closed_loans(
+    sheet: Sheet, settings: Settings, applicants: Sheet | None, *, by_date: bool
+) -> Book:
+    """A book in which every row is still a training row."""
     if not sheet:
         raise UnusableData(f"{sheet.source} has a header but no rows.")
     target = sheet.column(settings.target)
     meanings = outcome_values(settings.target, target, settings.bad, settings.good)
-    outcome = outcomes(target, *meanings)
-    closed = ~np.isnan(outcome)
-    dropped = [DroppedRows(int((~closed).sum()), "They are still open: neither bad nor good.")]
-    require_enough(outcome[closed], sheet.source)
+    observed = everyone = observe(sheet, settings, meanings)
+    closed, dropped = observed.closed, [observed.dropped(settings)]
+    require_enough(observed.outcome[closed], sheet.source)
     names = [name for name in sheet.table.column_names if name != settings.target]
     declared = dict(settings.fields)
     if settings.date:
@@ -63,37 +110,42 @@ def open_book(sheet: Sheet, settings: Settings, test: Sheet | None = None) -> Bo
             update={"kind": "date"}
         )
     columns = {c.field.name: c for c in recognise(sheet, _needed(names, settings), declared)}
-    if settings.date and test is None:
-        mature, note = _mature(columns[settings.date], closed)
-        closed &= mature
+    loan_date = settings.date or _own_date(columns, load_vocabulary(settings.vocabulary))
+    vintages = (
+        (everyone, columns[loan_date].values if loan_date else None) if settings.horizon else None
+    )
+    if settings.date and by_date:
+        mature, note = _mature(columns[settings.date], closed, settings)
+        closed, observed = closed & mature, observed.take(mature)
         dropped.append(note)
-        require_enough(outcome[closed], f"The mature part of {sheet.source}")
-    y = outcome[closed].astype(np.int64)
+        require_enough(everyone.outcome[closed], f"The mature part of {sheet.source}")
+    y, applied = everyone.outcome[closed].astype(np.int64), dict[str, Floats]()
     if not closed.all():
         sheet = sheet.take(np.flatnonzero(closed))
         columns = {name: replace(c, values=c.values[closed]) for name, c in columns.items()}
-    if test is not None:
-        test, test_y, note = _closed_test_rows(test, settings, meanings)
-        dropped.append(note)
-    groups = _groups(sheet, test, columns, settings)
-    if test is not None:
-        held, groups = groups[len(sheet) :], groups[: len(sheet)]
-        training = ~np.isin(groups, held)
-        straddling = ~training
-    else:
-        days = columns[settings.date].values if settings.date else None
-        testing = _test_rows(y, groups, days, settings)
-        training = ~np.isin(groups, groups[testing])
-        straddling = ~training & ~testing
-        test, test_y = sheet.take(np.flatnonzero(testing)), y[testing]
-    why = "They repeat a test row or share its id, so they cannot also be trained on."
-    dropped.append(DroppedRows(int(straddling.sum()), why))
-    loan_date = settings.date or _own_date(columns, load_vocabulary(settings.vocabulary))
-    dropped = [note for note in dropped if note.count]
-    rows = np.flatnonzero(training)
-    return Book(
-        settings, sheet, columns, y, groups, rows, test, test_y, loan_date, dropped, meanings
-    )
+    _require_no_weight(columns, y, settings)
+    if applicants is not None:
+        columns, applied = with_applicants(columns, applicants)
+    rows = np.arange(len(y))
+    book = Book(settings, sheet, columns, y, rows, rows, sheet, y, loan_date, dropped, meanings)
+    weight = observed.weights(settings)
+    return replace(book, weight=weight, applicants=applicants, applied=applied, vintages=vintages)
+
+
+def _require_no_weight(columns: dict[str, Recognised], y: Array, settings: Settings) -> None:
+    """Withheld as a leak, a sample's weight would leave every probability far too high."""
+    told = (settings.months, settings.benchmark, *settings.exclude, *settings.keep)
+    for name, column in columns.items() if not (settings.weight or settings.base_rate) else ():
+        if column.field.kind == "number" and name not in told and (column.values > 0).all():
+            levels, which = np.unique(column.values, return_inverse=True)
+            bad, loans = np.bincount(which, y), np.bincount(which)
+            if 1 < len(levels) <= _MOST_WEIGHTS and not np.minimum(bad, loans - bad).any():
+                raise UnusableData(
+                    f"{name} has {len(levels)} positive values, and each is only on defaults or "
+                    "only "
+                    "on good loans, as a sample's weights are. If it says how many loans each row "
+                    f"stands for, add --weight {name}. If not, add --exclude {name}."
+                )
 
 
 def require_enough(y: Array, where: str, least: int = LEAST_OF_EACH) -> None:
@@ -119,7 +171,7 @@ def _spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
         return found
 
     update: dict[str, object] = {"target": target}
-    for option in ("id", "date"):
+    for option in ("id", "date", "weight", "months", "benchmark"):
         if name := getattr(settings, option):
             update[option] = other(name, f"--{option}")
     for option in _LISTS:
@@ -135,18 +187,24 @@ def _spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
 
 def _needed(names: list[str], settings: Settings) -> list[str]:
     """A column that the lender has ruled out is not read, so it cannot stop the run."""
-    special = {settings.date, settings.business and settings.business.amount, *settings.protected}
+    special = {
+        settings.date,
+        settings.benchmark,
+        settings.business and settings.business.amount,
+        *settings.protected,
+    }
     needed = [name for name in names if name not in settings.exclude or name in special]
     if not needed:
         raise UnusableData("The table has no column besides the target. Add the inputs.")
     return needed
 
 
-def _mature(date: Recognised, closed: Bools) -> tuple[Bools, DroppedRows]:
+def _mature(date: Recognised, closed: Bools, settings: Settings) -> tuple[Bools, DroppedRows]:
+    """Under a horizon no weight could mend the latest loans, which are to be the test rows."""
     days = date.values
     if len(np.unique(days[closed & ~np.isnan(days)])) < 2:
         raise InvalidSetting(f"--date: {date.field.name} holds fewer than two different dates.")
-    last = splitting.last_mature_day(days, ~closed)
+    last = splitting.last_mature_day(days, ~closed, 0.05 if settings.horizon else 0.5)
     young = days > last
     if not young.any():
         return ~young, DroppedRows(0, "")
@@ -155,26 +213,6 @@ def _mature(date: Recognised, closed: Bools) -> tuple[Bools, DroppedRows]:
         f"They were made after {iso_date(last)}, and {np.mean(~closed[young]):.0%} of those loans "
         "are still open, so the closed ones are no fair sample.",
     )
-
-
-def _closed_test_rows(
-    test: Sheet, settings: Settings, meanings: tuple[frozenset[str], frozenset[str]]
-) -> tuple[Sheet, Array, DroppedRows]:
-    target = find_column(settings.target, test.table.column_names, "--test")
-    outcome = outcomes(test.column(target), *meanings)
-    closed = np.flatnonzero(~np.isnan(outcome))
-    note = DroppedRows(len(test) - len(closed), "They are test rows that are still open.")
-    return test.take(closed), outcome[closed].astype(np.int64), note
-
-
-def values_in(sheet: Sheet, column: Recognised) -> Floats | None:
-    """A recognised column's values in another sheet, if that has it."""
-    found = match_names([column.field.name], sheet.table.column_names)
-    if not found:
-        return None
-    cells = sheet.column(found[column.field.name])
-    notation = TableNotation([(column.field, cells)], sheet.notation)
-    return parse_column(column.field, cells, notation).values
 
 
 def earnings(book: Book, y: Array, amounts: Floats | None) -> Floats | None:
@@ -192,7 +230,9 @@ def _groups(
     """Group numbers for the rows of `sheet`, followed by those of `test`."""
     content = []
     for name, column in columns.items():
-        if name != settings.id and not (column.finding and column.finding.kind != "warning"):
+        if name not in (settings.id, settings.weight) and not (
+            column.finding and column.finding.kind != "warning"
+        ):
             more = values_in(test, column) if test is not None else np.empty(0)
             if more is not None:
                 content.append(np.concatenate([column.values, more]))

@@ -1,15 +1,38 @@
 """Closed loans as models see them, with everything that belongs to each row."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
+from loanscore.statistics import effective_size, or_ones
+
+
+@dataclass(frozen=True, eq=False)
+class Applicants:
+    """All who applied, the rejected too."""
+
+    X: Floats
+    referred: Bools
+    rejected: Floats
+    """The chance that one like each was not lent to."""
+
+
+def for_fitting(y: Array, weight: Floats | None) -> Floats | None:
+    """Weights on the scale at which a fit's likelihood claims the evidence that the rows hold.
+
+    Penalties and least sizes then mean what they do without weights.
+    """
+    if weight is None:
+        return None
+    squares = weight * (y - np.average(y, weights=weight)) ** 2
+    return np.asarray(weight * (squares.sum() / (weight @ squares) if squares.any() else 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +47,9 @@ class Loans:
     """Loans that repeat each other or share an id have one number, and stay in one fold."""
     earnings: Floats | None = None
     """What each loan made or lost, if the lender has said how to work that out."""
+    weight: Floats | None = None
+    """How many loans each stands for. None if each stands for itself."""
+    applicants: "Applicants | None" = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -32,6 +58,30 @@ class Loans:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         taken: dict[str, Any] = {n: v[rows] for n, v in values.items() if isinstance(v, np.ndarray)}
         return replace(self, **taken)
+
+    def without(self, names: Collection[str]) -> "Loans":
+        kept = [at for at, name in enumerate(self.schema.names) if name not in names]
+        schema = self.schema.only([self.schema.names[at] for at in kept])
+        return replace(self, schema=schema, X=self.X[:, kept].copy("C"), applicants=None)
+
+    @cached_property
+    def fit_weight(self) -> Floats | None:
+        return for_fitting(self.y, self.weight)
+
+    def mean(self, values: Array, rows: Bools | None = None) -> float:
+        """Weighted, among `rows`. It is 0 if there are none."""
+        weight = or_ones(self.weight, len(self)) * (1 if rows is None else rows)
+        return float(weight @ values / (weight.sum() or 1))
+
+    @cached_property
+    def population(self) -> Floats:
+        """Rows of equal weight, spread as applications will be."""
+        if self.applicants:
+            return self.applicants.X
+        if self.weight is None:
+            return self.X
+        size, reach = max(round(effective_size(self.weight)), 1), self.weight.cumsum()
+        return np.asarray(self.X[reach.searchsorted((np.arange(size) + 0.5) * reach[-1] / size)])
 
     @cached_property
     def columns(self) -> list[int]:

@@ -63,14 +63,14 @@ def assign_folds(y: Array, groups: Array, seed: int, folds: int = FOLDS) -> Arra
     return (shuffled_places(y, groups, seed) * folds).astype(np.int64)
 
 
-def last_mature_day(days: Floats, still_open: Bools) -> float:
+def last_mature_day(days: Floats, still_open: Bools, most_open: float = 0.5) -> float:
     """The last day by which most loans have run their course, or infinity if that is every day."""
     known = ~np.isnan(days)
     if not still_open[known].any():
         return np.inf
     trend = IsotonicRegression().fit_transform(days[known], still_open[known].astype(float))
-    mature = days[known][trend < 0.5]
-    return float(mature.max()) if len(mature) and trend.max() >= 0.5 else np.inf
+    mature = days[known][trend < most_open]
+    return float(mature.max()) if len(mature) and trend.max() >= most_open else np.inf
 
 
 def latest(days: Floats) -> Bools:

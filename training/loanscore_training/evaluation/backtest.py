@@ -12,6 +12,7 @@ from loanscore.deciding.rulebook import FIRED, UNDECIDED
 from loanscore.deciding.screen import DECISIVE_GAP, DECISIVE_NEW, POOLED
 from loanscore.deciding.strategy import APPROVE, DECISIONS, DECLINE, OVER_LIMIT, REFER
 from loanscore.errors import UnusableData
+from loanscore_training.evaluation.known_outcomes import Known
 
 _ROWS = 100_000
 
@@ -79,8 +80,7 @@ class Past:
     """Applications, each parsed once for the live strategy and once for the proposed one."""
 
     X: tuple[Floats, Floats]
-    y: Floats
-    """NaN where the outcome is not known."""
+    known: Known
     unreadable: int = 0
     groups: Mapping[str, Mapping[str, Bools]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
@@ -88,7 +88,7 @@ class Past:
 
 class _Decided:
     def __init__(self, decider: Decider, X: Floats, past: Past, raw: Floats | None = None) -> None:
-        self.decider, self.X, self.y = decider, X, past.y
+        self.decider, self.X, self.known = decider, X, past.known
         blocks = [slice(at, at + _ROWS) for at in range(0, len(X), _ROWS)]
         parts = [self._part(X[rows], None if raw is None else raw[rows]) for rows in blocks]
         self.raw, self.decision, self.probability, self.unjudged, self.on_a_gap, *checks = map(
@@ -114,12 +114,11 @@ class _Decided:
         )
 
     def loans(self, rows: Bools) -> Share:
-        known = self.y[rows & ~np.isnan(self.y)]
         return {
             "count": int(rows.sum()),
-            "outcomes": len(known),
-            "default_rate": float(known.mean()) if len(known) else None,
-            "predicted_rate": float(self.probability[rows].mean()) if rows.any() else None,
+            "outcomes": int((rows & ~np.isnan(self.known.y)).sum()),
+            "default_rate": self.known.default_rate(rows),
+            "predicted_rate": self.known.share(self.probability, rows),
         }
 
     def waterfall(self) -> list[Step]:
@@ -153,13 +152,13 @@ class _Decided:
 
 
 def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
-    if not len(past.y):
+    if not len(past.known.y):
         raise UnusableData(f"There is no application to test on. {' '.join(past.notes)}".strip())
     old = _Decided(live, past.X[0], past)
     new = _Decided(proposed, past.X[1], past, old.raw if live.model is proposed.model else None)
     money = _Money(old, new)
     return {
-        "rows": len(past.y),
+        "rows": len(past.known.y),
         "unreadable_rows": past.unreadable,
         "live": _side(old, money),
         "proposed": _side(new, money),
@@ -170,8 +169,8 @@ def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
                 column=column,
                 group=label,
                 count=int(rows.sum()),
-                live=float(old.approved[rows].mean()),
-                proposed=float(new.approved[rows].mean()),
+                live=past.known.share(old.approved, rows) or 0.0,
+                proposed=past.known.share(new.approved, rows) or 0.0,
             )
             for column, groups in past.groups.items()
             for label, rows in groups.items()
@@ -212,7 +211,7 @@ class _Money:
 
     def margins(self, side: _Decided) -> Floats:
         if self._margin is not None or side.grade is None:
-            return np.full(len(side.y), self._margin, np.float64)
+            return np.full(len(side.known.y), self._margin, np.float64)
         rates = [*(grade.rate for grade in side.decider.strategy.grades), None]
         return np.asarray(np.array(rates, np.float64)[side.grade])
 
@@ -224,22 +223,24 @@ def _side(side: _Decided, money: _Money) -> Side:
     earned = amount * money.margins(side)
 
     def total(values: Floats, rows: Bools = approved) -> float | None:
-        return None if np.isnan(added := values[rows].sum()) else float(added)
+        return None if np.isnan(added := values[rows] @ side.known.weight[rows]) else float(added)
 
     def profit(risk: Floats) -> Floats:
         return np.asarray((1 - risk) * earned - risk * lost)
 
-    known = approved & ~np.isnan(side.y)
+    known = approved & ~np.isnan(side.known.y)
     return {
         "version": decider.version.name,
         "model": decider.name,
         "strategy": decider.strategy.id,
-        "shares": {name: float(np.mean(side.decision == at)) for at, name in enumerate(DECISIONS)},
+        "shares": {
+            name: side.known.share(side.decision == at) or 0.0 for at, name in enumerate(DECISIONS)
+        },
         "approved": side.loans(approved),
         "lent": total(amount),
         "expected_loss": total(side.probability * lost),
         "expected_profit": total(profit(side.probability)),
-        "profit": total(profit(side.y), known) if known.any() else None,
+        "profit": total(profit(side.known.y), known) if known.any() else None,
         "grades": [
             GradeFigures(grade=grade.name, **side.loans(approved & (side.grade == at)))
             for at, grade in enumerate(decider.strategy.grades)

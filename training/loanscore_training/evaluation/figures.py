@@ -9,7 +9,7 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.deciding.strategy import Strategy
 from loanscore.registry.summary import Classification, Confusion, Figures
-from loanscore.statistics import Estimate, auc, delong, ks, mcnemar
+from loanscore.statistics import auc, delong, ks, mcnemar, mean
 
 
 @dataclass(frozen=True)
@@ -21,39 +21,45 @@ class PairTest:
     mcnemar_p: float
 
 
-def classification(y: Array, declined: Bools) -> Classification:
-    tn, fp, fn, tp = np.bincount(2 * y + declined, minlength=4).tolist()
+def classification(y: Array, declined: Bools, weight: Floats | None = None) -> Classification:
+    tn, fp, fn, tp = cells = np.bincount(2 * y + declined, weight, 4).tolist()
     return Classification(
-        accuracy=(tp + tn) / len(y),
-        precision=tp / max(tp + fp, 1),
-        recall=tp / max(tp + fn, 1),
-        f1=2 * tp / max(2 * tp + fp + fn, 1),
-        confusion=Confusion(tn, fp, fn, tp),
+        accuracy=(tp + tn) / sum(cells),
+        precision=tp / (tp + fp or 1),
+        recall=tp / (tp + fn or 1),
+        f1=2 * tp / (2 * tp + fp + fn or 1),
+        confusion=Confusion(*map(round, cells)),
     )
 
 
-def figures(y: Array, probability: Floats, strategy: Strategy) -> Figures:
-    area, squares = auc(y, probability), (probability - y) ** 2
-    brier = Estimate(float(squares.mean()), float(squares.std() / len(y) ** 0.5))
+def figures(
+    y: Array, probability: Floats, strategy: Strategy, weight: Floats | None = None
+) -> Figures:
+    area, brier = auc(y, probability, weight), mean((probability - y) ** 2, weight)
     return Figures(
-        **vars(classification(y, strategy.too_risky(probability))),
+        **vars(classification(y, strategy.too_risky(probability), weight)),
         cutoff=strategy.cutoff,
         auc=area.value,
         auc_interval=np.clip(area.interval, 0, 1).tolist(),
         gini=2 * area.value - 1,
-        ks=ks(y, probability)[0],
+        ks=ks(y, probability, weight)[0],
         brier=brier.value,
         brier_interval=np.clip(brier.interval, 0, 1).tolist(),
-        mean_probability=float(probability.mean()),
+        mean_probability=mean(probability, weight).value,
     )
 
 
 def pairwise_tests(
-    y: Array, risks: Mapping[str, Floats], declined: Mapping[str, Bools]
+    y: Array,
+    risks: Mapping[str, Floats],
+    declined: Mapping[str, Bools],
+    weight: Floats | None = None,
 ) -> list[PairTest]:
     tests = []
     for first, second in combinations(risks, 2):
-        gap, p_value = delong(y, risks[first], risks[second])
+        gap, p_value = delong(y, risks[first], risks[second], weight)
         right = [declined[name] == (y == 1) for name in (first, second)]
-        tests.append(PairTest(first, second, gap.value, p_value, mcnemar(*right)))
+        tests.append(
+            PairTest(first, second, gap.value, p_value, mcnemar(right[0], right[1], weight))
+        )
     return tests

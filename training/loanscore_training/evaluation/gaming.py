@@ -14,8 +14,11 @@ _MOST_DECLINES = 1000
 def gaming(run: Run) -> Gaming:
     """Of the champion, on the test rows."""
     X, fields = run.test.loans.X, run.audit.schema.fields
-    X = X[~run.tested.referred & (run.assessor.score(X, run.strategy).decision == DECLINE)]
-    X = X[np.random.default_rng(0).permutation(len(X))[:_MOST_DECLINES]]
+    declined = ~run.tested.referred & (run.assessor.score(X, run.strategy).decision == DECLINE)
+    tried = run.test.loans.take(
+        np.random.default_rng(0).permutation(np.flatnonzero(declined))[:_MOST_DECLINES]
+    )
+    X = tried.X
 
     def approved_with(at: int, values: Floats | float) -> Bools:
         changed = X.copy()
@@ -29,4 +32,4 @@ def gaming(run: Run) -> Gaming:
             worse = ordinary(field, X[:, at]) & (field.direction * (value - X[:, at]) > 0)
             if ordinary(field, np.array([value]))[0]:
                 worsened |= approved_with(at, np.where(worse, value, X[:, at]))
-    return Gaming(len(X), *(float(found.sum() / max(len(X), 1)) for found in (emptied, worsened)))
+    return Gaming(len(X), tried.mean(emptied), tried.mean(worsened))

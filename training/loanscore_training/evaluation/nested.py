@@ -5,13 +5,14 @@ import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import mean, stdev
 
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.registry.summary import Figures
+from loanscore.statistics import or_ones
 from loanscore_training.data.book import Book
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import assign_folds
@@ -50,21 +51,19 @@ def nested_comparison(
     book: Book, *, folds: int, repeats: int, progress: Progress
 ) -> NestedComparison:
     results: dict[str, list[Figures]] = {}
-    first: list[tuple[Array, dict[str, Floats], dict[str, Bools]]] = []
+    first: list[tuple[Array, dict[str, Floats], dict[str, Bools], Floats]] = []
     for repeat in range(repeats):
         fold_of = assign_folds(book.y, book.groups, book.settings.seed + repeat, folds)
         for fold in range(folds):
             progress(f"Repeat {repeat + 1} of {repeats}, fold {fold + 1} of {folds}")
-            held, training = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
-            outer = replace(
-                book, training=training, test_sheet=book.sheet.take(held), test_y=book.y[held]
-            )
-            run = run_book(outer, lambda step: None)
-            y = run.test.loans.y
+            run = run_book(book.tested_on(fold_of == fold), lambda step: None)
+            y, weight = run.test.loans.y, or_ones(run.test.loans.weight, len(run.test.loans))
             for name, risk in run.probabilities.items():
-                results.setdefault(name, []).append(figures(y, risk, run.contenders[name].strategy))
+                results.setdefault(name, []).append(
+                    figures(y, risk, run.contenders[name].strategy, weight)
+                )
             if repeat == 0:  # Later repeats test the same loans again, so they add no evidence.
-                first.append((y, run.probabilities, run.too_risky))
+                first.append((y, run.probabilities, run.too_risky, weight))
     models = {}
     for name, scored in results.items():
         progress(f"Timing {name} alone")
@@ -73,10 +72,13 @@ def nested_comparison(
             for values in zip(*((f.auc, f.brier, f.accuracy, f.f1) for f in scored), strict=True)
         )
         models[name] = NestedFigures(auc, brier, accuracy, f1, *_cost(run, name))
-    y = np.concatenate([part[0] for part in first])
+    y, weight = (
+        np.concatenate([part[0] for part in first]),
+        np.concatenate([part[3] for part in first]),
+    )
     risks = {name: np.concatenate([part[1][name] for part in first]) for name in results}
     declined = {name: np.concatenate([part[2][name] for part in first]) for name in results}
-    return NestedComparison(folds, repeats, models, pairwise_tests(y, risks, declined))
+    return NestedComparison(folds, repeats, models, pairwise_tests(y, risks, declined, weight))
 
 
 def _cost(run: Run, name: str) -> tuple[float, float, float]:

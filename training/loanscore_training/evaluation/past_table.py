@@ -2,20 +2,16 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from loanscore.arrays import Bools, Floats
+from loanscore.arrays import Bools
 from loanscore.deciding.decider import Decider
-from loanscore.names import find_column, match_names
-from loanscore.schema.fields import outcome_key
-from loanscore.tables.cells import Column
+from loanscore.names import match_names
 from loanscore.tables.sheet import Sheet
 from loanscore_training.audit.groups import members
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.data.recognition import recognise
-from loanscore_training.data.target import outcomes
 from loanscore_training.evaluation.backtest import Past
+from loanscore_training.evaluation.known_outcomes import known_outcomes
 
 
 def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) -> Past:
@@ -31,20 +27,11 @@ def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) 
             "The model was trained on a table of this name, so default rates may flatter it."
         )
     X = parsed[0].X[sound], parsed[1].X[sound]
-    y, groups = known_outcomes(proposed, sheet, target)[sound], _groups(sheet, proposed, sound)
-    return Past(X, y, int((~sound).sum()), groups, tuple(notes))
-
-
-def known_outcomes(decider: Decider, sheet: Sheet, target: str | None) -> Floats:
-    """All NaN for a table of applications that have no outcome yet."""
-    summary, names = decider.version.summary, sheet.table.column_names
-    if not target and not match_names([summary.settings["target"]], names):
-        return np.full(len(sheet), np.nan)
-    name = find_column(target or summary.settings["target"], names, "--target")
-    bad, good = (
-        frozenset(map(outcome_key, v)) for v in (summary.outcomes.bad, summary.outcomes.good)
+    y, groups = (
+        known_outcomes(proposed.version, sheet, target=target).take(sound),
+        _groups(sheet, proposed, sound),
     )
-    return outcomes(Column(sheet.table[name]), bad, good)
+    return Past(X, y, int((~sound).sum()), groups, tuple(notes))
 
 
 def _groups(sheet: Sheet, decider: Decider, rows: Bools) -> dict[str, dict[str, Bools]]:

@@ -11,7 +11,7 @@ from loanscore.errors import UnusableData
 from loanscore.schema.fields import CategoryField, category_key
 from loanscore.statistics import auc, delong
 from loanscore.tables.sheet import Sheet
-from loanscore_training.evaluation.past_table import known_outcomes
+from loanscore_training.evaluation.known_outcomes import known_outcomes
 
 
 class VersionFigures(TypedDict):
@@ -49,21 +49,21 @@ def compare_versions(
     scores = [
         d.score(applications.X[sound]) for d, applications in zip((old, new), parsed, strict=True)
     ]
-    y = known_outcomes(new, sheet, target)[sound]
-    closed = ~np.isnan(y)
+    known = known_outcomes(new.version, sheet, target=target).take(sound)
+    y, closed = known.y, ~np.isnan(known.y)
+    weight = known.outcome_weight[closed]
     judged = len(set(y[closed])) == 2
     sides = []
     for decider, scored in zip((old, new), scores, strict=True):
         approved = scored.decision == APPROVE
-        repaid_or_not = y[closed & approved]
         sides.append(
             VersionFigures(
                 version=decider.version.name,
                 model=decider.name,
                 cutoff=decider.strategy.cutoff,
-                approval_rate=float(approved.mean()),
-                auc=auc(y[closed], scored.probability[closed]).value if judged else None,
-                bad_rate=float(repaid_or_not.mean()) if len(repaid_or_not) else None,
+                approval_rate=known.share(approved) or 0.0,
+                auc=auc(y[closed], scored.probability[closed], weight).value if judged else None,
+                bad_rate=known.default_rate(approved),
             )
         )
     before, after = (scored.decision for scored in scores)
@@ -73,7 +73,9 @@ def compare_versions(
         "rows": int(sound.sum()),
         "unreadable_rows": int((~sound).sum()),
         "versions": sides,
-        "delong_p": delong(y[closed], *(s.probability[closed] for s in scores))[1]
+        "delong_p": delong(
+            y[closed], scores[0].probability[closed], scores[1].probability[closed], weight
+        )[1]
         if judged
         else None,
         "flips": [

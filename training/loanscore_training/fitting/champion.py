@@ -1,6 +1,6 @@
 """From fitted recipes to calibrated models with cutoffs, and the champion among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -33,7 +33,7 @@ class Contender:
 
 def contender(name: str, fitted: Fitted, found: Search) -> Contender:
     study, raw = found.study, found.best[name].raw
-    calibration = calibrate(raw, study.y, share=RECIPES[name].share)
+    calibration = calibrate(raw, study.y, study.weight, share=RECIPES[name].share)
     log_odds, probability = calibration.apply(raw)
     reference = reference_rows(study.loans, fitted, study.settings.seed)
     schema, declared = study.loans.schema, study.settings.directions
@@ -41,8 +41,19 @@ def contender(name: str, fitted: Fitted, found: Search) -> Contender:
     keeps = fitted.bound or all(declared.get(name, "free") == "free" for name in scored_names)
     model = Model(fitted.encoding, fitted.scorer, calibration, reference, keeps, fitted.bound)
     scored = _with_referrals(study.held_out_loans, probability, model)
+    scored = replace(scored, arriving=arriving(study.loans, model))
     strategy = Strategy(choose_cutoff(study.settings, scored))
-    return Contender(model, strategy, log_loss(study.y, log_odds), scored)
+    return Contender(model, strategy, log_loss(study.y, log_odds, study.weight), scored)
+
+
+def arriving(loans: Loans, model: Model) -> ScoredLoans | None:
+    """All applicants under a model, if there is a table of them. They have no outcomes."""
+    if not (applicants := loans.applicants):
+        return None
+    X, assessor = applicants.X, Assessor(loans.schema, (), model)
+    risk, unknown = model.probability(X), np.zeros(len(X), np.int64)
+    worst = assessor.worst(assessor.screen.apply(X), risk)
+    return ScoredLoans(Loans(loans.schema, X, unknown, unknown), risk, applicants.referred, worst)
 
 
 def _with_referrals(loans: Loans, probability: Floats, model: Model) -> ScoredLoans:

@@ -9,6 +9,7 @@ from loanscore.arrays import Bools, Floats
 from loanscore.deciding.strategy import REFER, Strategy
 from loanscore.errors import InvalidSetting
 from loanscore.registry.summary import CutoffEffect
+from loanscore.statistics import or_ones
 from loanscore_training.data.loans import Loans
 from loanscore_training.settings import CUTOFF_RULES, Settings
 
@@ -32,6 +33,8 @@ class ScoredLoans:
     referred: Bools
     worst: Floats
     """Each loan's highest probability with one of its gaps filled in."""
+    arriving: "ScoredLoans | None" = None
+    """All applicants. If they are known, approval rates are theirs."""
 
     def approved(self, strategy: Strategy) -> Bools:
         return strategy.approves(self.probability, self.referred, self.worst)
@@ -40,12 +43,12 @@ class ScoredLoans:
         return np.asarray(strategy.decide(self.probability, self.referred, self.worst) == REFER)
 
     def effect(self, strategy: Strategy) -> CutoffEffect:
-        approved, loans = self.approved(strategy), self.loans
+        approved, loans, asking = self.approved(strategy), self.loans, self.arriving or self
         return CutoffEffect(
             strategy.cutoff,
-            float(approved.mean()),
-            float(loans.y[approved].sum() / max(approved.sum(), 1)),
-            0.0 if loans.earnings is None else float(loans.earnings[approved].sum() / len(loans)),
+            asking.loans.mean(asking.approved(strategy)),
+            loans.mean(loans.y, approved),
+            0.0 if loans.earnings is None else loans.mean(loans.earnings * approved),
         )
 
     @cached_property
@@ -53,15 +56,21 @@ class ScoredLoans:
         """The effects of all cutoffs at once, to choose among and to draw."""
         levels, which = np.unique(self.worst, return_inverse=True)
         earnings = 0.0 if self.loans.earnings is None else self.loans.earnings
+        weight, cutoffs = (
+            or_ones(self.loans.weight, len(which)),
+            (levels + np.append(levels[1:], 1)) / 2,
+        )
         approved, defaults, profit = (
-            np.bincount(which, ~self.referred * each).cumsum()
+            np.bincount(which, ~self.referred * weight * each).cumsum()
             for each in (1, self.loans.y, earnings)
         )
+        shares = approved / weight.sum()
+        if asking := self.arriving:
+            shares = np.sort(asking.worst[~asking.referred]).searchsorted(cutoffs) / len(
+                asking.worst
+            )
         return Tradeoff(
-            (levels + np.append(levels[1:], 1)) / 2,
-            approved / len(which),
-            defaults / np.maximum(approved, 1),
-            profit / len(which),
+            cutoffs, shares, defaults / np.maximum(approved, 1e-300), profit / weight.sum()
         )
 
 
@@ -82,9 +91,10 @@ def choose_cutoff(settings: Settings, scored: ScoredLoans) -> float:
     if settings.business:
         return float(curve.cutoff[curve.profit.argmax()])
     # The stand-in declines as many loans as defaulted, or as nearly as ties allow.
-    levels, counts = np.unique(probability, return_counts=True)
-    above = len(probability) - counts.cumsum()
-    at = int(np.abs(above - scored.loans.y.sum()).argmin())
+    levels, which = np.unique(probability, return_inverse=True)
+    weight = or_ones(scored.loans.weight, len(which))
+    above = weight.sum() - np.bincount(which, weight).cumsum()
+    at = int(np.abs(above - weight @ scored.loans.y).argmin())
     return float((levels[at] + np.append(levels, 1)[at + 1]) / 2)
 
 

@@ -19,7 +19,7 @@ def reference_rows(loans: Loans, fitted: Fitted, seed: int) -> Floats:
     histograms match the table's gives steadier reasons than a random one of the same size.
     """
     random, size = np.random.default_rng(seed), fitted.scorer.reference_rows
-    pool = loans.X[random.permutation(len(loans.y))[: _CHOICES * size]]
+    pool = loans.population[random.permutation(len(loans.population))[: _CHOICES * size]]
     if len(pool) <= size:
         return pool
     pool = pool[fitted.scorer.raw(fitted.encoding.apply(pool)).argsort(kind="stable")]

@@ -18,7 +18,7 @@ from loanscore_training.fitting.champion import Contender, choose_champion, cont
 from loanscore_training.fitting.cutoffs import ScoredLoans, require_reachable
 from loanscore_training.fitting.search import Progress, Search, chosen_models, fit_winners, search
 from loanscore_training.recipes import RECIPES
-from loanscore_training.recipes.boosted import Unbound
+from loanscore_training.recipes.boosted import Boosted, Inferred, Unbound, Uninferred
 from loanscore_training.recipes.recipe import Fitted
 from loanscore_training.settings import Settings
 
@@ -49,9 +49,11 @@ class Run:
     def tested(self) -> ScoredLoans:
         """The test rows under the champion."""
         risk, screened = self.probabilities[self.champion], self.test.screened
-        return ScoredLoans(
-            self.test.loans, risk, screened.referred, self.assessor.worst(screened, risk)
+        worst, asking = (
+            self.assessor.worst(screened, risk),
+            self.contenders[self.champion].out_of_fold.arriving,
         )
+        return ScoredLoans(self.test.loans, risk, screened.referred, worst, asking)
 
     @property
     def too_risky(self) -> dict[str, Bools]:
@@ -63,11 +65,16 @@ class Run:
 
 
 def run_training(
-    sheet: Sheet, settings: Settings, *, test: Sheet | None = None, progress: Progress
+    sheet: Sheet,
+    settings: Settings,
+    *,
+    test: Sheet | None = None,
+    applicants: Sheet | None = None,
+    progress: Progress,
 ) -> Run:
     chosen_models(settings)  # A misspelt model is refused before any waiting.
     progress(f"Auditing {len(sheet):,} rows")
-    return run_book(open_book(sheet, settings, test), progress)
+    return run_book(open_book(sheet, settings, test, applicants), progress)
 
 
 def run_book(book: Book, progress: Progress) -> Run:
@@ -76,6 +83,8 @@ def run_book(book: Book, progress: Progress) -> Run:
     test_rows = screened_test_rows(book, audited)  # Now, so that a bad --test costs no waiting.
     if any(audited.loans.directions) and {"boosted", "blend", "scorecard"}.intersection(models):
         models.append(Unbound.name)
+    if audited.loans.applicants:
+        models += [Uninferred.name] + [Inferred.name] * (Boosted.name not in models)
     found, fitted, contenders = fit_models(audited.loans, book.settings, models, progress)
     champion = choose_champion(contenders, book.settings)
     require_reachable(book.settings, contenders[champion].out_of_fold.tradeoff)

@@ -1,7 +1,7 @@
 """Every model is one recipe, listed here after those that it needs."""
 
 from loanscore_training.recipes.blend import Blend
-from loanscore_training.recipes.boosted import Boosted, Smoothed, Unbound
+from loanscore_training.recipes.boosted import Boosted, Inferred, Smoothed, Unbound, Uninferred
 from loanscore_training.recipes.forest import Forest
 from loanscore_training.recipes.hybrid import Hybrid
 from loanscore_training.recipes.knn import Knn, Wfvann
@@ -20,6 +20,8 @@ RECIPES: dict[str, Recipe] = {
         Scorecard,
         Smoothed,
         Unbound,
+        Inferred,
+        Uninferred,
         WideForest,
         Blend,
     )

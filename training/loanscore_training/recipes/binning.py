@@ -1,22 +1,27 @@
 """Cut one input into a few bins of like risk, each with its weight of evidence."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 from scipy.special import logit, xlogy
 from sklearn.isotonic import isotonic_regression
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
+from loanscore.errors import InvalidSetting
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Field, NumberField
+from loanscore.statistics import or_ones
 from loanscore_training.audit.directions import ordinary
+from loanscore_training.data.loans import Loans
 from loanscore_training.recipes.bound_columns import special_borders
 from loanscore_training.recipes.compiling import Tree
+from loanscore_training.settings import Settings
 
-_SMALLEST, _SMALLEST_AT_END = 0.05, 0.02
-"""A bin's least share of the rows. Gaps and codes get a bin however few they are."""
-_LEAST_GAIN = 1.0
-"""In log-likelihood: what a cut must explain to pay for its one parameter."""
+_LEAST_GAIN = 0.2
+"""In log-likelihood: what a cut must explain. The penalty and `_PRIOR` restrain the rest."""
 _PRIOR = 5.0
 """Rows of average risk added to every bin."""
 
@@ -29,18 +34,25 @@ class Binning:
     edges: Floats
     groups: Array | None
     evidence: Floats
-    loans: Array
 
     def bins(self, values: Floats) -> Array:
         return _bins(values, self.edges, self.groups)
 
+    @property
+    def declared(self) -> list[float] | list[list[str]]:
+        """As `[fields]` would give these bins."""
+        field = self.field
+        if not isinstance(field, CategoryField) or self.groups is None:
+            return np.setdiff1d(self.edges, special_borders(field)).tolist()  # type: ignore[no-any-return]
+        groups = [np.flatnonzero(self.groups == at).tolist() for at in range(len(self.edges) + 1)]
+        return [list(map(field.code_label, codes)) for codes in groups]
+
     def labels(self) -> list[str]:
         field = self.field
         if isinstance(field, CategoryField) and self.groups is not None:
-            members = [
-                np.flatnonzero(self.groups == at).tolist() for at in range(len(self.edges) + 1)
+            return [", ".join(labels) for labels in cast("list[list[str]]", self.declared)] + [
+                "(empty)"
             ]
-            return [", ".join(map(field.code_label, codes)) for codes in members] + ["(empty)"]
         codes = field.codes if isinstance(field, NumberField) else ()
         named = {
             int(self.bins(np.array([code]))[0]): field.code_label(code)
@@ -48,8 +60,7 @@ class Binning:
             if isinstance(field, NumberField)
         }
         unit = " months" * isinstance(field, DateField)
-        cuts = np.setdiff1d(self.edges, special_borders(field))
-        edges = [f"{round(edge, 4) if abs(edge) >= 1 else edge:,.10g}{unit}" for edge in cuts]
+        edges = [f"{edge:,}".removesuffix(".0") + unit for edge in self.declared]
         between = [f"over {low}, up to {high}" for low, high in pairwise(edges)]
         ranges = iter(
             [f"up to {edges[0]}", *between, f"over {edges[-1]}"] if edges else ["any value"]
@@ -79,33 +90,75 @@ class Binning:
         )
 
 
-def bin_column(field: Field, values: Floats, y: Array, most: int) -> Binning:
-    present, rate, groups = ~np.isnan(values), y.mean(), None
-    if isinstance(field, CategoryField) and not field.direction:
-        codes = values[present].astype(int)
-        loans = np.bincount(codes, minlength=field.levels)
-        defaults = np.bincount(codes, y[present], minlength=field.levels)
+def bin_column(loans: Loans, column: int, most: int, settings: Settings) -> Binning:
+    field, values, y = loans.schema.fields[column], loans.X[:, column], loans.y
+    weight, rate, groups = or_ones(loans.fit_weight, len(y)), loans.mean(y), None
+    declared = settings.fields[field.name].bins if field.name in settings.fields else None
+
+    def best_edges(values: Floats, rows: Bools, direction: int) -> Floats:
+        least = settings.scorecard.least_bin
+        return _best_edges(values[rows], y[rows], weight[rows], most, direction, least)
+
+    if isinstance(field, CategoryField) and declared is not None:
+        groups = _declared_groups(field, declared)
+        edges = np.arange(groups.max(), dtype=np.float64)
+        cuts = edges[: groups[: field.ordered].max(initial=0)]
+    elif isinstance(field, CategoryField) and not field.direction:
+        present, codes = ~np.isnan(values), np.nan_to_num(values).astype(int)
+        sizes, defaults = (np.bincount(codes, weight * present * k, field.levels) for k in (1, y))
         ranks = (
-            ((defaults + 6 * _PRIOR * rate) / (loans + 6 * _PRIOR)).argsort(kind="stable").argsort()
+            ((defaults + 6 * _PRIOR * rate) / (sizes + 6 * _PRIOR)).argsort(kind="stable").argsort()
         )
-        edges = cuts = _best_edges(ranks[codes].astype(float), y[present], most, 0)
+        edges = cuts = best_edges(ranks[codes].astype(float), present, 0)
         groups = np.searchsorted(edges, ranks)
     else:
-        usual = ordinary(field, values)
-        cuts = _best_edges(values[usual], y[usual], most, field.direction)
+        if declared is None:
+            cuts = best_edges(values, ordinary(field, values), field.direction)
+        else:
+            cuts = _declared_edges(field, declared)
         edges = np.union1d(cuts, special_borders(field))
         if isinstance(field, CategoryField):
             groups = np.searchsorted(edges, np.arange(field.levels))
-    bins = _bins(values, edges, groups)
-    loans = np.bincount(bins, minlength=len(edges) + 2)
-    rates = (np.bincount(bins, y, minlength=len(loans)) + _PRIOR * rate) / (loans + _PRIOR)
+    bins, count = _bins(values, edges, groups), len(edges) + 2
+    outcomes = np.bincount(2 * bins + y, weight, 2 * count).reshape(-1, 2)
+    rates = (outcomes[:, 1] + _PRIOR * rate) / (sizes := outcomes.sum(axis=1) + _PRIOR)
     if field.direction and len(cuts):  # The prior pulls small bins further, and may reorder them.
         first = int(np.searchsorted(edges, cuts[0]))
         ordered = slice(first, first + len(cuts) + 1)
         rates[ordered] = isotonic_regression(
-            rates[ordered], sample_weight=loans[ordered] + _PRIOR, increasing=field.direction > 0
+            rates[ordered], sample_weight=sizes[ordered], increasing=field.direction > 0
         )
-    return Binning(field, edges, groups, logit(rates) - logit(rate), loans)
+    return Binning(field, edges, groups, logit(rates) - logit(rate))
+
+
+def _declared_edges(field: Field, declared: Sequence[object]) -> Floats:
+    if not all(isinstance(edge, float) for edge in declared):
+        raise InvalidSetting(f"fields.{field.name}.bins: it holds numbers, so give their edges.")
+    edges, codes = np.unique(np.array(declared, np.float64)), np.array(getattr(field, "codes", ()))
+    # A code has a bin of its own, so no edge may lie beyond one.
+    low = getattr(field, "low", 0.0)
+    above, below = codes[codes < low].max(initial=-np.inf), codes[codes > low].min(initial=np.inf)
+    return np.asarray(edges[(edges > above) & (edges < np.nextafter(below, -np.inf))])
+
+
+def _declared_groups(field: CategoryField, declared: Sequence[object]) -> Array:
+    """Each code's bin. Categories that no list names share one more."""
+    groups, place = np.full(field.levels, len(declared)), f"fields.{field.name}.bins"
+    for at, labels in enumerate(declared):
+        if not isinstance(labels, tuple):
+            raise InvalidSetting(
+                f'{place}: it holds categories, so give lists: [["a"], ["b", "c"]].'
+            )
+        for label in labels:
+            code = len(field.categories) if label == "(rare)" else field.parse(label)
+            if NEW_CATEGORY < code < field.levels:
+                groups[int(code)] = at
+    if field.direction:  # The bins of the ordered categories come first, and in their order.
+        order = list(dict.fromkeys(groups.tolist()))
+        groups = np.array([order.index(group) for group in groups])
+        if (np.diff(groups[: field.ordered]) < 0).any():
+            raise InvalidSetting(f"{place}: it has a direction, so a bin may join only neighbours.")
+    return np.asarray(np.unique(groups, return_inverse=True)[1])
 
 
 def _bins(values: Floats, edges: Floats, groups: Array | None) -> Array:
@@ -114,7 +167,9 @@ def _bins(values: Floats, edges: Floats, groups: Array | None) -> Array:
     return np.where(np.isnan(values), len(edges) + 1, bins)
 
 
-def _best_edges(values: Floats, y: Array, most: int, direction: int) -> Floats:
+def _best_edges(
+    values: Floats, y: Array, weight: Floats, most: int, direction: int, least: float
+) -> Floats:
     """Make the cut that explains most, again and again, among the column's fiftieths.
 
     Under a direction, it cuts only where the default rate steps that way.
@@ -123,15 +178,18 @@ def _best_edges(values: Floats, y: Array, most: int, direction: int) -> Floats:
         return values
     marks = np.unique(np.quantile(values, np.linspace(0, 1, 51), method="lower"))
     which = np.searchsorted(marks, values)
-    loans, defaults = (np.pad(np.bincount(which, w).cumsum(), (1, 0)) for w in (None, y))
+    counts, loans, defaults = (
+        np.pad(np.bincount(which, w).cumsum(), (1, 0)) for w in (None, weight, weight * y)
+    )
 
     def fit(start: Array | int, end: Array | int) -> Floats:
         rows, bad = loans[end] - loans[start], defaults[end] - defaults[start]
-        return np.asarray(xlogy(bad, bad / rows) + xlogy(rows - bad, 1 - bad / rows))
+        return np.asarray(
+            xlogy(bad, bad / rows) + xlogy(good := np.maximum(rows - bad, 0), good / rows)
+        )
 
     def large_enough(start: Array | int, end: Array | int) -> Bools:
-        share = np.where((start == 0) | (end == len(marks)), _SMALLEST_AT_END, _SMALLEST)
-        return np.asarray(loans[end] - loans[start] >= np.maximum(share * len(values), 15))
+        return np.asarray(counts[end] - counts[start] >= max(least * len(values), 15))
 
     bounds, places = [0, len(marks)], np.arange(1, len(marks))
     if direction:
@@ -149,4 +207,16 @@ def _best_edges(values: Floats, y: Array, most: int, direction: int) -> Floats:
         if not offers or max(offers)[0] < _LEAST_GAIN:
             break
         bounds = sorted([*bounds, int(max(offers)[1])])
-    return np.asarray(marks[np.array(bounds[1:-1], dtype=int) - 1])
+    return np.array([_round_edge(marks[at - 1], values[which == at].min()) for at in bounds[1:-1]])
+
+
+def _round_edge(last: float, following: float) -> float:
+    """The number with the fewest digits that parts the rows just as `last` does."""
+    for digits in range(-12, 16):
+        if (
+            last
+            <= (edge := round(math.ceil(last * 10.0**digits - 1e-9) / 10.0**digits, digits))
+            < following
+        ):
+            return float(edge) + 0.0
+    return float(last)

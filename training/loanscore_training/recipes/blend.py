@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from loanscore.arrays import Array, Floats
-from loanscore.statistics import log_loss
+from loanscore.statistics import log_loss, or_ones
 from loanscore_training.fitting.calibration import logistic_fit
 from loanscore_training.recipes.compiling import compile_trees
 from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial
@@ -32,17 +32,20 @@ class Blend(Recipe):
         names = [name for name in self.needs if name in best]
         raws = np.column_stack([best[name].raw for name in names])
         # Each part is first put on the scale of log-odds, so that equal weights mean an equal say.
-        slopes = np.array([logistic_fit(raw[:, None], study.y, penalty=1e-3)[1] for raw in raws.T])
+        y, weight = study.y, or_ones(study.weight, len(study.y))
+        slopes = np.array(
+            [logistic_fit(raw[:, None], y, weight, penalty=1e-3)[1] for raw in raws.T]
+        )
         parts = raws * slopes
         # The blend's own out-of-fold figure must not come from weights fitted on the same rows.
         raw, fifths = np.empty(len(parts)), np.array_split(np.arange(len(parts)), 5)
         for fifth in fifths:
-            weights = _weigh(np.delete(parts, fifth, axis=0), np.delete(study.y, fifth))
+            weights = _weigh(*(np.delete(each, fifth, axis=0) for each in (parts, y, weight)))
             raw[fifth] = weights[0] + parts[fifth] @ weights[1:]
-        intercept, *shares = _weigh(parts, study.y)
+        intercept, *shares = _weigh(parts, y, weight)
         chosen = {n: float(w) for n, w in zip(names, shares * slopes, strict=True) if w > 0}
         params = chosen or {"boosted": 1e-6}
-        return [Trial(params, "log loss", log_loss(study.y, raw), raw - intercept)]
+        return [Trial(params, "log loss", log_loss(y, raw, weight), raw - intercept)]
 
     def parts(self, trial: Trial) -> tuple[str, ...]:
         return tuple(trial.params)
@@ -59,10 +62,12 @@ class Blend(Recipe):
         return Fitted(study.loans.encoding, scorer, bound)
 
 
-def _weigh(parts: Floats, y: Array) -> Floats:
+def _weigh(parts: Floats, y: Array, weight: Floats) -> Floats:
     """An intercept, then a weight for each part."""
-    weights = logistic_fit(parts, y, penalty=_PULL, prior=1 / parts.shape[1])
+    weights = logistic_fit(parts, y, weight, penalty=_PULL, prior=1 / parts.shape[1])
     kept = np.concatenate([[True], weights[1:] >= _LEAST_SHARE * weights[1:].sum()])
     weights[~kept] = 0
-    weights[kept] = logistic_fit(parts[:, kept[1:]], y, penalty=_PULL, prior=1 / kept[1:].sum())
+    weights[kept] = logistic_fit(
+        parts[:, kept[1:]], y, weight, penalty=_PULL, prior=1 / kept[1:].sum()
+    )
     return weights

@@ -8,7 +8,6 @@ import numpy as np
 from joblib import cpu_count
 
 from loanscore.arrays import Floats
-from loanscore.statistics import log_loss
 from loanscore_training.data.loans import Loans
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.bound_columns import BoundColumns
@@ -33,6 +32,7 @@ class Boosted(Recipe):
     name = "boosted"
     share = False
     bound: ClassVar[bool] = True
+    infers: ClassVar[bool] = True
     style: ClassVar[Params] = {}
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
@@ -58,7 +58,7 @@ class Boosted(Recipe):
         calls = [
             (*fold, columns, self._parameters(study, params, columns) | threads)
             for params in candidates
-            for fold in study.folds
+            for fold in (study.inferred_folds if self.infers else study.folds)
         ]
         results = iter(in_parallel(_until_no_better, calls))
         trials = []
@@ -73,13 +73,11 @@ class Boosted(Recipe):
                 for b, (_, held) in zip(boosters, study.folds, strict=True)
             ]
             raw = np.concatenate(in_parallel(_predict, folds))
-            trials.append(
-                Trial(params | {"rounds": rounds}, "log loss", log_loss(study.y, raw), raw)
-            )
+            trials.append(study.by_loss(params | {"rounds": rounds}, raw))
         return trials
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
-        loans, params = study.loans, best[self.name].params
+        loans, params = study.inferred if self.infers else study.loans, best[self.name].params
         columns = BoundColumns(loans, bound=self.bound)
         parameters, data = self._parameters(study, params, columns), _dataset(loans, columns)
         # The final fit has a quarter more rows than a fold had, which supports more rounds.
@@ -128,6 +126,20 @@ class Unbound(Boosted):
     served = bound = False
 
 
+class Inferred(Boosted):
+    """Stands in for `boosted` beside `Uninferred`, in a run that does not serve it."""
+
+    name = "inferred"
+    served = False
+
+
+class Uninferred(Boosted):
+    """Boosted trees on the loans alone. They show what reject inference changes."""
+
+    name = "uninferred"
+    served = infers = False
+
+
 def _learning_rate(rows: int) -> float:
     """A larger table gets a higher rate, or the number of rounds would grow with it too."""
     usual = float(np.clip(0.02 * (rows / 1000) ** 0.3, 0.02, 0.07))
@@ -135,7 +147,9 @@ def _learning_rate(rows: int) -> float:
 
 
 def _dataset(loans: Loans, columns: BoundColumns) -> lightgbm.Dataset:
-    return lightgbm.Dataset(columns.of(loans), loans.y, categorical_feature=columns.categorical)
+    return lightgbm.Dataset(
+        columns.of(loans), loans.y, weight=loans.fit_weight, categorical_feature=columns.categorical
+    )
 
 
 def _until_no_better(
@@ -146,7 +160,7 @@ def _until_no_better(
         parameters,
         data,
         min(_MOST_ROUNDS, round(_LONGEST_PATH / parameters["learning_rate"])),
-        valid_sets=[data.create_valid(columns.of(held), held.y)],
+        valid_sets=[data.create_valid(columns.of(held), held.y, weight=held.weight)],
         callbacks=[
             lightgbm.record_evaluation(curves),
             lightgbm.early_stopping(_PATIENCE, verbose=False),

@@ -10,11 +10,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import ParameterSampler
 
 from loanscore.arrays import Array, Floats
+from loanscore.registry.summary import CardInput
 from loanscore.scoring.encoding import Encoding
 from loanscore.scoring.scorer import Scorer
-from loanscore.statistics import auc
+from loanscore.statistics import auc, log_loss
 from loanscore_training.data.loans import Loans
 from loanscore_training.recipes.compiling import Tree
+from loanscore_training.recipes.rejects import with_rejects
 from loanscore_training.settings import Settings
 
 Params = dict[str, Any]
@@ -66,6 +68,15 @@ class Study:
         return [(self.loans.take(~mask), self.loans.take(mask)) for mask in held]
 
     @cached_property
+    def inferred_folds(self) -> list[tuple[Loans, Loans]]:
+        """For models that take weights: with stand-ins for any rejected applicants."""
+        return [(with_rejects(fit, self.settings.reject_odds), held) for fit, held in self.folds]
+
+    @cached_property
+    def inferred(self) -> Loans:
+        return with_rejects(self.loans, self.settings.reject_odds)
+
+    @cached_property
     def held_out(self) -> Array:
         """The held-out rows, fold after fold, as every out-of-fold prediction is ordered."""
         return np.concatenate([np.flatnonzero(self.fold_of == f) for f in range(self.fold_count)])
@@ -78,16 +89,23 @@ class Study:
     def y(self) -> Array:
         return self.held_out_loans.y
 
+    @property
+    def weight(self) -> Floats | None:
+        return self.held_out_loans.weight
+
+    def by_loss(self, params: Params, log_odds: Floats) -> "Trial":
+        return Trial(params, "log loss", log_loss(self.y, log_odds, self.weight), log_odds)
+
     def split(self, values: Array) -> list[Array]:
         return np.split(values, np.cumsum([len(held.y) for _, held in self.folds])[:-1])
 
     def trial(self, params: Params, raw: Floats) -> "Trial":
         """Score as `GridSearchCV` does: the mean of the folds' figures."""
-        pairs = zip(self.split(self.y), self.split(raw), strict=True)
+        pairs = zip((held for _, held in self.folds), self.split(raw), strict=True)
         if self.settings.metric == "accuracy":
-            figures = [np.mean((part > 0.5) == y) for y, part in pairs]
+            figures = [held.mean((part > 0.5) == held.y) for held, part in pairs]
         else:
-            figures = [auc(y, part).value for y, part in pairs]
+            figures = [auc(held.y, part, held.weight).value for held, part in pairs]
         return Trial(params, self.settings.metric, float(np.mean(figures)), raw)
 
 
@@ -104,14 +122,6 @@ class Trial:
         return -self.score if self.metric == "log loss" else self.score
 
 
-@dataclass(frozen=True)
-class CardLine:
-    input: str
-    bin: str
-    loans: int
-    raw: float
-
-
 @dataclass(frozen=True, eq=False)
 class Fitted:
     encoding: Encoding
@@ -124,7 +134,7 @@ class Fitted:
     """What `scorer` was compiled from, if it is a sum of trees on all the inputs."""
     library: Any = None
     """The fitting library's own model, which is the oracle for `scorer`."""
-    card: tuple[CardLine, ...] = ()
+    card: tuple[CardInput, ...] = ()
     """A scorecard's bins."""
 
 

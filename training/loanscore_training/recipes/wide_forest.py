@@ -79,13 +79,15 @@ class WideForest(Recipe):
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        calls = [(*fold, _least_leaf(study), study.settings.seed) for fold in study.folds]
+        calls = [(*fold, _least_leaf(study), study.settings.seed) for fold in study.inferred_folds]
         raw = np.concatenate(in_parallel(_held_out, calls))
-        loss = log_loss(study.y, calibrate(raw, study.y, share=True).apply(raw)[0])
+        loss = log_loss(
+            study.y, calibrate(raw, study.y, study.weight, share=True).apply(raw)[0], study.weight
+        )
         return [Trial(candidates[0], "log loss", loss, raw)]
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
-        loans = study.loans
+        loans = study.inferred
         forest = _grow(loans, _least_leaf(study), study.settings.seed)
         trees = tuple(forest.trees())
         scorer = compile_trees(trees, len(loans.columns))
@@ -118,7 +120,7 @@ def _grow(loans: Loans, least_leaf: int, seed: int) -> RankedForest:
         forest.set_params(bootstrap=True, max_samples=MOST_DRAWS)
     ranked = RankedForest(marks, loans.categorical, forest)
     with parallel_config("threading", n_jobs=-1):
-        forest.fit(ranked.ranks(loans.scored), loans.y)
+        forest.fit(ranked.ranks(loans.scored), loans.y, loans.fit_weight)
     return ranked
 
 

@@ -86,4 +86,5 @@ def dependence(run: Run, decider: Decider, name: str) -> Dependence:
 
 
 def _sample(run: Run, rows: int) -> Floats:
-    return run.test.loans.X[np.random.default_rng(0).permutation(len(run.test.loans.X))[:rows]]
+    X = run.test.loans.population
+    return X[np.random.default_rng(0).permutation(len(X))[:rows]]

@@ -59,7 +59,9 @@ def _thinned(*series: Floats) -> list[Floats]:
     return [values[keep] for values in series]
 
 
-def model_curves(y: Array, risks: Mapping[str, Floats], champion: str) -> list[Markup]:
+def model_curves(
+    y: Array, risks: Mapping[str, Floats], champion: str, weight: Floats
+) -> list[Markup]:
     """ROC, precision against recall, and calibration by tenths."""
     size = (3.1, 2.9)
     roc = _axes("Good loans declined", "Defaults declined", size, shares="xy")
@@ -69,16 +71,19 @@ def model_curves(y: Array, risks: Mapping[str, Floats], champion: str) -> list[M
         risk = risks[name]
         style: dict[str, Any] = {"color": COLOURS[name], "lw": 2 if name == champion else 1}
         which = np.unique(-risk, return_inverse=True)[1]
-        bad, rows = np.bincount(which, y).cumsum(), np.bincount(which).cumsum()
+        bad, rows = np.bincount(which, weight * y).cumsum(), np.bincount(which, weight).cumsum()
         good = rows - bad
         roc.plot(*_thinned(np.append(0, good / good[-1]), np.append(0, bad / bad[-1])), **style)
         precision.plot(*_thinned(bad / bad[-1], bad / rows), **style)
         tenths = np.unique(
             np.quantile(risk, np.arange(1, 10) / 10).searchsorted(risk), return_inverse=True
         )[1]
-        counts = np.bincount(tenths)
+        counts = np.bincount(tenths, weight)
         calibration.plot(
-            np.bincount(tenths, risk) / counts, np.bincount(tenths, y) / counts, marker=".", **style
+            np.bincount(tenths, weight * risk) / counts,
+            np.bincount(tenths, weight * y) / counts,
+            marker=".",
+            **style,
         )
     for axes in (roc, calibration):
         axes.axline((0, 0), slope=1, color="#aaa", lw=0.8, ls=":")

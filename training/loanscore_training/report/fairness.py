@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
-from loanscore.statistics import auc, wilson
+from loanscore.statistics import auc, effective_size, mean, or_ones, wilson
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
 from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
-from loanscore_training.data.book import values_in
+from loanscore_training.data.applied import values_in
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.fitting.run import Run
 
@@ -27,8 +27,8 @@ class Group:
     approval_rate: float
     interval: tuple[float, float]
     auc: float | None
-    predicted: float
-    observed: float
+    predicted: float | None
+    observed: float | None
 
     @property
     def too_small(self) -> bool:
@@ -63,32 +63,49 @@ def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness
     parts = run.contenders[run.champion].out_of_fold, run.tested
     y = np.concatenate([part.loans.y for part in parts])
     risk = np.concatenate([part.probability for part in parts])
+    weight = np.concatenate([or_ones(part.loans.weight, len(part.loans)) for part in parts])
     approved = np.concatenate([part.approved(run.strategy) for part in parts])
-    dated = _judged(run, run.book.columns[run.book.loan_date]) if run.book.loan_date else None
-    parted = members(_judged(run, column), dated, vocabulary)
-    groups = [
-        Group(
-            label,
-            int(rows.sum()),
-            float(approved[rows].mean()),
-            wilson(int(approved[rows].sum()), int(rows.sum())),
-            auc(y[rows], risk[rows]).value if 0 < y[rows].sum() < rows.sum() else None,
-            float(risk[rows].mean()),
-            float(y[rows].mean()),
+    name, loan_date = column.field.name, run.book.loan_date
+    # Approval rates are those of all applicants, where their table has this column.
+    asking = run.tested.arriving if name in run.book.applied else None
+    more = len(asking.loans) if asking else 0
+    dated = _judged(run, run.book.columns[loan_date], more) if loan_date else None
+    parted = members(_judged(run, column, more), dated, vocabulary)
+    counted, applied = weight, slice(len(y))
+    if asking:
+        approved, counted, applied = (
+            asking.approved(run.strategy),
+            np.ones(more),
+            slice(len(y), None),
         )
-        for label, rows in parted.items()
-        if rows.any()
-    ]
+    groups = []
+    for label, everyone in parted.items():
+        if (own := everyone[applied]).any():
+            rows, rate = everyone[: len(y)], mean(approved[own], counted[own]).value
+            size, mixed = effective_size(counted[own]), 0 < y[rows].sum() < rows.sum()
+            groups.append(
+                Group(
+                    label,
+                    int(own.sum()),
+                    rate,
+                    wilson(rate * size, size),
+                    auc(y[rows], risk[rows], weight[rows]).value if mixed else None,
+                    mean(risk[rows], weight[rows]).value if rows.any() else None,
+                    mean(y[rows], weight[rows]).value if rows.any() else None,
+                )
+            )
     X = np.concatenate([part.loans.X for part in parts])
-    return Fairness(column.field.name, groups, _stand_ins(run, column.field.name, X, parted))
+    lent_to = {label: rows[: len(y)] for label, rows in parted.items()}
+    return Fairness(name, groups, _stand_ins(run, name, X, lent_to))
 
 
-def _judged(run: Run, column: Recognised) -> Recognised:
-    """A column with the values of the out-of-fold rows, and then of the test rows."""
+def _judged(run: Run, column: Recognised, applicants: int) -> Recognised:
+    """A column with the values of the out-of-fold rows, the test rows and so many applicants."""
     tested = values_in(run.test.sheet, column)
     tested = np.full(len(run.test.loans), np.nan) if tested is None else tested
     held_out = column.values[run.audit.rows[run.search.study.held_out]]
-    return replace(column, values=np.concatenate([held_out, tested]))
+    applied = run.book.applied.get(column.field.name, np.full(applicants, np.nan))[:applicants]
+    return replace(column, values=np.concatenate([held_out, tested, applied]))
 
 
 def _stand_ins(run: Run, name: str, X: Floats, groups: dict[str, Bools]) -> list[tuple[str, float]]:

@@ -10,15 +10,15 @@ from loanscore.arrays import Array
 from loanscore.deciding.decider import Decider
 from loanscore.registry.summary import CutoffEffect
 from loanscore.registry.version import Version
-from loanscore.schema.dates import iso_date
+from loanscore.statistics import mean, or_ones
 from loanscore_training.evaluation.figures import pairwise_tests
 from loanscore_training.fitting.cutoffs import other_choices
 from loanscore_training.fitting.run import Run
-from loanscore_training.recipes.recipe import CardLine
 from loanscore_training.report import charts
 from loanscore_training.report.behaviour import dependence, importance, reason_agreement
 from loanscore_training.report.fairness import fairness
 from loanscore_training.report.verdict import strength, worries
+from loanscore_training.report.vintages import by_period, vintages
 from loanscore_training.settings import Business
 
 
@@ -44,12 +44,14 @@ def render_report(run: Run, version: Version) -> str:
         strength=strength(version.summary.models[run.champion].auc),
         worries=worries(run, version, groups, agreements),
         colours=charts.COLOURS,
-        curves=charts.model_curves(y, run.probabilities, run.champion),
-        pairs=pairwise_tests(y, run.probabilities, run.too_risky),
+        curves=charts.model_curves(
+            y, run.probabilities, run.champion, or_ones(run.test.loans.weight, len(y))
+        ),
+        pairs=pairwise_tests(y, run.probabilities, run.too_risky, run.test.loans.weight),
         search=run.search,
         balance=np.bincount(run.search.study.loans.y).tolist(),
         papers=_papers_steps(run),
-        card=_card(run, version),
+        vintages=vintages(run.book),
         bands=_bands(
             y, np.rint(version.scale.points(champion.score(run.test.loans.X).log_odds)), run
         ),
@@ -95,40 +97,26 @@ def _papers_steps(run: Run) -> _PapersSteps | None:
     return _PapersSteps(information, np.bincount(whole.y).tolist())
 
 
-def _card(run: Run, version: Version) -> list[tuple[CardLine, float]]:
-    """Each line with its points, which add up to the scorecard's own calibrated score."""
-    if "scorecard" not in version.models:
-        return []
-    card, calibration = run.fitted["scorecard"].card, version.models["scorecard"].calibration
-    each = version.scale.points(calibration.intercept) / len({line.input for line in card})
-    return [(line, each + version.scale.factor * calibration.slope * line.raw) for line in card]
-
-
 def _bands(y: Array, scores: Array, run: Run) -> list[_DefaultRate]:
     width = max(round(run.book.settings.scale.doubling), 1)
     lows, risk = scores // width * width, run.probabilities[run.champion]
     bands = {f"{low:.0f} to {low + width - 1:.0f}": lows == low for low in np.unique(lows)}
     return [
-        _DefaultRate(label, int(rows.sum()), y[rows].mean(), risk[rows].mean())
+        _DefaultRate(
+            label, int(rows.sum()), run.test.loans.mean(y, rows), run.test.loans.mean(risk, rows)
+        )
         for label, rows in bands.items()
     ]
 
 
 def _periods(run: Run) -> list[_DefaultRate]:
-    """The whole book by quarter, or by year if it spans more than five."""
-    if not run.book.loan_date:
+    book = run.book
+    if not book.loan_date or book.vintages:
         return []
-    days = run.book.columns[run.book.loan_date].values
-    y, days = run.book.y[~np.isnan(days)], days[~np.isnan(days)]
-    levels, which = np.unique(days, return_inverse=True)
-    yearly = np.ptp(levels) > 5 * 365
-    names = [
-        d[:4] if yearly else f"{d[:4]} Q{(int(d[5:7]) + 2) // 3}" for d in map(iso_date, levels)
-    ]
-    labels = np.array(names)[which]
+    weight = or_ones(book.weight, len(book.y))
     return [
-        _DefaultRate(label, int((labels == label).sum()), y[labels == label].mean())
-        for label in sorted(set(names))
+        _DefaultRate(label, int(rows.sum()), mean(book.y[rows], weight[rows]).value)
+        for label, rows in by_period(book.columns[book.loan_date].values).items()
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from loanscore.registry.summary import ModelSummary
 from loanscore.registry.version import Version
+from loanscore.statistics import mean
 from loanscore_training.fitting.run import Run
 from loanscore_training.report.behaviour import Agreement
 from loanscore_training.report.fairness import FOUR_FIFTHS, STRONG, Fairness
@@ -35,7 +36,7 @@ def worries(
 
 def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[str]:
     summary, y = version.summary, run.test.loans.y
-    figures, rate = summary.models[run.champion], float(y.mean())
+    figures, rate = summary.models[run.champion], summary.test_default_rate
     if summary.rejection:
         yield summary.rejection
     if summary.gaming and summary.gaming.by_emptying >= 0.03:
@@ -45,7 +46,7 @@ def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[
     if y.sum() < 100:
         yield f"The test rows hold only {y.sum()} defaults, so every figure here is rough."
     if abs(figures.mean_probability - rate) > max(
-        0.1 * rate, 2 * math.sqrt(rate * (1 - rate) / len(y))
+        0.1 * rate, 2 * mean(y, run.test.loans.weight).error
     ):
         yield (
             f"It predicted that {figures.mean_probability:.1%} of the test rows would default, "
