@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import loanscore
@@ -150,10 +149,11 @@ def test_no_reason_runs_against_a_direction(version, later, model):
 
 
 def test_a_scorecards_points_run_one_way_over_bins_of_some_size():
-    card = pd.DataFrame(run_on(small_book(), only=["scorecard"]).fitted["scorecard"].card)
+    card = loanscore.train(small_book(), TARGET, search="none", only="scorecard").scorecard
     income = card[(card.input == "income") & (card.bin != "(empty)")]
-    assert (np.diff(income.raw) < 0).all()
-    assert income.loans[1:-1].min() >= 0.05 * income.loans.sum()
+    assert (np.diff(income.points) >= 0).all()
+    assert income.points.nunique() > 3
+    assert income.loans.min() >= 0.02 * income.loans.sum()
 
 
 @pytest.mark.parametrize("model", [*BOUND, "knn"])

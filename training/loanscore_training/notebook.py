@@ -85,7 +85,7 @@ def train(
     if options.pop("no_joblib", False):
         options["joblib"] = False
     options.pop("fresh", None)  # Nothing is inherited here in any case.
-    listed = {n: list(v) if isinstance(v, pd.Index | set) else v for n, v in options.items()}
+    listed = {name: _plain(value) for name, value in options.items()}
     try:
         settings = Settings.of(listed, Path(config).expanduser() if config else None)
         held, asking = (None if t is None else _source(t, settings) for t in (test, applications))
@@ -96,6 +96,11 @@ def train(
         if isinstance(error.args[0], str):
             error.args = (re.sub(r"(?<![\w'-])--([a-z][a-z-]+) ?", _as_keyword, error.args[0]),)
         raise
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and pandas' numbers and lists, as Python's."""
+    return list(value) if isinstance(value, set) else getattr(value, "tolist", lambda: value)()
 
 
 def _as_keyword(option: re.Match[str]) -> str:

@@ -9,6 +9,7 @@ import loanscore
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
 from loanscore_training.data.simulation import TARGET
+from loanscore_training.data.sources import Sources
 from loanscore_training.pipeline import train
 from loanscore_training.report.fairness import fairness
 from loanscore_training.settings import Settings
@@ -25,10 +26,11 @@ def test_the_report_is_self_contained_and_opens_with_the_verdict(trained):
 def test_the_scorecards_printed_points_add_up_to_its_score(book, tmp_path):
     trained = train_on(book, tmp_path / "models", only=["scorecard"], inputs=["home", "term"])
     page = (trained.path / "report.html").read_text().split("The scorecard's points")[1]
-    points = dict(re.findall(r'long">([^<]+)</td><td>[\d,]+</td><td>([-\d.]+)', page))
+    points = dict(re.findall(r'long">([^<]+)</td>(?:<td>[^<]*</td>){3}<td>([-\d]+)', page))
     rent = next(value for label, value in points.items() if "rent" in label)
+    longest = next(value for label, value in points.items() if label.startswith("over"))
     answer = loanscore.load(trained.path).predict({"home": "rent", "term": 60})
-    assert float(rent) + float(points["over 36"]) == pytest.approx(answer["score"], abs=0.6)
+    assert int(rent) + int(longest) == answer["score"]
 
 
 def test_fairness_figures_match_a_plain_count_and_leave_no_group_out(book):
@@ -83,7 +85,7 @@ def test_the_verdict_counts_approvals_as_the_service_would(book, fresh, tmp_path
     """A referral is no approval, on any page of the report."""
     held = fresh.assign(home=np.where(fresh.index % 4, fresh.home, "castle"))
     settings = Settings(target=TARGET, only=["scorecard"], search="none")
-    trained = train(from_frame(book), settings, test=from_frame(held))
+    trained = train(Sources(from_frame(book), from_frame(held)), settings)
     assert not list(tmp_path.iterdir())
     served = loanscore.load(trained.save(Registry(tmp_path)).folder).score(held).decision
     assert not Registry(tmp_path).promotions().live

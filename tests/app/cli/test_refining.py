@@ -1,0 +1,90 @@
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import loanscore as library
+from loanscore.registry.loading import load_from_registry
+from loanscore_training.data.simulation import TARGET
+from tests.books import small_book, train_on
+from tests.running import Server, loanscore
+
+QUICK = ["--search", "none", "--only", "scorecard"]
+
+
+def printed(*arguments, **settings):
+    return json.loads(loanscore(*arguments, "--json", **settings).stdout)
+
+
+@pytest.fixture
+def models(tmp_path):
+    train_on(small_book(3000), tmp_path / "models", id=None, only=["boosted", "scorecard"])
+    return tmp_path / "models"
+
+
+def test_recalibration_moves_the_level_and_keeps_the_ranking(models, tmp_path):
+    recent = small_book(3000, extra=0.8, seed=5)
+    recent.to_csv(tmp_path / "recent.csv", index=False)
+    made = printed("recalibrate", tmp_path / "recent.csv", models=models)
+    old, new = library.load(models), library.load(made["path"])
+    assert old.name != new.name
+    for model in ("boosted", "scorecard"):
+        before, after = (version.score(recent, model=model).probability for version in (old, new))
+        assert before.mean() < 0.75 * recent[TARGET].mean()
+        assert after.mean() == pytest.approx(recent[TARGET].mean(), rel=0.03)
+        assert (np.diff(after.to_numpy()[before.argsort()]) > -1e-12).all()
+
+
+def test_the_log_recalibrates_and_its_export_trains(models, tmp_path):
+    recent = small_book(1500, extra=0.8, seed=5).rename_axis("id").reset_index()
+    with Server(models, horizon_days=0) as server:
+        csv = {"headers": {"Content-Type": "text/csv"}}
+        server.post("/predict/batch", content=recent.to_csv(index=False), **csv)
+        server.post("/outcomes", content=recent[["id", TARGET]].to_csv(index=False), **csv)
+        made = json.loads(server.run("recalibrate", "--json").stdout)
+        server.run("log", "export", "-o", tmp_path / "log.csv")
+    assert made["after"] == pytest.approx(recent[TARGET].mean(), rel=0.05)
+    trained = printed("train", tmp_path / "log.csv", "--target", TARGET, *QUICK, models=models)
+    assert set(trained["inputs"]) == {"income", "amount", "utilisation", "home"}
+
+
+def test_frozen_bins_stay_for_next_month(models, tmp_path):
+    small_book(seed=6).to_csv(tmp_path / "next.csv", index=False)
+    made = printed(
+        "train", tmp_path / "next.csv", "--target", TARGET, *QUICK, "--freeze-bins", models=models
+    )
+    old, new = (
+        {part.input: part.bins for part in load_version(path).summary.scorecard}
+        for path in (models, Path(made["path"]))
+    )
+    assert len(shared := old.keys() & new.keys()) >= 3
+    assert all(old[name] == new[name] for name in shared)
+
+
+def test_alternatives_finds_a_planted_proxy_and_says_how_to_train_without_it(tmp_path):
+    random = np.random.default_rng(7)
+    woman = random.random(8000) < 0.5
+    book = small_book(8000, extra=0.7 * woman).assign(
+        sex=np.where(woman, "F", "M"),
+        shop_visits=(woman * 4 + random.normal(9, 1.5, 8000)).round(1),
+    )
+    book.to_csv(tmp_path / "book.csv", index=False)
+    found = printed(
+        "alternatives", tmp_path / "book.csv", "--target", TARGET, models=tmp_path / "m"
+    )
+    assert found["chosen"]["dropped"] == ["shop_visits"]
+    assert found["confirmation"]["confirmed"]
+    trained = printed(
+        *shlex.split(found["command"])[1:],
+        *QUICK[:2],
+        "--only",
+        found["chosen"]["model"],
+        models=tmp_path / "m",
+    )
+    assert not {"sex", "shop_visits"} & set(trained["inputs"])
+
+
+def load_version(path):
+    return load_from_registry(path).version
