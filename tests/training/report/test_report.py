@@ -25,7 +25,7 @@ def test_the_report_is_self_contained_and_opens_with_the_verdict(trained):
 
 def test_the_scorecards_printed_points_add_up_to_its_score(book, tmp_path):
     trained = train_on(book, tmp_path / "models", only=["scorecard"], inputs=["home", "term"])
-    page = (trained.path / "report.html").read_text().split("The scorecard's points")[1]
+    page = (trained.path / "report.html").read_text().split("<h3>The scorecard</h3>")[1]
     points = dict(re.findall(r'long">([^<]+)</td>(?:<td>[^<]*</td>){3}<td>([-\d]+)', page))
     rent = next(value for label, value in points.items() if "rent" in label)
     longest = next(value for label, value in points.items() if label.startswith("over"))
