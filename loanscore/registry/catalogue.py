@@ -20,7 +20,9 @@ class ListedVersion(TypedDict, total=False):
     training_rows: int
     champion: str
     auc: float
+    """The champion's."""
     models: list[str]
+    aucs: dict[str, float]
     simulated: bool
 
 
@@ -60,5 +62,6 @@ def _listed(folder: Path, *, live: bool) -> ListedVersion:
         "champion": champion,
         "auc": summary["models"][champion]["auc"],
         "models": list(summary["models"]),
+        "aucs": {name: figures["auc"] for name, figures in summary["models"].items()},
         "simulated": summary["simulated"],
     }

@@ -81,9 +81,12 @@ def read_stream(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[
             from loanscore.tables.parquet import read_parquet
 
             yield from read_parquet(file, source, options)
+        elif kind == "workbook" and limited:
+            from loanscore.tables.confined_workbook import read_confined
+
+            yield from without_clutter(iter([read_confined(file, source, options)]), options)
         elif kind and limited:
-            what = "a workbook" if kind == "workbook" else "a SAS or Stata file"
-            raise UnreadableTable(f"{source} is {what}. Send it as CSV or Parquet.")
+            raise UnreadableTable(f"{source} is a SAS or Stata file. Send it as CSV or Parquet.")
         elif kind == "workbook":
             from loanscore.tables.workbooks import read_workbook
 

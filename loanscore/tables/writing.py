@@ -3,6 +3,7 @@
 import gzip
 import json
 from collections.abc import Collection, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import IO, Literal, cast
 
@@ -11,16 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from loanscore.errors import InvalidSetting
+from loanscore.errors import InvalidSetting, LimitExceeded
 from loanscore.files import replacing
 from loanscore.tables.cells import edge_bytes
 
-Format = Literal["csv", "tsv", "parquet", "jsonl"]
+Format = Literal["csv", "tsv", "parquet", "jsonl", "xlsx"]
 _FORMATS: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "tsv",
     ".parquet": "parquet",
     ".jsonl": "jsonl",
+    ".xlsx": "xlsx",
 }
 _MAY_START_FORMULA = np.isin(np.arange(256), list(b"=+-@\t\r "))
 
@@ -42,6 +44,8 @@ def write_table(blocks: Iterable[pa.Table], path: Path, nested: Collection[str] 
 def write_stream(
     blocks: Iterable[pa.Table], file: IO[bytes], form: Format, nested: Collection[str] = ()
 ) -> None:
+    if form == "xlsx":
+        return _write_workbook(blocks, file)
     writer = None
     for block in blocks:
         if form == "jsonl":
@@ -60,6 +64,26 @@ def write_stream(
         writer.write_table(block)
     if writer:
         writer.close()
+    return None
+
+
+def _write_workbook(blocks: Iterable[pa.Table], file: IO[bytes]) -> None:
+    """Text is stored as text, so an id keeps its zeros and nothing is a formula."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet, line = book.add_worksheet(), 0
+        sheet.freeze_panes(1, 0)
+        for block in blocks:
+            rows = zip(*(column.to_pylist() for column in block.columns), strict=True)
+            for row in chain([] if line else [block.column_names], rows):
+                for place, cell in enumerate(row):
+                    put = sheet.write_string if isinstance(cell, str) else sheet.write
+                    if put(line, place, cell):
+                        raise LimitExceeded(
+                            f"Row {line + 1:,} is more than a workbook can hold. Ask for CSV."
+                        )
+                line += 1
 
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:

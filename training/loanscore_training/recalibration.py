@@ -11,6 +11,7 @@ from markupsafe import Markup
 from scipy.special import expit, logit
 
 from loanscore.arrays import Floats
+from loanscore.deciding.known import Known
 from loanscore.deciding.screen import Screen
 from loanscore.errors import UnusableData
 from loanscore.registry.manifest import verified
@@ -21,7 +22,6 @@ from loanscore.registry.version import Version
 from loanscore.scoring.calibration import Calibration
 from loanscore_training.data.book import require_enough
 from loanscore_training.evaluation.figures import figures
-from loanscore_training.evaluation.known_outcomes import Known
 from loanscore_training.fitting.calibration import logistic_fit
 from loanscore_training.pipeline import new_name
 

@@ -70,7 +70,8 @@ def _openapi(request: Request) -> Response:
         schema = service_of(request).served.live.schema if request.scope["caller"] else None
     document = request.app.openapi()
     schemas = document["components"]["schemas"] | {
-        "Application": openapi.application_schema(schema)
+        "Application": openapi.application_schema(schema),
+        "ApplicationTable": openapi.table_schema(schema.example() if schema else {}),
     }
     bearer = {"key": {"type": "http", "scheme": "bearer"}}
     components = {"schemas": schemas, "securitySchemes": bearer}

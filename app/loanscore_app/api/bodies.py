@@ -25,6 +25,7 @@ from loanscore_app.settings import comma_separated
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 TSV = "text/tab-separated-values"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 FORMS = {
     JSON: "json",
     CSV: "csv",
@@ -33,11 +34,13 @@ FORMS = {
     PARQUET: "parquet",
     "application/x-parquet": "parquet",
     "application/parquet": "parquet",
+    XLSX: "xlsx",
 }
-READING = ("decimal", "dates", "encoding", "ragged", "columns")
+READING = ("decimal", "dates", "encoding", "ragged", "columns", "sheet")
 """The query parameters that say how to read a table."""
 _Result = TypeVar("_Result")
 _SOURCE = "The body"
+_PACKED = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SMALL, _CELL_BYTES = 2048, 100
 
 
@@ -60,7 +63,7 @@ def media_type(request: Request, *, tables: bool) -> str:
     sent: str = request.scope["header"](b"content-type", b"").decode("latin-1")
     kind = sent.partition(";")[0].strip().lower() or JSON
     if kind != JSON and not (tables and kind in FORMS):
-        allowed = f"{JSON}, {CSV} or {PARQUET}" if tables else JSON
+        allowed = f"{JSON}, {CSV}, {PARQUET} or {XLSX}" if tables else JSON
         raise UnsupportedType(f"Content-Type is {quoted(kind)}. Send {allowed}.")
     return kind
 
@@ -84,11 +87,7 @@ async def in_turn(request: Request, work: Callable[[bytes], _Result]) -> _Result
     service.batches.require_room()
     limit = service.settings.max_batch_bytes
     body = await read_body(request, limit)
-    packed = (
-        request.scope["header"](b"content-encoding")
-        or body[:2] == b"\x1f\x8b"
-        or body[:4] == b"PAR1"
-    )
+    packed = request.scope["header"](b"content-encoding") or body.startswith(_PACKED)
     # Parsed, a body takes many times its size. So only small ones are worked on side by side.
     alone = bool(packed) or len(body) > limit / 8
     with service.batches:

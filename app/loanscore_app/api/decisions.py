@@ -131,7 +131,7 @@ def replay(request: Request, decision_id: str) -> Response:
 async def outcomes(request: Request) -> Response:
     """Report which loans defaulted. A repeat counts once, and a correction replaces it."""
     kind = bodies.media_type(request, tables=True)
-    bodies.require_known(request, *bodies.READING)
+    bodies.require_known(request, "trial", *bodies.READING)
     return json_reply(await bodies.in_turn(request, partial(_store, request, kind)))
 
 
@@ -155,10 +155,10 @@ def _with_decider(request: Request, action: str, decision_id: str) -> tuple[look
 
 def _store(request: Request, kind: str, body: bytes) -> Recorded:
     service = service_of(request)
-    schema = service.served.live.schema
+    schema, trial = service.served.live.schema, bodies.flag(request, "trial")
     if kind == bodies.JSON:
         rows = [_outcome(schema, item) for item in bodies.parse_array(request, body)]
-        return store_outcomes(service.database, rows, UNKNOWN_NOTATION)
+        return store_outcomes(service.database, rows, UNKNOWN_NOTATION, trial=trial)
     sheet = joined(list(bodies.parse_sheets(request, body, _OUTCOME_COLUMNS)))
     found = match_names(_OUTCOME_COLUMNS, sheet.table.column_names)
     ids, faults = schema.sheet_ids(sheet)
@@ -171,7 +171,7 @@ def _store(request: Request, kind: str, body: bytes) -> Recorded:
     date, notation = DateField(name="observed_at"), UNKNOWN_NOTATION
     if date.name in found:
         notation = TableNotation([(date, sheet.column(found[date.name]))], sheet.notation).of(date)
-    return store_outcomes(service.database, rows, notation)
+    return store_outcomes(service.database, rows, notation, trial=trial)
 
 
 def _outcome(schema: Schema, item: object) -> object:

@@ -1,20 +1,24 @@
 """The shapes of requests and replies, for the OpenAPI document. Handlers do not build these."""
 
+import csv
+import io
 from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
 from loanscore.deciding.decisions import FIELDS
+from loanscore.registry.catalogue import Catalogue
 from loanscore.schema.applications import Inputs
 from loanscore.schema.fields import CategoryField, DateField
 from loanscore.schema.identifiers import Identifier
 from loanscore.schema.schema import Schema
-from loanscore_app.api.bodies import CSV, JSON, PARQUET
+from loanscore_app.api.bodies import CSV, JSON, PARQUET, XLSX
 from loanscore_app.api.problems import PROBLEM
 from loanscore_app.log.outcomes import Recorded
 from loanscore_app.log.reviews import Review, Ruling
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
+from loanscore_app.service.served_models import Answering
 
 Json = dict[str, Any]
 """A piece of the OpenAPI document."""
@@ -65,6 +69,11 @@ class Monitoring(Overview):
     traffic: list[RouteTraffic]
 
 
+class Versions(Catalogue):
+    answering: Answering | None
+    fault: str | None
+
+
 class LiveInputs(BaseModel):
     version: str
     model: str
@@ -88,17 +97,24 @@ PROBLEMS: dict[int | str, Json] = {
         (503, "No model is live, or the log is down."),
     )
 }
-_TABLES = {CSV: {"schema": _TEXT}, PARQUET: {"schema": _TEXT | {"format": "binary"}}}
+_FILES = {kind: {"schema": _TEXT | {"format": "binary"}} for kind in (PARQUET, XLSX)}
+_TABLES = {CSV: {"schema": _TEXT}, **_FILES}
+_OUTCOME = {"id": "EXAMPLE-1", "defaulted": False, "observed_at": "2026-12-31"}
 
 
 def _parameter(name: str, schema: Json, about: str, place: str = "query") -> Json:
     return {"name": name, "in": place, "schema": schema, "description": about}
 
 
+def _trial(about: str) -> Json:
+    """The example fills the form at /docs, so that trying a route out changes nothing."""
+    return _parameter("trial", _FLAG, about) | {"example": True}
+
+
 _CHOICES = [
     _parameter("model", _TEXT, "Another model than the live one. The answer is a trial."),
     _parameter("version", _TEXT, "Another version than the live one. The answer is a trial."),
-    _parameter("trial", _FLAG, "Keep the answer out of the monitoring."),
+    _trial("Keep the answer out of the monitoring."),
     _parameter(
         "Idempotency-Key",
         _TEXT,
@@ -114,6 +130,7 @@ _READING = [
     _parameter("ragged", _TEXT | {"enum": ["pad", "skip"]}, "For rows with too few cells."),
     _parameter("encoding", _TEXT, "If Content-Type has no charset, and the guess is wrong."),
     _parameter("columns", _TEXT, "Comma-separated names, for a table with no header."),
+    _parameter("sheet", _TEXT, "Which of a workbook's sheets."),
 ]
 
 
@@ -136,18 +153,27 @@ def batch() -> Json:
         *_READING,
     ]
     reply = list[Answer | BadRow]  # type: ignore[valid-type]
-    route = _route(reply, parameters, {"type": "array", "items": _APPLICATION}, _TABLES)
+    tables = {CSV: {"schema": {"$ref": "#/components/schemas/ApplicationTable"}}, **_FILES}
+    route = _route(reply, parameters, {"type": "array", "items": _APPLICATION}, tables)
     return route | {"responses": {200: {"content": _TABLES}}}
 
 
 def review() -> Json:
-    return _route(LoggedDecision, [], Ruling.model_json_schema(), {})
+    example = {"decision": "approve", "why": "Income verified from bank statements"}
+    return _route(LoggedDecision, [], Ruling.model_json_schema() | {"examples": [example]}, {})
 
 
 def outcomes() -> Json:
     fields = {"decision_id": _TEXT, "id": _TEXT, "defaulted": _FLAG, "observed_at": _TEXT}
     item = {"type": "object", "required": ["defaulted"], "properties": fields}
-    return _route(Recorded, _READING, {"type": "array", "items": item}, _TABLES)
+    parameters = [_trial("Only check that the rows can be read. Nothing is stored."), *_READING]
+    body = {"type": "array", "items": item, "examples": [[_OUTCOME]]}
+    return _route(Recorded, parameters, body, {CSV: {"schema": table_schema(_OUTCOME)}, **_FILES})
+
+
+def table_schema(example: Inputs) -> Json:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([example, example.values()])
+    return _TEXT | {"examples": [text.getvalue()]}
 
 
 def application_schema(schema: Schema | None) -> Json:

@@ -1,16 +1,25 @@
 """Routes that say how the service and its models are doing."""
 
+from datetime import datetime
+
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from loanscore.deciding.backtest import Backtest
 from loanscore.errors import LoanscoreError
-from loanscore.registry.catalogue import Catalogue, catalogue
+from loanscore.registry.catalogue import catalogue
 from loanscore.registry.manifest import verified
 from loanscore.registry.summary import Metrics
 from loanscore_app.api import openapi
-from loanscore_app.api.bodies import json_reply, page_reply, service_of
+from loanscore_app.api.bodies import json_reply, page_reply, require_known, service_of
 from loanscore_app.api.routes import ANYONE, METRICS, READ, Access, Routes
+from loanscore_app.log.accesses import note_access
+from loanscore_app.log.entries import DAY, now, time_span
+from loanscore_app.monitoring.distributions import input_distribution, score_distribution
+from loanscore_app.monitoring.drift import periods_of
 from loanscore_app.monitoring.exposition import CONTENT_TYPE, exposition, prefers_text
+from loanscore_app.monitoring.figures import Distribution
+from loanscore_app.monitoring.recent_backtest import recent_backtest
 
 routes = Routes("Operations")
 
@@ -52,10 +61,28 @@ def monitoring(request: Request) -> Response:
     return json_reply({**service.overview(), "traffic": service.traffic.summary()})
 
 
-@routes.get("/versions", READ, response_model=Catalogue)
+@routes.get("/monitoring/distribution", READ, response_model=Distribution)
+def distribution(
+    request: Request, input: str | None = None, version: str | None = None
+) -> Response:
+    """An input's spread in training and in each period. With no `input`, the scores'."""
+    require_known(request, "input", "version")
+    service = service_of(request)
+    decider = service.served.decider(version, None)
+    name, model = decider.version.name, None if input else decider.name
+    with service.database.reading() as connection:
+        periods = periods_of(connection, name, model, service.settings.period, now() // DAY)
+    if input:
+        return json_reply(input_distribution(decider.version, input, periods))
+    return json_reply(score_distribution(decider, periods))
+
+
+@routes.get("/versions", READ, response_model=openapi.Versions)
 def versions(request: Request) -> Response:
-    """Every version, what is live, and who changed it, when and why."""
-    return json_reply(catalogue(service_of(request).registry))
+    """Every version, what was put live and by whom, and what is really `answering`."""
+    service = service_of(request)
+    served = {"answering": service.served.answering(), "fault": service.served.fault}
+    return json_reply({**catalogue(service.registry), **served})
 
 
 @routes.get("/versions/{version}/report", READ, response_class=HTMLResponse)
@@ -86,3 +113,20 @@ async def strategy(request: Request) -> Response:
     """The strategy that is answering, with its `id`."""
     live = service_of(request).served.live.strategy
     return json_reply({"id": live.id, **live.content})
+
+
+@routes.get("/strategy/backtest", READ, response_model=Backtest)
+async def backtest(request: Request, since: datetime | None = None) -> Response:
+    """The live strategy on up to 50,000 logged applications. `proposed` is the shadow, if any."""
+    require_known(request, "since")
+    service, who = service_of(request), request.scope["caller"].name
+    live, start = service.served.live, max(time_span(since, None)[0], 0)
+
+    def run() -> Backtest:
+        found = recent_backtest(service.database, live, service.served.shadow or live, start)
+        read = {"what": live.strategy.id, "request_id": request.scope["request_id"]}
+        note_access(service.database, who, "backtest", count=found["rows"], **read)
+        return found
+
+    with service.batches:
+        return json_reply(await service.batches.run(run))

@@ -11,7 +11,7 @@ from loanscore_app.cli import options as o
 from loanscore_app.cli.output import figure, say, say_json, table
 
 if TYPE_CHECKING:
-    from loanscore_training.evaluation.backtest import Backtest, Share, Side
+    from loanscore.deciding.backtest import Backtest, Share, Side
 
 
 @o.shared_options
@@ -30,11 +30,11 @@ def backtest(
     json: o.Json = False,
 ) -> None:
     """Run a strategy on past applications, beside the live one."""
+    from loanscore.deciding.backtest import backtest as run
     from loanscore.registry.loading import load_from_registry
-    from loanscore_app.cli.logged_past import past_in_log
     from loanscore_app.log.lookup import between
+    from loanscore_app.log.past import past_in_log
     from loanscore_training.data.sources import read_loans
-    from loanscore_training.evaluation.backtest import backtest as run
     from loanscore_training.evaluation.past_table import past_in
 
     loaded = load_from_registry(models)

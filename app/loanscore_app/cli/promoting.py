@@ -27,18 +27,13 @@ def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
         say(f"{models} holds no version. Run: loanscore train TABLE --target COLUMN")
     else:
         deployed = (("shadow", known["shadow"]), ("live", known["live"]))
-        roles = {deployment["version"]: role for role, deployment in deployed if deployment}
-        rows = [
-            (
-                v["version"],
-                roles.get(v["version"], ""),
-                v.get("error") or v["table"],
-                v.get("champion", ""),
-                figure(v.get("auc"), ".3f"),
-            )
-            for v in known["versions"]
-        ]
-        table("Versions", ("Version", "Role", "Table", "Champion", "Test AUC"), rows, texts=4)
+        roles = {d["version"]: (role, d["model"]) for role, d in deployed if d}
+        rows = []
+        for v in known["versions"]:
+            role, model = roles.get(v["version"], ("", v.get("champion", "")))
+            auc = figure(v.get("aucs", {}).get(model), ".3f")
+            rows.append((v["version"], role, v.get("error") or v["table"], model, auc))
+        table("Versions", ("Version", "Role", "Table", "Model", "Test AUC"), rows, texts=4)
         keys = ("at", "by", "action", "version", "model", "strategy", "why")
         changes = [
             (*(str(change.get(key) or "") for key in keys), figure(change["cutoff"], ".3f"))

@@ -84,7 +84,7 @@ def show_trained(version: "Version", folder: Path) -> None:
     cutoff = summary.models[champion].cutoff
     advice = "; it is a stand-in, so choose yours with --cutoff" * summary.cutoff_is_stand_in
     table(
-        f"Cutoffs, out of fold (* is in force{advice})",
+        f"Cutoffs, out of fold (* is this version's own{advice})",
         ("Cutoff", "Approved", "Bad rate"),
         [
             (

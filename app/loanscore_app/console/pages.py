@@ -13,7 +13,7 @@ from loanscore_app.api.routes import PAGE, Routes
 routes = Routes("Pages")
 _STATIC = Path(__file__).with_name("static")
 _POLICY = (
-    "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-src blob:; "
+    "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
     "frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 )
 

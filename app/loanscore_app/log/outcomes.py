@@ -42,10 +42,12 @@ class _Report:
     """The start of that day, or 0 if none was given."""
 
 
-def store_outcomes(database: Database, rows: Sequence[object], notation: Notation) -> Recorded:
+def store_outcomes(
+    database: Database, rows: Sequence[object], notation: Notation, *, trial: bool = False
+) -> Recorded:
     """A row that cannot be read or matched is listed, and spoils no other.
 
-    A row is an object, or the error that its reader found in it.
+    A row is an object, or the error that its reader found in it. A trial only reads them.
     """
     reports, errors = [], {}
     for at, row in enumerate(rows):
@@ -53,13 +55,13 @@ def store_outcomes(database: Database, rows: Sequence[object], notation: Notatio
             reports.append(_read(at, row, notation))
         except ValueError as error:
             errors[at] = str(error)
-    matched = list(_matched(database, reports))
+    matched = [] if trial else list(_matched(database, reports))
     for start in range(0, len(matched), _PAGE):
         with database.writing() as connection:
             errors |= _store(database, connection, matched[start : start + _PAGE])
     errors |= _withdraw_erased(database, matched)
     rejected = [Rejected(row=row, error=errors[row]) for row in sorted(errors)]
-    return {"recorded": len(rows) - len(rejected), "rejected": rejected}
+    return {"recorded": 0 if trial else len(rows) - len(rejected), "rejected": rejected}
 
 
 def outcomes_of(database: Database, decision_ids: Sequence[str]) -> dict[str, int]:

@@ -74,7 +74,8 @@ def period_drift(live: Decider, period: Period) -> PeriodDrift:
     return {
         "start": iso_date(period.start),
         **shares(period.decided),
-        "score": _judged(_tested_scores(live), period, len(names)),
+        "judged": period.decided.total() >= LEAST_ROWS,
+        "score": _judged(tested_scores(live), period, len(names)),
         "inputs": {
             name: _judged(version.baseline.counts[at], period, at)
             for at, name in enumerate(names)
@@ -83,7 +84,7 @@ def period_drift(live: Decider, period: Period) -> PeriodDrift:
     }
 
 
-def _tested_scores(live: Decider) -> Array:
+def tested_scores(live: Decider) -> Array:
     baseline = live.version.baseline
     tested = baseline.expected(live.name).reshape(-1, 1).copy()
     return np.asarray(count_bins(tested, baseline.score_edges(live.name))[0])
@@ -117,7 +118,7 @@ def _alarmed(expected: Array, periods: list[Period], at: int) -> list[Period]:
 
 
 def score_alarms(live: Decider, periods: list[Period]) -> list[Alarm]:
-    expected, at = _tested_scores(live), len(live.version.schema.names)
+    expected, at = tested_scores(live), len(live.version.schema.names)
     if not (run := _alarmed(expected, periods, at)):
         return []
     moved = score_movement(live, expected, run[0].bins[at], run[0].sums[at])

@@ -33,8 +33,25 @@ class Drift(TypedDict):
 
 class PeriodDrift(DecisionCounts):
     start: str
+    judged: bool
+    """False while it has too few decisions for its PSIs to mean anything."""
     score: Drift
     inputs: dict[str, Drift]
+
+
+class PeriodShares(TypedDict):
+    start: str
+    decisions: int
+    shares: list[float]
+    movement: str
+
+
+class Distribution(TypedDict):
+    """Each list of shares has one for each of `bins`."""
+
+    bins: list[str]
+    training: list[float]
+    periods: list[PeriodShares]
 
 
 class DefaultRate(TypedDict):
@@ -56,6 +73,7 @@ class PeriodRate(DefaultRate):
 
 class Ranking(TypedDict):
     auc: float | None
+    auc_interval: list[float] | None
     test_auc: float | None
     auc_p: float | None
     auc_alarm: bool

@@ -22,6 +22,15 @@ class Movement(NamedTuple):
     share: bool = False
     unit: str = ""
 
+    def in_words(self) -> str:
+        before, now = (
+            f"{value:.0%}" if self.share else _figure(value) for value in (self.before, self.now)
+        )
+        if before == now:
+            return f"{self.measure} is {now}{self.unit}, as in training"
+        way = "risen" if self.now > self.before else "fallen"
+        return f"{self.measure} has {way} from {before} in training to {now}{self.unit}"
+
     def alarm(
         self,
         kind: Literal["input_drift", "score_drift"],
@@ -30,23 +39,16 @@ class Movement(NamedTuple):
         since: int,
         drift: Drift,
     ) -> Alarm:
-        up = self.now > self.before
-        before, now = (
-            f"{value:.0%}" if self.share else _figure(value) for value in (self.before, self.now)
-        )
         detail = (
-            f"{subject}: its {self.measure} has {'risen' if up else 'fallen'} from {before} in "
-            "training "
-            f"to {now}{self.unit}, since {iso_date(since)}. PSI is {drift['psi']:.2f} against a "
-            "limit of "
-            f"{drift['limit']:.2f}, under version {version}."
+            f"{subject}: its {self.in_words()}, since {iso_date(since)}. PSI is "
+            f"{drift['psi']:.2f} against a limit of {drift['limit']:.2f}, under version {version}."
         )
         return {
             "kind": kind,
             "subject": subject,
             "version": version,
             "detail": detail,
-            "direction": "up" if up else "down",
+            "direction": "up" if self.now > self.before else "down",
             "measure": self.measure,
             "before": self.before,
             "now": self.now,
@@ -58,6 +60,11 @@ def _figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def categories_in(field: CategoryField, edges: Floats, place: int) -> str:
+    codes = np.flatnonzero(np.searchsorted(edges, np.arange(field.levels)) == place).tolist()
+    return ", ".join(map(field.code_label, codes[:3])) + " and others" * (len(codes) > 3)
+
+
 def input_movement(version: Version, at: int, bins: Array, sums: Floats) -> Movement:
     """The mean, unless it is the gaps or the categories that have changed."""
     field, trained = version.schema.fields[at], version.baseline.counts[at]
@@ -67,12 +74,7 @@ def input_movement(version: Version, at: int, bins: Array, sums: Floats) -> Move
         unknown = " and unknown categories" * isinstance(field, CategoryField)
         return Movement(f"share of gaps{unknown}", before[-1], now[-1], share=True)
     if isinstance(field, CategoryField):
-        codes = np.flatnonzero(
-            np.searchsorted(version.baseline.edges[at], np.arange(field.levels)) == moved
-        )
-        labels = ", ".join(map(field.code_label, codes[:3].tolist())) + " and others" * (
-            len(codes) > 3
-        )
+        labels = categories_in(field, version.baseline.edges[at], moved)
         return Movement(f"share of {labels or 'gaps'}", before[moved], now[moved], share=True)
     if not sums[0]:
         return _share_above(version.baseline.edges[at], before, now)

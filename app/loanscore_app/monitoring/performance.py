@@ -76,13 +76,21 @@ def _ranking(
     rows: Floats, baseline: Callable[[str], Baseline], version: str, model: str
 ) -> Ranking:
     """The live AUC, beside that of the test rows which the same cutoff would have approved."""
-    ranking: Ranking = {"auc": None, "test_auc": None, "auc_p": None, "auc_alarm": False}
+    ranking: Ranking = {
+        "auc": None,
+        "auc_interval": None,
+        "test_auc": None,
+        "auc_p": None,
+        "auc_alarm": False,
+    }
     _, loans, bad, _, cutoffs = rows[np.argsort(-rows[:, 0])].T
     good = loans - bad
     if not bad.any() or not good.any():
         return ranking
     live = auc_of_counts(bad, good)
     ranking["auc"] = live.value
+    if min(bad.sum(), good.sum()) >= _LEAST_DEFAULTS:
+        ranking["auc_interval"] = np.clip(live.interval, 0, 1).tolist()
     try:
         test = baseline(version)
     except LoanscoreError:

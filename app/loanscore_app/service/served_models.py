@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from typing_extensions import TypedDict
+
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.reasons import Reasons, Wording, misspelt_inputs
 from loanscore.deciding.strategy import Strategy
@@ -22,6 +24,14 @@ from loanscore_app.process_log import logger
 
 _POLL_SECONDS = 0.1
 _RETRY_POLLS = 20
+
+
+class Answering(TypedDict):
+    version: str
+    model: str
+    cutoff: float
+    strategy: str
+    auc: float
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,19 @@ class ServedModels:
     @property
     def shadow(self) -> Decider | None:
         return self._ready.shadow if self._ready else None
+
+    def answering(self) -> Answering | None:
+        """It differs from what the registry calls live when that could not be loaded."""
+        if not self._ready:
+            return None
+        live = self._ready.live
+        return {
+            "version": live.version.name,
+            "model": live.name,
+            "cutoff": live.strategy.cutoff,
+            "strategy": live.strategy.id,
+            "auc": live.version.summary.models[live.name].auc,
+        }
 
     def decider(
         self, version: str | None, model: str | None, strategy: Strategy | None = None

@@ -1,10 +1,8 @@
 """The outcomes in a table that a stored version is tried on."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from loanscore.arrays import Array, Bools, Floats
+from loanscore.deciding.known import Known
 from loanscore.names import find_column, match_names
 from loanscore.registry.version import Version
 from loanscore.schema.fields import outcome_key
@@ -12,29 +10,6 @@ from loanscore.statistics import or_ones
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.observation import observe
 from loanscore_training.settings import Settings
-
-
-class Known(NamedTuple):
-    """A table's outcomes, read as the version's own training table was."""
-
-    y: Floats
-    """NaN where there is none."""
-    weight: Floats
-    """Among all the rows."""
-    outcome_weight: Floats
-    """Among those with an outcome, and 0 for the others."""
-
-    def take(self, rows: Bools) -> "Known":
-        return Known(*(part[rows] for part in self))
-
-    def share(self, values: Array, rows: Bools | bool = True) -> float | None:
-        """The mean among some rows, or None if there are none."""
-        total = (weight := self.weight * rows).sum()
-        return float(weight @ values / total) if total else None
-
-    def default_rate(self, rows: Bools) -> float | None:
-        total = (weight := self.outcome_weight * rows).sum()
-        return float(weight @ (self.y == 1) / total) if total else None
 
 
 def known_outcomes(version: Version, sheet: Sheet, **told: object) -> Known:

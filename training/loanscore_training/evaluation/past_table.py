@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from loanscore.arrays import Bools
+from loanscore.deciding.backtest import Past
 from loanscore.deciding.decider import Decider
 from loanscore.names import match_names
 from loanscore.tables.sheet import Sheet
@@ -10,7 +11,6 @@ from loanscore_training.audit.groups import members
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.data.recognition import recognise
-from loanscore_training.evaluation.backtest import Past
 from loanscore_training.evaluation.known_outcomes import known_outcomes
 
 

@@ -109,7 +109,7 @@ def require_reachable(settings: Settings, curve: Tradeoff) -> None:
 
 
 def other_choices(scored: ScoredLoans, strategy: Strategy) -> list[Strategy]:
-    """The strategy in force, among cutoffs that approve round shares of applications."""
+    """The trained strategy, among cutoffs that approve round shares of applications."""
     curve = scored.tradeoff
     others = [np.abs(curve.approval_rate - share).argmin() for share in (0.5, 0.7, 0.8, 0.9, 0.95)]
     cutoffs = sorted({strategy.cutoff, *curve.cutoff[others].tolist()})

@@ -1,5 +1,5 @@
-// One explained decision: its verdict, its reasons and the waterfall of its points.
-import { badge, card, h, percent, shown, soft, tiles } from "./dom.js";
+// One decision: its verdict, terms and reasons, and the waterfall of its points.
+import { badge, card, count, exactPercent, h, link, percent, percentBeside, shown, soft, tiles } from "./dom.js";
 
 const MOST_STEPS = 10;
 const WARNINGS = { missing: "is empty", new_category: "is a new category", out_of_range: "is out of range", excluded_segment: "marks an excluded segment" };
@@ -26,20 +26,46 @@ function waterfall({ base_score: base, contributions }) {
   return h("ol", { class: "waterfall" }, total("Typical applicant", base), steps.map(step), total("This application", levels.at(-1)));
 }
 
-export function explained(answer) {
-  const warning = ({ code, feature, refer }) => h("li", {}, `${feature} ${WARNINGS[code]}. ${refer ?? ""}`);
+const warning = ({ code, feature, refer }) => `${feature} ${WARNINGS[code]}. ${refer ?? ""}`;
+
+// What stood in the way of an approval, other than the score's own reasons.
+export function cautions({ warnings, rules = [], undecided = [], reasons = [] }) {
+  const worded = (code) => [`Rule ${code} applies`, reasons.find((reason) => reason.code === code)?.text].filter(Boolean).join(": ");
+  return [...rules.map((code) => `${worded(code)}.`), ...undecided.map((code) => `A gap leaves rule ${code} undecided.`), ...warnings.map(warning)];
+}
+
+export const IN_BAND = "Its probability is in the review band.";
+export const inBand = ({ decision, warnings, rules, undecided }) => decision === "refer" && !rules?.length && !undecided?.length && !warnings.some(({ refer }) => refer);
+
+function terms({ grade, rate, limit, expected_loss: loss }) {
+  const given = [["Grade", grade, String], ["Rate", rate, exactPercent], ["Limit", limit, count], ["Expected loss", loss, count]];
+  return given.filter(([, value]) => value != null).map(([name, value, format]) => [name, format(value)]);
+}
+
+function offer({ amount, probability, grade, rate }) {
+  const details = [grade && `grade ${grade}`, rate != null && `a rate of ${exactPercent(rate)}`, `a probability of ${percent(probability)}`];
+  return h("p", { class: "calm offer" }, h("b", {}, `Offer: ${count(amount, 2)}`), ` would be approved, with ${details.filter(Boolean).join(", ")}.`);
+}
+
+// `origin` says where the reasons and the points come from, when they may not be the ones issued.
+export function explained(answer, origin = {}) {
   const reason = ({ code, text }) => h("li", {}, text, " ", h("code", {}, code));
+  const notes = [...(inBand(answer) ? [IN_BAND] : []), ...cautions(answer)];
+  const risk = [["Probability of default", percentBeside(answer.probability, answer.cutoff)], ["Cutoff", percentBeside(answer.cutoff, answer.probability)]];
   return card(
     null,
     h("div", { class: "verdict" }, badge(answer.decision), answer.trial && badge("trial")),
-    tiles([["Score", String(answer.score)], ["Probability of default", percent(answer.probability)], ["Cutoff", percent(answer.cutoff)]]),
-    answer.warnings.length > 0 && h("ul", { class: "warnings" }, answer.warnings.map(warning)),
-    answer.reasons.length > 0 && [
+    tiles([["Score", String(answer.score)], ...risk, ...terms(answer)]),
+    notes.length > 0 && h("ul", { class: "warnings" }, notes.map((note) => h("li", {}, note))),
+    answer.offer && offer(answer.offer),
+    answer.reasons?.length > 0 && [
       h("h2", {}, answer.decision === "decline" ? "Reasons" : "What held the score back"),
+      origin.reasons && soft(origin.reasons),
       h("ol", { class: "reasons" }, answer.reasons.map(reason)),
     ],
-    h("h2", {}, answer.exact ? "Points" : "Points, estimated by sampling"),
-    waterfall(answer),
-    soft(`${answer.model} of version ${answer.version}. Decision `, h("a", { href: `#decisions/${answer.decision_id}` }, answer.decision_id)),
+    answer.contributions && h("h2", {}, answer.exact ? "Points" : "Points, estimated by sampling"),
+    origin.points && soft(origin.points),
+    answer.contributions && waterfall(answer),
+    soft(`${answer.model} of version ${answer.version}. Decision `, link("decisions", answer.decision_id, answer.decision_id)),
   );
 }

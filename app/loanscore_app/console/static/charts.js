@@ -1,6 +1,7 @@
-// A line chart over periods.
-import { h, svg } from "./dom.js";
+// A line chart over periods, and two distributions side by side.
+import { h, percent, svg, table } from "./dom.js";
 
+export const LINES = ["#1f4e8c", "#d1542c", "#4aa3c7", "#b5559a", "#6b8e23", "#7a5230", "#222"];
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [440, 200, 44, 14, 10, 26];
 
 function roundStep(most) {
@@ -8,7 +9,7 @@ function roundStep(most) {
   return [1, 2, 5, 10].map((step) => step * power).find((step) => most / step <= 5);
 }
 
-// series: [{name, values, colour, dashed}], each with one value for each of `starts`.
+// series: [{name, values, colour, dashed}], each with a value or null for each of `starts`.
 export function lineChart(title, starts, series, format) {
   const most = Math.max(...series.flatMap(({ values }) => values), 0.01);
   const step = roundStep(most);
@@ -23,10 +24,18 @@ export function lineChart(title, starts, series, format) {
   const anchor = (at) => (last && at === 0 ? "start" : last && at === last ? "end" : "middle");
   const dates = [...new Set([0, Math.floor(last / 2), last])].map((at) => svg("text", { x: x(at), y: HEIGHT - 6, "text-anchor": anchor(at) }, starts[at]));
   const lines = series.map(({ name, values, colour, dashed }) => [
-    svg("polyline", { points: values.map((value, at) => `${x(at)},${y(value)}`).join(" "), stroke: colour, "stroke-dasharray": dashed && "5 4" }),
-    values.map((value, at) => svg("circle", { cx: x(at), cy: y(value), r: dashed && last ? 0 : 2.5, fill: colour }, svg("title", {}, `${name}, ${starts[at]}: ${format(value, 1)}`))),
+    svg("polyline", { points: values.flatMap((value, at) => (value == null ? [] : `${x(at)},${y(value)}`)).join(" "), stroke: colour, "stroke-dasharray": dashed && "5 4" }),
+    values.map((value, at) => value != null && svg("circle", { cx: x(at), cy: y(value), r: dashed && last ? 0 : 2.5, fill: colour }, svg("title", {}, `${name}, ${starts[at]}: ${format(value, 1)}`))),
   ]);
   const legend = series.map(({ name, colour }) => h("span", {}, h("i", { style: `background:${colour}` }), name));
   const picture = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title }, grid, dates, lines);
   return h("figure", { class: "chart" }, h("figcaption", {}, title), picture, h("div", { class: "legend" }, legend));
+}
+
+// Each side is a name, and a share for each of `labels`.
+export function pairedBars(labels, ...sides) {
+  const most = Math.max(...sides.flatMap(([, shares]) => shares));
+  const bar = (share, side) => h("span", { class: `bar side-${side}` }, h("i", { style: `width:${(70 * share) / most}%` }), percent(share));
+  const rows = labels.map((label, at) => [label, ...sides.map(([, shares], side) => bar(shares[at], side))]);
+  return h("div", { class: "bars" }, table(["Value", ...sides.map(([name]) => name)], rows, 3));
 }

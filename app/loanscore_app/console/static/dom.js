@@ -18,7 +18,13 @@ export const svg = (tag, attributes = {}, ...children) =>
 
 export const percent = (value, digits = 1) => (value == null ? "–" : `${(100 * value).toFixed(digits)}%`);
 export const fixed = (value, digits = 3) => (value == null ? "–" : value.toFixed(digits));
-export const count = (value) => value.toLocaleString("en");
+export const count = (value, digits = 0) => (value == null ? "–" : value.toLocaleString("en", { maximumFractionDigits: digits }));
+// A cutoff or a rate is shown whole, and a probability with the digits that set it apart from the cutoff.
+export const exactPercent = (value) => (value == null ? "–" : `${count(100 * value, 4)}%`);
+export function percentBeside(value, mark) {
+  const digits = [1, 2, 3].find((some) => Math.abs(value - mark) * 100 > 10 ** -some) ?? 4;
+  return percent(value, digits);
+}
 export const time = (iso) => `${iso.slice(0, 10)} ${iso.slice(11, 16)} UTC`;
 export const shown = (value) => (value == null || value === "" ? "empty" : String(value));
 
@@ -26,6 +32,9 @@ export const card = (title, ...children) => h("section", { class: "card" }, titl
 export const soft = (...text) => h("p", { class: "soft" }, text);
 export const alert = (error) => h("p", { class: "error", role: "alert" }, error.message);
 export const badge = (kind, text = kind) => h("span", { class: `badge ${kind}` }, text);
+export const link = (page, argument, ...text) => h("a", { href: `#${page}/${encodeURIComponent(argument)}` }, text);
+export const menu = (options, chosen, attributes = {}) =>
+  h("select", attributes, options.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
 export const tiles = (pairs) =>
   h("dl", { class: "tiles" }, pairs.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
 
@@ -33,18 +42,25 @@ export const tiles = (pairs) =>
 export function table(headings, rows, texts = 1) {
   const line = (tag, cells) => h("tr", {}, cells.map((cell, at) => h(tag, { class: at >= texts && "figure" }, cell)));
   const grid = h("table", {}, h("thead", {}, line("th", headings)), h("tbody", {}, rows.map((row) => line("td", row))));
-  return h("div", { class: "scroll", tabindex: 0 }, grid);
+  return h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": headings.join(", ") }, grid);
 }
 
-// Put the result of slow work in `place`, or else its error.
-export async function show(place, work) {
-  place.setAttribute("aria-busy", "true");
-  try {
-    fill(place, await work());
-  } catch (error) {
-    fill(place, alert(error));
-  }
-  place.removeAttribute("aria-busy");
+const latestWork = new WeakMap();
+
+// Put the result of slow work in `place`, or else its error. Only the latest work for a place shows.
+export async function show(place, work, waiting = "Working…") {
+  const turn = {};
+  latestWork.set(place, turn);
+  fill(place, h("p", { class: "waiting", role: "status" }, waiting)).ariaBusy = "true";
+  const content = await Promise.resolve().then(work).catch(alert);
+  if (latestWork.get(place) === turn) fill(place, content).ariaBusy = null;
+}
+
+// An element that fills itself, while the rest of the page is already there.
+export function later(work, waiting) {
+  const place = h("div");
+  show(place, work, waiting);
+  return place;
 }
 
 export function onSubmit(handler) {

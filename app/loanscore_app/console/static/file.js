@@ -1,45 +1,87 @@
-// Drop in a table, and download its scores.
-import { call } from "./api.js";
-import { card, count, h, show, soft, tiles } from "./dom.js";
+// Drop in a table, see its bad rows, and download its scores.
+import { call, query } from "./api.js";
+import { card, count, h, menu, show, soft, table, tiles } from "./dom.js";
 
-const TYPES = { parquet: "application/vnd.apache.parquet", json: "application/json", tsv: "text/tab-separated-values" };
+const TYPES = {
+  csv: "text/csv",
+  tsv: "text/tab-separated-values",
+  json: "application/json",
+  parquet: "application/vnd.apache.parquet",
+  xlsx: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+};
+const COUNTS = { approve: "Approved", decline: "Declined", refer: "Referred", error: "With an error", skipped: "Skipped" };
+// The query parameters that settle how a file is read: each one's label, and its choices.
+const READING = {
+  decimal: ["Numbers", { point: "1,200.50", comma: "1.200,50" }],
+  dates: ["Dates", { "day-first": "31/12/2024", "month-first": "12/31/2024" }],
+  ragged: ["Short rows", { pad: "Fill with gaps", skip: "Skip" }],
+  sheet: ["Sheet"],
+  encoding: ["Encoding"],
+};
 
-async function scored(file, query) {
-  const [, stem, ending] = file.name.replace(/\.gz$/i, "").match(/^(.*?)(?:\.(\w+))?$/s);
-  const kind = Object.hasOwn(TYPES, ending?.toLowerCase()) ? ending.toLowerCase() : "csv";
-  const reply = await call(`predict/batch?${new URLSearchParams(query)}`, { body: file, type: TYPES[kind] ?? "text/csv" });
-  const counts = Object.fromEntries(new URLSearchParams(reply.headers.get("Loanscore-Counts").replaceAll(", ", "&")));
-  const labels = { approve: "Approved", decline: "Declined", refer: "Referred", error: "With an error" };
-  const link = h("a", { class: "button", href: URL.createObjectURL(await reply.blob()), download: `${stem}-scores.${kind}` }, "Download the scores");
-  return card(file.name, tiles(Object.entries(labels).map(([key, label]) => [label, count(Number(counts[key]))])), link);
+// The service speaks of a body and its parameters. Here they are a file and the controls above it.
+function plain(message, file) {
+  const control = (written, name, value) => {
+    if (!Object.hasOwn(READING, name)) return written;
+    const [label, choices] = READING[name];
+    return choices?.[value] ? `“${label}: ${choices[value]}”` : `“${label}”`;
+  };
+  return message.replace(/\b[Tt]he body/g, () => file.name).replace("this route's", "the").replace(/\?(\w+)=([\w-]*)/g, control);
 }
 
-export function filePage({ application }) {
-  const result = h("div", { id: "result", "aria-live": "polite" });
+async function scored(file, choices) {
+  const [, stem, ending = ""] = file.name.replace(/\.gz$/i, "").match(/^(.*?)(?:\.(\w+))?$/s);
+  const named = ending.toLowerCase().replace(/^(xls[xm]?|ods)$/, "xlsx");
+  const kind = Object.hasOwn(TYPES, named) ? named : "csv";
+  const headers = { "Content-Type": TYPES[kind], Accept: "multipart/form-data" };
+  const reply = await call(`predict/batch?${query(choices)}`, { body: file, headers }).catch((error) => {
+    throw new Error(plain(error.message, file));
+  });
+  const parts = await reply.formData();
+  const { counts, errors, warnings } = JSON.parse(parts.get("summary"));
+  // Without a byte-order mark, spreadsheets take UTF-8 for the machine's own code page.
+  const scores = new Blob([kind.endsWith("sv") ? "\ufeff" : "", parts.get("scores")], { type: TYPES[kind] });
+  const badRow = ({ line, id, error }) => [count(line), id ?? "", plain(error, file)];
+  return card(
+    file.name,
+    tiles(Object.entries(counts).map(([key, rows]) => [COUNTS[key], count(rows)])),
+    warnings.length > 0 && h("ul", { class: "warnings" }, warnings.map(({ column, detail }) => h("li", {}, `${column}: ${detail}`))),
+    h("a", { class: "button", href: URL.createObjectURL(scores), download: `${stem}-scores.${kind}` }, "Download the scores"),
+    errors.length > 0 && [
+      h("h3", {}, errors.length < counts.error ? `The first ${count(errors.length)} rows that were not scored` : "Rows that were not scored"),
+      table([kind === "json" ? "Item" : "Line", "Id", "Why"], errors.map(badRow), 3),
+    ],
+  );
+}
+
+// It outlives the page, so that a look elsewhere loses no scores.
+const result = h("div", { id: "result", "aria-live": "polite" });
+
+export async function filePage({ live }) {
+  const { application } = await live;
   const [reasons, trial] = [h("input", { type: "checkbox" }), h("input", { type: "checkbox", checked: true })];
-  const menu = (options) => h("select", {}, h("option", { value: "" }, "As the file shows"), options.map(([value, text]) => h("option", { value }, text)));
-  const decimal = menu([["point", "1,200.50"], ["comma", "1.200,50"]]);
-  const dates = menu([["day-first", "31/12/2024"], ["month-first", "12/31/2024"]]);
+  const reading = Object.entries(READING).map(([name, [label, choices]]) => {
+    const control = choices ? menu([["", "As the file shows"], ...Object.entries(choices)]) : h("input", { placeholder: "As the file shows" });
+    return { name, label, control };
+  });
 
   function send(file) {
-    const query = { reasons: reasons.checked, trial: trial.checked, decimal: decimal.value, dates: dates.value };
-    if (file) show(result, () => scored(file, Object.entries(query).filter(([, value]) => value)));
+    if (!file) return;
+    const choices = Object.fromEntries(reading.map(({ name, control }) => [name, control.value.trim()]));
+    URL.revokeObjectURL(result.querySelector("a")?.href);
+    show(result, () => scored(file, { reasons: reasons.checked, trial: trial.checked, ...choices }), `Scoring ${file.name}…`);
     picker.value = "";
   }
 
-  const picker = h("input", { type: "file", accept: ".csv,.tsv,.txt,.gz,.parquet,.json", onchange: () => send(picker.files[0]) });
+  const picker = h("input", { type: "file", accept: ".csv,.tsv,.txt,.gz,.parquet,.json,.xlsx,.xlsm,.xls,.ods", onchange: () => send(picker.files[0]) });
   const ondrop = (event) => {
     event.preventDefault();
     send(event.dataTransfer.files[0]);
   };
-  const zone = h("label", { class: "drop", ondrop, ondragover: (event) => event.preventDefault() }, h("b", {}, "Drop a CSV, Parquet or JSON file here"), "or press to choose one", picker);
-  const options = h(
-    "div",
-    { class: "row" },
-    h("label", {}, "Numbers", decimal),
-    h("label", {}, "Dates", dates),
-    h("label", { class: "check" }, reasons, "Add reasons"),
-    h("label", { class: "check" }, trial, "As a trial"),
-  );
+  const zone = h("label", { class: "drop", ondrop, ondragover: (event) => event.preventDefault() }, h("b", {}, "Drop a workbook, or a CSV, Parquet or JSON file here"), "or press to choose one", picker);
+  const options = [
+    h("div", { class: "fields" }, reading.map(({ label, control }) => h("label", {}, label, control))),
+    h("div", { class: "row" }, h("label", { class: "check" }, reasons, "Add reasons"), h("label", { class: "check" }, trial, "As a trial")),
+  ];
   return [card(null, options, zone, soft(`It needs these columns: ${application.required.join(", ")}.`)), result];
 }

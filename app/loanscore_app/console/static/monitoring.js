@@ -1,29 +1,16 @@
 // Alarms, then drift and outcomes over time.
 import { get } from "./api.js";
-import { lineChart } from "./charts.js";
-import { badge, card, count, fixed, h, percent, soft, table, tiles } from "./dom.js";
+import { lineChart, LINES } from "./charts.js";
+import { badge, card, count, exactPercent, fixed, h, link, percent, soft, table, tiles } from "./dom.js";
+import { drift } from "./drift.js";
 
-const COLOURS = { approve: "#1b7a4b", decline: "#b3261e", refer: "#c98a00" };
-const LINES = ["#1f4e8c", "#d1542c", "#4aa3c7", "#b5559a"];
 const share = (value, digits = 0) => percent(value, digits);
 const flagged = (text, alarm) => (alarm ? badge("decline", text) : text);
 
-function drift({ drift: periods, period }) {
-  if (!periods.length) return card("Drift", soft("The live model has made no decision yet."));
-  const [starts, latest] = [periods.map((part) => part.start), periods.at(-1)];
-  const ranked = Object.entries(latest.inputs).toSorted(([, a], [, b]) => b.psi - a.psi);
-  const series = [
-    ["Score", periods.map((part) => part.score.psi)],
-    ...ranked.slice(0, 3).map(([name]) => [name, periods.map((part) => part.inputs[name].psi)]),
-  ].map(([name, values], at) => ({ name, values, colour: LINES[at] }));
-  series.push({ name: "Least for an alarm", values: starts.map(() => 0.1), colour: "#8892a0", dashed: true });
-  const decided = Object.entries(COLOURS).map(([name, colour]) => ({ name, colour, values: periods.map((part) => part.shares[name]) }));
-  const rows = [["Score", latest.score], ...ranked].map(([name, { psi, limit, alarm }]) => [name, flagged(fixed(psi), alarm), fixed(limit)]);
-  return card(
-    "Drift",
-    h("div", { class: "pair" }, lineChart(`Decisions, by ${period}`, starts, decided, share), lineChart("PSI against training", starts, series, (value) => fixed(value, 2))),
-    h("details", {}, h("summary", {}, `Every input, in the ${period} from ${latest.start}`), table(["Input", "PSI", "Limit"], rows)),
-  );
+function certainty({ auc, auc_interval: interval, defaults }) {
+  if (auc == null) return null;
+  const basis = `The live AUC rests on ${count(defaults)} ${defaults === 1 ? "default" : "defaults"}`;
+  return soft(interval ? `${basis}. Its 95% interval is ${interval.map((end) => fixed(end)).join(" to ")}.` : `${basis}, which is too little to go by.`);
 }
 
 function outcomes({ horizon_days: horizon, too_young: young, models }) {
@@ -35,6 +22,7 @@ function outcomes({ horizon_days: horizon, too_young: young, models }) {
     return [
       h("h3", {}, `${entry.model} of version ${entry.version}`),
       tiles([["Loans", count(entry.loans)], ["Defaulted", percent(entry.observed_rate)], ["Predicted", percent(entry.predicted_rate)], ["Live AUC", fixed(entry.auc)], ["Test AUC, approved", fixed(entry.test_auc)]]),
+      certainty(entry),
       h(
         "div",
         { class: "pair" },
@@ -50,14 +38,19 @@ function estimate({ since, approvals, default_rate: rate, auc, assumption }) {
   return card(`Expected of approvals since ${since}`, tiles([["Approvals", count(approvals)], ["Will default", percent(rate)], ["AUC", fixed(auc)]]), soft(assumption));
 }
 
-function shadow({ version, model, compared, disagreements, skipped, flips, examples }) {
-  const link = ({ decision_id: id, live, shadow: other }) => h("li", {}, h("a", { href: `#decisions/${id}` }, id), `: ${live}, and in the shadow ${other}`);
+function rulings(reviews) {
+  const row = (r) => [badge(r.was), badge(r.decision), count(r.reviews), count(r.loans), percent(r.predicted_rate), percent(r.observed_rate)];
+  return card("Rulings", table(["The answer", "The ruling", "Rulings", "Loans judged", "Predicted", "Defaulted"], reviews.map(row), 2));
+}
+
+function shadow({ version, model, cutoff, compared, disagreements, skipped, flips, examples }, liveCutoff) {
+  const example = ({ decision_id: id, live, shadow: other }) => h("li", {}, link("decisions", id, id), `: ${live}, and in the shadow ${other}`);
   return card(
     `Shadow: ${model} of version ${version}`,
-    tiles([["Compared", count(compared)], ["Disagree", percent(compared ? disagreements / compared : null)], ["Skipped", count(skipped)]]),
+    tiles([["Its cutoff", exactPercent(cutoff)], ["The live cutoff", exactPercent(liveCutoff)], ["Compared", count(compared)], ["Disagree", percent(compared ? disagreements / compared : null)], ["Skipped", count(skipped)]]),
     flips.length > 0 && [
       table(["Live", "Shadow", "Applications"], flips.map((flip) => [flip.live, flip.shadow, count(flip.count)]), 2),
-      h("details", {}, h("summary", {}, "The latest"), h("ul", {}, examples.map(link))),
+      h("details", {}, h("summary", {}, "The latest"), h("ul", {}, examples.map(example))),
     ],
   );
 }
@@ -68,16 +61,27 @@ function traffic(routes) {
   return card("Requests", table(["Route", "Requests", "Errors", "Median", "99th percentile"], routes.map(row)));
 }
 
+function totals({ version, model, counts, drift: periods }) {
+  const row = (name, of) => {
+    const each = ["approve", "decline", "refer"].map(of);
+    const all = each.reduce((sum, decisions) => sum + decisions);
+    return [name, count(all), ...each.map((decisions) => percent(all ? decisions / all : null))];
+  };
+  const own = row(`${model} of ${version}${periods.length ? `, since ${periods[0].start}` : ""}`, (kind) => periods.reduce((sum, part) => sum + part.counts[kind], 0));
+  return table(["Decided by", "Decisions", "Approved", "Declined", "Referred"], [own, row("All versions, in the whole log", (kind) => counts[kind])]);
+}
+
 export async function monitoringPage() {
   const now = await get("monitoring");
-  const { approve, decline, refer } = now.shares;
+  const live = h("p", {}, "Answering now: ", h("b", {}, now.model), " of version ", link("versions", now.version, now.version), `, at a cutoff of ${exactPercent(now.cutoff)}.`);
   const alarms = now.alarms.length ? now.alarms.map(({ detail }) => h("p", { class: "error" }, detail)) : h("p", { class: "calm" }, "No alarm is raised.");
   return [
-    card(null, alarms, tiles([["Decisions", count(now.decisions)], ["Approved", percent(approve)], ["Declined", percent(decline)], ["Referred", percent(refer)]])),
+    card(null, live, alarms, totals(now)),
     drift(now),
     now.estimate && estimate(now.estimate),
     outcomes(now.outcomes),
-    now.shadow && shadow(now.shadow),
+    now.reviews.length > 0 && rulings(now.reviews),
+    now.shadow && shadow(now.shadow, now.cutoff),
     traffic(now.traffic),
   ];
 }

@@ -8,11 +8,11 @@ from typing_extensions import TypedDict
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.known import Known
 from loanscore.deciding.rulebook import FIRED, UNDECIDED
 from loanscore.deciding.screen import DECISIVE_GAP, DECISIVE_NEW, POOLED
 from loanscore.deciding.strategy import APPROVE, DECISIONS, DECLINE, OVER_LIMIT, REFER
 from loanscore.errors import UnusableData
-from loanscore_training.evaluation.known_outcomes import Known
 
 _ROWS = 100_000
 

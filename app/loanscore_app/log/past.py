@@ -6,14 +6,14 @@ from itertools import groupby, islice
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
+from loanscore.deciding.backtest import Past
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.known import Known
 from loanscore.names import match_names
 from loanscore.schema.schema import Schema
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import Logged
 from loanscore_app.log.outcomes import outcomes_of
-from loanscore_training.evaluation.backtest import Past
-from loanscore_training.evaluation.known_outcomes import Known
 
 
 def past_in_log(
