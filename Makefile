@@ -10,7 +10,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest
 
 # Crashes, load, browsers, clusters and the image. docs/development.md lists what they need.
-test-long: .venv/installed-dev
+test-long: .venv/installed-dev .venv/axe
 	$(BIN)/pytest -m long
 
 check: .venv/installed-dev
@@ -20,6 +20,9 @@ check: .venv/installed-dev
 	$(BIN)/lint-imports
 
 install: .venv/installed
+
+.venv/axe: | .venv/installed
+	npm install --silent --no-package-lock --prefix $@ axe-core@4.14.1
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'

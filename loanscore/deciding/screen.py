@@ -50,6 +50,12 @@ class Screened(NamedTuple):
     """Of shape (rows, inputs): 0, or which warning the cell gets."""
     referred: Bools
 
+    def main_causes(self, names: Sequence[str]) -> str:
+        """The inputs that refer the most rows, each with its count."""
+        counts = (self.flags > POOLED).sum(axis=0)
+        most = [at for at in np.argsort(-counts, kind="stable")[:3] if counts[at]]
+        return ", ".join(f"{names[at]} ({counts[at]:,})" for at in most)
+
 
 @dataclass(frozen=True)
 class Segment:

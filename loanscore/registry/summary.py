@@ -214,8 +214,13 @@ class Recalibration:
     source: str
     loans: int
     default_rate: float
+    rate_interval: tuple[float, float]
     before: float
     after: float
+    auc: float
+    left_out: int
+    """Loans that the version cannot judge, and would refer."""
+    left_out_for: str
 
 
 @dataclass(frozen=True, kw_only=True)

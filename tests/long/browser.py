@@ -37,7 +37,7 @@ def firefox(downloads):
 
 
 class Browser:
-    """Everything is done by keyboard. A dialog, which only an injected script could open, raises."""
+    """All is done by keyboard. A dialog, which only an injected script could open, raises."""
 
     def __init__(self, start, downloads):
         self.driver, self.downloads, self.errors = start(downloads), downloads, []
@@ -63,7 +63,7 @@ class Browser:
         script = """
             const shows = (e) => e.checkVisibility() && e.textContent.includes(arguments[1]);
             const roots = [document, document.querySelector(".paper")?.shadowRoot];
-            return roots.flatMap((root) => [...root?.querySelectorAll(arguments[0]) ?? []]).find(shows)
+            return roots.flatMap((r) => [...r?.querySelectorAll(arguments[0]) ?? []]).find(shows)
         """
 
         def found():
@@ -73,7 +73,7 @@ class Browser:
         try:
             return eventually(found, 20)
         except AssertionError:
-            raise AssertionError(f"No {selector} says {text!r} in:\n{self.text('body')}") from None
+            raise AssertionError(f"No {selector} says {text!r} in: {self.text('body')!r}") from None
 
     def text(self, selector):
         return self.run("return document.querySelector(arguments[0]).innerText", selector)
@@ -83,7 +83,7 @@ class Browser:
 
     def fill(self, label, *keys):
         self.run("arguments[0].focus(); arguments[0].select?.()", self.field(label))
-        self.type(*keys)
+        self.type(*(key.replace("\n", Keys.ENTER) for key in keys))
 
     def press(self, text, selector="a, button, summary", key=Keys.ENTER):
         self.run("arguments[0].focus()", self.find(selector, text))
@@ -110,4 +110,6 @@ class Browser:
         ]
 
     def too_wide(self):
-        return self.run("const page = document.documentElement; return page.scrollWidth > page.clientWidth")
+        return self.run(
+            "const page = document.documentElement; return page.scrollWidth > page.clientWidth"
+        )

@@ -7,6 +7,7 @@ import pytest
 import loanscore
 from loanscore import statistics
 from loanscore.deciding.strategy import Strategy
+from loanscore.errors import InvalidSetting, UnusableData
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.evaluation.figures import figures
 from tests.books import small_book
@@ -121,3 +122,33 @@ def test_a_notebook_writes_nothing_before_save(tmp_path, monkeypatch):
     assert version._repr_html_().startswith("<iframe sandbox")
     version.save()
     pd.testing.assert_frame_equal(loanscore.load().score(book), version.score(book))
+
+
+def test_an_approval_rate_that_referrals_rule_out_is_refused():
+    applicants = small_book(seed=4).drop(columns=TARGET)
+    applicants.loc[::4, "income"] = 1e12
+    with pytest.raises(InvalidSetting, match="out of reach"):
+        loanscore.train(
+            small_book(),
+            TARGET,
+            search="none",
+            only=["scorecard"],
+            applications=applicants,
+            approval_rate=0.9,
+        )
+    with pytest.raises(UnusableData, match="mostly by income"):
+        loanscore.train(
+            small_book(),
+            TARGET,
+            search="none",
+            only=["scorecard"],
+            applications=applicants.assign(income=applicants.income * 1e6),
+        )
+
+
+def test_an_unnamed_default_is_not_taken_for_a_seasoned_good_loan():
+    book = small_book()
+    status = np.where(book[TARGET], np.where(book.index % 2, "Charged Off", "In default"), "Paid")
+    told = {"bad": ["Charged Off"], "good": ["Paid"], "months": "months", "horizon": 12}
+    with pytest.raises(InvalidSetting, match="'In default'"):
+        loanscore.train(book.assign(**{TARGET: status, "months": 12}), TARGET, **told)

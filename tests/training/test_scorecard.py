@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import loanscore
+from loanscore.errors import InvalidSetting
 from loanscore_training.data.simulation import TARGET
 from tests.books import small_book
 
@@ -58,3 +59,15 @@ def test_a_committee_sets_bins_a_least_size_and_a_cap():
     assert card.input.nunique() == 3
     assert len({"income", "monthly_income"} & set(card.input)) == 1
     assert card.loans[(card.input != "amount") & (card.loans > 0)].min() >= 0.15 * 2400
+
+
+def test_an_input_that_is_only_noise_gets_no_zigzag():
+    noise = np.random.default_rng(3).normal(size=(3000, 3))
+    book = small_book(3000).assign(a=noise[:, 0], b=noise[:, 1], c=noise[:, 2])
+    card = card_of(book, directions=dict.fromkeys("abc", "free")).scorecard
+    assert card[card.input.isin(list("abc")) & (card.loans > 0)].bin.size <= 4
+
+
+def test_a_misspelt_category_among_set_bins_is_refused():
+    with pytest.raises(InvalidSetting, match=r"'rennt'.*'rent'"):
+        card_of(small_book(), fields={"home": {"bins": [["rennt"], ["own"]]}})

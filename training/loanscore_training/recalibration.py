@@ -20,30 +20,54 @@ from loanscore.registry.storage import save_version
 from loanscore.registry.summary import CardInput, Recalibration
 from loanscore.registry.version import Version
 from loanscore.scoring.calibration import Calibration
+from loanscore.statistics import auc, mean
 from loanscore_training.data.book import require_enough
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.fitting.calibration import logistic_fit
 from loanscore_training.pipeline import new_name
+from loanscore_training.report.page import templates
 
 _PULL, _RIGID = 10.0, 1e7
 """Ridge penalties that hold the slope near 1. Few outcomes then move only the level."""
+_MOST_LEFT_OUT = 0.3
 _BANNER = Markup(
-    '<p class="banner"><b>This is version {name}, a recalibration of {r.of_version}.</b> Of '
-    "{r.loans:,} recent loans in {r.source}, {r.default_rate:.1%} defaulted. The champion gave "
-    "them "
-    "{r.before:.1%}, and now gives {r.after:.1%}. Its ranking and its cutoff are unchanged. The "
-    "report "
-    "below is that of the training, so its probabilities, points and approval rates are the old "
-    "ones.</p>"
+    '<p class="banner"><b>This is version {name}, a recalibration of {parent}.</b> {described} Its '
+    "ranking and its cutoff are unchanged. The report below is that of the training, so its "
+    "probabilities and approval rates are the old ones. The scorecard's points are the new.</p>"
 )
+
+
+def described(done: Recalibration) -> str:
+    low, high = done.rate_interval
+    text = (
+        f"Of {done.loans:,} loans in {done.source}, {done.default_rate:.1%} defaulted (with 95% "
+        f"confidence, {low:.1%} to {high:.1%}). The champion gave them {done.before:.1%}, and now "
+        f"gives {done.after:.1%}. Its AUC on them is {done.auc:.3f}."
+    )
+    if done.left_out:
+        text += f" {done.left_out:,} more are left out, which it refers for {done.left_out_for}."
+    return text
 
 
 def recalibrated(version: Version, X: Floats, known: Known, source: str) -> Version:
     """`X` are parsed rows of the version's own inputs. Those that it cannot judge are left out."""
-    screened = Screen(version.schema, version.segments).apply(X)
-    rows = (known.outcome_weight > 0) & ~screened.referred
+    closed = known.outcome_weight > 0
+    screened, known = Screen(version.schema, version.segments).apply(X[closed]), known.take(closed)
+    rows, causes = ~screened.referred, screened.main_causes(version.schema.names)
+    if (left_out := int(screened.referred.sum())) > _MOST_LEFT_OUT * len(rows):
+        raise UnusableData(
+            f"This version cannot judge {left_out:,} of the {len(rows):,} loans in {source}, "
+            "mostly "
+            f"for {causes}. Check their gaps and units, or train again."
+        )
     X, y, weight = screened.X[rows], known.y[rows].astype(np.int64), known.outcome_weight[rows]
-    require_enough(y, source)
+    require_enough(y, source, check="their outcomes")
+    ranking = auc(y, version.models[version.champion].probability(X), weight)
+    if ranking.interval[0] <= 0.5:
+        raise UnusableData(
+            f"On {source} the champion's AUC is {ranking.value:.3f}, which is not clearly better "
+            "than chance. Check that the outcomes are the right way round, or train again."
+        )
     models, lines, card = {}, {}, version.summary.scorecard
     for name, model in version.models.items():
         old, whole = model.calibration, name == "scorecard" and bool(card)
@@ -99,8 +123,12 @@ def recalibrated(version: Version, X: Floats, known: Known, source: str) -> Vers
             source=source,
             loans=len(y),
             default_rate=float(np.average(y, weights=weight)),
+            rate_interval=mean(y, weight).interval,
             before=before,
             after=after,
+            auc=ranking.value,
+            left_out=left_out,
+            left_out_for=causes,
         ),
     )
     return replace(version, name=new_name(now), models=models, baseline=test, summary=summary)
@@ -122,7 +150,12 @@ def save_recalibrated(version: Version, registry: Registry) -> Path:
             "",
             verified(parent, "report.html").decode(),
         )
-        banner = str(_BANNER.format(name=version.name, r=done))
+        if (start := page.find("<h3>The scorecard</h3>")) >= 0:
+            card = templates().get_template("scorecard.html").render(summary=version.summary)
+            page = page[:start] + card + page[page.index("</body>") :]
+        banner = str(
+            _BANNER.format(name=version.name, parent=done.of_version, described=described(done))
+        )
         (folder / "report.html").write_text(page.replace("</h1>", f"</h1>{banner}", 1), "utf-8")
         for pipeline in parent.glob("*.joblib"):  # They give the uncalibrated output.
             shutil.copy(pipeline, folder)

@@ -12,7 +12,7 @@ from loanscore.registry.manifest import verified
 from loanscore.registry.summary import Metrics
 from loanscore_app.api import openapi
 from loanscore_app.api.bodies import json_reply, page_reply, require_known, service_of
-from loanscore_app.api.routes import ANYONE, METRICS, READ, Access, Routes
+from loanscore_app.api.routes import ANYONE, DECISIONS, METRICS, READ, Access, Routes
 from loanscore_app.log.accesses import note_access
 from loanscore_app.log.entries import DAY, now, time_span
 from loanscore_app.monitoring.distributions import input_distribution, score_distribution
@@ -108,7 +108,7 @@ async def schema(request: Request) -> Response:
     )
 
 
-@routes.get("/strategy", READ, response_model=openapi.Json)
+@routes.get("/strategy", DECISIONS, response_model=openapi.Json)
 async def strategy(request: Request) -> Response:
     """The strategy that is answering, with its `id`."""
     live = service_of(request).served.live.strategy

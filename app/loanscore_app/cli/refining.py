@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from loanscore.errors import UnusableData
 from loanscore_app.cli import log
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import progress, say, say_json, table
@@ -23,7 +24,11 @@ def recalibrate(
     loans: Annotated[Path | None, Argument(metavar="[TABLE]", help="[default: the log]")] = None,
     target: Annotated[str | None, Option(metavar="COL", help="[default: as in training]")] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="[default: as in training]")] = None,
+    months: Annotated[str | None, Option(metavar="COL", help="[default: as in training]")] = None,
     base_rate: Annotated[float | None, Option(help="The true default rate of a sample.")] = None,
+    complete: Annotated[
+        bool, Option("--complete", help="The table is no sample, whatever training's was.")
+    ] = False,
     version: Annotated[str | None, Option(help="A version other than the live one.")] = None,
     since: log.Since = None,
     models: o.Models = o.DEFAULT_MODELS,
@@ -39,15 +44,22 @@ def recalibrate(
     from loanscore_app.monitoring.mature_loans import WINDOW_DAYS
     from loanscore_app.settings import service_settings
     from loanscore_training.data.sources import read_loans
-    from loanscore_training.evaluation.known_outcomes import known_outcomes
-    from loanscore_training.recalibration import recalibrated, save_recalibrated
+    from loanscore_training.evaluation.known_outcomes import known_outcomes, require_whole_book
+    from loanscore_training.recalibration import described, recalibrated, save_recalibrated
 
     old = load_from_registry(models, name=version).version
     if loans:
         sheet = read_loans(loans, replace(reading.options(), expected=tuple(old.schema.names)))
         parsed, source = old.schema.parse(sheet), sheet.source
-        known = known_outcomes(old, sheet, target=target, weight=weight, base_rate=base_rate)
-        X, known = parsed.X[~parsed.failed], known.take(~parsed.failed)
+        told = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
+        X, known = parsed.X, known_outcomes(old, sheet, **told)
+        if not complete:
+            require_whole_book(old, sheet, known, **told)
+        if unread := [row for row in sorted(parsed.errors) if known.outcome_weight[row]]:
+            raise UnusableData(
+                f"{len(unread):,} loans cannot be read. The first is at {sheet.place(unread[0])}: "
+                f"{parsed.errors[unread[0]]}"
+            )
     else:
         # Younger loans are left out: their defaults are known sooner than their repayments.
         days = service_settings().horizon(old.summary.horizon_days)
@@ -63,10 +75,8 @@ def recalibrate(
     if json:
         return say_json({**new.metrics(), **asdict(done), "path": str(folder.resolve())})
     return say(
-        f"Of {done.loans:,} loans, {done.default_rate:.1%} defaulted. The champion gave them "
-        f"{done.before:.1%}, and now gives {done.after:.1%}.\nSaved version {new.name}. The "
-        "cutoff is "
-        f"unchanged, so approvals will change. Next: loanscore compare {old.name} {new.name} TABLE"
+        f"{described(done)}\nSaved version {new.name}. The cutoff is unchanged, so approvals will "
+        f"change. Next: loanscore compare {old.name} {new.name} TABLE"
     )
 
 
@@ -114,8 +124,7 @@ def _command(chosen: "Candidate") -> str:
     dropped = [
         w for name in chosen.dropped if name not in chosen.ratios for w in ("--exclude", name)
     ]
-    champion = ["--champion", chosen.model] * (chosen.model != "boosted")
-    return shlex.join(["loanscore", "train", *kept, *dropped, *champion])
+    return shlex.join(["loanscore", "train", *kept, *dropped, "--champion", chosen.model])
 
 
 def _show(found: "Alternatives", command: str | None) -> None:

@@ -2,11 +2,13 @@ import gzip
 import io
 import json
 
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from loanscore_app.api.bodies import XLSX
 from loanscore_training.data.simulation import ID
 from tests.books import records
 
@@ -114,3 +116,31 @@ def test_no_reply_names_a_command_line_flag(server, fresh):
     ]
     assert not [reply.text for reply in replies if "--" in reply.text]
     assert all(f"?{name}=" in replies[1].text for name in ("dates", "ragged"))
+
+
+def workbook_of(table, change=lambda sheet: None):
+    table.to_excel(file := io.BytesIO(), index=False, engine="openpyxl")
+    book = openpyxl.load_workbook(file)
+    change(book.active)
+    book.save(file := io.BytesIO())
+    return {"content": file.getvalue(), "headers": {"Content-Type": XLSX}}
+
+
+def test_a_workbook_is_answered_with_one(server, fresh):
+    table = fresh[:3].assign(**{ID: ["007", "{=A1}", "x"]})
+    reply = server.post("/predict/batch?trial=true", **workbook_of(table))
+    scores = pd.read_excel(io.BytesIO(reply.content), dtype={"id": str}, engine="openpyxl")
+    expected = server.post("/predict/batch?trial=true", json=records(table)).json()
+    assert scores.id.tolist() == table[ID].tolist()
+    assert scores.probability.tolist() == pytest.approx([a["probability"] for a in expected])
+
+
+def test_a_small_workbook_that_would_fill_the_memory_is_refused(server, fresh):
+    sent = workbook_of(fresh[:3], lambda sheet: sheet.cell(200_000, 300, "far"))
+    assert server.post("/predict/batch", **sent).status_code == 413
+
+
+def test_outcomes_on_trial_are_read_and_not_stored(server):
+    sent = [{"id": "a", "defaulted": True}, {"id": "b", "defaulted": "perhaps"}]
+    reply = server.post("/outcomes?trial=true", json=sent).json()
+    assert (reply["recorded"], [row["row"] for row in reply["rejected"]]) == (0, [1])

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -30,11 +31,39 @@ def test_recalibration_moves_the_level_and_keeps_the_ranking(models, tmp_path):
     made = printed("recalibrate", tmp_path / "recent.csv", models=models)
     old, new = library.load(models), library.load(made["path"])
     assert old.name != new.name
+    card = Path(made["path"], "report.html").read_text().split("<h3>The scorecard</h3>")[1]
+    points = [
+        line.points for part in load_version(made["path"]).summary.scorecard for line in part.lines
+    ]
+    assert list(map(int, re.findall(r"<td>(-?\d+)</td></tr>", card))) == points
     for model in ("boosted", "scorecard"):
         before, after = (version.score(recent, model=model).probability for version in (old, new))
         assert before.mean() < 0.75 * recent[TARGET].mean()
         assert after.mean() == pytest.approx(recent[TARGET].mean(), rel=0.03)
         assert (np.diff(after.to_numpy()[before.argsort()]) > -1e-12).all()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda book: book.assign(**{TARGET: 1 - book[TARGET]}), "the right way round"),
+        (lambda book: book.assign(income=None), "mostly for income"),
+        (lambda book: book.assign(w=10 - 9 * book[TARGET]), "add --weight w"),
+    ],
+)
+def test_recalibration_refuses_a_table_that_would_mislead_it(models, tmp_path, spoil, message):
+    spoil(small_book(seed=5)).to_csv(tmp_path / "recent.csv", index=False)
+    assert (
+        message in loanscore("recalibrate", tmp_path / "recent.csv", models=models, code=2).stderr
+    )
+
+
+def test_recalibration_asks_for_the_weights_that_training_had(tmp_path):
+    models, recent = tmp_path / "models", tmp_path / "recent.csv"
+    train_on(small_book().assign(w=2), models, id=None, only=["scorecard"], weight="w")
+    small_book(seed=5).to_csv(recent, index=False)
+    assert "--weight w" in loanscore("recalibrate", recent, models=models, code=2).stderr
+    assert printed("recalibrate", recent, "--complete", models=models)["auc"] > 0.6
 
 
 def test_the_log_recalibrates_and_its_export_trains(models, tmp_path):
@@ -87,4 +116,4 @@ def test_alternatives_finds_a_planted_proxy_and_says_how_to_train_without_it(tmp
 
 
 def load_version(path):
-    return load_from_registry(path).version
+    return load_from_registry(Path(path)).version

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import date
@@ -230,3 +231,18 @@ def test_a_shadow_reports_disagreements_and_a_decision_outlives_its_version(mode
         (models / "config.toml").write_text("[reasons\n")
         eventually(lambda: "not valid TOML" in server.get("/monitoring").text)
         assert server.post("/explain", json=records(fresh[:1])[0]).is_success
+
+
+def test_a_distribution_counts_each_value_under_its_label(models, fresh):
+    with Server(models) as server:
+        server.post("/predict/batch", json=records(fresh))
+        for name in ("income", "recent_inquiries"):
+            shown = server.get(f"/monitoring/distribution?input={name}").json()
+            for label, share in zip(shown["bins"], shown["periods"][0]["shares"], strict=True):
+                test = re.sub(r"(?<=\d),(?=\d)", "", label).replace(",", " and")
+                for words, sign in (("over", ">"), ("up to", "<="), ("under", "<")):
+                    test = test.replace(words, f"{name} {sign}")
+                test = {"empty": f"{name} != {name}"}.get(
+                    test, test if " " in test else f"{name} == {test}"
+                )
+                assert fresh.eval(test).mean() == pytest.approx(share)

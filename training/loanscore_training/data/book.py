@@ -17,7 +17,7 @@ from loanscore_training.data import splitting
 from loanscore_training.data.applied import values_in, with_applicants
 from loanscore_training.data.observation import Meanings, Observed, observe
 from loanscore_training.data.recognition import Recognised, recognise
-from loanscore_training.data.target import outcome_values
+from loanscore_training.data.target import open_values, outcome_values
 from loanscore_training.settings import FieldSettings, Settings
 
 LEAST_OF_EACH = 15
@@ -101,8 +101,12 @@ def _closed_loans(
     target = sheet.column(settings.target)
     meanings = outcome_values(settings.target, target, settings.bad, settings.good)
     observed = everyone = observe(sheet, settings, meanings)
-    closed, dropped = observed.closed, [observed.dropped(settings)]
-    require_enough(observed.outcome[closed], sheet.source)
+    closed, dropped = (
+        observed.closed,
+        [observed.dropped(settings, open_values(target, meanings[0] | meanings[1]))],
+    )
+    check = f"that {settings.months} is in months" if settings.horizon else "--bad and --good"
+    require_enough(observed.outcome[closed], sheet.source, check=check)
     names = [name for name in sheet.table.column_names if name != settings.target]
     declared = dict(settings.fields)
     if settings.date:
@@ -123,7 +127,7 @@ def _closed_loans(
     if not closed.all():
         sheet = sheet.take(np.flatnonzero(closed))
         columns = {name: replace(c, values=c.values[closed]) for name, c in columns.items()}
-    _require_no_weight(columns, y, settings)
+    require_no_weight(columns, y, settings)
     if applicants is not None:
         columns, applied = with_applicants(columns, applicants)
     rows = np.arange(len(y))
@@ -132,7 +136,9 @@ def _closed_loans(
     return replace(book, weight=weight, applicants=applicants, applied=applied, vintages=vintages)
 
 
-def _require_no_weight(columns: dict[str, Recognised], y: Array, settings: Settings) -> None:
+def require_no_weight(
+    columns: dict[str, Recognised], y: Array, settings: Settings, otherwise: str = ""
+) -> None:
     """Withheld as a leak, a sample's weight would leave every probability far too high."""
     told = (settings.months, settings.benchmark, *settings.exclude, *settings.keep)
     for name, column in columns.items() if not (settings.weight or settings.base_rate) else ():
@@ -144,16 +150,19 @@ def _require_no_weight(columns: dict[str, Recognised], y: Array, settings: Setti
                     f"{name} has {len(levels)} positive values, and each is only on defaults or "
                     "only "
                     "on good loans, as a sample's weights are. If it says how many loans each row "
-                    f"stands for, add --weight {name}. If not, add --exclude {name}."
+                    f"stands for, add --weight {name}. If not, add "
+                    f"{otherwise or f'--exclude {name}'}."
                 )
 
 
-def require_enough(y: Array, where: str, least: int = LEAST_OF_EACH) -> None:
+def require_enough(
+    y: Array, where: str, least: int = LEAST_OF_EACH, *, check: str = "--bad and --good"
+) -> None:
     for outcome, called in ((1, "defaults"), (0, "good loans")):
         if (found := int((y == outcome).sum())) < least:
             raise UnusableData(
                 f"{where} has {found} {called} among {len(y):,} closed loans, and at least {least} "
-                "are needed to test and cross-validate. Add loans, or check --bad and --good."
+                f"are needed. Add loans, or check {check}."
             )
 
 

@@ -1,5 +1,6 @@
 """What is known of each loan's outcome, and how many loans it stands for."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from loanscore.schema.numbers import DAYS_IN
 from loanscore.statistics import or_ones
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.recognition import recognise
-from loanscore_training.data.target import outcomes
+from loanscore_training.data.target import open_values, outcomes, require_no_default_among
 from loanscore_training.settings import FieldSettings, Settings
 
 Meanings = tuple[frozenset[str], frozenset[str]]
@@ -37,13 +38,16 @@ class Observed:
         parts = (None if part is None else part[rows] for part in (self.sampled, self.months))
         return Observed(self.outcome[rows], *parts)
 
-    def dropped(self, settings: Settings) -> DroppedRows:
+    def dropped(self, settings: Settings, values: Counter[str]) -> DroppedRows:
         why = "They are still open: neither bad nor good."
         if settings.horizon:
             why = (
                 f"They have not been seen for {settings.horizon:g} months. Like loans that have "
                 "are weighted up to stand for them."
             )
+        if values:
+            listed = ", ".join(f"{value!r} ({count:,})" for value, count in values.most_common(8))
+            why += f" These outcomes are taken to mean an open loan: {listed}."
         return DroppedRows(int((~self.closed).sum()), why)
 
     def weights(self, settings: Settings) -> Floats | None:
@@ -63,12 +67,14 @@ class Observed:
 def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
     """A table without the column of weights or of months is taken to need none."""
     names = sheet.table.column_names
-    outcome = outcomes(sheet.column(find_column(settings.target, names, "--target")), *meanings)
+    target = sheet.column(find_column(settings.target, names, "--target"))
+    outcome = outcomes(target, *meanings)
     found = match_names(list(filter(None, [settings.weight, settings.months])), names)
     sampled = months = None
     if settings.weight in found:
         sampled = _numbers(sheet, found[settings.weight], "--weight", np.isnan(outcome))
     if settings.months in found and settings.horizon:
+        require_no_default_among(open_values(target, meanings[0] | meanings[1]))
         months = _numbers(sheet, found[settings.months], "--months", np.zeros(len(sheet), bool))
         # Where no value means "still open", a good loan that is young may yet default.
         repaid = (outcome == 0) & (np.isnan(outcome).mean() > 0.001)

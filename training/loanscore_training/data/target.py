@@ -20,6 +20,7 @@ _GOOD = re.compile(
     r"good( loan| risk| credit)?|(fully )?(re)?paid( ?off| in full)?|p ?i ?f|performing"
     r"|(non?|not) ?default(ed|er)?"
 )
+_HOLDS_BAD = re.compile(rf"(?<!no )(?<!non )(?<!not )\b({_BAD.pattern})\b")
 _SOUNDS_GOOD = re.compile(
     r"\b(good|(re)?paid|repay|approv|accept|creditab|(credit)?worth|solven|performing|success)"
 )
@@ -57,6 +58,26 @@ def outcome_values(
             "--good VALUE; both can be repeated. Loans with neither count as still open."
         )
     return frozenset(bads), frozenset(goods)
+
+
+def open_values(column: Column, named: frozenset[str]) -> Counter[str]:
+    """The values that are neither bad nor good, with their counts."""
+    texts, positions = column.distinct
+    counts = Counter[str]()
+    for text, count in zip(texts, np.bincount(positions, minlength=len(texts)), strict=True):
+        if text is not None and outcome_key(text) not in named:
+            counts[text.strip()] += int(count)
+    return counts
+
+
+def require_no_default_among(values: Counter[str]) -> None:
+    """Under a horizon, an open loan that is old enough counts as good."""
+    for value, count in values.most_common():
+        if _HOLDS_BAD.search(" ".join(words(value))):
+            raise InvalidSetting(
+                f"{count:,} loans have the outcome {value!r}, and under --horizon they would count "
+                f"as good. Name it with --bad, or else with --good."
+            )
 
 
 def outcomes(column: Column, bad: frozenset[str], good: frozenset[str]) -> Floats:

@@ -99,8 +99,14 @@ def choose_cutoff(settings: Settings, scored: ScoredLoans) -> float:
 
 
 def require_reachable(settings: Settings, curve: Tradeoff) -> None:
-    """Refuse a `max_bad_rate` that can be met only by approving under 1% of loans."""
-    lowest = curve.bad_rate[curve.approval_rate >= 0.01].min()
+    """Refuse a target that no cutoff meets, or that only approving under 1% of loans would."""
+    most = curve.approval_rate.max()
+    if settings.approval_rate is not None and settings.approval_rate > most + 0.01:
+        raise InvalidSetting(
+            f"--approval-rate {settings.approval_rate:g} is out of reach: with nobody declined, "
+            f"{most:.1%} are approved, and the rest are referred. Lower it."
+        )
+    lowest = curve.bad_rate[curve.approval_rate >= min(0.01, most)].min()
     if settings.max_bad_rate is not None and lowest > settings.max_bad_rate:
         raise InvalidSetting(
             f"--max-bad-rate {settings.max_bad_rate:g} is out of reach: the lowest that the "

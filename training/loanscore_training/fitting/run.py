@@ -8,11 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from loanscore.arrays import Bools, Floats
 from loanscore.deciding.assessor import Assessor
+from loanscore.deciding.screen import Screen
 from loanscore.deciding.strategy import Strategy
+from loanscore.errors import UnusableData
 from loanscore.tables.sheet import Sheet
 from loanscore_training.audit.audit import Audit, audit
 from loanscore_training.data.book import Book, open_book
-from loanscore_training.data.loans import Loans
+from loanscore_training.data.loans import Applicants, Loans
 from loanscore_training.evaluation.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.champion import Contender, choose_champion, contender
 from loanscore_training.fitting.cutoffs import ScoredLoans, require_reachable
@@ -84,6 +86,7 @@ def run_book(book: Book, progress: Progress) -> Run:
     if any(audited.loans.directions) and {"boosted", "blend", "scorecard"}.intersection(models):
         models.append(Unbound.name)
     if audited.loans.applicants:
+        _require_alike(audited, audited.loans.applicants)
         models += [Uninferred.name] + [Inferred.name] * (Boosted.name not in models)
     found, fitted, contenders = fit_models(audited.loans, book.settings, models, progress)
     champion = choose_champion(contenders, book.settings)
@@ -91,6 +94,16 @@ def run_book(book: Book, progress: Progress) -> Run:
     progress(f"Testing on {len(test_rows.loans):,} rows")
     probabilities = {name: c.model.probability(test_rows.loans.X) for name, c in contenders.items()}
     return Run(book, audited, found, fitted, contenders, champion, test_rows, probabilities)
+
+
+def _require_alike(audited: Audit, applicants: Applicants) -> None:
+    if applicants.referred.mean() > 0.95:
+        causes = Screen(audited.schema, audited.segments).apply(applicants.X)
+        raise UnusableData(
+            f"{applicants.referred.mean():.0%} of the applicants are unlike any loan, mostly by "
+            f"{causes.main_causes(audited.schema.names)}. Check that both tables use the same "
+            "units."
+        )
 
 
 def fit_models(

@@ -12,6 +12,7 @@ from sklearn.isotonic import isotonic_regression
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting
+from loanscore.names import suggestion
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Field, NumberField
 from loanscore.statistics import or_ones
 from loanscore_training.audit.directions import ordinary
@@ -22,6 +23,8 @@ from loanscore_training.settings import Settings
 
 _LEAST_GAIN = 0.2
 """In log-likelihood: what a cut must explain. The penalty and `_PRIOR` restrain the rest."""
+_LEAST_FREE_GAIN = 5.0
+"""The same for a number with no direction. Noise seldom gives as much at the best of fifty cuts."""
 _PRIOR = 5.0
 """Rows of average risk added to every bin."""
 
@@ -97,7 +100,8 @@ def bin_column(loans: Loans, column: int, most: int, settings: Settings) -> Binn
 
     def best_edges(values: Floats, rows: Bools, direction: int) -> Floats:
         least = settings.scorecard.least_bin
-        return _best_edges(values[rows], y[rows], weight[rows], most, direction, least)
+        gain = _LEAST_GAIN if direction or isinstance(field, CategoryField) else _LEAST_FREE_GAIN
+        return _best_edges(values[rows], y[rows], weight[rows], most, direction, least, gain)
 
     if isinstance(field, CategoryField) and declared is not None:
         groups = _declared_groups(field, declared)
@@ -144,6 +148,7 @@ def _declared_edges(field: Field, declared: Sequence[object]) -> Floats:
 def _declared_groups(field: CategoryField, declared: Sequence[object]) -> Array:
     """Each code's bin. Categories that no list names share one more."""
     groups, place = np.full(field.levels, len(declared)), f"fields.{field.name}.bins"
+    named = {label for labels in declared if isinstance(labels, tuple) for label in labels}
     for at, labels in enumerate(declared):
         if not isinstance(labels, tuple):
             raise InvalidSetting(
@@ -153,6 +158,8 @@ def _declared_groups(field: CategoryField, declared: Sequence[object]) -> Array:
             code = len(field.categories) if label == "(rare)" else field.parse(label)
             if NEW_CATEGORY < code < field.levels:
                 groups[int(code)] = at
+            elif nearest := suggestion(label, set(field.categories) - named):
+                raise InvalidSetting(f"{place}: no loan has the category {label!r}{nearest}.")
     if field.direction:  # The bins of the ordered categories come first, and in their order.
         order = list(dict.fromkeys(groups.tolist()))
         groups = np.array([order.index(group) for group in groups])
@@ -168,7 +175,7 @@ def _bins(values: Floats, edges: Floats, groups: Array | None) -> Array:
 
 
 def _best_edges(
-    values: Floats, y: Array, weight: Floats, most: int, direction: int, least: float
+    values: Floats, y: Array, weight: Floats, most: int, direction: int, least: float, gain: float
 ) -> Floats:
     """Make the cut that explains most, again and again, among the column's fiftieths.
 
@@ -204,7 +211,7 @@ def _best_edges(
             cuts = places[(places > start) & (places < end)]
             cuts = cuts[large_enough(start, cuts) & large_enough(cuts, end)]
             offers += zip(fit(start, cuts) + fit(cuts, end) - fit(start, end), cuts, strict=True)
-        if not offers or max(offers)[0] < _LEAST_GAIN:
+        if not offers or max(offers)[0] < gain:
             break
         bounds = sorted([*bounds, int(max(offers)[1])])
     return np.array([_round_edge(marks[at - 1], values[which == at].min()) for at in bounds[1:-1]])

@@ -27,40 +27,34 @@ def render_report(run: Run, version: Version) -> str:
     champion, y = deciders[run.champion], run.test.loans.y
     agreements = {name: reason_agreement(run, decider) for name, decider in deciders.items()}
     groups, leaned_on = fairness(run), importance(run, champion)
-    environment = Environment(
-        loader=PackageLoader("loanscore_training.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["f"] = lambda value, form: (
-        "\u2013" if value is None else format(value, form)
-    )
-    return environment.get_template("report.html").render(
-        version=version,
-        summary=version.summary,
-        best=version.summary.models[run.champion],
-        strength=strength(version.summary.models[run.champion].auc),
-        worries=worries(run, version, groups, agreements),
-        colours=charts.COLOURS,
-        curves=charts.model_curves(
-            y, run.probabilities, run.champion, or_ones(run.test.loans.weight, len(y))
-        ),
-        pairs=pairwise_tests(y, run.probabilities, run.too_risky, run.test.loans.weight),
-        search=run.search,
-        balance=np.bincount(run.search.study.loans.y).tolist(),
-        papers=_papers_steps(run),
-        vintages=vintages(run.book),
-        bands=_bands(
-            y, np.rint(version.scale.points(champion.score(run.test.loans.X).log_odds)), run
-        ),
-        periods=_periods(run),
-        importance=leaned_on,
-        responses=_responses(run, champion, [name for name, _ in leaned_on[:6]]),
-        agreements=agreements,
-        fairness=groups,
-        business=_business(run),
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            version=version,
+            summary=version.summary,
+            best=version.summary.models[run.champion],
+            strength=strength(version.summary.models[run.champion].auc),
+            worries=worries(run, version, groups, agreements),
+            colours=charts.COLOURS,
+            curves=charts.model_curves(
+                y, run.probabilities, run.champion, or_ones(run.test.loans.weight, len(y))
+            ),
+            pairs=pairwise_tests(y, run.probabilities, run.too_risky, run.test.loans.weight),
+            search=run.search,
+            balance=np.bincount(run.search.study.loans.y).tolist(),
+            papers=_papers_steps(run),
+            vintages=vintages(run.book),
+            bands=_bands(
+                y, np.rint(version.scale.points(champion.score(run.test.loans.X).log_odds)), run
+            ),
+            periods=_periods(run),
+            importance=leaned_on,
+            responses=_responses(run, champion, [name for name, _ in leaned_on[:6]]),
+            agreements=agreements,
+            fairness=groups,
+            business=_business(run),
+        )
     )
 
 
@@ -151,3 +145,17 @@ def _business(run: Run) -> _Business:
             for values, label, share in series
         ],
     )
+
+
+def templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("loanscore_training.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["f"] = lambda value, form: (
+        "\u2013" if value is None else format(value, form)
+    )
+    return environment

@@ -30,7 +30,7 @@ const warning = ({ code, feature, refer }) => `${feature} ${WARNINGS[code]}. ${r
 
 // What stood in the way of an approval, other than the score's own reasons.
 export function cautions({ warnings, rules = [], undecided = [], reasons = [] }) {
-  const worded = (code) => [`Rule ${code} applies`, reasons.find((reason) => reason.code === code)?.text].filter(Boolean).join(": ");
+  const worded = (code) => [code === "OVER_LIMIT" ? "It is over its grade's limit" : `Rule ${code} applies`, reasons.find((reason) => reason.code === code)?.text].filter(Boolean).join(": ");
   return [...rules.map((code) => `${worded(code)}.`), ...undecided.map((code) => `A gap leaves rule ${code} undecided.`), ...warnings.map(warning)];
 }
 

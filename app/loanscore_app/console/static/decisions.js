@@ -19,8 +19,8 @@ async function withPoints(logged) {
 async function one(logged, may) {
   const inputs = Object.entries(logged.inputs).map(([name, value]) => [name, shown(value)]);
   const about = soft(`${logged.id == null ? "Decided" : `${logged.id}, decided`} at ${time(logged.decided_at)} for ${logged.caller}.`);
-  const decided = h("div", {}, await withPoints(logged), !logged.trial && ruling(logged, may("review")));
-  return h("div", { class: "split" }, decided, card("As it was sent", about, table(["Input", "Value"], inputs, 2)));
+  const sent = card("As it was sent", about, table(["Input", "Value"], inputs, 2));
+  return h("div", { class: "split" }, await withPoints(logged), h("div", {}, !logged.trial && ruling(logged, may("review")), sent));
 }
 
 async function find(id, may) {

@@ -20,7 +20,7 @@ export const percent = (value, digits = 1) => (value == null ? "–" : `${(100 *
 export const fixed = (value, digits = 3) => (value == null ? "–" : value.toFixed(digits));
 export const count = (value, digits = 0) => (value == null ? "–" : value.toLocaleString("en", { maximumFractionDigits: digits }));
 // A cutoff or a rate is shown whole, and a probability with the digits that set it apart from the cutoff.
-export const exactPercent = (value) => (value == null ? "–" : `${count(100 * value, 4)}%`);
+export const exactPercent = (value) => (value == null ? "–" : `${count(100 * value, 3)}%`);
 export function percentBeside(value, mark) {
   const digits = [1, 2, 3].find((some) => Math.abs(value - mark) * 100 > 10 ** -some) ?? 4;
   return percent(value, digits);

@@ -61,7 +61,7 @@ export async function filePage({ live }) {
   const { application } = await live;
   const [reasons, trial] = [h("input", { type: "checkbox" }), h("input", { type: "checkbox", checked: true })];
   const reading = Object.entries(READING).map(([name, [label, choices]]) => {
-    const control = choices ? menu([["", "As the file shows"], ...Object.entries(choices)]) : h("input", { placeholder: "As the file shows" });
+    const control = choices ? menu([["", "Automatic"], ...Object.entries(choices)]) : h("input", { placeholder: "Automatic" });
     return { name, label, control };
   });
 

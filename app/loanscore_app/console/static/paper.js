@@ -10,6 +10,7 @@ export async function paper(path, filename, ...beside) {
   const sheet = h("article", { class: "paper" });
   const root = sheet.attachShadow({ mode: "open" });
   root.append(...styles, parsed.body);
+  for (const wide of root.querySelectorAll(".scroll")) wide.tabIndex = 0;
   root.addEventListener("click", (event) => {
     const within = event.target.closest("a[href^='#']");
     if (!within) return;

@@ -1,7 +1,7 @@
 // A form made from the live schema. Its answers are trials.
 import { get, post, query } from "./api.js";
 import { explained } from "./answer.js";
-import { alert, card, fill, h, menu, onSubmit, show, soft } from "./dom.js";
+import { alert, card, fill, h, onSubmit, show, soft } from "./dom.js";
 
 // What was typed and answered, so that it is still there after a look at another page.
 const kept = { typed: new Map(), model: "", answer: null };
@@ -13,11 +13,11 @@ function field(name, property, typical, at) {
   const input = h("input", { name, value, autocomplete: "off", list: known.length > 0 && `known-${at}`, "aria-describedby": `fault-${at}` });
   const fault = h("span", { id: `fault-${at}`, class: "fault" });
   const choices = known.length > 0 && h("datalist", { id: `known-${at}` }, known.map((label) => h("option", { value: label })));
-  return { name, input, fault, node: h("div", {}, h("label", {}, hint ? `${title} (${hint})` : title, input), fault, choices) };
+  return { name, input, fault, node: h("div", { class: known.some((label) => label.length > 14) && "roomy" }, h("label", {}, hint ? `${title} (${hint})` : title, input), fault, choices) };
 }
 
 export async function scorePage({ live: asked }) {
-  const [grid, choice] = [h("div", { class: "fields" }), menu([])];
+  const [grid, choice] = [h("div", { class: "fields" }), h("select")];
   const result = h("div", { id: "result", "aria-live": "polite" });
   let live, fields;
 
@@ -30,7 +30,7 @@ export async function scorePage({ live: asked }) {
     if (now.version !== live?.version || model !== live?.model) {
       const others = models.filter((name) => name !== model);
       if (!others.includes(kept.model)) kept.model = "";
-      fill(choice, [...menu([["", `${model} (live)`], ...others.map((name) => [name, name])], kept.model).children]);
+      fill(choice, h("option", { value: "" }, `${model} (live)`), others.map((name) => h("option", { value: name }, name))).value = kept.model;
     }
     live = now;
   }
