@@ -7,10 +7,10 @@ run: .venv/installed
 	$(BIN)/loanscore demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 # Crashes, load, browsers, clusters and the image. docs/development.md lists what they need.
-test-long: .venv/installed-dev .venv/axe
+test-long: .venv/installed-dev .venv/axe .venv/clients-kserve .venv/clients-mlserver
 	$(BIN)/pytest -m long
 
 check: .venv/installed-dev
@@ -20,6 +20,11 @@ check: .venv/installed-dev
 	$(BIN)/lint-imports
 
 install: .venv/installed
+
+# Other projects' clients, whose requirements are at odds with ours and with each other's.
+.venv/clients-%: tests/long/clients/%.txt | .venv/installed
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet -r $< || (rm -r $@; false)
 
 .venv/axe: | .venv/installed
 	npm install --silent --no-package-lock --prefix $@ axe-core@4.14.1

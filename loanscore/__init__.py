@@ -14,11 +14,20 @@ from loanscore.errors import LoanscoreError
 if TYPE_CHECKING:
     from os import PathLike
 
+    from loanscore.client import Client
     from loanscore.deciding.frame_scoring import FrameScorer
     from loanscore_training.notebook import Table, TrainedVersion
 
-__all__ = ["LoanscoreError", "load", "train"]
+__all__ = ["Client", "LoanscoreError", "load", "train"]
 __version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Client":
+        raise AttributeError(f"module 'loanscore' has no attribute {name!r}")
+    from loanscore.client import Client  # httpx is slow to import, and the commands need none.
+
+    return Client
 
 
 def load(

@@ -35,6 +35,14 @@ class DamagedVersion(LoanscoreError):
     """A version or registry whose files are missing, changed or unreadable."""
 
 
+class AccessDenied(LoanscoreError):
+    """A key that the service does not know, or that lacks a scope."""
+
+
+class ServiceUnavailable(LoanscoreError):
+    """A service that gave no answer, though it was asked again and again."""
+
+
 class InvalidApplication(LoanscoreError):
     """An application with absent or unreadable fields."""
 

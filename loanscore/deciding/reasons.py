@@ -134,9 +134,10 @@ class Reasons:
                         )
                     if _is_edited(entry, schema.fields[at]):
                         self._entries[at] = (name, entry)
-        self._groups: dict[str, list[int]] = {}
+        self.groups: dict[str, list[int]] = {}
+        """For each reason, the inputs whose points it adds up."""
         for at, (name, _) in enumerate(self._entries):
-            self._groups.setdefault(name, []).append(at)
+            self.groups.setdefault(name, []).append(at)
         self._stems = _distinct_stems(dict(self._entries))
 
     def harm(self, points: Floats) -> list[tuple[float, list[int]]]:
@@ -144,7 +145,7 @@ class Reasons:
         values = points.tolist()
         totals = [
             (sum(values[at] for at in members), sorted(members, key=values.__getitem__))
-            for members in self._groups.values()
+            for members in self.groups.values()
             if any(values[at] for at in members)
         ]
         return sorted(totals)

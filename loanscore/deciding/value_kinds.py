@@ -37,6 +37,14 @@ class ValueKinds:
             return "low"
         return "high" if value > high or value >= field.high or rising else "low"
 
+    def borders(self, column: int) -> list[float]:
+        """Among numbers that are no codes, the kind can change only just above one of these."""
+        field = self._fields[column]
+        if isinstance(field, CategoryField):
+            return []
+        low, high, _ = self._middle(column)
+        return [*np.nextafter([low, field.high], -np.inf).tolist(), field.low, high]
+
     def _find_middle(self, column: int) -> tuple[float, float, bool]:
         """The quartiles, and whether the risk rises across them."""
         field, reference = self._fields[column], self._model.reference

@@ -9,6 +9,8 @@ from loanscore.arrays import Floats, kernel
 
 MARGIN = 0.01
 """Keeps the logarithms finite when all votes go one way."""
+MOST_LOG_ODDS = 36.0
+"""Beyond this a probability would round to 1."""
 
 
 @dataclass(frozen=True)
@@ -46,5 +48,5 @@ def _calibrate(raw: Floats, intercept: float, slope: float, low: float, high: fl
         if low or high:
             odds += low * math.log(value + MARGIN) - high * math.log(1 - value + MARGIN)
         out[0, row] = odds
-        out[1, row] = 1 / (1 + math.exp(-min(max(odds, -36.0), 36.0)))
+        out[1, row] = 1 / (1 + math.exp(-min(max(odds, -MOST_LOG_ODDS), MOST_LOG_ODDS)))
     return out

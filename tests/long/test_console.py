@@ -113,7 +113,7 @@ def service(desk):
 
 
 def sign_in(page, service, key, at=""):
-    page.open(f"{service.url}/static/access.json")
+    page.open(f"{service.url}/static/icon.svg")
     page.run("sessionStorage.clear()")
     page.open(f"{service.url}/{at}")
     field = page.field("API key")

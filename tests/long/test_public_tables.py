@@ -1,15 +1,22 @@
 """Real lenders' tables, with no flags but the target and its values."""
 
+import time
+
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
+from loanscore.registry.loading import LoadedVersion
 from loanscore.tables.reading import read_table
+from loanscore_training import pipeline
+from loanscore_training.data.sources import read_sources
 from loanscore_training.fitting.run import run_training
 from loanscore_training.papers.loan_paper import reproduce_loan_paper
 from loanscore_training.settings import Settings
 from tests.books import public
+from tests.evaluators import ENGINES, assert_agree, exported
+from tests.evaluators import run as evaluate
 
 pytestmark = pytest.mark.long
 TARGETS = {
@@ -118,3 +125,39 @@ def test_the_loan_papers_untuned_figures_are_met_to_a_point_of_f1():
     for result in reproduce_loan_paper(sheet, tuned=False, progress=lambda step: None):
         assert result["ours"]["f1"] == pytest.approx(result["paper"]["f1"], abs=0.01)
         assert result["audited"]["auc"] < 0.85
+
+
+@pytest.mark.parametrize("name", ["hmeq.csv", "german.csv", "lending_club_applications.csv.gz"])
+def test_exports_give_the_served_answer_on_every_test_row_and_split(name, postgres, tmp_path):
+    settings = Settings(target=TARGETS[name], only=["scorecard", "boosted", "blend", "forest"])
+    trained = pipeline.train(read_sources(settings, public(f"credit/{name}")), settings)
+    loaded, schema = LoadedVersion(trained.version, None, {}), trained.version.schema
+    sheet = trained.run.test.sheet
+    parsed = schema.parse(sheet)
+    # Categories go in as the table has them. Other text, such as "36 months", is the sender's to parse.
+    columns = {
+        field.name: sheet.column(field.name).text.to_pylist()
+        if field.kind == "category"
+        else [
+            None if np.isnan(v := field.parse(cell)) else int(v) if field.kind == "date" else v
+            for cell in sheet.column(field.name).text.to_pylist()
+        ]
+        for field in schema.fields
+    }
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    for model in settings.only:
+        served = loaded.decider(model).decide(parsed).records()
+        for engine in ENGINES:
+            file, cases = exported(loaded, model, engine, tmp_path)
+            started = time.time()
+            assert_agree(engine, evaluate(engine, file, schema, rows, postgres), served)
+            found = evaluate(engine, file, schema, [case["inputs"] for case in cases], postgres)
+            assert_agree(engine, found, [case["expected"] for case in cases])
+            print(
+                name,
+                model,
+                engine,
+                file.stat().st_size,
+                round(time.time() - started, 1),
+                flush=True,
+            )

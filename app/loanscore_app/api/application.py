@@ -15,7 +15,7 @@ import loanscore
 from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.interface import speak_as
 from loanscore_app import process_log
-from loanscore_app.api import decisions, openapi, operations, scoring
+from loanscore_app.api import decisions, inference_protocol, openapi, operations, scoring
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.gate import Gate
 from loanscore_app.api.problems import problem
@@ -47,7 +47,14 @@ def create_app(settings: ServiceSettings | None = None) -> Gate:
         redirect_slashes=False,
         responses=openapi.PROBLEMS,
     )
-    groups = (scoring.routes, decisions.routes, operations.routes, pages.routes, _reference)
+    groups = (
+        scoring.routes,
+        decisions.routes,
+        operations.routes,
+        inference_protocol.routes,
+        pages.routes,
+        _reference,
+    )
     for group in groups:
         routes.include_router(group.router)
     pages.mount_files(routes)

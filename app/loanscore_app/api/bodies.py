@@ -81,12 +81,17 @@ async def read_body(request: Request, limit: int) -> bytes:
     return await transfer.read(request.receive, stated, limit)
 
 
-async def in_turn(request: Request, work: Callable[[bytes], _Result]) -> _Result:
-    """Read a batch's body, and only then queue for a thread on which to unpack it and work."""
+async def in_turn(
+    request: Request, work: Callable[[bytes], _Result], read: bytes | None = None
+) -> _Result:
+    """Read a batch's body, and only then queue for a thread on which to unpack it and work.
+
+    `read` is the body, if it has been read already.
+    """
     service = service_of(request)
     service.batches.require_room()
     limit = service.settings.max_batch_bytes
-    body = await read_body(request, limit)
+    body = await read_body(request, limit) if read is None else read
     packed = request.scope["header"](b"content-encoding") or body.startswith(_PACKED)
     # Parsed, a body takes many times its size. So only small ones are worked on side by side.
     alone = bool(packed) or len(body) > limit / 8

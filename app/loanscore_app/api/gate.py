@@ -8,13 +8,15 @@ from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from loanscore_app.api.access import DEMO, LOCAL, RateLimits, admit
+from loanscore_app.api.inference_protocol import LIVE, infer
 from loanscore_app.api.problems import problem
 from loanscore_app.api.routes import AccessByPath
-from loanscore_app.api.scoring import predict
+from loanscore_app.api.scoring import explain, predict
 from loanscore_app.api.transfers import PIECE, Buffers, Transfer
 from loanscore_app.service.service import Service
 
 _SAFETY = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_DIRECT = {"/predict": predict, "/explain": explain, f"/v2/models/{LIVE}/infer": infer}
 _is_request_id = re.compile(rb"[!-~]{1,200}").fullmatch
 
 
@@ -45,6 +47,7 @@ class Gate:
                 message["headers"] += [*_SAFETY, (b"x-request-id", request_id)]
                 # Counted before the reply leaves, so that the caller's next scrape includes it.
                 route = "/decisions" if path.startswith("/decisions") else path
+                route = "/v2" if path.endswith("/infer") else route
                 service.traffic.count(route, status, perf_counter() - started)
             elif len(message.get("body", b"")) > PIECE:
                 return await transfer.send_large(send, message)
@@ -56,9 +59,9 @@ class Gate:
             caller = scope["caller"] = admit(service.keys, access, method, client, headers, local)
             if caller and not access.page:
                 self._rates.count(caller)
-            if path == "/predict" and method == "POST":
+            if method == "POST" and path in _DIRECT:
                 # The same handler that FastAPI would call. Its routing costs more than a decision.
-                response = await predict(Request(scope, receive))
+                response = await _DIRECT[path](Request(scope, receive))
                 await response(scope, receive, send_and_count)
             else:
                 await self.routes(scope, receive, send_and_count)

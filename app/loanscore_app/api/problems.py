@@ -1,4 +1,4 @@
-"""The one place where errors become replies: RFC 9457 problem documents."""
+"""The one place where errors become replies: RFC 9457 problem documents, but for `/v2`."""
 
 import traceback
 from collections.abc import Mapping
@@ -44,6 +44,8 @@ _HEADERS = {
 
 def problem(error: Exception, scope: Scope) -> Response:
     """The reply to an error. One that is the service's own fault is also logged."""
+    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    reply = _protocol_error if path.startswith("/v2") else _problem_document
     status = _STATUSES.get(type(error), 422)
     details = {"request_id": scope["request_id"], "method": scope["method"]}
     if status >= 500 or isinstance(error, errors.Overloaded):
@@ -57,19 +59,15 @@ def problem(error: Exception, scope: Scope) -> Response:
             }
             for name, fault in error.faults.items()
         ]
-        return _document(422, str(error), errors=faults)
+        return reply(422, str(error), errors=faults)
     if isinstance(error, mistakes.LoanscoreError):
-        return _document(
-            status, str(error), _RETRY if type(error) is errors.StillInFlight else None
-        )
+        return reply(status, str(error), _RETRY if type(error) is errors.StillInFlight else None)
     if isinstance(error, HTTPException):
-        return _document(
-            error.status_code, f"{error.detail}. /docs lists the routes.", error.headers
-        )
+        return reply(error.status_code, f"{error.detail}. /docs lists the routes.", error.headers)
     if isinstance(error, RequestValidationError):
-        return _document(422, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
+        return reply(422, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
     if isinstance(error, ClientDisconnect):
-        return _document(400, "The connection closed before the body ended.")
+        return reply(400, "The connection closed before the body ended.")
     # An exception's own text may quote an applicant's values, so only its place is logged.
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger.error(
@@ -77,12 +75,20 @@ def problem(error: Exception, scope: Scope) -> Response:
         type(error).__name__,
         extra={"details": details | {"status": 500, "traceback": frames}},
     )
-    return _document(500, "The service failed. Its process log says where.")
+    return reply(500, "The service failed. Its process log says where.")
 
 
-def _document(
+def _problem_document(
     status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any
 ) -> Response:
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     body |= {"detail": detail.encode(errors="replace").decode(), **more}
     return Response(to_json(body), status, headers or _HEADERS.get(status), PROBLEM)
+
+
+def _protocol_error(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any
+) -> Response:
+    body = to_json({"error": detail.encode(errors="replace").decode()})
+    sent = headers or _HEADERS.get(status)
+    return Response(body, 400 if status == 422 else status, sent, "application/json")

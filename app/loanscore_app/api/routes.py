@@ -32,8 +32,9 @@ _Handler = TypeVar("_Handler", bound=Callable[..., Any])
 
 
 class Routes:
-    def __init__(self, tag: str) -> None:
-        self.router = APIRouter(tags=[tag])
+    def __init__(self, tag: str, *, listed: bool = True) -> None:
+        """`listed` is whether the API's reference shows them."""
+        self.router = APIRouter(tags=[tag], include_in_schema=listed)
         self.access: dict[str, Access] = {}
 
     def get(self, path: str, access: Access, **options: Any) -> Callable[[_Handler], _Handler]:

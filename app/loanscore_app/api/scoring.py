@@ -32,22 +32,27 @@ async def explain(request: Request) -> Response:
 async def predict_batch(request: Request) -> Response:
     """Decide many, answered in kind and in order. A bad row carries `error` and spoils no other."""
     kind = bodies.media_type(request, tables=True)
-    asked = await _decision_request(request, None, "carry", *bodies.READING, reasons=False)
+    asked = await decision_request(request, None, "carry", *bodies.READING, reasons=False)
     return await bodies.in_turn(request, partial(reply_to_batch, request, asked, kind))
 
 
-async def _decision_request(
-    request: Request, key: IdempotencyKey | None, *parameters: str, reasons: bool
+async def decision_request(
+    request: Request,
+    key: IdempotencyKey | None,
+    *parameters: str,
+    reasons: bool,
+    chosen: tuple[str | None, str | None] = (None, None),
 ) -> DecisionRequest:
     """`parameters` are those that the route takes besides the choice of model.
 
-    `reasons` is whether it gives them unless told otherwise.
+    `reasons` is whether it gives them unless told otherwise. `chosen` are the version and model
+    that its path names.
     """
     service, caller = service_of(request), request.scope["caller"].name
-    if not request.scope["query_string"]:
+    if not request.scope["query_string"] and chosen == (None, None):
         return DecisionRequest(service.served.live, caller, False, key, reasons)
     bodies.require_known(request, "version", "model", "trial", "reasons", *parameters)
-    version, model = map(request.query_params.get, ("version", "model"))
+    version, model = map(request.query_params.get, ("version", "model"), chosen)
     trial, reasons = bodies.flag(request, "trial"), bodies.flag(request, "reasons", default=reasons)
     decider, is_live = await service.choose(version, model)
     return DecisionRequest(decider, caller, trial or not is_live, key, reasons)
@@ -63,7 +68,7 @@ async def _decide(request: Request, *, explain: bool) -> Response:
     key = None
     if request.scope["header"](b"idempotency-key") is not None:
         key = bodies.idempotency_key(request, json.dumps(application, sort_keys=True).encode())
-    asked = await _decision_request(request, key, reasons=True)
+    asked = await decision_request(request, key, reasons=True)
     # Its place is taken only now, so that a slow caller holds none.
     with service.explanations if explain else service.requests:
         answer = await service.decide(asked, application, trace, explain=explain)

@@ -12,6 +12,7 @@ from loanscore_app.cli import (
     backtesting,
     backups,
     comparing,
+    exporting,
     keys,
     log,
     promoting,
@@ -44,6 +45,7 @@ for command in (
     comparing.compare,
     refining.recalibrate,
     refining.alternatives,
+    exporting.export,
     backups.backup,
     backups.restore,
 ):

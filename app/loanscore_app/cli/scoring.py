@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 def score(
     table: Annotated[Path, Argument(help="A table of applications, or a folder of them.")],
     out: Annotated[
-        Path, Option("--out", "-o", help="A .csv, .tsv, .parquet or .jsonl file, or a folder.")
+        Path,
+        Option("--out", "-o", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder."),
     ],
     reading: o.Reading,
     version: Annotated[str | None, Option(help="A version other than the live one.")] = None,

@@ -17,7 +17,7 @@ from typing_extensions import TypedDict
 
 from loanscore_app.process_log import logger
 
-ROUTES = ("/predict", "/explain", "/predict/batch", "/decisions", "/outcomes", "other")
+ROUTES = ("/predict", "/explain", "/predict/batch", "/decisions", "/outcomes", "/v2", "other")
 STATUSES = (200, 400, 401, 403, 404, 405, 408, 409, 413, 415, 422, 429, 500, 503)
 BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 

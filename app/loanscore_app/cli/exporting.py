@@ -1,0 +1,45 @@
+"""`export`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from loanscore.errors import InvalidSetting
+from loanscore_app.cli import options as o
+from loanscore_app.cli.output import say
+
+
+def export(
+    form: Annotated[Literal["points", "sql", "onnx", "pmml"], Option("--format")],
+    out: Annotated[Path, Option("--out", "-o", help="Its cases and notes are written beside it.")],
+    version: Annotated[str | None, Argument(help="[default: the live one]")] = None,
+    model: o.Model = None,
+    dialect: Annotated[
+        Literal["postgresql", "sqlite", "duckdb"] | None,
+        Option(help="Of the SQL. [default: postgresql]"),
+    ] = None,
+    carry: Annotated[
+        list[str] | None, Option(metavar="COL", help="A column for the SQL to give back, as an id.")
+    ] = None,
+    models: o.Models = o.DEFAULT_MODELS,
+) -> None:
+    """Write a tree model for another system to run, with cases to reconcile it by."""
+    from loanscore.exporting.export import export as write
+    from loanscore.registry.loading import load_from_registry
+
+    if form != "sql" and (dialect or carry):
+        raise InvalidSetting("--dialect and --carry are for --format sql.")
+    if out.is_dir():
+        raise InvalidSetting(f"-o: {out} is a folder. Name a file in it.")
+    loaded = load_from_registry(models, name=version)
+    _, cases, notes = write(
+        loaded, model, form, out, dialect=dialect or "postgresql", carry=carry or ()
+    )
+    say(
+        f"Wrote {out}. Reconcile it by {cases}.\nIt gives scores, not decisions: it parses no "
+        "text, "
+        f"refers nobody and logs nothing. See {notes}."
+    )
+    if form == "sql" and not carry:
+        say("A database returns rows in any order. To tell them apart, add --carry with your id.")

@@ -1,0 +1,78 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import loanscore
+from loanscore.errors import InvalidSetting, LimitExceeded
+from loanscore.exporting import export as exporting
+from loanscore.registry.loading import load_from_registry
+from tests.books import ROOT, train_on
+from tests.evaluators import ENGINES, assert_agree, exported, run
+from tests.running import loanscore as command
+
+NAME, LABEL = 'a"; DROP TABLE x; --<b>&', "O'Neil <&> \u00c9\\"
+
+
+@pytest.fixture(scope="module")
+def loaded(book, tmp_path_factory):
+    """With dates, codes, gaps, rare categories, a shared reason and hostile text."""
+    home = np.where(book.index % 400, book.home.replace("rent", LABEL), "boat")
+    table = book.drop(columns="home").assign(**{NAME: home})
+    reasons = {"debts": {"inputs": ["debt_to_income", "card_utilisation"], "high": "It's <high>"}}
+    models = tmp_path_factory.mktemp("exports") / "models"
+    train_on(
+        table, models, only=["forest", "boosted", "scorecard", "blend", "knn"], reasons=reasons
+    )
+    return load_from_registry(models)
+
+
+def reconcile(loaded, model, engine, folder, request):
+    postgres = request.getfixturevalue("postgres") if engine == "postgresql" else None
+    file, cases = exported(loaded, model, engine, folder)
+    rows = [case["inputs"] for case in cases]
+    found = run(engine, file, loaded.version.schema, rows, postgres)
+    assert_agree(engine, found, [case["expected"] for case in cases])
+
+
+@pytest.mark.parametrize("model", ["scorecard", "blend", "forest"])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_an_export_gives_the_served_answers_on_its_splits(loaded, model, engine, tmp_path, request):
+    reconcile(loaded, model, engine, tmp_path, request)
+
+
+def test_the_points_add_up_to_the_served_score(loaded, tmp_path, request):
+    reconcile(loaded, "scorecard", "points", tmp_path, request)
+
+
+@pytest.mark.parametrize(
+    ("model", "engine"), [("scorecard", "points"), ("scorecard", "sqlite"), ("scorecard", "onnx")]
+)
+def test_a_version_of_the_first_format_exports(model, engine, tmp_path, request):
+    old = load_from_registry(shutil.copytree(ROOT / "tests/formats/1", tmp_path / "old"))
+    reconcile(old, model, engine, tmp_path, request)
+
+
+def test_the_command_writes_cases_with_the_answers_of_predict(trained, tmp_path):
+    out = tmp_path / "model.sql"
+    command(
+        "export", "--format", "sql", "-o", out, "--carry", "loan id", models=trained.path.parent
+    )
+    version = loanscore.load(trained.path)
+    for case in map(json.loads, (tmp_path / "model.sql.cases.jsonl").read_text().splitlines()):
+        answer = version.predict(trained.version.schema.example() | case["inputs"], reasons=False)
+        assert answer["probability"] == case["expected"]["probability"]
+    assert 'AS "loan id"' in out.read_text()
+    assert "Referrals" in (tmp_path / "model.sql.txt").read_text()
+
+
+def test_what_a_format_cannot_hold_is_refused_by_name(loaded, tmp_path, monkeypatch):
+    with pytest.raises(InvalidSetting, match="knn looks up past borrowers"):
+        exported(loaded, "knn", "onnx", tmp_path)
+    with pytest.raises(InvalidSetting, match="blend has no points"):
+        exported(loaded, "blend", "points", tmp_path)
+    monkeypatch.setitem(exporting.MOST_NODES, "sql", 100)
+    with pytest.raises(LimitExceeded, match="forest has"):
+        exported(loaded, "forest", "sqlite", tmp_path)
+    assert not list(tmp_path.iterdir())
