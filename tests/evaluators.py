@@ -108,7 +108,7 @@ def assert_agree(engine, found, expected):
     )
     assert (found.score != [e["score"] for e in expected]).sum() <= (engine == "onnx")
     if "reasons" in expected[0] and engine != "points":
-        codes = found.filter(regex="reason_._code").to_numpy().tolist()
+        codes = found.filter(regex="reason_._code").sort_index(axis=1).to_numpy().tolist()
         assert [[c for c in row if isinstance(c, str)] for row in codes] == [
             e["reasons"] for e in expected
         ]

@@ -134,7 +134,7 @@ def test_exports_give_the_served_answer_on_every_test_row_and_split(name, postgr
     loaded, schema = LoadedVersion(trained.version, None, {}), trained.version.schema
     sheet = trained.run.test.sheet
     parsed = schema.parse(sheet)
-    # Categories go in as the table has them. Other text, such as "36 months", is the sender's to parse.
+    # Categories go in as they are. Other text, such as "36 months", is the sender's to parse.
     columns = {
         field.name: sheet.column(field.name).text.to_pylist()
         if field.kind == "category"
