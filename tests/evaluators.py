@@ -12,9 +12,11 @@ import onnxruntime
 import pandas as pd
 import psycopg
 import pytest
+from pypmml import Model
 
 from loanscore.exporting.export import export
 from loanscore.schema.dates import DAYS_IN_MONTH, iso_date
+from tests.conftest import needs
 
 ENGINES = {"postgresql": 1e-9, "sqlite": 1e-9, "duckdb": 1e-9, "onnx": 1e-6, "pmml": 1e-6}
 _TYPES = {"number": "DOUBLE PRECISION", "category": "TEXT", "date": "DATE"}
@@ -47,8 +49,7 @@ def run(engine, file, schema, rows, postgres=None):
             dict(zip(["probability", "score"], map(np.ravel, session.run(None, feed)), strict=True))
         )
     if engine == "pmml":
-        from pypmml import Model
-
+        needs("java")
         model = Model.load(file.read_text())
         return pd.DataFrame(json.loads(model.predict(json.dumps(rows))))
     if engine == "points":
@@ -109,6 +110,7 @@ def assert_agree(engine, found, expected):
     assert (found.score != [e["score"] for e in expected]).sum() <= (engine == "onnx")
     if "reasons" in expected[0] and engine != "points":
         codes = found.filter(regex="reason_._code").sort_index(axis=1).to_numpy().tolist()
+        codes = map(dict.fromkeys, codes) if engine == "pmml" else codes  # It repeats the last.
         assert [[c for c in row if isinstance(c, str)] for row in codes] == [
             e["reasons"] for e in expected
         ]

@@ -38,7 +38,8 @@ _USE = {
     "since "
     "1970-01-01. A category must be spelt as listed, or be all in one case, with no spaces "
     "around it.",
-    "pmml": "A gap is a missing value. A date is the days since 1970-01-01.",
+    "pmml": "A gap is a missing value. A date is the days since 1970-01-01. Where a scorecard "
+    "has under four reasons, some evaluators repeat the last.",
 }
 _LEFT_OUT = """\
 - Parsing. Send plain numbers in the training table's units, not text such as "36 months".

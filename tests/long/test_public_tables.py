@@ -1,7 +1,5 @@
 """Real lenders' tables, with no flags but the target and its values."""
 
-import time
-
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -149,15 +147,6 @@ def test_exports_give_the_served_answer_on_every_test_row_and_split(name, postgr
         served = loaded.decider(model).decide(parsed).records()
         for engine in ENGINES:
             file, cases = exported(loaded, model, engine, tmp_path)
-            started = time.time()
             assert_agree(engine, evaluate(engine, file, schema, rows, postgres), served)
             found = evaluate(engine, file, schema, [case["inputs"] for case in cases], postgres)
             assert_agree(engine, found, [case["expected"] for case in cases])
-            print(
-                name,
-                model,
-                engine,
-                file.stat().st_size,
-                round(time.time() - started, 1),
-                flush=True,
-            )
