@@ -3,7 +3,17 @@
 import subprocess
 import sys
 
-from benchmarks import accuracy, gaming, growth, interfaces, reasons, searching, service, strategies
+from benchmarks import (
+    accuracy,
+    gaming,
+    growth,
+    interfaces,
+    lenders,
+    reasons,
+    searching,
+    service,
+    strategies,
+)
 from benchmarks.setting import HERE, WORK, peer_programs
 
 
@@ -17,6 +27,9 @@ def kernels() -> None:
 PARTS = {
     "kernels": kernels,
     "singles": service.singles,
+    "requests": lenders.requests,
+    "explaining": lenders.explaining,
+    "large": lenders.large_batches,
     "batches": service.batches,
     "strategies": strategies.main,
     "interfaces": interfaces.every_model,

@@ -187,6 +187,12 @@ def plain(folder: Path, *, pinned: bool = True) -> Any:
     return serving(command, port, "/docs", pinned=pinned, PEER_MODELS=folder)
 
 
+def by_hand(folder: Path, *, pinned: bool = True) -> Any:
+    port, python = next(_PORTS), peer_programs("kernels") / "python"
+    command = [python, "-m", "uvicorn", "by_hand:app", "--port", port, "--no-access-log"]
+    return serving(command, port, "/docs", pinned=pinned, PEER_MODELS=folder)
+
+
 def bentoml(folder: Path, model: str, *, batching: bool) -> Any:
     program, port = peer_programs("bentoml") / "bentoml", next(_PORTS)
     command = [program, "serve", "bento:Scorer", "--host", "127.0.0.1", "--port", port]

@@ -18,6 +18,7 @@ from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.sources import Sources
 from loanscore_training.pipeline import train
+from loanscore_training.recipes.bound_columns import BoundColumns
 from loanscore_training.settings import Settings
 
 HERE = Path(__file__).parent
@@ -41,7 +42,7 @@ def public_table(name: str, **settings: Any) -> tuple[Sheet, Settings]:
 
 @dataclass(frozen=True)
 class Workload:
-    """A run on a public table with no directions, so that peers take the very same columns."""
+    """A run on a public table. With no directions, peers take the very same columns as ours."""
 
     models: Path
     libraries: dict[str, Any]
@@ -50,12 +51,14 @@ class Workload:
     X: Floats
     frame: Any
     """The test rows, parsed and as a data frame."""
+    boosters_X: Floats
+    """The same, with the extra columns that boosters with directions are grown on."""
 
 
-def workload(name: str) -> Workload:
-    folder = WORK / name
+def workload(name: str, *, directions: bool = False) -> Workload:
+    folder = WORK / (name + "-directed" * directions)
     if not (folder / "workload.pickle").exists():
-        sheet, settings = public_table(name, no_directions=True)
+        sheet, settings = public_table(name, no_directions=not directions)
         trained, registry = train(Sources(sheet), settings), Registry(folder / "models")
         run, version = trained.run, trained.version
         registry.create()
@@ -63,9 +66,9 @@ def workload(name: str) -> Workload:
         adopt_first(registry, version)
         libraries = {key: fit.pipeline or fit.library for key, fit in run.fitted.items()}
         frame = run.test.sheet.table.select(version.schema.names).to_pandas()
-        made = Workload(
-            registry.root, libraries, run.search.best["blend"].params, run.test.loans.X, frame
-        )
+        grown_on = BoundColumns(run.search.study.loans, bound=directions).of(run.test.loans)
+        blend = run.search.best["blend"].params
+        made = Workload(registry.root, libraries, blend, run.test.loans.X, frame, grown_on)
         (folder / "workload.pickle").write_bytes(pickle.dumps(made))
     loaded: Workload = pickle.loads((folder / "workload.pickle").read_bytes())
     return loaded

@@ -72,3 +72,11 @@ def small_book(rows=2000, *, extra=0.0, seed=1):
     )
     odds = loans.utilisation / 40 - 1.2 * np.log(loans.income / 40_000) + loans.amount / 15_000
     return loans.assign(**{TARGET: (random.random(rows) < expit(odds + extra - 3.85)).astype(int)})
+
+
+def gaps_are_safest():
+    """Borrowers with no record of arrears did better even than those with none."""
+    arrears = np.random.default_rng(1).choice(
+        [np.nan, 0, 0, 0, 1, 3], 5000, p=[0.4, 0.2, 0.2, 0.1, 0.06, 0.04]
+    )
+    return small_book(5000, extra=np.nan_to_num(0.5 * arrears, nan=-1.5)).assign(arrears=arrears)

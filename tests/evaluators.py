@@ -56,7 +56,6 @@ def run(engine, file, schema, rows, postgres=None):
         return pd.DataFrame([_added_up(file, row, schema.loan_date) for row in rows])
     if engine == "postgresql":
         connection = psycopg.connect(postgres.new_database().replace("+psycopg", ""))
-        connection.execute("SET jit = off")
     else:
         connection = sqlite3.connect(":memory:") if engine == "sqlite" else duckdb.connect()
     kinds, rows = kinds | {"row": "number"}, [row | {"row": at} for at, row in enumerate(rows)]

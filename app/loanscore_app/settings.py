@@ -48,7 +48,8 @@ class ServiceSettings(BaseSettings):
     max_batch_bytes: PositiveInt = 256 * _MIB
     max_batch_rows: PositiveInt = Field(250_000, le=2_000_000)
     max_batch_cells: PositiveInt = 20_000_000
-    max_batch_reasons: PositiveInt = 10_000
+    max_batch_reasons: PositiveInt | None = None
+    """By default, it depends on how quickly the model explains."""
     max_buffered_bytes: PositiveInt = 512 * _MIB
     """Of large bodies and replies, which are arriving, waiting or leaving."""
     max_waiting_requests: PositiveInt = 4096

@@ -33,7 +33,7 @@ class Step(Share):
     then: str
     first: int
     alone: int
-    """Those that would be approved without it."""
+    """Those that no other step catches."""
 
 
 class GradeFigures(Share):

@@ -11,7 +11,7 @@ from loanscore.deciding.assessor import Assessor, Scores
 from loanscore.deciding.decisions import Decisions
 from loanscore.deciding.explanations import Explanations
 from loanscore.deciding.offers import Offers
-from loanscore.deciding.reasons import MOST_REASONS, Reasons, Wording
+from loanscore.deciding.reasons import MOST_REASONS, Reason, Reasons, Wording
 from loanscore.deciding.rulebook import FIRED, Checks, Rulebook
 from loanscore.deciding.screen import POOLED
 from loanscore.deciding.strategy import DECISIONS, DECLINE, Strategy
@@ -42,6 +42,8 @@ class Decider:
         self.assessor = Assessor(version.schema, version.segments, self.model)
         self.reasons = Reasons(version.schema, version.wording, wording or {})
         self.explanations = Explanations(version, self.model, self.strategy, self.reasons)
+        self.explains_at_once = False
+        """Whether it is warm, and explains too quickly to be worth a thread."""
 
     def score(self, X: Floats, raw: Floats | None = None) -> Scores:
         return self.assessor.score(X, self.strategy, self.rulebook, raw)
@@ -89,8 +91,20 @@ class Decider:
             decisions.offer = self._offers.of(X, decision, checks)
 
     def with_reasons(self, decisions: Decisions, points: Floats | None = None) -> Decisions:
+        explained = copy(decisions)
+        explained.reasons = self._reasons_for(decisions.scores, points)
+        return explained
+
+    def with_declines_reasons(self, decisions: Decisions) -> Decisions:
+        declined = decisions.scores.decision == DECLINE
+        found = iter(self._reasons_for(decisions.scores.take(np.flatnonzero(declined)), None))
+        explained = copy(decisions)
+        explained.reasons = [next(found) if one else None for one in declined.tolist()]
+        return explained
+
+    def _reasons_for(self, scores: Scores, points: Floats | None) -> list[list[Reason]]:
         """A rule's come first. The model's follow, unless rules alone declined the application."""
-        scores, explanations = decisions.scores, self.explanations
+        explanations = self.explanations
         reasons = explanations.reasons(
             scores, explanations.points(scores) if points is None else points
         )
@@ -100,13 +114,13 @@ class Decider:
             unjudged = scores.flags.max(axis=1) > POOLED
             for row in np.flatnonzero((results == FIRED).any(axis=1)).tolist():
                 declined = scores.decision[row] == DECLINE
-                by_model = (too_risky[row] or results[row, -1] == FIRED) and not unjudged[row]
+                # In the best grade, no better score would have raised the limit.
+                graded_down = results[row, -1] == FIRED and scores.checks.grade[row] > 0
+                by_model = (too_risky[row] or graded_down) and not unjudged[row]
                 following = reasons[row] if by_model or not declined else []
                 ruled = self.rulebook.reasons(results[row], declined=declined)
                 reasons[row] = [*ruled, *following][:MOST_REASONS]
-        explained = copy(decisions)
-        explained.reasons = reasons
-        return explained
+        return reasons
 
     def explain(self, applications: Applications) -> Decisions:
         """Decisions with their reasons, and with each input's points."""
@@ -121,3 +135,4 @@ class Decider:
         example = self.schema.parse_one(self.schema.example())
         self.explain(example)
         self.assessor.worst(self.assessor.screen.apply(self.score(example.X).X), np.zeros(1))
+        self.explains_at_once = self.model.scorer.quick

@@ -4,7 +4,7 @@ JSON replies, tables, the API's reference and the log's export are all made from
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any, Literal, get_origin, get_type_hints
 
@@ -105,6 +105,16 @@ class Decisions:
             kept = {name: records[row][name] for name in _KEPT_WITH_ERROR if name in shared}
             records[row] = kept | {"error": error}
         return records
+
+    def row(self, at: int) -> "Decisions":
+        """One of them alone. Its applications must have come as JSON."""
+        own: dict[str, Any] = {
+            name: (value if type(value) is list else value.tolist())[at : at + 1]
+            for name, value in vars(self).items()
+            if name in FIELDS and value is not None and type(value) not in _SINGLE_VALUES
+        }
+        applications, scores = self.applications.pick([at]), self.scores.take(np.array([at]))
+        return replace(self, **own, applications=applications, scores=scores)
 
     def table(self) -> pa.Table:
         rows, errors, columns = len(self.probability), self.applications.errors, {}

@@ -16,6 +16,7 @@ from loanscore.scoring.scorer import Explainer
 
 _NOTICEABLE = 0.5
 """Points. A decline whose worst factor costs less is compared with approved loans instead."""
+_ROUNDING = 1e-9
 
 
 class Explanations:
@@ -46,17 +47,29 @@ class Explanations:
         ]
 
     def reasons(self, scores: Scores, points: Floats) -> list[list[Reason]]:
-        declined = self._strategy.too_risky(scores.probability)
-        return list(map(self.reasons_for, scores.X, points, declined))
+        points = self._blamed(scores, points)
+        declined, costs = self._strategy.too_risky(scores.probability), self._reasons.costs(points)
+        if len(rows := np.flatnonzero(declined & (costs.max(axis=1) < _NOTICEABLE))):
+            against = self._blamed(scores.take(rows), -self._against_approved(scores.X[rows]))
+            points[rows] = np.where(against.any(axis=1, keepdims=True), against, points[rows])
+            points[rows[~points[rows].any(axis=1)], self._model.encoding.columns[0]] = _ROUNDING
+            costs[rows] = self._reasons.costs(points[rows])
+        order = np.argsort(-costs, axis=1, kind="stable")[:, :MOST_REASONS]
+        # Where no reference row does better than a decline, it names what helped least.
+        counts = np.maximum((costs > _ROUNDING).sum(axis=1), declined).tolist()
+        groups, kind_of, word = self._reasons.members, self._kinds.of, self._reasons.word
+        found = []
+        for row, (chosen, count) in enumerate(zip(order.tolist(), counts, strict=True)):
+            reasons = []
+            for group in chosen[:count]:
+                if len(members := groups[group]) > 1:
+                    members = tuple(sorted(members, key=points[row].item))
+                reasons.append(word(members, kind_of(members[0], scores.X.item(row, members[0]))))
+            found.append(reasons)
+        return found
 
-    def reasons_for(self, row: Floats, points: Floats, declined: bool) -> list[Reason]:
-        harms = self._reasons.harm(points)
-        if declined and (not harms or harms[0][0] > -_NOTICEABLE):
-            harms = self._reasons.harm(-self._against_approved(row[None])[0]) or harms
-        chosen = [members for cost, members in harms if cost < 0][:MOST_REASONS]
-        if declined and not chosen:  # No reference row does better: name what helped least.
-            chosen = [harms[0][1] if harms else [int(self._model.encoding.columns[0])]]
-        return [self._reasons.word(m, self._kinds.of(m[0], row[m[0]])) for m in chosen]
+    def _blamed(self, scores: Scores, points: Floats) -> Floats:
+        return np.where(self._kinds.at_best(scores.X, scores.raw, points < 0), 0.0, points)
 
     @cached_property
     def _against_approved(self) -> Explainer:
@@ -65,4 +78,4 @@ class Explanations:
         probability = self._model.probability(reference)
         passed = ~self._strategy.too_risky(probability)
         best = passed if passed.any() else probability <= np.quantile(probability, 0.1)
-        return self._model.explainer(reference[best])
+        return self._model.explainer(reference[best], often=True)

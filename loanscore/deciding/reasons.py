@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
@@ -134,24 +136,28 @@ class Reasons:
                         )
                     if _is_edited(entry, schema.fields[at]):
                         self._entries[at] = (name, entry)
-        self.groups: dict[str, list[int]] = {}
-        """For each reason, the inputs whose points it adds up."""
+        groups: dict[str, list[int]] = {}
         for at, (name, _) in enumerate(self._entries):
-            self.groups.setdefault(name, []).append(at)
+            groups.setdefault(name, []).append(at)
+        self.members = list(map(tuple, groups.values()))
+        """For each reason, the inputs whose points it adds up."""
+        self._order = np.concatenate(self.members)
+        self._starts = np.cumsum([0, *map(len, self.members[:-1])])
         self._stems = _distinct_stems(dict(self._entries))
+        self.word = lru_cache(maxsize=4096)(self._word)
 
-    def harm(self, points: Floats) -> list[tuple[float, list[int]]]:
-        """Each reason's points and inputs, the most harmful first. Unscored ones are left out."""
-        values = points.tolist()
-        totals = [
-            (sum(values[at] for at in members), sorted(members, key=values.__getitem__))
-            for members in self.groups.values()
-            if any(values[at] for at in members)
-        ]
-        return sorted(totals)
+    def costs(self, points: Floats) -> Floats:
+        """The points that each reason lost, as (rows, reasons). An unscored one has -infinity."""
+        grouped = points.take(self._order, axis=1)
+        scored = np.logical_or.reduceat(grouped != 0, self._starts, axis=1)
+        costs = np.where(scored, -np.add.reduceat(grouped, self._starts, axis=1), -np.inf)
+        return np.asarray(costs)
 
-    def word(self, members: list[int], kind: str) -> Reason:
-        """A reason, worded for the kind of value (high, low...) in its most harmful input."""
+    def _word(self, members: tuple[int, ...], kind: str) -> Reason:
+        """A reason, worded for the kind of value (high, low...) in its most harmful input.
+
+        It is shared, so it must not be changed.
+        """
         first = members[0]
         name, entry = self._entries[first]
         return {

@@ -27,6 +27,8 @@ class Line:
     equals: tuple[float, ...] = ()
     """Codes of categories, a gap's among them, or of a bureau."""
     up_to: float | None = None
+    blameless: bool = False
+    """It has fewer points than usual, but no better amount has more. So it is no reason."""
 
 
 class Card(NamedTuple):
@@ -38,6 +40,10 @@ class Card(NamedTuple):
     groups: list[list[int]]
     """The columns whose points are added up for one reason."""
 
+    def blamed(self, column: int, line: Line) -> float:
+        """The points that reasons go by."""
+        return self.usual[column] + 1e-7 if line.blameless else line.points
+
 
 def card_of(model: Unpacked) -> Card:
     decider = model.decider
@@ -45,32 +51,41 @@ def card_of(model: Unpacked) -> Card:
     kinds = ValueKinds(decider.version.schema, decider.model)
     printed = {part.input: part.lines for part in decider.version.summary.scorecard}
 
-    def scores(column: int, values: Floats) -> Floats:
+    def rows_with(column: int, values: Floats) -> Floats:
         rows = reference[:1].repeat(len(values), axis=0)
         rows[:, column] = values
-        log_odds = decider.model.calibration.apply(decider.model.raw(rows))[0]
+        return rows
+
+    def scores(column: int, values: Floats) -> Floats:
+        log_odds = decider.model.calibration.apply(decider.model.raw(rows_with(column, values)))[0]
         return np.asarray(decider.version.scale.points(log_odds))
 
     base, lines, usual = float(scores(0, reference[0, :1])[0]), {}, {}
     for column in model.columns:
         places = _places(model, kinds, column)
-        points = scores(column, np.array([value for value, _, _ in places]))
+        points = scores(column, values := np.array([value for value, _, _ in places]))
         # Only differences within an input count. Its level is that of the report's card.
         least = min((line.points for line in printed.get(model.fields[column].name, ())), default=0)
         shift, borrowers = least - points.min(), scores(column, reference[:, column])
         base, usual[column] = base - borrowers[0] - shift, float(borrowers.mean() + shift)
+        rows, short = rows_with(column, values), np.zeros((len(values), len(model.fields)), bool)
+        short[:, column] = points + shift < usual[column]
+        at_best = kinds.at_best(rows, decider.model.raw(rows), short)[:, column].tolist()
         lines[column] = _merged(
             [
                 Line(
                     _tidy(own),
-                    decider.reasons.word([column], kinds.of(column, value)),
+                    decider.reasons.word((column,), kinds.of(column, value)),
                     equals,
                     up_to,
+                    best,
                 )
-                for own, (value, equals, up_to) in zip(points + shift, places, strict=True)
+                for own, (value, equals, up_to), best in zip(
+                    points + shift, places, at_best, strict=True
+                )
             ]
         )
-    groups = ([at for at in members if at in lines] for members in decider.reasons.groups.values())
+    groups = ([at for at in members if at in lines] for members in decider.reasons.members)
     return Card(_tidy(base), lines, usual, [members for members in groups if members])
 
 
@@ -120,7 +135,8 @@ def points_table(model: Unpacked) -> pa.Table:
         field, over = model.fields[column], None
         for line in lines:
             row: dict[str, object] = {"input": field.name, "points": line.points}
-            row |= {"reason_code": line.reason["code"], "reason": line.reason["text"]}
+            if not line.blameless:
+                row |= {"reason_code": line.reason["code"], "reason": line.reason["text"]}
             row["usual_points"] = card.usual[column]
             if isinstance(field, CategoryField):
                 book, labels = codebook(field), [*field.categories, *field.rare]

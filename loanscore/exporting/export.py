@@ -29,11 +29,11 @@ _USE = {
     "points": "For each input, take the first line that holds, and add up the points, with the "
     "line "
     "`always`. A range is over `over`, up to and including `up_to`. Reasons are the up to four "
-    "inputs that fall furthest short of their `usual_points`; those with one reason are added up.",
+    "inputs whose lines have one, and fall furthest short of their `usual_points`; those with "
+    "one reason are added up.",
     "sql": "It is one SELECT over a table or view named `applications`. Keep numbers in double "
     "precision or NUMERIC columns, and dates in DATE columns or as ISO text. A gap is NULL. "
-    "To get an id back beside each score, export with --carry. In PostgreSQL, first run "
-    "`SET jit = off`: compiling a large model takes far longer than running it.",
+    "To get an id back beside each score, export with --carry.",
     "onnx": "Each input has the shape [N, 1]. A gap is NaN, or empty text. A date is the days "
     "since "
     "1970-01-01. A category must be spelt as listed, or be all in one case, with no spaces "

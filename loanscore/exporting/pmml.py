@@ -173,7 +173,7 @@ def _holds(column: int, line: Line) -> Element:
     return _compare(column, "lessOrEqual", line.up_to)
 
 
-def _points(column: int, lines: list[Line]) -> _Term:
+def _points(card: Card, column: int) -> _Term:
     def chosen(otherwise: _Term, line: Line) -> _Term:
         if line.equals:
             condition = _apply("isIn", _own(column), *map(float, line.equals))
@@ -181,9 +181,10 @@ def _points(column: int, lines: list[Line]) -> _Term:
             condition = _apply("isMissing", _own(column))
         else:
             condition = _apply("lessOrEqual", _own(column), line.up_to)
-        return _apply("if", condition, line.points, otherwise)
+        return _apply("if", condition, card.blamed(column, line), otherwise)
 
-    last: _Term = lines[-1].points
+    lines = card.lines[column]
+    last: _Term = card.blamed(column, lines[-1])
     return reduce(chosen, reversed(lines[:-1]), last)
 
 
@@ -193,7 +194,7 @@ def _characteristic(card: Card, members: list[int], derived: list[Element]) -> E
     def attribute(column: int, line: Line) -> Element:
         code, holds = line.reason["code"], _holds(column, line)
         if len(members) == 1:
-            return _tag("Attribute", holds, partialScore=line.points, reasonCode=code)
+            return _tag("Attribute", holds, partialScore=card.blamed(column, line), reasonCode=code)
         worst = _compare(f"lead{column}", "lessOrEqual", 0)
         total = _apply("sum", *(_own(f"points{at}") for at in members))
         both = _tag("CompoundPredicate", worst, holds, booleanOperator="and")
@@ -201,7 +202,7 @@ def _characteristic(card: Card, members: list[int], derived: list[Element]) -> E
 
     if len(members) > 1:
         gains = {at: _apply("-", _own(f"points{at}"), card.usual[at]) for at in members}
-        values = {f"points{at}": _points(at, card.lines[at]) for at in members}
+        values = {f"points{at}": _points(card, at) for at in members}
         values |= {
             f"lead{at}": _apply("-", gains[at], _apply("min", *gains.values())) for at in members
         }
@@ -212,9 +213,23 @@ def _characteristic(card: Card, members: list[int], derived: list[Element]) -> E
     return _tag("Characteristic", *attributes, baselineScore=sum(card.usual[at] for at in members))
 
 
+def _balance(card: Card, column: int) -> Element:
+    """Takes back the points that keep a blameless line from being a reason. It is never one."""
+    attributes = [
+        _tag(
+            "Attribute", _holds(column, line), partialScore=line.points - card.blamed(column, line)
+        )
+        for line in card.lines[column]
+    ]
+    return _tag("Characteristic", *attributes, baselineScore=-1e6, reasonCode="NONE")
+
+
 def _scorecard(model: Unpacked, card: Card, schema: Element, derived: list[Element]) -> Element:
     scale = model.decider.version.scale
     characteristics = [_characteristic(card, members, derived) for members in card.groups]
+    characteristics += [
+        _balance(card, at) for at, lines in card.lines.items() if any(n.blameless for n in lines)
+    ]
     reasons = [
         _tag("OutputField", name=f"reason_{rank}_code", feature="reasonCode", rank=rank, **_TEXT)
         for rank in range(1, MOST_REASONS + 1)

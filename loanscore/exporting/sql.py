@@ -18,6 +18,9 @@ from loanscore.scoring.calibration import MARGIN, MOST_LOG_ODDS
 Dialect = Literal["postgresql", "sqlite", "duckdb"]
 Step = dict[str, str]
 """Each of a step's columns, with its expression."""
+_FEW_ROWS = """
+-- Always true. The planner then expects few rows, and does not spend minutes compiling the trees.
+WHERE one = 1 AND one + 1 = 2 AND one + 2 = 3"""
 _TERMS = 30
 """In one pair of brackets. Parsers limit how deep an expression may be."""
 
@@ -38,9 +41,11 @@ def as_sql(model: Unpacked, card: Card | None, dialect: Dialect, carry: Sequence
         *(_reasons(card) if card else ()),
     ]
     chain = []
+    steps[0] |= {"one": "1"} if (hinted := dialect == "postgresql" and not card) else {}
     for at, step in enumerate(steps):
         columns = [*carried * bool(at), *(_aliased(name, value) for name, value in step.items())]
         source = f"step{at}" if at else "applications AS a"
+        source += _FEW_ROWS * (hinted and at == 1)
         chain.append(f"step{at + 1} AS MATERIALIZED (\n{_select(columns, source)}\n)")
     return "WITH " + ",\n".join(chain) + f"\n{_select(answers, f'step{len(steps)}')}\n"
 
@@ -176,6 +181,8 @@ def _card_steps(model: Unpacked, card: Card, dialect: Dialect) -> list[Step]:
     lined: Step = {}
     for at, lines in card.lines.items():
         lined[f"points{at}"] = by_line(at, [_real(line.points) for line in lines])
+        if any(line.blameless for line in lines):
+            lined[f"blamed{at}"] = by_line(at, [_real(card.blamed(at, line)) for line in lines])
         for part in ("code", "text"):
             lined[f"{part}{at}"] = by_line(at, [_text(line.reason[part]) for line in lines])
     scale = model.decider.version.scale
@@ -183,7 +190,8 @@ def _card_steps(model: Unpacked, card: Card, dialect: Dialect) -> list[Step]:
     unscaled = f"CAST({total} AS DOUBLE PRECISION) - {_real(scale.points(0.0))}"
     costed = {"odds": f"({unscaled}) / {_real(scale.factor)}"}
     for group, members in enumerate(card.groups):
-        costs = {at: f"({_real(card.usual[at])} - points{at})" for at in members}
+        own = {at: f"blamed{at}" if f"blamed{at}" in lined else f"points{at}" for at in members}
+        costs = {at: f"({_real(card.usual[at])} - {own[at]})" for at in members}
         costed[f"cost{group}"] = " + ".join(costs.values())
         worst = [
             (" AND ".join(f"{costs[at]} >= {costs[other]}" for other in members[n + 1 :]), at)

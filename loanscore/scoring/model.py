@@ -36,11 +36,11 @@ class Model:
 
     @cached_property
     def shapley(self) -> Explainer:
-        return self.explainer(np.array(self.reference))
+        return self.explainer(np.array(self.reference), often=True)
 
-    def explainer(self, reference: Floats) -> Explainer:
+    def explainer(self, reference: Floats, *, often: bool = False) -> Explainer:
         """Shapley values of the raw output for every input, and 0 for those that it ignores."""
-        explain = self.scorer.explainer(self.encoding.apply(reference))
+        explain = self.scorer.explainer(self.encoding.apply(reference), often=often)
 
         def spread(X: Floats) -> Floats:
             values = np.zeros(X.shape)

@@ -75,7 +75,9 @@ class Neighbours:
     def exact(self) -> bool:
         return len(self.stretch) <= MOST_ENUMERATED
 
-    def explainer(self, reference: Floats) -> Explainer:
+    quick = False
+
+    def explainer(self, reference: Floats, *, often: bool = False) -> Explainer:
         explain = partial(enumerated if self.exact else sampled, self.raw, reference)
         return lambda X: np.array([explain(row) for row in X]).reshape(X.shape)
 

@@ -16,12 +16,19 @@ class Scorer(Protocol):
     def raw(self, X: Floats) -> Floats:
         """The model's own output for each row of a C-contiguous array."""
 
-    def explainer(self, reference: Floats) -> Explainer:
-        """Prepare Shapley values of `raw` against these reference rows."""
+    def explainer(self, reference: Floats, *, often: bool = False) -> Explainer:
+        """Prepare Shapley values of `raw` against these reference rows.
+
+        With `often`, it may spend time and memory now to make each row cheaper.
+        """
 
     @property
     def exact(self) -> bool:
         """False if the Shapley values are sampled."""
+
+    @property
+    def quick(self) -> bool:
+        """Whether an explainer that is used `often` takes well under a millisecond a row."""
 
     @property
     def reference_rows(self) -> int:
@@ -41,13 +48,17 @@ class WeightedSum:
             total += weight * part.raw(X)
         return total
 
-    def explainer(self, reference: Floats) -> Explainer:
-        explainers = [part.explainer(reference) for part in self.parts]
+    def explainer(self, reference: Floats, *, often: bool = False) -> Explainer:
+        explainers = [part.explainer(reference, often=often) for part in self.parts]
         return lambda X: np.tensordot(self.weights, [explain(X) for explain in explainers], 1)
 
     @property
     def exact(self) -> bool:
         return all(part.exact for part in self.parts)
+
+    @property
+    def quick(self) -> bool:
+        return all(part.quick for part in self.parts)
 
     @property
     def reference_rows(self) -> int:

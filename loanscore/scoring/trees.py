@@ -6,7 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats, across_cores, bound, freeze
+from loanscore.arrays import Array, Bools, Floats, across_cores, bound, freeze
+from loanscore.scoring.leaf_tables import fitting_trees, look_up, tabulate
 from loanscore.scoring.scorer import Explainer
 from loanscore.scoring.tree_kernels import RANK_SHIFT, fill_lanes, sum_trees
 from loanscore.scoring.tree_shapley import REFERENCE_ROWS, bit_sets, coalition_weights, tree_shapley
@@ -47,16 +48,51 @@ class Trees:
     def __getstate__(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def explainer(self, reference: Floats) -> Explainer:
-        columns = reference.shape[1]
-        lane_columns = np.concatenate([np.arange(columns).repeat(2), self.sets[:, 0]])
-        lane_columns = lane_columns.astype(np.uint32)
-        lane_starts, mask_of, masks = self._reference_masks(reference)
-        weights = coalition_weights(int(self.depths.max()))
+    @cached_property
+    def quick(self) -> bool:
+        return bool(self._fitting.all())
 
+    @cached_property
+    def _lane_columns(self) -> Array:
+        own = np.arange(len(self.starts) - 1).repeat(2)
+        return np.concatenate([own, self.sets[:, 0]]).astype(np.uint32)
+
+    @cached_property
+    def _fitting(self) -> Bools:
+        return fitting_trees(self.nodes, self.roots, self._lane_columns)
+
+    def explainer(self, reference: Floats, *, often: bool = False) -> Explainer:
+        """Trees are looked up in tables where those pay and fit, and are otherwise walked."""
+        weights, parts = coalition_weights(int(self.depths.max())), []
+        fitting = self._fitting if often else np.zeros(len(self.roots), bool)
+        if fitting.any():
+            parts.append(self._looker(reference, weights))
+        if not fitting.all():
+            parts.append(self._walker(reference, self.roots[~fitting], weights))
+        return lambda X: np.asarray(sum(part(X) for part in parts)) / len(reference)
+
+    def _looker(self, reference: Floats, weights: Floats) -> Explainer:
+        arrays = self.nodes, self.values, self.roots, self._fitting, self._lane_columns
+        tables = tabulate(*arrays, self._lanes(reference), weights)
+
+        def explain(X: Floats) -> Floats:
+            out = np.zeros(X.shape)
+            for at in range(0, len(X), _LEAST_SHARED):
+                rows = slice(at, at + _LEAST_SHARED)
+                look_up(*tables, np.ascontiguousarray(self._lanes(X[rows]).T), out[rows])
+            return out
+
+        return partial(across_cores, explain, least=64)
+
+    def _walker(self, reference: Floats, roots: Array, weights: Floats) -> Explainer:
+        """For the trees at `roots`, summed over the reference rows."""
+        columns, (lane_starts, mask_of, masks) = (
+            reference.shape[1],
+            self._reference_masks(reference),
+        )
         # Large trees are explained in shares, so that one application can use several cores.
-        count = _SHARES if len(self.nodes) > _MANY_NODES else 1
-        shares = [self.roots[at::count].copy() for at in range(count)]
+        count = _SHARES if len(self.nodes) * len(roots) > _MANY_NODES * len(self.roots) else 1
+        shares = [roots[at::count].copy() for at in range(count)]
 
         def explain(X: Floats, jobs: Array) -> Floats:
             out = np.zeros((len(jobs), columns))
@@ -65,14 +101,14 @@ class Trees:
                 tree_shapley(
                     self._lanes(X[row : row + 1]).ravel(),
                     *(self.nodes, self.values, shares[share]),
-                    *(lane_columns, lane_starts, mask_of, masks),
+                    *(self._lane_columns, lane_starts, mask_of, masks),
                     *(len(reference), weights, values),
                 )
             return out
 
         def explain_all(X: Floats) -> Floats:
             parts = across_cores(partial(explain, X), np.arange(len(X) * count), least=2)
-            return np.asarray(parts.reshape(len(X), count, columns).sum(axis=1) / len(reference))
+            return np.asarray(parts.reshape(len(X), count, columns).sum(axis=1))
 
         return explain_all
 

@@ -8,7 +8,7 @@ import loanscore
 from loanscore.errors import InvalidSetting, LimitExceeded
 from loanscore.exporting import export as exporting
 from loanscore.registry.loading import load_from_registry
-from tests.books import ROOT, train_on
+from tests.books import ROOT, gaps_are_safest, train_on
 from tests.evaluators import ENGINES, assert_agree, exported, run
 from tests.running import loanscore as command
 
@@ -76,3 +76,9 @@ def test_what_a_format_cannot_hold_is_refused_by_name(loaded, tmp_path, monkeypa
     with pytest.raises(LimitExceeded, match="forest has"):
         exported(loaded, "forest", "sqlite", tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "pmml"])
+def test_an_export_blames_no_clean_record_either(engine, tmp_path, request):
+    train_on(gaps_are_safest(), tmp_path / "models", id=None, only=["scorecard"])
+    reconcile(load_from_registry(tmp_path / "models"), "scorecard", engine, tmp_path, request)

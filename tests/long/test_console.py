@@ -98,7 +98,9 @@ def desk(request, registry, fresh, tmp_path_factory):
     outcomes = log_last_week(models, ServiceSettings(models=models, **log).url)
     with Server(models, horizon_days=0, **log) as server:
         server.post("/outcomes", json=records(outcomes))
-        server.post("/predict/batch", json=records(hostile(fresh[:8])))
+        server.post("/predict/batch", json=records(hostile(fresh[2:8])))
+        for application in records(hostile(fresh[:2])):
+            server.post("/predict", json=application | {ID: "twice"})
         browser = Browser(start, folder)
         try:
             browser.resize(width)
@@ -270,6 +272,7 @@ def test_a_files_bad_rows_are_listed_and_its_scores_survive_a_spreadsheet(
     page.fill("Add reasons", " ")
     page.all("[type=file]")[0].send_keys(str(file))
     assert page.find("tbody tr", "'lots' is not a number").text.startswith(f"5 {SCRIPT}")
+    page.find("#result", "trialThese decide nothing")
     scores = through_libreoffice(page.download("Download the scores"))
     expected = service.post("/predict/batch?trial=true", json=records(table)).json()
     assert scores.id.str.removeprefix("'").tolist() == ids
@@ -329,6 +332,7 @@ def test_a_referral_is_ruled_on_and_its_notice_shown(page, service):
     page.type(Keys.TAB, "Called the employer", Keys.TAB, SCRIPT)
     looks_right(page)
     page.press("Record the ruling")
+    page.find(".verdict", "Ruled: decline")
     page.press("The notice")
     page.find("li", SCRIPT)
     assert "Called the employer" not in page.find("footer").find_element("xpath", "..").text
@@ -337,6 +341,17 @@ def test_a_referral_is_ruled_on_and_its_notice_shown(page, service):
     assert first["id"] not in [link.text for link in page.all("td a")]
     page.press("Ruled on")
     page.find("tr", "Called the employer")
+
+
+def test_an_earlier_decision_points_to_the_later_one(page, service):
+    first, later = service.get("/decisions?id=twice").json()[::-1]
+    go(page, "Decisions")
+    page.fill("Application id or decision id", f"{first['decision_id']}\n")
+    assert (
+        page.find(".warnings a", later["decision"])
+        .get_attribute("href")
+        .endswith(later["decision_id"])
+    )
 
 
 def test_a_decline_shows_its_offer(page):
@@ -391,7 +406,7 @@ def test_last_weeks_alarm_stays_in_view_while_the_new_week_is_thin(page, service
         "return [...document.querySelectorAll('svg[aria-label^=PSI] title')].map((t) => "
         "t.textContent)"
     )
-    assert all(last["start"] in point for point in points if not point.startswith("An alarm"))
+    assert all(last["start"] in point for point in points if not point.startswith("The limit"))
     page.find("#distribution", f"{SCRIPT}: its mean has risen")
     page.find("#distribution", f"Its alarm dates from {last['start']}")
     page.fill("The week from", Keys.ARROW_UP)

@@ -14,7 +14,7 @@ from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.inheritance import inherit
 from loanscore_training.settings import Settings
-from tests.books import audited, records, run_on, small_book, train_on
+from tests.books import audited, gaps_are_safest, records, run_on, small_book, train_on
 from tests.running import loanscore as command
 
 BOUND = ["boosted", "scorecard", "blend"]
@@ -360,3 +360,14 @@ def test_a_declaration_outlasts_a_table_without_its_column_and_a_change_beside_i
     without = train_on(book.drop(columns="home"), models, id=None).version.name
     promotion.promote(registry, without, accept_new_inputs=True)
     assert inherited(book).exclude == ("home",)
+
+
+@pytest.mark.parametrize("model", ["scorecard", "boosted"])
+def test_a_clean_record_is_no_reason_though_a_gap_scores_better(model, tmp_path):
+    version = loanscore.load(train_on(gaps_are_safest(), tmp_path, id=None, only=[model]).path)
+    applicants = small_book(300, seed=3).assign(arrears=0)
+    assert (version.explain(applicants).arrears < -1).any()
+    named = [r["code"] for own in version.score(applicants, reasons=True).reasons for r in own]
+    assert "ARREARS_HIGH" not in named
+    worse = version.score(applicants.assign(arrears=3), reasons=True)
+    assert (worse.reason_1_code == "ARREARS_HIGH").mean() > 0.5

@@ -63,17 +63,22 @@ def replay(
     """Score logged inputs again under their own versions. Exits with 1 if any differs."""
     from loanscore.registry.registry import Registry
     from loanscore_app.log import lookup
+    from loanscore_app.log.replay import replay as replay_all
     from loanscore_app.service.served_models import ServedModels
 
     decider, total, differing = cache(ServedModels(Registry(models), None).decider_of), 0, 0
     with opened(models) as database:
         damaged: list[DamagedEntry] = []
-        chosen = [lookup.find(database, decision_id)] if decision_id else None
-        for logged in chosen or lookup.between(database, *span(since, until), damaged):
-            answer = logged.replayed(decider(logged.made_by))
-            total, differing = total + 1, differing + (not answer["agrees"])
-            if chosen or not answer["agrees"]:
-                say_json(answer)
+        if decision_id:
+            logged = lookup.find(database, decision_id)
+            say_json(answer := logged.replayed(decider(logged.made_by)))
+            total, differing = 1, int(not answer["agrees"])
+        else:
+            entries = lookup.entries_between(database, *span(since, until))
+            for count, answers in replay_all(entries, decider, damaged):
+                total, differing = total + count, differing + len(answers)
+                for answer in answers:
+                    say_json(answer)
         note_own(database, "replay", what=decision_id or _spoken(since, until), count=total)
     if not decision_id:
         say(f"Replayed {total:,} decisions, of which {differing:,} differ.")

@@ -93,9 +93,9 @@ def _copy_entries(
                 _add(
                     target, writing, table, [row for row in page if row["decision_id"] in standing]
                 )
-        stems = {stem_of(entry.id) for entry in new}
+        stems = {stem_of(entry.id) for entry in new} | added
         keys = sa.select(requests).where(
-            requests.c.done == sa.true(), _within(requests.c.stem, stem_of(first), last)
+            requests.c.done == sa.true(), _within(requests.c.stem, stem_of(first), f"{last}g")
         )
         used = [row for row in reading.execute(keys).mappings() if row["stem"] in stems]
         _add(target, writing, requests, used)

@@ -102,12 +102,12 @@ def take(
 def take_all(
     database: Database,
     connection: sa.Connection,
-    wanted: Sequence[tuple[IdempotencyKey | None, str]],
+    wanted: Sequence[tuple[IdempotencyKey, str]],
 ) -> list[Conflict]:
     """`take` for finished requests, each a key and a stem. New keys go in by one statement."""
     conflicts: list[Conflict] = [None] * len(wanted)
     # Keys are taken in one order, so that two workers cannot wait for each other.
-    keyed = sorted((key.digest, at, key, stem) for at, (key, stem) in enumerate(wanted) if key)
+    keyed = sorted((key.digest, at, key, stem) for at, (key, stem) in enumerate(wanted))
     formerly = _answered_formerly(connection, [key for _, _, key, _ in keyed])
     for digest, at, _, _ in keyed:
         conflicts[at] = formerly.get(digest)
@@ -121,6 +121,12 @@ def take_all(
                 except (KeyReused, StillInFlight) as refusal:
                     conflicts[at] = refusal
     return conflicts
+
+
+def give_back(connection: sa.Connection, wanted: Sequence[tuple[IdempotencyKey, str]]) -> None:
+    """Undo `take_all`, within its transaction."""
+    taken = requests.c.key.in_([key.digest for key, _ in wanted])
+    connection.execute(requests.delete().where(taken, requests.c.stem.in_([s for _, s in wanted])))
 
 
 def _row(key: IdempotencyKey, stem: str, *, done: bool) -> dict[str, object]:

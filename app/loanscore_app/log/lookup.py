@@ -20,6 +20,8 @@ from loanscore_app.log.first_reading import first_reading
 from loanscore_app.log.tables import applicants, entries, requests
 
 _PAGE = 100
+TERMS, TOLERANCE = ("decision", "grade", "rate", "limit", "rules"), 1e-9
+"""What a replay must give again, besides the offer's amount; and how nearly, the probability."""
 
 
 class MadeBy(NamedTuple):
@@ -44,11 +46,14 @@ class Logged:
         shown = {name: value for name, value in self.record.items() if name != "parsed"}
         return shown | {"caller": self.entry.caller}
 
+    def parsed(self, schema: Schema) -> Sequence[float | None]:
+        """As it was when it was decided."""
+        record = self.record
+        return record.get("parsed") or first_reading(schema, record["inputs"], self.entry.notations)
+
     def application(self, schema: Schema) -> Applications:
-        """Parsed as it was when it was decided."""
-        inputs = self.record["inputs"]
-        row = self.record.get("parsed") or first_reading(schema, inputs, self.entry.notations)
-        return Applications(np.array([row], np.float64), [self.record["id"]], [inputs], {})
+        X = np.array([self.parsed(schema)], np.float64)
+        return Applications(X, [self.record["id"]], [self.record["inputs"]], {})
 
     def explained(self, decider: Decider) -> Record:
         """Whatever was issued at the time stands. The rest is worked out now."""
@@ -59,14 +64,15 @@ class Logged:
     def replayed(self, decider: Decider) -> Record:
         """The answer that the same version, model and strategy give today, and if it agrees."""
         (answer,) = decider.decide(self.application(decider.schema)).records()
-        same = abs(answer["probability"] - self.record["probability"]) < 1e-9
-        agrees = same and _terms(answer) == _terms(self.record)
-        return {"decision_id": self.record["decision_id"], **answer, "agrees": agrees}
+        return {"decision_id": self.record["decision_id"], **answer, "agrees": self.agrees(answer)}
+
+    def agrees(self, answer: Record) -> bool:
+        same = abs(answer["probability"] - self.record["probability"]) < TOLERANCE
+        return bool(same and _terms(answer) == _terms(self.record))
 
 
 def _terms(answer: Record) -> list[object]:
-    named = ("decision", "grade", "rate", "limit", "rules")
-    return [*map(answer.get, named), answer.get("offer", {}).get("amount")]
+    return [*map(answer.get, TERMS), answer.get("offer", {}).get("amount")]
 
 
 def starts_with(column: sa.Column[str], start: str) -> sa.ColumnElement[bool]:
@@ -148,6 +154,16 @@ def between(
 
     With a list for `damaged`, an entry that cannot be read is added to it and passed over.
     """
+    for entry in entries_between(database, since, until):
+        try:
+            yield from [Logged(entry, r) for r in entry.records() if "decision_id" in r]
+        except DamagedEntry as error:
+            if damaged is None:
+                raise
+            damaged.append(error)
+
+
+def entries_between(database: Database, since: int, until: int) -> Iterator[Entry]:
     after, end = time_bound(since), time_bound(until)
     while True:
         with database.reading() as connection:
@@ -155,11 +171,5 @@ def between(
             ids = list(connection.scalars(page.order_by(entries.c.id).limit(10 * _PAGE)))
         if not ids:
             return
-        for entry in each_entry(database, ids):
-            try:
-                yield from [Logged(entry, r) for r in entry.records() if "decision_id" in r]
-            except DamagedEntry as error:
-                if damaged is None:
-                    raise
-                damaged.append(error)
+        yield from each_entry(database, ids)
         after = ids[-1]

@@ -56,12 +56,14 @@ class Pending:
         stem: str,
         first_chunk: int = 0,
         request_ids: Sequence[str] = ("",),
+        keys: Sequence[IdempotencyKey | None] = (),
     ) -> None:
         """Each entry takes CHUNK_ROWS decisions. A batch's later blocks number theirs on.
 
-        `request_ids` has one for each row, or one for all.
+        `request_ids` has one for each row, or one for all. `keys` are those of single applications
+        that share an entry, one for each.
         """
-        self._request_ids, self._decisions = request_ids, decisions.scores.decision
+        self._request_ids = request_ids
         at, rows = time_of(stem), len(decisions.probability)
         self.request, self.stem, self._applications = request, stem, decisions.applications
         chunks = range(first_chunk, first_chunk + (-(-rows // CHUNK_ROWS) or 1))
@@ -70,6 +72,11 @@ class Pending:
         stamped = copy(decisions)
         stamped.decision_id = _DecisionIds(self.entry_ids, rows)
         stamped.decided_at, stamped.trial = iso_time(at), request.trial or None
+        self.decisions, entry = decisions, self.entry_ids[0]
+        self.keyed = [
+            (key, f"{entry}-{n}" if rows > 1 else stem) for n, key in enumerate(keys) if key
+        ]
+        """Each key with what it names: the whole request's stem, or one decision's id."""
         as_json = isinstance(self._applications.inputs, list)
         self.answers: Answers = stamped.records() if as_json else stamped.table()
 
@@ -102,7 +109,9 @@ class Pending:
                 table = answers.append_column("inputs", kept[0]).append_column("parsed", kept[1])
                 table = table.append_column("request_id", pa.repeat(self._request_ids[0], len(X)))
                 entry, ids = Entry.of_table(name, caller, table), answers["id"].to_pylist()
-            settled = self.request.trial or REFER not in self._decisions[rows].tolist()
+            settled = (
+                self.request.trial or REFER not in self.decisions.scores.decision[rows].tolist()
+            )
             yield NewEntry(entry, sorted(filter(None, set(map(id_key, ids)))), settled)
 
 

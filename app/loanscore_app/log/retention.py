@@ -119,6 +119,9 @@ def _blank(connection: sa.Connection, entry: Entry, rows: list[int]) -> list[str
         connection.execute(table.delete().where(table.c.decision_id.in_(gone)))
     unnamed = applicants.c.applicant.in_({*before} - {*blanked.applicants(), None})
     connection.execute(applicants.delete().where(unnamed, applicants.c.entry == entry.id))
+    connection.execute(
+        requests.delete().where(requests.c.done == sa.true(), requests.c.stem.in_(gone))
+    )
     stem, left = stem_of(entry.id), len(blanked.decision_ids())
     # A key's fingerprint is a hash of its request, and goes with the last of its decisions.
     if not left and not any(e.decision_ids() for e in read_entries(connection, of_stem(stem))):

@@ -56,7 +56,10 @@ requests = sa.Table(
     *_columns(sa.BigInteger, "touched"),
     sa.Index("requests_by_state", "done", "stem"),
 )
-"""Idempotency keys, and batches that are still being written and so do not count yet."""
+"""Idempotency keys, and batches that are still being written and so do not count yet.
+
+Where single applications share an entry, `stem` is the whole id of the key's own decision.
+"""
 
 tallies = sa.Table(
     "tallies",

@@ -63,15 +63,21 @@ class Writer:
 
     def write_together(
         self, requests: Sequence[Pending], packed: Sequence[list[NewEntry]]
-    ) -> Future[list[Conflict]]:
+    ) -> Future[list[Conflict] | None]:
         """Log small requests, each with its entries, in one commit.
 
-        One whose key another request holds is left out.
+        One whose key another request holds is left out. That cannot be done to a part of an entry,
+        so if any key is held while some share one, nothing is logged and the result is None.
         """
 
-        def insert(connection: sa.Connection) -> list[Conflict]:
-            keys = [(pending.request.key, pending.stem) for pending in requests]
-            conflicts = idempotency.take_all(self._database, connection, keys)
+        def insert(connection: sa.Connection) -> list[Conflict] | None:
+            keyed = [pair for pending in requests for pair in pending.keyed]
+            held = idempotency.take_all(self._database, connection, keyed)
+            if any(held) and any(p.keyed and len(p.answers) > 1 for p in requests):
+                idempotency.give_back(connection, keyed)
+                return None
+            by_stem = {stem: conflict for (_, stem), conflict in zip(keyed, held, strict=True)}
+            conflicts = [by_stem.get(pending.stem) for pending in requests]
             if free := [at for at, conflict in enumerate(conflicts) if not conflict]:
                 self._insert(connection, [new for at in free for new in packed[at]])
                 self._count(connection, [requests[at] for at in free])

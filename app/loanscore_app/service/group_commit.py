@@ -15,7 +15,7 @@ from loanscore.deciding.decisions import Decisions, Record
 from loanscore.deciding.strategy import DECLINE
 from loanscore.schema.applications import Application
 from loanscore_app.log.entries import new_stem, now
-from loanscore_app.log.idempotency import Conflict
+from loanscore_app.log.idempotency import Conflict, IdempotencyKey
 from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Writer
 from loanscore_app.process_log import logger
@@ -28,10 +28,12 @@ Answered = asyncio.Future[Record | str]
 class Reply(NamedTuple):
     answer: Answered
     request_id: str
+    key: IdempotencyKey | None
 
 
 class _Waiting(NamedTuple):
     request: DecisionRequest
+    explain: bool
     applications: list[Application]
     replies: list[Reply]
 
@@ -54,20 +56,19 @@ class GroupCommit:
         self._busy = False
 
     def decide_and_log(
-        self, request: DecisionRequest, application: Application, request_id: str
+        self, request: DecisionRequest, application: Application, request_id: str, *, explain: bool
     ) -> Answered:
-        reply = Reply(self._loop.create_future(), request_id)
-        # A key names a whole entry, so a request that has one shares its entry with no other.
-        group = self._waiting.setdefault(
-            reply if request.key else request, _Waiting(request, [], [])
-        )
+        reply = Reply(self._loop.create_future(), request_id, request.key)
+        kind = request.decider, request.caller, request.trial, request.reasons, explain
+        if not (group := self._waiting.get(kind)):
+            group = self._waiting[kind] = _Waiting(request._replace(key=None), explain, [], [])
         group.applications.append(application)
         group.replies.append(reply)
         self._wake()
         return reply.answer
 
     def log(self, request: DecisionRequest, decision: Decisions, request_id: str) -> Answered:
-        reply = Reply(self._loop.create_future(), request_id)
+        reply = Reply(self._loop.create_future(), request_id, request.key)
         self._decided.append(_Decided(request, decision, [reply]))
         self._wake()
         return reply.answer
@@ -78,15 +79,20 @@ class GroupCommit:
             self._loop.call_soon(self._commit)
 
     def _decide(
-        self, request: DecisionRequest, sent: list[Application], replies: list[Reply]
+        self, request: DecisionRequest, explain: bool, sent: list[Application], replies: list[Reply]
     ) -> None:
-        """Declines go aside for their reasons, and hold up no other answer."""
+        """Where reasons are slow, declines go aside for them, and hold up no other answer."""
         decider = request.decider
         applications = decider.schema.gather(sent)
+        if explain:
+            return self._decided.append(_Decided(request, decider.explain(applications), replies))
         scores = decider.score(applications.X)
         declined = (scores.decision == DECLINE).tolist() if request.reasons else []
-        if not any(declined) or not self._explanations.has_time_for(sum(declined)):
+        quick = any(declined) and decider.explains_at_once
+        if quick or not any(declined) or not self._explanations.has_time_for(sum(declined)):
             decisions = decider.answer(applications, scores, reasons=False)
+            if quick:
+                decisions = decider.with_declines_reasons(decisions)
             return self._decided.append(_Decided(request, decisions, replies))
         for aside in set(declined):
             rows = [row for row, one in enumerate(declined) if one == aside]
@@ -119,9 +125,8 @@ class GroupCommit:
         ready, packed, at = [], [], now()
         for request, decisions, replies in decided:
             try:
-                pending = Pending(
-                    request, decisions, new_stem(at), 0, [reply.request_id for reply in replies]
-                )
+                _, request_ids, keys = zip(*replies, strict=True)
+                pending = Pending(request, decisions, new_stem(at), 0, request_ids, keys)
                 packed.append(list(pending.entries()))
                 ready.append((pending, replies))
             except Exception as error:
@@ -134,17 +139,25 @@ class GroupCommit:
             self._busy = True
 
     def _reply(
-        self, ready: list[tuple[Pending, list[Reply]]], written: Future[list[Conflict]]
+        self, ready: list[tuple[Pending, list[Reply]]], written: Future[list[Conflict] | None]
     ) -> None:
         error = written.exception()
         conflicts = [error] * len(ready) if error else written.result()
-        for (pending, replies), conflict in zip(ready, conflicts, strict=True):
-            _settle(replies, [conflict] * len(replies) if conflict else pending.answers)
+        for at, (pending, replies) in enumerate(ready):
+            if conflicts is None:  # A retry is among them, so each gets an entry of its own.
+                self._decided += [
+                    _Decided(pending.request, pending.decisions.row(row), [reply])
+                    for row, reply in enumerate(replies)
+                ]
+            else:
+                _settle(
+                    replies, [conflicts[at]] * len(replies) if conflicts[at] else pending.answers
+                )
         self._commit()
 
 
 def _settle(replies: list[Reply], results: list[Any]) -> None:
-    for (reply, _), result in zip(replies, results, strict=True):
+    for (reply, *_), result in zip(replies, results, strict=True):
         if reply.done():  # Its request was cancelled.
             continue
         if isinstance(result, Exception):

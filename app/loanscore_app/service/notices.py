@@ -52,7 +52,7 @@ def notice(registry: Registry, logged: Logged, review: Review | None, decider: D
 
 
 def _facts(answer: Record, review: Review | None, decider: Decider) -> dict[str, Any]:
-    reasons = [reason["text"] for reason in answer["reasons"]]
+    reasons = list(dict.fromkeys(reason["text"] for reason in answer["reasons"]))
     if review and review["reasons"]:  # Its `why` is the lender's own note, and is never printed.
         reasons = review["reasons"]
     tested = decider.version.scale.points(logit(decider.version.baseline.expected(decider.name)))

@@ -22,7 +22,7 @@ from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log import idempotency, lookup
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Answers, new_stem, now
+from loanscore_app.log.entries import Answers, locate, new_stem, now, stem_of
 from loanscore_app.log.pending import DecisionRequest, Pending, Trace
 from loanscore_app.log.retention import sweep
 from loanscore_app.log.tallies import tally
@@ -166,11 +166,13 @@ class Service:
             if request.key and (earlier := await asyncio.to_thread(self._earlier, request)):
                 return earlier[0][0]
             raise
-        if explain:
+        if explain and not decider.explains_at_once:
             decision = await self.explanations.run(decider.explain, decider.schema.gather([parsed]))
             answer = await self._group_commit.log(request, decision, trace.request_id)
         else:
-            answer = await self._group_commit.decide_and_log(request, parsed, trace.request_id)
+            answer = await self._group_commit.decide_and_log(
+                request, parsed, trace.request_id, explain=explain
+            )
         if isinstance(answer, str):
             return (await asyncio.to_thread(self._logged_answers, answer))[0][0]
         self._offer_to_shadow(request, [application], [answer], trace.size)
@@ -182,7 +184,10 @@ class Service:
         """Returns only once all are durable, and blocks its thread. There must be a block."""
         if request.key and (earlier := self._earlier(request)):
             return BatchAnswers(earlier, [])
-        decider, limit = request.decider, self.settings.max_batch_reasons
+        decider = request.decider
+        limit = self.settings.max_batch_reasons or (
+            100_000 if decider.model.scorer.quick else 10_000
+        )
         if request.reasons and sum(map(len, blocks)) > limit:
             raise LimitExceeded(f"Reasons are given for up to {limit:,} rows. Send them in parts.")
         stem, chunks, decided = new_stem(now()), 0, []
@@ -212,4 +217,7 @@ class Service:
 
     def _logged_answers(self, stem: str) -> list[Answers]:
         with self.database.reading() as connection:
-            return [e.answers() for e in lookup.read_entries(connection, lookup.of_stem(stem))]
+            entries = lookup.read_entries(connection, lookup.of_stem(stem_of(stem)))
+        if place := locate(stem):
+            return [entry.records(place[1], inputs=False) for entry in entries]
+        return [entry.answers() for entry in entries]

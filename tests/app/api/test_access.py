@@ -75,7 +75,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
                 body = {"/predict": application, "/explain": application}.get(path, [])
                 body = {"decision": "decline", "why": "It stands"} if "review" in path else body
                 return server.client.request(
-                    method, path + "?id=1" * (method == "get"), headers=headers, json=body
+                    method, path + "?id=1" * (path == "/decisions"), headers=headers, json=body
                 ).status_code
 
             got = [

@@ -130,6 +130,21 @@ def test_a_retry_gets_the_first_answer_and_is_logged_once(logged, application, f
     assert reused.status_code == 422
 
 
+def test_keyed_requests_that_share_an_entry_each_keep_their_own_answer(logged, application):
+    def send(number):
+        sent = application | {ID: f"shared-{number}", "income": 30_000 + number}
+        return logged.post("/predict", json=sent, headers={"Idempotency-Key": sent[ID]}).json()
+
+    before, numbers = total(logged), [*range(100), *(n for n in range(100, 200) for _ in "ab")]
+    with ThreadPoolExecutor(24) as pool:
+        first, again = (list(pool.map(send, numbers)) for _ in range(2))
+    assert [answer["id"] for answer in first] == [f"shared-{number}" for number in numbers]
+    assert (first, total(logged)) == (again, before + 200)
+    shared = next(answer for answer in first if not answer["decision_id"].endswith("-0"))
+    logged.run("log", "erase", shared["id"])
+    assert send(int(shared["id"].split("-")[1]))["decision_id"] != shared["decision_id"]
+
+
 def test_a_repeated_outcome_counts_once_and_a_corrected_one_replaces_it(logged, application):
     safe = application | {ID: "loan-9", "bureau_score": 800, "debt_to_income": 5}
     answer = logged.post("/predict", json=safe).json()

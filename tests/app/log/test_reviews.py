@@ -116,7 +116,9 @@ def test_the_notice_has_the_reasons_as_issued_the_score_and_the_offer(desk, appl
     path, template = f"/decisions/{answer['decision_id']}/notice", desk.models / "notice.html"
     (desk.models / "config.toml").write_text("")
     page = desk.get(path).text
-    assert page.index("Too much &lt;b&gt;credit") < page.index(answer["reasons"][1]["text"])
+    assert "Too much &lt;b&gt;credit" in page
+    # It is in the best grade, so the model had no part in this.
+    assert [reason["code"] for reason in answer["reasons"]] == ["OVER_LIMIT"]
     assert all(
         text in page for text in ("lend you 20,000, at a rate of 7.9%", f"at {answer['score']}.")
     )

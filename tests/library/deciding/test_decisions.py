@@ -140,8 +140,10 @@ def test_a_middling_value_is_worded_by_the_direction_that_harms(trained):
     schema = trained.version.schema
     decider, points = Decider(trained.version, model="scorecard"), np.zeros(len(schema.names))
     points[schema.names.index("recent_inquiries")] = -5
-    row = schema.parse_one(schema.example() | {"recent_inquiries": 1}).X[0]
-    assert decider.explanations.reasons_for(row, points, True)[0]["code"] == "RECENT_INQUIRIES_HIGH"
+    scores = decider.score(schema.parse_one(schema.example() | {"recent_inquiries": 1}).X)
+    assert (
+        decider.explanations.reasons(scores, points[None])[0][0]["code"] == "RECENT_INQUIRIES_HIGH"
+    )
 
 
 @pytest.mark.parametrize("model", ["knn", "forest", "scorecard"])

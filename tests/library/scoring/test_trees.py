@@ -69,7 +69,9 @@ def test_shapley_values_match_enumeration(pair, references):
     trees, library = pair
     reference, X = rows(references, 4)[0], on_splits(trees)[:3]
     expected = [shapley_by_enumeration(library, x, reference) for x in X]
-    np.testing.assert_allclose(trees.explainer(reference)(X), expected, rtol=0, atol=1e-9)
+    for often in (False, True):
+        found = trees.explainer(reference, often=often)(X)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
 
 def test_a_model_with_no_split_gives_a_constant_and_no_points():
@@ -78,3 +80,4 @@ def test_a_model_with_no_split_gives_a_constant_and_no_points():
     trees = compile_trees(from_booster(fitted), 5)
     np.testing.assert_allclose(trees.raw(X), fitted.predict(X, raw_score=True))
     assert not trees.explainer(X)(X).any()
+    assert not trees.explainer(X, often=True)(X).any()

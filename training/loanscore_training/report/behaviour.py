@@ -41,16 +41,9 @@ def reason_agreement(run: Run, decider: Decider, most: int | None = None) -> Agr
     most = most or (_SAMPLE if model.scorer.reference_rows == REFERENCE_ROWS else _SAMPLE // 3)
     declined = np.flatnonzero(decider.strategy.too_risky(run.probabilities[decider.name]))
     X = run.test.loans.X[np.random.default_rng(0).permutation(declined)[:most]]
-    second = model.explainer(reference_rows(loans, run.fitted[decider.name], seed + 1))
-    firsts = [
-        [
-            [sorted(members) for _, members in decider.reasons.harm(-values)[:1]]
-            for values in explain(X)
-        ]
-        for explain in (model.shapley, second)
-    ]
-    agreed = [a == b for a, b in zip(*firsts, strict=True)]
-    return Agreement(float(np.mean(agreed)) if agreed else None, len(X), len(model.reference))
+    second = model.explainer(reference_rows(loans, run.fitted[decider.name], seed + 1), often=True)
+    own, other = (decider.reasons.costs(-of(X)).argmax(axis=1) for of in (model.shapley, second))
+    return Agreement(float(np.mean(own == other)) if len(X) else None, len(X), len(model.reference))
 
 
 def importance(run: Run, decider: Decider) -> list[tuple[str, float]]:

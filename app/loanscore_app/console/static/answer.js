@@ -26,12 +26,16 @@ function waterfall({ base_score: base, contributions }) {
   return h("ol", { class: "waterfall" }, total("Typical applicant", base), steps.map(step), total("This application", levels.at(-1)));
 }
 
-const warning = ({ code, feature, refer }) => `${feature} ${WARNINGS[code]}. ${refer ?? ""}`;
+// Inputs with the same warning are named together.
+function warned(warnings) {
+  const alike = Map.groupBy(warnings, ({ code, refer }) => `${WARNINGS[code]}. ${refer ?? ""}`);
+  return [...alike].map(([text, some]) => `${some.map(({ feature }) => feature).join(", ")}${some.length > 1 ? ": each" : ""} ${text}`);
+}
 
 // What stood in the way of an approval, other than the score's own reasons.
 export function cautions({ warnings, rules = [], undecided = [], reasons = [] }) {
   const worded = (code) => [code === "OVER_LIMIT" ? "It is over its grade's limit" : `Rule ${code} applies`, reasons.find((reason) => reason.code === code)?.text].filter(Boolean).join(": ");
-  return [...rules.map((code) => `${worded(code)}.`), ...undecided.map((code) => `A gap leaves rule ${code} undecided.`), ...warnings.map(warning)];
+  return [...rules.map((code) => `${worded(code)}.`), ...undecided.map((code) => `A gap leaves rule ${code} undecided.`), ...warned(warnings)];
 }
 
 export const IN_BAND = "Its probability is in the review band.";

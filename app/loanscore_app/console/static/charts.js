@@ -9,7 +9,7 @@ function roundStep(most) {
   return [1, 2, 5, 10].map((step) => step * power).find((step) => most / step <= 5);
 }
 
-// series: [{name, values, colour, dashed}], each with a value or null for each of `starts`.
+// series: [{name, values, colour, dashed}], each with a value or null for each of `starts`. A dashed one is level.
 export function lineChart(title, starts, series, format) {
   const most = Math.max(...series.flatMap(({ values }) => values), 0.01);
   const step = roundStep(most);
@@ -24,8 +24,8 @@ export function lineChart(title, starts, series, format) {
   const anchor = (at) => (last && at === 0 ? "start" : last && at === last ? "end" : "middle");
   const dates = [...new Set([0, Math.floor(last / 2), last])].map((at) => svg("text", { x: x(at), y: HEIGHT - 6, "text-anchor": anchor(at) }, starts[at]));
   const lines = series.map(({ name, values, colour, dashed }) => [
-    svg("polyline", { points: values.flatMap((value, at) => (value == null ? [] : `${x(at)},${y(value)}`)).join(" "), stroke: colour, "stroke-dasharray": dashed && "5 4" }),
-    values.map((value, at) => value != null && svg("circle", { cx: x(at), cy: y(value), r: dashed && last ? 0 : 2.5, fill: colour }, svg("title", {}, `${name}, ${starts[at]}: ${format(value, 1)}`))),
+    svg("polyline", { points: dashed ? `${LEFT},${y(values[0])} ${WIDTH - RIGHT},${y(values[0])}` : values.flatMap((value, at) => (value == null ? [] : `${x(at)},${y(value)}`)).join(" "), stroke: colour, "stroke-dasharray": dashed && "5 4" }),
+    values.map((value, at) => value != null && svg("circle", { cx: x(at), cy: y(value), r: dashed ? 0 : 2.5, fill: colour }, svg("title", {}, `${name}, ${starts[at]}: ${format(value, 1)}`))),
   ]);
   const legend = series.map(({ name, colour }) => h("span", {}, h("i", { style: `background:${colour}` }), name));
   const picture = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title }, grid, dates, lines);

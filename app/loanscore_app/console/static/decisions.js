@@ -19,8 +19,14 @@ async function withPoints(logged) {
 async function one(logged, may) {
   const inputs = Object.entries(logged.inputs).map(([name, value]) => [name, shown(value)]);
   const about = soft(`${logged.id == null ? "Decided" : `${logged.id}, decided`} at ${time(logged.decided_at)} for ${logged.caller}.`);
+  const others = logged.id == null ? [] : await get(`decisions?${query({ id: logged.id })}`);
+  const latest = others.find((other) => !other.trial);
+  const superseded = !logged.trial && latest && latest.decision_id !== logged.decision_id &&
+    h("p", { class: "warnings", role: "status" }, "This id has a later decision: ", link("decisions", latest.decision_id, `${(latest.review ?? latest).decision}, at ${time(latest.decided_at)}`), ".");
   const sent = card("As it was sent", about, table(["Input", "Value"], inputs, 2));
-  return h("div", { class: "split" }, await withPoints(logged), h("div", {}, !logged.trial && ruling(logged, may("review")), sent));
+  const decided = await withPoints(logged);
+  const headline = ({ decision }) => decided.querySelector(".verdict").append(badge(decision, `${logged.decision === "refer" ? "Ruled" : "Overridden"}: ${decision}`));
+  return [superseded, h("div", { class: "split" }, decided, h("div", {}, !logged.trial && ruling(logged, may("review"), headline), sent))];
 }
 
 async function find(id, may) {

@@ -14,7 +14,7 @@ function psiChart(periods, ranked, alarmed) {
   const inputs = ranked.filter((name) => name !== SCORE);
   const names = [SCORE, ...inputs.slice(0, Math.max(3, Math.min(alarmed.size, LINES.length - 1)))];
   const series = names.map((name, at) => ({ name: named(name), colour: LINES[at], values: periods.map((part) => height(part, name)) }));
-  series.push({ name: "An alarm", values: periods.map(() => 1), colour: "#8892a0", dashed: true });
+  series.push({ name: "The limit", values: periods.map(() => 1), colour: "#8892a0", dashed: true });
   return lineChart("PSI against training, as a multiple of its limit", periods.map((part) => part.start), series, (value) => `${count(value, 2)}×`);
 }
 

@@ -1,6 +1,6 @@
 // Drop in a table, see its bad rows, and download its scores.
 import { call, query } from "./api.js";
-import { card, count, h, menu, show, soft, table, tiles } from "./dom.js";
+import { badge, card, count, h, menu, show, soft, table, tiles } from "./dom.js";
 
 const TYPES = {
   csv: "text/csv",
@@ -26,7 +26,7 @@ function plain(message, file) {
     const [label, choices] = READING[name];
     return choices?.[value] ? `“${label}: ${choices[value]}”` : `“${label}”`;
   };
-  return message.replace(/\b[Tt]he body/g, () => file.name).replace("this route's", "the").replace(/\?(\w+)=([\w-]*)/g, control);
+  return message.replace(/\b[Tt]he body/g, () => file.name).replace("this route's", "the").replace(/; send (.*?),? or null( for a gap)?/g, "; give $1, or leave it empty").replace(/\?(\w+)=([\w-]*)/g, control);
 }
 
 async function scored(file, choices) {
@@ -44,7 +44,9 @@ async function scored(file, choices) {
   const badRow = ({ line, id, error }) => [count(line), id ?? "", plain(error, file)];
   return card(
     file.name,
+    h("p", {}, choices.trial ? [badge("trial"), "These decide nothing."] : [badge("approve", "live"), "These are real decisions. Sending the file again would repeat them."]),
     tiles(Object.entries(counts).map(([key, rows]) => [COUNTS[key], count(rows)])),
+    counts.skipped && soft(choices.ragged === "skip" ? "Skipped are blank rows, titles, totals and short rows. The scores give the line of every other." : "Skipped are blank rows, titles and totals."),
     warnings.length > 0 && h("ul", { class: "warnings" }, warnings.map(({ column, detail }) => h("li", {}, `${column}: ${detail}`))),
     h("a", { class: "button", href: URL.createObjectURL(scores), download: `${stem}-scores.${kind}` }, "Download the scores"),
     errors.length > 0 && [
@@ -54,16 +56,18 @@ async function scored(file, choices) {
   );
 }
 
-// It outlives the page, so that a look elsewhere loses no scores.
+// These outlive the page, so that a look elsewhere loses no scores and changes no choice.
 const result = h("div", { id: "result", "aria-live": "polite" });
+const [reasons, trial] = [h("input", { type: "checkbox" }), h("input", { type: "checkbox", checked: true })];
+const reading = Object.entries(READING).map(([name, [label, choices]]) => {
+  const control = choices ? menu([["", "Automatic"], ...Object.entries(choices)]) : h("input", { placeholder: "Automatic" });
+  return { name, label, control };
+});
+// The service goes on deciding a file when its page is closed.
+addEventListener("beforeunload", (event) => result.ariaBusy && event.preventDefault());
 
 export async function filePage({ live }) {
   const { application } = await live;
-  const [reasons, trial] = [h("input", { type: "checkbox" }), h("input", { type: "checkbox", checked: true })];
-  const reading = Object.entries(READING).map(([name, [label, choices]]) => {
-    const control = choices ? menu([["", "Automatic"], ...Object.entries(choices)]) : h("input", { placeholder: "Automatic" });
-    return { name, label, control };
-  });
 
   function send(file) {
     if (!file) return;

@@ -81,6 +81,7 @@ signOut.addEventListener("click", () => {
   location.replace(location.pathname); // Loading afresh forgets what was typed and fetched.
 });
 addEventListener("keyrefused", () => signIn("That key is not valid, or is so no longer."));
+for (const link of links) link.addEventListener("click", () => link.hash === location.hash && route());
 addEventListener("hashchange", () => {
   main.focus({ preventScroll: true });
   scrollTo(0, 0);

@@ -31,7 +31,7 @@ function outcomes({ horizon_days: horizon, too_young: young, models }) {
       ),
     ];
   };
-  return card("Outcomes", about, models.length ? models.toReversed().map(of) : soft("None can be judged yet. Send outcomes to POST /outcomes."));
+  return card("Outcomes", about, models.length ? models.toReversed().map(of) : soft(`None can be judged yet.${young ? "" : " Send outcomes to POST /outcomes."}`));
 }
 
 function estimate({ since, approvals, default_rate: rate, auc, assumption }) {

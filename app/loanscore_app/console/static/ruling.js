@@ -4,7 +4,8 @@ import { alert, badge, card, fill, h, link, onSubmit, soft, time } from "./dom.j
 
 const notice = ({ decision_id: id }) => link("notice", id, "The notice");
 
-function made(logged) {
+function made(logged, onRuled) {
+  onRuled(logged.review);
   const { decision, why, reasons, by, at } = logged.review;
   return [
     h("p", {}, badge(decision), `by ${by}, at ${time(at)}`),
@@ -14,7 +15,7 @@ function made(logged) {
   ];
 }
 
-function form(logged, place) {
+function form(logged, place, onRuled) {
   const ways = ["approve", "decline"].filter((way) => way !== logged.decision);
   const radios = ways.map((value) => h("input", { type: "radio", name: "decision", value, required: true, onchange }));
   const why = h("textarea", { name: "why", required: true, maxlength: 2000, rows: 2 });
@@ -37,10 +38,10 @@ function form(logged, place) {
     const path = `decisions/${logged.decision_id}`;
     button.disabled = true;
     try {
-      fill(place, made(await post(`${path}/review`, { decision: chosen(), why: why.value, reasons: lines }))).focus();
+      fill(place, made(await post(`${path}/review`, { decision: chosen(), why: why.value, reasons: lines }), onRuled)).focus();
     } catch (error) {
       const first = error.status === 409 && (await get(path).catch(() => null));
-      if (first) fill(place, alert(new Error("Yours was not recorded, since another ruling came first.")), made(first)).focus();
+      if (first) fill(place, alert(new Error("Yours was not recorded, since another ruling came first.")), made(first, onRuled)).focus();
       else fill(problem, alert(error));
     }
     button.disabled = false;
@@ -50,12 +51,12 @@ function form(logged, place) {
   return h("form", { class: "stack", onsubmit: submit }, h("div", { class: "row" }, labels), ownNote, forNotice, problem, h("div", { class: "row" }, button, soft("A ruling is final.")));
 }
 
-export function ruling(logged, mayRule) {
+export function ruling(logged, mayRule, onRuled) {
   const place = h("div", { id: "ruling", tabindex: -1 });
-  if (logged.review) fill(place, made(logged));
-  else if (logged.decision === "refer") fill(place, mayRule ? form(logged, place) : soft("Nobody has ruled yet. That needs a key with the scope “review”."));
+  if (logged.review) fill(place, made(logged, onRuled));
+  else if (logged.decision === "refer") fill(place, mayRule ? form(logged, place, onRuled) : soft("Nobody has ruled yet. That needs a key with the scope “review”."));
   else {
-    const override = mayRule && h("details", {}, h("summary", {}, "Override it"), form(logged, place));
+    const override = mayRule && h("details", {}, h("summary", {}, "Override it"), form(logged, place, onRuled));
     fill(place, h("p", {}, "Nobody has overridden it. ", logged.decision === "decline" && notice(logged)), override);
   }
   return card("Ruling", place);

@@ -42,7 +42,7 @@ async function backtest() {
     soft(notes.join(" "), unreadable > 0 && ` ${count(unreadable)} could not be read, and are left out.`),
     table([`Of ${count(rows)} applications`, "Live", "Shadow"].slice(0, 1 + sides.length), lines.map(([name, of]) => [name, ...sides.map(of)])),
     h("h3", {}, "What each step catches"),
-    soft("“First” are those that no earlier step caught. “Alone” would be approved without this step."),
+    soft("“First” are those that no earlier step caught. “Alone” are those that no other step caught."),
     table(["Step", "Then", "First", "Alone", ...RATES], live.waterfall.map(step), 2),
     live.grades.length > 0 && [h("h3", {}, "Approvals by grade"), table(["Grade", ...RATES], live.grades.map((grade) => [grade.grade, ...rates(grade)]))],
     shadowed && [h("h3", {}, "If the shadow went live"), table(["Approvals", ...RATES], [["Gained", ...rates(gained)], ["Lost", ...rates(lost)]])],
