@@ -25,10 +25,15 @@ CASES = ROOT / "tests/formats/cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())
 
 
+def restored(sample, folder):
+    for layer in SAMPLES[: SAMPLES.index(sample) + 1]:  # Each holds only the files that changed.
+        models = shutil.copytree(layer, folder / "models", dirs_exist_ok=True)
+    return models
+
+
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)
 def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
-    for layer in SAMPLES[: SAMPLES.index(sample) + 1]:  # Each holds only the files that changed.
-        models = shutil.copytree(layer, tmp_path / "models", dirs_exist_ok=True)
+    models = restored(sample, tmp_path)
     expected, version = json.loads((models / "expected.json").read_text()), loanscore.load(models)
     for model, probability in expected["probabilities"].items():
         assert version.predict(expected["application"], model=model)[
@@ -50,6 +55,18 @@ def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
         summary = overview(database, served, settings, expected["at"])
     assert summary["decisions"] == expected["decisions"]
     assert summary["outcomes"]["models"][0]["loans"] == expected["outcomes"]
+
+
+def test_a_stored_review_and_a_key_into_a_shared_entry_still_hold(tmp_path):
+    models = restored(SAMPLES[2], tmp_path)
+    sent, answer = json.loads((models / "expected.json").read_text())["keyed"].values()
+    with Server(models) as server:
+        assert (
+            server.post("/predict", json=sent, headers={"Idempotency-Key": answer["id"]}).json()
+            == answer
+        )
+        (reviewed,) = server.get("/decisions?reviewed=true").json()
+        assert reviewed["review"]["why"] == "Payslips seen"
 
 
 @pytest.fixture(scope="module")
