@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any, Literal
 
@@ -110,9 +110,9 @@ class NumberField(_Field):
         if isinstance(value, Real | Decimal) and not isinstance(value, bool):  # NumPy's, for one.
             return self.parse(float(value))
         if isinstance(value, str) and len(value) <= LONGEST_VALUE:
-            if (known := self._word_values.get(word := word_key(value))) is not None:
+            word, written = _read_text(value)
+            if (known := self._word_values.get(word)) is not None:
                 return known
-            written = read_amount(value)
             # `< 1 year` is an amount only among durations. Among bare numbers its unit is unknown.
             if written and (self.unit in DAYS_IN or not written.open_ended):
                 number = written.readings[self._mark(written, value, notation)]
@@ -321,6 +321,12 @@ def outcome_key(text: str) -> str:
 def word_key(text: str) -> str:
     """The form under which a word among numbers is known. Infinity has many spellings."""
     return re.sub(r"^\+?(-?)(infinity|inf|\u221e)$", r"\1inf", fold(text))
+
+
+@lru_cache(maxsize=4096)
+def _read_text(text: str) -> tuple[str, Written | None]:
+    """Texts such as "36 months" come again and again."""
+    return word_key(text), read_amount(text)
 
 
 def is_blank(text: str | None) -> bool:

@@ -76,7 +76,6 @@ async def metadata(request: Request) -> Response:
 async def infer(request: Request) -> Response:
     """One row is answered as /predict would, and more as /predict/batch would."""
     service, body = service_of(request), None
-    bodies.require_known(request, "trial", "reasons")
     asked = await decision_request(request, None, reasons=True, chosen=_choice(request))
     if 0 < int(request.scope["header"](b"content-length", 0)) <= _SMALL:
         body = await bodies.read_body(request, _SMALL)
@@ -135,7 +134,8 @@ def _as_asked(
     """`trial` and `reasons` may be among the request's parameters, or in its query."""
     by_name = any(output.name == "reasons" for output in sent.outputs or ())
     usual = by_name or (rows == 1 and not sent.outputs)
-    given = {"trial": False, "reasons": bodies.flag(request, "reasons", default=usual)}
+    in_query = b"reasons=" in request.scope["query_string"]
+    given = {"trial": False, "reasons": asked.reasons if in_query else usual}
     for name, value in (sent.parameters or {}).items():
         if name in given and type(value) is not bool:
             raise MalformedRequest(f"The parameter {name} is true or false.")

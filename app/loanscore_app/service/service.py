@@ -85,6 +85,7 @@ class Service:
         # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
         sys.setswitchinterval(0.0002)
         gc.freeze()
+        gc.set_threshold(10_000)  # At the usual 700, a third of a JSON batch's time is collection.
 
     def _warm(self, live: Decider) -> None:
         """Load every kernel that a trial or the log will need, besides the live model's own."""
