@@ -79,7 +79,7 @@ def _value(value, kind, engine):
     if value is None or kind != "date":
         return value
     day = np.datetime64(value, "D").astype(int).item()
-    return day if engine in ("onnx", "pmml", "points") else iso_date(day)
+    return day if engine in ("onnx", "points") else iso_date(day)
 
 
 def _added_up(file, row, loan_date):

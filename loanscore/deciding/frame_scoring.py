@@ -43,6 +43,8 @@ class FrameScorer:
     ) -> Record:
         """One application's answer, as `/predict` gives it, but unlogged. A decline has reasons."""
         decider = self._decider(model)
+        if isinstance(application, dict | pd.Series):
+            application = {str(name): value for name, value in application.items()}
         parsed = decider.schema.parse_one(application)
         scores = decider.score(parsed.X)
         declined = reasons and scores.decision[0] == DECLINE

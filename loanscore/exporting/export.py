@@ -18,6 +18,7 @@ from loanscore.files import replacing
 from loanscore.registry.loading import LoadedVersion
 from loanscore.schema.dates import DAYS_IN_MONTH
 from loanscore.schema.fields import CategoryField, DateField, Field
+from loanscore.schema.numbers import DAYS_IN
 from loanscore.tables.writing import write_stream
 
 Format = Literal["points", "sql", "onnx", "pmml"]
@@ -31,14 +32,16 @@ _USE = {
     "`always`. A range is over `over`, up to and including `up_to`. Reasons are the up to four "
     "inputs whose lines have one, and fall furthest short of their `usual_points`; those with "
     "one reason are added up.",
-    "sql": "It is one SELECT over a table or view named `applications`. Keep numbers in double "
-    "precision or NUMERIC columns, and dates in DATE columns or as ISO text. A gap is NULL. "
-    "To get an id back beside each score, export with --carry.",
+    "sql": "It is one SELECT over a table or view named `applications`. Dates are DATE columns or "
+    "ISO text, and a gap is NULL. Text that is no number, date or listed word stops the query. A "
+    "category must be spelt as listed, but for its case and any spaces around it. To get an id "
+    "back "
+    "beside each score, export with --carry.",
     "onnx": "Each input has the shape [N, 1]. A gap is NaN, or empty text. A date is the days "
     "since "
     "1970-01-01. A category must be spelt as listed, or be all in one case, with no spaces "
     "around it.",
-    "pmml": "A gap is a missing value. A date is the days since 1970-01-01. Where a scorecard "
+    "pmml": "A gap is a missing value. A date is text, as 2024-01-31. Where a scorecard "
     "has under four reasons, some evaluators repeat the last.",
 }
 _LEFT_OUT = """\
@@ -82,7 +85,7 @@ def export(
         content = (
             as_pmml(model, card) if form == "pmml" else as_sql(model, card, dialect, carry).encode()
         )
-    cases = made_up(model, reasons=reasons, days=form in ("onnx", "pmml"))
+    cases = made_up(model, reasons=reasons, days=form == "onnx")
     files = {
         out: content,
         Path(f"{out}.cases.jsonl"): "".join(f"{json.dumps(case)}\n" for case in cases).encode(),
@@ -132,4 +135,5 @@ def _about(field: Field, model: Unpacked) -> str:
         counted = f", scored as the days from it to {model.loan_date}, over {DAYS_IN_MONTH}"
         return "a date" + counted * (field.name != model.loan_date)
     words = "".join(f"; for {word!r} send {code:.15g}" for word, code in field.words)
+    words += "; under N counts as N - 0.5, and over N as N + 0.5" * (field.unit in DAYS_IN)
     return f"a number{f' in {field.unit}' * bool(field.unit)}, such as {field.example()}{words}"

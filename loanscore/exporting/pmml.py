@@ -44,7 +44,8 @@ def as_pmml(model: Unpacked, card: Card | None) -> bytes:
     names = [field.name for field in model.inputs]
     if "probability" in names:
         raise InvalidSetting("An input is named probability, as PMML's output is. Rename it.")
-    derived = [field for column in model.columns for field in _derived(model, column)]
+    derived = [day for own in model.inputs if isinstance(own, DateField) for day in _days(own.name)]
+    derived += [field for column in model.columns for field in _derived(model, column)]
     target = _tag("MiningField", name=_own("target"), usageType="target")
     schema = _tag("MiningSchema", *(_tag("MiningField", name=name) for name in names), target)
     decider = model.decider
@@ -67,8 +68,29 @@ def as_pmml(model: Unpacked, card: Card | None) -> bytes:
     return bytes(tostring(document, "utf-8", xml_declaration=True))
 
 
+def _days(name: str) -> Iterator[Element]:
+    """A day's number, from ISO text. Not every evaluator has PMML's own dates."""
+    given = _apply("isNotMissing", name)
+    year, month, day = (_own(f"{part} of {name}") for part in ("year", "month", "day"))
+    for part, *span in ((year, 1, 4), (month, 6, 2), (day, 9, 2)):
+        bounds = (_tag("Constant", text=n, dataType="integer") for n in span)
+        digits = _apply("if", given, _apply("substring", name, *bounds))
+        yield _tag("DerivedField", digits, name=part, **_NUMBER)
+    # Years are counted from March, so that a leap day comes last.
+    early = _apply("if", _apply("lessThan", month, 3), 1, 0)
+    years, months = (
+        _apply("-", year, early),
+        _apply("+", _apply("+", month, 1), _apply("*", early, 12)),
+    )
+    terms: list[_Term] = [_apply("*", years, 365), _apply("floor", _apply("*", months, 30.6001))]
+    for every, sign in ((4, 1), (100, -1), (400, 1)):
+        terms.append(_apply("*", sign, _apply("floor", _apply("/", years, every))))
+    total = _apply("if", _apply("isNotMissing", year), _apply("sum", day, *terms))
+    yield _tag("DerivedField", total, name=_own(f"days of {name}"), **_NUMBER)
+
+
 def _declared(field: Field) -> Element:
-    if isinstance(field, CategoryField):
+    if isinstance(field, CategoryField | DateField):
         return _tag("DataField", name=field.name, **_TEXT)
     return _tag("DataField", name=field.name, **_NUMBER)
 
@@ -90,7 +112,8 @@ def _derived(model: Unpacked, column: int) -> Iterator[Element]:
         known = _apply("sum", book.unknown, *terms)
         value = _apply("if", _apply("isMissing", field.name), book.gap, known)
     elif isinstance(field, DateField):
-        value = _apply("/", _apply("-", model.loan_date, field.name), DAYS_IN_MONTH)
+        days = (_own(f"days of {name}") for name in (model.loan_date, field.name))
+        value = _apply("/", _apply("-", *days), DAYS_IN_MONTH)
     else:
         for number, special in field.moved:
             value = _apply("if", _apply("equal", field.name, number), special, value)

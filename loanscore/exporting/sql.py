@@ -12,7 +12,7 @@ from loanscore.deciding.reasons import MOST_REASONS
 from loanscore.exporting.card import Card, Line
 from loanscore.exporting.unpacked import Among, Node, Split, Test, Unpacked, codebook, leaves_of
 from loanscore.schema.dates import DAYS_IN_MONTH
-from loanscore.schema.fields import CategoryField, DateField
+from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.scoring.calibration import MARGIN, MOST_LOG_ODDS
 
 Dialect = Literal["postgresql", "sqlite", "duckdb"]
@@ -90,27 +90,57 @@ def _case(branches: Iterable[tuple[str, str]], otherwise: str, gap: str = " ") -
 def _input(model: Unpacked, column: int, dialect: Dialect) -> str:
     """A number, a date's months before the loan, or a category's code."""
     field = model.fields[column]
-    own = f"a.{_name(field.name)}"
     if isinstance(field, CategoryField):
-        book, texts = codebook(field), dict[int, list[str]]()
-        # Engines differ on the case of other scripts, so each folds those labels for itself.
-        labels = {label.strip().lower(): label.strip() for label in field.categories}
-        for text, code in book.codes.items():
-            written = _text(text) if text.isascii() else f"lower({_text(labels.get(text, text))})"
-            texts.setdefault(code, []).append(written)
-        folded = f"lower(trim(CAST({own} AS TEXT)))"
-        branches = [(f"{folded} IN ({', '.join(some)})", str(code)) for code, some in texts.items()]
-        return _case([(f"{own} IS NULL", str(book.gap)), *branches], str(book.unknown), "\n    ")
+        return _code(field)
     if isinstance(field, DateField):
-        day = "julianday(date({}))" if dialect == "sqlite" else "CAST({} AS DATE)"
-        days = f"{day.format(f'a.{_name(model.loan_date)}')} - {day.format(own)}"
+        days = f"{_day(model.loan_date, dialect)} - {_day(field.name, dialect)}"
         return f"CAST({days} AS DOUBLE PRECISION) / {_real(DAYS_IN_MONTH)}"
-    if dialect == "sqlite":  # Its import of a CSV file keeps an empty cell as text.
-        value = f"CAST(NULLIF({own}, '') AS DOUBLE PRECISION)"
-    else:
-        value = f"NULLIF(CAST({own} AS DOUBLE PRECISION), CAST('NaN' AS DOUBLE PRECISION))"
-    moved = [(f"{value} = {_edge(a, dialect)}", _edge(b, dialect)) for a, b in field.moved]
-    return _case(moved, value)
+    return _number(field, dialect)
+
+
+def _folded(name: str) -> str:
+    return f"lower(trim(CAST(a.{_name(name)} AS TEXT)))"
+
+
+def _code(field: CategoryField) -> str:
+    book, texts = codebook(field), dict[int, list[str]]()
+    labels = {label.strip().lower(): label.strip() for label in field.categories}
+    for text, code in book.codes.items():
+        # Engines differ on the case of other scripts, so each folds those labels for itself.
+        cases = () if text.isascii() else sorted({labels.get(text, text), text.upper()})
+        texts.setdefault(code, []).extend([_text(text), *(f"lower({_text(c)})" for c in cases)])
+    gap = f"a.{_name(field.name)} IS NULL", str(book.gap)
+    known = [(f"{_folded(field.name)} IN ({', '.join(some)})", str(n)) for n, some in texts.items()]
+    return _case([gap, *known], str(book.unknown), "\n    ")
+
+
+def _sqlite_error(name: str, kind: str) -> str:
+    """SQLite would read any text as some number, and has no way to raise but a function's fault."""
+    return f"json_extract('{{}}', {_text(f'Not a {kind}, in {name}: ')} || a.{_name(name)})"
+
+
+def _day(name: str, dialect: Dialect) -> str:
+    """As it is written, whatever its time and zone."""
+    day = f"NULLIF(substr(CAST(a.{_name(name)} AS TEXT), 1, 10), '')"
+    if dialect != "sqlite":
+        return f"CAST({day} AS DATE)"
+    sound = f"{day} IS NULL OR date({day}) = {day}"
+    return _case([(sound, f"julianday({day})")], _sqlite_error(name, "date"))
+
+
+def _number(field: NumberField, dialect: Dialect) -> str:
+    own, folded = f"a.{_name(field.name)}", _folded(field.name)
+    flags = (("false", 0.0), ("true", 1.0)) * ((field.low, field.high) == (0, 1))
+    gaps = ", ".join(map(_text, ["", "nan", "na", "n/a", "null", *field.strays]))
+    branches = [(f"{folded} = {_text(w)}", _edge(n, dialect)) for w, n in (*field.words, *flags)]
+    branches.append((f"{own} IS NULL OR {folded} IN ({gaps})", "NULL"))
+    # By way of its text, a REAL keeps the decimal that it was given. SQLite's text drops digits.
+    value = f"CAST({own if dialect == 'sqlite' else folded} AS DOUBLE PRECISION)"
+    if dialect == "sqlite":
+        unread = f"typeof({own}) = 'text' AND {value} <> {own}"
+        branches.append((unread, _sqlite_error(field.name, "number")))
+    branches += [(f"{value} = {_edge(a, dialect)}", _edge(b, dialect)) for a, b in field.moved]
+    return _case(branches, value, "\n    ")
 
 
 def _sum(terms: list[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from loanscore.arrays import Array, Floats
 from loanscore.deciding.decider import Decider
 from loanscore.errors import InvalidSetting, LimitExceeded
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Field
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Field, category_key
 from loanscore.schema.numbers import BLANK_WORDS
 from loanscore.scoring.scorer import Scorer, WeightedSum
 from loanscore.scoring.tree_kernels import LANE_MASK, LEFT_MASK, LEFT_SHIFT, RANK_SHIFT, TOP_RANK
@@ -101,9 +101,11 @@ def codebook(field: CategoryField) -> Codebook:
     """The service's own parser says what each spelling means."""
     unknown = len(field.categories) if field.rare else field.levels
     labels = [*field.categories, *field.rare]
+    labels += [*map(category_key, labels), *_FLAGS * field.yes_or_no]
+    # A column of codes such as 02 is often loaded as numbers.
     labels += [f"{label}.0" for label in labels if label.lstrip("-").isdecimal()]
     codes: dict[str, int] = {}
-    for text in [*labels, *_FLAGS * field.yes_or_no, *sorted(BLANK_WORDS)]:
+    for text in [*labels, *sorted(BLANK_WORDS)]:
         code = field.parse(text)
         code = field.levels if math.isnan(code) else unknown if code == NEW_CATEGORY else int(code)
         if code != unknown:

@@ -1,6 +1,9 @@
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
+import duckdb
 import numpy as np
 import pytest
 
@@ -8,7 +11,7 @@ import loanscore
 from loanscore.errors import InvalidSetting, LimitExceeded
 from loanscore.exporting import export as exporting
 from loanscore.registry.loading import load_from_registry
-from tests.books import ROOT, gaps_are_safest, train_on
+from tests.books import ROOT, gaps_are_safest, small_book, train_on
 from tests.evaluators import ENGINES, assert_agree, exported, run
 from tests.running import loanscore as command
 
@@ -82,3 +85,30 @@ def test_what_a_format_cannot_hold_is_refused_by_name(loaded, tmp_path, monkeypa
 def test_an_export_blames_no_clean_record_either(engine, tmp_path, request):
     train_on(gaps_are_safest(), tmp_path / "models", id=None, only=["scorecard"])
     reconcile(load_from_registry(tmp_path / "models"), "scorecard", engine, tmp_path, request)
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
+def test_sql_takes_codes_as_numbers_and_words_as_text_and_stops_at_other_text(engine, tmp_path):
+    book = small_book(3000)
+    book["product"] = book.home.map(
+        dict(zip(book.home.unique(), ["01", "02", "10", "20"], strict=False))
+    )
+    book = book.drop(columns="home").assign(
+        income=book.income.astype(str).mask(book.index % 9 == 0, "refused")
+    )
+    train_on(
+        book, tmp_path / "m", id=None, only=["scorecard"], fields={"product": {"kind": "category"}}
+    )
+    file, _ = exported(load_from_registry(tmp_path / "m"), "scorecard", engine, tmp_path)
+
+    def scores(frame):
+        frame = frame.assign(product=frame["product"].astype(float), row=frame.index)
+        with closing(sqlite3.connect(":memory:") if engine == "sqlite" else duckdb.connect()) as db:
+            frame.to_sql("applications", db) if engine == "sqlite" else db.register(
+                "applications", frame
+            )
+            return [score for _, _, score, *_ in sorted(db.execute(file.read_text()).fetchall())]
+
+    assert scores(book[:200]) == loanscore.load(tmp_path / "m").score(book[:200]).score.tolist()
+    with pytest.raises((sqlite3.Error, duckdb.Error), match="54,000"):
+        scores(book[:2].assign(income="54,000"))
