@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.setting import PUBLIC, TABLES, public_table, report
 from loanscore.tables.reading import read_table
+from loanscore_training.data.sources import Sources
 from loanscore_training.pipeline import train
 from loanscore_training.settings import Settings
 
@@ -16,8 +17,8 @@ def main() -> None:
             read_table(PUBLIC / "lending_club_raw.csv", raw.read_options),
             raw,
         )
-        for name, table in tables.items():
-            summary = train(*table).version.summary
+        for name, (sheet, settings) in tables.items():
+            summary = train(Sources(sheet), settings).version.summary
             gaming = summary.gaming
             shares = gaming.by_emptying, gaming.by_worsening, summary.referred_share
             yield [name, gaming.declines, *map("{:.1%}".format, shares)]

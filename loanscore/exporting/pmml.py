@@ -70,11 +70,12 @@ def as_pmml(model: Unpacked, card: Card | None) -> bytes:
 
 def _days(name: str) -> Iterator[Element]:
     """A day's number, from ISO text. Not every evaluator has PMML's own dates."""
-    given = _apply("isNotMissing", name)
+    # Empty text would be too short to cut. Padded, it has the month 0.
+    padded = _apply("concat", name, _tag("Constant", text="0000-00-00", dataType="string"))
     year, month, day = (_own(f"{part} of {name}") for part in ("year", "month", "day"))
     for part, *span in ((year, 1, 4), (month, 6, 2), (day, 9, 2)):
         bounds = (_tag("Constant", text=n, dataType="integer") for n in span)
-        digits = _apply("if", given, _apply("substring", name, *bounds))
+        digits = _apply("substring", padded, *bounds)
         yield _tag("DerivedField", digits, name=part, **_NUMBER)
     # Years are counted from March, so that a leap day comes last.
     early = _apply("if", _apply("lessThan", month, 3), 1, 0)
@@ -85,7 +86,7 @@ def _days(name: str) -> Iterator[Element]:
     terms: list[_Term] = [_apply("*", years, 365), _apply("floor", _apply("*", months, 30.6001))]
     for every, sign in ((4, 1), (100, -1), (400, 1)):
         terms.append(_apply("*", sign, _apply("floor", _apply("/", years, every))))
-    total = _apply("if", _apply("isNotMissing", year), _apply("sum", day, *terms))
+    total = _apply("if", _apply("greaterThan", month, 0), _apply("sum", day, *terms))
     yield _tag("DerivedField", total, name=_own(f"days of {name}"), **_NUMBER)
 
 
