@@ -121,8 +121,11 @@ class GroupCommit:
                 self._decide(*group)
             except Exception as error:
                 _settle(group.replies, [error] * len(group.replies))
-        decided, self._decided, self._busy = self._decided, [], False
-        ready, packed, at = [], [], now()
+        decided, self._decided = self._decided, []
+        self._write(decided)
+
+    def _write(self, decided: list[_Decided]) -> None:
+        ready, packed, at, self._busy = [], [], now(), False
         for request, decisions, replies in decided:
             try:
                 _, request_ids, keys = zip(*replies, strict=True)
@@ -143,17 +146,19 @@ class GroupCommit:
     ) -> None:
         error = written.exception()
         conflicts = [error] * len(ready) if error else written.result()
-        for at, (pending, replies) in enumerate(ready):
-            if conflicts is None:  # A retry is among them, so each gets an entry of its own.
-                self._decided += [
+        if conflicts is None:
+            # A retry is among them, so each gets an entry of its own. Newcomers wait, or under
+            # steady load they would share an entry and undo this commit too.
+            return self._write(
+                [
                     _Decided(pending.request, pending.decisions.row(row), [reply])
+                    for pending, replies in ready
                     for row, reply in enumerate(replies)
                 ]
-            else:
-                _settle(
-                    replies, [conflicts[at]] * len(replies) if conflicts[at] else pending.answers
-                )
-        self._commit()
+            )
+        for (pending, replies), conflict in zip(ready, conflicts, strict=True):
+            _settle(replies, [conflict] * len(replies) if conflict else pending.answers)
+        return self._commit()
 
 
 def _settle(replies: list[Reply], results: list[Any]) -> None:
