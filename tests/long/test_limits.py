@@ -67,7 +67,7 @@ PAST_A_LIMIT = {
         ),
         413,
     ),
-    "reasons": ("/predict/batch?reasons=true", JSON, lambda: json.dumps([{}] * 10_001), 413),
+    "reasons": ("/predict/batch?reasons=true", JSON, lambda: json.dumps([{}] * 100_001), 413),
 }
 
 
