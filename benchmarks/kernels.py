@@ -128,7 +128,7 @@ def _explaining(name: str, model: Model, work: Workload) -> Iterator[list[object
     theirs(X[:1])
     ours, peer = (
         1e3 * _each(explain, list(X[:, None]))
-        for explain in (model.scorer.explainer(reference, often=True), theirs)
+        for explain in (model.scorer.explainer(reference), theirs)
     )
     yield [len(reference), ours, peer, peer / ours]
 
