@@ -11,7 +11,15 @@ import numpy as np
 from loanscore.arrays import Array, Floats
 from loanscore.deciding.decider import Decider
 from loanscore.errors import InvalidSetting, LimitExceeded
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Field, category_key
+from loanscore.schema.fields import (
+    NEW_CATEGORY,
+    NO,
+    YES,
+    CategoryField,
+    DateField,
+    Field,
+    category_key,
+)
 from loanscore.schema.numbers import BLANK_WORDS
 from loanscore.scoring.scorer import Scorer, WeightedSum
 from loanscore.scoring.tree_kernels import LANE_MASK, LEFT_MASK, LEFT_SHIFT, RANK_SHIFT, TOP_RANK
@@ -19,7 +27,6 @@ from loanscore.scoring.trees import Trees
 
 BEYOND = 1e31
 """Past every value that is accepted. It stands for infinity, which few formats can write."""
-_FLAGS = ("yes", "y", "true", "t", "1", "no", "n", "false", "f", "0")
 
 
 class Threshold(NamedTuple):
@@ -101,7 +108,7 @@ def codebook(field: CategoryField) -> Codebook:
     """The service's own parser says what each spelling means."""
     unknown = len(field.categories) if field.rare else field.levels
     labels = [*field.categories, *field.rare]
-    labels += [*map(category_key, labels), *_FLAGS * field.yes_or_no]
+    labels += [*map(category_key, labels), *(YES + NO) * field.yes_or_no]
     # A column of codes such as 02 is often loaded as numbers.
     labels += [f"{label}.0" for label in labels if label.lstrip("-").isdecimal()]
     codes: dict[str, int] = {}
@@ -147,10 +154,8 @@ def _plain_trees(
 ) -> list[Node]:
     """See `tree_kernels` for the layout. The model's fills and scales go into the tests."""
     encoding, fields = decider.model.encoding, decider.version.schema.fields
-    width, owners = (
-        len(encoding.columns),
-        np.arange(len(encoding.columns)).repeat(np.diff(trees.starts)),
-    )
+    width = len(encoding.columns)
+    owners = np.arange(width).repeat(np.diff(trees.starts))
     in_own_units = _largest_passing(trees.cuts, encoding.centres[owners], encoding.scales[owners])
 
     @cache

@@ -24,6 +24,7 @@ from loanscore.schema.numbers import (
 
 NEW_CATEGORY = -1.0
 LONGEST_VALUE = 1000
+YES, NO = ("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0")
 GapRule = Literal["probed", "rare", "never", "scored"]
 """An approval with the gap is `probed`, unless the gap is so `rare` that it is always referred, or
 means `never`. Versions of format 1 have only `scored`, under which nothing is probed.
@@ -229,7 +230,7 @@ class CategoryField(_Field):
         codes = dict.fromkeys(map(category_key, self.rare), float(len(self.categories)))
         for code, label in enumerate(self.categories):
             codes[label] = codes[category_key(label)] = float(code)
-        for spellings in (("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0")):
+        for spellings in (YES, NO):
             known = [codes[word] for word in spellings if word in codes]
             if self.yes_or_no and known:
                 codes = dict.fromkeys(spellings, known[0]) | codes

@@ -1,5 +1,7 @@
 """Books that are sampled, unseasoned or filtered by an old policy, and whose truth is known."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,23 +129,11 @@ def test_a_notebook_writes_nothing_before_save(tmp_path, monkeypatch):
 def test_an_approval_rate_that_referrals_rule_out_is_refused():
     applicants = small_book(seed=4).drop(columns=TARGET)
     applicants.loc[::4, "income"] = 1e12
+    train = partial(loanscore.train, small_book(), TARGET, search="none", only=["scorecard"])
     with pytest.raises(InvalidSetting, match="out of reach"):
-        loanscore.train(
-            small_book(),
-            TARGET,
-            search="none",
-            only=["scorecard"],
-            applications=applicants,
-            approval_rate=0.9,
-        )
+        train(applications=applicants, approval_rate=0.9)
     with pytest.raises(UnusableData, match="mostly by income"):
-        loanscore.train(
-            small_book(),
-            TARGET,
-            search="none",
-            only=["scorecard"],
-            applications=applicants.assign(income=applicants.income * 1e6),
-        )
+        train(applications=applicants.assign(income=applicants.income * 1e6))
 
 
 def test_an_unnamed_default_is_not_taken_for_a_seasoned_good_loan():

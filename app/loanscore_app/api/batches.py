@@ -22,8 +22,8 @@ from loanscore.tables.writing import Format, write_stream
 from loanscore_app.api import bodies
 from loanscore_app.api.bodies import JSON, service_of
 from loanscore_app.errors import MalformedRequest
-from loanscore_app.log.entries import CHUNK_ROWS
 from loanscore_app.log.pending import DecisionRequest, Trace
+from loanscore_app.service.service import in_blocks
 
 _LONGEST_HEADER = 3000
 """Proxies refuse a reply whose headers pass 4 KB."""
@@ -77,10 +77,8 @@ def _answer_json(request: Request, asked: DecisionRequest, body: bytes) -> _Repl
     carried = [match_names(carry, i) if isinstance(i, dict) else {} for i in items if carry]
     if carried and (absent := set(carry).difference(*carried)):
         raise MalformedRequest(f"?carry=: no application has the key {min(absent)!r}.")
-    # In parts, here and in the reply, so that no one call holds the interpreter for long.
-    blocks = [items[at : at + CHUNK_ROWS] for at in range(0, len(items) or 1, CHUNK_ROWS)]
     answered = service_of(request).decide_batch(
-        asked, blocks, Trace(request.scope["request_id"], len(body))
+        asked, in_blocks(items), Trace(request.scope["request_id"], len(body))
     )
     parts: list[Any] = answered.parts
     answers = [answer for part in parts for answer in part]
@@ -93,6 +91,7 @@ def _answer_json(request: Request, asked: DecisionRequest, body: bytes) -> _Repl
     present = set().union(*answers) if carry else set()
     for answer, item, keys in zip(answers, items, carried, strict=False):
         answer |= {carried_name(n, present): item[keys[n]] if n in keys else None for n in carry}
+    # In parts, so that no one call holds the interpreter for long.
     texts = (to_json(part, inf_nan_mode="null")[1:-1] for part in parts)
     return _Reply(b"[%s]" % b",".join(texts), counts, errors, answered.shifts)
 

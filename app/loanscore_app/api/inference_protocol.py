@@ -18,8 +18,8 @@ from loanscore_app.api.routes import ANYONE, SCORE, Access, Routes
 from loanscore_app.api.scoring import decision_request
 from loanscore_app.api.tensors import InferenceRequest
 from loanscore_app.errors import MalformedRequest
-from loanscore_app.log.entries import CHUNK_ROWS
 from loanscore_app.log.pending import DecisionRequest, Trace
+from loanscore_app.service.service import in_blocks
 
 LIVE = "loanscore"
 """The name of whichever model is live."""
@@ -82,10 +82,8 @@ async def infer(request: Request) -> Response:
         if not request.scope["header"](b"content-encoding"):
             sent, tail, rows = _parsed(request, body)
             if rows == 1:
-                asked, (application,) = (
-                    _as_asked(request, asked, sent, body, 1),
-                    tensors.decode(sent, tail),
-                )
+                asked = _as_asked(request, asked, sent, body, 1)
+                (application,) = tensors.decode(sent, tail)
                 trace = Trace(request.scope["request_id"], len(body))
                 with service.requests:
                     answer = await service.decide(asked, application, trace, explain=False)
@@ -96,9 +94,8 @@ async def infer(request: Request) -> Response:
 def _infer_many(request: Request, asked: DecisionRequest, body: bytes) -> Response:
     sent, tail, count = _parsed(request, body)
     asked, rows = _as_asked(request, asked, sent, body, count), tensors.decode(sent, tail)
-    blocks = [rows[at : at + CHUNK_ROWS] for at in range(0, count or 1, CHUNK_ROWS)]
     trace = Trace(request.scope["request_id"], len(body))
-    parts = service_of(request).decide_batch(asked, blocks, trace).parts
+    parts = service_of(request).decide_batch(asked, in_blocks(rows), trace).parts
     answers: list[Record] = [answer for part in parts for answer in part]
     if count and all("error" in answer for answer in answers):
         raise MalformedRequest(answers[0]["error"])

@@ -22,7 +22,7 @@ from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log import idempotency, lookup
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Answers, locate, new_stem, now, stem_of
+from loanscore_app.log.entries import CHUNK_ROWS, Answers, locate, new_stem, now, stem_of
 from loanscore_app.log.pending import DecisionRequest, Pending, Trace
 from loanscore_app.log.retention import sweep
 from loanscore_app.log.tallies import tally
@@ -40,6 +40,12 @@ from loanscore_app.settings import ServiceSettings, comma_separated
 
 Block = Sheet | Sequence[object]
 """Part of a batch as it was sent: rows of a table, or JSON objects."""
+
+
+def in_blocks(applications: Sequence[object]) -> list[Block]:
+    """So that no one call holds the interpreter for long. There is always at least one."""
+    starts = range(0, len(applications) or 1, CHUNK_ROWS)
+    return [applications[at : at + CHUNK_ROWS] for at in starts]
 
 
 class BatchAnswers(NamedTuple):

@@ -8,10 +8,9 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.names import words
-from loanscore.schema.fields import outcome_key
+from loanscore.schema.fields import NO, YES, outcome_key
 from loanscore.tables.cells import Column
 
-_YES, _NO = {"1", "yes", "y", "true", "t"}, {"0", "no", "n", "false", "f"}
 _BAD = re.compile(
     r"bad( loan| risk| credit)?|default(ed|er)?|charged? ?off|chgoff|writ(e|ten) ?off|unpaid|loss"
     r"|delinquent|non ?performing|not (re)?paid"
@@ -93,7 +92,7 @@ def _evident_default(name: str, counts: Counter[str]) -> set[str]:
     for one, other in (list(counts), list(counts)[::-1]):
         if _BAD.fullmatch(" ".join(words(one))) and _GOOD.fullmatch(" ".join(words(other))):
             return {one}
-        if one in _YES and other in _NO:
+        if one in YES and other in NO:
             negated = bool(_NEGATION.search(spoken))
             good, bad = bool(_SOUNDS_GOOD.search(spoken)), bool(_SOUNDS_BAD.search(spoken))
             if good != bad:
