@@ -12,6 +12,7 @@ from benchmarks import (
     reasons,
     searching,
     service,
+    shortcuts,
     strategies,
 )
 from benchmarks.setting import HERE, WORK, peer_programs
@@ -42,6 +43,8 @@ PARTS = {
     "reasons": reasons.main,
     "gaming": gaming.main,
     "accuracy": accuracy.main,
+    "autogluon": accuracy.autogluon,
+    "shortcuts": shortcuts.main,
 }
 
 if __name__ == "__main__":

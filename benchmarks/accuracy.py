@@ -3,13 +3,14 @@
 import hashlib
 import pickle
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.setting import HERE, TABLES, WORK, peer_programs, public_table, report
-from loanscore.arrays import Floats
+from loanscore.arrays import Array, Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.schema.schema import Schema
 from loanscore.statistics import auc, delong
@@ -39,6 +40,33 @@ def main() -> None:
         ("Table", "Champion", "loanscore", *PEERS, *OURS, "Lead over the best peer"),
         rows(),
     )
+
+
+def autogluon() -> None:
+    """It cannot follow directions, so it stands beside a run without them. The first split."""
+
+    def figures(table: str) -> list[object]:
+        sheet, settings = public_table(table, seed=1, no_directions=True)
+        started = time.perf_counter()
+        run = run_training(sheet, settings, progress=lambda step: None)
+        taken, rows, test = time.perf_counter() - started, run.search.study.loans, run.test.loans
+        # As plain lists, since its release of pandas is another.
+        X, held = (_frame(rows.schema, X).to_dict("list") for X in (rows.X, test.X))
+        (split := WORK / "automl.pickle").write_bytes(pickle.dumps((X, rows.y.tolist(), held)))
+        python = peer_programs("autogluon") / "python"
+        subprocess.run([python, "-W", "ignore", HERE / "peers" / "automl.py", split], check=True)
+        theirs = np.load(split.with_suffix(".npz"))
+        risks = run.probabilities[run.champion], theirs["risk"]
+        quality = _quality(test.y, risks)
+        lead = f"{quality[0, 0] - quality[1, 0]:+.4f} \u00b1 {delong(test.y, *risks)[0].error:.4f}"
+        return [table, *_cells(quality), lead, taken, float(theirs["seconds"])]
+
+    headings = ("Table", "`--no-directions`", "AutoGluon", "Lead", "loanscore, s", "AutoGluon, s")
+    report("Test AUC and Brier score", headings, map(figures, TABLES))
+
+
+def _quality(y: Array, risks: Sequence[Floats]) -> Floats:
+    return np.array([(auc(y, risk).value, np.mean((risk - y) ** 2)) for risk in risks])
 
 
 def _cells(figures: Floats) -> list[str]:
@@ -80,8 +108,7 @@ def _split(table: str, seed: int) -> tuple[Floats, list[float], str]:
         *public_table(table, seed=seed, no_directions=True), progress=lambda step: None
     )
     risks = (ours, *theirs, free.probabilities[free.champion], run.probabilities["scorecard"])
-    figures = np.array([(auc(y, risk).value, np.mean((risk - y) ** 2)) for risk in risks])
-    return figures, [delong(y, ours, risk)[0].error for risk in theirs], run.champion
+    return _quality(y, risks), [delong(y, ours, risk)[0].error for risk in theirs], run.champion
 
 
 def _signs(schema: Schema) -> list[int]:

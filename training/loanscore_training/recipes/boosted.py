@@ -26,6 +26,7 @@ _MOST_ROUNDS, _LONGEST_PATH = 2000, 140.0
 """The most rounds, and the most that rounds times learning rate may come to."""
 _MANY_ROWS = 50_000
 _PATIENCE = 60
+LONG_STEPS_FROM = 150_000
 
 
 class Boosted(Recipe):
@@ -143,7 +144,7 @@ class Uninferred(Boosted):
 def _learning_rate(rows: int) -> float:
     """A larger table gets a higher rate, or the number of rounds would grow with it too."""
     usual = float(np.clip(0.02 * (rows / 1000) ** 0.3, 0.02, 0.07))
-    return usual * float(np.clip(rows / 150_000, 1, 30) ** 0.3)
+    return usual * float(np.clip(rows / LONG_STEPS_FROM, 1, 30) ** 0.3)
 
 
 def _dataset(loans: Loans, columns: BoundColumns) -> lightgbm.Dataset:

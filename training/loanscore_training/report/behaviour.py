@@ -38,7 +38,9 @@ class Dependence:
 def reason_agreement(run: Run, decider: Decider, most: int | None = None) -> Agreement:
     """How often a second sample of reference rows gives a decline the same first reason."""
     model, loans, seed = decider.model, run.audit.loans, run.book.settings.seed
-    most = most or (_SAMPLE if model.scorer.reference_rows == REFERENCE_ROWS else _SAMPLE // 3)
+    # Models that are slow to explain would take most of the report's time.
+    deep_champion = decider.name == run.champion and model.scorer.reference_rows == REFERENCE_ROWS
+    most = most or (_SAMPLE if model.scorer.quick or deep_champion else _SAMPLE // 4)
     declined = np.flatnonzero(decider.strategy.too_risky(run.probabilities[decider.name]))
     X = run.test.loans.X[np.random.default_rng(0).permutation(declined)[:most]]
     second = model.explainer(reference_rows(loans, run.fitted[decider.name], seed + 1), often=True)
