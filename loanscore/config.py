@@ -1,6 +1,8 @@
 """Read the TOML config file, and word its faults for the person who typed it."""
 
 import tomllib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from loanscore.errors import InvalidSetting
 
 _Settings = TypeVar("_Settings")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -26,9 +29,10 @@ def read_config(path: Path) -> dict[str, Any]:
 
 def validated(kind: type[_Settings], values: object, source: str) -> _Settings:
     try:
-        return TypeAdapter(kind).validate_python(values)
+        checked: _Settings = _adapter(kind).validate_python(values)
     except ValidationError as error:
         raise invalid_setting(error, source) from None
+    return checked
 
 
 def invalid_setting(error: ValidationError, source: str) -> InvalidSetting:

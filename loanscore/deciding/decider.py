@@ -97,29 +97,33 @@ class Decider:
 
     def with_declines_reasons(self, decisions: Decisions) -> Decisions:
         declined = decisions.scores.decision == DECLINE
-        found = iter(self._reasons_for(decisions.scores.take(np.flatnonzero(declined)), None))
+        reasons = self._reasons_for(decisions.scores.take(np.flatnonzero(declined)), None)
+        found = iter(reasons if isinstance(reasons, list) else reasons.tolist())
         explained = copy(decisions)
         explained.reasons = [next(found) if one else None for one in declined.tolist()]
         return explained
 
-    def _reasons_for(self, scores: Scores, points: Floats | None) -> list[list[Reason]]:
+    def _reasons_for(
+        self, scores: Scores, points: Floats | None
+    ) -> Patterns | list[list[Reason] | None]:
         """A rule's come first. The model's follow, unless rules alone declined the application."""
         explanations = self.explanations
-        reasons = explanations.reasons(
+        own = explanations.reasons(
             scores, explanations.points(scores) if points is None else points
         )
-        if self.rulebook and scores.checks:
-            results = scores.checks.results
-            too_risky = self.strategy.too_risky(scores.probability)
-            unjudged = scores.flags.max(axis=1) > POOLED
-            for row in np.flatnonzero((results == FIRED).any(axis=1)).tolist():
-                declined = scores.decision[row] == DECLINE
-                # In the best grade, no better score would have raised the limit.
-                graded_down = results[row, -1] == FIRED and scores.checks.grade[row] > 0
-                by_model = (too_risky[row] or graded_down) and not unjudged[row]
-                following = reasons[row] if by_model or not declined else []
-                ruled = self.rulebook.reasons(results[row], declined=declined)
-                reasons[row] = [*ruled, *following][:MOST_REASONS]
+        if not (self.rulebook and scores.checks):
+            return own
+        reasons, results = own.tolist(), scores.checks.results
+        too_risky = self.strategy.too_risky(scores.probability)
+        unjudged = scores.flags.max(axis=1) > POOLED
+        for row in np.flatnonzero((results == FIRED).any(axis=1)).tolist():
+            declined = scores.decision[row] == DECLINE
+            # In the best grade, no better score would have raised the limit.
+            graded_down = results[row, -1] == FIRED and scores.checks.grade[row] > 0
+            by_model = (too_risky[row] or graded_down) and not unjudged[row]
+            following = reasons[row] if by_model or not declined else None
+            ruled = self.rulebook.reasons(results[row], declined=declined)
+            reasons[row] = [*ruled, *(following or ())][:MOST_REASONS]
         return reasons
 
     def explain(self, applications: Applications) -> Decisions:

@@ -3,7 +3,6 @@
 JSON replies, tables, the API's reference and the log's export are all made from `FIELDS`.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any, Literal, get_origin, get_type_hints
@@ -75,7 +74,7 @@ class Decisions:
         list[list[Contribution]] | None, AnswerField(list[Contribution], when="explained")
     ] = None
     reasons: Annotated[
-        Sequence[list[Reason] | None] | None, AnswerField(list[Reason], when="explained")
+        Patterns | list[list[Reason] | None] | None, AnswerField(list[Reason], when="explained")
     ] = None
     exact: Annotated[
         bool | None, AnswerField(bool, "False if the points were sampled.", "explained")

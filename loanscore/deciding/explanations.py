@@ -1,22 +1,23 @@
 """How many points each input gave or cost, and which of them are an application's reasons."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from loanscore.arrays import Floats
+from loanscore.deciding.answer_columns import Patterns
 from loanscore.deciding.assessor import Scores
 from loanscore.deciding.reasons import MOST_REASONS, Contribution, Reason, Reasons
 from loanscore.deciding.strategy import Strategy
-from loanscore.deciding.value_kinds import ValueKinds
+from loanscore.deciding.value_kinds import KINDS, ValueKinds
 from loanscore.registry.version import Version
 from loanscore.scoring.model import Model
 from loanscore.scoring.scorer import Explainer
 
 _NOTICEABLE = 0.5
 """Points. A decline whose worst factor costs less is compared with approved loans instead."""
-_ROUNDING = 1e-9
+_ROUNDING, _NONE = 1e-9, -1
 
 
 class Explanations:
@@ -25,7 +26,13 @@ class Explanations:
     ) -> None:
         self._names, self._scale = version.schema.names, version.scale
         self._model, self._strategy, self._reasons = model, strategy, reasons
-        self._kinds = ValueKinds(version.schema, model)
+        self.kinds = ValueKinds(version.schema, model)
+        self._members = np.full(
+            (len(reasons.members), max(map(len, reasons.members))), _NONE, np.int32
+        )
+        for row, members in zip(self._members, reasons.members, strict=True):
+            row[: len(members)] = members
+        self._reason = lru_cache(maxsize=4096)(self._unpacked_reason)
 
     @cached_property
     def base_score(self) -> float:
@@ -46,7 +53,7 @@ class Explanations:
             for at in scored
         ]
 
-    def reasons(self, scores: Scores, points: Floats) -> list[list[Reason]]:
+    def reasons(self, scores: Scores, points: Floats) -> Patterns:
         points = self._blamed(scores, points)
         declined, costs = self._strategy.too_risky(scores.probability), self._reasons.costs(points)
         if len(rows := np.flatnonzero(declined & (costs.max(axis=1) < _NOTICEABLE))):
@@ -56,20 +63,33 @@ class Explanations:
             costs[rows] = self._reasons.costs(points[rows])
         order = np.argsort(-costs, axis=1, kind="stable")[:, :MOST_REASONS]
         # Where no reference row does better than a decline, it names what helped least.
-        counts = np.maximum((costs > _ROUNDING).sum(axis=1), declined).tolist()
-        groups, kind_of, word = self._reasons.members, self._kinds.of, self._reasons.word
-        found = []
-        for row, (chosen, count) in enumerate(zip(order.tolist(), counts, strict=True)):
-            reasons = []
-            for group in chosen[:count]:
-                if len(members := groups[group]) > 1:
-                    members = tuple(sorted(members, key=points[row].item))
-                reasons.append(word(members, kind_of(members[0], scores.X.item(row, members[0]))))
-            found.append(reasons)
-        return found
+        counts = np.maximum((costs > _ROUNDING).sum(axis=1), declined)
+        members, rows = self._members[order], np.arange(len(order))[:, None]
+        if members.shape[2] > 1:
+            own = np.where(members == _NONE, np.inf, points[rows[..., None], members])
+            members = np.take_along_axis(members, own.argsort(axis=2, kind="stable"), axis=2)
+        kinds = self.kinds.of(members[..., 0], scores.X[rows, members[..., 0]])
+        packed = np.concatenate([kinds[..., None], members], axis=2)
+        packed[np.arange(order.shape[1]) >= counts[:, None]] = _NONE
+        return Patterns(
+            self._worded, packed.reshape(-1, packed.shape[1] * packed.shape[2]).view(np.uint8)
+        )
+
+    def _worded(self, packed: bytes) -> list[Reason]:
+        size, reason = 4 * (1 + self._members.shape[1]), self._reason
+        return [
+            found for at in range(0, len(packed), size) if (found := reason(packed[at : at + size]))
+        ]
+
+    def _unpacked_reason(self, packed: bytes) -> Reason | None:
+        """From its kind and its inputs, the most harmful first, as int32 padded with _NONE."""
+        kind, *members = np.frombuffer(packed, np.int32).tolist()
+        if kind == _NONE:
+            return None
+        return self._reasons.word(tuple(at for at in members if at != _NONE), KINDS[kind])
 
     def _blamed(self, scores: Scores, points: Floats) -> Floats:
-        return np.where(self._kinds.at_best(scores.X, scores.raw, points < 0), 0.0, points)
+        return np.where(self.kinds.at_best(scores.X, scores.raw, points < 0), 0.0, points)
 
     @cached_property
     def _against_approved(self) -> Explainer:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -144,7 +143,6 @@ class Reasons:
         self._order = np.concatenate(self.members)
         self._starts = np.cumsum([0, *map(len, self.members[:-1])])
         self._stems = _distinct_stems(dict(self._entries))
-        self.word = lru_cache(maxsize=4096)(self._word)
 
     def costs(self, points: Floats) -> Floats:
         """The points that each reason lost, as (rows, reasons). An unscored one has -infinity."""
@@ -153,11 +151,8 @@ class Reasons:
         costs = np.where(scored, -np.add.reduceat(grouped, self._starts, axis=1), -np.inf)
         return np.asarray(costs)
 
-    def _word(self, members: tuple[int, ...], kind: str) -> Reason:
-        """A reason, worded for the kind of value (high, low...) in its most harmful input.
-
-        It is shared, so it must not be changed.
-        """
+    def word(self, members: tuple[int, ...], kind: str) -> Reason:
+        """A reason, worded for the kind of value (high, low...) in its most harmful input."""
         first = members[0]
         name, entry = self._entries[first]
         return {

@@ -1,10 +1,10 @@
 """What a table of answers gains on its way to a person: lines, carried columns and reasons."""
 
-import json
 from collections.abc import Container, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic_core import from_json
 
 from loanscore.deciding.decisions import FIELDS
 from loanscore.deciding.reasons import MOST_REASONS
@@ -43,7 +43,7 @@ def with_reason_columns(answers: pa.Table) -> pa.Table:
     if "reasons" not in answers.column_names:
         return answers
     patterns = pc.dictionary_encode(answers["reasons"].combine_chunks())
-    lists = list(map(json.loads, patterns.dictionary.to_pylist()))
+    lists = list(map(from_json, patterns.dictionary.to_pylist()))
     for name, (place, part) in _REASON_COLUMNS.items():
         cells = [reasons[place][part] if place < len(reasons) else None for reasons in lists]
         answers = answers.append_column(name, pa.array(cells, pa.string()).take(patterns.indices))

@@ -1,16 +1,16 @@
 """Whether a harmful value is high, low, missing, a category or a bureau code."""
 
-import math
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.schema.fields import CategoryField, NumberField
+from loanscore.schema.fields import CategoryField
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
 
 _ROWS = 1 << 15
+KINDS = ("low", "high", "special", "category", "missing")
 
 
 class ValueKinds:
@@ -23,32 +23,29 @@ class ValueKinds:
     def __init__(self, schema: Schema, model: Model) -> None:
         self._fields = schema.fields
         self._model = model
-        self._middle = cache(self._find_middle)
+        self._categorical = np.array([isinstance(f, CategoryField) for f in self._fields])
+        codes = [getattr(field, "codes", ()) for field in self._fields]
+        self._codes = np.full((len(codes), max(map(len, codes))), np.nan)
+        for row, own in zip(self._codes, codes, strict=True):
+            row[: len(own)] = own
 
-    def of(self, column: int, value: float) -> str:
-        field = self._fields[column]
-        if math.isnan(value):
-            return "missing"
-        if isinstance(field, CategoryField):
-            return "category"
-        if isinstance(field, NumberField) and value in field.codes:
-            return "special"
-        if self._model.bound and field.direction:
-            return "high" if field.direction > 0 else "low"
-        low, high, rising = self._middle(column)
-        if value < low or value <= field.low:
-            return "low"
-        return "high" if value > high or value >= field.high or rising else "low"
+    def of(self, columns: Array, values: Floats) -> Array:
+        """Each value's place in KINDS. `columns` has each one's input."""
+        kinds = (values >= self._least_high[columns]).astype(np.int32)
+        kinds[(values[..., None] == self._codes[columns]).any(axis=-1)] = KINDS.index("special")
+        kinds[self._categorical[columns]] = KINDS.index("category")
+        kinds[np.isnan(values)] = KINDS.index("missing")
+        return kinds
 
     def at_best(self, X: Floats, raw: Floats, suspected: Bools) -> Bools:
         """Of the suspected cells, those that no better amount would improve.
 
         They can lose points only to past borrowers with a gap or a code, and are not "too high".
         """
-        found, (columns, best, codes) = np.zeros(X.shape, bool), self._best
+        found, (columns, best) = np.zeros(X.shape, bool), self._best
         if len(columns):
             values = X[:, columns]
-            ordinary = ~np.isnan(values) & (values[:, :, None] != codes).all(axis=2)
+            ordinary = ~np.isnan(values) & (values[:, :, None] != self._codes[columns]).all(axis=2)
             rows, places = np.nonzero(suspected[:, columns] & ordinary)
             for start in range(0, len(rows), _ROWS):
                 some, which = rows[start : start + _ROWS], places[start : start + _ROWS]
@@ -58,36 +55,47 @@ class ValueKinds:
         return found
 
     @cached_property
-    def _best(self) -> tuple[Array, Floats, Floats]:
-        """Directed inputs that some reference row has no amount for; their best; their codes."""
-        found = []
-        for at, field in enumerate(self._fields if self._model.bound else ()):
-            if field.direction and not isinstance(field, CategoryField):
-                values, codes = self._model.reference[:, at], getattr(field, "codes", ())
-                if np.isnan(values).any() or np.isin(values, codes).any():
-                    found.append((at, field.low if field.direction > 0 else field.high, codes))
-        padded = np.full((len(found), max((len(c) for *_, c in found), default=0)), np.nan)
-        for row, (*_, codes) in zip(padded, found, strict=True):
-            row[: len(codes)] = codes
-        return np.array([f[0] for f in found], np.int64), np.array([f[1] for f in found]), padded
+    def _best(self) -> tuple[Array, Floats]:
+        """Directed inputs that some reference row has no amount for, and their best amounts."""
+        found = {
+            at: field.low if field.direction > 0 else field.high
+            for at, field in enumerate(self._fields if self._model.bound else ())
+            if field.direction
+            and not isinstance(field, CategoryField)
+            and len(self._amounts(at)) < len(self._model.reference)
+        }
+        return np.array(list(found), np.int64), np.array(list(found.values()))
 
     def borders(self, column: int) -> list[float]:
         """Among numbers that are no codes, the kind can change only just above one of these."""
-        field = self._fields[column]
-        if isinstance(field, CategoryField):
-            return []
-        low, high, _ = self._middle(column)
-        return [*np.nextafter([low, field.high], -np.inf).tolist(), field.low, high]
+        least = self._least_high[column]
+        return [float(np.nextafter(least, -np.inf))] if np.isfinite(least) else []
 
-    def _find_middle(self, column: int) -> tuple[float, float, bool]:
+    @cached_property
+    def _least_high(self) -> Floats:
+        """For each input, the least value that counts as high."""
+        least = np.full(len(self._fields), np.inf)
+        for at in self._model.encoding.columns.tolist():
+            if isinstance(field := self._fields[at], CategoryField):
+                continue
+            if self._model.bound and field.direction:
+                least[at] = -field.direction * np.inf
+                continue
+            low, high, rising = self._middle(at)
+            past_middle = -np.inf if rising else min(np.nextafter(high, np.inf), field.high)
+            least[at] = max(low, np.nextafter(field.low, np.inf), past_middle)
+        return least
+
+    def _amounts(self, column: int) -> Floats:
+        values = self._model.reference[:, column]
+        return values[~np.isnan(values) & ~np.isin(values, self._codes[column])]
+
+    def _middle(self, column: int) -> tuple[float, float, bool]:
         """The quartiles, and whether the risk rises across them."""
-        field, reference = self._fields[column], self._model.reference
-        codes = field.codes if isinstance(field, NumberField) else ()
-        values = reference[:, column]
-        values = values[~np.isnan(values) & ~np.isin(values, codes)]
-        if not len(values):
-            return field.typical, field.typical, True
+        if not len(values := self._amounts(column)):
+            return self._fields[column].typical, self._fields[column].typical, True
         lowest, low, high, highest = np.quantile(values, [0.1, 0.25, 0.75, 0.9]).tolist()
+        reference = self._model.reference
         rows, risks = np.array(reference[:: -(-len(reference) // 64)]), []
         for value in (lowest, highest):
             rows[:, column] = value

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from loanscore.arrays import Floats
 from loanscore.deciding.reasons import Reason
-from loanscore.deciding.value_kinds import ValueKinds
+from loanscore.deciding.value_kinds import KINDS, ValueKinds
 from loanscore.exporting.unpacked import BEYOND, Unpacked, codebook
 from loanscore.schema.fields import CategoryField, DateField, NumberField
 
@@ -48,7 +48,7 @@ class Card(NamedTuple):
 def card_of(model: Unpacked) -> Card:
     decider = model.decider
     reference = np.array(decider.model.reference)
-    kinds = ValueKinds(decider.version.schema, decider.model)
+    kinds = decider.explanations.kinds
     printed = {part.input: part.lines for part in decider.version.summary.scorecard}
 
     def rows_with(column: int, values: Floats) -> Floats:
@@ -71,17 +71,18 @@ def card_of(model: Unpacked) -> Card:
         rows, short = rows_with(column, values), np.zeros((len(values), len(model.fields)), bool)
         short[:, column] = points + shift < usual[column]
         at_best = kinds.at_best(rows, decider.model.raw(rows), short)[:, column].tolist()
+        own_kinds = kinds.of(np.full(len(values), column), values).tolist()
         lines[column] = _merged(
             [
                 Line(
                     _tidy(own),
-                    decider.reasons.word((column,), kinds.of(column, value)),
+                    decider.reasons.word((column,), KINDS[kind]),
                     equals,
                     up_to,
                     best,
                 )
-                for own, (value, equals, up_to), best in zip(
-                    points + shift, places, at_best, strict=True
+                for own, (_, equals, up_to), kind, best in zip(
+                    points + shift, places, own_kinds, at_best, strict=True
                 )
             ]
         )

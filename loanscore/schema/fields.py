@@ -24,6 +24,7 @@ from loanscore.schema.numbers import (
 
 NEW_CATEGORY = -1.0
 LONGEST_VALUE = 1000
+_MOST_RECENT, _SHORT = 1024, 32
 YES, NO = ("yes", "y", "true", "t", "1"), ("no", "n", "false", "f", "0")
 GapRule = Literal["probed", "rare", "never", "scored"]
 """An approval with the gap is `probed`, unless the gap is so `rare` that it is always referred, or
@@ -108,6 +109,20 @@ class NumberField(_Field):
             raise ValueError("must be a finite number, smaller than 1e30")
         if value is None:
             return math.nan
+        if type(value) is str and notation is UNKNOWN_NOTATION and len(value) <= _SHORT:
+            if (number := self._recent.get(value)) is None:
+                if len(self._recent) >= _MOST_RECENT:
+                    self._recent.clear()
+                number = self._recent[value] = self._parse_other(value, notation)
+            return number
+        return self._parse_other(value, notation)
+
+    @cached_property
+    def _recent(self) -> dict[str, float]:
+        """Callers send texts such as "36 months" again and again."""
+        return {}
+
+    def _parse_other(self, value: object, notation: Notation) -> float:
         if isinstance(value, Real | Decimal) and not isinstance(value, bool):  # NumPy's, for one.
             return self.parse(float(value))
         if isinstance(value, str) and len(value) <= LONGEST_VALUE:

@@ -86,8 +86,10 @@ class Schema:
         if type(application) is RepeatedKeys:
             raise InvalidApplication(dict.fromkeys(application.repeated, "is given more than once"))
         try:
-            inputs = {name: application[name] for name in self.names}
-            row = [parse(inputs[name]) for name, parse in self._parsers]
+            inputs, row = {}, []
+            for name, parse in self._parsers:
+                inputs[name] = value = application[name]
+                row.append(parse(value))
         except (KeyError, ValueError):
             inputs, row = self._parse_slowly(application)
         if extra:

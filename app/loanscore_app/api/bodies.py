@@ -17,7 +17,7 @@ from loanscore.errors import LimitExceeded, quoted
 from loanscore.names import suggestion
 from loanscore.tables.reading import codec, read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
-from loanscore_app.api.transfers import Transfer
+from loanscore_app.api.transfers import ARRIVED, Transfer
 from loanscore_app.errors import MalformedRequest, UnsupportedType
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.service.service import Service
@@ -78,7 +78,7 @@ def flag(request: Request, name: str, *, default: bool = False) -> bool:
 async def read_body(request: Request, limit: int) -> bytes:
     transfer: Transfer = request.scope["transfer"]
     stated = int(request.scope["header"](b"content-length", 0))
-    return await transfer.read(request.receive, stated, limit)
+    return await transfer.read(request.receive, stated, limit, arrived=ARRIVED in request.scope)
 
 
 async def in_turn(

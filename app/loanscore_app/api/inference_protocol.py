@@ -83,7 +83,7 @@ async def infer(request: Request) -> Response:
             sent, tail, rows = _parsed(request, body)
             if rows == 1:
                 asked = _as_asked(request, asked, sent, body, 1)
-                (application,) = tensors.decode(sent, tail)
+                (application,) = tensors.decode(sent, tail, 1)
                 trace = Trace(request.scope["request_id"], len(body))
                 with service.requests:
                     answer = await service.decide(asked, application, trace, explain=False)
@@ -93,7 +93,7 @@ async def infer(request: Request) -> Response:
 
 def _infer_many(request: Request, asked: DecisionRequest, body: bytes) -> Response:
     sent, tail, count = _parsed(request, body)
-    asked, rows = _as_asked(request, asked, sent, body, count), tensors.decode(sent, tail)
+    asked, rows = _as_asked(request, asked, sent, body, count), tensors.decode(sent, tail, count)
     trace = Trace(request.scope["request_id"], len(body))
     parts = service_of(request).decide_batch(asked, in_blocks(rows), trace).parts
     answers: list[Record] = [answer for part in parts for answer in part]
@@ -129,7 +129,7 @@ def _as_asked(
     request: Request, asked: DecisionRequest, sent: InferenceRequest, body: bytes, rows: int
 ) -> DecisionRequest:
     """`trial` and `reasons` may be among the request's parameters, or in its query."""
-    by_name = any(output.name == "reasons" for output in sent.outputs or ())
+    by_name = any(output["name"] == "reasons" for output in sent.outputs or ())
     usual = by_name or (rows == 1 and not sent.outputs)
     in_query = b"reasons=" in request.scope["query_string"]
     given = {"trial": False, "reasons": asked.reasons if in_query else usual}

@@ -10,6 +10,7 @@ from loanscore_app.api import bodies, openapi
 from loanscore_app.api.batches import reply_to_batch
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.routes import SCORE, Routes
+from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.pending import DecisionRequest, Trace
 
@@ -51,6 +52,8 @@ async def decision_request(
     """
     service, caller = service_of(request), request.scope["caller"].name
     version, model, trial, reasons = _choices(request.scope["query_string"], parameters, reasons)
+    if (version and chosen[0]) or (model and chosen[1]):
+        raise MalformedRequest("The path names the version or model, so the query must not.")
     decider, is_live = await service.choose(version or chosen[0], model or chosen[1])
     return DecisionRequest(decider, caller, trial or not is_live, key, reasons)
 

@@ -13,6 +13,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from loanscore_app import process_log
+from loanscore_app.api.transfers import ARRIVED
 from loanscore_app.settings import service_settings
 
 _MOST_CONNECTIONS = 10_000
@@ -30,6 +31,10 @@ class _Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(exc)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        self.scope[ARRIVED] = True  # type: ignore[literal-required]
 
     def _check(self, was_stalled: bool, cycle: object) -> None:
         answering = self.cycle and not self.cycle.response_complete

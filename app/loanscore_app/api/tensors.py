@@ -3,11 +3,14 @@
 import json
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from functools import partial
+from itertools import repeat
+from typing import Annotated, Any, NamedTuple, NotRequired
 
 import numpy as np
-from pydantic import BaseModel, Field, SkipValidation
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
+from typing_extensions import TypedDict
 
 from loanscore.deciding.decisions import FIELDS, Record
 from loanscore.errors import quoted
@@ -29,18 +32,15 @@ OUTPUTS = {
 """The datatype of each."""
 
 
-class Named(BaseModel):
+class Named(TypedDict):
     name: str
-    parameters: dict[str, Any] | None = None
-
-    def parameter(self, name: str, default: Any = None) -> Any:
-        return (self.parameters or {}).get(name, default)
+    parameters: NotRequired[dict[str, Any] | None]
 
 
 class Tensor(Named):
-    shape: list[Annotated[int, Field(ge=0)]] = Field(max_length=8)
+    shape: Annotated[list[Annotated[int, Field(ge=0)]], Field(max_length=8)]
     datatype: str
-    data: SkipValidation[Any] = None
+    data: NotRequired[Any]
 
 
 class InferenceRequest(BaseModel):
@@ -59,57 +59,64 @@ class Encoded(NamedTuple):
 def row_count(sent: InferenceRequest) -> int:
     """Whatever is wrong with the request's form is raised here, before anything is decided."""
     names, first = set[str](), sent.inputs[0]
+    rows, sound = math.prod(first["shape"]), None
     for tensor in sent.inputs:
-        if math.prod(tensor.shape) != max(tensor.shape, default=1) * all(tensor.shape):
-            raise _fault(tensor, f"has the shape {tensor.shape}. Send each column as [N] or [N, 1]")
-        if math.prod(tensor.shape) != math.prod(first.shape):
-            raise _fault(tensor, f"has another number of rows than {quoted(first.name)}")
-        if tensor.name in names:
+        if (shape := tensor["shape"]) != sound:
+            if math.prod(shape) != max(shape, default=1) * all(shape):
+                raise _fault(tensor, f"has the shape {shape}. Send each column as [N] or [N, 1]")
+            if math.prod(sound := shape) != rows:
+                raise _fault(tensor, f"has another number of rows than {quoted(first['name'])}")
+        if tensor["name"] in names:
             raise _fault(tensor, "is given more than once")
-        names.add(tensor.name)
+        names.add(tensor["name"])
     for output in sent.outputs or ():
-        if output.name not in OUTPUTS:
-            hint = suggestion(output.name, OUTPUTS)
-            raise MalformedRequest(f"There is no output {quoted(output.name)}{hint}.")
-    return math.prod(first.shape)
+        if (name := output["name"]) not in OUTPUTS:
+            raise MalformedRequest(f"There is no output {quoted(name)}{suggestion(name, OUTPUTS)}.")
+    return rows
 
 
-def decode(sent: InferenceRequest, tail: bytes) -> list[dict[str, Any]]:
+def decode(sent: InferenceRequest, tail: bytes, rows: int) -> list[dict[str, Any]]:
     """One application for each row. NaN is a gap, since tensors have no other."""
     columns, start = {}, 0
     for tensor in sent.inputs:
-        if tensor.datatype not in _TYPES and tensor.datatype != "BYTES":
-            raise _fault(tensor, f"has the unknown datatype {quoted(tensor.datatype)}")
-        if (size := tensor.parameter("binary_data_size")) is None:
-            values = _flat(tensor.data) if isinstance(tensor.data, list) else []
+        kind, parameters = tensor["datatype"], tensor.get("parameters") or {}
+        if kind not in _TYPES and kind != "BYTES":
+            raise _fault(tensor, f"has the unknown datatype {quoted(kind)}")
+        if (size := parameters.get("binary_data_size")) is None:
+            values = data if type(data := tensor.get("data")) is list else []
+            while values and type(values[0]) is list and all(type(v) is list for v in values):
+                values = [value for inner in values for value in inner]
         elif type(size) is int and 0 <= size <= len(tail) - start:
-            values, start = _unpacked(tensor, tail[start : start + size]), start + size
+            values, start = _unpacked(tensor, tail[start : start + size], rows), start + size
         else:
             raise _fault(tensor, "has a binary_data_size that the body does not hold")
-        if len(values) != math.prod(tensor.shape):
-            raise _fault(tensor, f"has {len(values):,} values, and the shape {tensor.shape}")
-        columns[tensor.name] = _as_sent(tensor, values)
+        if len(values) != rows:
+            raise _fault(tensor, f"has {len(values):,} values, and the shape {tensor['shape']}")
+        if parameters.get("content_type") == "pd_json":
+            values = _from_json(tensor, values)
+        if kind in ("FP16", "FP32"):
+            values = list(map(partial(_as_typed, np.dtype(_TYPES[kind]).type), values))
+        columns[tensor["name"]] = values
     if start != len(tail):
         raise MalformedRequest("The body has more binary data than its inputs declare.")
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    # Clients write a gap among texts as Python prints it.
+    return [
+        {name: None if v != v or v == "nan" else v for name, v in zip(columns, row, strict=True)}
+        for row in zip(*columns.values(), strict=True)
+    ]
 
 
 def _fault(tensor: Tensor, fault: str) -> MalformedRequest:
-    return MalformedRequest(f"The input {quoted(tensor.name)} {fault}.")
+    return MalformedRequest(f"The input {quoted(tensor['name'])} {fault}.")
 
 
-def _flat(data: list[Any]) -> list[Any]:
-    while data and all(type(item) is list for item in data):
-        data = [value for item in data for value in item]
-    return data
-
-
-def _unpacked(tensor: Tensor, packed: bytes) -> list[Any]:
+def _unpacked(tensor: Tensor, packed: bytes, rows: int) -> list[Any]:
+    kind = tensor["datatype"]
     try:
-        if tensor.datatype != "BYTES":
-            return list(np.frombuffer(packed, _TYPES[tensor.datatype]).tolist())
-        texts, at, most = list[str](), 0, math.prod(tensor.shape)
-        while at < len(packed) and len(texts) < most:
+        if kind != "BYTES":
+            return list(np.frombuffer(packed, _TYPES[kind]).tolist())
+        texts, at = list[str](), 0
+        while at < len(packed) and len(texts) < rows:
             end = at + 4 + int.from_bytes(packed[at : at + 4], "little")
             texts.append(packed[at + 4 : end].decode())
             at = end
@@ -117,25 +124,17 @@ def _unpacked(tensor: Tensor, packed: bytes) -> list[Any]:
             return texts
     except ValueError:
         pass
-    raise _fault(
-        tensor, f"has binary data that is not {tensor.datatype} of its shape, or not UTF-8"
-    )
+    raise _fault(tensor, f"has binary data that is not {kind} of its shape, or not UTF-8")
 
 
-def _as_sent(tensor: Tensor, values: list[Any]) -> list[Any]:
-    if tensor.parameter("content_type") == "pd_json":
-        try:
-            values = list(map(json.loads, values))
-        except (TypeError, ValueError, RecursionError):
-            raise _fault(tensor, "is marked pd_json, and is not JSON") from None
-    if tensor.datatype in ("FP16", "FP32"):
-        narrow = np.dtype(_TYPES[tensor.datatype]).type
-        values = [_as_typed(value, narrow) for value in values]
-    # Clients write a gap among texts as Python prints it.
-    return [None if value != value or value == "nan" else value for value in values]
+def _from_json(tensor: Tensor, values: list[Any]) -> list[Any]:
+    try:
+        return list(map(json.loads, values))
+    except (TypeError, ValueError, RecursionError):
+        raise _fault(tensor, "is marked pd_json, and is not JSON") from None
 
 
-def _as_typed(value: Any, narrow: Any) -> Any:
+def _as_typed(narrow: Any, value: Any) -> Any:
     """0.3, and not the 0.30000001192092896 of a narrow float, which lies past a split at 0.3."""
     if type(value) is float and value % 1 > 0 and abs(value) < float(np.finfo(narrow).max):
         return float(str(narrow(value))) if float(narrow(value)) == value else value
@@ -144,16 +143,22 @@ def _as_typed(value: Any, narrow: Any) -> Any:
 
 def encode(sent: InferenceRequest, answers: Sequence[Record], model: str, version: str) -> Encoded:
     """What an answer lacks is null, 0, false or empty text. Lists and objects are JSON text."""
-    outputs, parts = [], []
+    outputs, parts, shape = [], [], (len(answers), 1)
     all_binary = (sent.parameters or {}).get("binary_data_output", False)
-    wanted = [(o.name, o.parameter("binary_data", all_binary)) for o in sent.outputs or ()]
-    for name, binary in wanted or [(name, all_binary) for name in OUTPUTS]:
-        kind = OUTPUTS[name]
-        absent = _ABSENT[kind]
-        values = [absent if (value := a.get(name)) is None else value for a in answers]
-        tensor: Record = {"name": name, "datatype": kind, "shape": [len(answers), 1]}
+    wanted = [
+        (output["name"], (output.get("parameters") or {}).get("binary_data", all_binary))
+        for output in sent.outputs or ()
+    ]
+    for name, binary in wanted or zip(OUTPUTS, repeat(all_binary)):
+        kind, values = OUTPUTS[name], []
+        for answer in answers:
+            if (value := answer.get(name)) is None:
+                value = _ABSENT[kind]
+            elif kind == "BYTES" and type(value) is not str:
+                value = to_json(value).decode()
+            values.append(value)
+        tensor: Record = {"name": name, "datatype": kind, "shape": shape}
         if kind == "BYTES":
-            values = [value if type(value) is str else to_json(value).decode() for value in values]
             tensor["parameters"] = {"content_type": "str"}
         if binary:
             parts.append(_packed(kind, values))

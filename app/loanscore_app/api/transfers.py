@@ -11,6 +11,8 @@ from loanscore_app.errors import Overloaded, TooSlow
 
 PIECE = 1 << 16
 """A body of no more bytes is not counted, so large ones can never crowd out an application."""
+ARRIVED = "body_arrived"
+"""Set in a request's scope once the server holds its whole body."""
 _LEAST_BYTES_A_SECOND = 50_000
 
 
@@ -46,16 +48,13 @@ class Transfer:
         patience = self._buffers.patience
         return min(patience, started + patience + moved / _LEAST_BYTES_A_SECOND - time.monotonic())
 
-    async def read(self, receive: Receive, stated: int, limit: int) -> bytes:
+    async def read(self, receive: Receive, stated: int, limit: int, *, arrived: bool) -> bytes:
+        """A body that has `arrived` needs no timer, which would cost a twentieth of a decision."""
         parts, size, more, started = [], 0, True, time.monotonic()
         while more and max(stated, size) <= limit:
-            try:
-                async with asyncio.timeout(self._allowed(started, size)):
-                    message = await receive()
-            except TimeoutError:
-                raise TooSlow(
-                    "The body stopped coming, or came too slowly. Send it again."
-                ) from None
+            message = await (
+                receive() if arrived else _within(self._allowed(started, size), receive)
+            )
             if message["type"] != "http.request":
                 raise ClientDisconnect
             parts.append(message.get("body", b""))
@@ -77,3 +76,11 @@ class Transfer:
                     await send(piece)
             except TimeoutError:
                 raise TooSlow("The caller stopped reading its reply.") from None
+
+
+async def _within(seconds: float, receive: Receive) -> Message:
+    try:
+        async with asyncio.timeout(seconds):
+            return await receive()
+    except TimeoutError:
+        raise TooSlow("The body stopped coming, or came too slowly. Send it again.") from None

@@ -1,10 +1,10 @@
 """Idempotency keys. Every batch has a row here, and is invisible until that is marked done."""
 
 import hashlib
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -19,10 +19,11 @@ LEASE = 2000
 """Milliseconds. A batch that has written nothing for this long has died: a retry replaces it."""
 Conflict = str | KeyReused | StillInFlight | None
 """Why a key could not be taken: the stem of a finished request that has it, or a refusal."""
+_HASH = 64
+"""Characters in a digest or a fingerprint."""
 
 
-@dataclass(frozen=True)
-class IdempotencyKey:
+class IdempotencyKey(NamedTuple):
     digest: str
     """Of the caller's name and the key, so that two callers never share one."""
     fingerprint: str
@@ -38,9 +39,9 @@ class IdempotencyKey:
         for part in request:
             fingerprint.update(len(part).to_bytes(8))
             fingerprint.update(part)
-        own, *others = (
+        own, *others = [
             hashlib.sha256(f"{name}\n{key}".encode()).hexdigest() for name in (caller, *former)
-        )
+        ]
         return cls(own, fingerprint.hexdigest(), tuple(others))
 
 
@@ -85,8 +86,7 @@ def take(
     database: Database, connection: sa.Connection, key: IdempotencyKey, stem: str, *, done: bool
 ) -> str | None:
     """Take a key for `stem`. If an earlier request has finished under it, return its stem."""
-    row = _row(key, stem, done=done)
-    if connection.execute(_insert_new(database), row).first():
+    if _insert_new(database, connection, [(key, stem)], done=done):
         return None
     mine = requests.c.key == key.digest
     held = connection.execute(sa.select(requests).where(mine).with_for_update()).first()
@@ -95,7 +95,7 @@ def take(
     if not held or held.touched > now() - LEASE:
         raise StillInFlight("The first request under this Idempotency-Key is still running.")
     delete_entries(database, connection, of_stem(held.stem))
-    connection.execute(requests.update().where(mine).values(row))
+    connection.execute(requests.update().where(mine).values(stem=stem, done=done, touched=now()))
     return None
 
 
@@ -112,8 +112,7 @@ def take_all(
     for digest, at, _, _ in keyed:
         conflicts[at] = formerly.get(digest)
     if keyed := [item for item in keyed if item[0] not in formerly]:
-        rows = [_row(key, stem, done=True) for _, _, key, stem in keyed]
-        taken = set(connection.scalars(_insert_new(database), rows))
+        taken = _insert_new(database, connection, [item[2:] for item in keyed], done=True)
         for _, at, key, stem in keyed:
             if stem not in taken:
                 try:
@@ -129,19 +128,29 @@ def give_back(connection: sa.Connection, wanted: Sequence[tuple[IdempotencyKey, 
     connection.execute(requests.delete().where(taken, requests.c.stem.in_([s for _, s in wanted])))
 
 
-def _row(key: IdempotencyKey, stem: str, *, done: bool) -> dict[str, object]:
-    return {
-        "key": key.digest,
-        "fingerprint": key.fingerprint,
-        "stem": stem,
-        "done": done,
-        "touched": now(),
-    }
+def _insert_new(
+    database: Database,
+    connection: sa.Connection,
+    wanted: Sequence[tuple[IdempotencyKey, str]],
+    *,
+    done: bool,
+) -> set[str]:
+    """In the order given. Returns the stems of those whose keys were free."""
+    texts = [f"{key.digest:{_HASH}}{key.fingerprint:{_HASH}}{stem}" for key, stem in wanted]
+    values = {"texts": json.dumps(texts), "is_done": done, "now": now()}
+    return set(connection.scalars(_insertion(database), values).all())
 
 
 @lru_cache(maxsize=1)
-def _insert_new(database: Database) -> Any:
-    return database.insert(requests).on_conflict_do_nothing().returning(requests.c.stem)
+def _insertion(database: Database) -> Any:
+    """Each row comes as one text, padded with spaces. A parameter for each cell costs far more."""
+    text = database.listed(()).c.value
+    hashes = (sa.func.rtrim(sa.func.substr(text, at, _HASH)) for at in (1, 1 + _HASH))
+    state = sa.bindparam("is_done", type_=sa.Boolean), sa.bindparam("now", type_=sa.BigInteger)
+    # Without a WHERE, SQLite would take ON CONFLICT for part of a join.
+    rows = sa.select(*hashes, sa.func.substr(text, 1 + 2 * _HASH), *state).where(sa.true())
+    insert = database.insert(requests).from_select(list(requests.c), rows)
+    return insert.on_conflict_do_nothing().returning(requests.c.stem)
 
 
 def renew(connection: sa.Connection, key: IdempotencyKey, stem: str, *, done: bool) -> None:

@@ -103,9 +103,13 @@ class Writer:
             idempotency.renew(connection, key, stem, done=True)
             self._count(connection, blocks)
 
+        # The next entry is packed during this one's commit, but waits its turn behind others.
+        adding = self._thread.submit(lambda: None)
         for block in blocks:
             for new in block.entries():
-                self.run(partial(add, new))
+                adding.result()
+                adding = self._thread.submit(self._transact, partial(add, new))
+        adding.result()
         self.run(finish)
         return None
 

@@ -5,6 +5,7 @@ they share one walk through the model, one entry and one sync to the disk.
 """
 
 import asyncio
+import time
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,6 +24,8 @@ from loanscore_app.service.work_queue import WorkQueue
 
 Answered = asyncio.Future[Record | str]
 """The answer once it is durable, or the stem of an earlier request under the same key."""
+_QUIET_TURNS, _LONGEST_GATHERING = 3, 0.004
+"""Turns of the event loop that bring no application, and seconds."""
 
 
 class Reply(NamedTuple):
@@ -53,7 +56,7 @@ class GroupCommit:
         self._writer, self._explanations, self._loop = writer, explanations, loop
         self._waiting: dict[object, _Waiting] = {}
         self._decided: list[_Decided] = []
-        self._busy = False
+        self._busy, self._arrivals = False, 0
 
     def decide_and_log(
         self, request: DecisionRequest, application: Application, request_id: str, *, explain: bool
@@ -64,6 +67,7 @@ class GroupCommit:
             group = self._waiting[kind] = _Waiting(request._replace(key=None), explain, [], [])
         group.applications.append(application)
         group.replies.append(reply)
+        self._arrivals += 1
         self._wake()
         return reply.answer
 
@@ -76,7 +80,19 @@ class GroupCommit:
     def _wake(self) -> None:
         if not self._busy:
             self._busy = True
-            self._loop.call_soon(self._commit)
+            self._gather()
+
+    def _gather(self, seen: int = -1, quiet: int = 0, until: float = 0.0) -> None:
+        """Commit once the requests that have arrived are read, since a commit costs ten of them.
+
+        It never sleeps: an idle loop takes microseconds to turn.
+        """
+        until = until or time.monotonic() + _LONGEST_GATHERING
+        quiet = quiet + 1 if seen == self._arrivals else 0
+        if quiet < _QUIET_TURNS and time.monotonic() < until:
+            self._loop.call_soon(self._gather, self._arrivals, quiet, until)
+        else:
+            self._commit()
 
     def _decide(
         self, request: DecisionRequest, explain: bool, sent: list[Application], replies: list[Reply]
@@ -158,7 +174,7 @@ class GroupCommit:
             )
         for (pending, replies), conflict in zip(ready, conflicts, strict=True):
             _settle(replies, [conflict] * len(replies) if conflict else pending.answers)
-        return self._commit()
+        return self._gather()
 
 
 def _settle(replies: list[Reply], results: list[Any]) -> None:

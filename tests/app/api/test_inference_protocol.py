@@ -82,3 +82,9 @@ def test_only_health_is_told_to_a_stranger(server):
         assert server.get(path, **stranger).status_code == 401
     assert server.post(INFER, json={}, **stranger).status_code == 401
     assert server.get("/v2/models/absent").status_code == 404
+
+
+def test_a_query_cannot_overrule_the_model_in_the_path(server, application):
+    reply = server.post("/v2/models/knn/infer?model=forest", json=request_for(application))
+    assert reply.status_code == 400
+    assert "path names" in reply.json()["error"]

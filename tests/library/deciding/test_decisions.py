@@ -142,7 +142,8 @@ def test_a_middling_value_is_worded_by_the_direction_that_harms(trained):
     points[schema.names.index("recent_inquiries")] = -5
     scores = decider.score(schema.parse_one(schema.example() | {"recent_inquiries": 1}).X)
     assert (
-        decider.explanations.reasons(scores, points[None])[0][0]["code"] == "RECENT_INQUIRIES_HIGH"
+        decider.explanations.reasons(scores, points[None]).tolist()[0][0]["code"]
+        == "RECENT_INQUIRIES_HIGH"
     )
 
 
