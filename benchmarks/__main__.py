@@ -5,6 +5,7 @@ import sys
 
 from benchmarks import (
     accuracy,
+    features,
     gaming,
     growth,
     interfaces,
@@ -34,6 +35,7 @@ PARTS = {
     "batches": service.batches,
     "strategies": strategies.main,
     "interfaces": interfaces.every_model,
+    "features": features.main,
     "commands": interfaces.commands,
     "log": growth.log,
     "upkeep": growth.upkeep,

@@ -74,12 +74,12 @@ def _write_workbook(blocks: Iterable[pa.Table], file: IO[bytes]) -> None:
     with xlsxwriter.Workbook(file, {"in_memory": True, "nan_inf_to_errors": True}) as book:
         sheet, line = book.add_worksheet(), 0
         sheet.freeze_panes(1, 0)
+        ways = {str: sheet.write_string, float: sheet.write_number, int: sheet.write_number}
         for block in blocks:
             rows = zip(*(column.to_pylist() for column in block.columns), strict=True)
             for row in chain([] if line else [block.column_names], rows):
                 for place, cell in enumerate(row):
-                    put = sheet.write_string if isinstance(cell, str) else sheet.write
-                    if put(line, place, cell):
+                    if cell is not None and ways.get(type(cell), sheet.write)(line, place, cell):
                         raise LimitExceeded(
                             f"Row {line + 1:,} is more than a workbook can hold. Ask for CSV."
                         )
