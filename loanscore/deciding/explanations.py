@@ -17,7 +17,8 @@ from loanscore.scoring.scorer import Explainer
 
 _NOTICEABLE = 0.5
 """Points. A decline whose worst factor costs less is compared with approved loans instead."""
-_ROUNDING, _NONE = 1e-9, -1
+_ROUNDING = 1e-9
+_NONE = -1
 
 
 class Explanations:
@@ -32,6 +33,7 @@ class Explanations:
         )
         for row, members in zip(self._members, reasons.members, strict=True):
             row[: len(members)] = members
+        self._reason_bytes = self._members.itemsize * (1 + self._members.shape[1])
         self._reason = lru_cache(maxsize=4096)(self._unpacked_reason)
 
     @cached_property
@@ -69,20 +71,23 @@ class Explanations:
             own = np.where(members == _NONE, np.inf, points[rows[..., None], members])
             members = np.take_along_axis(members, own.argsort(axis=2, kind="stable"), axis=2)
         kinds = self.kinds.of(members[..., 0], scores.X[rows, members[..., 0]])
-        packed = np.concatenate([kinds[..., None], members], axis=2)
+        packed = np.concatenate([kinds[..., None], members], axis=2, dtype=np.int32)
         packed[np.arange(order.shape[1]) >= counts[:, None]] = _NONE
         return Patterns(
             self._worded, packed.reshape(-1, packed.shape[1] * packed.shape[2]).view(np.uint8)
         )
 
     def _worded(self, packed: bytes) -> list[Reason]:
-        size, reason = 4 * (1 + self._members.shape[1]), self._reason
+        size, reason = self._reason_bytes, self._reason
         return [
             found for at in range(0, len(packed), size) if (found := reason(packed[at : at + size]))
         ]
 
     def _unpacked_reason(self, packed: bytes) -> Reason | None:
-        """From its kind and its inputs, the most harmful first, as int32 padded with _NONE."""
+        """From its kind and its inputs, the most harmful first, as int32 padded with _NONE.
+
+        Answers share it, so it must not be changed.
+        """
         kind, *members = np.frombuffer(packed, np.int32).tolist()
         if kind == _NONE:
             return None

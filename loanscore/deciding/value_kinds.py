@@ -31,7 +31,7 @@ class ValueKinds:
 
     def of(self, columns: Array, values: Floats) -> Array:
         """Each value's place in KINDS. `columns` has each one's input."""
-        kinds = (values >= self._least_high[columns]).astype(np.int32)
+        kinds = (values >= self._least_high[columns]).astype(np.int32)  # "low" or "high"
         kinds[(values[..., None] == self._codes[columns]).any(axis=-1)] = KINDS.index("special")
         kinds[self._categorical[columns]] = KINDS.index("category")
         kinds[np.isnan(values)] = KINDS.index("missing")
@@ -75,8 +75,8 @@ class ValueKinds:
     def _least_high(self) -> Floats:
         """For each input, the least value that counts as high."""
         least = np.full(len(self._fields), np.inf)
-        for at in self._model.encoding.columns.tolist():
-            if isinstance(field := self._fields[at], CategoryField):
+        for at, field in enumerate(self._fields):
+            if isinstance(field, CategoryField):
                 continue
             if self._model.bound and field.direction:
                 least[at] = -field.direction * np.inf
@@ -95,6 +95,8 @@ class ValueKinds:
         if not len(values := self._amounts(column)):
             return self._fields[column].typical, self._fields[column].typical, True
         lowest, low, high, highest = np.quantile(values, [0.1, 0.25, 0.75, 0.9]).tolist()
+        if column not in self._model.encoding.columns:
+            return low, high, True
         reference = self._model.reference
         rows, risks = np.array(reference[:: -(-len(reference) // 64)]), []
         for value in (lowest, highest):

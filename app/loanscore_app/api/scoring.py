@@ -52,8 +52,10 @@ async def decision_request(
     """
     service, caller = service_of(request), request.scope["caller"].name
     version, model, trial, reasons = _choices(request.scope["query_string"], parameters, reasons)
-    if (version and chosen[0]) or (model and chosen[1]):
-        raise MalformedRequest("The path names the version or model, so the query must not.")
+    if (chosen[0] and version not in (None, chosen[0])) or (
+        chosen[1] and model not in (None, chosen[1])
+    ):
+        raise MalformedRequest("The path names one version or model, and the query another.")
     decider, is_live = await service.choose(version or chosen[0], model or chosen[1])
     return DecisionRequest(decider, caller, trial or not is_live, key, reasons)
 

@@ -9,40 +9,13 @@ from contextlib import suppress
 from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from loanscore_app import process_log
-from loanscore_app.api.transfers import ARRIVED
+from loanscore_app.api.connection import Connection
 from loanscore_app.settings import service_settings
 
 _MOST_CONNECTIONS = 10_000
-
-
-class _Connection(HttpToolsProtocol):
-    """uvicorn would wait for ever for a request's headers, or for its last reply to be read."""
-
-    patience = 10.0
-
-    def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
-        self._check(False, None)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._timer.cancel()
-        super().connection_lost(exc)
-
-    def on_message_complete(self) -> None:
-        super().on_message_complete()
-        self.scope[ARRIVED] = True  # type: ignore[literal-required]
-
-    def _check(self, was_stalled: bool, cycle: object) -> None:
-        answering = self.cycle and not self.cycle.response_complete
-        resting = self.timeout_keep_alive_task and not (self.cycle and self.cycle.more_body)
-        stalled = self.transport.is_closing() or not (answering or resting)
-        if stalled and was_stalled and cycle is self.cycle:
-            self.transport.abort()
-        self._timer = self.loop.call_later(self.patience, self._check, stalled, self.cycle)
 
 
 class _Workers(Multiprocess):
@@ -65,7 +38,7 @@ def worker() -> Any:
 
         threading.Thread(target=stop_after_parent, name="parent", daemon=True).start()
     settings = service_settings()
-    _Connection.patience = settings.transfer_timeout
+    Connection.patience = settings.transfer_timeout
     return create_app(settings)
 
 
@@ -77,7 +50,7 @@ def run(host: str, port: int, workers: int, root_path: str) -> None:
         port=port,
         workers=workers,
         root_path=root_path,
-        http=_Connection,
+        http=Connection,
         log_config=process_log.configuration("loanscore", "uvicorn"),
         access_log=False,  # A query can hold an applicant's id.
         proxy_headers=False,

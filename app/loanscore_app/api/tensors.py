@@ -59,13 +59,14 @@ class Encoded(NamedTuple):
 def row_count(sent: InferenceRequest) -> int:
     """Whatever is wrong with the request's form is raised here, before anything is decided."""
     names, first = set[str](), sent.inputs[0]
-    rows, sound = math.prod(first["shape"]), None
+    rows, checked = math.prod(first["shape"]), None
     for tensor in sent.inputs:
-        if (shape := tensor["shape"]) != sound:
+        if (shape := tensor["shape"]) != checked:
             if math.prod(shape) != max(shape, default=1) * all(shape):
                 raise _fault(tensor, f"has the shape {shape}. Send each column as [N] or [N, 1]")
-            if math.prod(sound := shape) != rows:
+            if math.prod(shape) != rows:
                 raise _fault(tensor, f"has another number of rows than {quoted(first['name'])}")
+            checked = shape
         if tensor["name"] in names:
             raise _fault(tensor, "is given more than once")
         names.add(tensor["name"])

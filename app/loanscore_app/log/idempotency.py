@@ -143,13 +143,18 @@ def _insert_new(
 
 @lru_cache(maxsize=1)
 def _insertion(database: Database) -> Any:
-    """Each row comes as one text, padded with spaces. A parameter for each cell costs far more."""
+    """Each row comes as one text, since a parameter for each cell costs far more.
+
+    A batch with no key has its stem for a digest and no fingerprint, so both are padded.
+    """
     text = database.listed(()).c.value
     hashes = (sa.func.rtrim(sa.func.substr(text, at, _HASH)) for at in (1, 1 + _HASH))
     state = sa.bindparam("is_done", type_=sa.Boolean), sa.bindparam("now", type_=sa.BigInteger)
     # Without a WHERE, SQLite would take ON CONFLICT for part of a join.
     rows = sa.select(*hashes, sa.func.substr(text, 1 + 2 * _HASH), *state).where(sa.true())
-    insert = database.insert(requests).from_select(list(requests.c), rows)
+    insert = database.insert(requests).from_select(
+        ["key", "fingerprint", "stem", "done", "touched"], rows
+    )
     return insert.on_conflict_do_nothing().returning(requests.c.stem)
 
 

@@ -104,7 +104,7 @@ class Writer:
             self._count(connection, blocks)
 
         # The next entry is packed during this one's commit, but waits its turn behind others.
-        adding = self._thread.submit(lambda: None)
+        adding = self._thread.submit(lambda: None)  # Nothing comes before the first.
         for block in blocks:
             for new in block.entries():
                 adding.result()

@@ -1,6 +1,6 @@
 """Single applications, decided and logged together with whichever others are waiting.
 
-A lone one is decided at once. Those that come during its commit gather for the next, so under load
+A lone one waits for no other. Those that have come by the start of a commit join it, so under load
 they share one walk through the model, one entry and one sync to the disk.
 """
 
@@ -82,17 +82,22 @@ class GroupCommit:
             self._busy = True
             self._gather()
 
-    def _gather(self, seen: int = -1, quiet: int = 0, until: float = 0.0) -> None:
-        """Commit once the requests that have arrived are read, since a commit costs ten of them.
+    def _gather(self) -> None:
+        """Commit once the loop has read the requests that are waiting on its sockets.
 
-        It never sleeps: an idle loop takes microseconds to turn.
+        A commit takes as long as ten requests do, so it pays to share one among all that have come.
+        Nothing sleeps: an idle loop turns in microseconds.
         """
-        until = until or time.monotonic() + _LONGEST_GATHERING
-        quiet = quiet + 1 if seen == self._arrivals else 0
-        if quiet < _QUIET_TURNS and time.monotonic() < until:
-            self._loop.call_soon(self._gather, self._arrivals, quiet, until)
-        else:
-            self._commit()
+        until = time.monotonic() + _LONGEST_GATHERING
+
+        def look(seen: int, quiet_turns: int) -> None:
+            if quiet_turns < _QUIET_TURNS and time.monotonic() < until:
+                quiet_turns = quiet_turns + 1 if seen == self._arrivals else 0
+                self._loop.call_soon(look, self._arrivals, quiet_turns)
+            else:
+                self._commit()
+
+        self._loop.call_soon(look, self._arrivals, 1)
 
     def _decide(
         self, request: DecisionRequest, explain: bool, sent: list[Application], replies: list[Reply]

@@ -234,3 +234,15 @@ def test_when_reasons_back_up_a_decline_goes_without_and_says_where_they_are(mod
         assert {answer["decision"] for answer in answers} == {"decline"}
         bare, full = (next(a for a in answers if name in a) for name in ("reasons_url", "reasons"))
         assert server.get(bare["reasons_url"]).json()["reasons"] == full["reasons"]
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_caller_who_offers_http2_is_answered_in_http1(server, application, chunked):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMA"}
+    expected = server.post("/predict", json=application).json()["probability"]
+    for path, sent in (("/predict", application), ("/predict/batch", [application] * 900)):
+        body = json.dumps(sent).encode()
+        content = iter([body[:9], body[9:]]) if chunked else body
+        answers = server.post(path, content=content, headers=JSON | offer).json()
+        assert (answers if path == "/predict" else answers[-1])["probability"] == expected
+    assert server.get("/health/live", headers=offer).status_code == 200
