@@ -176,7 +176,7 @@ def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
             for label, rows in groups.items()
             if rows.any()
         ],
-        "notes": [*past.notes, *money.notes],
+        "notes": [*past.notes, *filter(None, [proposed.strategy.ungraded]), *money.notes],
     }
 
 

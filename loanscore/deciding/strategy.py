@@ -93,6 +93,13 @@ class Strategy:
         """Whether it is a cutoff and nothing more."""
         return self.content.keys() <= {"cutoff", "cutoff_score"}
 
+    @property
+    def ungraded(self) -> str | None:
+        """Says so, if the riskiest approvals lie past the last grade."""
+        if not self.grades or self.withholds_approval(np.array(below := self.grades[-1].below)):
+            return None
+        return f"From a probability of {below:g}, approvals have no grade, rate or limit."
+
     def contradiction(self) -> str | None:
         codes, names = [rule.code for rule in self.rules], [grade.name for grade in self.grades]
         if not 0 < self.cutoff < 1:

@@ -28,18 +28,15 @@ _DECLINES_NOBODY = Strategy(1 - 1e-16)
 _UNWRITABLE = {"sql": r"\x00", "pmml": r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"}
 _USE = {
     "points": "For each input, take the first line that holds, and add up the points, with the "
-    "line "
-    "`always`. A range is over `over`, up to and including `up_to`. Reasons are the up to four "
-    "inputs whose lines have one, and fall furthest short of their `usual_points`; those with "
+    "line `always`. A range is over `over`, up to and including `up_to`. Reasons are the up to "
+    "four inputs whose lines have one, and fall furthest short of their `usual_points`; those with "
     "one reason are added up.",
     "sql": "It is one SELECT over a table or view named `applications`. Dates are DATE columns or "
     "ISO text, and a gap is NULL. Text that is no number, date or listed word stops the query. A "
     "category must be spelt as listed, but for its case and any spaces around it. To get an id "
-    "back "
-    "beside each score, export with --carry.",
+    "back beside each score, export with --carry.",
     "onnx": "Each input has the shape [N, 1]. A gap is NaN, or empty text. A date is the days "
-    "since "
-    "1970-01-01. A category must be spelt as listed, or be all in one case, with no spaces "
+    "since 1970-01-01. A category must be spelt as listed, or be all in one case, with no spaces "
     "around it.",
     "pmml": "A gap is a missing value. A date is text, as 2024-01-31. Where a scorecard "
     "has under four reasons, some evaluators repeat the last.",
@@ -58,7 +55,7 @@ _REASONS = """\
 
 def export(
     loaded: LoadedVersion,
-    name: str | None,
+    name: str,
     form: Format,
     out: Path,
     *,
@@ -66,7 +63,7 @@ def export(
     carry: Sequence[str] = (),
 ) -> list[Path]:
     """Returns the three files. `carry` are more columns for the SQL to give back."""
-    decider = loaded.decider(name or ("scorecard" if form == "points" else None), _DECLINES_NOBODY)
+    decider = loaded.decider(name, _DECLINES_NOBODY)
     is_card = decider.name == "scorecard"
     if form == "points" and not is_card:
         raise InvalidSetting(f"{decider.name} has no points. Choose sql, onnx or pmml for it.")

@@ -24,6 +24,7 @@ class ListedVersion(TypedDict, total=False):
     models: list[str]
     aucs: dict[str, float]
     simulated: bool
+    recalibrated_on: str | None
 
 
 class Catalogue(TypedDict):
@@ -64,4 +65,5 @@ def _listed(folder: Path, *, live: bool) -> ListedVersion:
         "models": list(summary["models"]),
         "aucs": {name: figures["auc"] for name, figures in summary["models"].items()},
         "simulated": summary["simulated"],
+        "recalibrated_on": (summary.get("recalibration") or {}).get("source"),
     }

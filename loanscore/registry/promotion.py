@@ -18,6 +18,7 @@ from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
 from loanscore.registry.strategy_fit import IsProtected, require_fit
 from loanscore.registry.version import Version
+from loanscore.schema.identifiers import id_names
 
 
 class Promoted(NamedTuple):
@@ -189,6 +190,19 @@ def _holds(
             f"Version {version.name} drops what the live one was told: "
             f"{'; '.join(map(str, lost))}. Train again without --fresh to keep them, or add --yes."
         )
+    was, now = old and old.strategy, live.strategy
+    if (
+        was
+        and now
+        and was.grades == now.grades
+        and now.ungraded
+        and not was.ungraded
+        and now.grades[-1].limit
+    ):
+        holds.append(
+            f"{now.ungraded} The riskiest applicants would escape the limit of grade "
+            f"{now.grades[-1].name}. Raise its `below` in the strategy file, or add --yes."
+        )
     return holds
 
 
@@ -262,10 +276,8 @@ def _for_callers(
     notes, was = [], _manifest(registry, old).get("schema", {}).get("id_column")
     if new := _new_inputs(registry, old, live, version):
         notes.append(f"Callers must now send {', '.join(new)}, or they get 422.")
-    if was and was != (now := version.schema.id_column or "id"):
-        notes.append(f"Callers must now send an application's id as {now}, not {was}.")
-    if (chosen := live.strategy) and chosen.grades and chosen.grades[-1].below < chosen.cutoff:
-        notes.append(
-            f"From a probability of {chosen.grades[-1].below:g}, no grade or limit applies."
-        )
+    if was and not id_names([was], now := version.schema.id_column, version.schema.names):
+        notes.append(f"Callers must now send an application's id as {now or 'id'}, not {was}.")
+    if live.strategy and live.strategy.ungraded:
+        notes.append(live.strategy.ungraded)
     return notes

@@ -160,8 +160,9 @@ class Schema:
         if absent := [name for name in dict.fromkeys(self.names) if name not in found]:
             spare = set(present) - set(found.values())
             listed = ", ".join(f"{name!r}{suggestion(name, spare)}" for name in absent)
+            noun, remedy = ("column", "it; its") if len(absent) == 1 else ("columns", "them; their")
             raise UnreadableTable(
-                f"{sheet.source} lacks the column {listed}. Add it; its cells may be empty."
+                f"{sheet.source} lacks the {noun} {listed}. Add {remedy} cells may be empty."
             )
         columns = [(field, sheet.column(found[field.name])) for field in self.fields]
         notation = TableNotation(columns, sheet.notation, settled)

@@ -371,3 +371,19 @@ def test_a_clean_record_is_no_reason_though_a_gap_scores_better(model, tmp_path)
     assert "ARREARS_HIGH" not in named
     worse = version.score(applicants.assign(arrears=3), reasons=True)
     assert (worse.reason_1_code == "ARREARS_HIGH").mean() > 0.5
+
+
+def test_no_debt_and_long_service_are_ordinary(tmp_path):
+    random = np.random.default_rng(0)
+    years, debt = random.exponential(8, ROWS).round(), random.gamma(6, 4, ROWS).round(1)
+    debt[:4] = 0
+    book = small_book(ROWS, extra=debt / 20 - years / 20 - 1).assign(
+        dti=debt, employment_length=[f"{n:.0f} years" if n < 10 else "10+ years" for n in years]
+    )
+    version = loanscore.load(train_on(book, tmp_path / "models", id=None).path)
+
+    def warned(**changes):
+        return [w["feature"] for w in version.predict(records(book)[9] | changes)["warnings"]]
+
+    assert warned(dti=0, employment_length=35) == []
+    assert warned(dti=-5, employment_length=300) == ["dti", "employment_length"]

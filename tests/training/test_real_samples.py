@@ -142,3 +142,12 @@ def test_an_unnamed_default_is_not_taken_for_a_seasoned_good_loan():
     told = {"bad": ["Charged Off"], "good": ["Paid"], "months": "months", "horizon": 12}
     with pytest.raises(InvalidSetting, match="'In default'"):
         loanscore.train(book.assign(**{TARGET: status, "months": 12}), TARGET, **told)
+
+
+def test_the_report_worries_about_a_champion_that_trails_the_present_score():
+    book = small_book()
+    old = np.random.default_rng(4).normal(600 - 50 * book[TARGET], 30)
+    version = loanscore.train(
+        book.assign(old=old), target=TARGET, benchmark="old", only=["scorecard"], search="none"
+    )
+    assert "ranks the test rows worse than old" in version._repr_html_()

@@ -21,6 +21,7 @@ _PREAMBLE = """\
 {settings}# review_from = 0.1            # refer from this probability up
 # amount = "loan_amount"       # limits, offers and the expected loss need its name
 
+# The names in these examples stand for your own columns.
 # [[rules]]
 # code = "R01"
 # when = "bankruptcies > 0 or loan_amount / income > 5"
@@ -71,7 +72,8 @@ def offer_strategy(registry: Registry, run: Run, version: str) -> Path:
     for at, (name, below) in enumerate(zip(ascii_uppercase, edges, strict=False)):
         rate, loans = scored.loans.mean(scored.loans.y, grades == at), (grades == at).sum()
         text += f"\n[[grades]]  # {rate:.1%} of {loans:,} loans defaulted\n"
-        text += tomli_w.dumps({"name": name, "below": below})
+        text += tomli_w.dumps({"name": name, "below": below if below < cutoff else 1.0})
+    text += "# The last grade runs on, so that it still applies if you raise the cutoff.\n"
     with registry.lock():
         if not registry.notice_file.exists():
             with registry.replacing(registry.notice_file) as file:

@@ -33,13 +33,14 @@ def export(
     if out.is_dir():
         raise InvalidSetting(f"-o: {out} is a folder. Name a file in it.")
     loaded = load_from_registry(models, name=version)
+    model = model or ("scorecard" if form == "points" else loaded.decider().name)
     _, cases, notes = write(
         loaded, model, form, out, dialect=dialect or "postgresql", carry=carry or ()
     )
     say(
-        f"Wrote {out}. Reconcile it by {cases}.\nIt gives scores, not decisions: it parses no "
-        "text, "
-        f"refers nobody and logs nothing. See {notes}."
+        f"Wrote {model} to {out}. Reconcile it by {cases}.\n"
+        "It gives scores, not decisions: it parses no text, refers nobody and logs nothing. "
+        f"See {notes}."
     )
     if form == "sql" and not carry:
         say("A database returns rows in any order. To tell them apart, add --carry with your id.")

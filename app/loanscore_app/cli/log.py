@@ -115,7 +115,7 @@ def purge(
             before = kept_from
         removed = retention.purge(database, before)
         note_own(database, "purge", what=f"before {iso_time(before)}", count=removed.count)
-    say(f"Purged {removed.count:,} decisions.")
+    say(f"Purged {removed.count:,} decision{'s' * (removed.count != 1)}.")
     for error in removed.damaged:
         note(f"{str(error).partition(' Restore')[0]} It was purged too.")
 
@@ -131,7 +131,7 @@ def erase(
     with opened(models) as database:
         removed = retention.erase(database, id)
         note_own(database, "erase", what=" ".join(removed.decision_ids), count=removed.count)
-    say(f"Erased {removed.count:,} decisions.")
+    say(f"Erased {removed.count:,} decision{'s' * (removed.count != 1)}.")
     finish(removed.damaged)
 
 

@@ -32,7 +32,10 @@ def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
         for v in known["versions"]:
             role, model = roles.get(v["version"], ("", v.get("champion", "")))
             auc = figure(v.get("aucs", {}).get(model), ".3f")
-            rows.append((v["version"], role, v.get("error") or v["table"], model, auc))
+            source = ", recalibrated on ".join(
+                filter(None, [v.get("table"), v.get("recalibrated_on")])
+            )
+            rows.append((v["version"], role, v.get("error") or source, model, auc))
         table("Versions", ("Version", "Role", "Table", "Model", "Test AUC"), rows, texts=4)
         keys = ("at", "by", "action", "version", "model", "strategy", "why")
         changes = [

@@ -73,10 +73,9 @@ def show_trained(version: "Version", folder: Path) -> None:
     if everyone := summary.applicants:
         say(
             f"\nOf {everyone.rows:,} applicants, {everyone.approval_rate:.1%} would be approved "
-            "and "
-            f"{everyone.referred_share:.1%} referred. {everyone.expected_default_rate:.1%} are "
-            "expected to "
-            f"default, or {everyone.without_inference.expected_default_rate:.1%} without reject "
+            f"and {everyone.referred_share:.1%} referred. "
+            f"{everyone.expected_default_rate:.1%} are expected to default, or "
+            f"{everyone.without_inference.expected_default_rate:.1%} without reject "
             f"inference. {everyone.assumption}"
         )
         for kind in everyone.never_lent_to:

@@ -9,6 +9,7 @@ from scipy.special import logit
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
+from loanscore.deciding.reasons import MOST_REASONS
 from loanscore.errors import DamagedVersion
 from loanscore.registry.registry import STOCK_NOTICE, Registry
 from loanscore_app.errors import Conflicting
@@ -41,7 +42,7 @@ def notice(registry: Registry, logged: Logged, review: Review | None, decider: D
         raise Conflicting(f"A notice is for a decline. This application was {state}.")
     own = registry.notice_file
     file = own if own.exists() and own.stat().st_size else STOCK_NOTICE
-    facts = _facts(logged.explained(decider), review, decider)
+    facts = _facts(logged, review, decider)
     try:
         return _TEMPLATES.from_string(file.read_text("utf-8-sig")).render(facts).lstrip()
     except (TemplateError, UnicodeError, OSError, TypeError, ValueError) as error:
@@ -51,7 +52,8 @@ def notice(registry: Registry, logged: Logged, review: Review | None, decider: D
         ) from None
 
 
-def _facts(answer: Record, review: Review | None, decider: Decider) -> dict[str, Any]:
+def _facts(logged: Logged, review: Review | None, decider: Decider) -> dict[str, Any]:
+    answer = logged.explained(decider)
     reasons = list(dict.fromkeys(reason["text"] for reason in answer["reasons"]))
     if review and review["reasons"]:  # Its `why` is the lender's own note, and is never printed.
         reasons = review["reasons"]
@@ -66,14 +68,20 @@ def _facts(answer: Record, review: Review | None, decider: Decider) -> dict[str,
         "score": answer["score"],
         "score_range": (int(scores.min()), int(scores.max())),
         "score_date": answer["decided_at"][:10],
-        "key_factors": _key_factors(answer, decider),
+        "key_factors": _key_factors(logged, answer, decider),
         "inputs": answer["inputs"],
     }
 
 
-def _key_factors(answer: Record, decider: Decider) -> list[str]:
+def _key_factors(logged: Logged, answer: Record, decider: Decider) -> list[str]:
     """The model's own reasons. The number of inquiries is named too, whenever it cost points."""
     own = [reason for reason in answer["reasons"] if reason["code"] not in answer.get("rules", ())]
+    if own and len(own) < len(answer["reasons"]) == MOST_REASONS:  # Rules took the others' places.
+        scores = decider.score(logged.application(decider.schema).X)
+        (found,) = decider.explanations.reasons(
+            scores, decider.explanations.points(scores)
+        ).tolist()
+        own += (found or [])[len(own) :]
     factors, named = [r["text"] for r in own], {name for r in own for name in r["features"]}
     costly = {part["feature"] for part in answer["contributions"] if part["points"] < 0} - named
     inquiries = [

@@ -137,3 +137,19 @@ def test_the_notice_has_the_reasons_as_issued_the_score_and_the_offer(desk, appl
         desk.get(f"/decisions/{decided(desk, application)['decision_id']}/notice").status_code
         == 409
     )
+
+
+def test_a_rule_takes_no_key_factors_place(models, application):
+    poor = application | {"bureau_score": 560, "debt_to_income": 45, "card_utilisation": 95}
+    poor |= {"years_employed": 0, "term": 60, "purpose": "small business"}
+    (file := models / "own.toml").write_text(
+        'rules = [{code = "R1", when = "term > 40", then = "decline", text = "A long term"}]'
+    )
+    with Server(models) as server:
+        own = [reason["text"] for reason in server.post("/predict", json=poor).json()["reasons"]]
+    loanscore("promote", "--strategy", file, models=models)
+    with Server(models) as server:
+        answer = server.post("/predict", json=poor).json()
+        page = server.get(f"/decisions/{answer['decision_id']}/notice").text
+    assert [reason["text"] for reason in answer["reasons"]] == ["A long term", *own[:3]]
+    assert f"<li>{own[3]}</li>" in page.partition("key factors")[2]

@@ -178,3 +178,21 @@ def test_rules_read_sums_flags_and_dates_as_people_do(tmp_path, written):
     file = written({"amount": "amount", "rules": rules, "grades": grades})
     answer = loanscore.load(models, strategy=file).predict(sent)
     assert (answer["rules"], answer["undecided"], answer["limit"]) == (["R1"], ["R2"], 7700)
+
+
+def test_the_starter_grades_every_approval_under_a_higher_cutoff(models, fresh):
+    promotion.promote(Registry(models), None, strategy_file=models / "strategy.toml", cutoff=0.9)
+    graded = loanscore.load(models).score(fresh)
+    assert graded.probability[graded.decision == "approve"].max() > 0.5
+    assert graded.grade[graded.decision == "approve"].notna().all()
+
+
+def test_a_cutoff_that_would_lift_the_last_limit_is_held(models, written):
+    grades = [{"name": "A", "below": 0.2, "limit": 9000}]
+    file = written({"cutoff": 0.2, "amount": "loan_amount", "grades": grades})
+    promotion.promote(registry := Registry(models), None, strategy_file=file)
+    with pytest.raises(InvalidSetting, match="escape the limit of grade A"):
+        promotion.promote(registry, None, cutoff=0.3)
+    assert not promotion.promote(registry, None, cutoff=0.1).notes
+    (note,) = promotion.promote(registry, None, cutoff=0.3, accept_new_inputs=True).notes
+    assert "From a probability of 0.2" in note

@@ -17,6 +17,7 @@ from loanscore_training.settings import FieldSettings
 PROBED_SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 """The percentiles that count as ordinary values. Wider ones refer more honest applicants."""
 _COMMON_CATEGORY = 0.02
+_TENURES = ("employment", "residence", "relationship", "credit_history")
 _NO = ("n", "no", "none", "false", "non", "nein", "não", "нет", "否", "无")
 
 
@@ -102,12 +103,16 @@ def _limits(
         least = max(least, field.low - max(low_tail - field.low, margin))
         most = min(most, field.high + max(field.high - high_tail, margin))
     least, most = max(least, -20 * large), min(most, 20 * large)
-    known = vocabulary.known_input(field.name)[1]
+    kind, known = vocabulary.known_input(field.name)
+    if kind in _TENURES and np.mean(amounts == field.high) >= 0.05:
+        most = max(most, 6 * field.high, 60)  # The table stops counting, as with "10+ years".
     nothing = float(np.mean(amounts <= 0))
     # A share or a count runs all the way down to zero. An income or a price keeps away from it.
     keeps_away = small >= np.median(amounts) / 20 and (small >= 6 or len(np.unique(amounts)) > 20)
     if known and known.positive:
         positive = nothing < 0.05
+    elif known and known.direction == "raises" and nothing:
+        positive = False  # Few owe nothing, but some past borrowers did.
     else:
         positive = nothing < 0.001 and (keeps_away or bool(MONEY.search(field.name)))
     if positive:

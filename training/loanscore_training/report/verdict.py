@@ -43,6 +43,11 @@ def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[
         yield f"Emptying one field wins approval for {summary.gaming.by_emptying:.1%} of declines."
     if not version.models[run.champion].bound:
         yield "The champion is not bound by the inputs' directions, so a worse figure can help."
+    if (rival := summary.benchmark) and rival.champion_auc < rival.auc:
+        yield (
+            f"It ranks the test rows worse than {rival.column} does: an AUC of "
+            f"{rival.champion_auc:.3f} against {rival.auc:.3f} (p = {rival.p_value:.2g})."
+        )
     if y.sum() < 100:
         yield f"The test rows hold only {y.sum()} defaults, so every figure here is rough."
     if abs(figures.mean_probability - rate) > max(
