@@ -1,5 +1,6 @@
 """Run the named benchmarks, or all of them, and print Markdown tables."""
 
+import os
 import subprocess
 import sys
 
@@ -21,9 +22,9 @@ from benchmarks.setting import HERE, WORK, peer_programs
 
 def kernels() -> None:
     python = peer_programs("kernels") / "python"
-    subprocess.run(
-        [python, "-W", "ignore", "-m", "benchmarks.kernels"], cwd=HERE.parent, check=True
-    )
+    roots = {"PYTHONPATH": os.pathsep.join(str(HERE.parent / root) for root in ("app", "training"))}
+    command = [python, "-W", "ignore", "-m", "benchmarks.kernels"]
+    subprocess.run(command, cwd=HERE.parent, env=os.environ | roots, check=True)
 
 
 PARTS = {

@@ -54,7 +54,11 @@ def autogluon() -> None:
         X, held = (_frame(rows.schema, X).to_dict("list") for X in (rows.X, test.X))
         (split := WORK / "automl.pickle").write_bytes(pickle.dumps((X, rows.y.tolist(), held)))
         python = peer_programs("autogluon") / "python"
-        subprocess.run([python, "-W", "ignore", HERE / "peers" / "automl.py", split], check=True)
+        subprocess.run(
+            [python, "-W", "ignore", HERE / "peers" / "automl.py", split],
+            check=True,
+            capture_output=True,
+        )
         theirs = np.load(split.with_suffix(".npz"))
         risks = run.probabilities[run.champion], theirs["risk"]
         quality = _quality(test.y, risks)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.setting import public_table, report
 from loanscore.deciding.decider import Decider
+from loanscore_training.data.sources import Sources
 from loanscore_training.pipeline import train
 from loanscore_training.report.behaviour import reason_agreement
 
@@ -13,7 +14,8 @@ MODELS = ("forest", "boosted", "scorecard", "blend")
 def main() -> None:
     def rows() -> Iterator[list[object]]:
         for table in ("hmeq", "taiwan"):
-            trained = train(*public_table(table, only=MODELS, search="none", sample=10_000))
+            sheet, settings = public_table(table, only=MODELS, search="none", sample=10_000)
+            trained = train(Sources(sheet), settings)
             run, version = trained.run, trained.version
             agreements = [
                 reason_agreement(run, Decider(version, model=name), 300) for name in MODELS

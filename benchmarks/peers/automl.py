@@ -16,7 +16,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         predictor = TabularPredictor("y", eval_metric="log_loss", path=folder, verbosity=0)
         started = time.perf_counter()
-        predictor.fit(pd.DataFrame(X).assign(y=y))
+        predictor.fit(pd.DataFrame(X).assign(y=y), excluded_model_types=["NN_TORCH", "FASTAI"])
         taken = time.perf_counter() - started
         risk = predictor.predict_proba(pd.DataFrame(test))[1]
     np.savez(split.with_suffix(".npz"), risk=risk, seconds=taken)

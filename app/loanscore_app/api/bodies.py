@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+import pyarrow as pa
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -42,6 +43,7 @@ _Result = TypeVar("_Result")
 _SOURCE = "The body"
 _PACKED = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SMALL, _CELL_BYTES = 2048, 100
+_LARGE = 1 << 20
 
 
 def service_of(request: Request) -> Service:
@@ -95,8 +97,16 @@ async def in_turn(
     packed = request.scope["header"](b"content-encoding") or body.startswith(_PACKED)
     # Parsed, a body takes many times its size. So only small ones are worked on side by side.
     alone = bool(packed) or len(body) > limit / 8
+
+    def work_and_tidy() -> _Result:
+        try:
+            return work(unpacked(request, body, limit))
+        finally:
+            if alone or len(body) > _LARGE:  # Arrow would keep what it took, for the next time.
+                pa.default_memory_pool().release_unused()
+
     with service.batches:
-        return await service.batches.run(lambda: work(unpacked(request, body, limit)), alone=alone)
+        return await service.batches.run(work_and_tidy, alone=alone)
 
 
 def unpacked(request: Request, body: bytes, limit: int) -> bytes:
