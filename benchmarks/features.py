@@ -45,30 +45,14 @@ def main() -> None:
         columns = [dict(_at_size(folder, size)) for size in SIZES]
         rows = ([work, *(column[work] for column in columns)] for work in columns[0])
         report("In seconds, by rows", ("Work", *(f"{size:,}" for size in SIZES)), rows)
-        exports = (
-            [
-                form,
-                whole_process(
-                    COMMAND,
-                    "export",
-                    "--format",
-                    form,
-                    "--model",
-                    model,
-                    "-o",
-                    folder / form,
-                    "--models",
-                    folder / "models",
-                )[0],
-            ]
-            for form, model in {
-                "points": "scorecard",
-                "sql": "blend",
-                "onnx": "blend",
-                "pmml": "blend",
-            }.items()
-        )
-        report("export", ("Format", "Seconds"), exports)
+        report("export", ("Format", "Seconds"), _exports(folder))
+
+
+def _exports(home: Path) -> Timings:
+    for form in ("points", "sql", "onnx", "pmml"):
+        model = "scorecard" if form == "points" else "blend"
+        words = ("export", "--format", form, "--model", model, "-o", home / form)
+        yield form, whole_process(COMMAND, *words, "--models", home / "models")[0]
 
 
 def _at_size(home: Path, size: int) -> Timings:

@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
@@ -48,6 +48,14 @@ def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
     from numba import typeof
 
     return partial(compiled.compile(tuple(map(typeof, (*constants, np.empty((0, 0)))))), *constants)
+
+
+def padded(rows: Sequence[Sequence[float]], fill: float, dtype: type = np.float64) -> Array:
+    """Rows of unequal lengths as a matrix, with `fill` after the shorter ones."""
+    matrix: Array = np.full((len(rows), max(map(len, rows))), fill, dtype)
+    for into, row in zip(matrix, rows, strict=True):
+        into[: len(row)] = row
+    return matrix
 
 
 def freeze(*arrays: Array) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from loanscore.arrays import Floats
+from loanscore.arrays import Floats, padded
 from loanscore.deciding.answer_columns import Patterns
 from loanscore.deciding.assessor import Scores
 from loanscore.deciding.reasons import MOST_REASONS, Contribution, Reason, Reasons
@@ -28,11 +28,7 @@ class Explanations:
         self._names, self._scale = version.schema.names, version.scale
         self._model, self._strategy, self._reasons = model, strategy, reasons
         self.kinds = ValueKinds(version.schema, model)
-        self._members = np.full(
-            (len(reasons.members), max(map(len, reasons.members))), _NONE, np.int32
-        )
-        for row, members in zip(self._members, reasons.members, strict=True):
-            row[: len(members)] = members
+        self._members = padded(reasons.members, _NONE, np.int32)
         self._reason_bytes = self._members.itemsize * (1 + self._members.shape[1])
         self._reason = lru_cache(maxsize=4096)(self._unpacked_reason)
 

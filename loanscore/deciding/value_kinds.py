@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loanscore.arrays import Array, Bools, Floats
+from loanscore.arrays import Array, Bools, Floats, padded
 from loanscore.schema.fields import CategoryField
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
@@ -24,10 +24,7 @@ class ValueKinds:
         self._fields = schema.fields
         self._model = model
         self._categorical = np.array([isinstance(f, CategoryField) for f in self._fields])
-        codes = [getattr(field, "codes", ()) for field in self._fields]
-        self._codes = np.full((len(codes), max(map(len, codes))), np.nan)
-        for row, own in zip(self._codes, codes, strict=True):
-            row[: len(own)] = own
+        self._codes = padded([getattr(field, "codes", ()) for field in self._fields], np.nan)
 
     def of(self, columns: Array, values: Floats) -> Array:
         """Each value's place in KINDS. `columns` has each one's input."""
