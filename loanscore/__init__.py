@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from loanscore_training.notebook import Table, TrainedVersion
 
 __all__ = ["Client", "LoanscoreError", "load", "train"]
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 
 def __getattr__(name: str) -> Any:
