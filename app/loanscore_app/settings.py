@@ -1,6 +1,5 @@
 """The service's settings, from `LOANSCORE_*` environment variables."""
 
-from math import inf
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -25,8 +24,6 @@ class ServiceSettings(BaseSettings):
     read_keys: SecretStr = SecretStr("")
     """Like `api_keys`, with only the scope `read`."""
     metrics_keys: SecretStr = SecretStr("")
-    min_key_length: PositiveInt | None = None
-    """If set, a shorter key among those three stops the service from starting."""
     rate_limit: PositiveFloat | None = None
     """Requests a second, in each worker, for a key that has no limit of its own."""
     demo: bool = False
@@ -68,10 +65,6 @@ class ServiceSettings(BaseSettings):
         """By scope."""
         given = {"metrics": self.metrics_keys, "read": self.read_keys, "admin": self.api_keys}
         return {scope: comma_separated(keys.get_secret_value()) for scope, keys in given.items()}
-
-    @property
-    def shortest_key(self) -> float:
-        return min((len(key) for keys in self.given_keys.values() for key in keys), default=inf)
 
     @property
     def url(self) -> str:

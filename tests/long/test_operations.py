@@ -14,7 +14,7 @@ from loanscore.registry.registry import Registry
 from tests.books import ROOT, train_on
 from tests.conftest import needs
 from tests.long.load import load_on
-from tests.running import Server, background, eventually, free_port
+from tests.running import ADMIN_KEY, Server, background, eventually, free_port
 
 pytestmark = pytest.mark.long
 
@@ -61,9 +61,10 @@ def test_two_replicas_share_decisions_keys_and_promotions(
 
 def test_a_real_prometheus_scrapes_with_a_key_and_runs_the_rules(models, application, tmp_path):
     prometheus, port = needs("prometheus"), free_port()
-    with Server(models, metrics_keys="scraper") as server:
+    key = "the-scrapers-key-for-metrics-alone"
+    with Server(models, metrics_keys=key) as server:
         server.post("/predict/batch", json=[application] * 500)
-        (tmp_path / "read-key").write_text("scraper\n")
+        (tmp_path / "read-key").write_text(f"{key}\n")
         config = (
             (ROOT / "deploy/prometheus.yml")
             .read_text()
@@ -109,7 +110,7 @@ def test_the_alert_rules_fire_when_they_should():
 def test_schemathesis_finds_no_500_and_no_reply_outside_the_document(models, new_log, tmp_path):
     checks = "not_a_server_error,ignored_auth,"
     checks += "status_code_conformance,content_type_conformance,response_schema_conformance"
-    with Server(models, database_url=new_log(), api_keys="k") as server:
+    with Server(models, database_url=new_log()) as server:
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",
@@ -119,7 +120,7 @@ def test_schemathesis_finds_no_500_and_no_reply_outside_the_document(models, new
         ]
         options = [
             "-H",
-            "Authorization: Bearer k",
+            f"Authorization: Bearer {ADMIN_KEY}",
             "--seed",
             "1",
             "--max-examples",

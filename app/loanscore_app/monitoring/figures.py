@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 
 class Alarm(TypedDict):
-    kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry", "keys"]
+    kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry"]
     subject: str
     version: str
     detail: str

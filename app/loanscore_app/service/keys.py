@@ -20,7 +20,6 @@ from loanscore.registry.registry import Registry
 FORMAT = 2
 """2 adds expiry and rate limits."""
 SCOPES = ("score", "read", "review", "metrics", "admin")
-LEAST_LENGTH = 24
 EVER_MADE = ".keys-required"
 """A file that says that there have been keys, so that losing keys.json opens nothing."""
 _FRESH_SECONDS = 0.02

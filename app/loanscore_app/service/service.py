@@ -33,7 +33,7 @@ from loanscore_app.monitoring.traffic import Traffic
 from loanscore_app.process_log import logger
 from loanscore_app.service.checks import check_settings
 from loanscore_app.service.group_commit import GroupCommit
-from loanscore_app.service.keys import LEAST_LENGTH, Keys, digest
+from loanscore_app.service.keys import Keys, digest
 from loanscore_app.service.served_models import ServedModels
 from loanscore_app.service.work_queue import WorkQueue
 from loanscore_app.settings import ServiceSettings, comma_separated
@@ -84,8 +84,6 @@ class Service:
             logger.error(str(error))
         with suppress(DamagedVersion):  # Readiness says so.
             self.keys.current()
-        if self._weak_keys:
-            logger.warning(self._weak_keys)
         with suppress(NoLiveVersion):
             self._warm(self.served.live)
         # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
@@ -122,21 +120,7 @@ class Service:
             self._note_keys()
 
     def overview(self) -> Overview:
-        found = overview(self.database, self.served, self.settings, now())
-        if detail := self._weak_keys:
-            found["alarms"].append(
-                {"kind": "keys", "subject": "keys", "version": found["version"], "detail": detail}
-            )
-        return found
-
-    @property
-    def _weak_keys(self) -> str | None:
-        if self.settings.shortest_key >= LEAST_LENGTH:
-            return None
-        return (
-            f"A key in the settings has under {LEAST_LENGTH} characters, and could be guessed. "
-            "Replace it."
-        )
+        return overview(self.database, self.served, self.settings, now())
 
     @property
     def is_demo(self) -> bool:

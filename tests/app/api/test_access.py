@@ -5,13 +5,16 @@ import time
 import httpx
 import pytest
 
+from loanscore.errors import InvalidSetting
 from loanscore.registry.registry import Registry
 from loanscore_app.api.access import admit
 from loanscore_app.api.routes import SCORE
 from loanscore_app.errors import ForbiddenCaller
 from loanscore_app.service.keys import Keys
+from loanscore_app.service.service import Service
+from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import ID
-from tests.running import Server, eventually, loanscore
+from tests.running import ADMIN_KEY, Server, eventually, loanscore
 
 
 @pytest.fixture(scope="module")
@@ -154,15 +157,25 @@ def test_keys_expire_rotate_and_keep_to_their_rate_and_scope(models, application
 
 def test_a_retry_under_a_replaced_key_of_the_settings_gets_its_first_answer(models, application):
     answers = []
-    for key in ("short", "another-key-that-is-long-enough"):
+    for key in ("k" * 24, "another-key-that-is-long-enough"):
         with Server(models, api_keys=key, key=key) as server:
             reply = server.post("/predict", json=application, headers={"Idempotency-Key": "k"})
             answers.append(reply.json())
-            alarms = [alarm["kind"] for alarm in server.get("/monitoring").json()["alarms"]]
-            assert alarms == ["keys"] * (key == "short")
     assert answers[0] == answers[1]
-    refused = loanscore("serve", code=2, models=models, api_keys="short", min_key_length=24)
-    assert "shorter" in refused.stderr
+
+
+@pytest.mark.parametrize("setting", ["api_keys", "read_keys", "metrics_keys"])
+def test_a_short_key_in_the_settings_is_refused_by_the_settings_name(tmp_path, setting):
+    short = "q" * 23
+    settings = ServiceSettings(models=tmp_path, **{setting: f"{ADMIN_KEY}, {short} "})
+    with pytest.raises(InvalidSetting, match=f"LOANSCORE_{setting.upper()} .* 24") as refusal:
+        Service(settings)
+    assert short not in str(refusal.value)
+
+
+def test_serve_does_not_start_with_a_short_key(tmp_path):
+    refused = loanscore("serve", code=2, models=tmp_path, api_keys="short")
+    assert "LOANSCORE_API_KEYS" in refused.stderr
 
 
 def test_a_request_id_is_echoed_and_stored_and_every_read_is_recorded(server, application):
