@@ -1,7 +1,7 @@
 """What a strategy would have done to past applications, beside the one that is live."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -156,12 +156,14 @@ def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
         raise UnusableData(f"There is no application to test on. {' '.join(past.notes)}".strip())
     old = _Decided(live, past.X[0], past)
     new = _Decided(proposed, past.X[1], past, old.raw if live.model is proposed.model else None)
-    money = _Money(old, new)
+    old_money, old_notes = _money(old, new, "live")
+    new_money, new_notes = _money(new, old, "proposed")
+    money_notes = [*_assumptions(old_money, new_money), *old_notes, *new_notes]
     return {
         "rows": len(past.known.y),
         "unreadable_rows": past.unreadable,
-        "live": _side(old, money),
-        "proposed": _side(new, money),
+        "live": _side(old, old_money),
+        "proposed": _side(new, new_money),
         "swapped_in": new.loans(new.approved & ~old.approved),
         "swapped_out": new.loans(old.approved & ~new.approved),
         "groups": [
@@ -176,50 +178,77 @@ def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
             for label, rows in groups.items()
             if rows.any()
         ],
-        "notes": [*past.notes, *filter(None, [proposed.strategy.ungraded]), *money.notes],
+        "notes": [*past.notes, *filter(None, [proposed.strategy.ungraded]), *money_notes],
     }
 
 
+@dataclass(frozen=True)
 class _Money:
-    """One set of assumptions for both sides, so that their figures can be compared."""
+    """What one side takes its loans to be worth. A term is None where nothing gives it."""
 
-    def __init__(self, old: _Decided, new: _Decided) -> None:
-        business = new.decider.version.summary.settings.get("business") or {}
-        named = [
-            side.amount
-            for side in (new, old)
-            if side.decider.strategy.amount and side.amount is not None
-        ]
-        if business.get("amount") in (names := new.decider.version.schema.names):
-            named.append(new.X[:, names.index(business["amount"])])
-        self.amount = np.nan_to_num(named[0]) if named else None
-        losses = [side.decider.strategy.loss_given_default for side in (new, old)]
-        self.loss = next(
-            (s for s in (*losses, business.get("loss_given_default")) if s is not None), None
-        )
-        self._margin, self.notes = business.get("margin"), list[str]()
-        if self.amount is None or self.loss is None:
-            self.notes.append("For loss and profit, give amount and loss_given_default.")
-        elif self._margin is None:
-            self.notes.append(
-                "A repaid loan is taken to earn its grade's rate once, on its amount."
-            )
-        else:
-            self.notes.append(
-                f"A repaid loan is taken to earn {self._margin:.1%}, as [business] says."
-            )
+    amount: Floats | None
+    loss_given_default: float | None
+    margin: float | None
 
     def margins(self, side: _Decided) -> Floats:
-        if self._margin is not None or side.grade is None:
-            return np.full(len(side.known.y), self._margin, np.float64)
+        if self.margin is not None or side.grade is None:
+            return np.full(len(side.known.y), self.margin, np.float64)
         rates = [*(grade.rate for grade in side.decider.strategy.grades), None]
         return np.asarray(np.array(rates, np.float64)[side.grade])
+
+    @property
+    def earning(self) -> str:
+        if self.margin is None:
+            return "its grade's rate once, on its amount"
+        return f"{self.margin:.1%}, as [business] says"
+
+
+def _own_money(side: _Decided) -> _Money:
+    """The terms in a side's strategy, or else those that its version was trained with."""
+    strategy, version = side.decider.strategy, side.decider.version
+    business = version.summary.settings.get("business") or {}
+    amount = None
+    if strategy.amount and side.amount is not None:
+        amount = np.nan_to_num(side.amount)
+    elif business.get("amount") in version.schema.names:
+        amount = np.nan_to_num(side.X[:, version.schema.names.index(business["amount"])])
+    loss = strategy.loss_given_default
+    if loss is None:
+        loss = business.get("loss_given_default")
+    return _Money(amount=amount, loss_given_default=loss, margin=business.get("margin"))
+
+
+def _money(side: _Decided, other: _Decided, name: str) -> tuple[_Money, list[str]]:
+    """A side's own terms. It borrows from the other only what it lacks, and a note says so."""
+    own, others = _own_money(side), _own_money(other)
+    lacking = [term for term, value in vars(own).items() if value is None]
+    if any(grade.rate is not None for grade in side.decider.strategy.grades):
+        lacking = [term for term in lacking if term != "margin"]
+    borrowed = {term: vars(others)[term] for term in lacking if vars(others)[term] is not None}
+    if not borrowed:
+        return own, []
+    note = f"The {name} side gives no {' or '.join(borrowed)}, and so takes the other side's."
+    return replace(own, **borrowed), [note]
+
+
+def _assumptions(live: _Money, proposed: _Money) -> list[str]:
+    if live.amount is None or live.loss_given_default is None:
+        return ["For loss and profit, give amount and loss_given_default."]
+    notes = [f"A repaid loan is taken to earn {live.earning}."]
+    if proposed.margin != live.margin:
+        notes.append(f"On the proposed side it earns {proposed.earning}.")
+    if proposed.loss_given_default != live.loss_given_default:
+        notes.append(
+            f"A default loses {live.loss_given_default:.1%} of its amount on the live side, "
+            f"and {proposed.loss_given_default:.1%} on the proposed side."
+        )
+    return notes
 
 
 def _side(side: _Decided, money: _Money) -> Side:
     decider, approved = side.decider, side.approved
     amount = np.full(len(approved), np.nan) if money.amount is None else money.amount
-    lost = amount * (np.nan if money.loss is None else money.loss)
+    lost = amount * (np.nan if money.loss_given_default is None else money.loss_given_default)
     earned = amount * money.margins(side)
 
     def total(values: Floats, rows: Bools = approved) -> float | None:
