@@ -5,7 +5,7 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from loanscore.errors import DamagedVersion
 from loanscore.files import hand_over, sync
 from loanscore.registry.baseline import Baseline
 from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
+from loanscore.registry.profiles import InputProfile
 from loanscore.registry.registry import Registry
 from loanscore.registry.summary import TrainingSummary
 from loanscore.registry.version import Version
@@ -43,6 +44,7 @@ _KINDS: dict[str, Any] = {
     "baseline": Baseline,
 }
 _KIND_OF = {kind: name for name, kind in _KINDS.items()}
+_PROFILES: TypeAdapter[Any] = TypeAdapter(Mapping[str, InputProfile] | None)
 
 
 def save_version(version: Version, registry: Registry, extras: Callable[[Path], None]) -> Path:
@@ -65,6 +67,8 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
                 for name, model in version.models.items()
             },
             "baseline": _pack(version.baseline, draft),
+            # This stands beside the baseline, in which 0.2.0 would refuse an unknown member.
+            "profiles": _PROFILES.dump_python(version.profiles),
         }
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False))
         extras(draft)
@@ -114,6 +118,7 @@ def load_version(folder: Path) -> Version:
             baseline=_unpack(manifest["baseline"], array),
             wording={name: Wording(**entry) for name, entry in manifest["wording"].items()},
             summary=TypeAdapter(TrainingSummary).validate_python(manifest["record"]),
+            profiles=_PROFILES.validate_python(manifest.get("profiles")),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise DamagedVersion(

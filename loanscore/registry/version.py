@@ -9,6 +9,7 @@ from loanscore.deciding.screen import Segment
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import NotFound, quoted
 from loanscore.registry.baseline import Baseline
+from loanscore.registry.profiles import InputProfile
 from loanscore.registry.summary import Metrics, TrainingSummary
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
@@ -28,6 +29,8 @@ class Version:
     baseline: Baseline
     wording: Mapping[str, Wording]
     summary: TrainingSummary
+    profiles: Mapping[str, InputProfile] | None = None
+    """Each input's figures on the training rows. Versions from before 0.3.0 have none."""
 
     def model(self, name: str) -> Model:
         if name not in self.models:

@@ -17,6 +17,7 @@ from loanscore.deciding.reasons import Reasons
 from loanscore.deciding.scale import Scale
 from loanscore.registry.baseline import Baseline, count_bins, input_edges
 from loanscore.registry.declarations import Declaration
+from loanscore.registry.profiles import InputProfile, input_profiles
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
 from loanscore.registry.summary import (
@@ -28,6 +29,7 @@ from loanscore.registry.summary import (
 )
 from loanscore.registry.version import Version
 from loanscore.statistics import auc
+from loanscore_training.data.loans import Loans
 from loanscore_training.data.sources import Sources
 from loanscore_training.evaluation.all_applicants import all_applicants
 from loanscore_training.evaluation.figures import figures
@@ -141,7 +143,14 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         baseline=_baseline(run, referred),
         wording=settings.reasons,
         summary=summary,
+        profiles=_profiles(loans),
     )
+
+
+def _profiles(loans: Loans) -> dict[str, InputProfile]:
+    if loans.applicants:
+        return input_profiles(loans.schema, loans.applicants.X)
+    return input_profiles(loans.schema, loans.X, loans.weight)
 
 
 def _baseline(run: Run, referred: Bools) -> Baseline:
