@@ -1,6 +1,7 @@
 """The statistics of credit scoring. In every function, 1 is a default and higher is riskier.
 
-A weight counts a row that many times in a figure. Its error uses the effective sample size.
+A weight counts a row that many times in a figure, but the row is still only one piece of evidence.
+Errors hold also where the weights follow the outcome, as when one good loan in ten was kept.
 """
 
 import math
@@ -25,7 +26,10 @@ class Estimate:
 
 
 def effective_size(weight: Floats) -> float:
-    """Kish's: how many rows of equal weight would tell as much."""
+    """Kish's: how many rows of equal weight would tell as much.
+
+    It holds only for a figure that the weights do not follow. `mean` gives the error of any other.
+    """
     return float(weight.sum() ** 2 / (weight @ weight)) if weight.any() else 0.0
 
 
@@ -34,18 +38,29 @@ def or_ones(weight: Floats | None, rows: int) -> Floats:
 
 
 def mean(values: Array, weight: Floats | None = None) -> Estimate:
+    """The weighted mean. Each row adds the square of its own pull on it to the variance."""
+    weight = or_ones(weight, len(values))
     value = float(np.average(values, weights=weight))
-    variance = np.average((values - value) ** 2, weights=weight)
-    return Estimate(value, math.sqrt(variance / effective_size(or_ones(weight, len(values)))))
+    pulls = weight * (values - value) / weight.sum()
+    return Estimate(value, math.sqrt(pulls @ pulls))
+
+
+def share_interval(chosen: Bools, weight: Floats) -> tuple[float, float]:
+    """Wilson's interval of a weighted share, for as many plain rows as would give its error."""
+    share = mean(chosen, weight)
+    if chosen.all() or not chosen.any():
+        rows = effective_size(weight)
+    else:
+        rows = share.value * (1 - share.value) / share.error**2
+    return wilson(share.value * rows, rows)
 
 
 def _by_level(y: Array, risk: Floats, weight: Floats | None) -> tuple[Floats, Array, Array, Array]:
-    """Defaults and good loans at each level. Each kind adds up to its effective size."""
+    """The levels of risk, each row's level, and the defaults and good loans at each level."""
     levels, which = np.unique(risk, return_inverse=True)
-    sides = [y, 1 - y]
-    if weight is not None:
-        sides = [own * (effective_size(own) / own.sum()) for own in (weight * y, weight * (1 - y))]
-    bad, good = (np.bincount(which, side, len(levels)) for side in sides)
+    weight = or_ones(weight, len(y))
+    bad = np.bincount(which, weight * y, len(levels))
+    good = np.bincount(which, weight * (1 - y), len(levels))
     return levels, which, bad, good
 
 
@@ -66,23 +81,36 @@ def auc_of_counts(bad: Array, good: Array) -> Estimate:
 
 
 def auc(y: Array, risk: Floats, weight: Floats | None = None) -> Estimate:
-    return auc_of_counts(*_by_level(y, risk, weight)[2:])
+    if weight is None:
+        return auc_of_counts(*_by_level(y, risk, None)[2:])
+    return _over_pairs(y, _row_placements(y, risk, weight), weight)
+
+
+def _row_placements(y: Array, risk: Floats, weight: Floats | None) -> Floats:
+    """For each loan, the share of its pairs with the other outcome that are in the right order."""
+    _, which, bad, good = _by_level(y, risk, weight)
+    of_bad, of_good = _placements(bad, good)
+    return np.where(y == 1, of_bad[which], of_good[which])
+
+
+def _over_pairs(y: Array, placements: Floats, weight: Floats | None) -> Estimate:
+    """The mean of placements, which is the same for either outcome, with DeLong's error."""
+    weight = or_ones(weight, len(y))
+    variance = 0.0
+    for rows in (y == 0, y == 1):
+        side = mean(placements[rows], weight[rows])
+        size = effective_size(weight[rows])
+        correction_for_few_rows = size / max(size - 1, 1)
+        variance += side.error**2 * correction_for_few_rows
+    return Estimate(side.value, math.sqrt(variance))
 
 
 def delong(
     y: Array, first: Floats, second: Floats, weight: Floats | None = None
 ) -> tuple[Estimate, float]:
     """The difference between two AUCs on the same rows, and its two-sided p-value."""
-    shares = []
-    for risk in (first, second):
-        _, which, bad, good = _by_level(y, risk, weight)
-        of_bad, of_good = _placements(bad, good)
-        shares.append(np.where(y == 1, of_bad[which], of_good[which]))
-    variance = 0.0
-    for rows in (y == 0, y == 1):
-        side = mean((shares[0] - shares[1])[rows], own := or_ones(weight, len(y))[rows])
-        variance += side.error**2 * effective_size(own) / max(effective_size(own) - 1, 1)
-    gap = Estimate(side.value, math.sqrt(variance))
+    differences = _row_placements(y, first, weight) - _row_placements(y, second, weight)
+    gap = _over_pairs(y, differences, weight)
     if not gap.error:
         return gap, float(gap.value == 0)
     return gap, float(2 * special.ndtr(-abs(gap.value) / gap.error))
@@ -92,6 +120,7 @@ def mcnemar(first_right: Bools, second_right: Bools, weight: Floats | None = Non
     """The exact two-sided p-value that two models are right equally often."""
     differ = first_right != second_right
     own = or_ones(weight, len(differ))[differ]
+    # Under the hypothesis each of these rows is a toss of a coin, so here Kish's size holds.
     size = effective_size(own)
     only = [
         round(size * (own @ right[differ]) / (own.sum() or 1))

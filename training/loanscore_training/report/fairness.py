@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
-from loanscore.statistics import auc, effective_size, mean, or_ones, wilson
+from loanscore.statistics import auc, mean, or_ones, share_interval
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
 from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
@@ -82,13 +82,13 @@ def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness
     for label, everyone in parted.items():
         if (own := everyone[applied]).any():
             rows, rate = everyone[: len(y)], mean(approved[own], counted[own]).value
-            size, mixed = effective_size(counted[own]), 0 < y[rows].sum() < rows.sum()
+            mixed = 0 < y[rows].sum() < rows.sum()
             groups.append(
                 Group(
                     label,
                     int(own.sum()),
                     rate,
-                    wilson(rate * size, size),
+                    share_interval(approved[own], counted[own]),
                     auc(y[rows], risk[rows], weight[rows]).value if mixed else None,
                     mean(risk[rows], weight[rows]).value if rows.any() else None,
                     mean(y[rows], weight[rows]).value if rows.any() else None,

@@ -50,9 +50,8 @@ def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[
         )
     if y.sum() < 100:
         yield f"The test rows hold only {y.sum()} defaults, so every figure here is rough."
-    if abs(figures.mean_probability - rate) > max(
-        0.1 * rate, 2 * mean(y, run.test.loans.weight).error
-    ):
+    miss = mean(run.probabilities[run.champion] - y, run.test.loans.weight)
+    if abs(miss.value) > max(0.1 * rate, 2 * miss.error):
         yield (
             f"It predicted that {figures.mean_probability:.1%} of the test rows would default, "
             f"and {rate:.1%} did."
