@@ -190,7 +190,19 @@ def parse_sheets(request: Request, body: bytes, expected: list[str]) -> Iterator
     rows = 0
     for sheet in read_stream(io.BytesIO(body), _SOURCE, options):
         limits.check(_SOURCE, rows=(rows := rows + len(sheet)))
+        _require_whole_text(sheet)
         yield sheet
+
+
+def _require_whole_text(sheet: Sheet) -> None:
+    """Parquet's text is read unchecked, and one bad cell would make its log entry unreadable."""
+    for name, cells in zip(sheet.table.column_names, sheet.table.columns, strict=True):
+        try:
+            cells.validate(full=True)
+        except pa.ArrowInvalid:
+            raise MalformedRequest(
+                f"The column {quoted(name)} has text that is not UTF-8. Write the file again."
+            ) from None
 
 
 def idempotency_key(request: Request, *content: bytes) -> IdempotencyKey | None:

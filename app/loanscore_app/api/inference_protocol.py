@@ -6,7 +6,6 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 import loanscore
-from loanscore.config import validated
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
 from loanscore.errors import quoted
@@ -95,10 +94,10 @@ def _infer_many(request: Request, asked: DecisionRequest, body: bytes) -> Respon
     sent, tail, count = _parsed(request, body)
     asked, rows = _as_asked(request, asked, sent, body, count), tensors.decode(sent, tail, count)
     trace = Trace(request.scope["request_id"], len(body))
-    parts = service_of(request).decide_batch(asked, in_blocks(rows), trace).parts
+    parts = (
+        service_of(request).decide_batch(asked, in_blocks(rows), trace, refuse_all_bad=True).parts
+    )
     answers: list[Record] = [answer for part in parts for answer in part]
-    if count and all("error" in answer for answer in answers):
-        raise MalformedRequest(answers[0]["error"])
     return _reply(request, asked, sent, answers)
 
 
@@ -119,7 +118,7 @@ def _parsed(request: Request, body: bytes) -> tuple[InferenceRequest, bytes, int
         raise MalformedRequest("Inference-Header-Content-Length is not a length within the body.")
     header, limits = body[: int(stated)], bodies.limits_of(service_of(request))
     limits.check("The body", cells=max(header.count(b","), 2 * header.count(b"[")))
-    sent = validated(InferenceRequest, bodies.parse_json(request, header), "The body")
+    sent = tensors.read_request(bodies.parse_json(request, header))
     rows = tensors.row_count(sent)
     limits.check("The body", rows=rows, cells=rows * len(sent.inputs))
     return sent, body[len(header) :], rows

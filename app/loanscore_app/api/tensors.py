@@ -1,6 +1,5 @@
 """The Open Inference Protocol's tensors, as JSON or in Triton's binary form, to rows and back."""
 
-import json
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -12,8 +11,10 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from loanscore.config import validated
 from loanscore.deciding.decisions import FIELDS, Record
-from loanscore.errors import quoted
+from loanscore.errors import InvalidApplication, quoted
+from loanscore.json_text import parse_json
 from loanscore.names import suggestion
 from loanscore_app.errors import MalformedRequest
 
@@ -23,7 +24,11 @@ _TYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     for size in (1, 2, 4, 8)
 }
 _KINDS = {float: "FP64", int: "INT64", bool: "BOOL"}
-_ABSENT = {"FP64": math.nan, "INT64": 0, "BOOL": False, "BYTES": ""}
+_NO_NUMBER = -(2**31)
+"""Stands for a number that an answer lacks, since the protocol has no null. Even a 32-bit integer
+or float holds it exactly. 0 and -1 would not do: a score or a limit can be either.
+"""
+_ABSENT = {"FP64": float(_NO_NUMBER), "INT64": _NO_NUMBER, "BOOL": False, "BYTES": ""}
 OUTPUTS = {
     name: _KINDS.get(field.kind, "BYTES")
     for name, field in FIELDS.items()
@@ -48,12 +53,27 @@ class InferenceRequest(BaseModel):
     parameters: dict[str, Any] | None = None
     inputs: list[Tensor] = Field(min_length=1)
     outputs: list[Named] | None = None
+    model_name: str | None = None
+    """It is no part of the protocol, but KServe's client sends it. The path chooses the model."""
+
+
+_REQUEST_KEYS = frozenset(InferenceRequest.model_fields)
 
 
 class Encoded(NamedTuple):
     header: bytes
     tail: bytes | None
     """The binary tensors, if any was asked for."""
+
+
+def read_request(body: object) -> InferenceRequest:
+    """Refuse an unknown key, so that a misplaced `trial` makes no real decision."""
+    if isinstance(body, dict) and (unknown := body.keys() - _REQUEST_KEYS):
+        raise MalformedRequest(
+            f"The body has the unknown key {quoted(min(unknown))}. It takes id, inputs, outputs "
+            "and parameters. Put trial and reasons under parameters."
+        )
+    return validated(InferenceRequest, body, "The body")
 
 
 def row_count(sent: InferenceRequest) -> int:
@@ -76,9 +96,13 @@ def row_count(sent: InferenceRequest) -> int:
     return rows
 
 
-def decode(sent: InferenceRequest, tail: bytes, rows: int) -> list[dict[str, Any]]:
-    """One application for each row. NaN is a gap, since tensors have no other."""
+def decode(sent: InferenceRequest, tail: bytes, rows: int) -> list[object]:
+    """Give each row as an application, or as the error that says why it cannot be read.
+
+    NaN is a gap, since tensors have no other.
+    """
     columns, start = {}, 0
+    faults: dict[int, dict[str, str]] = {}
     for tensor in sent.inputs:
         kind, parameters = tensor["datatype"], tensor.get("parameters") or {}
         if kind not in _TYPES and kind != "BYTES":
@@ -94,17 +118,22 @@ def decode(sent: InferenceRequest, tail: bytes, rows: int) -> list[dict[str, Any
         if len(values) != rows:
             raise _fault(tensor, f"has {len(values):,} values, and the shape {tensor['shape']}")
         if parameters.get("content_type") == "pd_json":
-            values = _from_json(tensor, values)
+            values, unreadable = _from_json(tensor, values)
+            for row, fault in unreadable.items():
+                faults.setdefault(row, {})[tensor["name"]] = fault
         if kind in ("FP16", "FP32"):
             values = list(map(partial(_as_typed, np.dtype(_TYPES[kind]).type), values))
         columns[tensor["name"]] = values
     if start != len(tail):
         raise MalformedRequest("The body has more binary data than its inputs declare.")
     # Clients write a gap among texts as Python prints it.
-    return [
+    applications: list[object] = [
         {name: None if v != v or v == "nan" else v for name, v in zip(columns, row, strict=True)}
         for row in zip(*columns.values(), strict=True)
     ]
+    for row, by_input in faults.items():
+        applications[row] = InvalidApplication(by_input)
+    return applications
 
 
 def _fault(tensor: Tensor, fault: str) -> MalformedRequest:
@@ -128,11 +157,22 @@ def _unpacked(tensor: Tensor, packed: bytes, rows: int) -> list[Any]:
     raise _fault(tensor, f"has binary data that is not {kind} of its shape, or not UTF-8")
 
 
-def _from_json(tensor: Tensor, values: list[Any]) -> list[Any]:
-    try:
-        return list(map(json.loads, values))
-    except (TypeError, ValueError, RecursionError):
-        raise _fault(tensor, "is marked pd_json, and is not JSON") from None
+def _from_json(tensor: Tensor, texts: list[Any]) -> tuple[list[Any], dict[int, str]]:
+    """Give the value of each JSON text, and by row the faults of the texts that have none.
+
+    The parser is that of every other body. Python's own lets through what the log cannot store,
+    such as half of a surrogate pair.
+    """
+    values, faults = [], {}
+    for row, text in enumerate(texts):
+        if type(text) is not str:
+            raise _fault(tensor, "is marked pd_json, and does not hold text")
+        try:
+            values.append(parse_json(text.encode()))
+        except ValueError as error:
+            values.append(None)
+            faults[row] = f"is marked pd_json, and is not JSON of whole characters ({error})"
+    return values, faults
 
 
 def _as_typed(narrow: Any, value: Any) -> Any:
@@ -143,7 +183,7 @@ def _as_typed(narrow: Any, value: Any) -> Any:
 
 
 def encode(sent: InferenceRequest, answers: Sequence[Record], model: str, version: str) -> Encoded:
-    """What an answer lacks is null, 0, false or empty text. Lists and objects are JSON text."""
+    """Write the answers as one tensor for each output. Lists and objects become JSON text."""
     outputs, parts, shape = [], [], (len(answers), 1)
     all_binary = (sent.parameters or {}).get("binary_data_output", False)
     wanted = [
@@ -153,8 +193,9 @@ def encode(sent: InferenceRequest, answers: Sequence[Record], model: str, versio
     for name, binary in wanted or zip(OUTPUTS, repeat(all_binary)):
         kind, values = OUTPUTS[name], []
         for answer in answers:
-            if (value := answer.get(name)) is None:
-                value = _ABSENT[kind]
+            value = answer.get(name)
+            if value is None or (kind == "FP64" and not math.isfinite(value)):
+                value = _stand_in(name, binary=binary)
             elif kind == "BYTES" and type(value) is not str:
                 value = to_json(value).decode()
             values.append(value)
@@ -168,7 +209,18 @@ def encode(sent: InferenceRequest, answers: Sequence[Record], model: str, versio
             tensor["data"] = values
         outputs.append(tensor)
     reply = {"model_name": model, "model_version": version, "id": sent.id or "", "outputs": outputs}
-    return Encoded(to_json(reply, inf_nan_mode="null"), b"".join(parts) if parts else None)
+    return Encoded(to_json(reply), b"".join(parts) if parts else None)
+
+
+def _stand_in(output: str, *, binary: bool) -> object:
+    """Give what a tensor holds for an answer that lacks this output."""
+    kind = OUTPUTS[output]
+    if binary and kind == "FP64":
+        return math.nan
+    if output == "probability":
+        # It is positive, so that a caller's own cutoff never approves a row that was not scored.
+        return float(-_NO_NUMBER)
+    return _ABSENT[kind]
 
 
 def _packed(kind: str, values: list[Any]) -> bytes:

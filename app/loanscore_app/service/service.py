@@ -19,7 +19,7 @@ from loanscore.errors import (
 )
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
-from loanscore_app.errors import LogUnavailable
+from loanscore_app.errors import LogUnavailable, MalformedRequest
 from loanscore_app.log import idempotency, lookup
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import CHUNK_ROWS, Answers, locate, new_stem, now, stem_of
@@ -170,9 +170,17 @@ class Service:
         return answer
 
     def decide_batch(
-        self, request: DecisionRequest, blocks: Sequence[Block], trace: Trace
+        self,
+        request: DecisionRequest,
+        blocks: Sequence[Block],
+        trace: Trace,
+        *,
+        refuse_all_bad: bool = False,
     ) -> BatchAnswers:
-        """Returns only once all are durable, and blocks its thread. There must be a block."""
+        """Returns only once all are durable, and blocks its thread. There must be a block.
+
+        Under `refuse_all_bad`, a batch with no sound row is not logged, so its key stays free.
+        """
         if request.key and (earlier := self._earlier(request)):
             return BatchAnswers(earlier, [])
         decider = request.decider
@@ -188,6 +196,10 @@ class Service:
             shifts.add(decisions)
             decided.append(Pending(request, decisions, stem, chunks, [trace.request_id]))
             chunks += len(decided[-1].entry_ids)
+        if refuse_all_bad:
+            parsed = [pending.decisions.applications for pending in decided]
+            if parsed[0].errors and all(block.failed.all() for block in parsed):
+                raise MalformedRequest(parsed[0].errors[0])
         if earlier_stem := self.writer.write_batch(decided):
             return BatchAnswers(self._logged_answers(earlier_stem), shifts.found())
         for block, pending in zip(blocks, decided, strict=True):

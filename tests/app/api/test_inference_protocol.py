@@ -1,4 +1,5 @@
 import json
+import math
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_a_decline_has_the_reasons_of_predict_and_a_retry_its_first_answer(serve
 def test_a_bad_row_spoils_no_other_and_a_trial_is_one(server, application):
     sent = request_for(application, application | {"income": "lots"}, parameters={"trial": True})
     found = outputs(server.post(INFER, json=sent))
-    assert (found["trial"][0], found["decision"][1], found["probability"][1]) == (True, "", None)
+    assert (found["trial"][0], found["decision"][1]) == (True, "")
     assert "income" in found["error"][1]
     assert outputs(server.post("/v2/models/knn/infer", json=request_for(application)))["trial"][0]
 
@@ -88,3 +89,70 @@ def test_a_query_cannot_overrule_the_model_in_the_path(server, application):
     reply = server.post("/v2/models/knn/infer?model=forest", json=request_for(application))
     assert reply.status_code == 400
     assert "path names" in reply.json()["error"]
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize("name", ["trial", "reasons", "model_version", "paramters"])
+def test_an_unknown_key_at_the_top_is_refused_and_decides_nothing(server, application, name, rows):
+    own_id = f"top-{name}-{rows}"
+    sent = request_for(*[application | {ID: own_id}] * rows, **{name: True})
+    reply = server.post(INFER, json=sent)
+    assert reply.status_code == 400
+    assert name in reply.json()["error"]
+    assert "parameters" in reply.json()["error"]
+    assert server.get("/decisions", params={"id": own_id}).json() == []
+
+
+@pytest.mark.parametrize("rows", [1, 2, 1001])
+def test_a_refused_request_may_be_corrected_under_the_same_key(server, application, rows):
+    key = {"Idempotency-Key": f"corrected-{rows}"}
+
+    def send(income):
+        sent = request_for(*[application | {"income": income}] * rows, parameters={"trial": True})
+        return server.post(INFER, json=sent, headers=key)
+
+    refused, decided = send("lots"), send(50000)
+    assert (refused.status_code, decided.status_code) == (400, 200)
+    assert "income" in refused.json()["error"]
+    assert all(outputs(decided)["decision"])
+    assert send(50000).json() == decided.json()
+    assert "another request" in send("lots").json()["error"]
+
+
+def assert_follows_the_protocol(reply):
+    """The rules of the protocol's schema for a reply, and that data fits its tensor's type."""
+    python_types = {"BOOL": (bool,), "BYTES": (str,), "INT64": (int,), "FP64": (int, float)}
+    sent = json.loads(reply.text, parse_constant=pytest.fail)
+    assert {type(sent[name]) for name in ("model_name", "model_version", "id")} == {str}
+    for tensor in sent["outputs"]:
+        assert type(tensor["name"]) is str
+        assert type(tensor.get("parameters", {})) is dict
+        assert len(tensor["data"]) == math.prod(tensor["shape"])
+        assert all(type(value) in python_types[tensor["datatype"]] for value in tensor["data"])
+
+
+def test_a_reply_follows_the_protocol_and_an_absent_number_looks_like_no_real_one(
+    server, application
+):
+    alone = server.post(INFER, json=request_for(application))
+    mixed = server.post(INFER, json=request_for(application, application | {"income": "lots"}))
+    assert_follows_the_protocol(alone)
+    assert_follows_the_protocol(mixed)
+
+    # With no grades, even a sound row has no rate or limit.
+    assert outputs(alone)["rate"] == outputs(alone)["limit"] == [-2147483648]
+    bad_row = {name: values[1] for name, values in outputs(mixed).items()}
+    assert bad_row["probability"] == 2147483648
+    assert {bad_row[name] for name in ("score", "cutoff", "expected_loss")} == {-2147483648}
+
+
+def test_in_binary_an_absent_float_is_nan(server, application):
+    sent = request_for(
+        application,
+        application | {"income": "lots"},
+        parameters={"binary_data_output": True},
+        outputs=[{"name": "probability"}, {"name": "score"}],
+    )
+    tail = server.post(INFER, json=sent).content[-32:]
+    assert np.isnan(np.frombuffer(tail[:16], "<f8")).tolist() == [False, True]
+    assert np.frombuffer(tail[16:], "<i8")[1] == -2147483648
