@@ -12,7 +12,7 @@ from loanscore_app.api.inference_protocol import LIVE, infer
 from loanscore_app.api.problems import problem
 from loanscore_app.api.routes import AccessByPath
 from loanscore_app.api.scoring import explain, predict
-from loanscore_app.api.transfers import PIECE, Buffers, Transfer
+from loanscore_app.api.transfers import ARRIVED, PIECE, Buffers, Transfer
 from loanscore_app.service.service import Service
 
 _SAFETY = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
@@ -40,16 +40,25 @@ class Gate:
             service=service, header=headers.get, transfer=transfer, request_id=request_id.decode()
         )
 
+        closing = False
+
         async def send_and_count(message: Message) -> None:
-            nonlocal status
+            nonlocal status, closing
             if not status:
                 status = message["status"]
                 message["headers"] += [*_SAFETY, (b"x-request-id", request_id)]
+                # The caller's next request would be taken for the rest of this one's body.
+                closing = ARRIVED not in scope and transfer.leaves_unread(headers)
+                if closing:
+                    message["headers"].append((b"connection", b"close"))
                 # Counted before the reply leaves, so that the caller's next scrape includes it.
                 route = "/decisions" if path.startswith("/decisions") else path
                 route = "/v2" if path.endswith("/infer") else route
                 service.traffic.count(route, status, perf_counter() - started)
-            elif len(message.get("body", b"")) > PIECE:
+                return await send(message)
+            if closing:  # The server closes as soon as the reply ends, so its end is held back.
+                message = {**message, "more_body": True}
+            if len(message.get("body", b"")) > PIECE:
                 return await transfer.send_large(send, message)
             return await send(message)
 
@@ -67,8 +76,12 @@ class Gate:
                 await self.routes(scope, receive, send_and_count)
         except Exception as error:
             response = problem(error, scope)
-            if not status:
-                await response(scope, receive, send_and_count)
+            if status:
+                return None  # The reply broke off, and the server closes the connection itself.
+            await response(scope, receive, send_and_count)
         finally:
             transfer.close()
+        if closing:
+            await transfer.discard_rest(receive, headers)
+            await send({"type": "http.response.body"})
         return None

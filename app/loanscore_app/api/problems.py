@@ -36,7 +36,6 @@ _STATUSES: dict[type[Exception], int] = {
 _RETRY = {"Retry-After": "1"}
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
-    408: {"Connection": "close"},
     429: _RETRY,
     503: _RETRY,
 }
