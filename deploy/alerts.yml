@@ -17,9 +17,10 @@ groups:
         annotations:
           summary: More than 1% of requests fail or are turned away.
 
+      # /v2 refuses an invalid application with 400, and the other routes with 422.
       - alert: LoanscoreRefusingApplications
         expr: >-
-          sum(rate(loanscore_requests_total{status="422"}[15m]))
+          sum(rate(loanscore_requests_total{status=~"400|422", route!="other"}[15m]))
           / sum(rate(loanscore_requests_total{route!="other"}[15m])) > 0.05
         for: 10m
         labels: { severity: ticket }

@@ -4,6 +4,8 @@ apiVersion: batch/v1
 kind: Job
 metadata: { name: loanscore-migrate }
 spec:
+  # A pod that cannot start, as with a mistyped image, never fails by itself.
+  activeDeadlineSeconds: 900
   ttlSecondsAfterFinished: 60
   template:
     spec:

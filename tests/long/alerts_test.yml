@@ -18,3 +18,30 @@ tests:
         exp_alerts:
           - exp_labels: { severity: page }
             exp_annotations: { summary: More than 1% of requests fail or are turned away. }
+
+  # /v2 refuses an invalid application with 400, and the other routes with 422.
+  - interval: 1m
+    input_series:
+      - { series: 'loanscore_requests_total{route="/v2", status="200"}', values: 0+100x30 }
+      - { series: 'loanscore_requests_total{route="/v2", status="400"}', values: 0+10x30 }
+    alert_rule_test:
+      - &refusing
+        eval_time: 28m
+        alertname: LoanscoreRefusingApplications
+        exp_alerts:
+          - exp_labels: { severity: ticket }
+            exp_annotations: { summary: More than 5% of requests are invalid. A caller may lack an input. }
+
+  - interval: 1m
+    input_series:
+      - { series: 'loanscore_requests_total{route="/predict", status="200"}', values: 0+100x30 }
+      - { series: 'loanscore_requests_total{route="/predict", status="422"}', values: 0+10x30 }
+    alert_rule_test: [*refusing]
+
+  # Mistakes on routes that take no application are not counted.
+  - interval: 1m
+    input_series:
+      - { series: 'loanscore_requests_total{route="/predict", status="200"}', values: 0+100x30 }
+      - { series: 'loanscore_requests_total{route="other", status="422"}', values: 0+10x30 }
+    alert_rule_test:
+      - { eval_time: 28m, alertname: LoanscoreRefusingApplications }

@@ -102,6 +102,12 @@ def test_the_kustomize_base_renders_and_its_commands_and_probes_work(models, pos
         assert passing() == [True, True, True]
 
 
+def test_a_migration_that_cannot_start_ends_and_makes_way_for_the_next():
+    """A pod that cannot pull its image never fails, so only the Job's own deadline ends it."""
+    job = yaml.safe_load((ROOT / "deploy/kubernetes/migration.yaml").read_text())["spec"]
+    assert 0 < job["activeDeadlineSeconds"] + job["ttlSecondsAfterFinished"] <= 1800
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_caller_is_refused_at_once_while_the_workers_drain(models, workers):
     with (
