@@ -1,0 +1,98 @@
+"""Read a reply. It may be a proxy's and not the service's, so nothing in it is taken on trust."""
+
+from __future__ import annotations
+
+import io
+import json
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import httpx
+
+from loanscore import errors
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Answer = dict[str, Any]
+_PASSING = {408, 429, 502, 503, 504}
+_ERRORS: dict[int, type[errors.LoanscoreError]] = {
+    401: errors.AccessDenied,
+    403: errors.AccessDenied,
+    404: errors.NotFound,
+    413: errors.LimitExceeded,
+}
+
+
+class NotAnAnswer(Exception):
+    """A reply that claims success and holds something else, such as a proxy's own page."""
+
+
+class Scores(NamedTuple):
+    table: pd.DataFrame
+    warnings: list[dict[str, Any]]
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: httpx.Headers
+    content: bytes
+
+    @property
+    def passing(self) -> bool:
+        """Whether it is a refusal that another try may get past."""
+        return self.status in _PASSING or "Retry-After" in self.headers
+
+    def answer(self) -> Answer:
+        answer = _json_object(self.content)
+        if not answer.keys() >= {"decision_id", "decision"}:
+            raise self._not_an_answer()
+        return answer
+
+    def scores(self) -> Scores:
+        import pandas as pd
+        import pyarrow as pa
+
+        try:
+            table = pd.read_parquet(io.BytesIO(self.content)).drop(columns="line")
+            return Scores(table, json.loads(self.headers.get("Loanscore-Warnings", "[]")))
+        except (pa.ArrowException, OSError, ValueError, KeyError):
+            raise self._not_an_answer() from None
+
+    def _not_an_answer(self) -> NotAnAnswer:
+        kind = errors.quoted(self.headers.get("Content-Type", "no type"))
+        return NotAnAnswer(f"a {self.status} of {kind} holds no decision; check the address")
+
+    def refusal(self, usual: type[errors.LoanscoreError]) -> errors.LoanscoreError:
+        """Give the library's error for it. `usual` is for a status that has none of its own."""
+        problem = _json_object(self.content)
+        detail = problem.get("detail")
+        if not (detail and isinstance(detail, str)):
+            detail = f"The service answered {self.status}."
+        if self.status >= 500:
+            return errors.ServiceUnavailable(detail)
+        with suppress(KeyError, TypeError):
+            faults = {str(fault["field"]): str(fault["detail"]) for fault in problem["errors"]}
+            if faults:
+                return errors.InvalidApplication(faults)
+        return _ERRORS.get(self.status, usual)(detail)
+
+    def retry_after(self) -> float:
+        """Give the seconds to wait. The header has either seconds or a time."""
+        given = self.headers.get("Retry-After", "0")
+        with suppress(ValueError, OverflowError):
+            if given.isdecimal():
+                return float(given)
+            return max(parsedate_to_datetime(given).timestamp() - time.time(), 0)
+        return 0
+
+
+def _json_object(content: bytes) -> dict[str, Any]:
+    """Give the object that the content holds, or else an empty one."""
+    try:
+        parsed = json.loads(content)
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
