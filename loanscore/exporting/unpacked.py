@@ -21,6 +21,7 @@ from loanscore.schema.fields import (
     category_key,
 )
 from loanscore.schema.numbers import BLANK_WORDS
+from loanscore.schema.spellings import usual_joinings
 from loanscore.scoring.scorer import Scorer, WeightedSum
 from loanscore.scoring.tree_kernels import LANE_MASK, LEFT_MASK, LEFT_SHIFT, RANK_SHIFT, TOP_RANK
 from loanscore.scoring.trees import Trees
@@ -109,6 +110,7 @@ def codebook(field: CategoryField) -> Codebook:
     unknown = len(field.categories) if field.rare else field.levels
     labels = [*field.categories, *field.rare]
     labels += [*map(category_key, labels), *(YES + NO) * field.yes_or_no]
+    labels += [joined for label in labels for joined in usual_joinings(category_key(label))]
     # A column of codes such as 02 is often loaded as numbers.
     labels += [f"{label}.0" for label in labels if label.lstrip("-").isdecimal()]
     codes: dict[str, int] = {}

@@ -5,8 +5,11 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from numbers import Real
 from typing import Any, Literal
+
+import numpy as np
 
 from loanscore.errors import quoted
 from loanscore.names import fold, words
@@ -20,7 +23,9 @@ from loanscore.schema.numbers import (
     in_unit,
     period_of,
     read_amount,
+    read_bound,
 )
+from loanscore.schema.spellings import by_loose_key, loose_key
 
 NEW_CATEGORY = -1.0
 LONGEST_VALUE = 1000
@@ -123,16 +128,22 @@ class NumberField(_Field):
         return {}
 
     def _parse_other(self, value: object, notation: Notation) -> float:
+        if isinstance(value, np.float16 | np.float32):
+            return self.parse(float(str(value)))  # By way of text, so that 43.2 stays 43.2.
         if isinstance(value, Real | Decimal) and not isinstance(value, bool):  # NumPy's, for one.
             return self.parse(float(value))
         if isinstance(value, str) and len(value) <= LONGEST_VALUE:
             word, written = _read_text(value)
             if (known := self._word_values.get(word)) is not None:
                 return known
-            # `< 1 year` is an amount only among durations. Among bare numbers its unit is unknown.
-            if written and (self.unit in DAYS_IN or not written.open_ended):
+            if not written and self.counted_period:
+                written = read_bound(value, self.counted_period)
+            # A bound such as `< 1 year` is an amount only in a field that is known to count time.
+            if written and (self.counted_period or not written.open_ended):
                 number = written.readings[self._mark(written, value, notation)]
                 return self.parse(self.in_own_unit(number, written.unit, value))
+            if (known := self._loose_word_values.get(loose_key(word))) is not None:
+                return known
             # "NaN" in JSON means that a calculation failed upstream, so it is refused. In a table
             # it is a gap, and has been removed already.
             if word != "nan" and word in BLANK_WORDS:
@@ -145,6 +156,10 @@ class NumberField(_Field):
     @cached_property
     def _word_values(self) -> dict[str, float]:
         return dict.fromkeys(self.strays, math.nan) | dict(self.words)
+
+    @cached_property
+    def _loose_word_values(self) -> dict[str, float]:
+        return by_loose_key(self._word_values)
 
     def fits(self, number: Any) -> Any:
         """Whether a number, or each in an array, is of a size and kind that training saw."""
@@ -212,6 +227,17 @@ class NumberField(_Field):
         found = filter(None, map(period_of, words(self.name)))
         return next(found, "")
 
+    @cached_property
+    def counted_period(self) -> str:
+        """The period that it counts, if its unit or its name leaves no doubt of that."""
+        if self.unit:
+            return self.unit if self.unit in DAYS_IN else ""
+        for before, word in pairwise(["", *words(self.name)]):
+            # `inquiries_6_months` counts inquiries, and not months.
+            if period_of(word) and not before.isdigit():
+                return self._named_period
+        return ""
+
     @property
     def _likely_period(self) -> str:
         """Of bare numbers, by their range. Terms in months come in threes."""
@@ -252,6 +278,10 @@ class CategoryField(_Field):
         return codes
 
     @cached_property
+    def _loose_codes(self) -> dict[str, float]:
+        return by_loose_key({category_key(label): code for label, code in self._codes.items()})
+
+    @cached_property
     def yes_or_no(self) -> bool:
         keys = {category_key(label) for label in self.categories + self.rare}
         return keys - BLANK_WORDS <= {"yes", "no", "y", "n", "true", "false"}
@@ -275,6 +305,12 @@ class CategoryField(_Field):
         key = category_key(str(value))
         if "\ufffd" in key and key not in self._codes:
             raise ValueError(f"{quoted(value)} has bytes that are not text in the file's encoding")
+        if key not in self._codes and (code := self._loose_codes.get(loose_key(key))) is not None:
+            return code
+        return self.code_of_key(key)
+
+    def code_of_key(self, key: str) -> float:
+        """The code of the category that has just this `category_key`."""
         return self._codes.get(key, math.nan if key in BLANK_WORDS else NEW_CATEGORY)
 
     def code_label(self, code: float) -> str:

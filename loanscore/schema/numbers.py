@@ -47,6 +47,7 @@ _BOUND = re.compile(
     r"(?:(?P<under><|lt|less than|under|below)|(?P<over>>|gt|more than|over|above)|[<>]=|up to) ?"
     r"(?!=)"
 )
+_BARE_COUNT = re.compile(r"[0-9]{1,6}(?:[.,][0-9]{1,2})? ?")
 _OR_MORE = re.compile(r"(?:\+|(?:or|and) (?:more|over|above|longer))$")
 
 
@@ -106,6 +107,18 @@ def read_duration(text: str) -> Written | None:
     total = sum(map(in_unit, counts, units, [units[-1]] * len(units)))
     open_ended = bool(bound or or_more or spans[-1]["plus"])
     return Written(dict.fromkeys(".,", total), units[-1], "", open_ended)
+
+
+def read_bound(text: str, period: str) -> Written | None:
+    """Read `10+` or `< 1`, which name no unit, as if they were followed by this period."""
+    text = fold(text[:100])
+    count = _BARE_COUNT.search(text)
+    if not count:
+        return None
+    before, after = text[: count.end()], text[count.end() :]
+    if not (_OR_MORE.fullmatch(after) or (_BOUND.match(before) and not after)):
+        return None
+    return read_duration(f"{before} {period} {after}")
 
 
 def period_of(word: str) -> str | None:

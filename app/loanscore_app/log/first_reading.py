@@ -17,6 +17,7 @@ from loanscore.schema.fields import (
     Field,
     Notation,
     NumberField,
+    category_key,
     is_blank,
 )
 from loanscore.schema.numbers import read_number
@@ -45,9 +46,11 @@ def _value(field: Field, value: str | float, notation: Notation) -> float:
         day_first = field.day_first if notation.day_first is None else notation.day_first
         return readings.get(bool(day_first), next(iter(readings.values()), math.nan))
     try:
-        return field.parse(value)
+        field.parse(value)
     except ValueError:
         return NEW_CATEGORY
+    # Words that were joined in another way than in training were a new category.
+    return field.code_of_key(category_key(str(value)))
 
 
 def _number(field: NumberField, text: str, mark: str | None) -> float:

@@ -11,6 +11,7 @@ from loanscore.names import match_names
 from loanscore.schema.columns import parse_column
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, category_key
 from loanscore.schema.notation import TableNotation
+from loanscore.schema.spellings import loose_key
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.field_profiles import MOST_CATEGORIES
 from loanscore_training.data.recognition import Recognised
@@ -39,7 +40,7 @@ def with_applicants(
         column, field = columns[name], columns[name].field
         if isinstance(field, CategoryField) and len(field.categories) < MOST_CATEGORIES:
             new = {
-                category_key(text): " ".join(text.split())
+                loose_key(category_key(text)): " ".join(text.split())
                 for text, _ in Counter(sheet.column(own).counts).most_common(MOST_CATEGORIES)
                 if len(text) < 200 and "\ufffd" not in text and field.parse(text) == NEW_CATEGORY
             }

@@ -8,6 +8,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.names import fold
 from loanscore.schema.fields import CategoryField, category_key
 from loanscore.schema.numbers import read_number
+from loanscore.schema.spellings import loose_key
 
 _SCALES = [
     scale.split(", ")
@@ -32,21 +33,25 @@ _BAND = re.compile(
 
 def in_order(field: CategoryField, declared: Sequence[str]) -> CategoryField:
     """The field with its ordered categories first. Others, such as `unknown`, follow."""
-    labels = {category_key(label): label for label in field.categories}
+    labels = {_key(label): label for label in field.categories}
     if declared:
-        if not labels.keys() & set(map(category_key, declared)):
+        if not labels.keys() & set(map(_key, declared)):
             raise InvalidSetting(
                 f"fields.{field.name}: the table has none of the categories in order."
             )
-        order = list(dict.fromkeys(labels.get(category_key(label), label) for label in declared))
+        order = list(dict.fromkeys(labels.get(_key(label), label) for label in declared))
     elif len(order := _bands(field.categories) or _degrees(labels)) < max(3, len(labels) - 2):
         return field
     others = [label for label in field.categories if label not in order]
     return replace(field, categories=(*order, *others), ordered=len(order))
 
 
+def _key(label: str) -> str:
+    return loose_key(category_key(label))
+
+
 def _degrees(labels: dict[str, str]) -> list[str]:
-    found = ([labels[word] for word in scale if word in labels] for scale in _SCALES)
+    found = ([labels[word] for word in map(_key, scale) if word in labels] for scale in _SCALES)
     return max(found, key=len)
 
 

@@ -9,7 +9,8 @@ from loanscore.arrays import Floats
 from loanscore.names import fold, words
 from loanscore.schema.dates import read_date
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField, category_key
-from loanscore.schema.numbers import BLANK_WORDS, Written, read_amount
+from loanscore.schema.numbers import BLANK_WORDS, DAYS_IN, Written, read_amount, read_bound
+from loanscore.schema.spellings import loose_key
 from loanscore.tables.cells import Column
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.unusable import MONEY
@@ -55,6 +56,9 @@ def _of_text(name: str, column: Column, *, number: bool) -> Field:
     numbers = {text: written for text in probe if (written := read_amount(text))}
     if not (unit := _unit(numbers, counts)):
         numbers = {text: written for text, written in numbers.items() if not written.open_ended}
+    elif unit in DAYS_IN:
+        bounds = {text: read_bound(text, unit) for text in probe if text not in numbers}
+        numbers |= {text: written for text, written in bounds.items() if written}
     others = {fold(text) for text in probe if text not in numbers}
     numeric_rows = sum(counts[text] for text in numbers)
     # Among a few whole numbers, `3+` or `<1` is one more level and no slip of the hand.
@@ -80,11 +84,13 @@ def _unit(numbers: dict[str, Written], counts: dict[str, int]) -> str:
 
 
 def _categories(name: str, column: Column) -> CategoryField:
+    """Each category is named by its commonest spelling."""
     labels: dict[str, str] = {}
     for text, _ in Counter(column.counts).most_common():
         key = category_key(text)
-        labels.setdefault(key, key if re.fullmatch(r"-?\d+\.0", text) else " ".join(text.split()))
-    field = CategoryField(name=name, categories=tuple(labels[key] for key in sorted(labels)))
+        label = key if re.fullmatch(r"-?\d+\.0", text) else " ".join(text.split())
+        labels.setdefault(loose_key(key), label)
+    field = CategoryField(name=name, categories=tuple(sorted(labels.values(), key=category_key)))
     return in_order(field, ()) if len(labels) <= _MOST_LEVELS else field
 
 

@@ -14,7 +14,7 @@ from loanscore.registry.summary import Finding
 from loanscore.schema.columns import ParsedColumn, parse_column
 from loanscore.schema.fields import AmbiguousValue, DateField, Field, NumberField, word_key
 from loanscore.schema.notation import TableNotation
-from loanscore.schema.numbers import read_number
+from loanscore.schema.numbers import read_amount, read_bound, read_number
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.category_order import in_order
@@ -65,7 +65,7 @@ def _read(
             raise UnreadableTable(f"{sheet.place(row)}, column {field.name}: {fault}.")
     if declared.declared_kind and parsed.faults and np.isnan(parsed.values).all():
         raise InvalidSetting(f"fields.{field.name}: none of its cells is a {field.kind}.")
-    if isinstance(field, NumberField) and (parsed.faults or declared.codes):
+    if isinstance(field, NumberField):
         field, parsed = _with_codes(field, column, parsed, declared.codes)
     finding = unusable(field, parsed.values)
     column.forget()
@@ -85,14 +85,19 @@ def _with_codes(
 
     These placeholders lie so far below the range that a real value there would be referred.
     """
-    texts, positions = column.distinct
-    unread = {row: texts[positions[row]] or "" for row in parsed.faults}
-    said = {row: word_key(text) for row, text in unread.items() if not read_number(text)}
+    said = _words_among_numbers(field, column, parsed)
+    if not (said or declared):
+        return field, parsed
     counted = Counter(said.values()).most_common()
     frequent = [
-        word for word, rows in counted[:_MOST_WORDS] if rows >= max(least_rows(len(positions)), 3)
+        word
+        for word, rows in counted[:_MOST_WORDS]
+        if rows >= max(least_rows(len(parsed.values)), 3)
     ]
+    unread = {word for row, word in said.items() if row in parsed.faults}
+    strays = [word for word, _ in counted if word in unread and word not in frequent]
     values = parsed.values.copy()
+    values[[row for row, word in said.items() if word in frequent]] = np.nan
     amounts = values[~np.isnan(values) & ~np.isin(values, declared)]
     low, high = (amounts.min(), amounts.max()) if len(amounts) else (0.0, 0.0)
     among = [code for code in declared if low < code < high]
@@ -114,10 +119,35 @@ def _with_codes(
         codes=tuple(sorted({*declared, *spare} - moved.keys())),
         words=tuple(words.items()),
         moved=tuple(moved.items()),
-        strays=tuple(sorted([word for word, _ in counted if word not in words][:_MOST_STRAYS])),
+        strays=tuple(sorted(strays[:_MOST_STRAYS])),
     )
     faults = {row: fault for row, fault in parsed.faults.items() if row not in worded}
     return field, ParsedColumn(values, faults)
+
+
+def _words_among_numbers(
+    field: NumberField, column: Column, parsed: ParsedColumn
+) -> dict[int, str]:
+    """The key of each cell that is no amount, by row.
+
+    Among bare numbers a bound such as `LT 1 year` is one too, since it may have a risk of its own.
+    """
+    may_hold_bounds = field.counted_period and not field.unit and column.plain is None
+    if not (parsed.faults or may_hold_bounds):
+        return {}
+    texts, positions = column.distinct
+    places = {int(positions[row]) for row in parsed.faults}
+    if may_hold_bounds:
+        places |= {at for at, text in enumerate(texts) if text and _is_bound(text)}
+    cells = {at: texts[at] or "" for at in places}
+    keys = {at: word_key(text) for at, text in cells.items() if not read_number(text)}
+    rows = np.flatnonzero(np.isin(positions, list(keys))).tolist()
+    return {row: keys[positions[row]] for row in rows}
+
+
+def _is_bound(text: str) -> bool:
+    written = read_amount(text) or read_bound(text, "years")
+    return written is not None and written.open_ended
 
 
 def _with_marks(

@@ -1,0 +1,32 @@
+"""Words that are joined in different ways: `small business`, `small_business`, `SmallBusiness`.
+
+Each function takes text whose case and spacing are folded already.
+"""
+
+import re
+from collections.abc import Mapping
+
+_JOINT = re.compile(r"(?<=[^\W_])(?:[ _]+|[-\u2013]| [-\u2013] )(?=[^\W_])")
+"""A hyphen is a joint only between two words. That of `A-` or `-1` is a sign."""
+_SPACE_BETWEEN_LONG_WORDS = re.compile(r"(?<=[^\W\d]{2}) (?=[^\W\d]{2})")
+
+
+def loose_key(folded: str) -> str:
+    """The form that every way of joining the same words has.
+
+    Figures and single letters are never run together, so `1-2` is not `12`, nor is `a-1` `a1`.
+    """
+    return _SPACE_BETWEEN_LONG_WORDS.sub("", _JOINT.sub(" ", folded))
+
+
+def by_loose_key(codes: Mapping[str, float]) -> dict[str, float]:
+    """The codes under their loose keys. A key that would stand for two codes is left out."""
+    alike: dict[str, set[float]] = {}
+    for folded, code in codes.items():
+        alike.setdefault(loose_key(folded), set()).add(code)
+    return {key: found.pop() for key, found in alike.items() if len(found) == 1}
+
+
+def usual_joinings(folded: str) -> list[str]:
+    """The usual ways of joining the same words, for an export that can only look text up."""
+    return [*(_JOINT.sub(joint, folded) for joint in " _-"), loose_key(folded)]
