@@ -12,16 +12,12 @@ import pyarrow as pa
 from loanscore.deciding.column_shifts import ColumnShifts
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import NESTED_FIELDS, Decisions
-from loanscore.deciding.scored_table import scored_table
+from loanscore.deciding.scored_table import rows_without_id, scored_table
 from loanscore.deciding.strategy import DECISIONS
 from loanscore.errors import InvalidSetting, UnreadableTable
 from loanscore.tables.reading import read_blocks
 from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.tables.writing import write_table
-
-_SUFFIXES = {".csv", ".tsv", ".parquet", ".jsonl"}
-"""Formats that can be written. A table in one of the others is answered in CSV."""
-_OTHERS = {".xlsx", ".xls", ".dta", ".sas7bdat", ".xpt"}
 
 
 @dataclass
@@ -29,6 +25,7 @@ class Scored:
     counts: Counter[str] = field(default_factory=Counter)
     """Of each decision, and of `error`."""
     skipped: int = 0
+    without_id: int = 0
     first_error: str | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -40,6 +37,11 @@ class FileScorer:
     reasons: bool = False
     carry: tuple[str, ...] = ()
 
+    @property
+    def reading(self) -> ReadOptions:
+        """The user's options, with what scoring expects of a table."""
+        return replace(self.options, expected=tuple(self.decider.schema.names), every_row=True)
+
     def score(self, table: Path, out: Path) -> Scored:
         if out.exists() and table.exists() and out.samefile(table):
             raise InvalidSetting(f"{out} is the table itself. Write the scores to another file.")
@@ -49,8 +51,7 @@ class FileScorer:
 
     def _answers(self, table: Path, scored: Scored) -> Iterator[pa.Table]:
         schema, shifts = self.decider.schema, ColumnShifts(self.decider.version)
-        options = replace(self.options, expected=tuple(schema.names), every_row=True)
-        blocks = schema.parse_blocks(read_blocks(table, options))
+        blocks = schema.parse_blocks(read_blocks(table, self.reading))
         with ThreadPoolExecutor(1) as reader:  # The next block is read while this one is scored.
             coming = reader.submit(next, blocks, None)
             while block := coming.result():
@@ -64,7 +65,9 @@ class FileScorer:
                 decisions = self.decider.decide(applications, reasons=self.reasons)
                 shifts.add(decisions)
                 _count(scored, sheet, decisions)
-                yield scored_table(decisions.table(), sheet, self.carry)
+                answers = decisions.table()
+                scored.without_id += rows_without_id(answers)
+                yield scored_table(answers, sheet, self.carry)
         scored.warnings = [
             f"{table.name}, column {s['column']}: {s['detail']}" for s in shifts.found()
         ]
@@ -80,22 +83,3 @@ def _count(scored: Scored, sheet: Sheet, decisions: Decisions) -> None:
     if applications.errors and not scored.first_error:
         row = min(applications.errors)
         scored.first_error = f"{sheet.place(row)}: {applications.errors[row]}"
-
-
-def folder_jobs(folder: Path, out: Path) -> list[tuple[Path, Path]]:
-    """Each table under a folder, and the file of the same name under `out` for its scores."""
-    folder, out = folder.resolve(), out.resolve()
-    if out.is_relative_to(folder) or out.is_file():
-        raise InvalidSetting(f"-o must be a folder outside {folder}, since the table is a folder.")
-    jobs = []
-    for path in sorted(folder.rglob("[!._]*")):
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        if path.is_file() and suffix in _SUFFIXES | _OTHERS:
-            target = out / path.relative_to(folder)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            jobs.append(
-                (path, target.with_name(f"{path.name}.csv") if suffix in _OTHERS else target)
-            )
-    if not jobs:
-        raise UnreadableTable(f"{folder} holds no table. Put CSV or Parquet files in it.")
-    return jobs

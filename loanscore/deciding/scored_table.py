@@ -38,6 +38,14 @@ def scored_table(answers: pa.Table, sheet: Sheet, carry: Sequence[str]) -> pa.Ta
     return table
 
 
+def rows_without_id(answers: pa.Table) -> int:
+    """How many of the rows that were decided have no id."""
+    if not answers["id"].null_count:
+        return 0
+    unnamed = pc.and_(answers["id"].is_null(), answers["decision"].is_valid())
+    return int(pc.sum(unnamed).as_py())
+
+
 def with_reason_columns(answers: pa.Table) -> pa.Table:
     """Each reason's code and text in a column of its own, as a mail merge needs them."""
     if "reasons" not in answers.column_names:

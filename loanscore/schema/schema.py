@@ -20,12 +20,14 @@ from loanscore.schema.columns import parse_column
 from loanscore.schema.dates import DAYS_IN_MONTH, iso_date
 from loanscore.schema.fields import AmbiguousValue, DateField, Field
 from loanscore.schema.identifiers import Identifier
+from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
+from loanscore.schema.remarks import remarks
 from loanscore.tables.sheet import Sheet
 
 _Block = TypeVar("_Block", bound=Sheet | Sequence[object])
 _MOST_CACHED_KEYS = 500
-_cached_id_names = lru_cache(maxsize=32)(identifiers.id_names)
+_cached_id_names = lru_cache(maxsize=32)(identifiers.find_id_names)
 """Callers send the same keys again and again."""
 
 
@@ -117,13 +119,19 @@ class Schema:
 
     def identifier(self, application: Mapping[str, Any]) -> Identifier:
         """The application's own id, unchanged."""
-        find = _cached_id_names if len(application) < _MOST_CACHED_KEYS else identifiers.id_names
-        for name in find(tuple(application), self.id_column, self._name_tuple):
+        few_keys = len(application) < _MOST_CACHED_KEYS
+        find = _cached_id_names if few_keys else identifiers.find_id_names
+        names = find(tuple(application), self.id_column, self._name_tuple)
+        for name in names.certain:
             value: Identifier = application[name]
             if value is not None and (type(value) is not str or value.strip()):
                 if not identifiers.is_identifier(value):
                     raise InvalidApplication({name: identifiers.FAULT})
                 return value
+        for name in names.possible:
+            candidate: Identifier = application[name]
+            if identifiers.looks_like_id(candidate):
+                return candidate
         return None
 
     @cached_property
@@ -133,9 +141,9 @@ class Schema:
     def sheet_ids(self, sheet: Sheet) -> tuple[pa.Array, dict[int, str]]:
         """Each row's id as text, and by row the faults of those that cannot be one."""
         ids, faults = pa.nulls(len(sheet), pa.string()), {}
-        for name in identifiers.id_names(
-            sheet.table.column_names, self.id_column, self._name_tuple
-        ):
+        present = sheet.table.column_names
+        names = identifiers.find_id_names(present, self.id_column, self._name_tuple)
+        for name in names.certain:
             cells = sheet.column(name).text.combine_chunks()
             cells = pc.if_else(
                 pc.and_(ids.is_null(), pc.not_equal(pc.utf8_trim_whitespace(cells), "")),
@@ -148,6 +156,10 @@ class Schema:
             ids = pc.coalesce(ids, pc.if_else(sound, cells, None))
             if not ids.null_count:
                 break
+        for name in names.possible:
+            if ids.null_count:
+                cells = sheet.column(name).text.combine_chunks()
+                ids = pc.coalesce(ids, identifiers.id_like_cells(cells))
         if faults:
             ids = pc.if_else(np.isin(np.arange(len(ids)), list(faults)), None, ids)
         return ids, faults
@@ -164,7 +176,7 @@ class Schema:
             raise UnreadableTable(
                 f"{sheet.source} lacks the {noun} {listed}. Add {remedy} cells may be empty."
             )
-        columns = [(field, sheet.column(found[field.name])) for field in self.fields]
+        columns = [(field, column_for(field, sheet, found[field.name])) for field in self.fields]
         notation = TableNotation(columns, sheet.notation, settled)
         X, ambiguous = np.empty((len(self.fields), len(sheet))), None
         ids, faults = self.sheet_ids(sheet)
@@ -179,6 +191,7 @@ class Schema:
             if ambiguous is None and len(doubtful) >= max(3, len(sheet) / 20):
                 ambiguous = min(doubtful)
         settled |= notation.settled
+        faults = remarks(sheet, self.fields, X, ids) | faults
         X = self.count_back(np.ascontiguousarray(X.T))
         inputs = pa.table({name: sheet.table[column] for name, column in found.items()})
         return Applications(X, ids, inputs, faults | sheet.faults, ambiguous)

@@ -1,5 +1,6 @@
 """One column of a table, with the views of it that parsing needs, each made once."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,10 @@ import pyarrow.compute as pc
 from loanscore.arrays import Array, Bools, Floats, Ints
 from loanscore.schema.fields import is_blank
 from loanscore.schema.numbers import LARGEST
+
+MOST_LABELS = 1000
+LONG_NUMBER = 10**15
+"""The first whole number with more digits than a workbook keeps. Floats lose them soon after."""
 
 
 class Column:
@@ -23,6 +28,10 @@ class Column:
         """Let go of the views that take as much memory as the column itself."""
         for view in ("distinct", "counts", "text", "_without_stored"):
             vars(self).pop(view, None)
+
+    def take(self, rows: Array) -> "Column":
+        stored_numbers = None if self.stored_numbers is None else self.stored_numbers[rows]
+        return Column(self.cells.take(rows), stored_numbers)
 
     def only(self, rows: Bools) -> "Column":
         """The column as text, with gaps in the other rows."""
@@ -83,6 +92,19 @@ class Column:
         texts, positions = self.distinct
         rows = np.bincount(positions, minlength=len(texts)).tolist()
         return {text: count for text, count in zip(texts, rows, strict=True) if text}
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A column whose file stores numbers and shows something else: labels, dates or padded ids."""
+
+    stored: Column
+    shown: Column
+    labels: dict[str, str]
+    """What is shown for each stored number, for up to `MOST_LABELS` of them."""
+
+    def take(self, rows: Array) -> "Labelled":
+        return Labelled(self.stored.take(rows), self.shown.take(rows), self.labels)
 
 
 def edge_bytes(texts: pa.ChunkedArray, place: int) -> Array:

@@ -6,6 +6,7 @@ are left out.
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +18,12 @@ from loanscore.schema.fields import is_blank
 from loanscore.schema.numbers import read_number
 from loanscore.tables.sheet import ReadOptions, Sheet
 
-_TOTAL = (
+TOTAL = (
     r"(?i)^\s*(grand |sub-?)?(totals?|sum|gesamt(summe)?|summe|suma?|total[ei]|totaal|toplam|razem"
     r"|jumlah|итого|всего|合计|总计|合計|합계)( g[eé]n[eé]ral| geral)?\s*(\(.*\))?\s*:?\s*$"
 )
 _REMARK = r"^$|^#|^```|^\x1a$|[A-Za-z].*\s.*\w|\d rows"
-_CLOSING_ROWS = 20
+CLOSING_ROWS = 20
 
 
 def without_clutter(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[Sheet]:
@@ -31,12 +32,14 @@ def without_clutter(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[S
     for block in blocks:
         if held is not None:
             yield held
-        held = block
+        held = block = replace(block, may_hold_remarks=options.every_row)
         _refuse_other_order(block)
         if block.table.num_columns > 1 and len(block):
             held = block.without(_empty(block) if options.every_row else _not_loans(block))
-    if held is not None:
-        yield held.without(_closing_totals(held)) if options.every_row else held
+    if held is not None and options.every_row:
+        yield replace(held.without(_closing_totals(held)), ends_file=True)
+    elif held is not None:
+        yield held
 
 
 def is_note(cells: Sequence[str]) -> bool:
@@ -71,7 +74,7 @@ def _not_loans(sheet: Sheet) -> Array:
     bare = _rows_where(rest, lambda name, cells: pc.equal(cells, ""))
     remarks = pc.match_substring_regex(first.take(bare), _REMARK if len(rest.schema) > 2 else "^$")
     headers = _rows_where(rest, lambda name, cells: pc.equal(cells, name))
-    labelled = np.flatnonzero(pc.match_substring_regex(first, _TOTAL).to_numpy())
+    labelled = np.flatnonzero(pc.match_substring_regex(first, TOTAL).to_numpy())
     totals = np.array([row for row in labelled.tolist() if _is_totals(table, row)], np.int64)
     clutter = np.concatenate([_empty(sheet), bare[remarks.to_numpy()], headers, totals])
     return np.setdiff1d(clutter, list(sheet.faults))
@@ -79,7 +82,7 @@ def _not_loans(sheet: Sheet) -> Array:
 
 def _closing_totals(sheet: Sheet) -> Array:
     """The last row, if it is one of totals. Remarks may follow it."""
-    for row in range(len(sheet))[: -_CLOSING_ROWS - 1 : -1]:
+    for row in range(len(sheet))[: -CLOSING_ROWS - 1 : -1]:
         if _is_totals(sheet.table, row):
             return np.array([row])
         if not is_note([cell or "" for cell in _cells(sheet.table, row)]):
@@ -91,7 +94,7 @@ def _is_totals(table: pa.Table, row: int) -> bool:
     """It begins with a word for a total, and has only figures: two gaps, or a column's highest."""
     cells = _cells(table, row)
     filled = [(at, cell) for at, cell in enumerate(cells) if cell and not is_blank(cell)]
-    if not filled or not re.search(_TOTAL, filled[0][1]):
+    if not filled or not re.search(TOTAL, filled[0][1]):
         return False
     if not all(read_number(cell) for _, cell in filled[1:]):
         return False

@@ -1,12 +1,13 @@
 """Parquet. A few kilobytes of it can unpack to gigabytes, so under limits it is sized up first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
+from loanscore.tables.cells import LONG_NUMBER
 from loanscore.tables.sheet import BLOCK_ROWS, NO_LIMITS, Limits, ReadOptions, Sheet
 from loanscore.tables.typed import from_arrow
 
@@ -14,16 +15,40 @@ from loanscore.tables.typed import from_arrow
 def read_parquet(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Sheet]:
     reader, first = parquet.ParquetFile(file), 1
     if options.limits == NO_LIMITS:
+        wide = _wide_decimals(reader.schema_arrow)
+        long = _with_long_numbers(reader.iter_batches(BLOCK_ROWS, columns=wide), wide)
         batches = reader.iter_batches(BLOCK_ROWS)
     else:
         batches = _within(options.limits, file, source).to_batches(BLOCK_ROWS)
+        long = _with_long_numbers(batches, _wide_decimals(reader.schema_arrow))
     for batch in batches:
-        yield from_arrow(pa.table(batch), source=source, notation=options.notation, first=first)
+        table = pa.table(batch)
+        yield from_arrow(table, source=source, notation=options.notation, first=first, as_text=long)
         first += len(batch)
     if first == 1:
         yield from_arrow(
             reader.schema_arrow.empty_table(), source=source, notation=options.notation
         )
+
+
+def _wide_decimals(schema: pa.Schema) -> list[str]:
+    """The columns of decimals that have room for a whole part which a float cannot hold."""
+    return [
+        field.name
+        for field in schema
+        if pa.types.is_decimal(field.type)
+        and 10 ** (field.type.precision - field.type.scale) > LONG_NUMBER
+    ]
+
+
+def _with_long_numbers(batches: Iterable[pa.RecordBatch], names: list[str]) -> set[str]:
+    """Those of the columns that hold such a number. Databases export long ids as decimals."""
+    long = set[str]()
+    for batch in batches if names else ():
+        for name, cells in zip(batch.column_names, batch.columns, strict=True):
+            if name in names and (pc.max(pc.abs(cells)).as_py() or 0) >= LONG_NUMBER:
+                long.add(name)
+    return long
 
 
 def _within(limits: Limits, file: IO[bytes], source: str) -> pa.Table:

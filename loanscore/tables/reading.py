@@ -7,7 +7,7 @@ import io
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -56,7 +56,7 @@ def read_table(path: Path, options: ReadOptions) -> Sheet:
     return sheet
 
 
-def read_blocks(path: Path, options: ReadOptions) -> Iterator[Sheet]:
+def read_blocks(path: Path, options: ReadOptions) -> Generator[Sheet, None, None]:
     """A file, a block of rows at a time. There is always at least one block."""
     try:
         file = path.open("rb")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -14,7 +14,7 @@ import pyarrow as pa
 from loanscore.arrays import Array, Bools, Ints
 from loanscore.errors import LimitExceeded, UnreadableTable
 from loanscore.schema.fields import UNKNOWN_NOTATION, Notation
-from loanscore.tables.cells import Column
+from loanscore.tables.cells import Column, Labelled
 
 MOST_COLUMNS = 30_000
 BLOCK_ROWS = 1 << 15
@@ -78,6 +78,12 @@ class Sheet:
     """For columns of text, the cells that the file itself held as numbers."""
     categories: frozenset[str] = frozenset()
     """The columns that the file itself declares to be categories."""
+    labelled: dict[str, Labelled] = field(default_factory=dict)
+    """Columns with two sides. `table` has the side that training should go by."""
+    may_hold_remarks: bool = False
+    """Whether people may have typed lines between or below the rows, and those are still here."""
+    ends_file: bool = False
+    """Whether a sheet that may hold remarks is the last of its file."""
     skipped: int = 0
     """Rows of the file that were left out."""
     cut_short: bool = False
@@ -85,6 +91,17 @@ class Sheet:
 
     def column(self, name: str) -> Column:
         return Column(self.table[name], self.stored_numbers.get(name))
+
+    def showing(self, names: Iterable[str]) -> Sheet:
+        """The sheet with the shown side of these labelled columns in its table."""
+        table, stored_numbers = self.table, dict(self.stored_numbers)
+        for name in names:
+            shown = self.labelled[name].shown
+            table = table.set_column(table.column_names.index(name), name, shown.cells)
+            stored_numbers.pop(name, None)
+            if shown.stored_numbers is not None:
+                stored_numbers[name] = shown.stored_numbers
+        return replace(self, table=table, stored_numbers=stored_numbers)
 
     def without(self, rows: Array) -> Sheet:
         """The other rows, with these counted as skipped."""
@@ -108,6 +125,7 @@ class Sheet:
             lines=self.lines[rows],
             faults=faults,
             stored_numbers=stored,
+            labelled={name: column.take(rows) for name, column in self.labelled.items()},
         )
 
     def place(self, row: int) -> str:
@@ -115,6 +133,7 @@ class Sheet:
 
 
 def joined(sheets: Sequence[Sheet]) -> Sheet:
+    """The blocks of one file as one sheet. A file that has labelled columns is a single block."""
     faults, start = {}, 0
     for sheet in sheets:
         faults.update({start + row: fault for row, fault in sheet.faults.items()})

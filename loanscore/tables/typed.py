@@ -6,7 +6,7 @@ Parsing knows only numbers and text, so anything else becomes the text that a pe
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -35,18 +35,30 @@ class Percentage:
     fraction: float
 
 
-def from_arrow(table: pa.Table, *, source: str, notation: Notation, first: int = 1) -> Sheet:
+def from_arrow(
+    table: pa.Table,
+    *,
+    source: str,
+    notation: Notation,
+    first: int = 1,
+    as_text: Container[str] = (),
+) -> Sheet:
+    """`as_text` names columns of decimals that would lose digits as floats."""
     names = column_names(table.column_names, source)
     named = list(zip(names, table.schema, table.columns, strict=True))
+    columns = [
+        _digits(cells) if field.name in as_text else _plain(field, cells)
+        for _, field, cells in named
+    ]
     return Sheet(
-        pa.table([_plain(field, cells) for _, field, cells in named], names=names),
+        pa.table(columns, names=names),
         np.arange(first, first + len(table)),
         source,
         notation,
         stored_numbers={
             name: np.ones(len(table), bool)
             for name, field, _ in named
-            if pa.types.is_duration(field.type)
+            if pa.types.is_duration(field.type) or field.name in as_text
         },
         categories=frozenset(
             name for name, field, _ in named if pa.types.is_dictionary(field.type)
@@ -108,6 +120,13 @@ def _texts(cells: Sequence[object]) -> tuple[pa.Array, Bools]:
     numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal | Percentage | timedelta)}
     stored = np.array([type(cell) in numeric for cell in cells] if numeric else [], bool)
     return pa.array(list(map(cell_text, cells)), pa.string()), stored
+
+
+def _digits(decimals: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Every digit of each decimal, but for the zeros that end its fraction."""
+    texts = [None if number is None else f"{number:f}" for number in decimals.to_pylist()]
+    cells = pa.chunked_array([texts], pa.string())
+    return pc.replace_substring_regex(cells, r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1")
 
 
 def _plain(field: pa.Field, cells: pa.ChunkedArray) -> pa.ChunkedArray:

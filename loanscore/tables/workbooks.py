@@ -1,20 +1,21 @@
 """Spreadsheets: xlsx, xls and ods."""
 
-import io
-import re
-import warnings
-from collections.abc import Iterator
-from functools import cache
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import IO, Any
-from zipfile import BadZipFile, ZipFile, is_zipfile
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import numpy as np
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from loanscore.errors import UnreadableTable
 from loanscore.interface import option
 from loanscore.names import name_key
+from loanscore.tables.cell_formats import FormattedCell, formatted_cells, is_percent, padded
+from loanscore.tables.cells import MOST_LABELS, Column, Labelled
 from loanscore.tables.header import TOP_ROWS, find_header, numeric_columns
 from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.tables.typed import Percentage, cell_text, from_cells
@@ -28,14 +29,8 @@ def read_workbook(file: IO[bytes], source: str, options: ReadOptions) -> Iterato
         book = CalamineWorkbook.from_filelike(file)
         tab = _choose_tab(book, source, options)
         cells: list[list[Any]] = _tab(book, tab).to_python(skip_empty_area=False)
-        for row, column in _percent_cells(file, tab, source):
-            if (
-                row < len(cells)
-                and column < len(cells[row])
-                and type(cells[row][column]) in (int, float)
-            ):
-                cells[row][column] = Percentage(cells[row][column])
-    except (CalamineError, BadZipFile) as error:
+        padded_cells = _apply_formats(cells, formatted_cells(file, tab, source))
+    except (CalamineError, BadZipFile, ParseError) as error:
         raise UnreadableTable(
             f"{source} is not a readable workbook ({error}). Save it again as xlsx or CSV."
         ) from None
@@ -45,7 +40,38 @@ def read_workbook(file: IO[bytes], source: str, options: ReadOptions) -> Iterato
         name: [row[at] if at < len(row) else None for row in body]
         for at, name in enumerate(header.names)
     }
-    yield from_cells(columns, np.arange(header.body + 1, len(cells) + 1), source, options.notation)
+    lines = np.arange(header.body + 1, len(cells) + 1)
+    sheet = from_cells(columns, lines, source, options.notation)
+    labelled = {
+        name: _labelled(sheet.column(name), padded_cells[at], header.body)
+        for at, name in enumerate(header.names)
+        if at in padded_cells
+    }
+    yield replace(sheet, labelled=labelled).showing(labelled)
+
+
+def _apply_formats(
+    cells: list[list[Any]], formatted: Iterable[FormattedCell]
+) -> dict[int, dict[int, str]]:
+    """Mark percentages in place, and give the text of each padded number by column and row."""
+    padded_cells: dict[int, dict[int, str]] = {}
+    for row, column, number_format in formatted:
+        within = row < len(cells) and column < len(cells[row])
+        if not within or type(number := cells[row][column]) not in (int, float):
+            continue
+        if is_percent(number_format):
+            cells[row][column] = Percentage(number)
+        elif text := padded(number, number_format):
+            padded_cells.setdefault(column, {})[row] = text
+    return padded_cells
+
+
+def _labelled(stored: Column, padded_cells: dict[int, str], first_row: int) -> Labelled:
+    numbers = stored.cells.to_pylist()
+    shown = [padded_cells.get(row, number) for row, number in enumerate(numbers, first_row)]
+    labels = ((number, text) for number, text in zip(numbers, shown, strict=True) if number != text)
+    shown_column = Column(pa.chunked_array([shown], pa.string()), stored.stored_numbers)
+    return Labelled(stored, shown_column, dict(islice(labels, MOST_LABELS)))
 
 
 def _tab(book: CalamineWorkbook, name: str) -> Any:
@@ -79,47 +105,3 @@ def _fit(tab: Any, options: ReadOptions) -> tuple[bool, bool, bool]:
         bool(numeric_columns(top)),
         options.every_row or tab.height > _LEAST_ROWS,
     )
-
-
-def _percent_cells(file: IO[bytes], tab: str, source: str) -> Iterator[tuple[int, int]]:
-    """Rows and columns, from 0. calamine gives no formats, so slower libraries are asked."""
-    if not is_zipfile(file):
-        import xlrd
-
-        file.seek(0)
-        book = xlrd.open_workbook(
-            file_contents=file.read(), formatting_info=True, on_demand=True, logfile=io.StringIO()
-        )
-        forms = [book.format_map[style.format_key].format_str for style in book.xf_list]
-        if styles := {at for at, form in enumerate(forms) if _is_percent(form)}:
-            sheet = book.sheet_by_name(tab)
-            cells = ((row, at) for row in range(sheet.nrows) for at in range(sheet.row_len(row)))
-            yield from (cell for cell in cells if sheet.cell_xf_index(*cell) in styles)
-        return
-    parts = ZipFile(file)
-    names = parts.namelist()
-    if "xl/workbook.bin" in names or (
-        "content.xml" in names and b'"percentage"' in parts.read("content.xml")
-    ):
-        raise UnreadableTable(
-            f"Percentages cannot be told from fractions in {source}. Save it as xlsx."
-        )
-    if "xl/styles.xml" in names and re.search(rb'%|numFmtId="(9|10)"', parts.read("xl/styles.xml")):
-        import openpyxl
-
-        with warnings.catch_warnings(action="ignore"):  # Of features that it would not save.
-            sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[tab]
-            sheet.reset_dimensions()
-            for cell in chain.from_iterable(sheet.iter_rows()):
-                if (
-                    cell.data_type == "n"
-                    and cell.value is not None
-                    and _is_percent(cell.number_format)
-                ):
-                    yield cell.row - 1, cell.column - 1
-
-
-@cache
-def _is_percent(number_format: str) -> bool:
-    """A quoted or escaped sign is only shown, and scales nothing."""
-    return "%" in re.sub(r'"[^"]*"|[\\_*].|\[.*?\]', "", number_format)

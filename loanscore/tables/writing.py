@@ -14,7 +14,7 @@ from pyarrow import csv
 
 from loanscore.errors import InvalidSetting, LimitExceeded
 from loanscore.files import replacing
-from loanscore.tables.cells import edge_bytes
+from loanscore.tables.cells import LONG_NUMBER, edge_bytes
 
 Format = Literal["csv", "tsv", "parquet", "jsonl", "xlsx"]
 _FORMATS: dict[str, Format] = {
@@ -78,12 +78,19 @@ def _write_workbook(blocks: Iterable[pa.Table], file: IO[bytes]) -> None:
         for block in blocks:
             rows = zip(*(column.to_pylist() for column in block.columns), strict=True)
             for row in chain([] if line else [block.column_names], rows):
-                for place, cell in enumerate(row):
+                for place, cell in enumerate(map(_with_every_digit, row)):
                     if cell is not None and ways.get(type(cell), sheet.write)(line, place, cell):
                         raise LimitExceeded(
                             f"Row {line + 1:,} is more than a workbook can hold. Ask for CSV."
                         )
                 line += 1
+
+
+def _with_every_digit(cell: object) -> object:
+    """A whole number that is too long for a workbook is written as text."""
+    if isinstance(cell, int | float) and LONG_NUMBER <= abs(cell) < 1e30 and not cell % 1:
+        return str(int(cell))
+    return cell
 
 
 def _inert(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -17,6 +17,7 @@ from loanscore.deciding.decisions import Record
 from loanscore.deciding.scored_table import carried_columns, carried_name, scored_table
 from loanscore.deciding.strategy import DECISIONS
 from loanscore.names import match_names
+from loanscore.schema.identifiers import HOW_TO_GIVE
 from loanscore.tables.sheet import joined
 from loanscore.tables.writing import Format, write_stream
 from loanscore_app.api import bodies
@@ -114,4 +115,7 @@ def _answer_table(request: Request, asked: DecisionRequest, body: bytes, form: F
     write_stream([table], file := io.BytesIO(), form)
     listed = table.select([name for name in ("line", "id", "error") if name in table.column_names])
     errors = listed.filter(table["error"].is_valid())[:_MOST_LISTED].to_pylist()
-    return _Reply(file.getbuffer(), counts, errors, answered.shifts)
+    warnings = list(answered.shifts)
+    if table["id"].null_count == len(table) > 0:
+        warnings.append({"column": "id", "detail": f"No row has an id. {HOW_TO_GIVE}"})
+    return _Reply(file.getbuffer(), counts, errors, warnings)

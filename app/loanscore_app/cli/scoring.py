@@ -42,7 +42,7 @@ def score(
     """Score a file of applications. These answers are not logged as decisions."""
     gc.set_threshold(30_000)  # Loading the libraries makes many objects, and little garbage.
 
-    from loanscore.deciding.file_scoring import folder_jobs
+    from loanscore.deciding.folder_scoring import folder_jobs
     from loanscore.registry.loading import load_from_registry
 
     chosen = None
@@ -61,7 +61,12 @@ def score(
         carry,
     )
     scorer = job.scorer()
-    files = folder_jobs(table, out) if table.is_dir() else [(table, out)]
+    files = [(table, out)]
+    if table.is_dir():
+        found = folder_jobs(table, out, scorer.reading)
+        files = found.files
+        for passed_over in found.passed_over:
+            note(f"Not scored: {passed_over}")
     if scheduler:
         from loanscore_training.cluster import on_cluster
         from loanscore_training.parallel import in_parallel
@@ -105,6 +110,8 @@ class _Job:
 
 
 def _report(results: list["Scored"], out: Path) -> None:
+    from loanscore.schema.identifiers import HOW_TO_GIVE
+
     counts = sum((result.counts for result in results), Counter[str]())
     first_error = next((result.first_error for result in results if result.first_error), None)
     if first_error and counts["error"] == counts.total():
@@ -115,6 +122,8 @@ def _report(results: list["Scored"], out: Path) -> None:
     )
     if skipped := sum(result.skipped for result in results):
         note(f"Skipped {skipped:,} rows that hold no application, such as empty ones and totals.")
+    if without_id := sum(result.without_id for result in results):
+        note(f"{without_id:,} rows have no id, and are known only by their line. {HOW_TO_GIVE}")
     if first_error:
         note(
             f"{counts['error']:,} rows carry an error in place of a decision. The first: "

@@ -10,6 +10,7 @@ from loanscore.errors import UnusableData
 from loanscore.names import match_names
 from loanscore.schema.columns import parse_column
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, category_key
+from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
 from loanscore.schema.spellings import loose_key
 from loanscore.tables.sheet import Sheet
@@ -24,7 +25,7 @@ def values_in(sheet: Sheet, column: Recognised) -> Floats | None:
     found = match_names([column.field.name], sheet.table.column_names)
     if not found:
         return None
-    cells = sheet.column(found[column.field.name])
+    cells = column_for(column.field, sheet, found[column.field.name])
     notation = TableNotation([(column.field, cells)], sheet.notation)
     return parse_column(column.field, cells, notation).values
 
@@ -39,9 +40,10 @@ def with_applicants(
     for name, own in match_names(list(columns), sheet.table.column_names).items():
         column, field = columns[name], columns[name].field
         if isinstance(field, CategoryField) and len(field.categories) < MOST_CATEGORIES:
+            counts = column_for(field, sheet, own).counts
             new = {
                 loose_key(category_key(text)): " ".join(text.split())
-                for text, _ in Counter(sheet.column(own).counts).most_common(MOST_CATEGORIES)
+                for text, _ in Counter(counts).most_common(MOST_CATEGORIES)
                 if len(text) < 200 and "\ufffd" not in text and field.parse(text) == NEW_CATEGORY
             }
             column = replace(

@@ -13,6 +13,7 @@ from loanscore.interface import option
 from loanscore.registry.summary import Finding
 from loanscore.schema.columns import ParsedColumn, parse_column
 from loanscore.schema.fields import AmbiguousValue, DateField, Field, NumberField, word_key
+from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
 from loanscore.schema.numbers import read_amount, read_bound, read_number
 from loanscore.tables.cells import Column
@@ -45,6 +46,9 @@ def recognise(
         blank_field(name, column, kind=own.declared_kind, typed_category=name in sheet.categories)
         for name, column, own in zip(names, columns, said, strict=True)
     ]
+    for at, field in enumerate(fields):
+        if field.name in sheet.labelled:
+            columns[at] = column_for(field, sheet, field.name)
     notation = TableNotation(zip(fields, columns, strict=True), sheet.notation)
     return [_read(*each, notation, sheet) for each in zip(fields, columns, said, strict=True)]
 
