@@ -22,11 +22,11 @@ class InputProfile:
 
 
 def codes_of(field: Field) -> tuple[float, ...]:
-    return field.codes if isinstance(field, NumberField) else ()
+    return tuple(sorted(field.codes)) if isinstance(field, NumberField) else ()
 
 
 def itemised_values(field: Field) -> tuple[float, ...]:
-    """The values that are counted one by one, because bins cannot tell them apart.
+    """The values, ascending, that are counted one by one because bins cannot tell them apart.
 
     They are the categories of an input that has more categories than bins, or the codes of an
     input that has several codes. Stored profiles and tallies rely on this choice and its order.

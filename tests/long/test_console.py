@@ -23,6 +23,7 @@ from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Writer
 from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import ID, TARGET, simulate
+from tests.app.monitoring.lender import lending
 from tests.books import records, train_on
 from tests.conftest import needs
 from tests.long.browser import Browser, chromium, firefox
@@ -414,6 +415,30 @@ def test_last_weeks_alarm_stays_in_view_while_the_new_week_is_thin(page, service
     page.find("#distribution", "8 decisions are too few")
     page.fill("Input", "pur")
     page.find("#distribution td", "small business")
+
+
+def test_an_alarm_from_pooled_weeks_is_shown_through_a_rollback(desk, registry, tmp_path):
+    page, models = desk[0], shutil.copytree(registry, tmp_path / "models")
+    _, other = Registry(models).names()
+    with lending(models, tmp_path, ServiceSettings(models=models).url) as lender:
+        lender.at -= 28 * DAY
+        for seed in (3, 4):
+            lender.send(hostile(simulate(80, seed=seed).table), days_later=7)
+        lender.promote(other)
+        for seed in (5, 6):
+            lender.send(hostile(simulate(80, seed=seed).table).assign(income=None), days_later=7)
+        lender.roll_back()
+    with Server(models) as server:
+        psi = server.get("/monitoring").json()["latest_drift"]["inputs"]["income"]["psi"]
+        sign_in(page, server, ADMIN_KEY, "#monitoring")
+        page.find(".error", "income: its share of gaps has risen")
+        page.find("p", "is pooled with the quiet weeks just before it")
+        page.fill("Input", "inc")
+        page.find("#distribution", f"under version {other}")
+        page.press("Every input's PSI", "summary")
+        page.find("#distribution p", "These rest on 160 decisions")
+        page.find("#distribution tr", f"income{psi:.3f}, alarm")
+        looks_right(page)
 
 
 def test_monitoring_says_whose_figures_it_shows(page, service):

@@ -16,10 +16,10 @@ from loanscore_app.api.routes import ANYONE, DECISIONS, METRICS, READ, Access, R
 from loanscore_app.log.accesses import note_access
 from loanscore_app.log.entries import DAY, now, time_span
 from loanscore_app.monitoring.distributions import input_distribution, score_distribution
-from loanscore_app.monitoring.drift import periods_of
 from loanscore_app.monitoring.exposition import CONTENT_TYPE, exposition, prefers_text
 from loanscore_app.monitoring.figures import Distribution
 from loanscore_app.monitoring.recent_backtest import recent_backtest
+from loanscore_app.monitoring.windows import recent_traffic
 
 routes = Routes("Operations")
 
@@ -63,18 +63,18 @@ def monitoring(request: Request) -> Response:
 
 @routes.get("/monitoring/distribution", READ, response_model=Distribution)
 def distribution(
-    request: Request, input: str | None = None, version: str | None = None
+    request: Request, input: str | None = None, version: str | None = None, model: str | None = None
 ) -> Response:
     """An input's spread in training and in each period. With no `input`, the scores'."""
-    require_known(request, "input", "version")
+    require_known(request, "input", "version", "model")
     service = service_of(request)
-    decider = service.served.decider(version, None)
-    name, model = decider.version.name, None if input else decider.name
+    decider = service.served.decider(version, model)
+    yardstick = service.served.yardstick(decider.version.name)
     with service.database.reading() as connection:
-        periods = periods_of(connection, name, model, service.settings.period, now() // DAY)
+        traffic = recent_traffic(connection, service.settings.period, now() // DAY)
     if input:
-        return json_reply(input_distribution(decider.version, input, periods))
-    return json_reply(score_distribution(decider, periods))
+        return json_reply(input_distribution(yardstick, input, traffic))
+    return json_reply(score_distribution(yardstick, decider.name, traffic))
 
 
 @routes.get("/versions", READ, response_model=openapi.Versions)

@@ -1,9 +1,11 @@
 """Counts of live decisions by day, committed with them, so that monitoring never reads the log."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import sqlalchemy as sa
@@ -12,66 +14,145 @@ from loanscore.arrays import Array, Floats, kernel
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
 from loanscore.deciding.strategy import APPROVE, DECISIONS
-from loanscore.registry.baseline import BINS, Baseline, count_bins
-from loanscore.registry.version import Version
-from loanscore.schema.fields import CategoryField
+from loanscore.registry.baseline import BINS, count_bins
+from loanscore.registry.profiles import codes_of, itemised_values
+from loanscore.schema.fields import CategoryField, Field
 from loanscore_app.log import tables
 from loanscore_app.log.database import Database
 
 RISK_LEVELS = 96
 """Approvals are counted by their log-odds of default, in eighths from -9 up."""
-_score_edges = lru_cache(maxsize=8)(Baseline.score_edges)
+_KINDS = len(DECISIONS)
 
 
 @dataclass(frozen=True)
 class Tally:
+    """The counts of some decisions that are about to be logged. `Counted` describes the arrays."""
+
     version: str
     model: str
+    began: int
+    """When its decider first decided, in nanoseconds. Every promotion makes a new decider."""
     day: int
     counts: Array
-    """A row of BINS for each input, one for the score, and one that begins with the decisions."""
+    """The arrays `decided`, `bins` and `itemised`, flattened and joined in that order."""
+    sums: Floats
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Stored tallies of one version, added up."""
+
+    decided: Array
+    """The number of each of DECISIONS."""
+    bins: Array
+    """A row of BINS for each input, and a last one for the score."""
+    itemised: Array
+    """The counts of each input's `itemised_values` in turn. It is empty if any tally had none."""
     sums: Floats
     """Pairs of a count and a sum: of each input's amounts, of the log-odds, and of the approved
-    probabilities at each of RISK_LEVELS.
+    probabilities at each of RISK_LEVELS. Tallies from before 0.2.0 add nothing to these.
     """
+
+    @property
+    def decisions(self) -> int:
+        return int(self.decided.sum())
+
+    @property
+    def all_summed(self) -> bool:
+        """Whether `sums` covers every decision."""
+        scores_summed = self.sums[len(self.bins) - 1, 0]
+        return bool(scores_summed == self.decisions)
+
+    def __add__(self, other: "Counted") -> "Counted":
+        alike = len(self.itemised) == len(other.itemised)
+        return Counted(
+            decided=self.decided + other.decided,
+            bins=self.bins + other.bins,
+            itemised=self.itemised + other.itemised if alike else self.itemised[:0],
+            sums=self.sums + other.sums,
+        )
+
+
+class _Plan:
+    """How one decider's decisions are counted."""
+
+    def __init__(self, decider: Decider) -> None:
+        version = decider.version
+        self.began = time.time_ns()
+        self.score_edges = version.baseline.score_edges(decider.name)
+        self.amount_rules = _amount_rules(version.schema.fields)
+        # With no profiles, there would be nothing to compare itemised counts with.
+        fields = version.schema.fields if version.profiles else ()
+        values = [itemised_values(field) for field in fields]
+        self.values = np.array([value for own in values for value in own], np.float64)
+        self.value_bounds = np.cumsum([0, *map(len, values)])
+
+
+_plans: WeakKeyDictionary[Decider, _Plan] = WeakKeyDictionary()
 
 
 def tally(decider: Decider, day: int, decisions: Decisions) -> Tally:
-    baseline, scores = decider.version.baseline, decisions.scores
+    plan = _plans.get(decider) or _plans.setdefault(decider, _Plan(decider))
+    version, scores = decider.version, decisions.scores
     if decisions.applications.errors:
         scores = scores.take(~decisions.applications.failed)
-    counts = [
-        count_bins(scores.X, baseline.edges),
-        count_bins(scores.probability.reshape(-1, 1), _score_edges(baseline, decider.name)),
-        np.bincount(scores.decision, minlength=BINS)[None],
-    ]
-    rules = _amount_rules(decider.version)
-    sums = _sums(scores.X, rules, scores.log_odds, scores.probability, scores.decision)
-    return Tally(decider.version.name, decider.name, day, np.concatenate(counts), sums)
+    counts = _counts(
+        scores.X,
+        scores.probability.reshape(-1, 1),
+        scores.decision,
+        version.baseline.edges,
+        plan.score_edges,
+        plan.values,
+        plan.value_bounds,
+    )
+    sums = _sums(scores.X, plan.amount_rules, scores.log_odds, scores.probability, scores.decision)
+    return Tally(version.name, decider.name, plan.began, day, counts, sums)
 
 
-def mean_amounts(version: Version, X: Floats) -> Floats:
-    """Each input's mean, worked out as a tally's sums would give it."""
-    none = np.zeros(len(X))
-    counts, sums = _sums(X, _amount_rules(version), none, none, none.astype(np.int64))[
-        : X.shape[1]
-    ].T
-    return np.asarray(sums / np.maximum(counts, 1))
-
-
-@lru_cache(maxsize=4)
-def _amount_rules(version: Version) -> Floats:
+def _amount_rules(fields: Sequence[Field]) -> Floats:
     """For each input, the largest size that is added up, and then the codes that are left out.
 
     Without the first, one mistyped amount would be taken for a drift of them all.
     """
-    fields = version.schema.fields
-    rules = np.full((len(fields), 1 + max(len(getattr(f, "codes", ())) for f in fields)), np.nan)
+    rules = np.full((len(fields), 1 + max(len(codes_of(field)) for field in fields)), np.nan)
     for rule, field in zip(rules, fields, strict=True):
         most = 0.0 if isinstance(field, CategoryField) else 20 * max(-field.low, field.high)
-        codes = getattr(field, "codes", ())
+        codes = codes_of(field)
         rule[: 1 + len(codes)] = most, *codes
     return rules
+
+
+@kernel
+def _counts(
+    X: Floats,
+    probability: Floats,
+    decision: Array,
+    edges: Floats,
+    score_edges: Floats,
+    values: Floats,
+    value_bounds: Array,
+) -> Array:
+    """A tally's counts. `probability` has one column.
+
+    Input c's itemised values ascend in `values`, from `value_bounds[c]` to `value_bounds[c + 1]`.
+    """
+    decided = np.zeros(_KINDS, np.int64)
+    for kind in decision:
+        decided[kind] += 1
+    itemised = np.zeros(len(values), np.int64)
+    for column in range(len(value_bounds) - 1):
+        first, end = value_bounds[column], value_bounds[column + 1]
+        if first == end:
+            continue
+        own = values[first:end]
+        for value in X[:, column]:
+            place = np.searchsorted(own, value)
+            if place < len(own) and own[place] == value:
+                itemised[first + place] += 1
+    input_bins = count_bins(X, edges).ravel()
+    score_bins = count_bins(probability, score_edges).ravel()
+    return np.concatenate((decided, input_bins, score_bins, itemised))
 
 
 @kernel
@@ -99,13 +180,17 @@ def _sums(
 
 
 class Totals:
-    """This worker's running totals. Only its writer thread uses them."""
+    """This worker's running totals. Only its writer thread uses them.
+
+    Each decider has its own row for the day, so a rollback never adds to the counts from before
+    the promotion. The row's `writer` begins with the decider's time, which puts the rows in order.
+    """
 
     def __init__(self, database: Database) -> None:
         self._upsert = database.upsert(tables.tallies)
         self._day, self._writer = 0, ""
-        self._totals: dict[tuple[str, str], tuple[Array, Floats]] = {}
-        self._pending: dict[tuple[str, str], tuple[Array, Floats]] = {}
+        self._totals: dict[tuple[str, str, int], tuple[Array, Floats]] = {}
+        self._pending: dict[tuple[str, str, int], tuple[Array, Floats]] = {}
 
     def add(self, connection: sa.Connection, tallies: Sequence[Tally]) -> None:
         """Add tallies of one day, and write the totals. Call `committed` or `abandoned` next."""
@@ -115,17 +200,20 @@ class Totals:
             # overwrite the totals that this worker has stored already.
             self._day, self._writer, self._totals = tallies[0].day, secrets.token_hex(8), {}
         for new in tallies:
-            key = (new.version, new.model)
+            key = (new.version, new.model, new.began)
             counts, sums = self._pending.get(key) or self._totals.get(key) or (0, 0.0)
             self._pending[key] = counts + new.counts, sums + new.sums
-        for (version, model), (counts, sums) in self._pending.items():
-            row = {"version": version, "model": model, "day": self._day, "writer": self._writer}
-            row |= zip(DECISIONS, counts[-1].tolist(), strict=False)
-            packed = {
-                "bins": counts[:-1].astype("<u4").tobytes(),
+        for (version, model, began), (counts, sums) in self._pending.items():
+            row = {
+                "version": version,
+                "model": model,
+                "day": self._day,
+                "writer": f"{began}-{self._writer}",
+                "bins": counts[_KINDS:].astype("<u4").tobytes(),
                 "sums": sums.astype("<f8").tobytes(),
             }
-            connection.execute(self._upsert, row | packed)
+            row |= zip(DECISIONS, counts[:_KINDS].tolist(), strict=True)
+            connection.execute(self._upsert, row)
 
     def committed(self) -> None:
         self._totals |= self._pending
@@ -136,9 +224,26 @@ class Totals:
         self._day, self._pending = 0, {}
 
 
-def unpack(bins: bytes, sums: bytes | None) -> tuple[Array, Floats]:
-    """A stored row's counts, and its sums, which are 0 if it is from before they were kept."""
-    counts = np.frombuffer(bins, "<u4").reshape(-1, BINS).astype(np.int64)
-    if not sums:
-        return counts, np.zeros((len(counts) + RISK_LEVELS, 2))
-    return counts, np.frombuffer(sums, "<f8").reshape(-1, 2)
+def chronology(row: sa.Row[Any]) -> tuple[int, int, str, str]:
+    """A key that sorts stored rows in the order in which they were counted.
+
+    Rows from before 0.3.0 have no time. Within a day they come first, the oldest version leading.
+    """
+    began, _, _ = row.writer.rpartition("-")
+    return row.day, int(began or 0), row.version, row.model
+
+
+def unpack(row: sa.Row[Any]) -> Counted:
+    """Read a stored row. Its column `bins` holds the bins, and then any itemised counts."""
+    counts = np.frombuffer(row.bins, "<u4").astype(np.int64)
+    if row.sums:
+        sums = np.frombuffer(row.sums, "<f8").reshape(-1, 2)
+    else:
+        sums = np.zeros((len(counts) // BINS + RISK_LEVELS, 2))
+    binned = (len(sums) - RISK_LEVELS) * BINS
+    return Counted(
+        decided=np.array([getattr(row, name) for name in DECISIONS]),
+        bins=counts[:binned].reshape(-1, BINS),
+        itemised=counts[binned:],
+        sums=sums,
+    )

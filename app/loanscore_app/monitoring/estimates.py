@@ -9,8 +9,8 @@ import numpy as np
 from loanscore.schema.dates import iso_date
 from loanscore.statistics import auc_of_counts
 from loanscore_app.log.tallies import RISK_LEVELS
-from loanscore_app.monitoring.drift import Period
 from loanscore_app.monitoring.figures import Estimate
+from loanscore_app.monitoring.windows import Window
 
 _PERIODS = 4
 _ASSUMPTION = (
@@ -19,15 +19,16 @@ _ASSUMPTION = (
 )
 
 
-def estimate(periods: list[Period]) -> Estimate | None:
+def estimate(periods: list[Window]) -> Estimate | None:
     recent = periods[-_PERIODS:]
     if not recent:
         return None
-    approvals, defaults = np.sum([period.sums[-RISK_LEVELS:] for period in recent], axis=0).T
+    by_risk = [period.counted.sums[-RISK_LEVELS:] for period in recent]
+    approvals, defaults = np.sum(by_risk, axis=0).T
     if not approvals.any():
         return None
     return {
-        "since": iso_date(recent[0].start),
+        "since": iso_date(recent[0].first),
         "approvals": int(approvals.sum()),
         "default_rate": float(defaults.sum() / approvals.sum()),
         "auc": auc_of_counts(defaults, approvals - defaults).value,

@@ -12,7 +12,6 @@ from prometheus_client.core import (
     Metric,
 )
 
-from loanscore_app.monitoring.drift import LEAST_ROWS
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
 
@@ -99,10 +98,11 @@ def _of_overview(overview: Overview) -> Iterator[Metric]:
         about = "Of recent approvals, if the probabilities still hold."
         yield _gauge("estimated_default_rate", about, [], [(estimate["default_rate"],)])
         yield _gauge("estimated_auc", about, [], [(estimate["auc"],)])
-    for period in [part for part in overview["drift"] if part["decisions"] >= LEAST_ROWS][-1:]:
+    if period := overview["latest_drift"]:
         inputs = [(name, series["psi"]) for name, series in period["inputs"].items()]
         yield _gauge("input_psi", "In the latest period with enough rows.", ["input"], inputs)
-        yield _gauge("score_psi", "Likewise.", [], [(period["score"]["psi"],)])
+        if period["score"]["judged"]:
+            yield _gauge("score_psi", "Likewise.", [], [(period["score"]["psi"],)])
         yield _gauge("decision_share", "Likewise.", ["decision"], period["shares"].items())
     models = overview["outcomes"]["models"]
     for name in ("loans", "observed_rate", "predicted_rate", "jeffreys_p", "auc", "test_auc"):

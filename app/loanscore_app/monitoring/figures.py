@@ -9,10 +9,12 @@ class Alarm(TypedDict):
     kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry"]
     subject: str
     version: str
+    model: NotRequired[str]
+    """The model whose scores have drifted."""
     detail: str
     direction: NotRequired[Literal["up", "down"]]
     measure: NotRequired[str]
-    """What `before` and `now` are: the mean, or the share of gaps or of one category."""
+    """What `before` and `now` are: the mean, or the share of gaps, a code, a category or a bin."""
     before: NotRequired[float]
     now: NotRequired[float]
     since: NotRequired[str]
@@ -28,13 +30,24 @@ class DecisionCounts(TypedDict):
 class Drift(TypedDict):
     psi: float
     limit: float
+    judged: bool
+    """False while it rests on too few decisions to mean anything."""
     alarm: bool
 
 
 class PeriodDrift(DecisionCounts):
+    """One version's decisions in a period, whichever of its models made them."""
+
     start: str
+    version: str
+    model: str
+    """The model that `score` is of."""
     judged: bool
-    """False while it has too few decisions for its PSIs to mean anything."""
+    """False while there are too few decisions for the inputs' PSIs to mean anything."""
+    judged_from: str
+    """It is earlier than `start` if thin periods were pooled for the inputs' PSIs."""
+    judged_decisions: int
+    """The number of decisions that the inputs' PSIs rest on."""
     score: Drift
     inputs: dict[str, Drift]
 

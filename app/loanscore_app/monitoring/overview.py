@@ -1,20 +1,12 @@
 """All that `/monitoring` shows, from which the Prometheus series are made too."""
 
-from collections import Counter
-
 import sqlalchemy as sa
 
 from loanscore.deciding.strategy import DECISIONS
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import DAY
 from loanscore_app.log.tables import tallies
-from loanscore_app.monitoring.drift import (
-    input_alarms,
-    period_drift,
-    periods_of,
-    score_alarms,
-    shares,
-)
+from loanscore_app.monitoring.drift import DriftCheck, shares
 from loanscore_app.monitoring.estimates import estimate
 from loanscore_app.monitoring.figures import (
     Alarm,
@@ -29,6 +21,7 @@ from loanscore_app.monitoring.mature_loans import too_young
 from loanscore_app.monitoring.performance import performance, performance_alarms
 from loanscore_app.monitoring.rulings import rulings
 from loanscore_app.monitoring.shadow import shadow_summary
+from loanscore_app.monitoring.windows import periods_of, recent_traffic
 from loanscore_app.service.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 
@@ -41,6 +34,9 @@ class Overview(DecisionCounts):
     alarms: list[Alarm]
     period: str
     drift: list[PeriodDrift]
+    """The live version's periods, oldest first."""
+    latest_drift: PeriodDrift | None
+    """The latest decisions that can be judged, whichever version made them."""
     estimate: Estimate | None
     outcomes: Outcomes
     reviews: list[Rulings]
@@ -57,13 +53,13 @@ def overview(
         totals = connection.execute(
             sa.select(*(sa.func.sum(tallies.c[n]) for n in DECISIONS))
         ).one()
-        periods = periods_of(connection, live.version.name, live.name, settings.period, at // DAY)
-        alarms = input_alarms(connection, live, served.version, settings.period, at // DAY)
+        traffic = recent_traffic(connection, settings.period, at // DAY)
         judged = performance(connection, served.baseline, settings.period, mature_at)
         young = too_young(connection, mature_at)
         reviewed = rulings(connection, mature_at)
         shadowed = shadow_summary(connection, live, shadow) if shadow else None
-    alarms += score_alarms(live, periods) + performance_alarms(judged)
+    drift, yardstick = DriftCheck(traffic, served.yardstick), served.yardstick(live.version.name)
+    alarms = drift.alarms(yardstick) + performance_alarms(judged)
     for subject, fault in (("registry", served.fault), ("files", served.damage)):
         if fault:
             alarms.append(
@@ -80,10 +76,11 @@ def overview(
         "cutoff": live.strategy.cutoff,
         "strategy": live.strategy.id,
         "alarms": alarms,
-        **shares(Counter({name: int(n or 0) for name, n in zip(DECISIONS, totals, strict=True)})),
+        **shares([int(total or 0) for total in totals]),
         "period": settings.period,
-        "drift": [period_drift(live, period) for period in periods],
-        "estimate": estimate(periods),
+        "drift": drift.periods(yardstick),
+        "latest_drift": drift.latest(),
+        "estimate": estimate(periods_of(traffic, live.version.name, live.name)),
         "outcomes": {"horizon_days": horizon, "too_young": young, "models": judged},
         "reviews": reviewed,
         "shadow": shadowed,

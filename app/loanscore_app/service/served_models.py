@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from typing_extensions import TypedDict
@@ -16,9 +16,10 @@ from loanscore.registry.baseline import Baseline
 from loanscore.registry.loading import LoadedVersion, current_wording
 from loanscore.registry.manifest import verify_all
 from loanscore.registry.promotion import strategy_if_promoted
-from loanscore.registry.registry import Registry
+from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import load_version
 from loanscore.registry.version import Version
+from loanscore.registry.yardstick import Yardstick, yardstick_of
 from loanscore_app.log.lookup import MadeBy
 from loanscore_app.process_log import logger
 
@@ -39,6 +40,7 @@ class _Ready:
     live: Decider
     shadow: Decider | None
     other: Callable[[str, str | None, Strategy | None], Decider]
+    made_from: tuple[Deployment, dict[str, Wording]]
 
 
 class ServedModels:
@@ -57,7 +59,7 @@ class ServedModels:
         """Why this worker does not follow the registry, if it does not."""
         self.version = lru_cache(maxsize=4)(self._load)
         self._strategy = lru_cache(maxsize=64)(registry.strategy)
-        self.baseline = lru_cache(maxsize=256)(self._baseline)
+        self.yardstick = lru_cache(maxsize=256)(self._yardstick)
 
     @property
     def live(self) -> Decider:
@@ -100,6 +102,9 @@ class ServedModels:
             strategy = self._strategy(made_by.strategy)
         return self.decider(made_by.version, made_by.model, strategy)
 
+    def baseline(self, version: str) -> Baseline:
+        return self.yardstick(version).baseline
+
     def start(self) -> None:
         stamp = self._stamp()
         self.refresh()
@@ -135,10 +140,12 @@ class ServedModels:
         except LoanscoreError as error:
             faults.append(f"{error} The wording of reasons is unchanged.")
 
-        @lru_cache(maxsize=16)
-        def other(name: str, model: str | None, strategy: Strategy | None) -> Decider:
-            return LoadedVersion(self.version(name), live, self._wording).decider(model, strategy)
-
+        made_from = live, self._wording
+        if self._ready and self._ready.made_from == made_from:
+            # Under a fault this runs again and again, and each new decider would start new tallies.
+            other = self._ready.other
+        else:
+            other = lru_cache(maxsize=16)(partial(self._new_decider, live))
         decider, shadow = other(live.version, None, None), None
         decider.warm()
         if promotions.shadow:
@@ -152,7 +159,12 @@ class ServedModels:
                 shadow = other(name, model, strategy)
             except LoanscoreError as error:
                 faults.append(f"No shadow is running. {error}")
-        return _Ready(decider, shadow, other)
+        return _Ready(decider, shadow, other, made_from)
+
+    def _new_decider(
+        self, live: Deployment, name: str, model: str | None, strategy: Strategy | None
+    ) -> Decider:
+        return LoadedVersion(self.version(name), live, self._wording).decider(model, strategy)
 
     def _check_files(self) -> None:
         """Serving is from memory. But a worker that starts after the files are damaged cannot."""
@@ -181,8 +193,10 @@ class ServedModels:
     def _load(self, name: str) -> Version:
         return load_version(self.registry.folder(name))
 
-    def _baseline(self, name: str) -> Baseline:
-        return self._load(name).baseline
+    def _yardstick(self, name: str) -> Yardstick:
+        """The live version's is made from memory, since its files may have been damaged."""
+        live = self.live.version
+        return yardstick_of(live if name == live.name else self._load(name))
 
     def _stamp(self) -> list[tuple[int, int] | None]:
         stamps: list[tuple[int, int] | None] = []

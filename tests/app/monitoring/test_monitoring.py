@@ -1,6 +1,5 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from datetime import date
 
 import httpx
@@ -13,66 +12,16 @@ import loanscore
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.schema.dates import iso_date
-from loanscore.schema.fields import Notation
 from loanscore.statistics import psi, psi_limit
-from loanscore.tables.typed import from_frame
-from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, new_stem, now
-from loanscore_app.log.outcomes import store_outcomes
-from loanscore_app.log.pending import DecisionRequest, Pending
-from loanscore_app.log.writer import Writer
+from loanscore_app.log.entries import DAY
 from loanscore_app.monitoring.drift import LARGE
 from loanscore_app.monitoring.exposition import prefers_text
 from loanscore_app.monitoring.overview import overview
 from loanscore_app.monitoring.periods import period_start
-from loanscore_app.service.served_models import ServedModels
-from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import TARGET, simulate
+from tests.app.monitoring.lender import lending
 from tests.books import records, small_book, train_on
 from tests.running import Server, eventually
-
-
-class Lender:
-    """Sends simulated weeks through the log, and reads the alarms."""
-
-    def __init__(self, models, database):
-        self.database, self.writer, self.at = database, Writer(database), now()
-        self.served, self.settings = (
-            ServedModels(Registry(models), None),
-            ServiceSettings(horizon_days=7),
-        )
-        self.served.refresh()
-
-    def week(self, table):
-        self.at += 7 * DAY
-        live, sheet = self.served.live, from_frame(table)
-        decisions = live.decide(live.schema.parse(sheet))
-        batch = Pending(DecisionRequest(live, "test"), decisions, new_stem(self.at))
-        self.writer.write_batch([batch])
-        ids = batch.answers["decision_id"].to_pylist()
-        outcomes = [
-            {"decision_id": id, "defaulted": bad}
-            for id, bad in zip(ids, table[TARGET], strict=True)
-        ]
-        store_outcomes(self.database, outcomes, Notation())
-        return {alarm["kind"]: alarm["subject"] for alarm in self.overview()["alarms"]}
-
-    def overview(self):
-        return overview(self.database, self.served, self.settings, self.at)
-
-
-@contextmanager
-def lending(models, folder):
-    with closing(Database(f"sqlite:///{folder}/log.sqlite")) as database:
-        lender = Lender(models, database)
-        yield lender
-        lender.writer.close()
-
-
-@pytest.fixture
-def lender(models, tmp_path):
-    with lending(models, tmp_path) as lender:
-        yield lender
 
 
 def test_at_most_one_of_100_clean_periods_raises_an_alarm(lender):

@@ -61,13 +61,13 @@ function traffic(routes) {
   return card("Requests", table(["Route", "Requests", "Errors", "Median", "99th percentile"], routes.map(row)));
 }
 
-function totals({ version, model, counts, drift: periods }) {
+function totals({ version, counts, drift: periods }) {
   const row = (name, of) => {
     const each = ["approve", "decline", "refer"].map(of);
     const all = each.reduce((sum, decisions) => sum + decisions);
     return [name, count(all), ...each.map((decisions) => percent(all ? decisions / all : null))];
   };
-  const own = row(`${model} of ${version}${periods.length ? `, since ${periods[0].start}` : ""}`, (kind) => periods.reduce((sum, part) => sum + part.counts[kind], 0));
+  const own = row(`Version ${version}${periods.length ? `, since ${periods[0].start}` : ""}`, (kind) => periods.reduce((sum, part) => sum + part.counts[kind], 0));
   return table(["Decided by", "Decisions", "Approved", "Declined", "Referred"], [own, row("All versions, in the whole log", (kind) => counts[kind])]);
 }
 
