@@ -84,6 +84,8 @@ class Schema:
 
     def parse_row(self, application: object, extra: Sequence[str] = ()) -> Application:
         if not isinstance(application, dict):
+            if isinstance(application, InvalidApplication):  # Its reader has found a fault already.
+                raise InvalidApplication(application.faults)
             raise InvalidApplication({"application": "must be a JSON object of named fields"})
         if type(application) is RepeatedKeys:
             raise InvalidApplication(dict.fromkeys(application.repeated, "is given more than once"))
