@@ -15,6 +15,7 @@ from loanscore.deciding.decisions import NESTED_FIELDS, Decisions
 from loanscore.deciding.scored_table import rows_without_id, scored_table
 from loanscore.deciding.strategy import DECISIONS
 from loanscore.errors import InvalidSetting, UnreadableTable
+from loanscore.tables.left_out import LeftOut, by_reason
 from loanscore.tables.reading import read_blocks
 from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.tables.writing import write_table
@@ -24,10 +25,15 @@ from loanscore.tables.writing import write_table
 class Scored:
     counts: Counter[str] = field(default_factory=Counter)
     """Of each decision, and of `error`."""
-    skipped: int = 0
+    source: str = ""
+    left_out: tuple[LeftOut, ...] = ()
     without_id: int = 0
     first_error: str | None = None
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def skipped(self) -> int:
+        return sum(part.rows for part in self.left_out)
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class FileScorer:
     def score(self, table: Path, out: Path) -> Scored:
         if out.exists() and table.exists() and out.samefile(table):
             raise InvalidSetting(f"{out} is the table itself. Write the scores to another file.")
-        scored = Scored()
+        scored = Scored(source=table.name)
         write_table(self._answers(table, scored), out, NESTED_FIELDS)
         return scored
 
@@ -79,7 +85,7 @@ def _count(scored: Scored, sheet: Sheet, decisions: Decisions) -> None:
     scored.counts.update(
         dict(zip(DECISIONS, counts.tolist(), strict=True)), error=len(applications.errors)
     )
-    scored.skipped += sheet.skipped
+    scored.left_out = by_reason(scored.left_out + sheet.left_out)
     if applications.errors and not scored.first_error:
         row = min(applications.errors)
         scored.first_error = f"{sheet.place(row)}: {applications.errors[row]}"

@@ -1,164 +1,125 @@
 """CSV and its relatives, read block by block. A fault in one row spoils no other."""
 
-import csv
-import io
-import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from loanscore.arrays import Ints
 from loanscore.errors import UnreadableTable
 from loanscore.interface import option
-from loanscore.tables.clutter import is_note
-from loanscore.tables.header import TOP_ROWS, find_header
+from loanscore.tables.clutter import holds_a_row, is_note
+from loanscore.tables.header import TOP_ROWS, find_header, is_figure
+from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import ReadOptions, Sheet, joined
+from loanscore.tables.text_rows import (
+    Row,
+    find_delimiter,
+    has_spaced_quotes,
+    is_whole_row,
+    line_breaks,
+    split_cells,
+    split_rows,
+    without_spaced_quotes,
+)
 
 BLOCK_BYTES = 1 << 21
-_LONGEST_ROW = 100_000
-"""In characters, of a row that is split in Python. Its csv module refuses much longer cells."""
-
-
-class _Row(NamedTuple):
-    text: str
-    first: int
-    """Its first line in the block, from 0. A quoted cell may take it over several."""
-    unclosed: bool = False
+_LONGEST_ROW = 1 << 21
+"""In characters. A quote that is still open after so many is a stray one."""
 
 
 def read_delimited(text: IO[str], source: str, options: ReadOptions) -> Iterator[Sheet]:
     block = _next_block(text, source)
-    delimiter = max(",;\t|", key=lambda candidate: _regularity(block, candidate))
-    top = list(islice(_rows(block, delimiter), TOP_ROWS))
-    header = find_header([_split(row, delimiter) for row in top], source, options)
-    # Arrow takes a quote for a quote only at a cell's very start, so `a, "b, c"` needs help.
-    spaced = sum(line.count(f'{delimiter} "') for line in block[:20000].splitlines()) > 1
-    above = "".join(row.text for row in top[: header.body])
-    block, line = block[len(above) :], _line_breaks(above) + 1
+    delimiter = find_delimiter(block, options.expected)
+    spaced = has_spaced_quotes(block, delimiter)
+    if spaced:
+        block = without_spaced_quotes(block, delimiter)
+    top = list(islice(split_rows(block, delimiter), TOP_ROWS))
+    header = find_header([split_cells(row, delimiter) for row in top], source, options)
     empty = pa.table({name: pa.array([], pa.string()) for name in header.names})
     blank = Sheet(empty, np.arange(0), source, options.notation, semicolons=delimiter == ";")
-    if not block:
-        yield blank
-    while block:
-        breaks = _line_breaks(block)
-        options.limits.check(source, cells=(line + breaks) * len(header.names))
+    left_out = header.left_out([row.first + 1 for row in top])
+    above = "".join(row.text for row in top[: header.body])
+    block, line = block[len(above) :], line_breaks(above) + 1
+    while True:
+        following = _next_block(text, source)
         if spaced:
-            block = block.replace(f'{delimiter} "', f'{delimiter}"')
-        sheet = _read_block(block, breaks, blank, delimiter, options)
-        yield replace(sheet, lines=sheet.lines + line)
-        block, line = _next_block(text, source), line + breaks
+            following = without_spaced_quotes(following, delimiter)
+        breaks = line_breaks(block)
+        options.limits.check(source, cells=(line + breaks) * len(header.names))
+        lines = np.arange(line, line + breaks + _lacks_line_end(block))
+        sheet, rest = _read_block(block, lines, blank, delimiter, options, last=not following)
+        yield replace(sheet, left_out=left_out + sheet.left_out)
+        if not following:
+            return
+        block, left_out = rest + following, ()
+        line += breaks - line_breaks(rest)
 
 
 def _next_block(text: IO[str], source: str) -> str:
-    """Whole lines, with every quoted cell closed unless the file never closes it."""
-    parts = [text.read(BLOCK_BYTES), text.readline(BLOCK_BYTES)]
-    if len(parts[1]) == BLOCK_BYTES:
-        raise UnreadableTable(f"{source} has a line of over {BLOCK_BYTES:,} characters.")
-    quotes, extra = sum(part.count('"') for part in parts if '"' in part), 0
-    while quotes % 2 and extra < BLOCK_BYTES and (line := text.readline(BLOCK_BYTES)):
-        parts.append(line)
-        quotes, extra = quotes + line.count('"'), extra + len(line)
-    return "".join(parts)
+    """The next whole lines."""
+    start, rest_of_line = text.read(BLOCK_BYTES), text.readline(_LONGEST_ROW)
+    if len(rest_of_line) == _LONGEST_ROW:
+        raise UnreadableTable(f"{source} has a line of over {_LONGEST_ROW:,} characters.")
+    return start + rest_of_line
 
 
-def _line_breaks(text: str) -> int:
-    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+def _lacks_line_end(block: str) -> bool:
+    return bool(block) and not block.endswith(("\n", "\r"))
 
 
-@cache
-def _row_forms(delimiter: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    """A row within one line, and a row over several, whose quotes must be strictly in place."""
-    quoted, rest = r' *"(?:[^"]|"")*+"', rf"[^{delimiter}\r\n]*+"
-    cells = f'(?:{quoted}{rest}|(?! *"){rest})', f'(?:{quoted} *|(?! *"){rest})'
-    one, several = (re.compile(rf"{c}(?:[{delimiter}]{c})*+(?:\r\n?|\n|\Z)") for c in cells)
-    return one, several
-
-
-def _rows(block: str, delimiter: str) -> Iterator[_Row]:
-    """Split text into rows. A stray quote ends with its line, and swallows no later row."""
-    within_line, over_lines = _row_forms(delimiter)
-    lines, number, start = io.StringIO(block, newline=""), 0, 0
-    while line := lines.readline():
-        if '"' not in line or within_line.fullmatch(line):
-            row = _Row(line, number)
-        elif (match := over_lines.match(block, start, start + _LONGEST_ROW)) and not _each_a_row(
-            match[0], delimiter
-        ):
-            row = _Row(match[0], number)
-            lines.seek(match.end())
-        else:
-            row = _Row(line, number, unclosed=True)
-        yield row
-        start, number = start + len(row.text), number + _line_breaks(row.text)
-
-
-def _each_a_row(text: str, delimiter: str) -> bool:
-    """Whether the first and last lines are each a full row, so that their quotes are strays."""
-    width, lines = len(_split(_Row(text, 0), delimiter)), text.splitlines()
-    return width > 2 and min(line.count(delimiter) for line in (lines[0], lines[-1])) >= width - 1
-
-
-def _split(row: _Row, delimiter: str) -> list[str]:
-    text = row.text[:_LONGEST_ROW].rstrip("\r\n")
-    if row.unclosed:
-        return [cell.strip('"') for cell in text.split(delimiter)]
-    lines = io.StringIO(text, newline="") if len(row.text) <= _LONGEST_ROW else [row.text]
-    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _regularity(block: str, delimiter: str) -> tuple[float, int]:
-    """How well a delimiter cuts the first rows into equal numbers of cells."""
-    top = islice(_rows(block[:200_000], delimiter), TOP_ROWS)
-    try:
-        widths = Counter(width for row in top if (width := len(_split(row, delimiter))) > 1)
-    except csv.Error:
-        return 0, 0
-    width, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
-    # Decimal commas cut rows evenly too, but not the header, and into fewer cells.
-    return rows * min(width, 4) ** 0.5 + (delimiter != ",") * 0.5 * bool(rows), width
+def _last_line(block: str) -> str:
+    after_line_feed = block[block.rfind("\n", 0, -1) + 1 :].rstrip("\r\n")
+    return after_line_feed.rpartition("\r")[2]
 
 
 def _read_block(
-    block: str, breaks: int, blank: Sheet, delimiter: str, options: ReadOptions
-) -> Sheet:
-    """Its `lines` count from 0."""
-    ended = block.endswith(("\n", "\r"))
+    block: str, lines: Ints, blank: Sheet, delimiter: str, options: ReadOptions, *, last: bool
+) -> tuple[Sheet, str]:
+    """The block's rows, and the start of one that goes on in the next block.
+
+    `lines` are the numbers of the block's lines in the file.
+    """
     table, ragged = _arrow_rows(block, blank, delimiter)
-    lines, bad = np.arange(breaks + (not ended)), list[_Row]()
-    last_line = block[block.rfind("\n", 0, -1) + 1 :]
-    if len(table) + len(ragged) != len(lines) or last_line.count('"') % 2:
+    starts, bad, rest = lines, list[Row](), ""
+    if len(table) + len(ragged) != len(lines) or not is_whole_row(_last_line(block), delimiter):
         # Some quote runs over a line's end, and only a look at each line tells if it should.
-        rows = list(_rows(block, delimiter))
-        sound, bad = (
-            [row for row in rows if not row.unclosed],
-            [row for row in rows if row.unclosed],
-        )
-        tidy = [_requoted(row, delimiter) if '"' in row.text else row.text for row in sound]
-        table, ragged = _arrow_rows("".join(tidy), blank, delimiter)
-        lines = np.array([row.first for row in sound], np.int64)
-    bad += [_Row(text, int(lines[at])) for at, text in ragged.items()]
-    sheet = replace(blank, table=table, lines=np.delete(lines, list(ragged)))
+        rows, rest = _finished_rows(block, delimiter, blank.table.num_columns, last=last)
+        sound = [row for row in rows if not row.unclosed]
+        bad = [row._replace(first=int(lines[row.first])) for row in rows if row.unclosed]
+        if bad or rest:
+            table, ragged = _arrow_rows("".join(map(_ended, sound)), blank, delimiter)
+        starts = lines[[row.first for row in sound]]
+    bad += [Row(text, int(starts[at])) for at, text in ragged.items()]
+    sheet = replace(blank, table=table, lines=np.delete(starts, list(ragged)))
     if not bad:
-        return sheet
+        return sheet, rest
     # Where the last cell may be empty, one more empty cell may be an unquoted delimiter further up.
     trim = len(bad) > len(table) or not table.columns[-1].null_count
-    sheet = joined([sheet, _mended(bad, blank, delimiter, options, trim=trim)])
-    sheet = sheet.take(np.argsort(sheet.lines))
-    last = len(sheet) - 1
-    unfinished = "cut short" in sheet.faults.get(last, "") and sheet.lines[last] == breaks
-    return replace(sheet, cut_short=bool(unfinished))
+    unended_line = int(lines[-1]) if _lacks_line_end(block) else None
+    mended = _mended(bad, blank, delimiter, options, trim=trim, unended_line=unended_line)
+    sheet = joined([sheet, mended])
+    return sheet.take(np.argsort(sheet.lines)), rest
 
 
-def _requoted(row: _Row, delimiter: str) -> str:
-    """The row with every cell quoted in the one way that Arrow and Python read alike."""
-    cells = ['"' + cell.replace('"', '""') + '"' for cell in _split(row, delimiter)]
-    return delimiter.join(cells) + "\n"
+def _finished_rows(block: str, delimiter: str, width: int, *, last: bool) -> tuple[list[Row], str]:
+    """The rows, up to one whose quoted cell the next block may close, and the text from there."""
+    rows, start = list[Row](), 0
+    for row in split_rows(block, delimiter, width):
+        if row.runs_on and not last and len(block) - start < _LONGEST_ROW:
+            break
+        rows.append(row)
+        start += len(row.text)
+    return rows, block[start:]
+
+
+def _ended(row: Row) -> str:
+    """A lone carriage return must not join up with a line feed of the row that now follows it."""
+    return row.text + "\n" if row.text.endswith("\r") else row.text
 
 
 def _arrow_rows(text: str, blank: Sheet, delimiter: str) -> tuple[pa.Table, dict[int, str]]:
@@ -190,41 +151,70 @@ def _arrow_rows(text: str, blank: Sheet, delimiter: str) -> tuple[pa.Table, dict
 
 
 def _mended(
-    bad: list[_Row], blank: Sheet, delimiter: str, options: ReadOptions, *, trim: bool
+    bad: list[Row],
+    blank: Sheet,
+    delimiter: str,
+    options: ReadOptions,
+    *,
+    trim: bool,
+    unended_line: int | None,
 ) -> Sheet:
-    """Rows with the wrong number of cells or a stray quote: trimmed, padded, skipped or faulted."""
+    """Rows with the wrong number of cells or a stray quote: mended, left out or faulted."""
     names = blank.table.column_names
-    rows, lines, faults = list[dict[str, str | None]](), [], {}
-    for row in bad:
-        cells = _split(row._replace(text=row.text[:_LONGEST_ROW]), delimiter)
-        while trim and len(cells) > len(names) and not cells[-1].strip():
-            cells.pop()
-        note = (is_note(cells) or row.text.startswith("# ")) and not row.unclosed
-        if note and not options.every_row:
-            continue
-        empty = not "".join(cells).strip(" \t\x1a")
-        if not empty and (fault := _fault(row, len(cells), len(names), delimiter, options)):
-            if options.ragged == "skip":
-                continue
-            faults[len(rows)] = (
-                f"{fault}, or pass {option('ragged', 'skip')} to leave such rows out."
-            )
+    rows, faults, cut_short = list[dict[str, str | None]](), {}, False
+    remarks, ragged = list[int](), list[int]()
+    for at, row in enumerate(bad):
+        cells = _fitted_cells(row, delimiter, len(names), trim=trim)
         rows.append({name: cell or None for name, cell in zip(names, cells, strict=False)})
-        lines.append(row.first)
-    table = pa.Table.from_pylist(rows, schema=blank.table.schema)
-    return replace(
+        if not "".join(cells).strip(" \t\x1a"):
+            rows[-1] = {}  # It is counted later, with the other empty rows.
+        elif not options.every_row and _is_remark(row, cells, len(names)):
+            remarks.append(at)
+        elif fault := _fault(row, len(cells), len(names), delimiter, options):
+            if options.ragged == "skip":
+                ragged.append(at)
+                continue
+            faults[at] = f"{fault}, or pass {option('ragged', 'skip')} to leave such rows out."
+            cut_short |= row.first == unended_line and (row.unclosed or len(cells) < len(names))
+    sheet = replace(
         blank,
-        table=table,
-        lines=np.array(lines, np.int64),
+        table=pa.Table.from_pylist(rows, schema=blank.table.schema),
+        lines=np.array([row.first for row in bad], np.int64),
         faults=faults,
-        skipped=len(bad) - len(rows),
+        cut_short=cut_short,
     )
+    return sheet.without({Why.REMARK: remarks, Why.RAGGED: ragged})
 
 
-def _fault(row: _Row, cells: int, width: int, delimiter: str, options: ReadOptions) -> str | None:
-    counted = f"The row has {cells} cells where the header has {width}."
+def _fitted_cells(row: Row, delimiter: str, width: int, *, trim: bool) -> list[str]:
+    """A row's cells, under a reading that gives as many as the header has, if there is one."""
+    cells = split_cells(row, delimiter)
+    if len(cells) > width and delimiter != " ":
+        cells = split_cells(row, delimiter, skip_spaces=True)
+    if len(cells) == 1 and row.text.startswith('"') and not row.unclosed:
+        # A spreadsheet that did not know the delimiter has put the whole row in quotes.
+        inner_rows = list(islice(split_rows(cells[0], delimiter), 2))
+        if len(inner_rows) == 1 and not inner_rows[0].unclosed:
+            inner = split_cells(inner_rows[0], delimiter)
+            if len(inner) == width and any(map(is_figure, inner)):
+                return inner
+    while trim and len(cells) > width and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def _is_remark(row: Row, cells: list[str], width: int) -> bool:
+    if row.unclosed or holds_a_row(cells[0], width):
+        return False
+    return is_note(cells) or row.text.startswith("# ")
+
+
+def _fault(row: Row, cells: int, width: int, delimiter: str, options: ReadOptions) -> str | None:
     if row.unclosed:
         return "A quote is never closed. The row may be cut short. Mend it"
+    counted = f"The row has {cells} cells where the header has {width}."
+    if further_lines := line_breaks(row.text.rstrip("\r\n")):
+        counted += f" A quote takes it over {further_lines + 1:,} lines."
     if cells > width:
         return f"{counted} A cell may hold an unquoted {delimiter!r}. Mend it"
     if cells < width and options.ragged != "pad":

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from loanscore.errors import UnreadableTable
+from loanscore.errors import UnreadableTable, quoted
 from loanscore.interface import option
 from loanscore.names import fold, name_key
 from loanscore.schema.dates import read_date
 from loanscore.schema.numbers import BLANK_WORDS, read_amount
+from loanscore.tables.left_out import LeftOut, Why
 from loanscore.tables.sheet import ReadOptions, column_names
 
+DELIMITERS = ",;\t|"
 TOP_ROWS = 100
 """How many rows are looked at to find the header."""
 
@@ -20,6 +22,14 @@ class Header:
     names: list[str]
     body: int
     """The position of the first row below the header."""
+    row: int = 0
+    """The position of the header itself. Further headers may stand between it and the body."""
+
+    def left_out(self, lines: Sequence[int]) -> tuple[LeftOut, ...]:
+        """The rows above the body, other than the header. `lines` has each row's line."""
+        above, below = lines[: self.row], lines[self.row + 1 : self.body]
+        parts = {Why.ABOVE_HEADER: above, Why.HEADER: below}
+        return tuple(LeftOut(why, len(rows), rows[0]) for why, rows in parts.items() if rows)
 
 
 def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions) -> Header:
@@ -60,19 +70,24 @@ def find_header(top: Sequence[Sequence[str]], source: str, options: ReadOptions)
         if cell in seen and cell.strip() and name_key(cell) not in expected:
             cells[place] = f"{cell} ({place + 1})"  # It is not scored, so its name does not matter.
         seen.add(cell)
-    return Header(column_names(cells, source), body)
+    if len(cells) == 1 and expected and not named:
+        raise UnreadableTable(
+            f"{source} has only one column, {quoted(cells[0])}. Put each value in a cell of its "
+            "own: in text, with a comma, a semicolon, a tab, a bar or one space between them."
+        )
+    return Header(column_names(cells, source), body, at)
 
 
-def _is_figure(cell: str) -> bool:
+def is_figure(cell: str) -> bool:
     return bool(read_amount(cell) or read_date(cell))
 
 
 def numeric_columns(rows: Sequence[Sequence[str]]) -> list[int]:
-    figures = Counter(at for row in rows for at, cell in enumerate(row[:200]) if _is_figure(cell))
+    figures = Counter(at for row in rows for at, cell in enumerate(row[:200]) if is_figure(cell))
     return [at for at, count in figures.items() if count >= len(rows) / 3]
 
 
 def _share(row: Sequence[str], columns: Sequence[int], *, figures: bool) -> float:
     """The share of these columns in which the row has a figure, or else a word."""
     cells = [row[at] for at in columns if at < len(row) and fold(row[at]) not in BLANK_WORDS]
-    return sum(_is_figure(cell) == figures for cell in cells) / len(columns)
+    return sum(is_figure(cell) == figures for cell in cells) / len(columns)

@@ -22,8 +22,12 @@ from loanscore.tables.delimited import read_delimited
 from loanscore.tables.json_lines import read_json
 from loanscore.tables.sheet import NO_LIMITS, ReadOptions, Sheet, joined
 
+_BINARY = rb"(?=[^\r\n]{0,64}[\x00-\x08\x0e-\x19])"
+"""A header may begin with a column named `PAR1` or `FEA1`, but no control bytes follow that."""
+_JSON = r'\s*(\[\s*)?\{(?![-\w .]+\})|(.*\n){1,3}\{ *"[^"]*" *:'
+"""A name or an id in braces, such as `{income}`, does not begin an object."""
 _FORMS = {
-    "parquet": rb"PAR1",
+    "parquet": rb"PAR1" + _BINARY,
     "workbook": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\x00",
     "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
@@ -31,14 +35,14 @@ _FORMS = {
 }
 _NOT_READ = {
     "an ARFF file": rb"(?i)(\xef\xbb\xbf)?(\s*%[^\n]*\n)*+\s*@relation\b",
-    "an SPSS file": rb"\$FL[23]",
-    "an Arrow or Feather file": rb"ARROW1|FEA1",
-    "an R data file": rb"RD[AX][23]\n|X\n\x00\x00\x00",
+    "an SPSS file": rb"\$FL[23]@\(#\)",
+    "an Arrow or Feather file": rb"(ARROW1|FEA1)" + _BINARY,
+    "an R data file": rb"RD[AX][23]\n[ABX]\n|X\n\x00\x00\x00",
     "a pickle": rb"\x80[\x02-\x05]",
     "an HDF5 file": rb"\x89HDF",
     "a SQLite database": rb"SQLite format 3",
     "an Access database": rb"\x00\x01\x00\x00Standard",
-    "an Avro or ORC file": rb"Obj\x01|ORC[\x00-\x1f]",
+    "an Avro or ORC file": rb"Obj\x01|ORC[\x00-\x08\x0a-\x1f]",
     "a PDF": rb"%PDF-",
     "XML or HTML": rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)",
     "compressed with something other than gzip": rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc",
@@ -107,7 +111,7 @@ def _read_text(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[S
     if not encoding:
         raise UnreadableTable(f"{source} is in no format that is known here. Save it as CSV.")
     with io.TextIOWrapper(file, codec(encoding), "replace", newline="") as text:
-        is_json = re.match(r'\s*(\[\s*)?\{|(.*\n){1,3}\{ *"[^"]*" *:', text.read(4096))
+        is_json = re.match(_JSON, text.read(4096))
         text.seek(0)
         if is_json and options.limits != NO_LIMITS:
             raise UnreadableTable(f"{source} is JSON. Send it as application/json.")
@@ -143,6 +147,8 @@ def _sample(file: IO[bytes], source: str, options: ReadOptions) -> bytes:
         if not cells and b"\0" not in block[:4] and not block.isascii():
             cells.update(c for c in re.split(rb"[,;\t\r\n]", block) if not c.isascii())
     file.seek(0)
+    if first[:8].isascii() and b"\0" not in first[:8]:
+        first = b"\n" + first  # chardet would take a column such as `ID3` for a format's signature.
     return b"\n".join([first, *([cell for cell, count in cells.items() if count > 1] or cells)])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -15,6 +15,7 @@ from loanscore.arrays import Array, Bools, Ints
 from loanscore.errors import LimitExceeded, UnreadableTable
 from loanscore.schema.fields import UNKNOWN_NOTATION, Notation
 from loanscore.tables.cells import Column, Labelled
+from loanscore.tables.left_out import LeftOut, Why, by_reason
 
 MOST_COLUMNS = 30_000
 BLOCK_ROWS = 1 << 15
@@ -84,8 +85,8 @@ class Sheet:
     """Whether people may have typed lines between or below the rows, and those are still here."""
     ends_file: bool = False
     """Whether a sheet that may hold remarks is the last of its file."""
-    skipped: int = 0
-    """Rows of the file that were left out."""
+    left_out: tuple[LeftOut, ...] = ()
+    """With the sheet's own rows, these are all the rows of its file but the header."""
     cut_short: bool = False
     """Whether the file ends in the middle of its last row."""
 
@@ -103,12 +104,22 @@ class Sheet:
                 stored_numbers[name] = shown.stored_numbers
         return replace(self, table=table, stored_numbers=stored_numbers)
 
-    def without(self, rows: Array) -> Sheet:
-        """The other rows, with these counted as skipped."""
-        if not len(rows):
+    def without(self, rows_by_reason: Mapping[Why, Array | list[int]]) -> Sheet:
+        """The other rows. Each of these is counted once, under the first reason that names it."""
+        kept, left_out = np.ones(len(self), bool), list(self.left_out)
+        for why, named in rows_by_reason.items():
+            rows = np.unique(np.asarray(named, np.int64))
+            rows = rows[kept[rows]]
+            if len(rows):
+                left_out.append(LeftOut(why, len(rows), int(self.lines[rows].min())))
+                kept[rows] = False
+        if kept.all():
             return self
-        kept = self.take(np.delete(np.arange(len(self)), rows))
-        return replace(kept, skipped=self.skipped + len(self) - len(kept))
+        return replace(self.take(np.flatnonzero(kept)), left_out=by_reason(left_out))
+
+    @property
+    def skipped(self) -> int:
+        return sum(part.rows for part in self.left_out)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -144,9 +155,14 @@ def joined(sheets: Sequence[Sheet]) -> Sheet:
         name: np.concatenate([s.stored_numbers.get(name, np.zeros(len(s), bool)) for s in sheets])
         for name in {name for sheet in sheets for name in sheet.stored_numbers}
     }
-    skipped = sum(sheet.skipped for sheet in sheets)
+    left_out = by_reason(part for sheet in sheets for part in sheet.left_out)
     return replace(
-        sheets[-1], table=table, lines=lines, faults=faults, stored_numbers=stored, skipped=skipped
+        sheets[-1],
+        table=table,
+        lines=lines,
+        faults=faults,
+        stored_numbers=stored,
+        left_out=left_out,
     )
 
 

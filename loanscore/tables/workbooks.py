@@ -47,7 +47,8 @@ def read_workbook(file: IO[bytes], source: str, options: ReadOptions) -> Iterato
         for at, name in enumerate(header.names)
         if at in padded_cells
     }
-    yield replace(sheet, labelled=labelled).showing(labelled)
+    left_out = header.left_out(range(1, header.body + 1))
+    yield replace(sheet, labelled=labelled, left_out=left_out).showing(labelled)
 
 
 def _apply_formats(

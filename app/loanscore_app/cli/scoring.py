@@ -121,7 +121,10 @@ def _report(results: list["Scored"], out: Path) -> None:
         f"{counts['decline']:,} declined, {counts['refer']:,} referred."
     )
     if skipped := sum(result.skipped for result in results):
-        note(f"Skipped {skipped:,} rows that hold no application, such as empty ones and totals.")
+        note(f"Skipped {skipped:,} rows:")
+    for result in results:
+        for part in result.left_out:
+            note(f"  {part.rows:,}: {part.sentence(result.source)}")
     if without_id := sum(result.without_id for result in results):
         note(f"{without_id:,} rows have no id, and are known only by their line. {HOW_TO_GIVE}")
     if first_error:

@@ -1,0 +1,33 @@
+"""The rows of a file that are not used. Each is counted, under its reason."""
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import NamedTuple
+
+
+class Why(Enum):
+    ABOVE_HEADER = "They stand above the header."
+    HEADER = "They are further headers, or rows of units."
+    EMPTY = "They are empty."
+    REMARK = "They are remarks."
+    TOTALS = "They are totals."
+    RAGGED = "They do not have the header's cells, and such rows were to be skipped."
+    TRIAL = "They are trials, which decided nothing."
+
+
+class LeftOut(NamedTuple):
+    why: Why
+    rows: int
+    first_line: int
+
+    def sentence(self, source: str) -> str:
+        return f"{self.why.value} The first is on line {self.first_line} of {source}."
+
+
+def by_reason(parts: Iterable[LeftOut]) -> tuple[LeftOut, ...]:
+    """One count for each reason, in the order of the file."""
+    merged: dict[Why, LeftOut] = {}
+    for part in sorted(parts, key=lambda part: part.first_line):
+        earlier = merged.get(part.why, part._replace(rows=0))
+        merged[part.why] = earlier._replace(rows=earlier.rows + part.rows)
+    return tuple(merged.values())

@@ -1,0 +1,189 @@
+"""Every row is accounted for, and what a strict parser accepts is never repaired.
+
+Python's csv module is the oracle.
+"""
+
+import csv
+import io
+import random
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from loanscore.errors import UnreadableTable
+from loanscore.tables import delimited
+from loanscore.tables.reading import read_table
+from loanscore.tables.sheet import ReadOptions
+from tests.books import small_book
+from tests.library.tables.saving import as_workbook, read
+
+PIECES = [
+    "a",
+    "b c",
+    "7",
+    " ",
+    ",",
+    ",,,",
+    ";",
+    "|",
+    "\t",
+    '"',
+    ', "',
+    "\n",
+    "\r\n",
+    "\r",
+    "\u00e9",
+]
+
+
+def strictly(text, delimiter=","):
+    """Each row's cells under the line on which it begins."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
+    rows, line = {}, 1
+    for cells in reader:
+        rows[line], line = cells, reader.line_num + 1
+    return rows
+
+
+def in_quotes(text):
+    return '"' + text.replace('"', '""') + '"'
+
+
+def written(cell, delimiter, *, always_quoted):
+    """A quote inside a cell that does not begin with one, as in `5"`, needs no quoting."""
+    must_be_quoted = cell.startswith('"') or any(mark in cell for mark in f"{delimiter}\r\n")
+    is_spaced_quote = cell.startswith(' "')
+    return in_quotes(cell) if always_quoted or must_be_quoted or is_spaced_quote else cell
+
+
+@settings(max_examples=400)
+@given(
+    notes=st.lists(
+        st.tuples(*[st.lists(st.sampled_from(PIECES), max_size=6).map("".join)] * 3),
+        min_size=1,
+        max_size=12,
+    ),
+    delimiter=st.sampled_from(",;\t|"),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    always_quoted=st.booleans(),
+    ended=st.booleans(),
+    block_bytes=st.sampled_from([50, 1 << 21]),
+)
+def test_valid_csv_is_read_as_a_strict_parser_reads_it(
+    notes, delimiter, line_end, always_quoted, ended, block_bytes
+):
+    header = ["note", "id", "job", "income", "address"]
+    rows = [[a, str(n), b, "4100", c] for n, (a, b, c) in enumerate(notes)]
+    lines = [
+        delimiter.join(written(cell, delimiter, always_quoted=always_quoted) for cell in row)
+        for row in [header, *rows]
+    ]
+    text = line_end.join(lines) + line_end * ended
+    _, *expected = strictly(text, delimiter).items()
+    with patch.object(delimited, "BLOCK_BYTES", block_bytes):
+        sheet = read(text, expected=("income",), every_row=True, encoding="utf-8")
+    found = [[cell or "" for cell in row.values()] for row in sheet.table.to_pylist()]
+    assert list(zip(sheet.lines.tolist(), found, strict=True)) == expected
+    assert (sheet.faults, sheet.skipped) == ({}, 0)
+
+
+def untidy(frame, seed, *, ragged):
+    """The frame's file with all that people leave in one, and the lines of its sound rows."""
+    rng = random.Random(seed)
+    header, *rows = frame.to_csv(index=False).splitlines()
+    commas = "," * header.count(",")
+    clutter = ["", commas, header, "North branch" + commas, "See the notes", "# exported"]
+    clutter += ["Subtotal,9" + commas[1:], in_quotes("A remark\nover two lines") + commas]
+    spoilers = [
+        lambda row: row.rsplit(",", 2)[0],
+        lambda row: row + ",7",
+        lambda row: row.replace(",", ";"),
+        lambda row: in_quotes(row) + commas,
+    ]
+    text, sound = rng.choice(["", "Loans of May\n\n"]) + header + "\n", set()
+    text += rng.choice(["", ",".join(["unit"] * frame.shape[1]) + "\n"])
+    for row in rows:
+        if rng.random() < 0.1:
+            text += rng.choice(clutter) + "\n"
+        if ragged and rng.random() < 0.1:
+            text += rng.choice(spoilers)(row) + "\n"
+        else:
+            sound.add(text.count("\n") + 1)
+            text += (in_quotes(row) if rng.random() < 0.1 else row) + "\n"
+    return text + rng.choice(["", f"Total,9{commas[1:]}\nPrepared by Risk\n"]), sound
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("ragged", [None, "skip", "pad"])
+def test_each_row_that_is_scored_is_answered_or_counted(scores_of, applicants, ragged, seed):
+    text, sound = untidy(applicants, seed, ragged=True)
+    with patch.object(delimited, "BLOCK_BYTES", [600, 1 << 21][seed % 2]):
+        scores = scores_of(text, ragged=ragged)
+    rows = strictly(text)
+    assert len(scores) + scores.attrs["skipped"] == len(rows) - 1
+    assert scores.line.is_unique
+    assert set(scores.line) <= rows.keys()
+    decided = set(scores.line[scores.decision.notna()])
+    assert decided >= sound if ragged == "pad" else decided == sound
+
+
+def test_rows_that_are_in_quotes_as_a_whole_are_read():
+    book = small_book(80).assign(roof=["tile", "tile", "tile", "slate, lead"] * 20)
+    text = book.to_csv(index=False)
+    wrapped = [in_quotes(line) if '"' in line else line for line in text.splitlines()]
+    assert read("\n".join(wrapped)).table.equals(read(text).table)
+
+
+@pytest.mark.parametrize(
+    "row", ['"9,small business,8,7",,,', "9;small business;8;7", '"9,a b,8,7,6"']
+)
+def test_a_row_in_one_cell_is_refused_by_its_line(tmp_path, row):
+    (tmp_path / "book").write_text("a,b,c,d\n" + "1,x,3,4\n" * 3 + f"{row}\n")
+    with pytest.raises(UnreadableTable, match="line 5"):
+        read_table(tmp_path / "book", ReadOptions())
+
+
+def test_a_line_break_among_commas_is_one_cell():
+    note = "Repairs shoes, bags, belts, coats\nand saddles, too"
+    sheet = read(f'note,a,b,c\nnone,1,2,3\n"{note}",4,5,6\n')
+    assert (sheet.table["note"].to_pylist(), sheet.faults) == (["none", note], {})
+
+
+def test_stray_quotes_in_different_columns_swallow_no_row():
+    sheet = read('a,b,c,d\n1,2,"x,y\n3,4,x,y\n5,6,x,y"\n', every_row=True)
+    assert (sheet.lines.tolist(), list(sheet.faults)) == ([2, 3, 4], [0])
+
+
+def test_a_space_before_each_quote_is_passed_over():
+    sheet = read("a, b, c\n" + '1, "x, y", 2\n3, "z", 4\n')
+    assert sheet.table["b"].to_pylist() == ["x, y", "z"]
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_text_with_spaces_between_its_cells_is_read(decimal):
+    book = small_book(50).assign(job=["shop keeper", None] * 25, branch=1)
+    spaced = read(book.to_csv(index=False, sep=" ", decimal=decimal))
+    assert spaced.table.equals(read(book.to_csv(index=False, sep=";", decimal=decimal)).table)
+
+
+def test_spaces_in_a_title_and_in_every_row_do_not_divide_cells():
+    assert read("Loan book\nterm,income\n" + "36 months,9\n" * 50).table.shape == (50, 2)
+
+
+def test_a_file_of_one_column_is_told_so():
+    book = small_book(50)
+    pasted = book.astype(str).agg(",".join, axis=1).to_frame(",".join(book))
+    for content in (book.to_string(), book.to_csv(sep="~"), as_workbook(pasted)):
+        with pytest.raises(UnreadableTable, match="has only one column"):
+            read(content, expected=("defaulted",))
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize(
+    "name", ["PAR1", "PAR1_30", "FEA1", "ARROW1", "ORC", "ID3", "$FL2", "{id}"]
+)
+def test_a_first_column_that_is_named_like_a_signature_is_read(name, delimiter):
+    text = f"{name},income\n1,2\n".replace(",", delimiter)
+    assert read(text).table.to_pylist() == [{name: "1", "income": "2"}]
