@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from loanscore.errors import InvalidSetting
+
+_DRAFT_PREFIX = ".draft-"
+_LOCK_SUFFIX = ".lock"
 
 
 @contextmanager
@@ -27,6 +31,38 @@ def replacing(path: Path, *, owner_of: Path | None = None) -> Iterator[IO[bytes]
         sync(path.parent)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+@contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """A private folder for work in progress, which is removed at the end.
+
+    A lock beside it shows that its process is alive. So if that is killed, the next one to come
+    can tell, and removes the folder.
+    """
+    remove_abandoned_drafts(parent)
+    lock, lock_path = tempfile.mkstemp(dir=parent, prefix=_DRAFT_PREFIX, suffix=_LOCK_SUFFIX)
+    folder = Path(lock_path.removesuffix(_LOCK_SUFFIX))
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        folder.mkdir(mode=0o700)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        Path(lock_path).unlink(missing_ok=True)
+        os.close(lock)
+
+
+def remove_abandoned_drafts(parent: Path) -> None:
+    """Remove the drafts of killed processes. One may hold a whole copy of the decision log."""
+    # The parent may be read-only, and a draft may be in use or be another user's.
+    with suppress(OSError):
+        for folder in parent.glob(f"{_DRAFT_PREFIX}*/"):
+            lock_path = folder.with_name(folder.name + _LOCK_SUFFIX)
+            with suppress(OSError), lock_path.open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                shutil.rmtree(folder, ignore_errors=True)
+                lock_path.unlink()
 
 
 def hand_over(path: Path, owner_of: Path) -> None:

@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from loanscore.registry.promotion import promote
+from loanscore.registry.registry import Registry
 from loanscore_training.data.simulation import simulate
-from tests.books import records, train_on
+from tests.books import records, small_book, train_on
 from tests.running import Postgres, Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -56,6 +58,16 @@ def copy_registry(trained, tmp_path_factory):
 @pytest.fixture
 def models(copy_registry):
     return copy_registry()
+
+
+@pytest.fixture(scope="session")
+def small_registry(tmp_path_factory):
+    """One small model, under a strategy that refers many. Tests must not change it."""
+    models = tmp_path_factory.mktemp("small") / "models"
+    train_on(small_book(600), models, id=None)
+    (file := models / "strategy.toml").write_text("cutoff = 0.5\nreview_from = 0.15")
+    promote(Registry(models), None, strategy_file=file)
+    return models
 
 
 @pytest.fixture(scope="session")

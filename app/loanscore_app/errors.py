@@ -8,7 +8,11 @@ class LogUnavailable(LoanscoreError):
 
 
 class DamagedEntry(LoanscoreError):
-    """An entry of the log that cannot be unpacked."""
+    """An entry of the log that cannot be unpacked, or that has changed since it was written."""
+
+    def __init__(self, entry_id: str, written_at: str) -> None:
+        self.cause = f"The log's entry {entry_id}, from {written_at}, is damaged."
+        super().__init__(f"{self.cause} Restore it from a backup.")
 
 
 class TooSlow(LoanscoreError):

@@ -105,15 +105,16 @@ class Decisions:
             records[row] = kept | {"error": error}
         return records
 
-    def row(self, at: int) -> "Decisions":
-        """One of them alone. Its applications must have come as JSON."""
-        own: dict[str, Any] = {
-            name: (value if type(value) is list else value.tolist())[at : at + 1]
-            for name, value in vars(self).items()
-            if name in FIELDS and value is not None and type(value) not in _SINGLE_VALUES
-        }
-        applications, scores = self.applications.pick([at]), self.scores.take(np.array([at]))
-        return replace(self, **own, applications=applications, scores=scores)
+    def pick(self, rows: list[int]) -> "Decisions":
+        """Some of them. Their applications must have come as JSON, and have no error."""
+        picked: dict[str, Any] = {}
+        for name, value in vars(self).items():
+            if name in FIELDS and value is not None and type(value) not in _SINGLE_VALUES:
+                column = value if type(value) is list else value.tolist()
+                picked[name] = [column[row] for row in rows]
+        applications = self.applications.pick(rows)
+        scores = self.scores.take(np.array(rows))
+        return replace(self, **picked, applications=applications, scores=scores)
 
     def table(self) -> pa.Table:
         rows, errors, columns = len(self.probability), self.applications.errors, {}

@@ -39,12 +39,18 @@ def verify_all(folder: Path) -> bytes:
     return manifest
 
 
+def checksums(folder: Path) -> dict[str, str]:
+    """The SHA-256 of each of a version's files, by the file's name."""
+    lines = (folder / CHECKSUMS).read_text(errors="replace").splitlines()
+    return {name: checksum for checksum, _, name in (line.partition("  ") for line in lines)}
+
+
 def verified(folder: Path, name: str) -> bytes:
     """The content of one of a version's files, if its checksum holds."""
     try:
-        listed = (folder / CHECKSUMS).read_text(errors="replace").splitlines()
+        expected = checksums(folder).get(name)
         content = (folder / name).read_bytes()
-        if f"{hashlib.sha256(content).hexdigest()}  {name}" in listed:
+        if hashlib.sha256(content).hexdigest() == expected:
             return content
         cause = f"{name} does not match its checksum"
     except PermissionError:

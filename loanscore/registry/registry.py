@@ -19,7 +19,7 @@ from loanscore.files import hand_over, replacing
 from loanscore.registry.manifest import is_version
 
 FORMAT = 2
-"""2 names strategies by id. While all are bare cutoffs, the file stays in format 1."""
+"""Format 2 can name a strategy by its id. Format 1 has only cutoffs, and is still read."""
 STOCK_NOTICE = Path(__file__).with_name("notice.html")
 _STRATEGY = TypeAdapter(Strategy)
 
@@ -196,7 +196,7 @@ class Registry:
         for strategy in named:
             self.keep(strategy)
         stored = {
-            "format": FORMAT if named else 1,
+            "format": FORMAT,
             "promoted": [deployment.as_json() for deployment in promotions.stack],
             "shadow": promotions.shadow and promotions.shadow.as_json(),
             "history": promotions.history,

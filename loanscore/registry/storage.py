@@ -3,8 +3,6 @@
 import hashlib
 import io
 import json
-import shutil
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -19,7 +17,7 @@ from loanscore.deciding.scale import Scale
 from loanscore.deciding.screen import Segment
 from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion
-from loanscore.files import hand_over, sync
+from loanscore.files import draft_folder, hand_over, sync
 from loanscore.registry.baseline import Baseline
 from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
 from loanscore.registry.profiles import InputProfile
@@ -49,8 +47,7 @@ _PROFILES: TypeAdapter[Any] = TypeAdapter(Mapping[str, InputProfile] | None)
 
 def save_version(version: Version, registry: Registry, extras: Callable[[Path], None]) -> Path:
     """Write a version whole or not at all. `extras` adds files that scoring does not read."""
-    draft = Path(tempfile.mkdtemp(dir=registry.root, prefix=".draft-"))
-    try:
+    with draft_folder(registry.root) as draft:
         manifest = {
             "format": FORMAT,
             "name": version.name,
@@ -78,8 +75,6 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
                 lines.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}\n")
         (draft / CHECKSUMS).write_text("".join(lines))
         return publish(draft, registry, version.name)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def publish(draft: Path, registry: Registry, name: str) -> Path:

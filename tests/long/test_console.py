@@ -18,8 +18,8 @@ from loanscore.registry.loading import load_from_registry
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, new_stem, now
-from loanscore_app.log.pending import DecisionRequest, Pending
+from loanscore_app.log.ids import DAY, now
+from loanscore_app.log.pending import DecisionRequest
 from loanscore_app.log.writer import Writer
 from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import ID, TARGET, simulate
@@ -74,9 +74,7 @@ def log_last_week(models, url):
     decider = load_from_registry(models).decider()
     decisions = decider.decide(decider.schema.parse(from_frame(traffic)))
     with closing(Database(url)) as database, closing(Writer(database)) as writer:
-        writer.write_batch(
-            [Pending(DecisionRequest(decider, "past"), decisions, new_stem(now() - 7 * DAY))]
-        )
+        writer.write_batch(DecisionRequest(decider, "past"), [decisions], at=now() - 7 * DAY)
     return traffic[[ID, TARGET]][:40].set_axis(["id", "defaulted"], axis=1)
 
 

@@ -1,7 +1,9 @@
 """The ASGI application. `loanscore serve` runs it."""
 
 import asyncio
+import gc
 import logging.config
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
@@ -35,6 +37,7 @@ def create_app(settings: ServiceSettings | None = None) -> Gate:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         await asyncio.to_thread(service.start, asyncio.get_running_loop())
+        _tune_interpreter()
         yield
         await asyncio.to_thread(service.stop)
 
@@ -85,3 +88,11 @@ def _openapi(request: Request) -> Response:
     servers = [{"url": request.scope.get("root_path") or "/"}]
     more = {"components": components, "security": [{"key": []}], "servers": servers}
     return json_reply(document | more)
+
+
+def _tune_interpreter() -> None:
+    # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
+    sys.setswitchinterval(0.0002)
+    # At the usual threshold of 700, a third of a JSON batch's time goes on collecting garbage.
+    gc.freeze()
+    gc.set_threshold(10_000)

@@ -25,7 +25,8 @@ from loanscore_app.api.routes import DECISIONS, READ, REVIEW, Access, Routes
 from loanscore_app.errors import ForbiddenCaller, MalformedRequest
 from loanscore_app.log import lookup
 from loanscore_app.log.accesses import note_access
-from loanscore_app.log.entries import time_span, without_inputs
+from loanscore_app.log.encodings import without_inputs
+from loanscore_app.log.ids import time_span
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.outcomes import Recorded, store_outcomes
 from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
@@ -137,7 +138,8 @@ async def outcomes(request: Request) -> Response:
 
 def _find(request: Request, action: str, decision_id: str) -> lookup.Logged:
     logged, caller = lookup.find(service_of(request).database, decision_id), request.scope["caller"]
-    if not DECISIONS.admits(caller) and caller.name != logged.entry.caller:
+    is_own = caller.asked_for(logged.entry.caller, logged.record["decided_at"])
+    if not (is_own or DECISIONS.admits(caller)):
         raise ForbiddenCaller("This key lacks the scope `read`.")
     _note(request, action, [decision_id])
     return logged

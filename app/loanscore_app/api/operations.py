@@ -14,7 +14,7 @@ from loanscore_app.api import openapi
 from loanscore_app.api.bodies import json_reply, page_reply, require_known, service_of
 from loanscore_app.api.routes import ANYONE, DECISIONS, METRICS, READ, Access, Routes
 from loanscore_app.log.accesses import note_access
-from loanscore_app.log.entries import DAY, now, time_span
+from loanscore_app.log.ids import DAY, now, time_span
 from loanscore_app.monitoring.distributions import input_distribution, score_distribution
 from loanscore_app.monitoring.exposition import CONTENT_TYPE, exposition, prefers_text
 from loanscore_app.monitoring.figures import Distribution

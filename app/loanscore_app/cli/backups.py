@@ -18,16 +18,22 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The backup's folder.")]
 def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
     """Copy the registry and the log into a folder. It is safe while serving."""
     from loanscore.registry.registry import Registry
+    from loanscore_app.log.ids import DAY, now
     from loanscore_app.service.backups import back_up
+    from loanscore_app.settings import service_settings
 
+    registry = Registry(models)
+    retained_from = now() - int(service_settings().retention_days * DAY)
     with closing(log_of(models, migrate=False)) as database:
-        logged = not database.file or database.file.exists()
-        if not (logged or Registry(models).names()):
+        logged = database.exists
+        if not (logged or registry.names()):
             raise NotFound(f"{models} holds no version and no log. Check --models.")
-        copied = back_up(Registry(models), database if logged else None, folder)
+        copied = back_up(
+            registry, database if logged else None, folder, retained_from=retained_from
+        )
         say(
-            f"Backed up {copied.decisions:,} decisions and {copied.versions} new versions to "
-            f"{folder}."
+            f"Backed up {copied.decisions:,} decisions and {copied.files.versions} new versions "
+            f"to {folder}."
         )
         try:
             if logged:
@@ -42,6 +48,10 @@ def restore(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Also go back to its promotions, keys and wording.")
     ] = False,
+    undo_purges: Annotated[
+        bool,
+        Option("--undo-purges", help="Also bring back the purged decisions that it still holds."),
+    ] = False,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Bring back what a backup has and the registry or the log lacks. It is safe while serving."""
@@ -49,15 +59,14 @@ def restore(
     from loanscore_app.service import backups
 
     with closing(log_of(models)) as database:
-        copied = backups.restore(folder, Registry(models), database, overwrite=overwrite)
-        note_own(database, "restore", what=f"from {folder}", count=copied.decisions)
-    files = "".join(f", {name}" for name in copied.files if name[0] != ".")
-    say(f"Restored {copied.decisions:,} decisions, {copied.versions} versions{files}.")
-    if "keys.json" in copied.files:
-        say("Keys that were revoked since the backup work again. Check: loanscore keys list")
-    if copied.kept:
-        say(
-            f"Kept, though the backup's differ: {', '.join(copied.kept)}. --overwrite replaces "
-            "them."
+        copied = backups.restore(
+            folder, Registry(models), database, overwrite=overwrite, undo_purges=undo_purges
         )
+        note_own(database, "restore", what=f"from {folder}", count=copied.decisions)
+    files = copied.files
+    restored = [f"{copied.decisions:,} decisions", f"{files.versions} versions", *files.written]
+    say(f"Restored {', '.join(restored)}.")
+    if files.kept:
+        kept = ", ".join(files.kept)
+        say(f"Kept, though the backup's differ: {kept}. --overwrite replaces them.")
     finish(copied.faults)

@@ -14,9 +14,9 @@ from loanscore.registry.version import Version
 from loanscore.schema.fields import UNKNOWN_NOTATION
 from loanscore.tables.typed import from_frame
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, new_stem, now
+from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.outcomes import store_outcomes
-from loanscore_app.log.pending import DecisionRequest, Pending
+from loanscore_app.log.pending import DecisionRequest
 from loanscore_app.log.reviews import Ruling, rule_on
 from loanscore_app.log.writer import Writer
 from loanscore_app.settings import service_settings
@@ -86,10 +86,9 @@ def _fill_log(decider: Decider, database: Database) -> None:
         # Debts creep up in the last month, so that there is an alarm to look at.
         table["debt_to_income"] += max(0, 5 - weeks_ago) * 1.2
         decisions = decider.decide(decider.schema.parse(from_frame(table)))
-        stem = new_stem(now() - 7 * DAY * weeks_ago)
-        batch = Pending(DecisionRequest(decider, "demo"), decisions, stem)
-        writer.write_batch([batch])
-        answers, lent = as_records(batch.answers), set()
+        request = DecisionRequest(decider, "demo")
+        written = writer.write_batch(request, [decisions], at=now() - 7 * DAY * weeks_ago)
+        answers, lent = as_records(written[0]), set()
         # An underwriter has ruled on all but the last week's referrals.
         for answer in (a for a in answers if a["decision"] == "refer" and weeks_ago):
             ruling = _RULINGS[answer["probability"] > 0.2]

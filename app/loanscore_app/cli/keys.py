@@ -1,12 +1,15 @@
 """`keys`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from loanscore_app.cli import options as o
+from loanscore_app.cli.log import log_of
 from loanscore_app.cli.output import figure, note, say, table
+from loanscore_app.errors import LogUnavailable
 
 if TYPE_CHECKING:
     from loanscore_app.service.keys import Keys
@@ -80,7 +83,17 @@ def list_keys(models: o.Models = o.DEFAULT_MODELS) -> None:
 @commands.command()
 def revoke(name: str, models: o.Models = o.DEFAULT_MODELS) -> None:
     """Refuse a key from the next request on."""
-    say(f"Revoked {name}." if _keys(models).revoke(name) else f"{name} was revoked already.")
+    from loanscore_app.log.removals import note_revocations
+
+    revoked = _keys(models).revoke(name)
+    say(f"Revoked {name}." if revoked else f"{name} was revoked already.")
+    # The log keeps a record too, so that the revocation outlives the loss of keys.json.
+    with closing(log_of(models, migrate=False)) as database:
+        try:
+            if database.exists:
+                note_revocations(database, [key.digest for key in revoked])
+        except LogUnavailable as error:
+            note(f"The key is refused, but the log has no record of that. {error}")
 
 
 def _keys(models: Path) -> "Keys":

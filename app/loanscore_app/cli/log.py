@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer, confirm
 
 from loanscore.errors import InvalidSetting, NotFound
+from loanscore.files import remove_abandoned_drafts
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import note, say, say_json, table
 from loanscore_app.errors import DamagedEntry
@@ -24,8 +25,6 @@ commands = Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-_NOTICE_DAYS = 31
-"""A purge that reaches no further into the retention period runs unattended, but spares it."""
 Since = Annotated[datetime | None, Option(help="From this time, in UTC.")]
 Until = Annotated[datetime | None, Option(help="Before this time, in UTC.")]
 
@@ -98,7 +97,7 @@ def purge(
 ) -> None:
     """Delete old decisions and their outcomes."""
     from loanscore_app.log import retention
-    from loanscore_app.log.entries import DAY, iso_time, now
+    from loanscore_app.log.ids import DAY, iso_time, now
     from loanscore_app.settings import service_settings
 
     retained = service_settings().retention_days
@@ -109,15 +108,13 @@ def purge(
             f"{early:,} of these decisions are within the retention period of {retained:g} days."
         )
         if early and not (sys.stdin.isatty() and confirm(f"{warning} Delete them too?")):
-            if sys.stdin.isatty() or retained - older_than > _NOTICE_DAYS:
-                raise InvalidSetting(f"Nothing was purged. {warning} To delete them, add --yes.")
-            note(f"{warning} They are kept, since it runs from the notice. --yes deletes them.")
-            before = kept_from
+            raise InvalidSetting(f"Nothing was purged. {warning} To delete them, add --yes.")
+        remove_abandoned_drafts(models)
         removed = retention.purge(database, before)
         note_own(database, "purge", what=f"before {iso_time(before)}", count=removed.count)
     say(f"Purged {removed.count:,} decision{'s' * (removed.count != 1)}.")
     for error in removed.damaged:
-        note(f"{str(error).partition(' Restore')[0]} It was purged too.")
+        note(f"{error.cause} It was purged too.")
 
 
 @commands.command()
@@ -128,6 +125,7 @@ def erase(
     """Erase every decision about one applicant."""
     from loanscore_app.log import retention
 
+    remove_abandoned_drafts(models)
     with opened(models) as database:
         removed = retention.erase(database, id)
         note_own(database, "erase", what=" ".join(removed.decision_ids), count=removed.count)
@@ -193,7 +191,7 @@ def finish(faults: Sequence[object]) -> None:
 @contextmanager
 def opened(models: Path) -> Iterator["Database"]:
     with closing(log_of(models)) as database:
-        if database.file and not database.file.exists():
+        if not database.exists:
             raise NotFound(
                 f"There is no log at {database.file}. Check --models or LOANSCORE_DATABASE_URL."
             )
@@ -205,6 +203,6 @@ def _spoken(since: datetime | None, until: datetime | None) -> str:
 
 
 def span(since: datetime | None, until: datetime | None) -> tuple[int, int]:
-    from loanscore_app.log.entries import time_span
+    from loanscore_app.log.ids import time_span
 
     return time_span(since, until)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import iso_time, new_stem, now, time_bound, time_of
+from loanscore_app.log.ids import iso_time, new_stem, now, time_bound, time_of
 from loanscore_app.log.tables import accesses
 
 

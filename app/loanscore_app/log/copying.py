@@ -1,124 +1,287 @@
-"""Copy one log into another, of either kind, while both are in use."""
+"""Merge a log into its backup, or a backup into the log, while the log is in use.
+
+The target only gains, apart from what the records of removals take out of it. An entry never
+changes except by an erasure, so two copies that differ in any other way show that one is damaged.
+"""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from loanscore_app.errors import DamagedEntry
+from loanscore_app.log import tables
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Entry, stem_of
-from loanscore_app.log.lookup import each_entry, read_entries, unfinished
-from loanscore_app.log.tables import (
-    accesses,
-    applicants,
-    entries,
-    given_keys,
-    outcomes,
-    requests,
-    reviews,
-    shadows,
-    tallies,
+from loanscore_app.log.entries import Entry
+from loanscore_app.log.ids import Place, entry_of, locate, stem_of, time_bound
+from loanscore_app.log.lookup import each_entry, of_stem, read_entries, unfinished
+from loanscore_app.log.removals import Removal, in_force, removed_between, undo_purges
+from loanscore_app.log.retention import (
+    carry_out_removals,
+    forget_spent_key,
+    rows_by_entry,
 )
+from loanscore_app.log.tables import applicants, entries, outcomes, removals, requests, reviews
 
-_ENTRIES, _ROWS = 100, 5000
+_ENTRIES_PER_COMMIT = 500
+_BYTES_PER_COMMIT = 4 << 20
+_ROWS_PER_PAGE = 5000
 
 
-def copy_log(source: Database, target: Database) -> tuple[int, list[DamagedEntry]]:
-    """Add what the source holds at this moment and the target lacks. Nothing there is undone.
+@dataclass(frozen=True, kw_only=True)
+class MergeRules:
+    source_is_live: bool
+    """Whether the source is the log in use. Its rows win where nothing shows which is newer."""
+    trust_source: bool
+    """Whether the source's copy of an entry wins, if both can be read and they disagree."""
+    keep_purged_from: int | None = None
+    """Purged entries from this time on stay in the target. With None, no purged entry stays."""
+    undo_purges: bool = False
+    """Whether the purges of the entries that the source still holds are taken back."""
 
-    Returns the number of decisions that were added, and the source's entries that are damaged.
-    """
-    count, damaged, after = 0, list[DamagedEntry](), ""
+
+@dataclass
+class Merged:
+    decisions: int = 0
+    """How many the target gained, or had mended."""
+    damaged: list[DamagedEntry] = field(default_factory=list)
+    """The source's entries that are damaged."""
+    only_in_target: int = 0
+    """In a backup: the decisions that the log lacks, though nobody purged them."""
+
+
+def merge_log(source: Database, target: Database, rules: MergeRules) -> Merged:
+    """Add to the target what the source holds at this moment. It is safe to stop and repeat."""
     with source.snapshot() as reading:
-        hidden = unfinished(reading)
-        page = sa.select(entries.c.id).order_by(entries.c.id).limit(_ENTRIES)
-        while ids := reading.scalars(page.where(entries.c.id > after)).all():
-            within = (entries.c.id > after) & (entries.c.id <= ids[-1])
-            found = [e for e in read_entries(reading, within) if stem_of(e.id) not in hidden]
-            count, after = count + _copy_entries(reading, target, found, damaged), ids[-1]
-        for table in (tallies, shadows, accesses, given_keys):
-            for rows in _pages(reading, sa.select(table)):
-                with target.writing() as writing:
-                    _add(target, writing, table, rows)
+        return _Merge(reading, target, rules).run()
+
+
+def count_decisions(database: Database) -> tuple[int, list[DamagedEntry]]:
+    """The number of decisions that can be read, and the entries that cannot be."""
+    with database.reading() as connection:
+        entry_ids = connection.scalars(sa.select(entries.c.id)).all()
+    return _count_in(database, entry_ids)
+
+
+def _count_in(database: Database, entry_ids: Sequence[str]) -> tuple[int, list[DamagedEntry]]:
+    count = 0
+    damaged = []
+    for entry in each_entry(database, entry_ids):
+        if entry.is_readable:
+            count += len(entry.decision_ids())
+        else:
+            damaged.append(entry.damage)
     return count, damaged
 
 
-def count_decisions(database: Database) -> int:
-    with database.reading() as connection:
-        hidden, ids = unfinished(connection), connection.scalars(sa.select(entries.c.id)).all()
-    finished = [name for name in ids if stem_of(name) not in hidden]
-    return sum(len(_decisions(entry) or ()) for entry in each_entry(database, finished))
+class _Merge:
+    def __init__(self, reading: sa.Connection, target: Database, rules: MergeRules) -> None:
+        self._reading = reading
+        self._target = target
+        self._rules = rules
+        self._merged = Merged()
+        self._unanswered = unfinished(reading)
 
-
-def held_or_purged(database: Database, entry: str) -> bool:
-    """Whether this is the log that once held an entry."""
-    purges = sa.select(accesses.c.id).where(accesses.c.action == "purge", accesses.c.id > entry)
-    with database.reading() as connection:
-        held = connection.scalar(sa.select(entries.c.id).where(entries.c.id == entry))
-        return bool(held or connection.scalar(purges.limit(1)))
-
-
-def _copy_entries(
-    reading: sa.Connection, target: Database, found: list[Entry], damaged: list[DamagedEntry]
-) -> int:
-    """Entries go in one commit with all that points at them.
-
-    One that the target has, undamaged, is left as it is: it may have been erased there.
-    """
-    if not found:
-        return 0
-    first, last = found[0].id, found[-1].id
-    with target.writing() as writing:
-        held = {
-            e.id: _decisions(e) for e in read_entries(writing, _within(entries.c.id, first, last))
-        }
-        new = [entry for entry in found if held.get(entry.id) is None]
-        index, added = [], set[str]()
-        for entry in new:
-            try:
-                added.update(entry.decision_ids())
-                index += [{"applicant": n, "entry": entry.id} for n in set(entry.applicants()) if n]
-            except DamagedEntry as error:
-                damaged.append(error)
-        if new:
-            rows = [entry.row(settled=False) for entry in new]
-            writing.execute(target.upsert(entries), rows)
-        _add(target, writing, applicants, index)
-        standing = added.union(*filter(None, held.values()))
-        for table in (outcomes, reviews):
-            known = sa.select(table).where(_within(table.c.decision_id, first, f"{last}g"))
-            for page in _pages(reading, known):
-                _add(
-                    target, writing, table, [row for row in page if row["decision_id"] in standing]
-                )
-        stems = {stem_of(entry.id) for entry in new} | added
-        keys = sa.select(requests).where(
-            requests.c.done == sa.true(), _within(requests.c.stem, stem_of(first), f"{last}g")
+    def run(self) -> Merged:
+        # The records come first, so that nothing which they name is copied even for a moment.
+        self._copy_table(removals)
+        if self._rules.undo_purges:
+            for entry_ids in self._pages_of_entries():
+                with self._target.removing() as writing:
+                    undo_purges(writing, entry_ids)
+        removed_any = carry_out_removals(
+            self._target, keep_purged_from=self._rules.keep_purged_from
         )
-        used = [row for row in reading.execute(keys).mappings() if row["stem"] in stems]
-        _add(target, writing, requests, used)
-    return len(added)
+        for entry_ids in self._pages_of_entries():
+            # An entry goes in one commit with all that points at it, and no erasure comes between.
+            with self._target.removing() as writing:
+                self._copy_page(writing, entry_ids)
+        for table in (tables.tallies, tables.shadows, tables.accesses, tables.given_keys):
+            self._copy_table(table)
+        if removed_any:
+            self._target.scrub()
+        if self._rules.source_is_live:
+            self._merged.only_in_target = self._count_only_in_target()
+        return self._merged
+
+    def _pages_of_entries(self) -> Iterator[list[str]]:
+        """The ids of the source's entries, as many at a time as make a short commit."""
+        sizes = sa.select(entries.c.id, sa.func.length(entries.c.payload)).order_by(entries.c.id)
+        page: list[str] = []
+        page_bytes = 0
+        last = ""
+        while found := self._reading.execute(
+            sizes.where(entries.c.id > last).limit(_ROWS_PER_PAGE)
+        ).all():
+            for last, size in found:
+                if stem_of(last) not in self._unanswered:
+                    page.append(last)
+                    page_bytes += size
+                if len(page) >= _ENTRIES_PER_COMMIT or page_bytes >= _BYTES_PER_COMMIT:
+                    yield page
+                    page, page_bytes = [], 0
+        if page:
+            yield page
+
+    def _copy_page(self, writing: sa.Connection, entry_ids: list[str]) -> None:
+        # The stems take in the whole of a batch that lies only partly on this page.
+        first_stem, last_stem = stem_of(entry_ids[0]), stem_of(entry_ids[-1])
+        purged = self._without_those_kept(
+            removed_between(writing, Removal.PURGE, first_stem, last_stem)
+        )
+        erased_ids = removed_between(writing, Removal.ERASURE, first_stem, last_stem)
+        erased_rows = rows_by_entry(erased_ids)
+
+        wanted = entries.c.id.in_([name for name in entry_ids if name not in purged])
+        held = {entry.id: entry for entry in read_entries(writing, wanted, lock=True)}
+        present = set()
+        for offered in read_entries(self._reading, wanted):
+            erased = erased_rows[offered.id]
+            if self._merge_entry(writing, offered, held.get(offered.id), erased):
+                present.add(offered.id)
+            erased_ids.update(Place(offered.id, row).decision_id for row in erased)
+
+        def stands(decision_id: str) -> bool:
+            return entry_of(decision_id) in present and decision_id not in erased_ids
+
+        for table in (outcomes, reviews):
+            within = _between(table.c.decision_id, entry_ids[0], entry_ids[-1])
+            for rows in self._pages(sa.select(table).where(within)):
+                self._write(writing, table, [row for row in rows if stands(row["decision_id"])])
+
+        # A request that has lost an entry to a purge can no longer be given its first answer.
+        whole_stems = set(map(stem_of, present)) - set(map(stem_of, purged))
+        keys = [
+            key
+            for key in self._keys_between(first_stem, last_stem)
+            if (stands(key["stem"]) if locate(key["stem"]) else key["stem"] in whole_stems)
+        ]
+        self._write(writing, requests, keys)
+        for stem in whole_stems.intersection(map(stem_of, erased_ids)):
+            forget_spent_key(writing, stem)
+
+    def _without_those_kept(self, purged: set[str]) -> set[str]:
+        if self._rules.keep_purged_from is None:
+            return purged
+        bound = time_bound(self._rules.keep_purged_from)
+        return {entry_id for entry_id in purged if entry_id < bound}
+
+    def _merge_entry(
+        self, writing: sa.Connection, offered: Entry, held: Entry | None, erased: set[int]
+    ) -> bool:
+        """Leave the better copy in the target, and return whether it now has one.
+
+        `erased` has the rows that the records name. It gains those that either copy has blanked,
+        since erasures of long ago left no record.
+        """
+        if held and held.has_same_bytes(offered) and not erased:
+            return True
+        sound_held = held if held and held.is_readable else None
+        if sound_held:
+            erased |= sound_held.erased_rows()
+        if not offered.is_readable:
+            self._merged.damaged.append(offered.damage)
+            # Its bytes may be all that is left of it, but they must not outlive an erasure.
+            if not held and not erased:
+                self._store_damaged(writing, offered)
+            return bool(held) or not erased
+
+        erased |= offered.erased_rows()
+        best = offered.without(erased)
+        if sound_held and sound_held.without(erased).says_the_same(best):
+            best = sound_held.without(erased)
+        elif sound_held and not self._rules.trust_source:
+            self._merged.damaged.append(offered.damage)
+            best = sound_held.without(erased)
+        else:
+            self._merged.decisions += len(best.decision_ids())
+        if best is not held:
+            self._store(writing, best, replaces=bool(held))
+        return True
+
+    def _store(self, writing: sa.Connection, entry: Entry, *, replaces: bool) -> None:
+        if replaces:
+            # The old copy may have lost or garbled its ids, so its whole index is made anew.
+            writing.execute(applicants.delete().where(applicants.c.entry == entry.id))
+        writing.execute(self._target.upsert(entries), entry.stored(settled=False))
+        names = sorted(filter(None, set(entry.applicants())))
+        self._write(writing, applicants, [{"applicant": n, "entry": entry.id} for n in names])
+
+    def _store_damaged(self, writing: sa.Connection, entry: Entry) -> None:
+        writing.execute(entries.insert(), entry.stored(settled=False))
+        for rows in self._pages(sa.select(applicants).where(applicants.c.entry == entry.id)):
+            self._write(writing, applicants, rows)
+
+    def _keys_between(self, first_stem: str, last_stem: str) -> Iterator[dict[str, Any]]:
+        """The idempotency keys of these requests. Each batch's key says how many entries it has.
+
+        So a retry can tell when a restore has brought back only a part of its batch.
+        """
+        finished = (requests.c.done == sa.true()) & _between(requests.c.stem, first_stem, last_stem)
+        for key in self._reading.execute(sa.select(requests).where(finished)).mappings().all():
+            entry_count = key["entry_count"]
+            if entry_count is None and not locate(key["stem"]):
+                counting = sa.select(sa.func.count()).where(of_stem(key["stem"]))
+                entry_count = self._reading.scalar(counting)
+            yield {**key, "entry_count": entry_count}
+
+    def _count_only_in_target(self) -> int:
+        purged = sa.select(removals.c.subject).where(
+            in_force(Removal.PURGE), removals.c.subject == entries.c.id
+        )
+        with self._target.reading() as connection:
+            held = connection.scalars(sa.select(entries.c.id).where(~purged.exists())).all()
+        lacking: list[str] = []
+        for start in range(0, len(held), _ROWS_PER_PAGE):
+            page = held[start : start + _ROWS_PER_PAGE]
+            in_source = self._reading.scalars(sa.select(entries.c.id).where(entries.c.id.in_(page)))
+            lacking += sorted(set(page).difference(in_source))
+        return _count_in(self._target, lacking)[0]
+
+    def _copy_table(self, table: sa.Table) -> None:
+        for rows in self._pages(sa.select(table)):
+            with self._target.removing() as writing:
+                self._write(writing, table, rows)
+
+    def _pages(self, query: sa.Select[Any]) -> Iterator[Sequence[sa.RowMapping]]:
+        found = self._reading.execute(query, execution_options={"yield_per": _ROWS_PER_PAGE})
+        yield from found.mappings().partitions()
+
+    def _write(self, writing: sa.Connection, table: sa.Table, rows: Sequence[Any]) -> None:
+        if rows:
+            writing.execute(self._insertion(table), [dict(row) for row in rows])
+
+    def _insertion(self, table: sa.Table) -> Any:
+        """An insert that replaces the target's row only with a newer one."""
+        insert = self._target.insert(table)
+        held, offered = table.c, insert.excluded
+        source_is_live = self._rules.source_is_live
+        if table is removals:
+            is_newer = offered.at > held.at
+        elif table is outcomes:
+            # Reports from before release 0.3 all have the time 0.
+            differs = (offered.defaulted != held.defaulted) | (
+                offered.observed_at != held.observed_at
+            )
+            wins_a_tie = (offered.reported_at == held.reported_at) & differs & source_is_live
+            is_newer = (offered.reported_at > held.reported_at) | wins_a_tie
+        elif table is reviews:
+            # The first ruling stands. Its own reviewer may have added reasons to it since.
+            gained_reasons = (held.reasons == "[]") & (offered.reasons != "[]")
+            is_newer = (offered.at < held.at) | ((offered.at == held.at) & gained_reasons)
+        elif table is tables.tallies:
+            offered_count = offered.approve + offered.decline + offered.refer
+            is_newer = offered_count > held.approve + held.decline + held.refer
+        elif table is requests and source_is_live:
+            is_newer = offered.stem != held.stem
+        elif table in (tables.shadows, tables.given_keys) and source_is_live:
+            is_newer = sa.true()
+        else:
+            return insert.on_conflict_do_nothing()
+        return self._target.upsert(table, where=is_newer)
 
 
-def _within(column: sa.Column[str], first: str, last: str) -> sa.ColumnElement[bool]:
-    """PostgreSQL's BETWEEN cannot take these columns' collation."""
-    return (column >= first) & (column <= last)
-
-
-def _decisions(entry: Entry) -> list[str] | None:
-    with suppress(DamagedEntry):
-        return entry.decision_ids()
-    return None
-
-
-def _pages(reading: sa.Connection, query: Any) -> Iterator[Sequence[sa.RowMapping]]:
-    yield from (
-        reading.execute(query, execution_options={"yield_per": _ROWS}).mappings().partitions()
-    )
-
-
-def _add(target: Database, writing: sa.Connection, table: sa.Table, rows: Sequence[Any]) -> None:
-    if rows:
-        writing.execute(target.insert(table).on_conflict_do_nothing(), list(map(dict, rows)))
+def _between(column: sa.Column[str], first: str, last: str) -> sa.ColumnElement[bool]:
+    """Selects the ids that begin with `first`, with `last`, or with anything between."""
+    return (column >= first) & (column < f"{last}g")

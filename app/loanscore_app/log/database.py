@@ -43,6 +43,11 @@ class Database:
         self._patience, self._may_migrate = patience, migrate
         self._ready, self._opening = False, threading.Lock()
 
+    @property
+    def exists(self) -> bool:
+        """False for a SQLite log whose file has not been made."""
+        return not self.file or self.file.exists()
+
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         with self._guarded(self._patience), self._backend.engine.connect() as connection:
@@ -67,14 +72,27 @@ class Database:
             backend.begin_writing(connection)
             yield connection
 
+    @contextmanager
+    def removing(self) -> Iterator[sa.Connection]:
+        """A transaction that erases, purges or restores. No two of these run at once."""
+        with self.writing() as connection:
+            self._backend.begin_removing(connection)
+            yield connection
+
     def insert(self, table: sa.Table) -> Any:
         """An insert that can be told what to do on a conflict."""
         return self._backend.insert(table)
 
-    def upsert(self, table: sa.Table) -> Any:
+    def upsert(self, table: sa.Table, *, where: Any = None) -> Any:
+        """An insert that replaces the row with the same key. With `where`, only if that holds."""
         insert = self.insert(table)
         changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
-        return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+        key = list(table.primary_key)
+        return insert.on_conflict_do_update(index_elements=key, set_=changes, where=where)
+
+    def is_among(self, column: sa.Column[str], texts: Sequence[str]) -> sa.ColumnElement[bool]:
+        """Like SQL's IN, for any number of texts. A statement can hold only one of these."""
+        return column.in_(sa.select(self.listed(texts).c.value))
 
     def listed(self, texts: Sequence[str]) -> Any:
         """Texts as a table of one column, `value`, from one JSON parameter named `texts`.

@@ -10,24 +10,22 @@ import sqlalchemy as sa
 
 from loanscore_app.errors import KeyReused, StillInFlight
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import now
-from loanscore_app.log.lookup import of_stem
+from loanscore_app.log.ids import now
+from loanscore_app.log.lookup import is_abandoned, of_stem
 from loanscore_app.log.retention import delete_entries
 from loanscore_app.log.tables import given_keys, requests
 
 LEASE = 2000
-"""Milliseconds. A batch that has written nothing for this long has died: a retry replaces it."""
-Conflict = str | KeyReused | StillInFlight | None
-"""Why a key could not be taken: the stem of a finished request that has it, or a refusal."""
-_HASH = 64
-"""Characters in a digest or a fingerprint."""
+"""Milliseconds. A retry may take over from a batch that has written nothing for this long."""
+_HASH_LENGTH = 64
+_MOST_FORMER_NAMES = 4
 
 
 class IdempotencyKey(NamedTuple):
     digest: str
-    """Of the caller's name and the key, so that two callers never share one."""
+    """A hash of the caller's name and the key, so that two callers never share one."""
     fingerprint: str
-    """Of the request, which a retry must repeat."""
+    """A hash of the request, which a retry must repeat."""
     former: tuple[str, ...] = ()
     """What `digest` would have been under the names that this caller may have had before."""
 
@@ -45,8 +43,25 @@ class IdempotencyKey(NamedTuple):
         return cls(own, fingerprint.hexdigest(), tuple(others))
 
 
+class Earlier(NamedTuple):
+    """The finished request that first used a key."""
+
+    stem: str
+    """A batch's stem, or the id of a single application's decision."""
+    entry_count: int | None
+    """How many entries a batch was logged in, where that is known."""
+
+
+class NotYet:
+    """The key is wanted twice in one commit, or its holder was erased a moment ago."""
+
+
+Conflict = Earlier | KeyReused | StillInFlight | NotYet
+"""Why a key could not be taken."""
+
+
 def replaced_names(database: Database, given: Sequence[str]) -> list[str]:
-    """Note the keys that the settings give now, and return those that they gave lately.
+    """Note the API keys that the settings give now, and return those that they gave lately.
 
     Such a key is named by its hash, so the one that replaces it must be told of its requests.
     """
@@ -55,77 +70,103 @@ def replaced_names(database: Database, given: Sequence[str]) -> list[str]:
             rows = [{"name": name, "seen_at": now()} for name in sorted(given)]
             connection.execute(database.upsert(given_keys), rows)
         gone = sa.select(given_keys.c.name).where(given_keys.c.name.not_in(given))
-        return list(connection.scalars(gone.order_by(given_keys.c.seen_at.desc()).limit(4)))
+        latest = gone.order_by(given_keys.c.seen_at.desc()).limit(_MOST_FORMER_NAMES)
+        return list(connection.scalars(latest))
 
 
-def _answered_formerly(connection: sa.Connection, keys: Sequence[IdempotencyKey]) -> dict[str, str]:
-    """By digest, the stem of the very same request under a former name."""
-    wanted = {(digest, key.fingerprint): key.digest for key in keys for digest in key.former}
-    if not wanted:
-        return {}
-    held = sa.select(requests).where(
-        requests.c.key.in_([digest for digest, _ in wanted]), requests.c.done
-    )
-    rows = connection.execute(held).all()
-    return {wanted[r.key, r.fingerprint]: r.stem for r in rows if (r.key, r.fingerprint) in wanted}
+def answered(database: Database, connection: sa.Connection, key: IdempotencyKey) -> Earlier | None:
+    """The finished request that first used this key, if there is one."""
+    conflict = _conflict(key, _rows_of(database, connection, [key.digest, *key.former]))
+    if isinstance(conflict, KeyReused):
+        raise conflict
+    return conflict if isinstance(conflict, Earlier) else None
 
 
-def answered(connection: sa.Connection, key: IdempotencyKey) -> str | None:
-    """The stem of the finished request that first used this key, if there is one."""
-    held = connection.execute(sa.select(requests).where(requests.c.key == key.digest)).first()
-    if held and held.fingerprint != key.fingerprint:
-        raise KeyReused("This Idempotency-Key was used for another request. Send a new key.")
-    return (
-        str(held.stem)
-        if held and held.done
-        else _answered_formerly(connection, [key]).get(key.digest)
-    )
-
-
-def take(
-    database: Database, connection: sa.Connection, key: IdempotencyKey, stem: str, *, done: bool
-) -> str | None:
-    """Take a key for `stem`. If an earlier request has finished under it, return its stem."""
-    if _insert_new(database, connection, [(key, stem)], done=done):
+def take_for_batch(
+    database: Database, connection: sa.Connection, key: IdempotencyKey, stem: str
+) -> Earlier | None:
+    """Take a key for a batch that is about to be written, unless an earlier one has finished."""
+    if _insert_new(database, connection, [(key, stem)], done=False):
         return None
-    mine = requests.c.key == key.digest
-    held = connection.execute(sa.select(requests).where(mine).with_for_update()).first()
-    if earlier := answered(connection, key):
+    own_row = requests.c.key == key.digest
+    held = connection.execute(sa.select(requests).where(own_row).with_for_update()).first()
+    if earlier := answered(database, connection, key):
         return earlier
     if not held or held.touched > now() - LEASE:
-        raise StillInFlight("The first request under this Idempotency-Key is still running.")
+        raise _still_running()
     delete_entries(database, connection, of_stem(held.stem))
-    connection.execute(requests.update().where(mine).values(stem=stem, done=done, touched=now()))
+    connection.execute(requests.update().where(own_row).values(stem=stem, touched=now()))
     return None
 
 
-def take_all(
-    database: Database,
-    connection: sa.Connection,
-    wanted: Sequence[tuple[IdempotencyKey, str]],
-) -> list[Conflict]:
-    """`take` for finished requests, each a key and a stem. New keys go in by one statement."""
-    conflicts: list[Conflict] = [None] * len(wanted)
+def renew(
+    connection: sa.Connection, key: IdempotencyKey, stem: str, *, finished_in: int | None = None
+) -> None:
+    """Note that a batch is alive, or that it is finished in so many entries.
+
+    This fails if a retry has taken the key over, so that only one of the two is ever logged. It
+    also fails if the batch has stalled for so long that readers have stopped waiting for it.
+    """
+    own_row = (requests.c.key == key.digest) & (requests.c.stem == stem) & ~is_abandoned()
+    state = {"touched": now(), "done": finished_in is not None, "entry_count": finished_in}
+    if not connection.execute(requests.update().where(own_row).values(state)).rowcount:
+        raise StillInFlight(
+            "This batch stalled while it was being logged, or a retry took over. Send it again."
+        )
+
+
+def take_for_singles(
+    database: Database, connection: sa.Connection, wanted: Sequence[tuple[IdempotencyKey, str]]
+) -> dict[str, Conflict]:
+    """Take keys, each for the decision whose id is given with it: all of them, or none.
+
+    Returns why each key that is not free could not be taken, by the id of its decision. However
+    many keys there are, this costs at most three statements.
+    """
+    if not wanted:
+        return {}
     # Keys are taken in one order, so that two workers cannot wait for each other.
-    keyed = sorted((key.digest, at, key, stem) for at, (key, stem) in enumerate(wanted))
-    formerly = _answered_formerly(connection, [key for _, _, key, _ in keyed])
-    for digest, at, _, _ in keyed:
-        conflicts[at] = formerly.get(digest)
-    if keyed := [item for item in keyed if item[0] not in formerly]:
-        taken = _insert_new(database, connection, [item[2:] for item in keyed], done=True)
-        for _, at, key, stem in keyed:
-            if stem not in taken:
-                try:
-                    conflicts[at] = take(database, connection, key, stem, done=True)
-                except (KeyReused, StillInFlight) as refusal:
-                    conflicts[at] = refusal
+    taken = _insert_new(database, connection, sorted(wanted), done=True)
+    digests = [key.digest for key, decision_id in wanted if decision_id not in taken]
+    digests += [digest for key, _ in wanted for digest in key.former]
+    found = _rows_of(database, connection, digests)
+    held = {digest: row for digest, row in found.items() if row.stem not in taken}
+    conflicts: dict[str, Conflict] = {}
+    for key, decision_id in wanted:
+        if conflict := _conflict(key, held):
+            conflicts[decision_id] = conflict
+        elif decision_id not in taken:
+            conflicts[decision_id] = NotYet()
+    if conflicts and taken:
+        given_back = [key.digest for key, decision_id in wanted if decision_id in taken]
+        connection.execute(requests.delete().where(database.is_among(requests.c.key, given_back)))
     return conflicts
 
 
-def give_back(connection: sa.Connection, wanted: Sequence[tuple[IdempotencyKey, str]]) -> None:
-    """Undo `take_all`, within its transaction."""
-    taken = requests.c.key.in_([key.digest for key, _ in wanted])
-    connection.execute(requests.delete().where(taken, requests.c.stem.in_([s for _, s in wanted])))
+def _rows_of(database: Database, connection: sa.Connection, digests: list[str]) -> dict[str, Any]:
+    if not digests:
+        return {}
+    found = connection.execute(
+        sa.select(requests).where(database.is_among(requests.c.key, digests))
+    )
+    return {row.key: row for row in found}
+
+
+def _conflict(key: IdempotencyKey, held: dict[str, Any]) -> Conflict | None:
+    """`held` has the stored rows of this key, and of its former digests, if there are any."""
+    if own := held.get(key.digest):
+        if own.fingerprint != key.fingerprint:
+            return KeyReused("This Idempotency-Key was used for another request. Send a new key.")
+        return Earlier(own.stem, own.entry_count) if own.done else _still_running()
+    # Under a former name, only the very same request counts, since it may be another caller's.
+    for former in filter(None, map(held.get, key.former)):
+        if former.done and former.fingerprint == key.fingerprint:
+            return Earlier(former.stem, former.entry_count)
+    return None
+
+
+def _still_running() -> StillInFlight:
+    return StillInFlight("The first request under this Idempotency-Key is still running.")
 
 
 def _insert_new(
@@ -135,8 +176,10 @@ def _insert_new(
     *,
     done: bool,
 ) -> set[str]:
-    """In the order given. Returns the stems of those whose keys were free."""
-    texts = [f"{key.digest:{_HASH}}{key.fingerprint:{_HASH}}{stem}" for key, stem in wanted]
+    """Insert keys in the order given, and return the stems of those that were free."""
+    texts = [
+        f"{key.digest:{_HASH_LENGTH}}{key.fingerprint:{_HASH_LENGTH}}{stem}" for key, stem in wanted
+    ]
     values = {"texts": json.dumps(texts), "is_done": done, "now": now()}
     return set(connection.scalars(_insertion(database), values).all())
 
@@ -148,20 +191,13 @@ def _insertion(database: Database) -> Any:
     A batch with no key has its stem for a digest and no fingerprint, so both are padded.
     """
     text = database.listed(()).c.value
-    hashes = (sa.func.rtrim(sa.func.substr(text, at, _HASH)) for at in (1, 1 + _HASH))
-    state = sa.bindparam("is_done", type_=sa.Boolean), sa.bindparam("now", type_=sa.BigInteger)
+    digest = sa.func.rtrim(sa.func.substr(text, 1, _HASH_LENGTH))
+    fingerprint = sa.func.rtrim(sa.func.substr(text, 1 + _HASH_LENGTH, _HASH_LENGTH))
+    stem = sa.func.substr(text, 1 + 2 * _HASH_LENGTH)
+    done = sa.bindparam("is_done", type_=sa.Boolean)
+    touched = sa.bindparam("now", type_=sa.BigInteger)
     # Without a WHERE, SQLite would take ON CONFLICT for part of a join.
-    rows = sa.select(*hashes, sa.func.substr(text, 1 + 2 * _HASH), *state).where(sa.true())
-    insert = database.insert(requests).from_select(
-        ["key", "fingerprint", "stem", "done", "touched"], rows
-    )
+    rows = sa.select(digest, fingerprint, stem, done, touched).where(sa.true())
+    columns = ["key", "fingerprint", "stem", "done", "touched"]
+    insert = database.insert(requests).from_select(columns, rows)
     return insert.on_conflict_do_nothing().returning(requests.c.stem)
-
-
-def renew(connection: sa.Connection, key: IdempotencyKey, stem: str, *, done: bool) -> None:
-    """Fails if a retry has taken the key over, so that only one of the two is ever logged."""
-    mine = (requests.c.key == key.digest) & (requests.c.stem == stem)
-    if not connection.execute(
-        requests.update().where(mine).values(touched=now(), done=done)
-    ).rowcount:
-        raise StillInFlight("A retry under this Idempotency-Key has taken over. Send it again.")

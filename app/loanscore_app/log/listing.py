@@ -3,20 +3,23 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from loanscore.deciding.decisions import Record
-from loanscore_app.errors import DamagedEntry, LogUnavailable
+from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import CHUNK_ROWS, Entry, locate, time_bound
-from loanscore_app.log.lookup import Logged, each_entry
+from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
+from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, time_bound
+from loanscore_app.log.lookup import Logged, each_entry, is_abandoned
 from loanscore_app.log.reviews import reviews_of
-from loanscore_app.log.tables import entries, reviews
+from loanscore_app.log.tables import entries, requests, reviews
 
-_ENTRIES = 100
-_SECONDS = 3
+_ENTRIES_PER_READ = 100
+_LONGEST_PAGE_SECONDS = 3
 """A page that takes longer to fill is sent as it is, with a link to the next."""
+_PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,63 +35,104 @@ class Wanted:
         return self.decision == "refer" and self.reviewed is False
 
 
-def page_of(
-    database: Database, wanted: Wanted, after: str | None
-) -> tuple[list[Record], str | None]:
-    """The decisions that follow the id `after`, and the id to go on from if there may be more."""
-    place = max(locate(after or "") or ("", 0), (time_bound(wanted.since), 0))
-    found, deadline = list[Record](), time.monotonic() + _SECONDS
-    while ids := _entry_ids(database, wanted, place):
-        settled = []
-        for entry in each_entry(database, ids):
-            rows = _rows(database, entry, wanted)
-            if rows is not None and not rows and wanted.open_referrals:
-                settled.append(entry.id)
-            rows = [row for row in rows or () if (entry.id, row) > place][
-                : wanted.most - len(found)
-            ]
-            records = entry.records() if rows else []
-            found += [Logged(entry, records[row]).shown() for row in rows]
+class Page(NamedTuple):
+    decisions: list[Record]
+    last: str | None
+    """The id from which to go on, if there may be more."""
+
+
+def page_of(database: Database, wanted: Wanted, after: str | None) -> Page:
+    """The decisions that follow the id `after`.
+
+    A batch is dated from its beginning, and shows only at its end. So a page stops before a batch
+    that is still being written, or the next page would begin past it.
+    """
+    # No entry has this id, which sorts before every entry from the time `since`.
+    place = Place(time_bound(wanted.since).ljust(ENTRY_ID_LENGTH, "0"), 0)
+    if after:
+        place = max(place, locate(after) or place)
+    found: list[Record] = []
+    deadline = time.monotonic() + _LONGEST_PAGE_SECONDS
+    while True:
+        entry_ids, batch_ahead = _next_entries(database, wanted, place)
+        if entry_ids:
+            found += _read(database, entry_ids, wanted, place, most=wanted.most - len(found))
             if len(found) == wanted.most:
-                break
-        _settle(database, settled)
-        place = ids[-1], CHUNK_ROWS
-        if len(found) == wanted.most:
-            return found, found[-1]["decision_id"]
+                return Page(found, found[-1]["decision_id"])
+            place = Place(entry_ids[-1], ROWS_PER_ENTRY)
+        elif not batch_ahead:
+            return Page(found, None)
+        elif found:
+            return Page(found, place.decision_id)
+        else:
+            time.sleep(_PAUSE_SECONDS)
         if time.monotonic() > deadline:
-            return found, "{}-{}".format(*place)
-    return found, None
+            return Page(found, place.decision_id)
 
 
-def _entry_ids(database: Database, wanted: Wanted, place: tuple[str, int]) -> list[str]:
-    first = entries.c.id > place[0] if place[1] >= CHUNK_ROWS else entries.c.id >= place[0]
-    query = sa.select(entries.c.id).where(first, entries.c.id < time_bound(wanted.until))
+def _next_entries(database: Database, wanted: Wanted, place: Place) -> tuple[list[str], bool]:
+    """The ids of the next entries to read, and whether an unfinished batch lies ahead."""
+    end = time_bound(wanted.until)
+    first_unfinished = sa.select(sa.func.min(requests.c.stem)).where(
+        requests.c.done == sa.false(),
+        ~is_abandoned(),
+        requests.c.stem > place.entry_id,
+        requests.c.stem < end,
+    )
+    # As part of the one statement, this sees the batch in the same state as the entries are seen.
+    barrier = sa.func.coalesce(first_unfinished.scalar_subquery(), end)
+    query = sa.select(entries.c.id).where(entries.c.id >= place.entry_id, entries.c.id < barrier)
+    if place.row >= ROWS_PER_ENTRY:
+        query = query.where(entries.c.id != place.entry_id)
     if wanted.open_referrals:
         query = query.where(entries.c.settled.is_(None))
     if wanted.reviewed:
-        query = query.where(
-            entries.c.id.in_(sa.select(sa.func.substr(reviews.c.decision_id, 1, 30)))
-        )
+        reviewed_entries = sa.select(sa.func.substr(reviews.c.decision_id, 1, ENTRY_ID_LENGTH))
+        query = query.where(entries.c.id.in_(reviewed_entries))
     with database.reading() as connection:
-        return list(connection.scalars(query.order_by(entries.c.id).limit(_ENTRIES)))
+        batch_ahead = connection.scalar(first_unfinished) is not None
+        entry_ids = connection.scalars(query.order_by(entries.c.id).limit(_ENTRIES_PER_READ))
+        return list(entry_ids), batch_ahead
 
 
-def _rows(database: Database, entry: Entry, wanted: Wanted) -> list[int] | None:
-    """None for a damaged entry, which must not stop the work on all the others."""
-    try:
-        decided = entry.live_decisions()
-    except DamagedEntry:
-        return None
-    rows = [row for row, made in enumerate(decided) if made and wanted.decision in (None, made)]
+def _read(
+    database: Database, entry_ids: list[str], wanted: Wanted, after: Place, *, most: int
+) -> list[Record]:
+    found: list[Record] = []
+    settled = []
+    for entry in each_entry(database, entry_ids):
+        # A damaged entry must not stop the work on all the others.
+        if not entry.is_readable:
+            continue
+        rows = _wanted_rows(database, entry, wanted)
+        if wanted.open_referrals and not rows:
+            settled.append(entry.id)
+        rows = [row for row in rows if Place(entry.id, row) > after]
+        records = entry.records() if rows else []
+        found += [Logged(entry, records[row]).shown() for row in rows[: most - len(found)]]
+        if len(found) == most:
+            break
+    _settle(database, settled)
+    return found
+
+
+def _wanted_rows(database: Database, entry: Entry, wanted: Wanted) -> list[int]:
+    rows = [
+        row
+        for row, decision in enumerate(entry.live_decisions())
+        if decision and wanted.decision in (None, decision)
+    ]
     if wanted.reviewed is None or not rows:
         return rows
+    row_by_id = {Place(entry.id, row).decision_id: row for row in rows}
     with database.reading() as connection:
-        ruled = reviews_of(database, connection, [f"{entry.id}-{row}" for row in rows])
-    return [row for row in rows if (f"{entry.id}-{row}" in ruled) == wanted.reviewed]
+        ruled = reviews_of(database, connection, list(row_by_id))
+    return [row for name, row in row_by_id.items() if (name in ruled) == wanted.reviewed]
 
 
-def _settle(database: Database, ids: list[str]) -> None:
+def _settle(database: Database, entry_ids: list[str]) -> None:
     """Take entries out of the queue's index. If that fails, the next listing does it."""
-    if ids:
+    if entry_ids:
+        settling = entries.update().where(entries.c.id.in_(entry_ids)).values(settled=True)
         with suppress(LogUnavailable), database.writing() as connection:
-            connection.execute(entries.update().where(entries.c.id.in_(ids)).values(settled=True))
+            connection.execute(settling)

@@ -15,11 +15,14 @@ from loanscore.schema.identifiers import id_key
 from loanscore.schema.schema import Schema
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Entry, locate, stem_of, time_bound
+from loanscore_app.log.entries import Entry
 from loanscore_app.log.first_reading import first_reading
+from loanscore_app.log.ids import locate, now, stem_of, time_bound
 from loanscore_app.log.tables import applicants, entries, requests
 
 _PAGE = 100
+_ABANDONED_AFTER = 30_000
+"""Milliseconds. A batch that has written nothing for this long will never be finished."""
 TERMS, TOLERANCE = ("decision", "grade", "rate", "limit", "rules"), 1e-9
 """What a replay must give again, besides the offer's amount; and how nearly, the probability."""
 
@@ -84,10 +87,18 @@ def of_stem(stem: str) -> sa.ColumnElement[bool]:
     return starts_with(entries.c.id, stem)
 
 
-def read_entries(connection: sa.Connection, where: sa.ColumnElement[bool]) -> list[Entry]:
-    stored = sa.select(entries.c.id, entries.c.caller, entries.c.form, entries.c.payload)
-    rows = connection.execute(stored.where(where).order_by(entries.c.id))
-    return [Entry(*row) for row in rows]
+def read_entries(
+    connection: sa.Connection, where: sa.ColumnElement[bool], *, lock: bool = False
+) -> list[Entry]:
+    """With `lock`, nobody can review or change them until the transaction ends."""
+    columns = entries.c.id, entries.c.caller, entries.c.form, entries.c.payload, entries.c.edition
+    query = sa.select(*columns).where(where).order_by(entries.c.id)
+    return [Entry(*row) for row in connection.execute(query.with_for_update() if lock else query)]
+
+
+def is_abandoned() -> sa.ColumnElement[bool]:
+    """Selects the requests of batches whose worker has died or stalled."""
+    return (requests.c.done == sa.false()) & (requests.c.touched < now() - _ABANDONED_AFTER)
 
 
 def unfinished(connection: sa.Connection) -> set[str]:
@@ -116,7 +127,7 @@ def find_in(connection: sa.Connection, decision_id: str, *, held: bool = False) 
 def entries_naming(
     database: Database, connection: sa.Connection, names: Sequence[str]
 ) -> list[str]:
-    wanted = applicants.c.applicant.in_(sa.select(database.listed(names).c.value))
+    wanted = database.is_among(applicants.c.applicant, names)
     return sorted(set(connection.scalars(sa.select(applicants.c.entry).where(wanted))))
 
 
@@ -128,7 +139,12 @@ def each_entry(database: Database, ids: Sequence[str], *, settled: bool = False)
             if settled:
                 connection.execute(sa.select(entries.c.id).where(wanted).with_for_update(read=True))
             page = read_entries(connection, wanted)
-        yield from (entry for entry in page if stem_of(entry.id) not in hidden)
+        # Each entry is let go as it is handed out, since it keeps what is decoded from it.
+        page.reverse()
+        while page:
+            entry = page.pop()
+            if stem_of(entry.id) not in hidden:
+                yield entry
 
 
 def of_applicant(database: Database, applicant: str, most: int = 100) -> list[Record]:

@@ -94,6 +94,9 @@ class Postgres:
         if connection.info["unsynced"]:
             connection.exec_driver_sql("SET LOCAL synchronous_commit = on")
 
+    def begin_removing(self, connection: sa.Connection) -> None:
+        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(7013)")
+
     def listed(self, texts: Any) -> Any:
         array = sa.cast(texts, sa.JSON)
         return sa.func.json_array_elements_text(array).table_valued("value")

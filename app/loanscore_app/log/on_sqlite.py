@@ -108,6 +108,9 @@ class Sqlite:
     def begin_writing(self, connection: sa.Connection) -> None:
         """Every commit is synced already."""
 
+    def begin_removing(self, connection: sa.Connection) -> None:
+        """All writers take turns already."""
+
     def listed(self, texts: Any) -> Any:
         return sa.func.json_each(texts).table_valued("value")
 

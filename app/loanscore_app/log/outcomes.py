@@ -11,7 +11,7 @@ from loanscore.errors import quoted
 from loanscore.schema.fields import DateField, Notation, is_blank, outcome_key
 from loanscore.schema.identifiers import id_key
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, locate, now, time_of
+from loanscore_app.log.ids import DAY, locate, now, time_of
 from loanscore_app.log.lookup import each_entry, entries_naming
 from loanscore_app.log.reviews import reviews_of
 from loanscore_app.log.tables import outcomes
@@ -66,7 +66,7 @@ def store_outcomes(
 
 def outcomes_of(database: Database, decision_ids: Sequence[str]) -> dict[str, int]:
     """1 for a default. Decisions with no outcome are left out."""
-    wanted = outcomes.c.decision_id.in_(sa.select(database.listed(decision_ids).c.value))
+    wanted = database.is_among(outcomes.c.decision_id, decision_ids)
     with database.reading() as connection:
         rows = connection.execute(
             sa.select(outcomes.c.decision_id, outcomes.c.defaulted).where(wanted)
@@ -97,6 +97,7 @@ def _store(
                 "day": time_of(decision_id) // DAY,
                 "defaulted": report.defaulted,
                 "observed_at": report.observed_at,
+                "reported_at": now(),
             }
     if values:
         connection.execute(database.upsert(outcomes), [values[key] for key in sorted(values)])
@@ -114,8 +115,8 @@ def _withdraw_erased(
         gone.difference_update(entry.decision_ids())
     if gone:
         with database.writing() as connection:
-            listed = sa.select(database.listed(sorted(gone)).c.value)
-            connection.execute(outcomes.delete().where(outcomes.c.decision_id.in_(listed)))
+            listed = database.is_among(outcomes.c.decision_id, sorted(gone))
+            connection.execute(outcomes.delete().where(listed))
     return {row: _UNKNOWN for row, decision_id in stored.items() if decision_id in gone}
 
 
@@ -157,7 +158,7 @@ def _matched(database: Database, reports: list[_Report]) -> Iterator[tuple[_Repo
     wanted.update(place[0] for decision_id in ids if (place := locate(decision_id)))
     by_id, by_name = {}, dict[str, list[Record]]()
     for entry in each_entry(database, sorted(wanted)):
-        for record in entry.records(inputs=False):
+        for record in entry.answer_records():
             if "decision_id" in record and "trial" not in record:
                 if record["decision_id"] in ids:
                     by_id[record["decision_id"]] = record
@@ -167,7 +168,7 @@ def _matched(database: Database, reports: list[_Report]) -> Iterator[tuple[_Repo
         r["decision_id"] for records in by_name.values() if len(records) > 1 for r in records
     ]
     with database.reading() as connection:
-        listed = outcomes.c.decision_id.in_(sa.select(database.listed(candidates).c.value))
+        listed = database.is_among(outcomes.c.decision_id, candidates)
         known = set(connection.scalars(sa.select(outcomes.c.decision_id).where(listed)))
         ruled = reviews_of(database, connection, candidates)
 

@@ -1,9 +1,8 @@
 """Decisions that have been given their ids and their time, and wait to be logged."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
-from itertools import cycle
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,14 +10,16 @@ import pyarrow.compute as pc
 
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Decisions
+from loanscore.deciding.decisions import Decisions, Record
 from loanscore.deciding.strategy import REFER
 from loanscore.schema.identifiers import id_key
-from loanscore_app.log.entries import CHUNK_ROWS, DAY, Answers, Entry, entry_id, iso_time, time_of
+from loanscore_app.log.encodings import Answers, JsonRows, Rows, TableRows
+from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.idempotency import IdempotencyKey
+from loanscore_app.log.ids import DAY, entry_id, iso_time, time_of
 from loanscore_app.log.tallies import tally
 
-_ROW_SUFFIXES = pa.array([f"-{row}" for row in range(CHUNK_ROWS)])
+_ROW_SUFFIXES = pa.array([f"-{row}" for row in range(ROWS_PER_ENTRY)])
 
 
 class DecisionRequest(NamedTuple):
@@ -37,7 +38,7 @@ class Trace(NamedTuple):
 
     request_id: str = ""
     size: int = 0
-    """Of its body, in bytes."""
+    """The size of its body, in bytes."""
 
 
 class NewEntry(NamedTuple):
@@ -53,76 +54,96 @@ class Pending:
         self,
         request: DecisionRequest,
         decisions: Decisions,
+        *,
         stem: str,
+        request_ids: Sequence[str],
+        rows_per_entry: int,
         first_chunk: int = 0,
-        request_ids: Sequence[str] = ("",),
-        keys: Sequence[IdempotencyKey | None] = (),
     ) -> None:
-        """Each entry takes CHUNK_ROWS decisions. A batch's later blocks number theirs on.
-
-        `request_ids` has one for each row, or one for all. `keys` are those of single applications
-        that share an entry, one for each.
-        """
+        """`request_ids` has one for each row. A batch's later blocks number their chunks on."""
+        self.request = request
+        self._decisions = decisions
         self._request_ids = request_ids
-        at, rows = time_of(stem), len(decisions.probability)
-        self.request, self.stem, self._applications = request, stem, decisions.applications
-        chunks = range(first_chunk, first_chunk + (-(-rows // CHUNK_ROWS) or 1))
-        self.entry_ids = [entry_id(stem, chunk) for chunk in chunks]
-        self.tally = None if request.trial else tally(request.decider, at // DAY, decisions)
-        stamped = copy(decisions)
-        stamped.decision_id = _DecisionIds(self.entry_ids, rows)
-        stamped.decided_at, stamped.trial = iso_time(at), request.trial or None
-        self.decisions, entry = decisions, self.entry_ids[0]
-        self.keyed = [
-            (key, f"{entry}-{n}" if rows > 1 else stem) for n, key in enumerate(keys) if key
-        ]
-        """Each key with what it names: the whole request's stem, or one decision's id."""
-        as_json = isinstance(self._applications.inputs, list)
-        self.answers: Answers = stamped.records() if as_json else stamped.table()
+        self._rows_per_entry = rows_per_entry
+
+        row_count = len(decisions.probability)
+        # A batch of no rows still has an entry, from which its retry is answered.
+        entry_count = len(range(0, row_count, rows_per_entry)) or 1
+        self.entry_ids = [entry_id(stem, first_chunk + chunk) for chunk in range(entry_count)]
+
+        decided_at = time_of(stem)
+        self.tally = None if request.trial else tally(request.decider, decided_at // DAY, decisions)
+        stamped = replace(
+            decisions,
+            decision_id=_DecisionIds(self.entry_ids, row_count, rows_per_entry),
+            decided_at=iso_time(decided_at),
+            trial=request.trial or None,
+        )
+        came_as_json = isinstance(decisions.applications.inputs, list)
+        self.answers: Answers = stamped.records() if came_as_json else stamped.table()
 
     def entries(self) -> Iterator[NewEntry]:
-        """Each is packed only when it is asked for, so that other commits can go in between.
-
-        A row with an error was given no decision, so its inputs are not kept.
-        """
-        applications, caller = self._applications, self.request.caller
+        """Each entry is packed only when it is asked for, so that other commits can go between."""
         for chunk, name in enumerate(self.entry_ids):
-            rows = slice(chunk * CHUNK_ROWS, (chunk + 1) * CHUNK_ROWS)
-            answers: Any = self.answers[rows]
-            inputs, X = applications.inputs[rows], applications.X[rows]
-            if isinstance(inputs, list):
-                origins = cycle(self._request_ids)
-                records = [
-                    answer
-                    if "error" in answer
-                    else answer | {"inputs": sent, "parsed": row, "request_id": origin}
-                    for answer, sent, row, origin in zip(
-                        answers, inputs, X.tolist(), origins, strict=False
-                    )
-                ]
-                entry, ids = Entry.of_records(name, caller, records), [a["id"] for a in answers]
+            span = slice(chunk * self._rows_per_entry, (chunk + 1) * self._rows_per_entry)
+            answers = self.answers[span]
+            if isinstance(answers, list):
+                rows = self._with_json_inputs(answers, span)
             else:
-                parsed = pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1])
-                kept = pa.table({"inputs": inputs.to_struct_array(), "parsed": parsed})
-                if applications.errors:
-                    kept = kept.take(pa.array(np.arange(len(X)), mask=applications.failed[rows]))
-                table = answers.append_column("inputs", kept[0]).append_column("parsed", kept[1])
-                table = table.append_column("request_id", pa.repeat(self._request_ids[0], len(X)))
-                entry, ids = Entry.of_table(name, caller, table), answers["id"].to_pylist()
-            settled = (
-                self.request.trial or REFER not in self.decisions.scores.decision[rows].tolist()
+                rows = self._with_table_inputs(answers, span)
+            applicants = set(map(id_key, rows.column("id")))
+            has_referral = REFER in self._decisions.scores.decision[span].tolist()
+            yield NewEntry(
+                entry=Entry.of(name, self.request.caller, rows),
+                applicants=sorted(filter(None, applicants)),
+                settled=self.request.trial or not has_referral,
             )
-            yield NewEntry(entry, sorted(filter(None, set(map(id_key, ids)))), settled)
+
+    def _with_json_inputs(self, answers: list[Record], span: slice) -> Rows:
+        """A row with an error was given no decision, so its inputs are not kept."""
+        applications = self._decisions.applications
+        rows = zip(
+            answers,
+            applications.inputs[span],
+            applications.X[span].tolist(),
+            self._request_ids[span],
+            strict=True,
+        )
+        return JsonRows(
+            [
+                answer
+                if "error" in answer
+                else answer | {"inputs": inputs, "parsed": parsed, "request_id": request_id}
+                for answer, inputs, parsed, request_id in rows
+            ]
+        )
+
+    def _with_table_inputs(self, answers: pa.Table, span: slice) -> Rows:
+        applications = self._decisions.applications
+        sent: pa.Table = applications.inputs[span]
+        X = applications.X[span]
+        inputs = sent.to_struct_array()
+        parsed = pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1])
+        if applications.errors:
+            # Taking a masked position gives null, so the inputs of rows with errors are not kept.
+            sound_rows = pa.array(np.arange(len(X)), mask=applications.failed[span])
+            inputs, parsed = inputs.take(sound_rows), parsed.take(sound_rows)
+        table = answers.append_column("inputs", inputs).append_column("parsed", parsed)
+        request_ids = pa.array(self._request_ids[span], pa.string())
+        return TableRows(table.append_column("request_id", request_ids))
 
 
 class _DecisionIds(LazyColumn):
-    def __init__(self, entry_ids: list[str], rows: int) -> None:
-        self._entries, self._rows = entry_ids, rows
+    def __init__(self, entry_ids: list[str], row_count: int, rows_per_entry: int) -> None:
+        self._entry_ids = entry_ids
+        self._row_count = row_count
+        self._rows_per_entry = rows_per_entry
 
     def tolist(self) -> list[str]:
-        return [f"{self._entries[n // CHUNK_ROWS]}-{n % CHUNK_ROWS}" for n in range(self._rows)]
+        size = self._rows_per_entry
+        return [f"{self._entry_ids[n // size]}-{n % size}" for n in range(self._row_count)]
 
     def arrow(self) -> pa.Array:
-        chunk, row = np.divmod(np.arange(self._rows), CHUNK_ROWS)
-        parts = pa.array(self._entries).take(chunk), _ROW_SUFFIXES.take(row)
-        return pc.binary_join_element_wise(*parts, "")
+        chunks, rows = np.divmod(np.arange(self._row_count), self._rows_per_entry)
+        entry_ids = pa.array(self._entry_ids).take(chunks)
+        return pc.binary_join_element_wise(entry_ids, _ROW_SUFFIXES.take(rows), "")

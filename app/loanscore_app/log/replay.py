@@ -12,6 +12,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
 from loanscore.schema.applications import Applications
 from loanscore_app.errors import DamagedEntry
+from loanscore_app.log.encodings import TableRows
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.lookup import TERMS, TOLERANCE, Logged, MadeBy
 
@@ -23,7 +24,7 @@ def replay(
     waiting: dict[MadeBy, list[Logged]] = defaultdict(list)
     for entry in entries:
         try:
-            if entry.form == "arrow" and (count := _agreeing_rows(entry, decider_of)):
+            if count := _agreeing_rows(entry, decider_of):
                 yield count, []
                 continue
             for record in entry.records():
@@ -46,7 +47,9 @@ def _differing(decisions: list[Logged], decider: Decider) -> tuple[int, list[Rec
 
 def _agreeing_rows(entry: Entry, decider_of: Callable[[MadeBy], Decider]) -> int:
     """The number of a table's decisions if all agree, and otherwise 0."""
-    table = entry.table()
+    if not isinstance(entry.rows, TableRows):
+        return 0
+    table = entry.rows.table
     table = (
         table.filter(table["decision_id"].is_valid()) if table["decision_id"].null_count else table
     )

@@ -1,5 +1,7 @@
-"""Take decisions out of the log: by age, or one applicant's."""
+"""Take decisions out of the log: by age, or one applicant's. Each removal leaves a record."""
 
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -8,123 +10,197 @@ from loanscore.errors import NotFound
 from loanscore.schema.identifiers import id_key
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Entry, locate, now, stem_of, time_bound
-from loanscore_app.log.lookup import between, entries_naming, of_stem, read_entries, starts_with
-from loanscore_app.log.tables import applicants, entries, outcomes, requests, reviews
+from loanscore_app.log.entries import Entry
+from loanscore_app.log.ids import Place, locate, stem_of, time_bound
+from loanscore_app.log.lookup import (
+    between,
+    entries_naming,
+    is_abandoned,
+    of_stem,
+    read_entries,
+    starts_with,
+)
+from loanscore_app.log.removals import Removal, in_force, note_removals
+from loanscore_app.log.tables import applicants, entries, outcomes, removals, requests, reviews
 
-_ABANDONED_AFTER = 600_000
-_PAGE = 20
+_ENTRIES_PER_COMMIT = 20
 
 
 @dataclass
 class Removed:
+    """What a purge or an erasure took out."""
+
     count: int = 0
+    """The number of decisions."""
     decision_ids: list[str] = field(default_factory=list)
     """Only an erasure lists them."""
     damaged: list[DamagedEntry] = field(default_factory=list)
 
 
-def delete_entries(
-    database: Database,
-    connection: sa.Connection,
-    where: sa.ColumnElement[bool],
-    removed: Removed | None = None,
-) -> None:
-    """Delete entries with all that points at them."""
-    removed = removed or Removed()
-    connection.execute(sa.select(entries.c.id).where(where).with_for_update())
-    for entry in read_entries(connection, where):
-        index = applicants.delete().where(applicants.c.entry == entry.id)
-        try:
-            names = database.listed([name for name in entry.applicants() if name is not None])
-            # The index is ordered by applicant, so without their names all of it must be read.
-            index = index.where(applicants.c.applicant.in_(sa.select(names.c.value)))
-            removed.count += len(entry.decision_ids())
-        except DamagedEntry as error:
-            removed.damaged.append(error)
-        connection.execute(index)
-        for table in (outcomes, reviews):
-            connection.execute(table.delete().where(starts_with(table.c.decision_id, entry.id)))
-    connection.execute(entries.delete().where(where))
-
-
 def sweep(database: Database) -> None:
     """Remove what is left of batches whose worker died before it answered."""
-    dead = (requests.c.done == sa.false()) & (requests.c.touched < now() - _ABANDONED_AFTER)
     with database.writing() as connection:
-        for stem in connection.scalars(
-            requests.delete().where(dead).returning(requests.c.stem)
-        ).all():
+        abandoned = requests.delete().where(is_abandoned()).returning(requests.c.stem)
+        for stem in connection.scalars(abandoned).all():
             delete_entries(database, connection, of_stem(stem))
 
 
 def count_between(database: Database, since: int, until: int) -> int:
-    return sum(1 for _ in between(database, since, until, []))
+    return sum(1 for _ in between(database, since, until, damaged=[]))
 
 
 def purge(database: Database, before: int) -> Removed:
-    """Delete decisions from before a time, in short commits."""
+    """Delete the decisions from before a time, in short commits."""
     sweep(database)
-    bound, removed = time_bound(before), Removed()
-    with database.writing() as connection:
-        connection.execute(
-            requests.delete().where(requests.c.done == sa.true(), requests.c.stem < bound)
-        )
-    while True:
-        with database.writing() as connection:
-            old = sa.select(entries.c.id).where(entries.c.id < bound).order_by(entries.c.id)
-            if not (ids := connection.scalars(old.limit(_PAGE)).all()):
-                return removed
-            delete_entries(database, connection, entries.c.id.in_(ids), removed)
+    old = sa.select(entries.c.id).where(entries.c.id < time_bound(before))
+    return _purge_entries(database, old, record=True)
 
 
 def erase(database: Database, identifier: str) -> Removed:
-    """Remove an applicant's decisions, or one by its own id, down to the bytes."""
+    """Remove an applicant's decisions, or one decision by its own id, down to the bytes."""
     identifier = id_key(identifier) or ""
-    removed, named, place = Removed(), False, locate(identifier)
-    with database.writing() as connection:
-        ids = entries_naming(database, connection, [identifier]) + ([place[0]] if place else [])
-        connection.execute(sa.select(entries.c.id).where(entries.c.id.in_(ids)).with_for_update())
-        for entry in read_entries(connection, entries.c.id.in_(ids)):
-            try:
-                names = entry.applicants()
-            except DamagedEntry as error:
-                removed.damaged.append(error)
+    own_place = locate(identifier)
+    removed = Removed()
+    found_a_row = False
+    with database.removing() as connection:
+        entry_ids = entries_naming(database, connection, [identifier])
+        if own_place:
+            entry_ids.append(own_place.entry_id)
+        for entry in read_entries(connection, entries.c.id.in_(entry_ids), lock=True):
+            if not entry.is_readable:
+                removed.damaged.append(entry.damage)
                 continue
             rows = [
-                r for r, name in enumerate(names) if name == identifier or (entry.id, r) == place
+                row
+                for row, applicant in enumerate(entry.applicants())
+                if applicant == identifier or (entry.id, row) == own_place
             ]
-            removed.decision_ids += _blank(connection, entry, rows)
-            named = named or identifier in names
+            rows = sorted(set(rows) - entry.erased_rows())
+            row_ids = [Place(entry.id, row).decision_id for row in rows]
+            note_removals(database, connection, Removal.ERASURE, row_ids)
+            blank_rows(connection, entry, rows)
+            # A batch's bad row has an id to erase, but no decision.
+            removed.decision_ids += sorted(set(row_ids).intersection(entry.decision_ids()))
+            found_a_row = found_a_row or bool(rows)
     database.scrub()
     removed.count = len(removed.decision_ids)
-    # A batch's bad row has an id to erase, but no decision.
-    if not (removed.count or removed.damaged or named):
+    if not (found_a_row or removed.damaged):
         raise NotFound(
             f"The log holds no decision under the id {identifier!r}. Letter case counts."
         )
     return removed
 
 
-def _blank(connection: sa.Connection, entry: Entry, rows: list[int]) -> list[str]:
-    """Returns the ids of the decisions that these rows held."""
-    blanked, before = entry.without(rows), entry.applicants()
-    connection.execute(
-        entries.update()
-        .where(entries.c.id == entry.id)
-        .values(payload=blanked.payload, form=blanked.form)
-    )
-    gone = [f"{entry.id}-{row}" for row in rows]
+def carry_out_removals(database: Database, *, keep_purged_from: int | None) -> bool:
+    """Erase and purge all that the log's records say, for those that came from another log.
+
+    Purged entries from the time `keep_purged_from` on are left. Returns whether anything went.
+    """
+    purged = sa.select(entries.c.id).join(removals, removals.c.subject == entries.c.id)
+    purged = purged.where(in_force(Removal.PURGE))
+    if keep_purged_from is not None:
+        purged = purged.where(entries.c.id < time_bound(keep_purged_from))
+    changed = _purge_entries(database, purged, record=False).count > 0
+
+    with database.reading() as connection:
+        erased_ids = connection.scalars(
+            sa.select(removals.c.subject).where(in_force(Removal.ERASURE))
+        ).all()
+    for entry_id, rows in rows_by_entry(erased_ids).items():
+        with database.removing() as connection:
+            for entry in read_entries(connection, entries.c.id == entry_id, lock=True):
+                if not (entry.is_readable and rows <= entry.erased_rows()):
+                    blank_rows(connection, entry, rows)
+                    changed = True
+    return changed
+
+
+def rows_by_entry(decision_ids: Iterable[str]) -> dict[str, set[int]]:
+    rows: dict[str, set[int]] = defaultdict(set)
+    for place in filter(None, map(locate, decision_ids)):
+        rows[place.entry_id].add(place.row)
+    return rows
+
+
+def _purge_entries(database: Database, chosen: sa.Select[str], *, record: bool) -> Removed:
+    """`chosen` selects the entries' ids. With `record`, each one's purge is noted."""
+    removed = Removed()
+    last = ""
+    while True:
+        page = chosen.where(entries.c.id > last).order_by(entries.c.id).limit(_ENTRIES_PER_COMMIT)
+        with database.removing() as connection:
+            entry_ids = connection.scalars(page).all()
+            if not entry_ids:
+                return removed
+            for stem in sorted(set(map(stem_of, entry_ids))):
+                # A batch that is still being written loses its row too, and so is never answered.
+                connection.execute(requests.delete().where(_names_request(stem)))
+            for entry in delete_entries(database, connection, entries.c.id.in_(entry_ids)):
+                if entry.is_readable:
+                    removed.count += len(entry.decision_ids())
+                else:
+                    removed.damaged.append(entry.damage)
+            if record:
+                note_removals(database, connection, Removal.PURGE, entry_ids)
+        last = entry_ids[-1]
+
+
+def _names_request(stem: str) -> sa.ColumnElement[bool]:
+    """Selects the keys of a request. Naming both states lets the index on them be used."""
+    return requests.c.done.in_([True, False]) & starts_with(requests.c.stem, stem)
+
+
+def delete_entries(
+    database: Database, connection: sa.Connection, where: sa.ColumnElement[bool]
+) -> list[Entry]:
+    """Delete entries with their outcomes, reviews and index of applicants, and return them."""
+    found = read_entries(connection, where, lock=True)
+    for entry in found:
+        unindexing = applicants.delete().where(applicants.c.entry == entry.id)
+        # The index is ordered by applicant, so without their names all of it must be read.
+        if entry.is_readable:
+            names = [name for name in entry.applicants() if name]
+            unindexing = unindexing.where(database.is_among(applicants.c.applicant, names))
+        connection.execute(unindexing)
+        for table in (outcomes, reviews):
+            connection.execute(table.delete().where(starts_with(table.c.decision_id, entry.id)))
+    connection.execute(entries.delete().where(where))
+    return found
+
+
+def blank_rows(connection: sa.Connection, entry: Entry, rows: Collection[int]) -> None:
+    """Erase some rows of an entry, with all that points at them.
+
+    A damaged entry cannot be rewritten. Its rows are blanked when a restore mends it.
+    """
+    row_ids = [Place(entry.id, row).decision_id for row in rows]
     for table in (outcomes, reviews):
-        connection.execute(table.delete().where(table.c.decision_id.in_(gone)))
-    unnamed = applicants.c.applicant.in_({*before} - {*blanked.applicants(), None})
-    connection.execute(applicants.delete().where(unnamed, applicants.c.entry == entry.id))
+        connection.execute(table.delete().where(table.c.decision_id.in_(row_ids)))
     connection.execute(
-        requests.delete().where(requests.c.done == sa.true(), requests.c.stem.in_(gone))
+        requests.delete().where(requests.c.done == sa.true(), requests.c.stem.in_(row_ids))
     )
-    stem, left = stem_of(entry.id), len(blanked.decision_ids())
-    # A key's fingerprint is a hash of its request, and goes with the last of its decisions.
-    if not left and not any(e.decision_ids() for e in read_entries(connection, of_stem(stem))):
-        finished = (requests.c.done == sa.true()) & (requests.c.stem == stem)
-        connection.execute(requests.delete().where(finished))
-    return sorted(set(entry.decision_ids()).intersection(gone))
+    if not entry.is_readable:
+        return
+    blanked = entry.without(rows)
+    rewriting = entries.update().where(entries.c.id == entry.id)
+    connection.execute(rewriting.values(payload=blanked.payload, form=blanked.form))
+    gone = set(entry.applicants()) - set(blanked.applicants())
+    connection.execute(
+        applicants.delete().where(applicants.c.applicant.in_(gone), applicants.c.entry == entry.id)
+    )
+    forget_spent_key(connection, stem_of(entry.id))
+
+
+def forget_spent_key(connection: sa.Connection, stem: str) -> None:
+    """A key's fingerprint is a hash of its request, so it goes with the last of its decisions."""
+    for entry in _one_at_a_time(connection, stem):
+        if not entry.is_readable or entry.decision_ids():
+            return
+    connection.execute(
+        requests.delete().where(requests.c.done == sa.true(), requests.c.stem == stem)
+    )
+
+
+def _one_at_a_time(connection: sa.Connection, stem: str) -> Iterator[Entry]:
+    for entry_id in connection.scalars(sa.select(entries.c.id).where(of_stem(stem))).all():
+        yield from read_entries(connection, entries.c.id == entry_id)

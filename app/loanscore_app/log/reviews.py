@@ -14,7 +14,7 @@ from loanscore.deciding.reasons import MOST_REASONS
 from loanscore.errors import InvalidSetting
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import iso_time, now
+from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.lookup import find_in
 from loanscore_app.log.tables import reviews
 

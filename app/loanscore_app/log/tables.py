@@ -25,6 +25,7 @@ entries = sa.Table(
     *_columns(_Text, "caller", "form"),
     *_columns(sa.LargeBinary, "payload"),
     sa.Column("settled", sa.Boolean),
+    sa.Column("edition", sa.Integer),
     sa.Index("unsettled_entries", "id", sqlite_where=_UNSETTLED, postgresql_where=_UNSETTLED),
 )
 """Single decisions that were made together, or one chunk of a batch. See `entries.py`.
@@ -54,11 +55,13 @@ requests = sa.Table(
     *_columns(_Text, "fingerprint", "stem"),
     *_columns(sa.Boolean, "done"),
     *_columns(sa.BigInteger, "touched"),
+    sa.Column("entry_count", sa.Integer),
     sa.Index("requests_by_state", "done", "stem"),
 )
 """Idempotency keys, and batches that are still being written and so do not count yet.
 
-Where single applications share an entry, `stem` is the whole id of the key's own decision.
+For a single application, `stem` is the whole id of its decision. For a batch, `entry_count` is the
+number of entries that it was logged in.
 """
 
 tallies = sa.Table(
@@ -82,6 +85,7 @@ outcomes = sa.Table(
     *_columns(sa.Double, "probability", "cutoff"),
     *_columns(sa.Boolean, "approved"),
     *_columns(sa.BigInteger, "decided_at", "observed_at"),
+    sa.Column("reported_at", sa.BigInteger, nullable=False, server_default="0"),
 )
 
 outcome_totals = sa.Table(
@@ -115,3 +119,13 @@ given_keys = sa.Table(
     "given_keys", metadata, *_columns(_Text, "name", key=True), *_columns(sa.BigInteger, "seen_at")
 )
 """The names of the keys that a service has been started with, from its settings."""
+
+removals = sa.Table(
+    "removals",
+    metadata,
+    *_columns(_Text, "kind", "subject", key=True),
+    *_columns(sa.BigInteger, "at"),
+    *_columns(sa.Boolean, "undone"),
+    sqlite_with_rowid=False,
+)
+"""What was erased, purged or revoked. See `removals.py`."""

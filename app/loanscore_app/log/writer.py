@@ -6,25 +6,49 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
+from loanscore.deciding.decisions import Decisions
 from loanscore_app.errors import LogUnavailable, StillInFlight
 from loanscore_app.log import idempotency, tables
 from loanscore_app.log.database import Database
-from loanscore_app.log.idempotency import Conflict, IdempotencyKey
-from loanscore_app.log.pending import NewEntry, Pending
-from loanscore_app.log.tallies import Totals
+from loanscore_app.log.encodings import Answers
+from loanscore_app.log.entries import ROWS_PER_ENTRY
+from loanscore_app.log.idempotency import Conflict, Earlier, IdempotencyKey
+from loanscore_app.log.ids import new_stem, now
+from loanscore_app.log.pending import DecisionRequest, NewEntry, Pending
+from loanscore_app.log.tallies import Tally, Totals
 from loanscore_app.process_log import logger
 
 _Result = TypeVar("_Result")
-_FRESH_SECONDS, _PROBE_SECONDS = 0.25, 2
+_FRESH_SECONDS = 0.25
+"""A commit that is this recent shows that the log works, with no need to probe it."""
+_PROBE_SECONDS = 2
 _INSERT_ENTRY = tables.entries.insert()
 
 
+class Singles(NamedTuple):
+    """All that one commit of single applications writes."""
+
+    entries: list[NewEntry]
+    tallies: list[Tally]
+    keys: list[tuple[IdempotencyKey, str]]
+    """Idempotency keys, each with the id of its decision."""
+
+
+class _Begun(NamedTuple):
+    """A batch that has its row among the requests, and is hidden until that is marked done."""
+
+    key: IdempotencyKey
+    stem: str
+
+
 class Writer:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, rows_per_entry: int = ROWS_PER_ENTRY) -> None:
+        self.rows_per_entry = rows_per_entry
+        self.failing = False
         self._database = database
         self._totals = Totals(database)
         listed = sa.select(database.listed(()).c.value, sa.bindparam("to", type_=sa.Text))
@@ -32,19 +56,16 @@ class Writer:
             ["applicant", "entry"], listed
         )
         self._thread = ThreadPoolExecutor(1, "log")
-        self.failing = False
-        self._committed_at, self._probe = 0.0, cast("Future[object] | None", None)
+        self._committed_at = 0.0
+        self._probe: Future[None] | None = None
 
     def require_working(self) -> None:
         """Raise unless a commit has just landed, or one lands now without delay."""
         if not self.failing and time.monotonic() - self._committed_at < _FRESH_SECONDS:
             return
-        if not (probe := self._probe) or probe.done():
-            row = {"pairing": "probe", "writer": "", "comparison": str(time.time())}
-            write = self._database.upsert(tables.shadows)
-            probe = self._probe = self._thread.submit(
-                self._transact, lambda c: c.execute(write, row)
-            )
+        probe = self._probe
+        if not probe or probe.done():
+            probe = self._probe = self._submit(self._write_probe)
         try:
             probe.result(_PROBE_SECONDS)
         except TimeoutError:
@@ -53,86 +74,110 @@ class Writer:
                 "stalled, or waiting for a lock or a standby."
             ) from None
 
+    def _write_probe(self, connection: sa.Connection) -> None:
+        row = {"pairing": "probe", "writer": "", "comparison": str(time.time())}
+        connection.execute(self._database.upsert(tables.shadows), row)
+
     def close(self) -> None:
         """Write all that was submitted, and stop."""
         self._thread.shutdown()
 
-    def run(self, work: Callable[[sa.Connection], _Result]) -> _Result:
-        """Do `work` in a transaction of its own, and wait for it."""
-        return self._thread.submit(self._transact, work).result()
+    def write_singles(self, singles: Singles) -> Future[dict[str, Conflict]]:
+        """Log single applications in one commit.
 
-    def write_together(
-        self, requests: Sequence[Pending], packed: Sequence[list[NewEntry]]
-    ) -> Future[list[Conflict] | None]:
-        """Log small requests, each with its entries, in one commit.
-
-        One whose key another request holds is left out. That cannot be done to a part of an entry,
-        so if any key is held while some share one, nothing is logged and the result is None.
+        They share entries, so none can be left out alone. If any key is held already, nothing is
+        logged, and the result gives the conflict of each such key, by its decision's id.
         """
 
-        def insert(connection: sa.Connection) -> list[Conflict] | None:
-            keyed = [pair for pending in requests for pair in pending.keyed]
-            held = idempotency.take_all(self._database, connection, keyed)
-            if any(held) and any(p.keyed and len(p.answers) > 1 for p in requests):
-                idempotency.give_back(connection, keyed)
-                return None
-            by_stem = {stem: conflict for (_, stem), conflict in zip(keyed, held, strict=True)}
-            conflicts = [by_stem.get(pending.stem) for pending in requests]
-            if free := [at for at, conflict in enumerate(conflicts) if not conflict]:
-                self._insert(connection, [new for at in free for new in packed[at]])
-                self._count(connection, [requests[at] for at in free])
+        def write(connection: sa.Connection) -> dict[str, Conflict]:
+            conflicts = idempotency.take_for_singles(self._database, connection, singles.keys)
+            if not conflicts:
+                self._insert(connection, singles.entries)
+                self._totals.add(connection, singles.tallies)
             return conflicts
 
-        return self._thread.submit(self._transact, insert)
+        return self._submit(write)
 
-    def write_batch(self, blocks: Sequence[Pending]) -> str | None:
+    def write_batch(
+        self,
+        request: DecisionRequest,
+        blocks: Sequence[Decisions],
+        *,
+        request_id: str = "",
+        at: int | None = None,
+    ) -> list[Answers] | Earlier:
         """Log one request's blocks in short commits, which count only once the last has landed.
 
-        Returns the stem of an earlier request under the same key instead, if one has finished.
+        Returns each block's answers, or else an earlier request that finished under the same key.
+        `at` is for simulated traffic, which is dated in the past.
         """
-        stem = blocks[0].stem
-        key = blocks[0].request.key or IdempotencyKey(stem, "")
-        if earlier := self._begin(key, stem):
-            return earlier
+        begun = self._begin(request.key, at)
+        if isinstance(begun, Earlier):
+            return begun
 
         def add(new: NewEntry, connection: sa.Connection) -> None:
-            idempotency.renew(connection, key, stem, done=False)
+            idempotency.renew(connection, begun.key, begun.stem)
             self._insert(connection, [new])
 
         def finish(connection: sa.Connection) -> None:
-            idempotency.renew(connection, key, stem, done=True)
-            self._count(connection, blocks)
+            idempotency.renew(connection, begun.key, begun.stem, finished_in=entry_count)
+            self._totals.add(connection, [block.tally for block in stamped if block.tally])
 
-        # The next entry is packed during this one's commit, but waits its turn behind others.
-        adding = self._thread.submit(lambda: None)  # Nothing comes before the first.
-        for block in blocks:
+        stamped: list[Pending] = []
+        entry_count = 0
+        adding: Future[None] | None = None
+        for decisions in blocks:
+            block = Pending(
+                request,
+                decisions,
+                stem=begun.stem,
+                request_ids=[request_id] * len(decisions.probability),
+                rows_per_entry=self.rows_per_entry,
+                first_chunk=entry_count,
+            )
+            stamped.append(block)
+            entry_count += len(block.entry_ids)
+            # The next entry is packed during this one's commit, but waits its turn behind others.
             for new in block.entries():
-                adding.result()
-                adding = self._thread.submit(self._transact, partial(add, new))
-        adding.result()
-        self.run(finish)
-        return None
+                if adding:
+                    adding.result()
+                adding = self._submit(partial(add, new))
+        if adding:
+            adding.result()
+        self._submit(finish).result()
+        return [block.answers for block in stamped]
 
-    def _insert(self, connection: sa.Connection, entries: list[NewEntry]) -> None:
-        connection.execute(_INSERT_ENTRY, [new.entry.row(settled=new.settled) for new in entries])
-        if named := [{"texts": json.dumps(names), "to": e.id} for e, names, _ in entries if names]:
-            connection.execute(self._insert_applicants, named)
-
-    def _count(self, connection: sa.Connection, logged: Sequence[Pending]) -> None:
-        self._totals.add(connection, [pending.tally for pending in logged if pending.tally])
-
-    def _begin(self, key: IdempotencyKey, stem: str) -> str | None:
+    def _begin(self, key: IdempotencyKey | None, at: int | None) -> _Begun | Earlier:
         """Wait a little for an earlier attempt to finish, or for its lease to run out."""
 
-        def take(connection: sa.Connection) -> str | None:
-            return idempotency.take(self._database, connection, key, stem, done=False)
+        def take(connection: sa.Connection) -> _Begun | Earlier:
+            # The batch gets its time in the commit that announces it. Otherwise somebody who is
+            # paging through the log could pass that time before there was any sign of the batch.
+            stem = new_stem(at or now())
+            begun = _Begun(key or IdempotencyKey(stem, ""), stem)
+            return idempotency.take_for_batch(self._database, connection, begun.key, stem) or begun
 
         deadline = time.monotonic() + 1.5 * idempotency.LEASE / 1000
         while time.monotonic() < deadline:
             with suppress(StillInFlight):
-                return self.run(take)
+                return self._submit(take).result()
             time.sleep(0.1)
-        return self.run(take)
+        return self._submit(take).result()
+
+    def _insert(self, connection: sa.Connection, entries: list[NewEntry]) -> None:
+        rows = [new.entry.stored(settled=new.settled) for new in entries]
+        connection.execute(_INSERT_ENTRY, rows)
+        names_by_entry = [
+            {"texts": json.dumps(new.applicants), "to": new.entry.id}
+            for new in entries
+            if new.applicants
+        ]
+        if names_by_entry:
+            connection.execute(self._insert_applicants, names_by_entry)
+
+    def _submit(self, work: Callable[[sa.Connection], _Result]) -> Future[_Result]:
+        """Do `work` on the writer's thread, in a transaction of its own."""
+        return self._thread.submit(self._transact, work)
 
     def _transact(self, work: Callable[[sa.Connection], _Result]) -> _Result:
         try:

@@ -7,7 +7,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from loanscore.arrays import Floats
-from loanscore_app.log.entries import DAY, time_bound
+from loanscore_app.log.ids import DAY, time_bound
 from loanscore_app.log.tables import outcome_totals, outcomes
 
 WINDOW_DAYS = 365

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from loanscore.deciding.strategy import DECISIONS
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY
+from loanscore_app.log.ids import DAY
 from loanscore_app.log.tables import tallies
 from loanscore_app.monitoring.drift import DriftCheck, shares
 from loanscore_app.monitoring.estimates import estimate

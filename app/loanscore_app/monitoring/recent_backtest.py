@@ -8,7 +8,7 @@ from loanscore.deciding.backtest import Backtest, backtest
 from loanscore.deciding.decider import Decider
 from loanscore.schema.dates import iso_date
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, now
+from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.lookup import between
 from loanscore_app.log.past import past_in_log
 from loanscore_app.log.tables import tallies

@@ -1,44 +1,117 @@
-"""A backup is a registry folder with a SQLite log in it, whichever database the log is on."""
+"""A backup is a registry folder with a SQLite log in it, whichever database the log is on.
+
+A backup only gains. It gives up a decision only if that was erased, or was purged and is past the
+retention period. It never takes a damaged copy over a sound one.
+"""
 
 import hashlib
 import json
 import shutil
-import sqlite3
-import tempfile
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from loanscore.errors import DamagedVersion, InvalidSetting
-from loanscore.files import sync
-from loanscore.registry.manifest import verify_all
+from filelock import FileLock, Timeout
+
+from loanscore.errors import InvalidSetting
+from loanscore.files import draft_folder, remove_abandoned_drafts, sync
 from loanscore.registry.registry import Registry
-from loanscore.registry.storage import publish
-from loanscore_app.log.copying import copy_log, count_decisions, held_or_purged
+from loanscore_app.errors import LogUnavailable
+from loanscore_app.log.copying import MergeRules, count_decisions, merge_log
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import iso_time, now
-from loanscore_app.service.keys import EVER_MADE, Keys
+from loanscore_app.log.ids import iso_time, now
+from loanscore_app.log.removals import revocations
+from loanscore_app.service import registry_copying
+from loanscore_app.service.registry_copying import CopiedFiles
 from loanscore_app.settings import sqlite_url
 
 FORMAT = 1
-_MARK, _LOG = "backup.json", "log/decisions.sqlite"
-_FILES = ("config.toml", "notice.html", "strategy.toml", "keys.json", EVER_MADE, "registry.json")
-"""The last makes a version live, so it comes after the keys."""
+_MARK = "backup.json"
+_LOG = "log/decisions.sqlite"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Copied:
-    decisions: int = 0
-    versions: int = 0
-    files: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
-    """Files that differ from the backup's, and were left as they are."""
-    faults: list[str] = field(default_factory=list)
+    decisions: int
+    """How many a backup now holds, or how many a restore brought back."""
+    files: CopiedFiles
+    faults: list[str]
 
 
-def back_up(registry: Registry, database: Database | None, folder: Path) -> Copied:
-    """An earlier backup in the folder stays usable until this one has replaced it."""
-    backup, started, copied = Registry(folder), now(), Copied()
+def back_up(
+    registry: Registry, database: Database | None, folder: Path, *, retained_from: int
+) -> Copied:
+    """Bring the backup in a folder up to date. What is there stays usable until that is done.
+
+    Purged decisions from the time `retained_from` on stay in it, in case the purge was a mistake.
+    """
+    backup = Registry(folder)
+    started_at = now()
+    _prepare(registry, backup)
+    with _one_at_a_time(folder), draft_folder(folder) as draft:
+        # The log comes first, so that every version that it names is in the registry by then.
+        new_log = draft / "log.sqlite"
+        is_unchanged = _start_from_earlier_log(folder, new_log)
+        with closing(Database(sqlite_url(new_log))) as copy, _readable(database, draft) as source:
+            rules = MergeRules(
+                source_is_live=True, trust_source=not is_unchanged, keep_purged_from=retained_from
+            )
+            merged = merge_log(source, copy, rules)
+            decisions, damaged = count_decisions(copy)
+            revoked = revocations(copy)
+        faults = list(dict.fromkeys(map(str, [*merged.damaged, *damaged])))
+        if merged.only_in_target:
+            faults.append(
+                f"The backup holds {merged.only_in_target:,} decisions that this log lacks, and "
+                f"has kept them. To bring them back, run: loanscore restore {folder}"
+            )
+        files = registry_copying.back_up_files(registry, backup, revoked)
+        _replace_log(backup, new_log, started_at)
+    for path in (folder / _LOG).parent.glob("damaged-*.sqlite"):
+        faults.append(
+            f"{path} is an earlier backup's log, which could not be read. No erasure reaches it, "
+            "so delete it once you know that nothing in it is needed."
+        )
+    return Copied(decisions, files, faults + files.faults)
+
+
+def restore(
+    folder: Path,
+    registry: Registry,
+    database: Database,
+    *,
+    overwrite: bool = False,
+    undo_purges: bool = False,
+) -> Copied:
+    """Bring back what is missing or damaged, but nothing that was erased, purged or revoked.
+
+    With `overwrite`, also go back to the backup's promotions, keys and wording.
+    """
+    no_backup = InvalidSetting(f"{folder} holds no finished backup, or its log has been changed.")
+    if not (folder / _LOG).exists():
+        raise no_backup
+    backup = Registry(folder)
+    remove_abandoned_drafts(folder)
+    registry.create()
+    with draft_folder(registry.root) as draft:
+        # Opening a log may migrate it, so a copy is opened.
+        log = Path(shutil.copy(folder / _LOG, draft))
+        if _checksum(log) not in _marked_checksums(folder):
+            raise no_backup
+        files = registry_copying.copy_versions(backup, registry)
+        with closing(Database(sqlite_url(log))) as source:
+            rules = MergeRules(source_is_live=False, trust_source=True, undo_purges=undo_purges)
+            merged = merge_log(source, database, rules)
+    registry_copying.restore_settings(
+        backup, registry, revocations(database), files, overwrite=overwrite
+    )
+    return Copied(merged.decisions, files, [*map(str, merged.damaged), *files.faults])
+
+
+def _prepare(registry: Registry, backup: Registry) -> None:
+    """Refuse a folder that is neither empty nor this registry's backup, and mark a new one."""
+    folder = backup.root
     if folder.resolve().is_relative_to(registry.root.resolve()):
         raise InvalidSetting(f"{folder} is inside the registry. Choose a folder elsewhere.")
     if not (folder / _MARK).exists():
@@ -48,114 +121,77 @@ def back_up(registry: Registry, database: Database | None, folder: Path) -> Copi
             )
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _mark(backup, None, [])
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
-        # The log comes first, so that every version that it names is in the registry by then.
-        log = Path(draft, "log.sqlite")
-        if database and database.file and not database.is_current():
-            database.copy_file(log)  # Only the copy is migrated, so an older release can go on.
-            database = None
-        with closing(Database(sqlite_url(log))) as copy:
-            if database:
-                copied.faults += map(str, copy_log(database, copy)[1])
-            copied.decisions = count_decisions(copy)
-            _require_same_log(folder, copy)
-        files = _sound_files(registry, copied)
-        _copy_versions(registry, backup, copied)
-        (folder / _LOG).parent.mkdir(mode=0o700, exist_ok=True)
-        checksum = _checksum(log)
-        _mark(backup, started, [checksum, *_marked(folder)["log_sha256"][:1]])
-        sync(log)
-        log.replace(folder / _LOG)
-        sync((folder / _LOG).parent)
-    for name, content in files.items():
-        with backup.replacing(folder / name) as file:
-            file.write(content)
-    _mark(backup, started, [checksum])
-    return copied
+    own, backed_up = set(registry.names()), set(backup.names())
+    if own and backed_up and own.isdisjoint(backed_up):
+        raise InvalidSetting(
+            f"{folder} has none of this registry's versions, so it may be another's backup, and "
+            "was left as it is. Check --models. Restore it first, or choose another folder."
+        )
 
 
-def _require_same_log(folder: Path, copy: Database) -> None:
-    """The backup that follows the loss of a log must not destroy the only copy of it."""
-    if not (folder / _LOG).exists():
-        return
-    with suppress(sqlite3.Error), closing(sqlite3.connect(folder / _LOG)) as earlier:
-        (newest,) = earlier.execute("SELECT max(id) FROM entries").fetchone()
-        if newest and not held_or_purged(copy, newest):
-            raise InvalidSetting(
-                f"{folder} holds decisions that this log lacks, so it was left as it is. Check "
-                "--models and LOANSCORE_DATABASE_URL. Restore it first, or choose another folder."
-            )
-
-
-def _sound_files(registry: Registry, copied: Copied) -> dict[str, bytes]:
-    names = [name for name in _FILES if (registry.root / name).exists()]
-    damaged = [name for name in names if not _readable(registry, name)]
-    copied.faults += [f"{name} is damaged, so any earlier copy was kept." for name in damaged]
-    return {name: (registry.root / name).read_bytes() for name in names if name not in damaged}
-
-
-def restore(folder: Path, registry: Registry, database: Database, *, overwrite: bool) -> Copied:
-    """Bring back what is missing or damaged. With `overwrite`, also what is live and the keys."""
-    if (
-        not (folder / _LOG).exists()
-        or _checksum(folder / _LOG) not in _marked(folder)["log_sha256"]
-    ):
-        raise InvalidSetting(f"{folder} holds no finished backup, or its log has been changed.")
-    registry.create()
-    copied = Copied()
-    _copy_versions(Registry(folder), registry, copied)
-    # A later release may migrate the log that it reads, so it reads a copy.
-    with tempfile.TemporaryDirectory(dir=registry.root, prefix=".draft-") as draft:
-        log = Path(shutil.copy(folder / _LOG, draft))
-        with closing(Database(sqlite_url(log))) as source:
-            copied.decisions, damaged = copy_log(source, database)
-    copied.faults += map(str, damaged)
-    with registry.lock():
-        for name in (name for name in _FILES if (folder / name).exists()):
-            path, content = registry.root / name, (folder / name).read_bytes()
-            if path.exists() and path.read_bytes() == content:
-                continue
-            if path.exists() and _readable(registry, name) and not overwrite:
-                copied.kept.append(name)
-                continue
-            with registry.replacing(path) as file:
-                file.write(content)
-            copied.files.append(name)
-    return copied
-
-
-def _copy_versions(source: Registry, target: Registry, copied: Copied) -> None:
-    for path in source.strategies.glob("*.json"):
-        try:
-            target.keep(source.strategy(path.stem))
-        except DamagedVersion as error:
-            copied.faults.append(str(error))
-    for name in source.names():
-        with suppress(DamagedVersion):
-            verify_all(target.root / name)
-            continue
-        with tempfile.TemporaryDirectory(dir=target.root, prefix=".draft-") as scratch:
-            draft = Path(shutil.copytree(source.root / name, Path(scratch, name)))
-            try:
-                verify_all(draft)
-            except DamagedVersion as error:
-                copied.faults.append(str(error))
-                continue
-            with suppress(FileNotFoundError):
-                (target.root / name).rename(Path(scratch, "damaged"))
-            publish(draft, target, name)
-            copied.versions += 1
-
-
-def _readable(registry: Registry, name: str) -> bool:
+@contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    """Of two backups at once, the slower would undo what the other had added."""
     try:
-        if name == "keys.json":
-            Keys(registry).stored()
-        elif name == "registry.json":
-            registry.promotions()
-    except DamagedVersion:
+        lock = FileLock(folder / ".backing-up", timeout=0).acquire()
+    except Timeout:
+        raise InvalidSetting(f"Another backup is writing to {folder}. Wait for it.") from None
+    with lock:
+        yield
+
+
+def _start_from_earlier_log(folder: Path, new_log: Path) -> bool:
+    """Copy the backup's log, if it has one, and return whether that is as it was written.
+
+    One that has changed still gives the decisions that only it has, so long as it can be read.
+    """
+    earlier_log = folder / _LOG
+    if not earlier_log.exists():
         return False
-    return True
+    shutil.copy(earlier_log, new_log)
+    if _checksum(new_log) in _marked_checksums(folder):
+        return True
+    with closing(Database(sqlite_url(new_log))) as copy:
+        try:
+            # Rewriting the file reads every page of it.
+            copy.scrub()
+        except LogUnavailable:
+            earlier_log.rename(earlier_log.with_name(f"damaged-{now()}.sqlite"))
+        else:
+            return False
+    for path in new_log.parent.glob(f"{new_log.name}*"):
+        path.unlink()
+    return False
+
+
+@contextmanager
+def _readable(database: Database | None, draft: Path) -> Iterator[Database]:
+    """The log to back up, at this release's revision. With no log, it is an empty one."""
+    if database and (not database.file or database.is_current()):
+        yield database
+        return
+    stand_in = draft / "source.sqlite"
+    if database:
+        # Only a copy is migrated, so that an older release can go on with the log itself.
+        database.copy_file(stand_in)
+    with closing(Database(sqlite_url(stand_in))) as source:
+        yield source
+
+
+def _replace_log(backup: Registry, new_log: Path, started_at: int) -> None:
+    """While one log replaces the other, the mark lists both, so that a crash spoils neither."""
+    path = backup.root / _LOG
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    checksum = _checksum(new_log)
+    earlier = {_checksum(path)} if path.exists() else set()
+    _mark(backup, started_at, [checksum, *earlier.intersection(_marked_checksums(backup.root))])
+    sync(new_log)
+    # Somebody who opened the earlier log may have left its write-ahead log, which fits no other.
+    for ending in ("-wal", "-shm"):
+        path.with_name(path.name + ending).unlink(missing_ok=True)
+    new_log.replace(path)
+    sync(path.parent)
+    _mark(backup, started_at, [checksum])
 
 
 def _checksum(path: Path) -> str:
@@ -163,14 +199,17 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _mark(backup: Registry, started: int | None, checksums: list[str]) -> None:
-    """While one log replaces another, the checksums of both are listed."""
-    mark = {"format": FORMAT, "started_at": started and iso_time(started), "log_sha256": checksums}
+def _mark(backup: Registry, started_at: int | None, checksums: list[str]) -> None:
+    mark = {
+        "format": FORMAT,
+        "started_at": iso_time(started_at) if started_at else None,
+        "log_sha256": checksums,
+    }
     with backup.replacing(backup.root / _MARK) as file:
         file.write(json.dumps(mark, indent=1).encode())
 
 
-def _marked(folder: Path) -> dict[str, list[str]]:
-    with suppress(OSError, ValueError):
-        return dict(json.loads((folder / _MARK).read_bytes()))
-    return {"log_sha256": []}
+def _marked_checksums(folder: Path) -> list[str]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return list(json.loads((folder / _MARK).read_bytes())["log_sha256"])
+    return []

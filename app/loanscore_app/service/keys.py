@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -37,9 +37,25 @@ class Key:
     expires_at: str | None = None
     rate: float | None = None
     """The most requests a second."""
+    holder_since: str = ""
+    """When its holder first got a key of this name. It is worked out on reading, and not stored."""
 
     def allows(self, scope: str) -> bool:
         return scope in self.scopes or "admin" in self.scopes
+
+    def asked_for(self, caller: str, decided_at: str) -> bool:
+        """Whether a decision is this holder's own. A name may have been somebody else's before."""
+        if self.name != caller or not self.allows("score"):
+            return False
+        since = self.holder_since
+        return not since or datetime.fromisoformat(decided_at) >= datetime.fromisoformat(since)
+
+    def ended_before(self, moment: str) -> bool:
+        """Whether it had been revoked, or had run out, when a later key was made."""
+        made = datetime.fromisoformat(moment)
+        if self.revoked_at and datetime.fromisoformat(self.revoked_at) <= made:
+            return True
+        return bool(self.expires_at and datetime.fromisoformat(self.expires_at) < made)
 
     @property
     def expired(self) -> bool:
@@ -93,12 +109,14 @@ class Keys:
         except OSError as error:
             raise _unreadable(error) from None
         if (stamp := (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)) != self._stamp:
-            self._mark()
-            self._valid = {k.digest: k for k in self.stored() if not k.revoked_at} | self.given
+            self.mark()
+            keys = _with_holders(self.stored())
+            self._valid = {key.digest: key for key in keys if not key.revoked_at} | self.given
             self._stamp = stamp
         return self._valid
 
-    def _mark(self) -> None:
+    def mark(self) -> None:
+        """Note that there have been keys."""
         for mark in self._marks:
             with suppress(OSError):  # The registry may be mounted read-only.
                 mark.touch()
@@ -137,12 +155,14 @@ class Keys:
                 raise InvalidSetting(
                     f"There is a key named {name}. Rotate it, or use another name."
                 )
-            return self._add(keys, Key(name, scopes, rate=rate), days)
+            return self._add(keys, Key(name, scopes, rate=rate), days, datetime.now(UTC))
 
     def rotate(self, name: str, *, grace_hours: float, days: float | None = None) -> str:
         """A new key under the same name, scopes and limit. The old one expires after the grace."""
         with self._registry.lock():
-            keys, end = self.stored(), _time(grace_hours / 24)
+            keys = self.stored()
+            moment = datetime.now(UTC)
+            end = _text(moment + timedelta(hours=grace_hours))
             if not (old := [key for key in keys if key.name == name and not key.revoked_at]):
                 raise NotFound(
                     f"There is no key named {name!r} to rotate. See: loanscore keys list"
@@ -155,37 +175,70 @@ class Keys:
                 days = (
                     old[-1]._expiry - datetime.fromisoformat(old[-1].created_at).timestamp()
                 ) / 86_400
-            return self._add(keys, old[-1], days)
+            return self._add(keys, old[-1], days, moment)
 
-    def revoke(self, name: str) -> int:
-        """Returns how many keys of that name were still in force."""
+    def revoke(self, name: str) -> list[Key]:
+        """Returns the keys of that name that were still in force."""
         with self._registry.lock():
             keys = self.stored()
             if all(key.name != name for key in keys):
                 raise NotFound(f"There is no key named {name!r}. See: loanscore keys list")
-            valid = [key for key in keys if key.name == name and not key.revoked_at]
-            self._write([replace(key, revoked_at=_time()) if key in valid else key for key in keys])
-            return len(valid)
+            in_force = [key for key in keys if key.name == name and not key.revoked_at]
+            moment = _text(datetime.now(UTC))
+            self.write([replace(k, revoked_at=moment) if k in in_force else k for k in keys])
+            return in_force
 
-    def _add(self, keys: list[Key], like: Key, days: float | None) -> str:
-        secret, expiry = f"ls_{secrets.token_urlsafe(32)}", None if days is None else _time(days)
-        self._write(
-            [
-                *keys,
-                replace(
-                    like, digest=digest(secret.encode()), created_at=_time(), expires_at=expiry
-                ),
-            ]
+    def _add(self, keys: list[Key], like: Key, days: float | None, moment: datetime) -> str:
+        secret = f"ls_{secrets.token_urlsafe(32)}"
+        new = replace(
+            like,
+            digest=digest(secret.encode()),
+            created_at=_text(moment),
+            expires_at=None if days is None else _text(moment + timedelta(days)),
         )
+        self.write([*keys, new])
         return secret
 
-    def _write(self, keys: list[Key]) -> None:
-        # What is not set is left out, so that a release which does not know it can still read on.
-        stored = [{n: v for n, v in asdict(key).items() if v is not None} for key in keys]
+    def write(self, keys: list[Key]) -> None:
+        """Replace the stored keys. The caller holds the registry's lock."""
+        stored = [
+            {name: value for name, value in asdict(key).items() if value not in (None, "")}
+            for key in keys
+        ]
         with self._registry.replacing(self._path) as file:
             file.write(json.dumps({"format": FORMAT, "keys": stored}, indent=1).encode())
-        self._mark()
+        self.mark()
         time.sleep(_FRESH_SECONDS)
+
+
+def with_endings(keys: list[Key], other_copy: list[Key], revoked: Mapping[str, str]) -> list[Key]:
+    """The keys, with every revocation and early expiry that is known elsewhere.
+
+    `revoked` has the times of the revocations that the log records, by each key's hash. A revoked
+    key that only the other copy has is added, so that its revocation is never forgotten.
+    """
+    others = {key.digest: key for key in other_copy}
+    merged = []
+    for key in keys:
+        other = others.pop(key.digest, key)
+        revoked_at = key.revoked_at or other.revoked_at or revoked.get(key.digest)
+        expires_at = min(filter(None, [key.expires_at, other.expires_at]), default=None)
+        merged.append(replace(key, revoked_at=revoked_at, expires_at=expires_at))
+    merged += [key for key in others.values() if key.revoked_at]
+    return sorted(merged, key=lambda key: key.created_at)
+
+
+def _with_holders(keys: list[Key]) -> list[Key]:
+    """A rotation keeps a name with its holder. Once all its keys have ended, the name is free."""
+    lineages: dict[str, list[Key]] = {}
+    dated = []
+    for key in keys:
+        lineage = lineages.setdefault(key.name, [])
+        if all(earlier.ended_before(key.created_at) for earlier in lineage):
+            lineage.clear()
+        lineage.append(key)
+        dated.append(replace(key, holder_since=lineage[0].created_at))
+    return dated
 
 
 def _unreadable(error: Exception) -> DamagedVersion:
@@ -193,5 +246,5 @@ def _unreadable(error: Exception) -> DamagedVersion:
     return DamagedVersion(f"keys.json cannot be read: {cause}. Run as its owner, or restore it.")
 
 
-def _time(days_ahead: float = 0) -> str:
-    return (datetime.now(UTC) + timedelta(days_ahead)).isoformat(timespec="seconds")
+def _text(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")

@@ -1,8 +1,6 @@
 """The running service: it decides one application or a batch, and logs before it answers."""
 
 import asyncio
-import gc
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,13 +15,18 @@ from loanscore.errors import (
     LoanscoreError,
     NoLiveVersion,
 )
+from loanscore.files import remove_abandoned_drafts
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable, MalformedRequest
-from loanscore_app.log import idempotency, lookup
+from loanscore_app.log import idempotency
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import CHUNK_ROWS, Answers, locate, new_stem, now, stem_of
-from loanscore_app.log.pending import DecisionRequest, Pending, Trace
+from loanscore_app.log.encodings import Answers
+from loanscore_app.log.entries import ROWS_PER_ENTRY
+from loanscore_app.log.first_answers import first_answers, first_single_answers
+from loanscore_app.log.idempotency import Earlier
+from loanscore_app.log.ids import now
+from loanscore_app.log.pending import DecisionRequest, Trace
 from loanscore_app.log.retention import sweep
 from loanscore_app.log.tallies import tally
 from loanscore_app.log.writer import Writer
@@ -44,8 +47,8 @@ Block = Sheet | Sequence[object]
 
 def in_blocks(applications: Sequence[object]) -> list[Block]:
     """So that no one call holds the interpreter for long. There is always at least one."""
-    starts = range(0, len(applications) or 1, CHUNK_ROWS)
-    return [applications[at : at + CHUNK_ROWS] for at in starts]
+    starts = range(0, len(applications) or 1, ROWS_PER_ENTRY)
+    return [applications[at : at + ROWS_PER_ENTRY] for at in starts]
 
 
 class BatchAnswers(NamedTuple):
@@ -54,9 +57,10 @@ class BatchAnswers(NamedTuple):
 
 
 class Service:
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: ServiceSettings, *, rows_per_entry: int = ROWS_PER_ENTRY) -> None:
         check_settings(settings)
         self.settings = settings
+        self._rows_per_entry = rows_per_entry
         self.registry = Registry(settings.models)
         self.keys = Keys(self.registry, settings.state_folder, **settings.given_keys)
         self.served = ServedModels(self.registry, settings.config)
@@ -72,10 +76,11 @@ class Service:
     def start(self, loop: asyncio.AbstractEventLoop) -> None:
         log = digest(self.database.name.encode())[:8] if self.settings.database_url else "0"
         self.traffic = Traffic(self.settings.state_folder / f"traffic-{log}")
-        self.writer = Writer(self.database)
-        self._group_commit = GroupCommit(self.writer, self.explanations, loop)
+        self.writer = Writer(self.database, rows_per_entry=self._rows_per_entry)
+        self._group_commit = GroupCommit(self.database, self.writer, self.explanations, loop)
         self.shadow = ShadowScorer(self.database)
         self.served.start()
+        remove_abandoned_drafts(self.registry.root)
         try:
             sweep(self.database)
             self._note_keys()
@@ -86,10 +91,6 @@ class Service:
             self.keys.current()
         with suppress(NoLiveVersion):
             self._warm(self.served.live)
-        # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
-        sys.setswitchinterval(0.0002)
-        gc.freeze()
-        gc.set_threshold(10_000)  # At the usual 700, a third of a JSON batch's time is collection.
 
     def _warm(self, live: Decider) -> None:
         """Load every kernel that a trial or the log will need, besides the live model's own."""
@@ -154,20 +155,19 @@ class Service:
             parsed = decider.schema.parse_row(application, self.log_fields)
         except LoanscoreError:
             # A retry is owed its first answer, even if a promotion has changed the inputs since.
-            if request.key and (earlier := await asyncio.to_thread(self._earlier, request)):
-                return earlier[0][0]
+            if request.key and (first := await asyncio.to_thread(self._first_answer, request)):
+                return first
             raise
         if explain and not decider.explains_at_once:
             decision = await self.explanations.run(decider.explain, decider.schema.gather([parsed]))
-            answer = await self._group_commit.log(request, decision, trace.request_id)
+            answered = await self._group_commit.log(request, decision, trace.request_id)
         else:
-            answer = await self._group_commit.decide_and_log(
+            answered = await self._group_commit.decide_and_log(
                 request, parsed, trace.request_id, explain=explain
             )
-        if isinstance(answer, str):
-            return (await asyncio.to_thread(self._logged_answers, answer))[0][0]
-        self._offer_to_shadow(request, [application], [answer], trace.size)
-        return answer
+        if not answered.is_repeat:
+            self._offer_to_shadow(request, [application], [answered.answer], trace.size)
+        return answered.answer
 
     def decide_batch(
         self,
@@ -181,30 +181,30 @@ class Service:
 
         Under `refuse_all_bad`, a batch with no sound row is not logged, so its key stays free.
         """
-        if request.key and (earlier := self._earlier(request)):
-            return BatchAnswers(earlier, [])
+        if earlier := self._earlier(request):
+            return BatchAnswers(first_answers(self.database, earlier), [])
         decider = request.decider
         limit = self.settings.max_batch_reasons or (
             100_000 if decider.model.scorer.quick else 10_000
         )
         if request.reasons and sum(map(len, blocks)) > limit:
             raise LimitExceeded(f"Reasons are given for up to {limit:,} rows. Send them in parts.")
-        stem, chunks, decided = new_stem(now()), 0, []
+        decided = []
         shifts = ColumnShifts(decider.version)
         for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
             decisions = decider.decide(applications, reasons=request.reasons)
             shifts.add(decisions)
-            decided.append(Pending(request, decisions, stem, chunks, [trace.request_id]))
-            chunks += len(decided[-1].entry_ids)
+            decided.append(decisions)
         if refuse_all_bad:
-            parsed = [pending.decisions.applications for pending in decided]
+            parsed = [decisions.applications for decisions in decided]
             if parsed[0].errors and all(block.failed.all() for block in parsed):
                 raise MalformedRequest(parsed[0].errors[0])
-        if earlier_stem := self.writer.write_batch(decided):
-            return BatchAnswers(self._logged_answers(earlier_stem), shifts.found())
-        for block, pending in zip(blocks, decided, strict=True):
-            self._offer_to_shadow(request, block, pending.answers, trace.size // len(blocks))
-        return BatchAnswers([pending.answers for pending in decided], shifts.found())
+        written = self.writer.write_batch(request, decided, request_id=trace.request_id)
+        if isinstance(written, Earlier):
+            return BatchAnswers(first_answers(self.database, written), shifts.found())
+        for block, answers in zip(blocks, written, strict=True):
+            self._offer_to_shadow(request, block, answers, trace.size // len(blocks))
+        return BatchAnswers(written, shifts.found())
 
     def _offer_to_shadow(
         self, request: DecisionRequest, sent: Block, answers: Answers, size: int
@@ -212,15 +212,19 @@ class Service:
         if not request.trial and (shadow := self.served.shadow):
             self.shadow.offer(request.decider, shadow, sent, answers, size)
 
-    def _earlier(self, request: DecisionRequest) -> list[Answers] | None:
-        """The answers to the finished request that first used this one's key, if there is one."""
+    def _earlier(self, request: DecisionRequest) -> Earlier | None:
+        """The finished request that first used this one's key, if there is one."""
+        if not request.key:
+            return None
         with self.database.reading() as connection:
-            stem = request.key and idempotency.answered(connection, request.key)
-        return self._logged_answers(stem) if stem else None
+            return idempotency.answered(self.database, connection, request.key)
 
-    def _logged_answers(self, stem: str) -> list[Answers]:
-        with self.database.reading() as connection:
-            entries = lookup.read_entries(connection, lookup.of_stem(stem_of(stem)))
-        if place := locate(stem):
-            return [entry.records(place[1], inputs=False) for entry in entries]
-        return [entry.answers() for entry in entries]
+    def _first_answer(self, request: DecisionRequest) -> Record | None:
+        """What a single application was answered under this key, if it was."""
+        earlier = self._earlier(request)
+        if not earlier:
+            return None
+        answer = first_single_answers(self.database, [earlier])[earlier]
+        if isinstance(answer, LoanscoreError):
+            raise answer
+        return answer

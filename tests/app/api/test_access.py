@@ -205,3 +205,22 @@ def test_no_applicants_value_reaches_the_process_log_or_a_metric(server, applica
     assert (
         secret not in server.output + server.get("/metrics", headers={"Accept": "text/plain"}).text
     )
+
+
+def test_only_the_holder_who_asked_for_a_decision_may_read_its_explanation(models, application):
+    with Server(models) as server:
+
+        def new_key(*arguments):
+            return bearer(server.run("keys", *arguments).stdout)
+
+        first = new_key("create", "lender")
+        answer = server.post("/predict", json=application, headers=first).json()
+        path = f"/decisions/{answer['decision_id']}/explanation"
+        rotated = new_key("rotate", "lender", "--grace", 0)
+        assert server.get(path, headers=rotated).status_code == 200
+        for scope in ("metrics", "score"):
+            server.run("keys", "revoke", "lender")
+            successor = new_key("create", "lender", "--scope", scope)
+            assert server.get(path, headers=successor).status_code == 403
+        own = server.post("/predict", json=application, headers=successor).json()["decision_id"]
+        assert server.get(f"/decisions/{own}/explanation", headers=successor).status_code == 200

@@ -8,18 +8,19 @@ from http.client import HTTPConnection
 
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from loanscore.schema.fields import Notation
 from loanscore_app.log import outcomes, tables
 from loanscore_app.log.database import Database
-from loanscore_app.log.migrating import VERSION_TABLE
+from loanscore_app.log.migrating import VERSION_TABLE, upgrade
 from loanscore_app.log.retention import erase
 from loanscore_app.service.keys import digest
 from loanscore_training.data.simulation import ID, simulate
 from tests.books import records
-from tests.running import ADMIN_KEY, Server
+from tests.running import ADMIN_KEY, Server, loanscore
 
 CSV = {"Content-Type": "text/csv"}
 
@@ -266,6 +267,8 @@ def test_export_and_purge(logged, application, tmp_path):
     purge = ("log", "purge", "--older-than", 0)
     assert f"{len(rows):,} of these decisions are within" in logged.run(*purge, code=2).stderr
     assert "Purged 0" in logged.run("log", "purge", "--older-than", 762).stdout
+    barely_within = loanscore(*purge, code=2, **logged.settings, retention_days=30)
+    assert "Nothing was purged" in barely_within.stderr
     assert f"Purged {len(rows):,}" in logged.run(*purge, "--yes").stdout
     assert "Purged 0" in logged.run(*purge).stdout
     with (
@@ -299,3 +302,18 @@ def test_an_id_is_found_by_one_rule_however_it_was_sent(logged, application, fre
     )
     assert "Erased 4" in logged.run("log", "erase", "88001").stdout
     assert "Erased 1" in logged.run("log", "erase", "20240000001").stdout
+
+
+def test_a_migration_points_misnumbered_keys_at_their_own_decisions(new_log):
+    stem = "1" * 27
+    stored = {"within": f"{stem}000-999", "past": f"{stem}000-1499", "alone": stem}
+    url = new_log()
+    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"))
+    with engine.begin() as connection:
+        upgrade(connection, "5")
+        insert = sa.text("INSERT INTO requests VALUES (:key, '', :stem, true, 0)")
+        connection.execute(insert, [{"key": key, "stem": stem} for key, stem in stored.items()])
+    engine.dispose()
+    with closing(Database(url)) as database, database.reading() as connection:
+        mended = {row.key: row.stem for row in connection.execute(tables.requests.select())}
+    assert mended == stored | {"past": f"{stem}001-499"}

@@ -9,9 +9,9 @@ from loanscore.registry.registry import Registry
 from loanscore.schema.fields import Notation
 from loanscore.tables.typed import from_frame
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, new_stem, now
+from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.outcomes import store_outcomes
-from loanscore_app.log.pending import DecisionRequest, Pending
+from loanscore_app.log.pending import DecisionRequest
 from loanscore_app.log.writer import Writer
 from loanscore_app.monitoring.exposition import exposition
 from loanscore_app.monitoring.overview import overview
@@ -35,9 +35,8 @@ class Lender:
         self.at += days_later * DAY
         live, sheet = self.served.live, from_frame(table)
         decisions = live.decide(live.schema.parse(sheet))
-        batch = Pending(DecisionRequest(live, "test"), decisions, new_stem(self.at))
-        self.writer.write_batch([batch])
-        return batch.answers["decision_id"].to_pylist()
+        (answers,) = self.writer.write_batch(DecisionRequest(live, "test"), [decisions], at=self.at)
+        return answers["decision_id"].to_pylist()
 
     def week(self, table):
         """Decide the applications a week later, report their outcomes, and read the alarms."""

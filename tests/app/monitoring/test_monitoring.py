@@ -13,7 +13,7 @@ from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.schema.dates import iso_date
 from loanscore.statistics import psi, psi_limit
-from loanscore_app.log.entries import DAY
+from loanscore_app.log.ids import DAY
 from loanscore_app.monitoring.drift import LARGE
 from loanscore_app.monitoring.exposition import prefers_text
 from loanscore_app.monitoring.overview import overview

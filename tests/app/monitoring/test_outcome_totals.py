@@ -10,7 +10,7 @@ from alembic import command
 from alembic.config import Config
 
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import DAY, new_stem
+from loanscore_app.log.ids import DAY, new_stem
 from loanscore_app.log.tables import outcome_totals, outcomes
 from loanscore_app.monitoring.mature_loans import WINDOW_DAYS, matured, too_young
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from loanscore.registry.yardstick import yardstick_of
 from loanscore.schema.dates import iso_date
-from loanscore_app.log.entries import DAY
+from loanscore_app.log.ids import DAY
 from loanscore_app.log.tables import tallies
 from loanscore_app.log.tallies import Counted
 from loanscore_app.monitoring.drift import FALSE_ALARMS, DriftCheck

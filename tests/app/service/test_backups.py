@@ -37,6 +37,7 @@ def test_a_restore_brings_back_what_is_lost_and_undoes_no_erasure(models, new_lo
         assert ("Purged 2" in purged.stdout, entry in purged.stderr) == (True, True)
 
     elsewhere = {"models": tmp_path / "new", "database_url": new_log()}
+    # This backup was made before the erasure and the purge, and the new log knows of neither.
     assert "Restored 4 decisions, 1 versions" in loanscore("restore", backup, **elsewhere).stdout
     with Server(**elsewhere, key=key, horizon_days=0) as server:
         assert server.post("/predict/batch", json=rows, headers=once).json() == answers
@@ -58,11 +59,13 @@ def test_a_loss_is_never_backed_up_over_the_copy_that_could_mend_it(models, appl
         (models / "keys.json").write_text("{")
         assert "keys.json is damaged" in server.run("backup", backup, code=1).stderr
         shutil.rmtree(models / "log")
-        assert "this log lacks" in server.run("backup", backup, code=2).stderr
+        assert "this log lacks" in server.run("backup", backup, code=1).stderr
         assert "Restored 1 decisions, 0 versions, keys.json" in server.run("restore", backup).stdout
         eventually(lambda: server.get("/monitoring").is_success)
         server.run("log", "purge", "--older-than", 0, "--yes")
-        assert "Backed up 0" in server.run("backup", backup).stdout
+        assert "Backed up 1" in server.run("backup", backup).stdout
+        past_retention = loanscore("backup", backup, **server.settings, retention_days=0)
+        assert "Backed up 0" in past_retention.stdout
 
 
 def test_a_backup_does_not_migrate_the_log_that_it_copies(tmp_path):

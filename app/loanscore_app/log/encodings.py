@@ -1,0 +1,149 @@
+"""The two ways in which an entry's rows are stored: as JSON, or as an Arrow table.
+
+Applications that came as JSON are stored as JSON, and those that came in a table as a table, since
+converting either would cost more than deciding them. Both kinds answer the same questions.
+"""
+
+import json
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import to_json
+
+from loanscore.deciding.decisions import Record, as_records
+from loanscore.schema.fields import Notation
+
+ERASED = "This decision was erased."
+Answers: TypeAlias = "list[Record] | pa.Table"
+"""Records for applications that came as JSON, and a table for those that came in one."""
+_ABOUT_THE_APPLICATION = ("inputs", "parsed", "request_id")
+"""What a logged row holds besides the answer that the caller was given."""
+
+
+class Rows(ABC):
+    """An entry's rows. Each is an answer, with its `inputs` as sent and as `parsed`.
+
+    A row that carried an error, or that was erased, has an `error` and no `decision_id`.
+    """
+
+    @abstractmethod
+    def encode(self) -> tuple[str, bytes]:
+        """The name of the form in which they are stored, and the stored bytes."""
+
+    @abstractmethod
+    def column(self, name: str) -> list[Any]:
+        """One member of every row, with None where a row lacks it."""
+
+    @abstractmethod
+    def records(self, rows: slice) -> list[Record]:
+        """Some of the rows, whole."""
+
+    @abstractmethod
+    def answers(self) -> Answers:
+        """The rows as they were sent to the caller."""
+
+    @abstractmethod
+    def without(self, erased: Collection[int]) -> "Rows":
+        """The same with some rows blanked. The others keep their places, and so their ids."""
+
+    def notations(self) -> tuple[Notation, ...]:
+        """How each column was written, for a table from release 0.1, which has no `parsed`."""
+        return ()
+
+
+class JsonRows(Rows):
+    def __init__(self, records: list[Record]) -> None:
+        self._records = records
+
+    def encode(self) -> tuple[str, bytes]:
+        text = to_json(self._records, inf_nan_mode="null")
+        # Errors are long and alike, so a batch that has any is worth compressing.
+        if len(self._records) > 1 and any("error" in record for record in self._records):
+            return "json+zlib", zlib.compress(text, 1)
+        return "json", text
+
+    def column(self, name: str) -> list[Any]:
+        return [record.get(name) for record in self._records]
+
+    def records(self, rows: slice) -> list[Record]:
+        return self._records[rows]
+
+    def answers(self) -> Answers:
+        return [without_inputs(record) for record in self._records]
+
+    def without(self, erased: Collection[int]) -> Rows:
+        blank: Record = {"id": None, "error": ERASED}
+        rows = enumerate(self._records)
+        return JsonRows([blank if row in erased else record for row, record in rows])
+
+
+class TableRows(Rows):
+    def __init__(self, table: pa.Table) -> None:
+        """`inputs` is a column of structs, and `parsed` a column of lists."""
+        self.table = table
+
+    def encode(self) -> tuple[str, bytes]:
+        sink = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+        with pa.ipc.new_stream(sink, self.table.schema, options=options) as writer:
+            writer.write_table(self.table)
+        return "arrow", sink.getvalue().to_pybytes()
+
+    def column(self, name: str) -> list[Any]:
+        if name not in self.table.column_names:
+            return [None] * len(self.table)
+        return list(self.table[name].to_pylist())
+
+    def records(self, rows: slice) -> list[Record]:
+        return as_records(self.table[rows])
+
+    def answers(self) -> Answers:
+        names = self.table.column_names
+        return self.table.select([name for name in names if name not in _ABOUT_THE_APPLICATION])
+
+    def without(self, erased: Collection[int]) -> Rows:
+        positions = np.arange(len(self.table))
+        is_erased = np.isin(positions, list(erased))
+        # Taking a masked position gives a row that is null in every column.
+        blanked = self.table.take(pa.array(positions, mask=is_erased))
+        errors = pc.if_else(is_erased, ERASED, blanked["error"].combine_chunks())
+        return TableRows(blanked.set_column(blanked.column_names.index("error"), "error", errors))
+
+    def notations(self) -> tuple[Notation, ...]:
+        stored = json.loads(self.table.schema.metadata[b"notations"])
+        return tuple(Notation(decimal, day_first) for decimal, day_first in stored)
+
+
+def decode(form: str, payload: bytes) -> Rows:
+    """Undo `Rows.encode`. Raises ValueError if the bytes are not what it wrote."""
+    try:
+        if form == "arrow":
+            return _decode_table(payload)
+        return _decode_json(zlib.decompress(payload) if form == "json+zlib" else payload)
+    except (TypeError, OSError, zlib.error, pa.ArrowException) as error:
+        raise ValueError("The bytes cannot be decoded.") from error
+
+
+def _decode_table(payload: bytes) -> TableRows:
+    table = pa.ipc.open_stream(payload).read_all()
+    table.validate(full=True)
+    if not {"id", "decision_id", "error"} <= set(table.column_names):
+        raise ValueError("It is not a table of answers.")
+    return TableRows(table)
+
+
+def _decode_json(text: bytes) -> JsonRows:
+    # pydantic's parser stops at 200 levels, which a logged field may reach by itself.
+    records = json.loads(text)
+    if not (isinstance(records, list) and all(isinstance(r, dict) and "id" in r for r in records)):
+        raise ValueError("It is not a list of answers.")
+    return JsonRows(records)
+
+
+def without_inputs(record: Record) -> Record:
+    return {name: value for name, value in record.items() if name not in _ABOUT_THE_APPLICATION}

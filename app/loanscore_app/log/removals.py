@@ -1,0 +1,63 @@
+"""The records of what was erased, purged or revoked.
+
+They are copied into every backup and back by every restore, so that neither brings back what was
+removed on purpose. A record names a decision, an entry or a key's hash, and never an applicant.
+"""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from loanscore_app.log.database import Database
+from loanscore_app.log.ids import now
+from loanscore_app.log.tables import removals
+
+
+class Removal(StrEnum):
+    ERASURE = "erasure"
+    """Its subject is a decision's id, or the id that a batch's bad row would have had."""
+    PURGE = "purge"
+    """Its subject is an entry's id."""
+    REVOCATION = "revocation"
+    """Its subject is the hash of an API key."""
+
+
+def note_removals(
+    database: Database, connection: sa.Connection, kind: Removal, subjects: Iterable[str]
+) -> None:
+    rows = [
+        {"kind": kind.value, "subject": subject, "at": now(), "undone": False}
+        for subject in sorted(subjects)
+    ]
+    if rows:
+        connection.execute(database.upsert(removals), rows)
+
+
+def in_force(kind: Removal) -> sa.ColumnElement[bool]:
+    """Selects the records of one kind that have not been undone."""
+    return (removals.c.kind == kind.value) & (removals.c.undone == sa.false())
+
+
+def removed_between(connection: sa.Connection, kind: Removal, first: str, last: str) -> set[str]:
+    """The subjects whose ids begin with `first`, with `last`, or with anything between."""
+    within = (removals.c.subject >= first) & (removals.c.subject < f"{last}g")
+    return set(connection.scalars(sa.select(removals.c.subject).where(in_force(kind), within)))
+
+
+def undo_purges(connection: sa.Connection, entry_ids: list[str]) -> None:
+    """The record stays and gets a later time, so that it overrules its copies in backups."""
+    purged = in_force(Removal.PURGE) & removals.c.subject.in_(entry_ids)
+    connection.execute(removals.update().where(purged).values(undone=True, at=now()))
+
+
+def note_revocations(database: Database, digests: Iterable[str]) -> None:
+    with database.writing() as connection:
+        note_removals(database, connection, Removal.REVOCATION, digests)
+
+
+def revocations(database: Database) -> dict[str, int]:
+    """When each key was revoked, by its hash."""
+    revoked = sa.select(removals.c.subject, removals.c.at).where(in_force(Removal.REVOCATION))
+    with database.reading() as connection:
+        return {row.subject: row.at for row in connection.execute(revoked)}

@@ -1,0 +1,129 @@
+"""What a log, or a backup of one, ought to hold: plain sets and dicts, with no product code."""
+
+from dataclasses import dataclass, field
+from itertools import count
+
+_ticks = count()
+
+
+def entry_of(decision_id):
+    return decision_id.partition("-")[0]
+
+
+def time_of(any_id):
+    return int(any_id[:11], 16)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A request that was answered."""
+
+    applications: list
+    answers: list
+    kind: str
+
+    @property
+    def decision_ids(self):
+        return [answer["decision_id"] for answer in self.answers]
+
+    @property
+    def entry_ids(self):
+        return set(map(entry_of, self.decision_ids))
+
+
+@dataclass
+class Store:
+    entries: set = field(default_factory=set)
+    damaged: set = field(default_factory=set)
+    decisions: dict = field(default_factory=dict)
+    """The answers, also those in damaged entries."""
+    reviews: dict = field(default_factory=dict)
+    outcomes: dict = field(default_factory=dict)
+    """This, `reviews` and `purges` have pairs: when it was said, and what."""
+    keys: dict = field(default_factory=dict)
+    erased: set = field(default_factory=set)
+    purges: dict = field(default_factory=dict)
+
+    @property
+    def readable(self):
+        return {d: a for d, a in self.decisions.items() if entry_of(d) not in self.damaged}
+
+    def log(self, attempt, key):
+        self.entries |= attempt.entry_ids
+        self.decisions |= zip(attempt.decision_ids, attempt.answers, strict=True)
+        if key:
+            self.keys[key] = attempt
+
+    def review(self, decision_id, decision):
+        self.reviews.setdefault(decision_id, (next(_ticks), decision))
+
+    def report(self, decision_id, defaulted):
+        self.outcomes[decision_id] = next(_ticks), defaulted
+
+    def erase(self, decision_ids):
+        self.erased |= set(decision_ids)
+        self._forget(self.erased)
+
+    def purge(self, before):
+        old = {entry for entry in self.entries if time_of(entry) < before}
+        self.purges |= {entry: (next(_ticks), True) for entry in old}
+        self._drop(old)
+
+    def _drop(self, entries):
+        dropped = self.entries & entries
+        self.entries -= dropped
+        self.damaged -= dropped
+        self.keys = {k: a for k, a in self.keys.items() if not a.entry_ids & dropped}
+        self._forget({d for d in self.decisions if entry_of(d) in dropped})
+
+    def _forget(self, decision_ids):
+        for held in (self.decisions, self.reviews, self.outcomes):
+            for decision_id in decision_ids:
+                held.pop(decision_id, None)
+        self.keys = {key: attempt for key, attempt in self.keys.items() if self._needs(attempt)}
+
+    def _needs(self, attempt):
+        """A key goes with the last of its decisions. A damaged part of a batch may hold one."""
+        may_hold_one = attempt.kind != "single" and attempt.entry_ids & self.damaged
+        return may_hold_one or any(d in self.decisions for d in attempt.decision_ids)
+
+    def take_in(self, other, *, other_is_live, retained_from=None, undo_purges=False):
+        """Gain all that the other holds, but what either knows to be erased or purged."""
+        self.erased |= other.erased
+        self.purges = _latest(self.purges, other.purges)
+        if undo_purges:
+            self.purges |= {e: (next(_ticks), False) for e in other.entries if e in self.purges}
+        gone = {
+            entry
+            for entry, (_, in_force) in self.purges.items()
+            if in_force and (retained_from is None or time_of(entry) < retained_from)
+        }
+        self._drop(gone)
+        self._forget(self.erased)
+
+        # Damaged bytes are passed on only if they hold nobody who was erased.
+        tainted = (other.damaged & set(map(entry_of, self.erased))) - self.entries
+        offered = other.entries - gone - tainted
+        self.damaged -= offered - other.damaged
+        self.damaged |= (offered & other.damaged) - self.entries
+        self.entries |= offered
+
+        def of_offered(held):
+            return {d: value for d, value in held.items() if entry_of(d) in offered}
+
+        self.decisions |= of_offered(other.decisions)
+        self.outcomes = _latest(self.outcomes, of_offered(other.outcomes))
+        for decision_id, review in of_offered(other.reviews).items():
+            self.reviews[decision_id] = min(review, self.reviews.get(decision_id, review))
+        for key, attempt in other.keys.items():
+            usable = attempt.entry_ids & offered and not attempt.entry_ids & gone
+            usable = usable and not (
+                attempt.kind == "single" and attempt.decision_ids[0] in self.erased
+            )
+            if usable and (other_is_live or key not in self.keys):
+                self.keys[key] = attempt
+        self._forget(self.erased)
+
+
+def _latest(first, second):
+    return {name: max(first.get(name, ()), second.get(name, ())) for name in first | second}

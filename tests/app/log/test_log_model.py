@@ -1,0 +1,254 @@
+"""Whatever is done to the log and its backup, in whatever order, they hold what an oracle says.
+
+LOG_MODEL_EXAMPLES sets the number of runs, for a longer search than `make test` has time for.
+"""
+
+import os
+import shutil
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from loanscore.errors import NotFound
+from loanscore.schema.fields import Notation
+from loanscore_app.errors import Conflicting, DamagedEntry, LogUnavailable
+from loanscore_app.log import lookup, retention
+from loanscore_app.log.database import Database
+from loanscore_app.log.encodings import ERASED, without_inputs
+from loanscore_app.log.outcomes import outcomes_of, store_outcomes
+from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
+from loanscore_app.service.backups import back_up, restore
+from loanscore_app.settings import sqlite_url
+from tests.app.log.log_oracle import Attempt, Store, entry_of, time_of
+from tests.in_process import FOR_EVER, LocalService, small_applications
+
+APPLICANTS = ["ann", "bo", "cy", "di", "ed"]
+APPLICATIONS = small_applications(20)
+applications = st.builds(
+    lambda fields, name: fields | {"id": name},
+    st.sampled_from(APPLICATIONS),
+    st.sampled_from(APPLICANTS),
+)
+places = st.integers(0, 1000)
+
+
+def chosen(items, place):
+    """Ids are random, so things are chosen by their place in the order of their coming."""
+    items = list(items)
+    return items[place % len(items)]
+
+
+class LogAndBackup(RuleBasedStateMachine):
+    def __init__(self, local):
+        super().__init__()
+        self.local, self.database = local, local.database
+        self.scratch = Path(tempfile.mkdtemp())
+        self.log, self.backup = Store(), None
+        self.requests = {}
+        """Each key that was ever sent, with its latest attempt."""
+        self.decided = []
+        local.lose_log()
+
+    def teardown(self):
+        shutil.rmtree(self.scratch)
+
+    def _new_key(self):
+        self.requests[key := f"key-{len(self.requests)}"] = None
+        return key
+
+    def _logged(self, attempt, key):
+        assert [answer["id"] for answer in attempt.answers] == [
+            sent["id"] for sent in attempt.applications
+        ]
+        assert not set(attempt.decision_ids) & set(self.decided)
+        self.decided += attempt.decision_ids
+        self.log.log(attempt, key)
+        if key:
+            self.requests[key] = attempt
+
+    def _check_single(self, key, sent, result):
+        first = self.log.keys.get(key)
+        if not first:
+            self._logged(Attempt([sent], [result], "single"), key)
+        elif first.entry_ids & self.log.damaged:
+            assert isinstance(result, DamagedEntry)
+        else:
+            assert result == first.answers[0]
+
+    @initialize(sent=st.lists(applications, min_size=4, max_size=7))
+    def begin(self, sent):
+        self.decide_a_batch(sent, keyed=True, kind="json")
+
+    @rule(
+        new=st.lists(st.tuples(applications, st.integers(0, 2)), max_size=7),
+        retried=st.lists(places, max_size=3),
+    )
+    def decide_together(self, new, retried):
+        """Each new application is sent with no key, or once or twice under one."""
+        singles = [k for k, attempt in self.requests.items() if attempt.kind == "single"]
+        keys = [chosen(singles, place) for place in retried if singles]
+        requests = [(key, self.requests[key].applications[0]) for key in keys]
+        for sent, times in new:
+            requests += [(self._new_key(), sent)] * times if times else [(None, sent)]
+        for (key, sent), result in zip(requests, self.local.together(requests), strict=True):
+            self._check_single(key, sent, result)
+
+    @rule(
+        sent=st.lists(applications, min_size=1, max_size=8),
+        keyed=st.booleans(),
+        kind=st.sampled_from(["json", "table"]),
+    )
+    def decide_a_batch(self, sent, keyed, kind):
+        key = self._new_key() if keyed else None
+        self._logged(
+            Attempt(sent, self.local.batch(sent, key, as_table=kind == "table"), kind), key
+        )
+
+    @rule(place=places)
+    def retry_a_batch(self, place):
+        key = chosen([k for k, a in self.requests.items() if a.kind != "single"], place)
+        sent, kind = self.requests[key].applications, self.requests[key].kind
+
+        def retry():
+            return self.local.batch(sent, key, as_table=kind == "table")
+
+        first = self.log.keys.get(key)
+        if not first:
+            self._logged(Attempt(sent, retry(), kind), key)
+        elif first.entry_ids - self.log.entries or first.entry_ids & self.log.damaged:
+            with pytest.raises((LogUnavailable, DamagedEntry)):
+                retry()
+        else:
+            blank = {"id": None, "error": ERASED}
+            assert retry() == [self.log.decisions.get(d, blank) for d in first.decision_ids]
+
+    @rule(place=places, decision=st.sampled_from(["approve", "decline"]))
+    def review(self, place, decision):
+        decision_id = chosen(self.decided, place)
+        try:
+            rule_on(self.database, decision_id, Ruling(decision=decision, why="Seen"), "uw", "")
+        except (NotFound, DamagedEntry):
+            assert decision_id not in self.log.readable
+        except Conflicting:
+            assert self.log.reviews[decision_id][1] != decision
+        else:
+            assert decision_id in self.log.readable
+            self.log.review(decision_id, decision)
+
+    @rule(place=places, defaulted=st.booleans())
+    def report_an_outcome(self, place, defaulted):
+        decision_id = chosen(self.decided, place)
+        report = {"decision_id": decision_id, "defaulted": defaulted}
+        recorded = 0
+        with suppress(DamagedEntry):
+            recorded = store_outcomes(self.database, [report], Notation())["recorded"]
+        assert recorded == (decision_id in self.log.readable)
+        if recorded:
+            self.log.report(decision_id, defaulted)
+
+    @rule(name=st.sampled_from(APPLICANTS) | places)
+    def erase(self, name):
+        name = name if name in APPLICANTS else chosen(self.decided, name)
+        expected = [d for d, answer in self.log.readable.items() if name in (d, answer["id"])]
+        erased = []
+        with suppress(NotFound):
+            erased = retention.erase(self.database, name).decision_ids
+        assert sorted(erased) == sorted(expected)
+        self.log.erase(expected)
+
+    @rule(place=places)
+    def purge(self, place):
+        before = time_of(chosen(self.decided, place)) + 1
+        held = len(self.log.readable)
+        self.log.purge(before)
+        assert retention.purge(self.database, before).count == held - len(self.log.readable)
+
+    @rule(place=places, kept_bytes=st.integers(0, 200))
+    def damage_an_entry(self, place, kept_bytes):
+        entry_id = entry_of(chosen(self.decided, place))
+        if entry_id in self.log.entries:
+            self.local.change_entry(entry_id, lambda payload: payload[:kept_bytes])
+            self.log.damaged.add(entry_id)
+
+    @precondition(lambda self: self.backup)
+    @rule()
+    def lose_the_log(self):
+        self.local.lose_log()
+        self.log = Store()
+
+    @rule(place=st.none() | places)
+    def back_up(self, place):
+        retained_from = 0 if place is None else time_of(chosen(self.decided, place))
+        folder = self.scratch / "backup"
+        copied = back_up(self.local.registry, self.database, folder, retained_from=retained_from)
+        self.backup = self.backup or Store()
+        self.backup.take_in(self.log, other_is_live=True, retained_from=retained_from)
+        assert copied.decisions == len(self.backup.readable)
+        copy = shutil.copy(folder / "log/decisions.sqlite", self.scratch)
+        with closing(Database(sqlite_url(Path(copy)))) as database:
+            assert_holds(database, self.backup, self.decided)
+
+    @precondition(lambda self: self.backup)
+    @rule(undo_purges=st.booleans())
+    def restore(self, undo_purges):
+        folder, before = self.scratch / "backup", set(self.log.readable)
+        copied = restore(folder, self.local.registry, self.database, undo_purges=undo_purges)
+        self.log.take_in(self.backup, other_is_live=False, undo_purges=undo_purges)
+        assert copied.decisions == len(set(self.log.readable) - before)
+
+    @invariant()
+    def the_log_holds_what_the_oracle_does(self):
+        assert_holds(self.database, self.log, self.decided)
+        waiting = [
+            decision_id
+            for decision_id, answer in self.log.readable.items()
+            if answer["decision"] == "refer" and decision_id not in self.log.reviews
+        ]
+        assert self.local.open_referrals() == sorted(waiting)
+
+
+def assert_holds(database, store, ever_decided):
+    damaged = []
+    found = [logged.record for logged in lookup.between(database, 0, FOR_EVER, damaged)]
+    assert {r["decision_id"]: without_inputs(r) for r in found} == store.readable
+    assert len(damaged) == len(store.damaged)
+
+    stubs = [{"decision_id": decision_id} for decision_id in ever_decided]
+    reviewed = [record for record in with_reviews(database, stubs) if "review" in record]
+    assert {r["decision_id"]: r["review"]["decision"] for r in reviewed} == {
+        decision_id: decision for decision_id, (_, decision) in store.reviews.items()
+    }
+    assert outcomes_of(database, ever_decided) == {
+        decision_id: defaulted for decision_id, (_, defaulted) in store.outcomes.items()
+    }
+
+    with database.reading() as connection:
+        for name in APPLICANTS:
+            indexed = set(lookup.entries_naming(database, connection, [name]))
+            naming = {entry_of(d) for d, answer in store.readable.items() if answer["id"] == name}
+            assert indexed - store.damaged == naming
+
+
+def test_the_log_obeys_its_model(small_registry, new_log, monkeypatch):
+    # With so few entries to a commit, a batch lies across the pages of a copy and of a purge.
+    monkeypatch.setattr("loanscore_app.log.copying._ENTRIES_PER_COMMIT", 2)
+    monkeypatch.setattr("loanscore_app.log.retention._ENTRIES_PER_COMMIT", 2)
+    search = settings(
+        max_examples=int(os.environ.get("LOG_MODEL_EXAMPLES", 8)),
+        stateful_step_count=40,
+        suppress_health_check=list(HealthCheck),
+    )
+    with LocalService(small_registry, new_log()) as local:
+        run_state_machine_as_test(lambda: LogAndBackup(local), settings=search)
