@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse, Response
 
 from loanscore.config import validated
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import Record
 from loanscore.errors import InvalidApplication
 from loanscore.json_text import RepeatedKeys
 from loanscore.names import match_names
@@ -72,8 +73,7 @@ def decisions_of(
 @routes.get("/decisions/{decision_id}", DECISIONS, response_model=openapi.LoggedDecision)
 def decision(request: Request, decision_id: str) -> Response:
     """A decision as it was logged, with its inputs, its caller and any review."""
-    shown = _find(request, "read", decision_id).shown()
-    return json_reply(next(with_reviews(service_of(request).database, [shown])))
+    return json_reply(_as_it_stands(request, decision_id))
 
 
 @routes.post("/decisions/{decision_id}/review", REVIEW, **openapi.review())
@@ -81,12 +81,15 @@ async def review(request: Request, decision_id: str) -> Response:
     """Rule on a referral, or override a decision. A second ruling gets a 409."""
     service, caller = service_of(request), request.scope["caller"].name
     bodies.media_type(request, tables=False)
-    bodies.require_known(request)
+    bodies.require_known(request, "trial")
     body = bodies.parse_one(request, await bodies.read_body(request, 1 << 16))
     if isinstance(body, RepeatedKeys):
         raise MalformedRequest(f"{body.repeated[0]}: is given more than once.")
     ruling, request_id = validated(Ruling, body, "The body"), request.scope["request_id"]
     with service.requests:
+        if bodies.flag(request, "trial"):
+            unchanged = await asyncio.to_thread(_as_it_stands, request, decision_id)
+            return json_reply(unchanged | {"trial": True})
         ruled = await asyncio.to_thread(
             rule_on, service.database, decision_id, ruling, caller, request_id
         )
@@ -134,6 +137,11 @@ async def outcomes(request: Request) -> Response:
     kind = bodies.media_type(request, tables=True)
     bodies.require_known(request, "trial", *bodies.READING)
     return json_reply(await bodies.in_turn(request, partial(_store, request, kind)))
+
+
+def _as_it_stands(request: Request, decision_id: str) -> Record:
+    shown = _find(request, "read", decision_id).shown()
+    return next(with_reviews(service_of(request).database, [shown]))
 
 
 def _find(request: Request, action: str, decision_id: str) -> lookup.Logged:

@@ -160,7 +160,9 @@ def batch() -> Json:
 
 def review() -> Json:
     example = {"decision": "approve", "why": "Income verified from bank statements"}
-    return _route(LoggedDecision, [], Ruling.model_json_schema() | {"examples": [example]}, {})
+    trial = _trial("Only check that the ruling can be read and the decision found. None is made.")
+    body = Ruling.model_json_schema() | {"examples": [example]}
+    return _route(LoggedDecision, [trial], body, {})
 
 
 def outcomes() -> Json:
