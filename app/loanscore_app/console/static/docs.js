@@ -1,14 +1,12 @@
 // The API's reference. It shares the console's key, and only with one can it show the live version's fields.
-import { authorization, setKey } from "./api.js";
+import { authorization } from "./api.js";
+import { changeKey, key } from "./session.js";
 
-const reloading = (keyOf) => (original) => (given) => {
+const changing = (keyOf) => (original) => (given) => {
   original(given);
-  const before = authorization().Authorization;
-  setKey(keyOf(given));
-  // A form that is open would keep the example that it had.
-  if (authorization().Authorization !== before) location.reload();
+  if (keyOf(given) !== key) changeKey(keyOf(given));
 };
-const wrapActions = { authorize: reloading(({ key }) => key.value.trim()), logout: reloading(() => null) };
+const wrapActions = { authorize: changing((given) => given.key.value.trim() || null), logout: changing(() => null) };
 
 const page = SwaggerUIBundle({
   url: "openapi.json",
@@ -17,5 +15,5 @@ const page = SwaggerUIBundle({
   deepLinking: true,
   plugins: [() => ({ statePlugins: { auth: { wrapActions } } })],
   requestInterceptor: (request) => ({ ...request, headers: { ...authorization(), ...request.headers } }),
-  onComplete: () => authorization().Authorization && page.preauthorizeApiKey("key", authorization().Authorization.replace("Bearer ", "")),
+  onComplete: () => key && page.preauthorizeApiKey("key", key),
 });
