@@ -171,6 +171,11 @@ class NumberField(_Field):
         size = abs(number)
         return (size >= least / 10) & (size <= most * 10) & ((size % 1 == 0) | (not self.whole))
 
+    def _is_usual(self, number: float) -> bool:
+        """Zero and the codes are usual too, though they are not of the amounts' size."""
+        is_code = number in self.codes or number in dict(self.moved)
+        return number == 0 or is_code or bool(self.fits(number))
+
     def _mark(self, written: Written, text: str, notation: Notation) -> str:
         """The decimal mark to read a number by: its column's, or else what training suggests."""
         readings = written.readings
@@ -182,7 +187,7 @@ class NumberField(_Field):
                 )
             return notation.decimal
         if not written.ambiguous:
-            if "." not in readings and self.whole and not self.fits(readings[","]):
+            if "." not in readings and self.whole and not self._is_usual(readings[","]):
                 raise ValueError(f"{quoted(text)} looks mistyped; write it as a plain number")
             return next(iter(readings))
         sign = "," if "," in written.digits else "."

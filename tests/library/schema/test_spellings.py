@@ -102,3 +102,10 @@ def test_training_reads_a_bare_bound_among_durations():
 
 def test_a_narrow_float_is_the_number_that_it_shows():
     assert NumberField(name="utilisation").parse(np.float32(43.2)) == 43.2
+
+
+def test_zero_and_a_code_with_a_decimal_comma_are_not_taken_for_slips():
+    field = NumberField(name="score", whole=True, sizes=(500, 800), codes=(-9,))
+    assert [field.parse(sent) for sent in ("0,00", "-9,00", "690,00")] == [0, -9, 690]
+    with pytest.raises(ValueError, match="mistyped"):
+        field.parse("6,90")
