@@ -164,7 +164,7 @@ def _mended(
     rows, faults, cut_short = list[dict[str, str | None]](), {}, False
     remarks, ragged = list[int](), list[int]()
     for at, row in enumerate(bad):
-        cells = _fitted_cells(row, delimiter, len(names), trim=trim)
+        cells = _fitted_cells(row.shortened(), delimiter, len(names), trim=trim)
         rows.append({name: cell or None for name, cell in zip(names, cells, strict=False)})
         if not "".join(cells).strip(" \t\x1a"):
             rows[-1] = {}  # It is counted later, with the other empty rows.

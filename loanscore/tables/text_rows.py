@@ -16,8 +16,8 @@ from typing import NamedTuple
 from loanscore.names import name_key
 from loanscore.tables.header import DELIMITERS, TOP_ROWS, is_figure
 
-_MOST_SPLIT = 100_000
-"""The characters of a row that are split in Python, whose csv module refuses much longer cells."""
+_LONGEST_CELL = 100_000
+"""In characters. Python's csv module refuses much longer ones."""
 _SAMPLE = 200_000
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 
@@ -30,6 +30,9 @@ class Row(NamedTuple):
     """Whether it is one line with a stray quote."""
     runs_on: bool = False
     """Whether that quote is still open where the text ends, so that more text may close it."""
+
+    def shortened(self) -> "Row":
+        return self._replace(text=self.text[:_LONGEST_CELL])
 
 
 def line_breaks(text: str) -> int:
@@ -96,11 +99,16 @@ def _are_rows(text: str, delimiter: str, width: int | None) -> bool:
 
 
 def split_cells(row: Row, delimiter: str, *, skip_spaces: bool = False) -> list[str]:
-    text = row.text[:_MOST_SPLIT]
+    """A row with a cell that is too long for Python's csv module gives only its first cells."""
     if row.unclosed:
-        return [cell.strip('"') for cell in text.rstrip("\r\n").split(delimiter)]
-    lines = io.StringIO(text, newline="")
-    return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=skip_spaces), [])
+        return [cell.strip('"') for cell in row.text.rstrip("\r\n").split(delimiter)]
+    lines = io.StringIO(row.text, newline="")
+    try:
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=skip_spaces), [])
+    except csv.Error:
+        if len(row.text) <= _LONGEST_CELL:
+            raise
+        return split_cells(row.shortened(), delimiter, skip_spaces=skip_spaces)
 
 
 def has_spaced_quotes(text: str, delimiter: str) -> bool:

@@ -187,3 +187,11 @@ def test_a_file_of_one_column_is_told_so():
 def test_a_first_column_that_is_named_like_a_signature_is_read(name, delimiter):
     text = f"{name},income\n1,2\n".replace(",", delimiter)
     assert read(text).table.to_pylist() == [{name: "1", "income": "2"}]
+
+
+def test_a_very_wide_table_and_a_very_long_cell_are_read_whole():
+    header = ",".join(f"measurement_{n}" for n in range(9000))
+    assert read(f"{header}\n{'1,' * 8999}1\n").table.shape == (1, 9000)
+    note = "A long letter.\n" * 20_000
+    sheet = read(f'id,note,income\n1,none,5\n2,"{note}",6\n3,none,7\n')
+    assert sheet.table["note"].to_pylist() == ["none", note, "none"]
