@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
+from loanscore.horizon import USUAL_DAYS
+
 FindingKind = Literal[
     "leak", "protected", "lenders_own", "weight", "identifier", "unusable", "excluded", "warning"
 ]
@@ -247,11 +249,15 @@ class TrainingSummary(AuditSummary):
     benchmark: Benchmark | None = None
     applicants: AllApplicants | None = None
     recalibration: Recalibration | None = None
+    log_horizon_days: float | None = None
+    """If it was trained on the log's export, the age from which loans were judged there."""
 
     @property
     def horizon_days(self) -> float:
-        months = self.settings.get("horizon")
-        return round(months * 365.25 / 12) if months else 365
+        months: float | None = self.settings.get("horizon")
+        if months:
+            return round(months * 365.25 / 12)
+        return self.log_horizon_days or USUAL_DAYS
 
     @property
     def cutoff_is_stand_in(self) -> bool:

@@ -30,6 +30,7 @@ from loanscore.registry.summary import (
 from loanscore.registry.version import Version
 from loanscore.statistics import auc
 from loanscore_training.data.loans import Loans
+from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.sources import Sources
 from loanscore_training.evaluation.all_applicants import all_applicants
 from loanscore_training.evaluation.figures import figures
@@ -103,7 +104,7 @@ def new_name(at: datetime) -> str:
 def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulated: bool) -> Version:
     settings, loans, now = run.book.settings, run.audit.loans, datetime.now(UTC)
     Reasons(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
-    test = run.test
+    test, sheet = run.test, run.book.sheet
     out_of_fold = run.contenders[run.champion].out_of_fold
     referred, models = (
         run.tested.referrals(run.strategy),
@@ -131,6 +132,7 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         scorecard=list(run.fitted["scorecard"].card) if "scorecard" in models else [],
         benchmark=benchmark(run),
         applicants=all_applicants(run),
+        log_horizon_days=sheet.horizon_days if isinstance(sheet, LoggedLoans) else None,
     )
     return Version(
         name=new_name(now),

@@ -1,20 +1,16 @@
 """A new version whose probabilities fit recent outcomes. Every model keeps its ranking."""
 
-import re
 import shutil
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from markupsafe import Markup
 from scipy.special import expit, logit
 
 from loanscore.arrays import Floats
-from loanscore.deciding.known import Known
 from loanscore.deciding.screen import Screen
 from loanscore.errors import UnusableData
-from loanscore.registry.manifest import verified
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
 from loanscore.registry.summary import CardInput, Recalibration
@@ -23,34 +19,19 @@ from loanscore.scoring.calibration import Calibration
 from loanscore.statistics import auc, mean
 from loanscore_training.data.book import require_enough
 from loanscore_training.evaluation.figures import figures
+from loanscore_training.evaluation.recent_loans import RecentLoans
 from loanscore_training.fitting.calibration import logistic_fit
 from loanscore_training.pipeline import new_name
-from loanscore_training.report.page import templates
+from loanscore_training.report.recalibrated import render_recalibrated
 
 _PULL, _RIGID = 10.0, 1e7
 """Ridge penalties that hold the slope near 1. Few outcomes then move only the level."""
 _MOST_LEFT_OUT = 0.3
-_BANNER = Markup(
-    '<p class="banner"><b>This is version {name}, a recalibration of {parent}.</b> {described} Its '
-    "ranking and its cutoff are unchanged. The report below is that of the training, so its "
-    "probabilities and approval rates are the old ones. The scorecard's points are the new.</p>"
-)
 
 
-def described(done: Recalibration) -> str:
-    low, high = done.rate_interval
-    text = (
-        f"Of {done.loans:,} loans in {done.source}, {done.default_rate:.1%} defaulted (with 95% "
-        f"confidence, {low:.1%} to {high:.1%}). The champion gave them {done.before:.1%}, and now "
-        f"gives {done.after:.1%}. Its AUC on them is {done.auc:.3f}."
-    )
-    if done.left_out:
-        text += f" {done.left_out:,} more are left out, which it refers for {done.left_out_for}."
-    return text
-
-
-def recalibrated(version: Version, X: Floats, known: Known, source: str) -> Version:
-    """`X` are parsed rows of the version's own inputs. Those that it cannot judge are left out."""
+def recalibrated(version: Version, recent: RecentLoans) -> Version:
+    """Loans that the version cannot judge are left out."""
+    X, known, source = recent.X, recent.known, recent.source
     closed = known.outcome_weight > 0
     screened, known = Screen(version.schema, version.segments).apply(X[closed]), known.take(closed)
     rows, causes = ~screened.referred, screened.main_causes(version.schema.names)
@@ -116,7 +97,11 @@ def recalibrated(version: Version, X: Floats, known: Known, source: str) -> Vers
             )
             for name, own in version.summary.models.items()
         },
+        # These were measured at the old probabilities, on rows that a version does not keep.
         cutoff_choices=[],
+        gaming=None,
+        benchmark=None,
+        applicants=None,
         scorecard=card,
         recalibration=Recalibration(
             of_version=version.name,
@@ -139,25 +124,14 @@ def _moved(card: list[CardInput], points: int) -> list[CardInput]:
     return [replace(card[0], lines=lines), *card[1:]]
 
 
-def save_recalibrated(version: Version, registry: Registry) -> Path:
-    done = version.summary.recalibration
-    assert done
-    parent = registry.folder(done.of_version)
-
+def save_recalibrated(
+    version: Version, parent: Version, recent: RecentLoans, registry: Registry
+) -> Path:
     def files_for_people(folder: Path) -> None:
-        page = re.sub(
-            r'<p class="banner"><b>This is version.*?</p>',
-            "",
-            verified(parent, "report.html").decode(),
-        )
-        if (start := page.find("<h3>The scorecard</h3>")) >= 0:
-            card = templates().get_template("scorecard.html").render(summary=version.summary)
-            page = page[:start] + card + page[page.index("</body>") :]
-        banner = str(
-            _BANNER.format(name=version.name, parent=done.of_version, described=described(done))
-        )
-        (folder / "report.html").write_text(page.replace("</h1>", f"</h1>{banner}", 1), "utf-8")
-        for pipeline in parent.glob("*.joblib"):  # They give the uncalibrated output.
+        report = render_recalibrated(version, parent, recent)
+        (folder / "report.html").write_text(report, encoding="utf-8")
+        # The pipelines give the uncalibrated output, which has not changed.
+        for pipeline in registry.folder(parent.name).glob("*.joblib"):
             shutil.copy(pipeline, folder)
 
     return save_version(version, registry, files_for_people)

@@ -58,7 +58,10 @@ def compare(
             for name in what[:2]
         )
         options = replace(reading.options(), expected=tuple(new.schema.names))
-        result = compare_versions(old, new, read_loans(Path(what[2]), options), target=data.target)
+        sheet = read_loans(Path(what[2]), options)
+        result = compare_versions(
+            old, new, sheet, target=data.target, bad=data.bad or (), good=data.good or ()
+        )
         (say_json if json else _show_versions)(result)
     else:
         raise InvalidSetting("Give a table, or two versions and a table: compare OLD NEW TABLE")
@@ -114,6 +117,8 @@ def _show_versions(result: "VersionComparison") -> None:
     ]
     title = f"On {result['rows']:,} rows ({result['unreadable_rows']:,} more could not be scored)"
     table(title, ("Version", "Model", "Cutoff", "AUC", "Approved", "Bad rate"), rows, texts=2)
+    if result["why_no_auc"]:
+        say(f"There is no AUC. {result['why_no_auc']}")
     if result["delong_p"] is not None:
         say(f"DeLong p = {result['delong_p']:.2g}. Rows that a version was trained on flatter it.")
     flips = [(flip["from"], flip["to"], f"{flip['count']:,}") for flip in result["flips"]]

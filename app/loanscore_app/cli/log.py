@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer, confirm
 
-from loanscore.errors import InvalidSetting, NotFound
+from loanscore.errors import InvalidSetting, LoanscoreError, NotFound
 from loanscore.files import remove_abandoned_drafts
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import note, say, say_json, table
@@ -44,9 +44,8 @@ def export(
     with opened(models) as database:
         damaged: list[DamagedEntry] = []
         found = between(database, *span(since, until), damaged)
-        count = export_decisions(
-            database, with_reviews(database, (one.shown() for one in found)), out
-        )
+        decisions = with_reviews(database, (one.shown() for one in found))
+        count = export_decisions(database, decisions, out, horizon_days=_horizon_days(models))
         note_own(database, "export", what=f"{_spoken(since, until)}, to {out}", count=count)
     say(f"Wrote {count:,} decisions to {out}.")
     finish(damaged)
@@ -196,6 +195,24 @@ def opened(models: Path) -> Iterator["Database"]:
                 f"There is no log at {database.file}. Check --models or LOANSCORE_DATABASE_URL."
             )
         yield database
+
+
+def _horizon_days(models: Path) -> float:
+    """The age from which monitoring judges a loan."""
+    from loanscore.horizon import USUAL_DAYS
+    from loanscore.registry.registry import Registry
+    from loanscore.registry.storage import load_version
+    from loanscore_app.settings import service_settings
+
+    settings, registry = service_settings(), Registry(models)
+    try:
+        live = load_version(registry.folder(registry.live().version))
+    except LoanscoreError:
+        # The decisions must still be exported when the registry is lost, or is somewhere else.
+        days = settings.horizon(USUAL_DAYS)
+        note(f"The live version cannot be read, so the export's horizon is {days:g} days.")
+        return days
+    return settings.horizon(live.summary.horizon_days)
 
 
 def _spoken(since: datetime | None, until: datetime | None) -> str:

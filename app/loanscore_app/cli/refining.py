@@ -43,16 +43,20 @@ def recalibrate(
     from loanscore_app.log.past import past_in_log
     from loanscore_app.monitoring.mature_loans import WINDOW_DAYS
     from loanscore_app.settings import service_settings
+    from loanscore_training.data.logged import LoggedLoans
     from loanscore_training.data.sources import read_loans
-    from loanscore_training.evaluation.known_outcomes import known_outcomes, require_whole_book
-    from loanscore_training.recalibration import described, recalibrated, save_recalibrated
+    from loanscore_training.evaluation.known_outcomes import read_outcomes, require_whole_book
+    from loanscore_training.evaluation.recent_loans import RecentLoans
+    from loanscore_training.recalibration import recalibrated, save_recalibrated
+    from loanscore_training.report.recalibrated import described
 
     old = load_from_registry(models, name=version).version
     if loans:
         sheet = read_loans(loans, replace(reading.options(), expected=tuple(old.schema.names)))
-        parsed, source = old.schema.parse(sheet), sheet.source
+        if isinstance(sheet, LoggedLoans):
+            sheet.require_outcomes()
         told = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
-        X, known = parsed.X, known_outcomes(old, sheet, **told)
+        parsed, known = old.schema.parse(sheet), read_outcomes([old], sheet, **told)
         if not complete:
             require_whole_book(old, sheet, known, **told)
         if unread := [row for row in sorted(parsed.errors) if known.outcome_weight[row]]:
@@ -60,6 +64,7 @@ def recalibrate(
                 f"{len(unread):,} loans cannot be read. The first is at {sheet.place(unread[0])}: "
                 f"{parsed.errors[unread[0]]}"
             )
+        recent = RecentLoans(parsed.X[~parsed.failed], known.take(~parsed.failed), sheet.source)
     else:
         # Younger loans are left out: their defaults are known sooner than their repayments.
         days = service_settings().horizon(old.summary.horizon_days)
@@ -68,9 +73,11 @@ def recalibrate(
         with log.opened(models) as database:
             past = past_in_log(database, between(database, start, until), decider, decider)
             log.note_own(database, "recalibrate", what=old.name, count=len(past.known.y))
-        X, known, source = past.X[0], past.known, f"the log (decisions {days:g} days old or more)"
-    new = recalibrated(old, X, known, source)
-    folder, done = save_recalibrated(new, Registry(models)), new.summary.recalibration
+        source = f"the log (decisions {days:g} days old or more)"
+        recent = RecentLoans(past.X[0], past.known, source)
+    new = recalibrated(old, recent)
+    folder = save_recalibrated(new, old, recent, Registry(models))
+    done = new.summary.recalibration
     assert done
     if json:
         return say_json({**new.metrics(), **asdict(done), "path": str(folder.resolve())})

@@ -43,12 +43,46 @@ def test_recalibration_moves_the_level_and_keeps_the_ranking(models, tmp_path):
         assert (np.diff(after.to_numpy()[before.argsort()]) > -1e-12).all()
 
 
+def tiles(version):
+    page = Path(version, "report.html").read_text()
+    found = re.findall(r"<div><b>([\d.]+)(%?)</b>([A-Za-z ]+)", page)
+    return {name.strip(): float(number) / (100 if sign else 1) for number, sign, name in found}
+
+
+@pytest.mark.parametrize("kept", ["all", "a sample", "the approved"])
+def test_a_recalibrated_versions_report_has_its_own_figures(models, tmp_path, kept):
+    recent = table = small_book(6000, extra=1.2, seed=5)
+    options = []
+    if kept == "a sample":
+        table = recent[(recent[TARGET] == 1) | (recent.index % 2 == 0)]
+        options = ["--base-rate", recent[TARGET].mean()]
+    if kept == "the approved":
+        lent = library.load(models).score(recent).decision == "approve"
+        table = recent.assign(**{TARGET: recent[TARGET].where(lent)})
+    table.to_csv(tmp_path / "recent.csv", index=False)
+    made = printed("recalibrate", tmp_path / "recent.csv", *options, models=models)
+    approved = library.load(made["path"]).score(recent).decision == "approve"
+    shown = tiles(made["path"])
+    assert tiles(models / made["of_version"])["Approved"] > approved.mean() + 0.2
+    assert shown["Approved"] == pytest.approx(approved.mean(), abs=0.015)
+    assert shown["Bad rate"] == pytest.approx(recent[TARGET][approved].mean(), abs=0.015)
+    assert shown["AUC"] == pytest.approx(made["auc"], abs=0.001)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
         (lambda book: book.assign(**{TARGET: 1 - book[TARGET]}), "the right way round"),
         (lambda book: book.assign(income=None), "mostly for income"),
         (lambda book: book.assign(w=10 - 9 * book[TARGET]), "add --weight w"),
+        (
+            lambda book: (
+                book.assign(income=40_000, amount=9000, utilisation=book.utilisation // 5 * 5)
+                .value_counts()
+                .reset_index()
+            ),
+            "add --weight count",
+        ),
     ],
 )
 def test_recalibration_refuses_a_table_that_would_mislead_it(models, tmp_path, spoil, message):

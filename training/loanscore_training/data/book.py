@@ -15,6 +15,8 @@ from loanscore.tables.sheet import Sheet
 from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.data import splitting
 from loanscore_training.data.applied import values_in, with_applicants
+from loanscore_training.data.grouping import count_column
+from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.observation import Meanings, Observed, observe
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.data.target import open_values, outcome_values
@@ -98,13 +100,15 @@ def _closed_loans(
     """A book in which every row is still a training row."""
     if not sheet:
         raise UnusableData(f"{sheet.source} has a header but no rows.")
+    if isinstance(sheet, LoggedLoans):
+        sheet.require_outcomes()
     target = sheet.column(settings.target)
     meanings = outcome_values(settings.target, target, settings.bad, settings.good)
     observed = everyone = observe(sheet, settings, meanings)
-    closed, dropped = (
-        observed.closed,
-        [observed.dropped(settings, open_values(target, meanings[0] | meanings[1]))],
-    )
+    unjudged = observed.dropped(settings, open_values(target, meanings[0] | meanings[1]))
+    if isinstance(sheet, LoggedLoans):
+        unjudged = replace(unjudged, why=sheet.why_unjudged)
+    closed, dropped = observed.closed, [unjudged]
     check = f"that {settings.months} is in months" if settings.horizon else "--bad and --good"
     require_enough(observed.outcome[closed], sheet.source, check=check)
     names = [name for name in sheet.table.column_names if name != settings.target]
@@ -128,6 +132,7 @@ def _closed_loans(
         sheet = sheet.take(np.flatnonzero(closed))
         columns = {name: replace(c, values=c.values[closed]) for name, c in columns.items()}
     require_no_weight(columns, y, settings)
+    require_no_count(sheet, columns, settings)
     if applicants is not None:
         columns, applied = with_applicants(columns, applicants)
     rows = np.arange(len(y))
@@ -153,6 +158,23 @@ def require_no_weight(
                     f"stands for, add --weight {name}. If not, add "
                     f"{otherwise or f'--exclude {name}'}."
                 )
+
+
+def require_no_count(
+    sheet: Sheet, columns: dict[str, Recognised], settings: Settings, otherwise: str = ""
+) -> None:
+    """Without its count, a group of a thousand good loans would weigh as much as one default."""
+    if settings.weight:
+        return
+    told = (settings.months, settings.benchmark, *settings.exclude, *settings.keep)
+    numbers = [name for name, column in columns.items() if column.field.kind == "number"]
+    name = count_column(sheet, settings.target, [name for name in numbers if name not in told])
+    if name:
+        raise UnusableData(
+            f"{sheet.source} seems to have one row for each group of like loans: many rows differ "
+            f"only in {settings.target} and {name}. If {name} says how many loans each row stands "
+            f"for, add --weight {name}. If not, add {otherwise or f'--keep {name}'}."
+        )
 
 
 def require_enough(

@@ -7,18 +7,23 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.horizon import outcome_within
 from loanscore.names import find_column, match_names
 from loanscore.registry.summary import DroppedRows
 from loanscore.schema.numbers import DAYS_IN
 from loanscore.statistics import or_ones
+from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.recognition import recognise
+from loanscore_training.data.statuses import Stage, stage_of
 from loanscore_training.data.target import open_values, outcomes, require_no_default_among
 from loanscore_training.settings import FieldSettings, Settings
 
 Meanings = tuple[frozenset[str], frozenset[str]]
 """The target's bad values, and its good ones."""
 _FEWEST_SEASONED = 0.02
+_FEWEST_MARKED_OPEN = 0.1
+"""Of the young loans that have not defaulted. Fewer may be no more than missing outcomes."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Observed:
                 f"They have not been seen for {settings.horizon:g} months. Like loans that have "
                 "are weighted up to stand for them."
             )
+            values = Counter({v: n for v, n in values.items() if stage_of(v) is not Stage.REPAID})
         if values:
             listed = ", ".join(f"{value!r} ({count:,})" for value, count in values.most_common(8))
             why += f" These outcomes are taken to mean an open loan: {listed}."
@@ -76,14 +82,29 @@ def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
     if settings.months in found and settings.horizon:
         require_no_default_among(open_values(target, meanings[0] | meanings[1]))
         months = _numbers(sheet, found[settings.months], "--months", np.zeros(len(sheet), bool))
-        # Where no value means "still open", a good loan that is young may yet default.
-        repaid = (outcome == 0) & (np.isnan(outcome).mean() > 0.001)
-        early = (outcome == 1) & (months <= settings.horizon)
-        known = early | repaid | (months >= settings.horizon)
-        outcome, months = np.where(known, early, np.nan), np.minimum(months, settings.horizon)
+        repaid = _repaid(target, outcome, young=months < settings.horizon)
+        outcome = outcome_within(
+            settings.horizon, seen_for=months, defaulted=outcome == 1, repaid=repaid
+        )
+        months = np.minimum(months, settings.horizon)
     if sampled is not None:
         outcome = np.where(sampled > 0, outcome, np.nan)
     return Observed(outcome, sampled, months)
+
+
+def _repaid(target: Column, outcome: Floats, *, young: Bools) -> Bools:
+    """The loans that are known to have ended well, and so can no longer default."""
+    statuses, positions = target.distinct
+    stages = np.array([stage_of(status or "") for status in statuses])[positions]
+    good, unnamed = outcome == 0, np.isnan(outcome)
+    repaid = (stages == Stage.REPAID) & (good | unnamed)
+    repaid |= (stages == Stage.CLOSED) & good
+    # A 0 or a "good" may be a running loan's, unless the table marks running loans in another way.
+    called_good = (stages == Stage.UNSAID) & good & young
+    marked_open = ~repaid & ~called_good & (outcome != 1) & young
+    if marked_open.sum() >= _FEWEST_MARKED_OPEN * (marked_open | called_good).sum():
+        repaid |= called_good
+    return np.asarray(repaid)
 
 
 def _numbers(sheet: Sheet, name: str, option: str, optional: Bools) -> Floats:

@@ -1,20 +1,15 @@
-"""The tables of one run. The log's export is taken as it is."""
+"""The tables of one run, each with a row for every loan."""
 
 import hashlib
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from loanscore.errors import UnreadableTable
 from loanscore.names import match_names
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import ReadOptions, Sheet
-from loanscore.tables.typed import from_cells
+from loanscore_training.data.grouping import ungrouped
+from loanscore_training.data.logged import is_export, logged_loans
 from loanscore_training.settings import Settings
-
-_OF_AN_EXPORT = {"decision_id", "version", "probability", "inputs", "defaulted"}
 
 
 @dataclass(frozen=True)
@@ -34,36 +29,29 @@ def read_sources(
 ) -> Sources:
     named = [name for name in (settings.date, settings.benchmark) if name]
     options, checksum = settings.read_options, ""
-    loans = read_loans(table, options, named)
+    loans = _single_loans(read_loans(table, options, named), settings)
     if isinstance(table, Path):
         with table.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
     others = replace(options, expected=(), sheet=None)
     return Sources(
         loans,
-        None if test is None else read_loans(test, options, named),
+        None if test is None else _single_loans(read_loans(test, options, named), settings),
         None if applicants is None else read_loans(applicants, others, named),
         checksum,
     )
 
 
 def read_loans(table: Path | Sheet, options: ReadOptions, named: list[str] | None = None) -> Sheet:
-    """Of an export: its live decisions' inputs, ids and outcomes, and any columns in `named`."""
+    """Any table, or the log's export, of whose own columns those in `named` are kept."""
     sheet = read_table(table, options) if isinstance(table, Path) else table
-    names = sheet.table.column_names
-    if not _OF_AN_EXPORT.issubset(names):
+    return logged_loans(sheet, named or ()) if is_export(sheet) else sheet
+
+
+def _single_loans(sheet: Sheet, settings: Settings) -> Sheet:
+    if not settings.weight:
         return sheet
-    if "trial" in names:
-        sheet = sheet.take(np.flatnonzero(sheet.table["trial"].is_null().to_numpy()))
-    try:
-        rows = [dict(json.loads(text)) for text in sheet.column("inputs").text.to_pylist()]
-    except (ValueError, TypeError):
-        raise UnreadableTable(
-            f"{sheet.source}: its column inputs is not as the log wrote it."
-        ) from None
-    keys = dict.fromkeys(key for row in rows for key in row)
-    columns = {key: [row.get(key) for row in rows] for key in keys}
-    own = match_names([name for name in named or () if name not in keys], names).values()
-    for name in (*own, "id", "defaulted"):
-        columns[name] = sheet.table[name].to_pylist()
-    return from_cells(columns, sheet.lines, sheet.source, sheet.notation)
+    found = match_names([settings.target, settings.weight], sheet.table.column_names)
+    if len(set(found.values())) < 2:
+        return sheet  # Opening the book says which column is missing.
+    return ungrouped(sheet, found[settings.target], found[settings.weight])

@@ -1,17 +1,22 @@
 """Compare two versions on one table: what a promotion would change."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
 
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.known import Known
+from loanscore.deciding.screen import POOLED, Screen
 from loanscore.deciding.strategy import APPROVE, DECISIONS
 from loanscore.errors import UnusableData
 from loanscore.schema.fields import CategoryField, category_key
+from loanscore.schema.schema import Schema
 from loanscore.statistics import auc, delong
 from loanscore.tables.sheet import Sheet
-from loanscore_training.evaluation.known_outcomes import known_outcomes
+from loanscore_training.data.logged import LoggedLoans
+from loanscore_training.evaluation.known_outcomes import NoOutcomes, read_outcomes, unknown_outcomes
 
 
 class VersionFigures(TypedDict):
@@ -31,13 +36,20 @@ class VersionComparison(TypedDict):
     unreadable_rows: int
     versions: list[VersionFigures]
     delong_p: float | None
+    why_no_auc: str | None
     flips: list[Flip]
     flipped_lines: list[int]
     inputs: dict[str, list[str]]
 
 
 def compare_versions(
-    old: Decider, new: Decider, sheet: Sheet, *, target: str | None
+    old: Decider,
+    new: Decider,
+    sheet: Sheet,
+    *,
+    target: str | None,
+    bad: Sequence[str] = (),
+    good: Sequence[str] = (),
 ) -> VersionComparison:
     parsed = [decider.schema.parse(sheet) for decider in (old, new)]
     sound = ~(parsed[0].failed | parsed[1].failed)
@@ -49,10 +61,15 @@ def compare_versions(
     scores = [
         d.score(applications.X[sound]) for d, applications in zip((old, new), parsed, strict=True)
     ]
-    known = known_outcomes(new.version, sheet, target=target).take(sound)
+    try:
+        known = read_outcomes([new.version, old.version], sheet, target=target, bad=bad, good=good)
+        known = known.take(sound)
+        why_no_auc = _why_too_few(known, sheet)
+    except NoOutcomes as unknown:
+        known, why_no_auc = unknown_outcomes(int(sound.sum())), str(unknown)
     y, closed = known.y, ~np.isnan(known.y)
     weight = known.outcome_weight[closed]
-    judged = len(set(y[closed])) == 2
+    judged = why_no_auc is None
     sides = []
     for decider, scored in zip((old, new), scores, strict=True):
         approved = scored.decision == APPROVE
@@ -78,6 +95,7 @@ def compare_versions(
         )[1]
         if judged
         else None,
+        "why_no_auc": why_no_auc,
         "flips": [
             {"from": DECISIONS[a], "to": DECISIONS[b], "count": n}
             for (a, b), n in flips.most_common()
@@ -87,8 +105,28 @@ def compare_versions(
     }
 
 
+def _why_too_few(known: Known, sheet: Sheet) -> str | None:
+    """Why these outcomes give no AUC, or None if they give one."""
+    defaults, good = int((known.y == 1).sum()), int((known.y == 0).sum())
+    if defaults and good:
+        return None
+    why = f"The rows that can be scored hold {defaults:,} defaults and {good:,} good loans."
+    if isinstance(sheet, LoggedLoans):
+        return f"{why} The others cannot be judged. {sheet.why_unjudged}"
+    return f"{why} If that is wrong, name the outcomes with --bad and --good."
+
+
+def _gaps_always_referred(schema: Schema) -> dict[str, bool]:
+    """For each input, whether an application is referred just for leaving it empty."""
+    empty = np.full((1, len(schema.fields)), np.nan)
+    (flags,) = Screen(schema).apply(empty).flags
+    return dict(zip(schema.names, (flags > POOLED).tolist(), strict=True))
+
+
 def _changed_inputs(old: Decider, new: Decider) -> dict[str, list[str]]:
     before, after = ({field.name: field for field in d.version.schema.fields} for d in (old, new))
+    referred_before = _gaps_always_referred(old.version.schema)
+    referred_now = _gaps_always_referred(new.version.schema)
     changed = []
     for name in [name for name in after if name in before]:
         was, now = before[name], after[name]
@@ -101,8 +139,9 @@ def _changed_inputs(old: Decider, new: Decider) -> dict[str, list[str]]:
                     label for label in has.categories if category_key(label) not in known
                 ]:
                     changed.append(f"{name} {verb} the categories {', '.join(labels)}")
-        if was.gaps != now.gaps:
-            changed.append(f"a gap in {name} is {'no longer' if now.gaps else 'now'} referred")
+        if referred_before[name] != referred_now[name]:
+            change = "now" if referred_now[name] else "no longer"
+            changed.append(f"a gap in {name} is {change} always referred")
     return {
         "added": [name for name in after if name not in before],
         "removed": [name for name in before if name not in after],

@@ -6,13 +6,14 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from loanscore.arrays import Array
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.strategy import Strategy
 from loanscore.registry.summary import CutoffEffect
 from loanscore.registry.version import Version
 from loanscore.statistics import mean, or_ones
+from loanscore_training.data.loans import Loans
 from loanscore_training.evaluation.figures import pairwise_tests
-from loanscore_training.fitting.cutoffs import other_choices
+from loanscore_training.fitting.cutoffs import ScoredLoans, other_choices
 from loanscore_training.fitting.run import Run
 from loanscore_training.report import charts
 from loanscore_training.report.behaviour import dependence, importance, reason_agreement
@@ -45,9 +46,7 @@ def render_report(run: Run, version: Version) -> str:
             balance=np.bincount(run.search.study.loans.y).tolist(),
             papers=_papers_steps(run),
             vintages=vintages(run.book),
-            bands=_bands(
-                y, np.rint(version.scale.points(champion.score(run.test.loans.X).log_odds)), run
-            ),
+            bands=score_bands(version, run.test.loans),
             periods=_periods(run),
             importance=leaned_on,
             responses=_responses(run, champion, [name for name, _ in leaned_on[:6]]),
@@ -91,14 +90,16 @@ def _papers_steps(run: Run) -> _PapersSteps | None:
     return _PapersSteps(information, np.bincount(whole.y).tolist())
 
 
-def _bands(y: Array, scores: Array, run: Run) -> list[_DefaultRate]:
-    width = max(round(run.book.settings.scale.doubling), 1)
-    lows, risk = scores // width * width, run.probabilities[run.champion]
+def score_bands(version: Version, loans: Loans) -> list[_DefaultRate]:
+    """The champion's predicted and observed default rates, for each doubling of the odds."""
+    model = version.models[version.champion]
+    log_odds, risk = model.calibration.apply(model.raw(loans.X))
+    scores = np.rint(version.scale.points(log_odds))
+    width = max(round(version.scale.doubling), 1)
+    lows = scores // width * width
     bands = {f"{low:.0f} to {low + width - 1:.0f}": lows == low for low in np.unique(lows)}
     return [
-        _DefaultRate(
-            label, int(rows.sum()), run.test.loans.mean(y, rows), run.test.loans.mean(risk, rows)
-        )
+        _DefaultRate(label, int(rows.sum()), loans.mean(loans.y, rows), loans.mean(risk, rows))
         for label, rows in bands.items()
     ]
 
@@ -129,22 +130,27 @@ def _responses(run: Run, champion: Decider, names: list[str]) -> list[_Response]
 
 def _business(run: Run) -> _Business:
     tested, priced = run.tested, run.test.loans.earnings is not None
-    curve = tested.tradeoff
-    series = [
-        (curve.approval_rate, "Approved", True),
-        (curve.bad_rate, "Bad rate of the approved", True),
-    ]
-    series += [(curve.profit, "Profit per application", False)] * priced
     choices = other_choices(run.contenders[run.champion].out_of_fold, run.strategy)
     return _Business(
         run.book.settings.business if priced else None,
         tested.effect(run.strategy),
         list(map(tested.effect, choices)),
-        [
-            charts.against_cutoff(curve.cutoff, values, label, run.strategy.cutoff, share=share)
-            for values, label, share in series
-        ],
+        cutoff_charts(tested, run.strategy),
     )
+
+
+def cutoff_charts(scored: ScoredLoans, strategy: Strategy) -> list[Markup]:
+    curve = scored.tradeoff
+    series = [
+        (curve.approval_rate, "Approved", True),
+        (curve.bad_rate, "Bad rate of the approved", True),
+    ]
+    if scored.loans.earnings is not None:
+        series.append((curve.profit, "Profit per application", False))
+    return [
+        charts.against_cutoff(curve.cutoff, values, label, strategy.cutoff, share=share)
+        for values, label, share in series
+    ]
 
 
 def templates() -> Environment:

@@ -1,0 +1,116 @@
+"""Tables with one row for each group of like loans, and a column that counts the loans.
+
+Such a table is known by its shape. Many rows have a twin that differs only in its outcome and its
+count, and yet no row has one with the same outcome. Among single loans, at least half of all twins
+would share their outcome.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from loanscore.arrays import Array, Floats
+from loanscore.tables.sheet import Sheet
+from loanscore_training.data.recognition import recognise
+
+_FEWEST_TWINS = 12
+"""Single loans give so many twins, all of opposite outcomes, less than once in 4,000 tables."""
+_ROWS_EXAMINED = 20_000
+_MOST_LEVELS = (0.9, 0.3)
+"""A group's number, sum or mean also tells twins apart. So the search is made without the columns
+whose different values are more than each of these shares of the rows."""
+_MOST_LOANS = 1_000_000
+
+
+def count_column(sheet: Sheet, target: str, candidates: Collection[str]) -> str | None:
+    """The one of `candidates` that says how many loans each row stands for, if any does."""
+    examined = np.random.default_rng(0).permutation(len(sheet))[:_ROWS_EXAMINED]
+    table = sheet.table.take(examined)
+    codes = {name: _codes(table[name]) for name in table.column_names}
+    outcome = codes.pop(target)
+    totals = {}
+    for name in _parting_twins(codes, outcome, candidates):
+        counts = _counts(sheet, name)
+        if counts is not None:
+            totals[name] = counts.sum()
+    # A sum of money parts the same twins as the count does, and is larger.
+    return min(totals, key=lambda name: totals[name], default=None)
+
+
+def ungrouped(sheet: Sheet, target: str, weight: str) -> Sheet:
+    """The table with a row for each loan, if `weight` counts the loans of groups.
+
+    A sample's weights are left alone, since each of its rows is the evidence of one loan only.
+    Beyond a million loans, a row stands for a few, and its weight says how many.
+    """
+    counts = _counts(sheet, weight)
+    if counts is None or not count_column(sheet, target, [weight]):
+        return sheet
+    loans_to_a_row = max(counts.sum() / _MOST_LOANS, 1)
+    copies = np.ceil(counts / loans_to_a_row).astype(np.int64)
+    rows = np.arange(len(sheet)).repeat(copies)
+    loans = sheet.take(rows)
+    weights = pa.array(counts[rows] / copies[rows])
+    table = loans.table.set_column(loans.table.column_names.index(weight), weight, weights)
+    stored = {name: cells for name, cells in loans.stored_numbers.items() if name != weight}
+    return replace(loans, table=table, stored_numbers=stored)
+
+
+def _codes(cells: pa.ChunkedArray) -> Array:
+    """Numbers from 0 up, which are equal where the cells are."""
+    codes = pd.factorize(cells.to_numpy(), use_na_sentinel=False)[0]
+    return np.asarray(codes, np.uint64)
+
+
+def _counts(sheet: Sheet, name: str) -> Floats | None:
+    """A column's values, if all are whole numbers of 0 or more."""
+    (column,) = recognise(sheet, [name])
+    values = column.values
+    whole = column.field.kind == "number" and ((values >= 0) & (values % 1 == 0)).all()
+    return values if whole else None
+
+
+def _parting_twins(
+    codes: dict[str, Array], outcome: Array, candidates: Collection[str]
+) -> list[str]:
+    """The candidates without which the table has the most twins, all of opposite outcomes."""
+    levels = {name: int(own.max(initial=0)) + 1 for name, own in codes.items()}
+    # Hashes add up, so one column's can be taken out of the sum of all.
+    hashes = {name: _hashed(own, salt=at) for at, (name, own) in enumerate(codes.items())}
+    for share in _MOST_LEVELS:
+        keys = [name for name in codes if levels[name] <= share * len(outcome)]
+        of_all_keys = sum((hashes[key] for key in keys), np.zeros(len(outcome), np.uint64))
+        twins = {}
+        for name in candidates:
+            if _follows(codes[name], outcome):
+                continue
+            # A group's share of all loans is its count in another form.
+            alike = [key for key in keys if levels[key] == levels[name]]
+            own = sum(hashes[key] for key in alike if _follows(codes[key], codes[name]))
+            twins[name] = _opposite_twins(of_all_keys - own, outcome)
+        most = max(twins.values(), default=0)
+        if most >= _FEWEST_TWINS:
+            return [name for name, found in twins.items() if found == most]
+    return []
+
+
+def _hashed(codes: Array, *, salt: int) -> Array:
+    return np.asarray(pd.util.hash_array(codes + np.uint64(salt * _ROWS_EXAMINED)))
+
+
+def _follows(codes: Array, others: Array) -> bool:
+    """Whether rows that are equal in `others` are always equal in `codes`."""
+    one_for_each = np.zeros(len(others), codes.dtype)
+    one_for_each[others] = codes
+    return bool((one_for_each[others] == codes).all())
+
+
+def _opposite_twins(keys: Array, outcome: Array) -> int:
+    """How many rows repeat another's key, or 0 if any repeats its outcome too."""
+    twins = len(keys) - len(pd.unique(keys))
+    if twins and len(pd.unique(keys + outcome)) < len(keys):
+        return 0
+    return twins

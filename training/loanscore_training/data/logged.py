@@ -1,0 +1,111 @@
+"""The file that `log export` writes, read as a table of loans."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from loanscore.arrays import Floats
+from loanscore.errors import UnreadableTable, UnusableData
+from loanscore.horizon import USUAL_DAYS, old_enough
+from loanscore.names import match_names
+from loanscore.tables.sheet import Sheet
+from loanscore.tables.typed import from_cells
+from loanscore_training.data.recognition import recognise
+from loanscore_training.settings import FieldSettings
+
+OUTCOME = "defaulted"
+_OF_AN_EXPORT = {"decision_id", "version", "probability", "inputs", OUTCOME}
+_FEWEST_OUTCOMES = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedLoans(Sheet):
+    """Live decisions, of which only those that are as old as the horizon have an outcome.
+
+    The log hears of a default when it happens, and of a good loan only later. So the outcomes that
+    it has of young loans are no fair sample.
+    """
+
+    horizon_days: float
+
+    @property
+    def why_unjudged(self) -> str:
+        return (
+            "They have no outcome in the log, or are younger than its horizon of "
+            f"{self.horizon_days:g} days. Young loans are left out, good and bad, since defaults "
+            "are reported sooner than repayments."
+        )
+
+    def require_outcomes(self) -> None:
+        judged = sum(self.column(OUTCOME).counts.values())
+        if judged < _FEWEST_OUTCOMES:
+            raise UnusableData(
+                f"{self.source} has {judged} outcomes of loans that are {self.horizon_days:g} days "
+                "old or more, which is too few. Younger loans are left out, since defaults are "
+                "reported sooner than repayments. If your loans end sooner, set "
+                "LOANSCORE_HORIZON_DAYS and export the log again."
+            )
+
+
+def is_export(sheet: Sheet) -> bool:
+    return _OF_AN_EXPORT.issubset(sheet.table.column_names)
+
+
+def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
+    """The live decisions' inputs, ids and outcomes, and any of the export's columns in `named`."""
+    names = export.table.column_names
+    if "trial" in names:
+        export = export.take(np.flatnonzero(export.table["trial"].is_null().to_numpy()))
+    if not export:
+        raise UnusableData(f"{export.source} holds no live decision.")
+    columns = _inputs(export)
+    own = match_names([name for name in named if name not in columns], names).values()
+    for name in (*own, "id"):
+        columns[name] = export.table[name].to_pylist()
+    horizon = _horizon_days(export)
+    judged = old_enough(horizon, age=_age_in_days(export))
+    outcomes = zip(export.table[OUTCOME].to_pylist(), judged, strict=True)
+    columns[OUTCOME] = [outcome if counts else None for outcome, counts in outcomes]
+    loans = from_cells(columns, export.lines, export.source, export.notation)
+    return LoggedLoans(**vars(loans), horizon_days=horizon)
+
+
+def _inputs(export: Sheet) -> dict[str, list[object]]:
+    try:
+        rows = [dict(json.loads(text)) for text in export.column("inputs").text.to_pylist()]
+    except (ValueError, TypeError):
+        raise UnreadableTable(
+            f"{export.source}: its column inputs is not as the log wrote it."
+        ) from None
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {key: [row.get(key) for row in rows] for key in keys}
+
+
+def _horizon_days(export: Sheet) -> float:
+    if "horizon_days" not in export.table.column_names:
+        return USUAL_DAYS
+    return float(_filled(export, "horizon_days", FieldSettings(kind="number")).max())
+
+
+def _age_in_days(export: Sheet) -> Floats:
+    """At the time of the export. One that gives no time was made after its last decision."""
+    date = FieldSettings(kind="date")
+    decided = _filled(export, "decided_at", date)
+    if "exported_at" not in export.table.column_names:
+        return np.asarray(decided.max() - decided)
+    return _filled(export, "exported_at", date) - decided
+
+
+def _filled(export: Sheet, name: str, declared: FieldSettings) -> Floats:
+    """The values of a column that every row must have."""
+    advice = "It tells which loans are too young to judge. Export the log again."
+    if name not in export.table.column_names:
+        raise UnreadableTable(f"{export.source} lacks the log's column {name}. {advice}")
+    (column,) = recognise(export, [name], {name: declared})
+    unread = np.flatnonzero(np.isnan(column.values))
+    if len(unread):
+        place = export.place(int(unread[0]))
+        raise UnreadableTable(f"{place}: {name} is not a {declared.kind}. {advice}")
+    return column.values
