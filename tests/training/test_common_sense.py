@@ -92,11 +92,9 @@ def test_inputs_get_the_direction_that_the_trade_or_the_rows_give(defended):
 def test_the_trade_wins_over_noise_but_not_over_evidence():
     book, random = small_book(), np.random.default_rng(0)
     noise = {f"inquiries_{n}": random.poisson(2, len(book)) for n in range(6)}
-    found = directions(
-        book.assign(**noise, utilisation=100 - book.utilisation, amount=31_000 - book.amount)
-    )
+    found = directions(book.assign(**noise, income=300_000 - book.income))
     assert {found[name] for name in noise} == {"raises"}
-    assert (found["utilisation"], found["amount"]) == ("lowers", "free")
+    assert found["income"] == "raises"
 
 
 def test_directions_can_be_lifted():

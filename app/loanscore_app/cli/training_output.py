@@ -61,7 +61,8 @@ def show_trained(version: "Version", folder: Path) -> None:
     if gaming := summary.gaming:
         say(
             f"Of {gaming.declines:,} declines, {gaming.by_emptying:.1%} are approved by emptying a "
-            f"field, and {gaming.by_worsening:.1%} by moving a directed input the wrong way."
+            f"field, and {gaming.by_worsening:.1%} by adding debt or moving a directed input the "
+            "wrong way."
         )
     if rival := summary.benchmark:
         say(

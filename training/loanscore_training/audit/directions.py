@@ -54,6 +54,24 @@ def trades_sign(field: Field, known: KnownInput | None) -> int:
     return -sign if counts_backwards(field) else sign
 
 
+def debt_sign(field: Field, settings: Settings, vocabulary: Vocabulary) -> int:
+    """1 if a higher value is more debt, -1 if a lower one is, and 0 if the input is no debt.
+
+    The amount asked for is a debt, and so is a ratio with a debt on top.
+    """
+    is_the_amount = settings.business is not None and settings.business.amount == field.name
+    if not (is_the_amount or vocabulary.names_a_debt(field.name)):
+        return 0
+    if isinstance(field, CategoryField):
+        return 1 if field.ordered else 0
+    if not isinstance(field, NumberField):
+        return 0
+    if field.whole and (field.low, field.high) == (0, 1):
+        return 0  # A flag such as `mortgage` says what kind of borrower this is, not what is owed.
+    written_as_negative = field.low < 0 and field.high <= 0
+    return -1 if written_as_negative else 1
+
+
 def choose_directions(
     schema: Schema, X: Floats, y: Array, settings: Settings, vocabulary: Vocabulary
 ) -> list[Direction]:
@@ -79,7 +97,10 @@ def choose_directions(
 def _chosen(
     field: Field, trend: _Trend, settings: Settings, vocabulary: Vocabulary
 ) -> tuple[Literal["raises", "lowers", "free"], str]:
-    kind, known = vocabulary.known_input(field.name)
+    # Lenders lend more to their better customers, so in past loans more debt often looks safer.
+    if sign := debt_sign(field, settings, vocabulary):
+        return "raises" if sign > 0 else "lowers", "More debt never helps."
+    known = vocabulary.known_input(field.name)[1]
     against = ""
     if sign := trades_sign(field, known):
         # Alone, an input can seem to run the wrong way for what it goes with, as debts with income.
@@ -94,10 +115,6 @@ def _chosen(
     clearer = abs(trend.beside_others) > min(abs(trend.alone), _SIGNIFICANT)
     if (trend.beside_others if clearer else trend.alone) >= 0:
         return "raises", f"The training rows lean this way{against}."
-    if kind in ("loan_amount", "instalment") or (
-        settings.business and settings.business.amount == field.name
-    ):
-        return "free", "A larger loan is never bound to be safer."
     return "lowers", f"The training rows lean this way{against}."
 
 

@@ -83,6 +83,8 @@ class KnownInput(Entry):
     beside: tuple[str, ...] = ()
     """Other inputs, one of whose names the name must hold too."""
     direction: Literal["raises", "lowers"] | None = None
+    debt: bool = False
+    """Whether it is the amount asked for, something owed, or a ratio with one of those on top."""
     positive: bool = False
     """Whether zero is no credible value."""
     high: str | None = None
@@ -111,6 +113,7 @@ class Vocabulary(BaseModel):
     measures: Listed
     turning: Listed
     not_turning: Listed
+    not_debts: Listed
     loan_dates: dict[str, Entry]
     abbreviations: dict[str, str]
     inputs: dict[str, KnownInput]
@@ -149,6 +152,10 @@ class Vocabulary(BaseModel):
             if not entry.beside or matched.keys() & entry.beside
         )
         return next(found, (None, None))
+
+    def names_a_debt(self, name: str) -> bool:
+        known = self.known_input(name)[1]
+        return bool(known and known.debt) and not self.not_debts.within(*self.readings(name))
 
 
 def load_vocabulary(own: Sequence[str] = ()) -> Vocabulary:

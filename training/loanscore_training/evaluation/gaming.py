@@ -1,14 +1,20 @@
 """Whether a declined applicant could win approval by hiding a figure, or by worsening one."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
 from loanscore.deciding.strategy import APPROVE, DECLINE
 from loanscore.registry.summary import Gaming
-from loanscore_training.audit.directions import ordinary
+from loanscore.schema.fields import Field, NumberField
+from loanscore_training.audit.directions import debt_sign, ordinary
+from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.fitting.run import Run
 
 _MOST_DECLINES = 1000
+_MORE_DEBT = (1.25, 2.0)
+"""Multiples of an applicant's own debt, which reach beyond the ordinary values too."""
 
 
 def gaming(run: Run) -> Gaming:
@@ -25,11 +31,26 @@ def gaming(run: Run) -> Gaming:
         changed[:, at] = values
         return np.asarray(run.assessor.score(changed, run.strategy).decision == APPROVE)
 
+    settings = run.book.settings
+    vocabulary = load_vocabulary(settings.vocabulary)
     emptied, worsened = np.zeros((2, len(X)), bool)
     for at, field in enumerate(fields):
         emptied |= approved_with(at, np.nan)
-        for value in field.probes if field.direction else ():
-            worse = ordinary(field, X[:, at]) & (field.direction * (value - X[:, at]) > 0)
-            if ordinary(field, np.array([value]))[0]:
-                worsened |= approved_with(at, np.where(worse, value, X[:, at]))
+        for values in _worse_values(field, X[:, at], debt_sign(field, settings, vocabulary)):
+            worsened |= approved_with(at, values)
     return Gaming(len(X), tried.mean(emptied), tried.mean(worsened))
+
+
+def _worse_values(field: Field, own: Floats, debt: int) -> Iterator[Floats]:
+    """Columns in which no applicant is better off. More debt is worse under any direction."""
+    sign = debt or field.direction
+    if not sign:
+        return
+    movable = ordinary(field, own)
+    probes = np.array(field.probes)
+    for value in probes[ordinary(field, probes)]:
+        yield np.where(movable & (sign * (value - own) > 0), value, own)
+    if debt and isinstance(field, NumberField):
+        in_debt = movable & (debt * own > 0)
+        for times in _MORE_DEBT:
+            yield np.where(in_debt, times * own, own)

@@ -41,6 +41,11 @@ def _of_the_model(run: Run, version: Version, agreement: Agreement) -> Iterator[
         yield summary.rejection
     if summary.gaming and summary.gaming.by_emptying >= 0.03:
         yield f"Emptying one field wins approval for {summary.gaming.by_emptying:.1%} of declines."
+    if summary.gaming and summary.gaming.by_worsening:
+        yield (
+            f"More debt, or another worse figure, wins approval for "
+            f"{summary.gaming.by_worsening:.1%} of declines."
+        )
     if not version.models[run.champion].bound:
         yield "The champion is not bound by the inputs' directions, so a worse figure can help."
     if (rival := summary.benchmark) and rival.champion_auc < rival.auc:
