@@ -1,7 +1,7 @@
 """One training run, held in memory: everything that the version and its report are made from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from threadpoolctl import threadpool_limits
@@ -15,6 +15,7 @@ from loanscore.tables.sheet import Sheet
 from loanscore_training.audit.audit import Audit, audit
 from loanscore_training.data.book import Book, open_book
 from loanscore_training.data.loans import Applicants, Loans
+from loanscore_training.data.stretches import stretches_to_refer
 from loanscore_training.evaluation.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.champion import Contender, choose_champion, contender
 from loanscore_training.fitting.cutoffs import ScoredLoans, require_reachable
@@ -91,6 +92,10 @@ def run_book(book: Book, progress: Progress) -> Run:
     found, fitted, contenders = fit_models(audited.loans, book.settings, models, progress)
     champion = choose_champion(contenders, book.settings)
     require_reachable(book.settings, contenders[champion].out_of_fold.tradeoff)
+    unseen = tuple(stretches_to_refer(audited.loans, bound=contenders[champion].model.bound))
+    if unseen:
+        audited = replace(audited, segments=audited.segments + unseen)
+        test_rows = screened_test_rows(book, audited)
     progress(f"Testing on {len(test_rows.loans):,} rows")
     probabilities = {name: c.model.probability(test_rows.loans.X) for name, c in contenders.items()}
     return Run(book, audited, found, fitted, contenders, champion, test_rows, probabilities)

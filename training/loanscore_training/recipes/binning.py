@@ -17,6 +17,7 @@ from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Fiel
 from loanscore.statistics import or_ones
 from loanscore_training.audit.directions import ordinary
 from loanscore_training.data.loans import Loans
+from loanscore_training.data.stretches import cautious_cuts, unseen_stretches
 from loanscore_training.recipes.bound_columns import special_borders
 from loanscore_training.recipes.compiling import Tree
 from loanscore_training.settings import Settings
@@ -118,6 +119,7 @@ def bin_column(loans: Loans, column: int, most: int, settings: Settings) -> Binn
     else:
         if declared is None:
             cuts = best_edges(values, ordinary(field, values), field.direction)
+            cuts = np.unique(cautious_cuts(field, list(unseen_stretches(field, values)), cuts))
         else:
             cuts = _declared_edges(field, declared)
         edges = np.union1d(cuts, special_borders(field))

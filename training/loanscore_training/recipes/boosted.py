@@ -1,6 +1,7 @@
 """Boosted trees from LightGBM, on every audited column, with gaps and categories as they are."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import lightgbm
@@ -9,9 +10,10 @@ from joblib import cpu_count
 
 from loanscore.arrays import Floats
 from loanscore_training.data.loans import Loans
+from loanscore_training.data.stretches import cautious_cuts, unseen_stretches
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.bound_columns import BoundColumns
-from loanscore_training.recipes.compiling import compile_trees, from_booster
+from loanscore_training.recipes.compiling import Tree, compile_trees, from_booster
 from loanscore_training.recipes.recipe import (
     Fitted,
     Params,
@@ -84,6 +86,8 @@ class Boosted(Recipe):
         # The final fit has a quarter more rows than a fold had, which supports more rounds.
         booster = lightgbm.train(parameters, data, round(1.1 * params["rounds"]))
         trees = tuple(map(columns.on_inputs, from_booster(booster)))
+        if self.bound:
+            trees = _with_cautious_cuts(trees, loans)
         scorer = compile_trees(trees, len(loans.columns))
         return Fitted(loans.encoding, scorer, self.bound, trees=trees, library=booster)
 
@@ -139,6 +143,20 @@ class Uninferred(Boosted):
 
     name = "uninferred"
     served = infers = False
+
+
+def _with_cautious_cuts(trees: tuple[Tree, ...], loans: Loans) -> tuple[Tree, ...]:
+    """The trees, scoring a value that no loan had as the worse of its two neighbours."""
+    thresholds = [tree.threshold.copy() for tree in trees]
+    for at, column in enumerate(loans.columns):
+        field = loans.schema.fields[column]
+        stretches = list(unseen_stretches(field, loans.X[:, column]))
+        if not stretches:
+            continue
+        for tree, own in zip(trees, thresholds, strict=True):
+            nodes = (tree.left >= 0) & (tree.column == at)
+            own[nodes] = cautious_cuts(field, stretches, own[nodes])
+    return tuple(replace(tree, threshold=own) for tree, own in zip(trees, thresholds, strict=True))
 
 
 def _learning_rate(rows: int) -> float:
