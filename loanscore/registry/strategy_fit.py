@@ -5,19 +5,18 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Floats
 from loanscore.deciding.program import Program
 from loanscore.deciding.rulebook import Rulebook
-from loanscore.deciding.strategy import Strategy
+from loanscore.deciding.strategy import OfferTerms, Strategy
 from loanscore.errors import InvalidSetting
 from loanscore.names import match_names, name_key
+from loanscore.registry.derived_inputs import relations
 from loanscore.registry.version import Version
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, NumberField, category_key
 
 IsProtected = Callable[[str], object]
 """Says of a name that the version's table never had whether it is a protected attribute's."""
-_EXACT = 0.03
-"""How far, in logarithms, four in five rows may be from a relation that they follow."""
 
 
 def require_fit(
@@ -57,13 +56,9 @@ def _faults(
             if near := _misspelt(rulebook.fields.input(name), label):
                 yield f"{place}: {name} has no category {label!r}. The nearest is {near!r}."
     if strategy.offer:
-        settled = [*(name for name, _ in strategy.offer.recompute), *strategy.offer.unchanged]
-        settled = list(match_names(settled, version.schema.names).values())
         rows = np.array(max((model.reference for model in version.models.values()), key=len))
-        derived = _derived(version, rows, rulebook.fields.spelt(str(strategy.amount)))
-        if lacking := [
-            " or ".join(sorted(names)) for names in derived if names.isdisjoint(settled)
-        ]:
+        amount = rulebook.fields.spelt(str(strategy.amount))
+        if lacking := _lacking_formulas(version, rows, amount, strategy.offer):
             yield (
                 f"offer: in the training rows, {'; '.join(lacking)} follows from the amount. Give "
                 "its expression under recompute, or list it under unchanged."
@@ -95,39 +90,20 @@ def _misspelt(field: object, label: str) -> str | None:
     return known[close[0]] if close and not any(map(str.isdigit, label)) else None
 
 
-def _derived(version: Version, rows: Floats, amount: str) -> Iterator[set[str]]:
-    """Inputs that are a multiple of the amount, overall or by term; and pairs whose product is."""
-    with np.errstate(all="ignore"):
-        logs = {
-            field.name: np.log(np.where(values > 0, values, np.nan))
-            for field, values in zip(version.schema.fields, rows.T, strict=True)
-            if isinstance(field, NumberField) and len(np.unique(values)) > 1
-        }
-    if (own := logs.pop(amount, None)) is None or not _spread(own) > 4 * _EXACT:
-        return
-    terms = [np.unique(values, return_inverse=True)[1] for values in rows.T]
-    terms = [np.zeros(len(rows), int), *(which for which in terms if which.max() < 12)]
-    near = max(_EXACT, min(_spread(own) / 6, 3 * _EXACT))
-    multiples = [
-        name
-        for name, values in logs.items()
-        if any(_spread(_within(values - own, which)) < near for which in terms)
-    ]
-    yield from ({name} for name in multiples)
-    others = [name for name in logs if name not in multiples]
-    for at, name in enumerate(others):
-        for other in others[:at]:
-            if _spread(logs[name] + logs[other] - own) < _EXACT:
-                yield {name, other}
-
-
-def _within(values: Floats, groups: Array) -> Floats:
-    """Each value less its group's mean."""
-    known = ~np.isnan(values)
-    means = np.bincount(groups, np.nan_to_num(values)) / np.maximum(np.bincount(groups, known), 1)
-    return np.asarray(values - means[groups])
-
-
-def _spread(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(np.quantile(np.abs(known - np.median(known)), 0.8)) if len(known) >= 20 else np.nan
+def _lacking_formulas(version: Version, rows: Floats, amount: str, offer: OfferTerms) -> list[str]:
+    """For each relation that an offer would break, the inputs of which one must be recomputed."""
+    names = version.schema.names
+    recomputed = match_names([name for name, _ in offer.recompute], names).values()
+    unchanged = match_names(offer.unchanged, names).values()
+    numbers, categories = {}, {}
+    for field, values in zip(version.schema.fields, rows.T, strict=True):
+        if field.name in recomputed and field.name != amount:
+            continue
+        if isinstance(field, NumberField):
+            numbers[field.name] = np.where(np.isin(values, field.codes), np.nan, values)
+        elif isinstance(field, CategoryField):
+            categories[field.name] = values
+    if amount not in numbers:
+        return []
+    found = relations(numbers.pop(amount), numbers, categories)
+    return [" or ".join(sorted(one)) for one in found if one.isdisjoint(unchanged)]
