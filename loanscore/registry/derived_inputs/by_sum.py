@@ -113,7 +113,9 @@ def _without_gaps(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, 0.0)
 
 
-def _fitted(factors: tuple[str, ...], pieces: _Pieces, sample: Sample, kept: str | None = None) -> _Fit:
+def _fitted(
+    factors: tuple[str, ...], pieces: _Pieces, sample: Sample, kept: str | None = None
+) -> _Fit:
     """How well the product of one or two inputs is a sum of a few pieces.
 
     A piece that is made with a factor would mostly say that the product equals itself. But the

@@ -65,7 +65,9 @@ FORMULAS = {
     "an instalment": instalment,
     "an instalment of one term": lambda b: instalment(b.assign(term=24)),
     "an instalment over income": lambda b: (1200 * instalment(b) / b.income).round(1),
-    "all debts over income": lambda b: (1200 * (instalment(b) + b.monthly_debts) / b.income).round(1),
+    "all debts over income": lambda b: (1200 * (instalment(b) + b.monthly_debts) / b.income).round(
+        1
+    ),
     "what is left to live on": lambda b: b.income / 12 - b.monthly_debts - instalment(b),
 }
 
@@ -126,7 +128,12 @@ def test_each_input_that_follows_needs_its_formula_and_offers_then_hold(book, tm
         ("credit/taiwan.csv.gz", "default.payment.next.month", "LIMIT_BAL", {}),
         ("credit/lending_club_applications.csv.gz", "loan_status", "loan_amnt", {}),
         ("credit/lending_club_dated.csv", "loan_status", "loan_amnt", {}),
-        ("credit/loan_default.csv.gz", "Status", "loan_amount", {"LTV": "100 * loan_amount / property_value"}),
+        (
+            "credit/loan_default.csv.gz",
+            "Status",
+            "loan_amount",
+            {"LTV": "100 * loan_amount / property_value"},
+        ),
         ("linked/home_credit/application.parquet", "target", "amt_credit", {}),
     ],
 )
