@@ -13,6 +13,7 @@ class Why(Enum):
     TOTALS = "They are totals."
     RAGGED = "They do not have the header's cells, and such rows were to be skipped."
     TRIAL = "They are trials, which decided nothing."
+    EMPTY_GROUP = "They are groups of no loans."
 
 
 class LeftOut(NamedTuple):

@@ -93,7 +93,7 @@ def train(
     run = run_training(
         sheet, settings, test=sources.test, applicants=sources.applicants, progress=progress
     )
-    source = SourceTable(sheet.source, len(sheet), sources.checksum)
+    source = SourceTable(sheet.source, len(sheet) + sheet.skipped, sources.checksum)
     return Trained(run, _as_version(run, source, inherited, simulated=simulated))
 
 

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from loanscore_app.cli import log
 from loanscore_app.cli import options as o
-from loanscore_app.cli.output import figure, say, say_json, table
+from loanscore_app.cli.output import figure, note_left_out, say, say_json, table
 
 if TYPE_CHECKING:
     from loanscore.deciding.backtest import Backtest, Share, Side
@@ -42,7 +42,9 @@ def backtest(
     proposed = loaded.decider(model, loaded.strategy_in(strategy, model, o.is_protected))
     if applications:
         options = replace(reading.options(), expected=tuple(proposed.schema.names))
-        past = past_in(read_loans(applications, options), live, proposed, target)
+        sheet = read_loans(applications, options)
+        note_left_out(sheet)
+        past = past_in(sheet, live, proposed, target)
     else:
         with log.opened(models) as database:
             past = past_in_log(database, between(database, *log.span(since, until)), live, proposed)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from loanscore.errors import InvalidSetting
 from loanscore_app.cli import options as o
-from loanscore_app.cli.output import figure, progress, say, say_json, table
+from loanscore_app.cli.output import figure, note_left_out, progress, say, say_json, table
 from loanscore_app.cli.training import inheritable, settings_from
 
 if TYPE_CHECKING:
@@ -59,6 +59,7 @@ def compare(
         )
         options = replace(reading.options(), expected=tuple(new.schema.names))
         sheet = read_loans(Path(what[2]), options)
+        note_left_out(sheet)
         result = compare_versions(
             old, new, sheet, target=data.target, bad=data.bad or (), good=data.good or ()
         )

@@ -5,7 +5,10 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from loanscore.tables.sheet import Sheet
 
 
 def _plain(text: str) -> str:
@@ -19,6 +22,11 @@ def say(text: str = "") -> None:
 
 def note(text: str) -> None:
     print(_plain(text), file=sys.stderr, flush=True)
+
+
+def note_left_out(sheet: "Sheet") -> None:
+    for part in sheet.left_out:
+        note(f"{part.rows:,} rows are left out. {part.sentence(sheet.source)}")
 
 
 def say_json(document: Any) -> None:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from loanscore.errors import UnusableData
 from loanscore_app.cli import log
 from loanscore_app.cli import options as o
-from loanscore_app.cli.output import progress, say, say_json, table
+from loanscore_app.cli.output import note_left_out, progress, say, say_json, table
 from loanscore_app.cli.training import inheritable, settings_from
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def recalibrate(
     old = load_from_registry(models, name=version).version
     if loans:
         sheet = read_loans(loans, replace(reading.options(), expected=tuple(old.schema.names)))
+        note_left_out(sheet)
         if isinstance(sheet, LoggedLoans):
             sheet.require_outcomes()
         told = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}

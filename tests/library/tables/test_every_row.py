@@ -8,6 +8,7 @@ import io
 import random
 from unittest.mock import patch
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,8 +17,14 @@ from loanscore.errors import UnreadableTable
 from loanscore.tables import delimited
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import ReadOptions
+from loanscore_training.data.book import open_book
+from loanscore_training.data.sources import read_sources
+from loanscore_training.pipeline import train
+from loanscore_training.settings import Settings
 from tests.books import small_book
+from tests.library.tables.conftest import with_terms
 from tests.library.tables.saving import as_workbook, read
+from tests.running import loanscore
 
 PIECES = [
     "a",
@@ -127,6 +134,42 @@ def test_each_row_that_is_scored_is_answered_or_counted(scores_of, applicants, r
     assert set(scores.line) <= rows.keys()
     decided = set(scores.line[scores.decision.notna()])
     assert decided >= sound if ragged == "pad" else decided == sound
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_each_row_of_a_training_table_is_used_or_reported(tmp_path, seed):
+    ragged = [None, "skip"][seed % 2]
+    book = with_terms(small_book(400, seed=seed))
+    book["defaulted"] = book.defaulted.astype("Int64").mask(book.index % 50 == 0)
+    text, sound = untidy(book, seed, ragged=bool(ragged))
+    (tmp_path / "book.csv").write_text(text)
+    settings = Settings(target="defaulted", only=["scorecard"], search="none", ragged=ragged)
+    sources = read_sources(settings, tmp_path / "book.csv")
+    assert set(sources.loans.lines) == sound
+    summary = train(sources, settings).version.summary
+    used = summary.training_rows + summary.test_rows
+    reported = sum(dropped.count for dropped in summary.dropped_rows)
+    assert used + reported == summary.data.rows == len(strictly(text)) - 1
+
+
+def test_the_rows_that_a_workbook_leaves_out_are_reported_with_their_lines():
+    book = small_book(400)
+    remark = pd.DataFrame({"income": ["Prepared by Risk"]})
+    pd.concat([book, remark]).to_excel(file := io.BytesIO(), index=False, startrow=2)
+    opened = open_book(read(file.getvalue()), Settings(target="defaulted"))
+    assert [(dropped.count, dropped.why) for dropped in opened.dropped] == [
+        (2, "They stand above the header. The first is on line 1 of book."),
+        (1, "They are remarks. The first is on line 404 of book."),
+    ]
+
+
+def test_a_back_test_says_what_it_skipped(plain_version, applicants, tmp_path):
+    table, strategy = tmp_path / "past.csv", tmp_path / "strategy.toml"
+    table.write_text(applicants.to_csv(index=False) + "rent,41000\n")
+    strategy.write_text("cutoff = 0.2\n")
+    options = [table, "--ragged", "skip"]
+    said = loanscore("backtest", strategy, *options, models=plain_version.path.parent).stderr
+    assert "The first is on line 32 of past.csv" in said
 
 
 def test_rows_that_are_in_quotes_as_a_whole_are_read():

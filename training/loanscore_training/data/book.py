@@ -90,8 +90,18 @@ def open_book(
         )
     training = np.flatnonzero(~np.isin(groups, held))
     why = "They repeat a test row or share its id, so they cannot also be trained on."
-    dropped = [*book.dropped, DroppedRows(len(book.training) - len(training), why)]
+    repeated = DroppedRows(len(book.training) - len(training), why)
+    dropped = [*_left_out_in_reading(sheet, test, applicants), *book.dropped, repeated]
     return replace(book, groups=groups, training=training, dropped=[d for d in dropped if d.count])
+
+
+def _left_out_in_reading(*sheets: Sheet | None) -> list[DroppedRows]:
+    return [
+        DroppedRows(part.rows, part.sentence(sheet.source))
+        for sheet in sheets
+        if sheet is not None
+        for part in sheet.left_out
+    ]
 
 
 def _closed_loans(

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from loanscore.arrays import Array, Floats
+from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.recognition import recognise
 
@@ -49,6 +50,8 @@ def ungrouped(sheet: Sheet, target: str, weight: str) -> Sheet:
     counts = _counts(sheet, weight)
     if counts is None or not count_column(sheet, target, [weight]):
         return sheet
+    sheet = sheet.without({Why.EMPTY_GROUP: np.flatnonzero(counts == 0)})
+    counts = counts[counts > 0]
     loans_to_a_row = max(counts.sum() / _MOST_LOANS, 1)
     copies = np.ceil(counts / loans_to_a_row).astype(np.int64)
     rows = np.arange(len(sheet)).repeat(copies)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from loanscore.arrays import Floats
 from loanscore.errors import UnreadableTable, UnusableData
 from loanscore.horizon import USUAL_DAYS, old_enough
 from loanscore.names import match_names
+from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import Sheet
 from loanscore.tables.typed import from_cells
 from loanscore_training.data.recognition import recognise
@@ -57,7 +58,8 @@ def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     """The live decisions' inputs, ids and outcomes, and any of the export's columns in `named`."""
     names = export.table.column_names
     if "trial" in names:
-        export = export.take(np.flatnonzero(export.table["trial"].is_null().to_numpy()))
+        trials = np.flatnonzero(export.table["trial"].is_valid().to_numpy())
+        export = export.without({Why.TRIAL: trials})
     if not export:
         raise UnusableData(f"{export.source} holds no live decision.")
     columns = _inputs(export)
@@ -69,6 +71,7 @@ def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     outcomes = zip(export.table[OUTCOME].to_pylist(), judged, strict=True)
     columns[OUTCOME] = [outcome if counts else None for outcome, counts in outcomes]
     loans = from_cells(columns, export.lines, export.source, export.notation)
+    loans = replace(loans, left_out=export.left_out)
     return LoggedLoans(**vars(loans), horizon_days=horizon)
 
 
