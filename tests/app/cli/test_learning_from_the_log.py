@@ -100,6 +100,12 @@ def test_an_export_with_no_date_of_its_own_is_as_old_as_its_last_decision(lender
     assert summary.training_rows + summary.test_rows == 1000
 
 
+def test_an_export_that_was_tidied_by_hand_is_still_known(lender, retrained):
+    export = pd.read_csv(lender.export).drop(columns="decision_id").assign(trial=" ")
+    tidied = export.rename(columns=lambda name: name.replace("_", " ").title())
+    assert library.train(tidied, TARGET, **QUICK).summary.models == retrained.summary.models
+
+
 def test_an_export_of_young_loans_alone_is_refused_with_the_cause(lender):
     with pytest.raises(UnusableData, match=r"365 days.*LOANSCORE_HORIZON_DAYS"):
         library.train(pd.read_csv(lender.export)[2000:], TARGET, **QUICK)

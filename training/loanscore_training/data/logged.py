@@ -10,6 +10,7 @@ from loanscore.arrays import Floats
 from loanscore.errors import UnreadableTable, UnusableData
 from loanscore.horizon import USUAL_DAYS, old_enough
 from loanscore.names import match_names
+from loanscore.schema.fields import is_blank
 from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import Sheet
 from loanscore.tables.typed import from_cells
@@ -17,7 +18,8 @@ from loanscore_training.data.recognition import recognise
 from loanscore_training.settings import FieldSettings
 
 OUTCOME = "defaulted"
-_OF_AN_EXPORT = {"decision_id", "version", "probability", "inputs", OUTCOME}
+_OF_AN_EXPORT = ("version", "probability", "inputs", OUTCOME)
+_ALSO_READ = ("id", "trial", "decided_at", "exported_at", "horizon_days")
 _FEWEST_OUTCOMES = 30
 
 
@@ -51,20 +53,22 @@ class LoggedLoans(Sheet):
 
 
 def is_export(sheet: Sheet) -> bool:
-    return _OF_AN_EXPORT.issubset(sheet.table.column_names)
+    return len(match_names(_OF_AN_EXPORT, sheet.table.column_names)) == len(_OF_AN_EXPORT)
 
 
 def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     """The live decisions' inputs, ids and outcomes, and any of the export's columns in `named`."""
+    export = _with_the_logs_names(export)
     names = export.table.column_names
     if "trial" in names:
-        trials = np.flatnonzero(export.table["trial"].is_valid().to_numpy())
-        export = export.without({Why.TRIAL: trials})
+        marks, positions = export.column("trial").distinct
+        marked = np.array([not is_blank(mark) for mark in marks], bool)[positions]
+        export = export.without({Why.TRIAL: np.flatnonzero(marked)})
     if not export:
         raise UnusableData(f"{export.source} holds no live decision.")
     columns = _inputs(export)
-    own = match_names([name for name in named if name not in columns], names).values()
-    for name in (*own, "id"):
+    wanted = [name for name in named if name not in columns]
+    for name in match_names([*wanted, "id"], names).values():
         columns[name] = export.table[name].to_pylist()
     horizon = _horizon_days(export)
     judged = old_enough(horizon, age=_age_in_days(export))
@@ -73,6 +77,15 @@ def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     loans = from_cells(columns, export.lines, export.source, export.notation)
     loans = replace(loans, left_out=export.left_out)
     return LoggedLoans(**vars(loans), horizon_days=horizon)
+
+
+def _with_the_logs_names(export: Sheet) -> Sheet:
+    """A spreadsheet's user may have written `Decided At` for `decided_at`."""
+    names = export.table.column_names
+    found = match_names([*_OF_AN_EXPORT, *_ALSO_READ], names)
+    original = {written: name for name, written in found.items()}
+    table = export.table.rename_columns([original.get(name, name) for name in names])
+    return replace(export, table=table)
 
 
 def _inputs(export: Sheet) -> dict[str, list[object]]:
