@@ -113,6 +113,10 @@ class RandomStrategy:
         ]
         belows = sorted(random.uniform(0.02, 0.5) for _ in range(random.randrange(4)))
         self.grades = [(f"G{n}", below, *random.choice(limits)) for n, below in enumerate(belows)]
+        if self.grades and self.grades[-1][2] and belows[-1] < self.review_from:
+            # Nobody may be approved past a last grade that has a limit.
+            name, _, *limit = self.grades[-1]
+            self.grades[-1] = (name, self.review_from, *limit)
         self.step = random.choice([100, 1000])
 
     def file(self):

@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import closing
+from functools import partial
 
 import joblib
 import pandas as pd
@@ -18,6 +19,7 @@ from loanscore_app.service.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 from tests.books import ROOT
 from tests.running import Server
+from tests.running import loanscore as run_command
 
 SAMPLES = sorted((ROOT / "tests/formats").glob("[0-9]*"), key=lambda path: int(path.name))
 CASES = ROOT / "tests/formats/cases"
@@ -108,3 +110,71 @@ def test_a_saved_pipeline_loads_and_predicts_the_same(model):
 def test_a_stored_id_is_found_by_todays_rule(cases, name, count):
     with closing(Database(ServiceSettings(models=cases.models).url)) as database:
         assert len(of_applicant(database, name)) == count
+
+
+FAULTS = ROOT / "tests/formats/faults"
+"""A registry, a log and a backup of release 0.2.0, on inputs that it got wrong."""
+GIVEN = json.loads((FAULTS / "expected.json").read_text())
+MENDED = {"term as a number", "negative zero", "limit over zero"}
+"""The cases whose stored values a rule or a limit now judges otherwise."""
+
+
+@pytest.fixture(scope="module", params=["as it was", "restored"])
+def faults(request, tmp_path_factory):
+    """A server on the registry and log, or on what the backup gives back once both are lost."""
+    copy = shutil.copytree(FAULTS, tmp_path_factory.mktemp("faults") / "copy")
+    run = partial(run_command, models=copy / "models")
+    if request.param == "restored":
+        run("backup", copy / "backup")
+        shutil.rmtree(copy / "models")
+    run("restore", copy / "backup", "--overwrite")
+    with Server(copy / "models", key=run("keys", "rotate", "lender").stdout.strip()) as server:
+        yield server
+
+
+def test_answers_that_were_wrong_stay_as_they_were_given(faults):
+    for given in GIVEN["decisions"]:
+        answer = given["answer"]
+        reply = faults.get(f"/decisions/{answer['decision_id']}")
+        if answer["decision_id"] in GIVEN["erased_since_the_backup"]:
+            assert reply.status_code == 404
+        else:
+            assert reply.json().items() >= answer.items()
+    assert [key.name for key in Keys(Registry(faults.models)).stored() if key.revoked_at] == [
+        "leaver"
+    ]
+
+
+def test_a_retry_still_gets_the_answer_that_was_wrong(faults):
+    for given in GIVEN["decisions"]:
+        if "sent" in given and given["case"] != "a revoked key's":
+            headers = {"Idempotency-Key": given["sent"]["id"]}
+            assert (
+                faults.post("/predict", json=given["sent"], headers=headers).json()
+                == given["answer"]
+            )
+    for retry in GIVEN["retries"]:
+        headers = {"Idempotency-Key": retry["key"], "Content-Type": "text/csv"}
+        reply = faults.post("/predict/batch", content=retry["table"], headers=headers)
+        kept = [line for line in retry["reply"].splitlines() if '"H-2"' not in line]
+        assert [line for line in reply.text.splitlines() if "was erased" not in line] == kept
+
+
+def test_a_replay_gives_the_logged_score_and_says_what_a_mended_fault_changes(faults):
+    changed = set()
+    for given in GIVEN["decisions"]:
+        answer = given["answer"]
+        if answer["decision_id"] in GIVEN["erased_since_the_backup"]:
+            continue
+        path = f"/decisions/{answer['decision_id']}"
+        replayed = faults.get(f"{path}/replay").json()
+        assert replayed["probability"] == pytest.approx(answer["probability"], abs=1e-12)
+        assert replayed["score"] == answer["score"]
+        assert faults.get(f"{path}/explanation").json().items() >= answer.items()
+        if not replayed["agrees"]:
+            assert f'decision was "{answer["decision"]}"' in replayed["mended"]
+            changed.add(given["case"])
+    assert changed == MENDED
+    summary = faults.run("log", "replay").stdout
+    assert "of which 0 differ" in summary
+    assert f"{len(MENDED)} would be decided otherwise" in summary

@@ -6,9 +6,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from loanscore.arrays import Array, Floats
-from loanscore.deciding import program as op
 from loanscore.deciding.assessor import Scores
-from loanscore.deciding.program import Program
 from loanscore.deciding.rulebook import Checks, Rulebook
 from loanscore.deciding.strategy import APPROVE, DECLINE, OfferTerms
 
@@ -41,16 +39,18 @@ def amounts_to_try(asked: Floats, limit: Floats, terms: OfferTerms) -> Floats:
 class Offers:
     def __init__(self, rulebook: Rulebook, terms: OfferTerms, score: Callable[[Floats], Scores]):
         self._terms, self._score, self._grades = terms, score, rulebook.strategy.grades
-        self._amount = rulebook.fields.value(str(rulebook.strategy.amount))
-        self._recomputed = [(at, Program([made.steps])) for at, made in rulebook.recomputed]
-        moving = {(op.COLUMN, at) for at in (self._amount, *(at for at, _ in self._recomputed))}
-        moving |= {(op.PROBABILITY, 0), (op.SCORE, 0)}
+        layout, amount = rulebook.layout, rulebook.scope.spelt(str(rulebook.strategy.amount))
+        self._amount = layout.column(amount)
+        self._recomputed = [
+            (layout.column(name), layout.program([formula]))
+            for name, formula in rulebook.recomputed.items()
+        ]
+        moving = {amount, *rulebook.recomputed}
+        conditions = list(rulebook.formulas.values())[: len(rulebook.strategy.rules)]
         self._final = [
             at
-            for at, (rule, made) in enumerate(
-                zip(rulebook.strategy.rules, rulebook.expressions.values(), strict=False)
-            )
-            if moving.isdisjoint(made.steps)
+            for at, condition in enumerate(conditions)
+            if moving.isdisjoint(condition.names) and not condition.uses_given
         ]
         """The rules that no other amount could satisfy."""
 
@@ -75,9 +75,9 @@ class Offers:
         return offers
 
     def _with_amounts(self, X: Floats, amounts: Floats) -> Floats:
-        X[:, self._amount], unknown = amounts, np.full(len(X), np.nan)
+        X[:, self._amount], unknown = amounts, np.full((2, len(X)), np.nan)
         for column, program in self._recomputed:
-            X[:, column] = program.run(X, unknown, unknown)[:, 0]
+            X[:, column] = program.run(X, unknown)[:, 0]
         return X
 
     def _offer(self, amount: float, scores: Scores, at: int) -> Offer:

@@ -8,16 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Floats, kernel
-from loanscore.deciding import program as op
-from loanscore.deciding.expressions import Expression, compile_expression
-from loanscore.deciding.program import Program
 from loanscore.deciding.reasons import Reason
-from loanscore.deciding.rule_fields import RuleFields
 from loanscore.deciding.strategy import OVER_LIMIT, Strategy, Verdicts
 from loanscore.errors import InvalidSetting
+from loanscore.formulas.formula import Formula, Kind, Scope
+from loanscore.formulas.layout import Layout
+from loanscore.formulas.machine import Instruction, Op
+from loanscore.formulas.parsing import parse_formula
 from loanscore.registry.version import Version
 
 FIRED, UNDECIDED = 1, 2
+_GIVEN = ("probability", "score")
+_MOST_VALUES = 1 << 22
+"""The formulas' results that are held at one time, however many rows and rules there are."""
 _LIMIT_TEXT = "The amount requested is more than we can lend on this application"
 
 
@@ -36,28 +39,41 @@ class Checks(NamedTuple):
 class Rulebook:
     def __init__(self, strategy: Strategy, version: Version, source: str = "The strategy") -> None:
         self.strategy, self._scale, self._source = strategy, version.scale, source
-        self.fields = RuleFields(version.schema, [f.column for f in version.summary.withheld])
-        self.expressions: dict[str, Expression] = {}
+        self.scope = Scope(
+            version.schema,
+            other_columns=[finding.column for finding in version.summary.withheld],
+            given=_GIVEN,
+            codes=[*version.summary.codes_of_other_columns.items(), *strategy.codes.items()],
+        )
+        self.formulas: dict[str, Formula] = {}
         """By their place in the file."""
-        rules = [self._compiled(f"rule {r.code}, when", r.when, True) for r in strategy.rules]
+        rules = [
+            self._parsed(f"rule {r.code}, when", r.when, Kind.CONDITION) for r in strategy.rules
+        ]
+        no_limit = _constant(np.inf)
         limits = [
-            self._compiled(f"grade {grade.name}, limit", str(grade.limit)).steps
+            self._parsed(f"grade {grade.name}, limit", str(grade.limit), Kind.FINITE_NUMBER)
             if grade.limit
-            else [(op.NUMBER, np.inf)]
+            else no_limit
             for grade in strategy.grades
         ]
-        amount: op.Steps = [(op.NUMBER, np.nan)]
+        amount = _constant(np.nan)
         if strategy.amount:
-            amount = self._compiled("amount", f"`{strategy.amount}`").steps
-        self._program = Program([*(r.steps for r in rules), *limits, [(op.NUMBER, np.inf)], amount])
-        self.recomputed = [
-            (self._own_column(name), self._compiled(f"offer, recompute, {name}", text))
+            amount = self._parsed("amount", f"`{strategy.amount}`", Kind.NUMBER)
+        recomputed = {
+            self.scope.spelt(name): self._parsed(f"offer, recompute, {name}", text, Kind.NUMBER)
             for name, text in (strategy.offer.recompute if strategy.offer else ())
+        }
+        self.recomputed = self._in_working_order(recomputed)
+        targets = [
+            parse_formula(f"`{name}`", Kind.NUMBER, self.scope, f"{source}, offer, recompute")
+            for name in recomputed
         ]
-        self.recomputed = self._in_working_order(self.recomputed)
-        self.schema = self.fields.schema
+        self.layout = Layout(self.scope, [*self.formulas.values(), *targets])
+        self.schema = self.layout.schema
+        self._program = self.layout.program([*rules, *limits, no_limit, amount])
         self.follows_risk = any(grade.limit for grade in strategy.grades) or any(
-            step in (op.PROBABILITY, op.SCORE) for rule in rules for step, _ in rule.steps
+            rule.uses_given for rule in rules
         )
         self.codes = [*(rule.code for rule in strategy.rules), OVER_LIMIT]
         self._declines = np.array([rule.then == "decline" for rule in strategy.rules], np.bool_)
@@ -66,35 +82,25 @@ class Rulebook:
             Reason(code=rule.code, text=rule.text, features=compiled.names)
             for rule, compiled in zip(strategy.rules, rules, strict=True)
         ]
-        features = [self.fields.spelt(strategy.amount)] if strategy.amount else []
+        features = [self.scope.spelt(strategy.amount)] if strategy.amount else []
         self._reasons.append(
             Reason(code=OVER_LIMIT, text=strategy.limit_text or _LIMIT_TEXT, features=features)
         )
         self.fired = lru_cache(4096)(lambda row: [*self._codes(row, FIRED)])
         self.undecided = lru_cache(4096)(lambda row: [*self._codes(row, UNDECIDED)] or None)
 
-    def _compiled(self, place: str, text: str, condition: bool = False) -> Expression:
-        self.expressions[place] = compile_expression(
-            text, self.fields, f"{self._source}, {place}", condition=condition
-        )
-        return self.expressions[place]
+    def _parsed(self, place: str, text: str, kind: Kind) -> Formula:
+        self.formulas[place] = parse_formula(text, kind, self.scope, f"{self._source}, {place}")
+        return self.formulas[place]
 
-    def _own_column(self, name: str) -> int:
-        if getattr(self.fields.input(name), "kind", "number") != "number":
-            raise InvalidSetting(f"{self._source}, offer, recompute: {name} is not a number.")
-        return self.fields.value(name)
-
-    def _in_working_order(
-        self, found: list[tuple[int, Expression]]
-    ) -> list[tuple[int, Expression]]:
+    def _in_working_order(self, recomputed: dict[str, Formula]) -> dict[str, Formula]:
         """Each after those that it is worked out from."""
-        made = dict(found)
         needs = {
-            at: [other for other in made if other != at and (op.COLUMN, other) in own.steps]
-            for at, own in found
+            name: [other for other in formula.names if other != name and other in recomputed]
+            for name, formula in recomputed.items()
         }
         try:
-            return [(at, made[at]) for at in TopologicalSorter(needs).static_order()]
+            return {name: recomputed[name] for name in TopologicalSorter(needs).static_order()}
         except CycleError:
             raise InvalidSetting(
                 f"{self._source}, offer, recompute: some need each other."
@@ -104,9 +110,24 @@ class Rulebook:
         return (code for code, own in zip(self.codes, row, strict=True) if own == result)
 
     def check(self, X: Floats, probability: Floats, log_odds: Floats) -> tuple[Checks, Verdicts]:
-        values = self._program.run(X, probability, np.rint(self._scale.points(log_odds)))
-        *checks, verdicts = _judge(values, self._declines, self._belows, probability)
+        given = np.array([probability, np.rint(self._scale.points(log_odds))])
+        step = max(_MOST_VALUES // self._program.formula_count, 1)
+        parts = []
+        for start in range(0, len(X) or 1, step):
+            rows = slice(start, start + step)
+            values = self._program.run(X[rows], np.ascontiguousarray(given[:, rows]))
+            parts.append(_judge(values, self._declines, self._belows, probability[rows]))
+        *checks, verdicts = parts[0]
+        if len(parts) > 1:
+            *columns, verdict_parts = zip(*parts, strict=True)
+            checks = [np.concatenate(column) for column in columns]
+            verdicts = np.concatenate(verdict_parts, axis=1)
         return Checks(*checks), Verdicts(verdicts[0], verdicts[1], verdicts[2])
+
+    def length_of_codes(self, results: Array) -> int:
+        """The characters that these applications' lists of `rules` and `undecided` would take."""
+        lengths = np.array([len(code) + len('"",') for code in self.codes])
+        return int(np.count_nonzero(results, axis=0) @ lengths)
 
     def reasons(self, results: Array, *, declined: bool) -> list[Reason]:
         """Of one application: the rules that declined it, or else those that referred it."""
@@ -118,6 +139,10 @@ class Rulebook:
             )
             if result == FIRED and declines == declined
         ]
+
+
+def _constant(value: float) -> Formula:
+    return Formula((Instruction(Op.CONSTANT, value),))
 
 
 @kernel

@@ -55,6 +55,16 @@ class OfferTerms:
     """Inputs that only seem to follow from it."""
 
 
+@_strict
+@dataclass(frozen=True)
+class FieldCodes:
+    """What a strategy declares of a field that its formulas name."""
+
+    name: str
+    codes: tuple[_Number, ...]
+    """Values that are no amounts, such as a bureau's -9."""
+
+
 class Verdicts(NamedTuple):
     """What the rules and limits say of each application."""
 
@@ -78,6 +88,11 @@ class Strategy:
     grades: tuple[Grade, ...] = ()
     limit_text: _Text | None = None
     offer: OfferTerms | None = None
+    fields: tuple[FieldCodes, ...] = ()
+
+    @property
+    def codes(self) -> dict[str, tuple[float, ...]]:
+        return {field.name: field.codes for field in self.fields}
 
     @cached_property
     def content(self) -> dict[str, Any]:

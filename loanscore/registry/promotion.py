@@ -55,6 +55,8 @@ def promote(
     with registry.locked() as current:
         version = load_version(registry.folder(name or registry.live().version))
         live = _proposed(registry, current, version, model, cutoff, strategy_file, is_protected)
+        if live.strategy and live != current.live:
+            _require_no_escape_from_limits(live.strategy)
         if not accept_new_inputs and (holds := _holds(registry, current.live, live, version)):
             raise InvalidSetting(" ".join(holds))
         if live == current.live:
@@ -67,6 +69,15 @@ def promote(
         current = replace(current, stack=(*current.stack, live), shadow=shadow)
         registry.write(current.with_change("promote", live, by=by, why=why))
     return Promoted(live, notes)
+
+
+def _require_no_escape_from_limits(strategy: Strategy) -> None:
+    if strategy.ungraded and strategy.grades[-1].limit:
+        raise InvalidSetting(
+            f"{strategy.ungraded} So the riskiest applicants would escape the limit of grade "
+            f"{strategy.grades[-1].name}. Give that grade `below = 1` in a strategy file, or "
+            "lower the cutoff."
+        )
 
 
 def _proposed(
@@ -189,19 +200,6 @@ def _holds(
         holds.append(
             f"Version {version.name} drops what the live one was told: "
             f"{'; '.join(map(str, lost))}. Train again without --fresh to keep them, or add --yes."
-        )
-    was, now = old and old.strategy, live.strategy
-    if (
-        was
-        and now
-        and was.grades == now.grades
-        and now.ungraded
-        and not was.ungraded
-        and now.grades[-1].limit
-    ):
-        holds.append(
-            f"{now.ungraded} The riskiest applicants would escape the limit of grade "
-            f"{now.grades[-1].name}. Raise its `below` in the strategy file, or add --yes."
         )
     return holds
 

@@ -1,22 +1,21 @@
 """Whether a strategy may be put in force with a version. What is in force is not judged again."""
 
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.deciding.program import Program
 from loanscore.deciding.rulebook import Rulebook
 from loanscore.deciding.strategy import OfferTerms, Strategy
 from loanscore.errors import InvalidSetting
 from loanscore.names import match_names, name_key
 from loanscore.registry.derived_inputs import relations
 from loanscore.registry.version import Version
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, NumberField, category_key
+from loanscore.schema.fields import CategoryField, NumberField
 
 IsProtected = Callable[[str], object]
 """Says of a name that the version's table never had whether it is a protected attribute's."""
+_MOST_OTHER_FIELDS = 2000
 
 
 def require_fit(
@@ -37,27 +36,32 @@ def _faults(
     score = strategy.cutoff_score
     if score is not None and not np.isclose(version.scale.cutoff(score), strategy.cutoff):
         yield f"cutoff_score: {score:g} is another probability on this version's scale."
+    if len(rulebook.schema.fields) - len(version.schema.fields) > _MOST_OTHER_FIELDS:
+        yield f"it names more than {_MOST_OTHER_FIELDS:,} fields besides the model's inputs."
     protected = {
         f.column for f in (*summary.withheld, *summary.overridden) if f.kind == "protected"
     }
     declared = {f"rule {rule.code}, when" for rule in strategy.rules if rule.protected}
-    for place, expression in rulebook.expressions.items():
-        for name in expression.names:
+    for place, formula in rulebook.formulas.items():
+        for name in formula.names:
             if name_key(name) == name_key(summary.settings["target"]):
                 yield f"{place}: {name} is the outcome, which no application can know."
-            unknown = is_protected and not rulebook.fields.input(name) and is_protected(name)
+            unknown = is_protected and not rulebook.scope.input(name) and is_protected(name)
             if (name in protected or unknown) and place not in declared:
                 remedy = "If the law allows this rule, add protected = true to it."
                 yield (
                     f"{place}: {name} is a protected attribute. "
                     f"{remedy if place.startswith('rule') else 'Only a rule may name one.'}"
                 )
-        for name, label in expression.labels:
-            if near := _misspelt(rulebook.fields.input(name), label):
-                yield f"{place}: {name} has no category {label!r}. The nearest is {near!r}."
+        for mistake in rulebook.layout.mistakes(formula):
+            yield f"{place}: {mistake}"
+    named = {name_key(name) for formula in rulebook.formulas.values() for name in formula.names}
+    for name in strategy.codes:
+        if name_key(name) not in named:
+            yield f"fields, {name}: no rule, limit or offer names this field."
     if strategy.offer:
         rows = np.array(max((model.reference for model in version.models.values()), key=len))
-        amount = rulebook.fields.spelt(str(strategy.amount))
+        amount = rulebook.scope.spelt(str(strategy.amount))
         if lacking := _lacking_formulas(version, rows, amount, strategy.offer):
             yield (
                 f"offer: in the training rows, {'; '.join(lacking)} follows from the amount. Give "
@@ -68,26 +72,19 @@ def _faults(
 
 def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[str]:
     """At the amounts that were lent, an expression must give about what the table has."""
-    schema, unknown = rulebook.schema, np.full(len(rows), np.nan)
-    rows = np.pad(rows, ((0, 0), (0, schema.for_rules)), constant_values=np.nan)
-    for at, expression in rulebook.recomputed:
-        made = Program([expression.steps]).run(rows, unknown, unknown)[:, 0]
+    other_columns = len(rulebook.schema.formula_fields)
+    rows = np.pad(rows, ((0, 0), (0, other_columns)), constant_values=np.nan)
+    unknown = np.full((2, len(rows)), np.nan)
+    for name, formula in rulebook.recomputed.items():
+        at = rulebook.layout.column(name)
+        made = rulebook.layout.program([formula]).run(rows, unknown)[:, 0]
         known = np.isfinite(made) & (np.abs(rows[:, at]) > 0)
         if known.sum() >= 20 and np.median(np.abs(made[known] / rows[known, at] - 1)) > 0.4:
             yield (
-                f"offer, recompute, {schema.names[at]}: it gives about "
+                f"offer, recompute, {name}: it gives about "
                 f"{np.median(made[known]):.4g} "
                 f"on training rows that have about {np.median(rows[known, at]):.4g}."
             )
-
-
-def _misspelt(field: object, label: str) -> str | None:
-    """A category that training never saw may be meant, unless it is nearly one that it did."""
-    if not isinstance(field, CategoryField) or field.parse(label) != NEW_CATEGORY:
-        return None
-    known = {category_key(own): own for own in field.categories}
-    close = get_close_matches(category_key(label), known, n=1, cutoff=0.75)
-    return known[close[0]] if close and not any(map(str.isdigit, label)) else None
 
 
 def _lacking_formulas(version: Version, rows: Floats, amount: str, offer: OfferTerms) -> list[str]:

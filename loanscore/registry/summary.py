@@ -53,6 +53,8 @@ class AuditSummary:
     gaps_that_mean_never: list[AuditWarning] = field(default_factory=list)
     inherited: list[str] = field(default_factory=list)
     """The settings that were taken over from the live version."""
+    withheld_codes: dict[str, list[float]] = field(default_factory=dict)
+    """The bureau codes in withheld columns, which a strategy's rules may still name."""
 
 
 @dataclass(frozen=True)
@@ -258,6 +260,16 @@ class TrainingSummary(AuditSummary):
         if months:
             return round(months * 365.25 / 12)
         return self.log_horizon_days or USUAL_DAYS
+
+    @property
+    def codes_of_other_columns(self) -> dict[str, list[float]]:
+        """The codes of columns that are no inputs. Before release 0.3, only declared ones."""
+        declared = {
+            name: entry.get("codes") or []
+            for name, entry in self.settings.get("fields", {}).items()
+            if name not in self.inputs
+        }
+        return declared | self.withheld_codes
 
     @property
     def cutoff_is_stand_in(self) -> bool:

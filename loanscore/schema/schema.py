@@ -37,12 +37,16 @@ class Schema:
     id_column: str | None = None
     loan_date: str | None = None
     """The input that the other dates are counted back from. It is not itself scored."""
-    for_rules: int = 0
-    """How many of the fields, at the end, are only for a strategy. They may repeat a name."""
 
     @cached_property
     def inputs(self) -> tuple[Field, ...]:
-        return self.fields[: len(self.fields) - self.for_rules]
+        """The fields that the model takes. Here that is all of them."""
+        return self.fields
+
+    @cached_property
+    def formula_fields(self) -> list[Field]:
+        """The fields of any columns that follow the model's inputs in a row. Here there is none."""
+        return []
 
     @cached_property
     def names(self) -> list[str]:
@@ -80,7 +84,7 @@ class Schema:
         return Applications(X, [one.id for one in parsed], [one.inputs for one in parsed], {})
 
     def stack(self, rows: Sequence[list[float]]) -> Floats:
-        return self.count_back(np.array(rows, np.float64).reshape(-1, len(self.fields)))
+        return self.finished(np.array(rows, np.float64).reshape(-1, len(self.fields)))
 
     def parse_row(self, application: object, extra: Sequence[str] = ()) -> Application:
         if not isinstance(application, dict):
@@ -194,7 +198,7 @@ class Schema:
                 ambiguous = min(doubtful)
         settled |= notation.settled
         faults = remarks(sheet, self.fields, X, ids) | faults
-        X = self.count_back(np.ascontiguousarray(X.T))
+        X = self.finished(np.ascontiguousarray(X.T))
         inputs = pa.table({name: sheet.table[column] for name, column in found.items()})
         return Applications(X, ids, inputs, faults | sheet.faults, ambiguous)
 
@@ -210,8 +214,11 @@ class Schema:
                 parsed.append(Application([np.nan] * len(self.fields), identifier, {}))
         return self.gather(parsed)._replace(errors=errors)
 
-    def count_back(self, X: Floats) -> Floats:
-        """Turn each date, in place, into the months before the loan's own."""
+    def finished(self, X: Floats) -> Floats:
+        """From parsed values to the rows that models take. It changes `X`.
+
+        Each date becomes the months before the loan's own.
+        """
         if self._dates and self.loan_date:
             own = X[:, self.names.index(self.loan_date)].copy()
             for at in self._dates:

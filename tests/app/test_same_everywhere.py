@@ -31,7 +31,7 @@ EDGE_RULES = {
     "EDGE": "card_utilisation > 43.2 and card_utilisation < 43.3",
     "RATIO": "cover >= 1.3",
     "JOINED": "purpose == 'small business' and savings < 2000",
-    "TERM": "term == 60 and years_employed >= 10",
+    "TERM": "term == '60 months' and years_employed >= 10",
 }
 """These turn on a number's last digit, on how words are joined, and on a unit."""
 

@@ -136,3 +136,17 @@ def test_score_backtest_and_replay_decide_as_the_oracle_does(models, table, tmp_
         server.run("rollback")
         assert "900 decisions, of which 0 differ" in server.run("log", "replay").stdout
         assert server.get("/monitoring").is_success
+
+
+def test_a_batch_on_which_too_many_rules_fire_is_refused_and_not_logged(models, fresh):
+    rules = [
+        {"code": f"R{n}", "when": "loan_amount > 0", "then": "refer", "text": "It fires"}
+        for n in range(1000)
+    ]
+    (file := models / "many.toml").write_text(tomli_w.dumps({"rules": rules}))
+    promote(Registry(models), None, strategy_file=file)
+    with Server(models, max_batch_bytes=1 << 20) as server:
+        refused = server.post("/predict/batch", json=records(fresh))
+        assert (refused.status_code, "Send it in parts" in refused.text) == (413, True)
+        assert server.post("/predict/batch", json=records(fresh[:50])).is_success
+        assert server.get("/monitoring").json()["decisions"] == 50

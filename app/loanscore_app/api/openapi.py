@@ -53,7 +53,13 @@ LoggedDecision = create_model(
     review=(Review, None),
 )
 LoggedDecisions = list[LoggedDecision]  # type: ignore[valid-type]
-Replay = _answer("Replay", {"always"}, {"logged", "sometimes"}, agrees=bool)
+Replay = _answer(
+    "Replay",
+    {"always"},
+    {"logged", "sometimes"},
+    agrees=bool,
+    mended=(str, Field(None, description="Present if only a mended fault makes it disagree.")),
+)
 
 
 class BadRow(BaseModel):

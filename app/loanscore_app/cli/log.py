@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import cache
@@ -18,6 +18,7 @@ from loanscore_app.cli.output import note, say, say_json, table
 from loanscore_app.errors import DamagedEntry
 
 if TYPE_CHECKING:
+    from loanscore.deciding.decisions import Record
     from loanscore_app.log.database import Database
 
 commands = Typer(
@@ -64,22 +65,28 @@ def replay(
     from loanscore_app.log.replay import replay as replay_all
     from loanscore_app.service.served_models import ServedModels
 
-    decider, total, differing = cache(ServedModels(Registry(models), None).decider_of), 0, 0
+    decider_of = cache(ServedModels(Registry(models), None).decider_of)
+    total = differing = mended = 0
+    damaged: list[DamagedEntry] = []
     with opened(models) as database:
-        damaged: list[DamagedEntry] = []
         if decision_id:
             logged = lookup.find(database, decision_id)
-            say_json(answer := logged.replayed(decider(logged.made_by)))
-            total, differing = 1, int(not answer["agrees"])
+            answer = logged.replayed(decider_of(logged.made_by))
+            parts: Iterable[tuple[int, list[Record]]] = [(1, [answer])]
         else:
             entries = lookup.entries_between(database, *span(since, until))
-            for count, answers in replay_all(entries, decider, damaged):
-                total, differing = total + count, differing + len(answers)
-                for answer in answers:
-                    say_json(answer)
+            parts = replay_all(entries, decider_of, damaged)
+        for count, answers in parts:
+            total += count
+            for answer in answers:
+                say_json(answer)
+                mended += "mended" in answer
+                differing += not (answer["agrees"] or "mended" in answer)
         note_own(database, "replay", what=decision_id or _spoken(since, until), count=total)
     if not decision_id:
         say(f"Replayed {total:,} decisions, of which {differing:,} differ.")
+        if mended:
+            say(f"Another {mended:,} would be decided otherwise now that a fault has been mended.")
     finish(damaged)
     raise Exit(bool(differing))
 

@@ -38,7 +38,7 @@ def recalibrate(
     from loanscore.deciding.decider import Decider
     from loanscore.registry.loading import load_from_registry
     from loanscore.registry.registry import Registry
-    from loanscore_app.log.entries import DAY, now
+    from loanscore_app.log.ids import DAY, now
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log
     from loanscore_app.monitoring.mature_loans import WINDOW_DAYS

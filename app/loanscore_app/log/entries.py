@@ -13,9 +13,7 @@ from loanscore.schema.fields import Notation
 from loanscore.schema.identifiers import id_key
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import ERASED, Answers, Rows, decode
-from loanscore_app.log.ids import DAY as DAY
 from loanscore_app.log.ids import iso_time, time_of
-from loanscore_app.log.ids import now as now
 
 ROWS_PER_ENTRY = 1000
 """The most that an entry holds."""

@@ -1,5 +1,6 @@
 """Find decisions in the log. An unfinished batch was never answered, and is not found."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,9 +16,10 @@ from loanscore.schema.identifiers import id_key
 from loanscore.schema.schema import Schema
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.database import Database
-from loanscore_app.log.entries import Entry
+from loanscore_app.log.entries import EDITION, Entry
 from loanscore_app.log.first_reading import first_reading
 from loanscore_app.log.ids import locate, now, stem_of, time_bound
+from loanscore_app.log.rereading import reread
 from loanscore_app.log.tables import applicants, entries, requests
 
 _PAGE = 100
@@ -49,10 +51,26 @@ class Logged:
         shown = {name: value for name, value in self.record.items() if name != "parsed"}
         return shown | {"caller": self.entry.caller}
 
+    @property
+    def is_of_earlier_edition(self) -> bool:
+        """Whether faults in the running of strategies have been mended since it was decided."""
+        return self.entry.edition != EDITION
+
     def parsed(self, schema: Schema) -> Sequence[float | None]:
-        """As it was when it was decided."""
-        record = self.record
-        return record.get("parsed") or first_reading(schema, record["inputs"], self.entry.notations)
+        """Its row under the schema of the version and strategy that decided it."""
+        inputs = self.record["inputs"]
+        logged: list[float | None] | None = self.record.get("parsed")
+        if not logged:
+            return first_reading(schema, inputs, self.entry.notations)
+        if not self.is_of_earlier_edition:
+            return logged
+        row = logged[: len(schema.inputs)]
+        for field in schema.formula_fields:
+            try:
+                row.append(reread(field, inputs.get(field.name), logged[len(schema.inputs) :]))
+            except ValueError:
+                row.append(None)
+        return row
 
     def application(self, schema: Schema) -> Applications:
         X = np.array([self.parsed(schema)], np.float64)
@@ -67,15 +85,28 @@ class Logged:
     def replayed(self, decider: Decider) -> Record:
         """The answer that the same version, model and strategy give today, and if it agrees."""
         (answer,) = decider.decide(self.application(decider.schema)).records()
-        return {"decision_id": self.record["decision_id"], **answer, "agrees": self.agrees(answer)}
+        return {"decision_id": self.record["decision_id"], **answer, **self.verdict(answer)}
 
-    def agrees(self, answer: Record) -> bool:
-        same = abs(answer["probability"] - self.record["probability"]) < TOLERANCE
-        return bool(same and _terms(answer) == _terms(self.record))
+    def verdict(self, answer: Record) -> Record:
+        """What a replay says of the answer that it gave today."""
+        logged = self.record
+        same_probability = abs(answer["probability"] - logged["probability"]) < TOLERANCE
+        same_risk = same_probability and answer["score"] == logged["score"]
+        logged_terms = _terms(logged)
+        changed = [name for name, now in _terms(answer).items() if now != logged_terms[name]]
+        if same_risk and not changed:
+            return {"agrees": True}
+        # Only rules and limits have been mended, and an answer has `rules` if there were any.
+        if same_risk and self.is_of_earlier_edition and "rules" in logged:
+            was = ", ".join(f"{name} was {json.dumps(logged_terms[name])}" for name in changed)
+            note = f"A fault in rules or limits has been mended since it was decided. Its {was}."
+            return {"agrees": False, "mended": note}
+        return {"agrees": False}
 
 
-def _terms(answer: Record) -> list[object]:
-    return [*map(answer.get, TERMS), answer.get("offer", {}).get("amount")]
+def _terms(answer: Record) -> Record:
+    offered = answer.get("offer", {}).get("amount")
+    return {name: answer.get(name) for name in TERMS} | {"offer": offered}
 
 
 def starts_with(column: sa.Column[str], start: str) -> sa.ColumnElement[bool]:

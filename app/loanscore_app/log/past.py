@@ -10,17 +10,17 @@ from loanscore.deciding.backtest import Past
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.known import Known
 from loanscore.names import match_names
-from loanscore.schema.schema import Schema
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import Logged
 from loanscore_app.log.outcomes import outcomes_of
+from loanscore_app.log.rereading import reread
 
 
 def past_in_log(
     database: Database, found: Iterator[Logged], live: Decider, proposed: Decider
 ) -> Past:
     live_ones, absent = (logged for logged in found if "trial" not in logged.record), set[str]()
-    sides = [[np.empty((0, len(decider.schema.fields)))] for decider in (live, proposed)]
+    sides = [[decider.schema.stack([])] for decider in (live, proposed)]
     y, unreadable = list[float](), 0
     while page := list(islice(live_ones, 5000)):
         for _, alike in groupby(page, lambda logged: logged.record["version"]):
@@ -43,20 +43,31 @@ def past_in_log(
 
 def _parsed(decisions: list[Logged], decider: Decider, absent: set[str]) -> tuple[Floats, Bools]:
     """Rows, and which of them failed. This version's own inputs are taken as they were parsed."""
-    schema, inputs = decider.schema, len(decider.schema.inputs)
-    same = decisions[0].record["version"] == decider.version.name
-    if same:
-        own = np.array([one.application(decider.version.schema).X[0, :inputs] for one in decisions])
-        if not schema.for_rules:
-            return own, np.zeros(len(own), bool)
-        schema = Schema(schema.fields[inputs:])
+    schema = decider.schema
+    same_version = decisions[0].record["version"] == decider.version.name
     sent = []
     for logged in decisions:
-        keys = match_names(schema.names, values := logged.record["inputs"])
+        inputs = logged.record["inputs"]
+        keys = match_names(schema.names, inputs)
         absent.update(name for name in schema.names if name not in keys)
-        sent.append({name: values.get(keys.get(name)) for name in schema.names})
-    parsed = schema.parse(sent)
-    return np.hstack([own, parsed.X]) if same else parsed.X, parsed.failed
+        sent.append({name: inputs.get(keys.get(name)) for name in schema.names})
+    if not same_version:
+        parsed = schema.parse(sent)
+        return parsed.X, parsed.failed
+
+    input_count = len(schema.inputs)
+    X = np.full((len(decisions), input_count + len(schema.formula_fields)), np.nan)
+    failed = np.zeros(len(decisions), bool)
+    for row, (logged, values) in enumerate(zip(decisions, sent, strict=True)):
+        X[row, :input_count] = logged.parsed(decider.version.schema)[:input_count]
+        logged_values = logged.record.get("parsed", [])[input_count:]
+        try:
+            X[row, input_count:] = [
+                reread(field, values[field.name], logged_values) for field in schema.formula_fields
+            ]
+        except ValueError:
+            failed[row] = True
+    return X, failed
 
 
 def _outcomes(database: Database, decisions: list[Logged]) -> Floats:

@@ -42,7 +42,8 @@ def _differing(decisions: list[Logged], decider: Decider) -> tuple[int, list[Rec
     X = np.array([logged.parsed(decider.schema) for logged in decisions], np.float64)
     answers = decider.decide(Applications(X, [None] * len(X), [], {})).records()
     pairs = zip(decisions, answers, strict=True)
-    return len(X), [one.replayed(decider) for one, answer in pairs if not one.agrees(answer)]
+    differing = [logged for logged, answer in pairs if not logged.verdict(answer)["agrees"]]
+    return len(X), [logged.replayed(decider) for logged in differing]
 
 
 def _agreeing_rows(entry: Entry, decider_of: Callable[[MadeBy], Decider]) -> int:
@@ -56,11 +57,17 @@ def _agreeing_rows(entry: Entry, decider_of: Callable[[MadeBy], Decider]) -> int
     if "parsed" not in table.column_names or not len(table):
         return 0
     first = table[:1].select([n for n in MadeBy._fields if n in table.column_names]).to_pylist()[0]
+    logged = Logged(entry, first)
+    decider = decider_of(logged.made_by)
+    if logged.is_of_earlier_edition and decider.rulebook:
+        return 0
     X = np.array(table["parsed"].combine_chunks().flatten()).reshape(len(table), -1)
     ids = pa.nulls(len(X), pa.string())
-    new = decider_of(Logged(entry, first).made_by).decide(Applications(X, ids, [], {})).table()
+    new = decider.decide(Applications(X, ids, [], {})).table()
     with suppress(KeyError):  # One has a term that the other lacks.
-        terms = [n for n in (*TERMS, "offer") if n in {*new.column_names, *table.column_names}]
+        terms = [
+            n for n in (*TERMS, "offer", "score") if n in {*new.column_names, *table.column_names}
+        ]
         gap = pc.max(pc.abs(pc.subtract(new["probability"], table["probability"]))).as_py()
         if gap < TOLERANCE and all(new[name].equals(table[name]) for name in terms):
             return len(X)

@@ -190,11 +190,19 @@ class Service:
         if request.reasons and sum(map(len, blocks)) > limit:
             raise LimitExceeded(f"Reasons are given for up to {limit:,} rows. Send them in parts.")
         decided = []
+        length_of_codes = 0
         shifts = ColumnShifts(decider.version)
         for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
             decisions = decider.decide(applications, reasons=request.reasons)
             shifts.add(decisions)
             decided.append(decisions)
+            if decider.rulebook and decisions.scores.checks:
+                length_of_codes += decider.rulebook.length_of_codes(decisions.scores.checks.results)
+            if length_of_codes > self.settings.max_batch_bytes // 2:
+                raise LimitExceeded(
+                    "So many rules fire on this batch that their codes alone would take over "
+                    f"{self.settings.max_batch_bytes // 2:,} bytes. Send it in parts."
+                )
         if refuse_all_bad:
             parsed = [decisions.applications for decisions in decided]
             if parsed[0].errors and all(block.failed.all() for block in parsed):

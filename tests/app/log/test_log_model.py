@@ -175,11 +175,11 @@ class LogAndBackup(RuleBasedStateMachine):
         self.log.purge(before)
         assert retention.purge(self.database, before).count == held - len(self.log.readable)
 
-    @rule(place=places, kept_bytes=st.integers(0, 200))
-    def damage_an_entry(self, place, kept_bytes):
+    @rule(place=places, lost_bytes=st.integers(20, 9000))
+    def damage_an_entry(self, place, lost_bytes):
         entry_id = entry_of(chosen(self.decided, place))
         if entry_id in self.log.entries:
-            self.local.change_entry(entry_id, lambda payload: payload[:kept_bytes])
+            self.local.change_entry(entry_id, lambda payload: payload[:-lost_bytes])
             self.log.damaged.add(entry_id)
 
     @precondition(lambda self: self.backup)

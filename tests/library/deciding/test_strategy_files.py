@@ -187,12 +187,87 @@ def test_the_starter_grades_every_approval_under_a_higher_cutoff(models, fresh):
     assert graded.grade[graded.decision == "approve"].notna().all()
 
 
-def test_a_cutoff_that_would_lift_the_last_limit_is_held(models, written):
-    grades = [{"name": "A", "below": 0.2, "limit": 9000}]
-    file = written({"cutoff": 0.2, "amount": "loan_amount", "grades": grades})
-    promotion.promote(registry := Registry(models), None, strategy_file=file)
+def test_approvals_past_a_last_grade_with_a_limit_are_refused(models, written):
+    registry, grades = Registry(models), [{"name": "A", "below": 0.2, "limit": 9000}]
+    content = {"cutoff": 0.3, "amount": "loan_amount", "grades": grades}
     with pytest.raises(InvalidSetting, match="escape the limit of grade A"):
-        promotion.promote(registry, None, cutoff=0.3)
-    assert not promotion.promote(registry, None, cutoff=0.1).notes
-    (note,) = promotion.promote(registry, None, cutoff=0.3, accept_new_inputs=True).notes
+        promotion.promote(registry, None, strategy_file=written(content), accept_new_inputs=True)
+    promotion.promote(registry, None, strategy_file=written(content | {"review_from": 0.2}))
+    promotion.promote(registry, None, strategy_file=written(content | {"cutoff": 0.2}))
+    with pytest.raises(InvalidSetting, match="escape the limit of grade A"):
+        promotion.promote(registry, None, cutoff=0.3, accept_new_inputs=True)
+    unlimited = written({"cutoff": 0.3, "grades": [{"name": "A", "below": 0.2}]})
+    (note,) = promotion.promote(registry, None, strategy_file=unlimited).notes
     assert "From a probability of 0.2" in note
+
+
+def answers(models, file, application, **values):
+    """The answer to the application with each of the values in turn, under one name."""
+    ((name, listed),) = values.items()
+    version = loanscore.load(models, strategy=file)
+    return [version.predict(application | {name: value}) for value in listed]
+
+
+def test_the_order_of_a_rules_clauses_changes_no_answer(models, written, application):
+    savings = ["1.200", "2.500", "1.250,50", "2.000,75", "4.100,25", None]
+    frame = pd.DataFrame([application] * 6).assign(savings=savings)
+    for when in ("savings < 500 or missing(savings)", "missing(savings) or savings < 500"):
+        scored = loanscore.load(models, strategy=written(rule(when))).score(frame)
+        assert scored.rules.tolist() == [[]] * 5 + [["R1"]]
+
+
+def test_a_value_fires_a_rule_however_it_is_spelt(models, written, application):
+    terms = answers(
+        models, written(rule('term == "60 months"')), application, term=[60, "60 months"]
+    )
+    zeros = answers(models, written(rule("income / x > 5")), application, x=[0, "-0.00", -0.0])
+    assert [answer["rules"] for answer in terms + zeros] == [["R1"]] * 5
+
+
+def test_a_limit_that_divides_by_zero_refers(models, written, application):
+    grades = [{"name": "A", "limit": "min(900000, income / x)"}]
+    file = written({"cutoff": 0.999, "amount": "loan_amount", "grades": grades})
+    found = answers(models, file, application, x=[0.01, 0, "-0.00"])
+    assert [answer["decision"] for answer in found] == ["approve", "refer", "refer"]
+    assert found[1]["undecided"] == ["OVER_LIMIT"]
+
+
+def test_a_code_in_a_field_that_only_a_rule_uses_is_no_number(tmp_path, written):
+    draw = np.random.default_rng(0)
+    book = small_book().assign(
+        withheld=np.where(draw.random(2000) < 0.1, -9, draw.integers(300, 850, 2000)),
+        declared=draw.integers(300, 850, 2000),
+    )
+    fields = {"declared": {"codes": [1]}}
+    trained = train_on(
+        book, tmp_path / "m", id=None, exclude=["withheld", "declared"], fields=fields
+    )
+    for name, code, more in [
+        ("withheld", -9, {}),
+        ("declared", 1, {}),
+        ("new", -1, {"fields": {"New": {"codes": [-1]}}}),
+    ]:
+        file = written(rule(f"{name} < 400") | more)
+        found = answers(trained.path, file, records(book)[0], **{name: [code, 350]})
+        assert [(one["rules"], one.get("undecided")) for one in found] == [
+            ([], ["R1"]),
+            (["R1"], None),
+        ]
+
+
+def test_a_strategy_past_the_limits_is_refused_at_once(models, written):
+    long_sum = " + ".join(["max(" + ", ".join(["term"] * 1000) + ")"] * 7) + " > 0"
+    rules = [rule(long_sum, code=f"R{n}")["rules"][0] for n in range(13)]
+    with pytest.raises(InvalidSetting, match="500,000 characters in all"):
+        loanscore.load(models, strategy=written({"rules": rules}))
+    many_names = f"max({', '.join(f'x{n}' for n in range(2001))}) > 0"
+    with pytest.raises(InvalidSetting, match="2,000 fields"):
+        loanscore.load(models, strategy=written(rule(many_names)))
+
+
+def test_many_rules_on_many_rows_are_run_a_part_at_a_time(models, written, fresh, monkeypatch):
+    rules = [rule(f"loan_amount > {500 * n}", code=f"R{n}")["rules"][0] for n in range(60)]
+    version = loanscore.load(models, strategy=written({"rules": rules}))
+    at_once = version.score(fresh)
+    monkeypatch.setattr("loanscore.deciding.rulebook._MOST_VALUES", 500)
+    pd.testing.assert_frame_equal(version.score(fresh), at_once)

@@ -6,7 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats
 from loanscore.deciding.screen import Segment
-from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.errors import InvalidSetting, LoanscoreError, UnusableData
 from loanscore.registry.summary import AuditSummary, AuditWarning, Direction, DroppedRows, Finding
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.schema import Schema
@@ -23,6 +23,7 @@ from loanscore_training.audit.vocabulary import (
 from loanscore_training.data.book import Book, earnings, require_enough
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
 from loanscore_training.data.loans import Loans
+from loanscore_training.data.recognition import recognise
 from loanscore_training.data.splitting import FOLDS, assign_folds
 
 
@@ -40,6 +41,7 @@ class Audit:
     directions: list[Direction]
     gaps_that_mean_never: list[AuditWarning]
     never_lent_to: list[AuditWarning]
+    withheld_codes: dict[str, list[float]]
 
     @property
     def schema(self) -> Schema:
@@ -55,6 +57,7 @@ class Audit:
             directions=self.directions,
             gaps_that_mean_never=self.gaps_that_mean_never,
             inherited=inherited,
+            withheld_codes=self.withheld_codes,
         )
 
 
@@ -116,7 +119,25 @@ def audit(book: Book) -> Audit:
         directions,
         nevers,
         list(unfunded.values()),
+        withheld_codes={name: codes for name in withheld if (codes := _written_codes(book, name))},
     )
+
+
+def _written_codes(book: Book, name: str) -> list[float]:
+    """A column's bureau codes, as callers would send them."""
+    try:
+        column = book.columns.get(name) or recognise(book.sheet, [name], book.settings.fields)[0]
+    except LoanscoreError:
+        # An excluded column has not been read yet, and must not be able to stop the run.
+        return []
+    values = column.values[book.training]
+    if not isinstance(column.field, NumberField) or np.isnan(values).all():
+        return []
+    field = with_ranges(column.field, values, required=False)
+    assert isinstance(field, NumberField)
+    stand_ins = {code for _, code in (*field.words, *field.moved)}
+    own = [code for code in field.codes if code not in stand_ins]
+    return sorted([*own, *(number for number, _ in field.moved)])
 
 
 def _by_name(
@@ -187,7 +208,7 @@ def _training_values(book: Book, names: list[str]) -> tuple[Schema, Floats]:
         X[:, at] = values
     own = book.loan_date if book.loan_date in names else None
     schema = Schema(tuple(fields), book.settings.id, own)
-    return schema, schema.count_back(X)
+    return schema, schema.finished(X)
 
 
 def _settled(

@@ -1,0 +1,6 @@
+"""One small language for rules and limits, and its one evaluator.
+
+A formula goes through three stages. `parsing` turns its text into a `Formula`, which still refers
+to fields by name. `layout` looks at all the formulas that will run together, decides how each name
+is read, and links them to columns. `machine` runs the result, on one row or on a million.
+"""

@@ -1,0 +1,91 @@
+"""The facts of applications: all that a model and some formulas need, with each name parsed once.
+
+A row of facts has the model's inputs, then the fields that only formulas name, and last a few of
+the model's inputs again, as they were before the model's coarser view was taken of them.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from loanscore.arrays import Floats
+from loanscore.schema.fields import (
+    UNKNOWN_NOTATION,
+    CategoryField,
+    Field,
+    Notation,
+    category_key,
+)
+from loanscore.schema.schema import Schema
+from loanscore.schema.spellings import loose_key
+
+
+def label_key(label: object) -> str:
+    """The form under which a value matches a text that a formula compares it with."""
+    return loose_key(category_key(str(label)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledField(CategoryField):
+    """A category field that also tells apart the labels which formulas compare it with.
+
+    A model pools its rare categories, and knows no new ones. Here each of `labels` has a code of
+    its own, after the model's codes.
+    """
+
+    labels: tuple[str, ...]
+
+    @cached_property
+    def _label_codes(self) -> dict[str, float]:
+        return {label_key(label): float(self.levels + at) for at, label in enumerate(self.labels)}
+
+    @cached_property
+    def models_codes(self) -> Floats:
+        """What the model makes of each of `labels`."""
+        return np.array([CategoryField.parse(self, label) for label in self.labels], np.float64)
+
+    def parse(self, value: object, notation: Notation = UNKNOWN_NOTATION) -> float:
+        code = super().parse(value, notation)
+        is_known = 0 <= code < len(self.categories)
+        if is_known or value is None:
+            return code
+        label_code = self._label_codes.get(label_key(value))
+        if label_code is None:
+            return code
+        # A spelling that the model reads otherwise than the label must keep its own reading.
+        labels_own = self.models_codes[int(label_code) - self.levels]
+        reads_alike = labels_own == code or (math.isnan(labels_own) and math.isnan(code))
+        return label_code if reads_alike else code
+
+
+@dataclass(frozen=True)
+class FactSchema(Schema):
+    """Its fields are the model's inputs, followed by those that only formulas name."""
+
+    input_count: int = 0
+    repeated: tuple[int, ...] = ()
+    """The inputs that formulas need as they were parsed: dates, and a `LabelledField`'s codes."""
+
+    @cached_property
+    def inputs(self) -> tuple[Field, ...]:
+        return self.fields[: self.input_count]
+
+    @cached_property
+    def formula_fields(self) -> list[Field]:
+        """The field of each column that follows the model's inputs."""
+        return [*self.fields[self.input_count :], *(self.fields[at] for at in self.repeated)]
+
+    def finished(self, X: Floats) -> Floats:
+        if not self.repeated:
+            return super().finished(X)
+        as_parsed = X[:, self.repeated]
+        for column in self.repeated:
+            field = self.fields[column]
+            if isinstance(field, LabelledField):
+                rows = np.flatnonzero(X[:, column] >= field.levels)
+                labels = X[rows, column].astype(np.int64) - field.levels
+                X[rows, column] = field.models_codes[labels]
+        # Kernels need the rows to lie one after another in memory.
+        return np.ascontiguousarray(np.hstack([super().finished(X), as_parsed]))
