@@ -6,6 +6,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from loanscore.client import Client
-    from loanscore.deciding.frame_scoring import FrameScorer
+    from loanscore.offline.frame_scoring import FrameScorer
     from loanscore_training.notebook import Table, TrainedVersion
 
 __all__ = ["Client", "LoanscoreError", "load", "train"]
@@ -38,15 +39,16 @@ def load(
     `strategy` is a file to decide by instead.
     """
     # Imported late, so that the command line starts without NumPy, Numba and pandas.
-    from loanscore.deciding.frame_scoring import FrameScorer
+    from loanscore.offline.frame_scoring import FrameScorer
     from loanscore.registry.loading import load_from_registry
 
     loaded = load_from_registry(Path(path).expanduser())
     if not strategy:
-        return FrameScorer(loaded)
+        return FrameScorer(loaded.version, loaded.decider)
     from loanscore_training.audit.protected import protected_name
 
-    return FrameScorer(loaded, loaded.strategy_in(Path(strategy), None, protected_name))
+    chosen = loaded.strategy_in(Path(strategy), None, protected_name)
+    return FrameScorer(loaded.version, partial(loaded.decider, strategy=chosen))
 
 
 def train(loans: Table, target: str | None = None, **options: Any) -> TrainedVersion:

@@ -35,7 +35,7 @@ def kernel(function: _Function) -> _Function:
 @cache
 def _kernel_sources() -> str:
     """A checksum of the library's files that hold kernels or their building blocks."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*/*.py")))
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     compiled = [text for text in sources if b"@kernel" in text or b"@intrinsic" in text]
     return f"{zlib.crc32(b''.join(compiled)):08x}"
 

@@ -15,7 +15,7 @@ import pytest
 from pypmml import Model
 
 from loanscore.exporting.export import export
-from loanscore.schema.dates import DAYS_IN_MONTH, iso_date
+from loanscore.values.dates import DAYS_IN_MONTH, iso_date
 from tests.conftest import needs
 
 ENGINES = {"postgresql": 1e-9, "sqlite": 1e-9, "duckdb": 1e-9, "onnx": 1e-6, "pmml": 1e-6}
@@ -29,7 +29,14 @@ def exported(loaded, model, engine, folder):
         if engine in ("onnx", "pmml", "points")
         else ("sql", {"dialect": engine, "carry": ["row"]})
     )
-    file, cases, _ = export(loaded, model, form, Path(folder, f"{model}.{engine}"), **told)
+    file, cases, _ = export(
+        loaded.version,
+        model,
+        form,
+        Path(folder, f"{model}.{engine}"),
+        wording=loaded.wording,
+        **told,
+    )
     return file, list(map(json.loads, cases.read_text().splitlines()))
 
 

@@ -14,8 +14,8 @@ from loanscore.registry.registry import Registry
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import between, of_applicant
 from loanscore_app.monitoring.overview import overview
+from loanscore_app.served_models import ServedModels
 from loanscore_app.service.keys import Keys, digest
-from loanscore_app.service.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 from tests.books import ROOT
 from tests.running import Server

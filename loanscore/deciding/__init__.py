@@ -1,1 +1,5 @@
-"""From parsed applications to decisions, with their reasons."""
+"""From parsed applications to the answers that callers get, with their reasons.
+
+The `decider` has a strategy's judge decide, and dresses its judgement as `decisions`. For reasons,
+`explanations` works out the points that each input cost, and `reasons` picks and words them.
+"""

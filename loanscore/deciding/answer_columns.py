@@ -1,6 +1,7 @@
 """Columns of answers that are worked out only in the form asked for: a list, or an Arrow array."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,29 +13,41 @@ from pydantic_core import to_json
 from loanscore.arrays import Array, Floats
 
 
-class LazyColumn:
-    def tolist(self) -> list[Any]:
-        raise NotImplementedError
+class LazyColumn(ABC):
+    """One field of many answers. A value of None means that the answer lacks the field."""
 
+    @abstractmethod
+    def tolist(self) -> list[Any]:
+        """The values, for JSON."""
+
+    @abstractmethod
     def arrow(self) -> pa.Array:
-        raise NotImplementedError
+        """The values, for a table."""
+
+    @abstractmethod
+    def take(self, rows: Array) -> "LazyColumn":
+        """The column of only these rows."""
 
 
 class Labels(LazyColumn):
-    """Each row's position among a few texts."""
+    """Each row has one of a few texts, which is given by its position."""
 
     def __init__(self, labels: Sequence[str | None], positions: Array) -> None:
-        self._labels, self._positions = labels, positions
+        self._labels = labels
+        self._positions = positions
 
     def tolist(self) -> list[str | None]:
-        return [self._labels[at] for at in self._positions.tolist()]
+        return [self._labels[position] for position in self._positions.tolist()]
 
     def arrow(self) -> pa.Array:
         return pa.array(self._labels).take(self._positions)
 
+    def take(self, rows: Array) -> "Labels":
+        return Labels(self._labels, self._positions[rows])
+
 
 class Figures(LazyColumn):
-    """Numbers, of which those that are not finite do not apply."""
+    """Numbers. One that is not finite does not apply to its row."""
 
     def __init__(self, values: Floats) -> None:
         self._values = values
@@ -45,22 +58,35 @@ class Figures(LazyColumn):
     def arrow(self) -> pa.Array:
         return pa.array(self._values, mask=~np.isfinite(self._values))
 
+    def take(self, rows: Array) -> "Figures":
+        return Figures(self._values[rows])
+
 
 class Patterns(LazyColumn):
-    """Rows share a few patterns of flags, so each pattern is worded once."""
+    """Lists, such as warnings, that follow from a row of bytes.
 
-    def __init__(self, worded: Callable[[bytes], list[Any] | None], flags: Array) -> None:
-        self._worded, self._flags = worded, flags
+    Many rows have the same bytes, so each distinct pattern need be put into words only once.
+    """
+
+    def __init__(self, worded: Callable[[bytes], list[Any] | None], patterns: Array) -> None:
+        """`patterns` is a matrix of bytes, and `worded` gives the list for one of its rows."""
+        self._worded = worded
+        self._patterns = patterns
 
     def tolist(self) -> list[list[Any] | None]:
-        flags, width = self._flags.tobytes(), self._flags.shape[1]
-        return [self._worded(flags[at : at + width]) for at in range(0, len(flags), width)]
+        joined = self._patterns.tobytes()
+        width = self._patterns.shape[1]
+        starts = range(0, len(joined), width)
+        return [self._worded(joined[start : start + width]) for start in starts]
 
     def arrow(self) -> pa.Array:
-        rows, width = self._flags.shape
-        patterns = pc.dictionary_encode(
-            pa.Array.from_buffers(pa.binary(width), rows, [None, pa.py_buffer(self._flags)])
-        )
-        lists = map(self._worded, patterns.dictionary.to_pylist())
+        """Tables have no lists, so each is given as JSON text."""
+        row_count, width = self._patterns.shape
+        buffers = [None, pa.py_buffer(self._patterns)]
+        distinct = pc.dictionary_encode(pa.Array.from_buffers(pa.binary(width), row_count, buffers))
+        lists = [self._worded(pattern) for pattern in distinct.dictionary.to_pylist()]
         texts = [None if listed is None else to_json(listed) for listed in lists]
-        return pa.array(texts, pa.string()).take(patterns.indices)
+        return pa.array(texts, pa.string()).take(distinct.indices)
+
+    def take(self, rows: Array) -> "Patterns":
+        return Patterns(self._worded, self._patterns[rows])

@@ -13,12 +13,13 @@ from pydantic_core import from_json, to_json
 
 from loanscore.arrays import Floats, Ints
 from loanscore.deciding.answer_columns import Figures, Labels, LazyColumn, Patterns
-from loanscore.deciding.assessor import Scores
-from loanscore.deciding.offers import Offer
-from loanscore.deciding.reasons import Contribution, Reason
-from loanscore.deciding.screen import Caution
+from loanscore.deciding.explanations import Contribution
+from loanscore.deciding.phrasebook import Reason
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import Identifier
+from loanscore.strategy.judge import Judgement
+from loanscore.strategy.offers import Offer
+from loanscore.version.screen import Caution
 
 Record = dict[str, Any]
 """One answer as a JSON object, whose keys are among `FIELDS`."""
@@ -31,7 +32,9 @@ class AnswerField:
     kind: Any
     """Its type in JSON."""
     about: str = ""
+    """Its description in the API's reference."""
     when: Literal["always", "logged", "explained", "sometimes"] = "always"
+    """Which answers have it: all, those of the service, those of `/explain`, or only some."""
 
     @property
     def nested(self) -> bool:
@@ -43,9 +46,13 @@ class AnswerField:
         return {float: pa.float64(), int: pa.int64(), bool: pa.bool_()}.get(self.kind, pa.string())
 
 
-@dataclass(kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class Decisions:
-    """A field holds one value for all rows, or one for each, or None if no answer has it."""
+    """Some applications' answers, by column.
+
+    A field holds one value that all the answers share, or a value for each, or None if no answer
+    has it. The order of the fields here is their order in a reply.
+    """
 
     decision_id: Annotated[LazyColumn | None, AnswerField(str, when="logged")] = None
     id: Annotated[list[Identifier] | pa.Array, AnswerField(Identifier, "As it was sent.", "logged")]
@@ -73,9 +80,7 @@ class Decisions:
     contributions: Annotated[
         list[list[Contribution]] | None, AnswerField(list[Contribution], when="explained")
     ] = None
-    reasons: Annotated[
-        Patterns | list[list[Reason] | None] | None, AnswerField(list[Reason], when="explained")
-    ] = None
+    reasons: Annotated[Patterns | None, AnswerField(list[Reason], when="explained")] = None
     exact: Annotated[
         bool | None, AnswerField(bool, "False if the points were sampled.", "explained")
     ] = None
@@ -83,50 +88,62 @@ class Decisions:
     trial: Annotated[bool | None, AnswerField(bool, when="sometimes")] = None
 
     applications: Applications
-    """A row with one of its `errors` is answered with that, and not with a decision."""
-    scores: Scores
+    """A row that has one of their `errors` is answered with that, and not with a decision."""
+    judgement: Judgement
+
+    def __len__(self) -> int:
+        return len(self.probability)
+
+    def _present(self) -> dict[str, Any]:
+        """The fields that any of these answers have."""
+        own = vars(self)
+        return {name: own[name] for name in FIELDS if own[name] is not None}
 
     def records(self) -> list[Record]:
-        shared, varying = {}, []
-        for name, value in vars(self).items():
-            if value is not None and name in FIELDS:
-                shared[name] = value  # This also fixes the order of the keys.
-                if type(value) not in _SINGLE_VALUES:
-                    varying.append((name, value if type(value) is list else value.tolist()))
-        records = [shared.copy() for _ in range(len(self.probability))]
-        for name, values in varying:
+        """The answers as JSON objects."""
+        # Each record starts as a copy of this, which gives it the shared values and the order.
+        template = self._present()
+        records = [template.copy() for _ in range(len(self))]
+        for name, column in template.items():
+            if type(column) in _SHARED_TYPES:
+                continue
+            values = column if type(column) is list else column.tolist()
             for record, value in zip(records, values, strict=True):
                 if value is None and name != "id":
                     del record[name]
                 else:
                     record[name] = value
         for row, error in self.applications.errors.items():
-            kept = {name: records[row][name] for name in _KEPT_WITH_ERROR if name in shared}
-            records[row] = kept | {"error": error}
+            records[row] = {"id": records[row]["id"], "error": error}
         return records
+
+    def table(self) -> pa.Table:
+        """The answers as a table, whose last column is `error`."""
+        errors = self.applications.errors
+        # Taking a masked position gives null, which blanks the rows that have an error.
+        sound_rows = pa.array(np.arange(len(self)), mask=self.applications.failed)
+        columns = {}
+        for name, value in self._present().items():
+            column = _as_arrow(value, FIELDS[name], len(self))
+            columns[name] = column.take(sound_rows) if errors and name != "id" else column
+        if errors:
+            columns["error"] = pa.array([errors.get(row) for row in range(len(self))], pa.string())
+        else:
+            columns["error"] = pa.nulls(len(self), pa.string())
+        return pa.table(columns)
 
     def pick(self, rows: list[int]) -> "Decisions":
         """Some of them. Their applications must have come as JSON, and have no error."""
+        positions = np.array(rows)
         picked: dict[str, Any] = {}
-        for name, value in vars(self).items():
-            if name in FIELDS and value is not None and type(value) not in _SINGLE_VALUES:
-                column = value if type(value) is list else value.tolist()
+        for name, column in self._present().items():
+            if type(column) is list:
                 picked[name] = [column[row] for row in rows]
+            elif type(column) not in _SHARED_TYPES:
+                picked[name] = column.take(positions)
         applications = self.applications.pick(rows)
-        scores = self.scores.take(np.array(rows))
-        return replace(self, **picked, applications=applications, scores=scores)
-
-    def table(self) -> pa.Table:
-        rows, errors, columns = len(self.probability), self.applications.errors, {}
-        sound = pa.array(np.arange(rows), mask=self.applications.failed)
-        for name, shown in FIELDS.items():
-            if (value := getattr(self, name)) is not None:
-                column = _as_arrow(value, shown, rows)
-                blanked = errors and name not in _KEPT_WITH_ERROR
-                columns[name] = column.take(sound) if blanked else column
-        texts = [errors.get(row) for row in range(rows)] if errors else None
-        columns["error"] = pa.array(texts, pa.string()) if texts else pa.nulls(rows, pa.string())
-        return pa.table(columns)
+        judgement = self.judgement.take(positions)
+        return replace(self, **picked, applications=applications, judgement=judgement)
 
 
 FIELDS: dict[str, AnswerField] = {
@@ -134,30 +151,30 @@ FIELDS: dict[str, AnswerField] = {
     for name, hint in get_type_hints(Decisions, include_extras=True).items()
     if get_origin(hint) is Annotated
 }
-NESTED_FIELDS = tuple(name for name, shown in FIELDS.items() if shown.nested)
-_KEPT_WITH_ERROR = ("id",)
-_SINGLE_VALUES = frozenset([str, float, bool])
+NESTED_FIELDS = tuple(name for name, field in FIELDS.items() if field.nested)
+_SHARED_TYPES = frozenset([str, float, bool])
+"""A field of one of these types holds one value for all the answers."""
 
 
-def _as_arrow(value: Any, shown: AnswerField, rows: int) -> pa.Array:
+def _as_arrow(value: Any, field: AnswerField, row_count: int) -> pa.Array:
     if isinstance(value, LazyColumn):
         return value.arrow()
-    if type(value) in _SINGLE_VALUES:
-        return pa.repeat(value, rows)
-    return pa.array(
-        [None if v is None else to_json(v) for v in value] if shown.nested else value,
-        shown.arrow_type,
-    )
+    if type(value) in _SHARED_TYPES:
+        return pa.repeat(value, row_count)
+    if field.nested:
+        value = [None if item is None else to_json(item) for item in value]
+    return pa.array(value, field.arrow_type)
 
 
 def as_records(table: pa.Table) -> list[Record]:
-    """The records of what `Decisions.table` gave. Only `id` may be null in them."""
-    loads = cache(from_json)  # Rows with the same warnings share one list.
+    """Turn what `Decisions.table` gave into what `Decisions.records` would have given."""
+    # Rows with the same text, such as the same warnings, share one parsed list.
+    parse = cache(from_json)
     records = []
     for row in table.to_pylist():
         record = {name: value for name, value in row.items() if value is not None or name == "id"}
         for name in NESTED_FIELDS:
             if name in record:
-                record[name] = loads(record[name])
+                record[name] = parse(record[name])
         records.append(record)
     return records

@@ -1,102 +1,138 @@
-"""How many points each input gave or cost, and which of them are an application's reasons."""
+"""How many points each input gave or cost an application, and which factors cost it the most."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from typing_extensions import TypedDict
 
-from loanscore.arrays import Floats, padded
-from loanscore.deciding.answer_columns import Patterns
-from loanscore.deciding.assessor import Scores
-from loanscore.deciding.reasons import MOST_REASONS, Contribution, Reason, Reasons
-from loanscore.deciding.strategy import Strategy
-from loanscore.deciding.value_kinds import KINDS, ValueKinds
-from loanscore.registry.version import Version
+from loanscore.arrays import Array, Bools, Floats, padded
+from loanscore.deciding.phrasebook import Phrasebook
+from loanscore.deciding.value_kinds import ValueKinds
 from loanscore.scoring.model import Model
 from loanscore.scoring.scorer import Explainer
+from loanscore.strategy.strategy import Strategy
+from loanscore.version.assessment import Assessment
+from loanscore.version.version import Version
 
-_NOTICEABLE = 0.5
-"""Points. A decline whose worst factor costs less is compared with approved loans instead."""
+MOST_REASONS = 4
+NOTHING = -1
+"""It fills the unused places in arrays of positions."""
+_NOTICEABLE_POINTS = 0.5
 _ROUNDING = 1e-9
-_NONE = -1
+
+
+class Contribution(TypedDict):
+    feature: str
+    value: Any
+    points: float
+
+
+class KeyFactors(NamedTuple):
+    """The factors that cost each application the most, the most harmful first."""
+
+    columns: Array
+    """Each factor's inputs, the most harmful first, in the shape (rows, factors, inputs)."""
+    kinds: Array
+    """The place in KINDS of each factor's most harmful value, or NOTHING if it is no reason."""
 
 
 class Explanations:
     def __init__(
-        self, version: Version, model: Model, strategy: Strategy, reasons: Reasons
+        self, version: Version, model: Model, strategy: Strategy, phrasebook: Phrasebook
     ) -> None:
-        self._names, self._scale = version.schema.names, version.scale
-        self._model, self._strategy, self._reasons = model, strategy, reasons
         self.kinds = ValueKinds(version.schema, model)
-        self._members = padded(reasons.members, _NONE, np.int32)
-        self._reason_bytes = self._members.itemsize * (1 + self._members.shape[1])
-        self._reason = lru_cache(maxsize=4096)(self._unpacked_reason)
+        self._names = version.schema.names
+        self._scale = version.scale
+        self._model = model
+        self._strategy = strategy
+        self._phrasebook = phrasebook
+        self._columns_of_factor = padded(phrasebook.factors, NOTHING, np.int32)
 
     @cached_property
     def base_score(self) -> float:
-        log_odds = self._model.calibration.apply(np.array([self._model.base]))[0, 0]
-        return self._scale.points(float(log_odds))
+        """The score of a typical past borrower, from which points are counted."""
+        log_odds, _ = self._model.calibration.apply(np.array([self._model.base]))
+        return self._scale.points(float(log_odds[0]))
 
-    def points(self, scores: Scores) -> Floats:
-        """Of shape (rows, inputs). With `base_score`, a row's points add up to its score."""
-        slope = self._scale.factor * self._model.calibration.chord(self._model.base, scores.raw)
-        return self._model.shapley(scores.X) * slope[:, None] + 0.0
+    def points(self, assessment: Assessment) -> Floats:
+        """In the shape (rows, inputs). With `base_score`, a row's points add up to its score."""
+        # Shapley values are in the model's raw output. Calibration bends that into log-odds, so
+        # they are scaled by the slope of the straight line from the base to the application.
+        slope = self._model.calibration.chord(self._model.base, assessment.raw)
+        points_per_raw = self._scale.factor * slope
+        # Adding 0.0 turns -0.0 into 0.0.
+        return self._model.shapley(assessment.X) * points_per_raw[:, None] + 0.0
 
     def contributions(self, points: Floats, inputs: Mapping[str, object]) -> list[Contribution]:
-        """One application's points, the most harmful first."""
-        names, values = self._names, points.tolist()
-        scored = sorted(self._model.encoding.columns.tolist(), key=values.__getitem__)
+        """One application's points for the inputs that the model scores, the most harmful first."""
+        own_points = points.tolist()
+        columns = sorted(self._model.encoding.columns.tolist(), key=own_points.__getitem__)
         return [
-            {"feature": names[at], "value": inputs.get(names[at]), "points": values[at]}
-            for at in scored
+            {
+                "feature": self._names[column],
+                "value": inputs.get(self._names[column]),
+                "points": own_points[column],
+            }
+            for column in columns
         ]
 
-    def reasons(self, scores: Scores, points: Floats) -> Patterns:
-        points = self._blamed(scores, points)
-        declined, costs = self._strategy.too_risky(scores.probability), self._reasons.costs(points)
-        if len(rows := np.flatnonzero(declined & (costs.max(axis=1) < _NOTICEABLE))):
-            against = self._blamed(scores.take(rows), -self._against_approved(scores.X[rows]))
-            points[rows] = np.where(against.any(axis=1, keepdims=True), against, points[rows])
-            points[rows[~points[rows].any(axis=1)], self._model.encoding.columns[0]] = _ROUNDING
-            costs[rows] = self._reasons.costs(points[rows])
-        order = np.argsort(-costs, axis=1, kind="stable")[:, :MOST_REASONS]
-        # Where no reference row does better than a decline, it names what helped least.
-        counts = np.maximum((costs > _ROUNDING).sum(axis=1), declined)
-        members, rows = self._members[order], np.arange(len(order))[:, None]
-        if members.shape[2] > 1:
-            own = np.where(members == _NONE, np.inf, points[rows[..., None], members])
-            members = np.take_along_axis(members, own.argsort(axis=2, kind="stable"), axis=2)
-        kinds = self.kinds.of(members[..., 0], scores.X[rows, members[..., 0]])
-        packed = np.concatenate([kinds[..., None], members], axis=2, dtype=np.int32)
-        packed[np.arange(order.shape[1]) >= counts[:, None]] = _NONE
-        return Patterns(
-            self._worded, packed.reshape(-1, packed.shape[1] * packed.shape[2]).view(np.uint8)
-        )
+    def key_factors(self, assessment: Assessment, points: Floats) -> KeyFactors:
+        points = self._without_the_blameless(assessment, points)
+        costs = self._phrasebook.costs(points)
+        is_too_risky = self._strategy.too_risky(assessment.probability)
 
-    def _worded(self, packed: bytes) -> list[Reason]:
-        size, reason = self._reason_bytes, self._reason
-        return [
-            found for at in range(0, len(packed), size) if (found := reason(packed[at : at + size]))
-        ]
+        # Under a strict cutoff, an applicant can match the typical borrower and yet be declined.
+        unexplained = np.flatnonzero(is_too_risky & (costs.max(axis=1) < _NOTICEABLE_POINTS))
+        if len(unexplained):
+            points[unexplained] = self._points_against_the_approved(
+                assessment.take(unexplained), fallback=points[unexplained]
+            )
+            costs[unexplained] = self._phrasebook.costs(points[unexplained])
 
-    def _unpacked_reason(self, packed: bytes) -> Reason | None:
-        """From its kind and its inputs, the most harmful first, as int32 padded with _NONE.
+        costliest = np.argsort(-costs, axis=1, kind="stable")[:, :MOST_REASONS]
+        columns = self._most_harmful_first(self._columns_of_factor[costliest], points)
+        rows = np.arange(len(points))[:, None]
+        worst_columns = columns[..., 0]
+        kinds = self.kinds.of(worst_columns, assessment.X[rows, worst_columns])
 
-        Answers share it, so it must not be changed.
+        # A decline always has one reason: if no factor cost it anything, the one that helped least.
+        reason_counts = np.maximum((costs > _ROUNDING).sum(axis=1), is_too_risky)
+        kinds[np.arange(kinds.shape[1]) >= reason_counts[:, None]] = NOTHING
+        return KeyFactors(columns, kinds)
+
+    def _most_harmful_first(self, columns: Array, points: Floats) -> Array:
+        """Sort each factor's inputs. `columns` has the shape (rows, factors, inputs)."""
+        if columns.shape[2] == 1:
+            return columns
+        rows = np.arange(len(points))[:, None, None]
+        own_points = np.where(columns == NOTHING, np.inf, points[rows, columns])
+        return np.take_along_axis(columns, own_points.argsort(axis=2, kind="stable"), axis=2)
+
+    def _without_the_blameless(self, assessment: Assessment, points: Floats) -> Floats:
+        """The points, with 0 for each loss that no better amount would have avoided."""
+        is_at_best: Bools = self.kinds.at_best(assessment.X, assessment.raw, suspected=points < 0)
+        return np.where(is_at_best, 0.0, points)
+
+    def _points_against_the_approved(self, assessment: Assessment, fallback: Floats) -> Floats:
+        """How each input compares with borrowers who would pass. Only the order of these matters.
+
+        A row that differs from those borrowers in nothing keeps its `fallback` points.
         """
-        kind, *members = np.frombuffer(packed, np.int32).tolist()
-        if kind == _NONE:
-            return None
-        return self._reasons.word(tuple(at for at in members if at != _NONE), KINDS[kind])
-
-    def _blamed(self, scores: Scores, points: Floats) -> Floats:
-        return np.where(self.kinds.at_best(scores.X, scores.raw, points < 0), 0.0, points)
+        added_risk = self._explainer_against_the_approved(assessment.X)
+        points = self._without_the_blameless(assessment, -added_risk)
+        points = np.where(points.any(axis=1, keepdims=True), points, fallback)
+        # With no points at all, some input that the model scores must still rank first.
+        points[~points.any(axis=1), self._model.encoding.columns[0]] = _ROUNDING
+        return points
 
     @cached_property
-    def _against_approved(self) -> Explainer:
-        """Shapley values against the reference rows that pass, or else the best tenth."""
+    def _explainer_against_the_approved(self) -> Explainer:
+        """Shapley values against the reference rows that pass, or else against the best tenth."""
         reference = np.array(self._model.reference)
         probability = self._model.probability(reference)
-        passed = ~self._strategy.too_risky(probability)
-        best = passed if passed.any() else probability <= np.quantile(probability, 0.1)
-        return self._model.explainer(reference[best], often=True)
+        chosen = ~self._strategy.too_risky(probability)
+        if not chosen.any():
+            chosen = probability <= np.quantile(probability, 0.1)
+        return self._model.explainer(reference[chosen], often=True)

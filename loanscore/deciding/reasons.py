@@ -1,162 +1,140 @@
-"""From points to reasons that can go in a letter."""
+"""An application's reasons: those of the strategy's findings first, and then the model's."""
 
-import re
-from collections.abc import Mapping
-from itertools import chain, count
-from pathlib import Path
-from typing import Any
+from functools import lru_cache
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
-from typing_extensions import TypedDict
 
-from loanscore.arrays import Floats
-from loanscore.config import read_config, validated
-from loanscore.errors import InvalidSetting
-from loanscore.names import match_names, suggestion, words
-from loanscore.schema.fields import DateField, Field, NumberField
-from loanscore.schema.schema import Schema
+from loanscore.arrays import Array, Bools, Floats, kernel
+from loanscore.deciding.answer_columns import Patterns
+from loanscore.deciding.explanations import MOST_REASONS, NOTHING, Explanations
+from loanscore.deciding.phrasebook import Phrasebook, Reason
+from loanscore.deciding.value_kinds import KINDS
+from loanscore.strategy.judge import Judge, Judgement
+from loanscore.strategy.strategy import DECLINE, REFER
 
-MOST_REASONS = 4
-_SHORTHAND = (
-    "acc=accounts acct=account amnt=amount amt=amount avg=average bal=balance cnt=count "
-    "cr=credit delinq=delinquencies derog=derogatory_reports delq=delinquency "
-    "dti=debt-to-income_ratio "
-    "emp=employment inc=income inq=inquiries ltv=loan-to-value_ratio mths=months "
-    "num=number_of pct=percentage pub=public rec=records revol=revolving tot=total "
-    "util=utilisation yrs=years"
-)
-_LONGHAND = dict(pair.replace("_", " ").split("=") for pair in _SHORTHAND.split())
-_SENTENCES = {
-    "number": {"high": "The figure for {} is too high", "low": "The figure for {} is too low"},
-    "date": {"high": "The date of {} is too long ago", "low": "The date of {} is too recent"},
-    "date ahead": {"high": "The date of {} is too soon", "low": "The date of {} is too far off"},
-    "category": {"category": "The answer given for {} carries a higher risk"},
-    "gap": {"missing": "No information was given on {}"},
-    "code": {"special": "There is no usable record of {}"},
-}
-
-
-class Reason(TypedDict):
-    code: str
-    text: str
-    features: list[str]
-
-
-class Contribution(TypedDict):
-    feature: str
-    value: Any
-    points: float
-
-
-class Wording(BaseModel):
-    """One reason: the inputs behind it, and a sentence for each way in which they can harm."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    inputs: tuple[str, ...] = ()
-    """By default, the input that has the reason's own name."""
-    code: str | None = None
-    high: str | None = None
-    low: str | None = None
-    missing: str | None = None
-    category: str | None = None
-    special: str | None = None
-    """For a bureau code, which is neither high nor low."""
-
-
-def default_wording(field: Field) -> Wording:
-    """The trade's sentences, or else some made from the input's name, for the lender to improve."""
-    ahead = isinstance(field, DateField) and field.typical < 0 and field.gap_rule != "scored"
-    forms = _SENTENCES["date ahead" if ahead else field.kind] | _SENTENCES["gap"]
-    if isinstance(field, NumberField) and field.codes:
-        forms |= _SENTENCES["code"]
-    made = {kind: form.format(field.label or _label(field.name)) for kind, form in forms.items()}
-    made |= {kind: text for kind, text in field.sentences if kind in made}
-    if isinstance(field, NumberField) and field.backwards:
-        made["high"], made["low"] = made["low"], made["high"]
-    return Wording.model_validate(made)
-
-
-def _label(name: str) -> str:
-    spoken = " ".join(_LONGHAND.get(word, word) for word in words(name))
-    return spoken if spoken and re.fullmatch(r"[\w .-]+", name) else name
-
-
-def _is_edited(entry: Wording, field: Field) -> bool:
-    """Whether the lender has changed an entry. The stock sentences that `train` writes into the
-    config file must not override wording that the lender gave at training.
-    """
-    stock = {
-        form.format(_label(field.name)) for kind in _SENTENCES.values() for form in kind.values()
-    }
-    stock.update(text for _, text in field.sentences)
-    return any(value not in stock for value in entry.model_dump(exclude_defaults=True).values())
-
-
-def misspelt_inputs(schema: Schema, wording: Mapping[str, Wording]) -> list[str]:
-    """Names in groups that nearly match an input. Others may belong to another version."""
-    named = [name for entry in wording.values() for name in entry.inputs]
-    found = match_names(named, schema.names)
-    hints = {name: suggestion(name, set(schema.names) - {*found.values()}) for name in named}
-    return [f"{name!r}{hint}" for name, hint in hints.items() if hint and name not in found]
-
-
-def read_wording(path: Path) -> dict[str, Wording]:
-    return validated(dict[str, Wording], read_config(path).get("reasons", {}), f"{path}, reasons")
-
-
-def _distinct_stems(entries: Mapping[str, Wording]) -> dict[str, str]:
-    """The start of each reason's code. Names that would give the same one are numbered."""
-    stems: dict[str, str] = {}
-    for name, entry in entries.items():
-        stem = re.sub(r"\W+", "_", name).strip("_").upper() or "INPUT"
-        numbered = chain([stem], (f"{stem}_{number}" for number in count(2)))
-        stems[name] = entry.code or next(s for s in numbered if s not in stems.values())
-    return stems
+_FINDING = -2
+_NOT_ASKED_FOR = -3
 
 
 class Reasons:
-    """Picks and words reasons. Later layers of wording override earlier ones, input by input."""
+    """So that a million applications need no loop in Python, reasons are chosen as integers.
 
-    def __init__(self, schema: Schema, *layers: Mapping[str, Wording]) -> None:
-        self._fields = schema.fields
-        self._defaults = [default_wording(field) for field in schema.fields]
-        self._entries = list(zip(schema.names, self._defaults, strict=True))
-        for layer in layers:
-            grouped: dict[str, str] = {}
-            # Groups come last, so that they win over their members' own entries.
-            for name, entry in sorted(layer.items(), key=lambda item: bool(item[1].inputs)):
-                for found in match_names(entry.inputs or [name], schema.names).values():
-                    at = schema.names.index(found)
-                    if entry.inputs and grouped.setdefault(found, name) != name:
-                        raise InvalidSetting(
-                            f"reasons: {found} is in both {grouped[found]} and {name}. Keep one."
-                        )
-                    if _is_edited(entry, schema.fields[at]):
-                        self._entries[at] = (name, entry)
-        groups: dict[str, list[int]] = {}
-        for at, (name, _) in enumerate(self._entries):
-            groups.setdefault(name, []).append(at)
-        self.members = list(map(tuple, groups.values()))
-        """For each reason, the inputs whose points it adds up."""
-        self._order = np.concatenate(self.members)
-        self._starts = np.cumsum([0, *map(len, self.members[:-1])])
-        self._stems = _distinct_stems(dict(self._entries))
+    Each application gets MOST_REASONS *slots*, and each slot is a few integers that are one of:
 
-    def costs(self, points: Floats) -> Floats:
-        """The points that each reason lost, as (rows, reasons). An unscored one has -infinity."""
-        grouped = points.take(self._order, axis=1)
-        scored = np.logical_or.reduceat(grouped != 0, self._starts, axis=1)
-        costs = np.where(scored, -np.add.reduceat(grouped, self._starts, axis=1), -np.inf)
-        return np.asarray(costs)
+    - the kind of value and then the inputs, for one of the model's key factors;
+    - _FINDING and then the finding's place in the policy;
+    - NOTHING, for an unused slot;
+    - _NOT_ASKED_FOR, in an application whose answer is to have no reasons.
 
-    def word(self, members: tuple[int, ...], kind: str) -> Reason:
-        """A reason, worded for the kind of value (high, low...) in its most harmful input."""
-        first = members[0]
-        name, entry = self._entries[first]
-        return {
-            "code": f"{self._stems[name]}_{kind.upper()}",
-            "text": getattr(entry, kind) or getattr(self._defaults[first], kind),
-            "features": [self._fields[at].name for at in members],
-        }
+    Slots are put into words only when the answers are written, and each distinct one only once.
+    """
+
+    def __init__(self, judge: Judge, explanations: Explanations, phrasebook: Phrasebook) -> None:
+        self._policy = judge.policy
+        self._explanations = explanations
+        self._phrasebook = phrasebook
+        self._fields_behind = judge.rulebook.fields_behind()
+        findings = judge.policy.findings
+        self._decision_of_finding = np.array([finding.then for finding in findings], np.int64)
+        self._has_text = np.array([finding.text is not None for finding in findings])
+        self._slot_width = 1 + max(map(len, phrasebook.factors))
+        self._slot_bytes = self._slot_width * np.dtype(np.int32).itemsize
+        self._reason_in = lru_cache(maxsize=4096)(self._worded_slot)
+
+    def of(self, judgement: Judgement, points: Floats | None = None) -> Patterns:
+        """Every application's reasons. `points` are worked out unless they are given."""
+        return self._as_column(self._slots(judgement, points))
+
+    def of_some(self, judgement: Judgement, wanted: Bools) -> Patterns:
+        """The reasons of the wanted applications. The others' answers will have none."""
+        if wanted.all():
+            return self.of(judgement)
+        slots = self._new_slots(len(wanted), _NOT_ASKED_FOR)
+        slots[wanted] = self._slots(judgement.take(np.flatnonzero(wanted)), points=None)
+        return self._as_column(slots)
+
+    def of_the_model_alone(self, judgement: Judgement) -> Patterns:
+        return self._as_column(self._models_slots(judgement, points=None))
+
+    def _slots(self, judgement: Judgement, points: Floats | None) -> Array:
+        models_slots = self._models_slots(judgement, points)
+        if not self._has_text.any():
+            return models_slots
+        # A decline is given the model's reasons only if its score had a part in it. Any other
+        # answer is given them to show what held its score back.
+        score_played_a_part = self._policy.score_played_a_part(judgement.cases, judgement.found)
+        has_decisive_gap = judgement.cases.rests_on_a_gap
+        is_declined = judgement.decision == DECLINE
+        models_slots[is_declined & ~(score_played_a_part & ~has_decisive_gap)] = NOTHING
+        return _with_findings_first(
+            models_slots, judgement.found, is_declined, self._decision_of_finding, self._has_text
+        )
+
+    def _models_slots(self, judgement: Judgement, points: Floats | None) -> Array:
+        if points is None:
+            points = self._explanations.points(judgement.assessment)
+        columns, kinds = self._explanations.key_factors(judgement.assessment, points)
+        factor_count = kinds.shape[1]
+        slots = self._new_slots(len(points), NOTHING)
+        slots[:, :factor_count, 0] = kinds
+        slots[:, :factor_count, 1:] = columns
+        # Unused slots are made alike, so that more applications share a pattern.
+        slots[slots[:, :, 0] == NOTHING] = NOTHING
+        return slots
+
+    def _new_slots(self, row_count: int, filling: int) -> Array:
+        return np.full((row_count, MOST_REASONS, self._slot_width), filling, np.int32)
+
+    def _as_column(self, slots: Array) -> Patterns:
+        one_row_each = slots.reshape(len(slots), MOST_REASONS * self._slot_width)
+        return Patterns(self._worded, one_row_each.view(np.uint8))
+
+    def _worded(self, slots: bytes) -> list[Reason] | None:
+        reasons = []
+        for start in range(0, len(slots), self._slot_bytes):
+            worded = self._reason_in(slots[start : start + self._slot_bytes])
+            if worded == _NOT_ASKED_FOR:
+                return None
+            if not isinstance(worded, int):
+                reasons.append(worded)
+        return reasons
+
+    def _worded_slot(self, slot: bytes) -> Reason | int:
+        """The slot's reason, which answers share. For a slot with none, its first integer."""
+        first, *rest = map(int, np.frombuffer(slot, np.int32))
+        if first in (NOTHING, _NOT_ASKED_FOR):
+            return first
+        if first == _FINDING:
+            finding = self._policy.findings[rest[0]]
+            features = self._fields_behind.get(finding.code, [])
+            return Reason(code=finding.code, text=str(finding.text), features=features)
+        columns = tuple(column for column in rest if column != NOTHING)
+        return self._phrasebook.reason(columns, KINDS[first])
+
+
+@kernel
+def _with_findings_first(
+    models_slots: Array,
+    found: Bools,
+    is_declined: Bools,
+    decision_of_finding: Array,
+    has_text: Bools,
+) -> Array:
+    """Fill each application's slots with its findings, and any that are left with the model's.
+
+    A decline gives only the findings that decline, and any other answer only those that refer.
+    `found` has the shape (findings, rows), and the slots (rows, MOST_REASONS, integers).
+    """
+    slots = np.full_like(models_slots, NOTHING)
+    slot_count = slots.shape[1]
+    for row in range(len(slots)):
+        wanted = DECLINE if is_declined[row] else REFER
+        used = 0
+        for finding in range(len(found)):
+            is_reason = has_text[finding] and decision_of_finding[finding] == wanted
+            if is_reason and found[finding, row] and used < slot_count:
+                slots[row, used, 0] = _FINDING
+                slots[row, used, 1] = finding
+                used += 1
+        slots[row, used:] = models_slots[row, : slot_count - used]
+    return slots

@@ -1,102 +1,138 @@
-"""Whether a harmful value is high, low, missing, a category or a bureau code."""
+"""Whether a harmful value is high, low, missing, a category or a bureau's code."""
 
+import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats, padded
-from loanscore.schema.fields import CategoryField
+from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
 
-_ROWS = 1 << 15
 KINDS = ("low", "high", "special", "category", "missing")
+"""A bureau's code is `special`."""
+_LOW, _HIGH, _SPECIAL, _CATEGORY, _MISSING = range(len(KINDS))
+_TRIALS_AT_ONCE = 1 << 15
+_ROWS_TO_SEE_A_TREND = 64
+_ROUNDING = 1e-12
+
+
+class _Middle(NamedTuple):
+    """The middle half of an input's amounts among the model's reference rows."""
+
+    lower_quartile: float
+    upper_quartile: float
+    risk_rises: bool
 
 
 class ValueKinds:
-    """An input with a direction can harm only in that direction. Of other inputs, a middling value
-    is "high" if the model prefers lower ones, and "low" if it does not.
+    """An input with a direction can harm only in that direction, so it has only that kind.
 
-    By the median alone, one inquiry where most applicants have one could read as too few.
+    Of any other input, the bottom quarter is low and the top quarter high. A value between is high
+    if the model prefers lower ones, and low if it does not. By the median alone, one inquiry where
+    most applicants have one could read as too few.
     """
 
     def __init__(self, schema: Schema, model: Model) -> None:
         self._fields = schema.fields
         self._model = model
-        self._categorical = np.array([isinstance(f, CategoryField) for f in self._fields])
-        self._codes = padded([getattr(field, "codes", ()) for field in self._fields], np.nan)
+        self._is_category = np.array([isinstance(field, CategoryField) for field in self._fields])
+        codes = [field.codes if isinstance(field, NumberField) else () for field in self._fields]
+        self._codes = padded(codes, np.nan)
 
     def of(self, columns: Array, values: Floats) -> Array:
-        """Each value's place in KINDS. `columns` has each one's input."""
-        kinds = (values >= self._least_high[columns]).astype(np.int32)  # "low" or "high"
-        kinds[(values[..., None] == self._codes[columns]).any(axis=-1)] = KINDS.index("special")
-        kinds[self._categorical[columns]] = KINDS.index("category")
-        kinds[np.isnan(values)] = KINDS.index("missing")
+        """Each value's place in KINDS. `columns` has the input of each value."""
+        kinds = np.where(values >= self._least_high[columns], _HIGH, _LOW)
+        kinds[self._is_code(columns, values)] = _SPECIAL
+        kinds[self._is_category[columns]] = _CATEGORY
+        kinds[np.isnan(values)] = _MISSING
         return kinds
 
     def at_best(self, X: Floats, raw: Floats, suspected: Bools) -> Bools:
-        """Of the suspected cells, those that no better amount would improve.
+        """Of the suspected values, those that no better amount would improve.
 
-        They can lose points only to past borrowers with a gap or a code, and are not "too high".
+        Such a value loses points only to past borrowers who had a gap or a code in its place. It
+        would be untrue to call it too high or too low.
         """
-        found, (columns, best) = np.zeros(X.shape, bool), self._best
-        if len(columns):
-            values = X[:, columns]
-            ordinary = ~np.isnan(values) & (values[:, :, None] != self._codes[columns]).all(axis=2)
-            rows, places = np.nonzero(suspected[:, columns] & ordinary)
-            for start in range(0, len(rows), _ROWS):
-                some, which = rows[start : start + _ROWS], places[start : start + _ROWS]
-                tried = X[some]
-                tried[np.arange(len(some)), columns[which]] = best[which]
-                found[some, columns[which]] = self._model.raw(tried) >= raw[some] - 1e-12
-        return found
-
-    @cached_property
-    def _best(self) -> tuple[Array, Floats]:
-        """Directed inputs that some reference row has no amount for, and their best amounts."""
-        found = {
-            at: field.low if field.direction > 0 else field.high
-            for at, field in enumerate(self._fields if self._model.bound else ())
-            if field.direction
-            and not isinstance(field, CategoryField)
-            and len(self._amounts(at)) < len(self._model.reference)
-        }
-        return np.array(list(found), np.int64), np.array(list(found.values()))
+        is_at_best = np.zeros(X.shape, bool)
+        columns, best_amounts = self._best_amounts
+        if not len(columns):
+            return is_at_best
+        values = X[:, columns]
+        is_amount = ~np.isnan(values) & ~self._is_code(columns, values)
+        all_rows, all_places = np.nonzero(suspected[:, columns] & is_amount)
+        for start in range(0, len(all_rows), _TRIALS_AT_ONCE):
+            rows = all_rows[start : start + _TRIALS_AT_ONCE]
+            places = all_places[start : start + _TRIALS_AT_ONCE]
+            trials = X[rows]
+            trials[np.arange(len(rows)), columns[places]] = best_amounts[places]
+            is_no_safer = self._model.raw(trials) >= raw[rows] - _ROUNDING
+            is_at_best[rows, columns[places]] = is_no_safer
+        return is_at_best
 
     def borders(self, column: int) -> list[float]:
-        """Among numbers that are no codes, the kind can change only just above one of these."""
-        least = self._least_high[column]
-        return [float(np.nextafter(least, -np.inf))] if np.isfinite(least) else []
+        """The highest amount that is low, if the input has both low and high amounts."""
+        least_high = self._least_high[column]
+        return [float(np.nextafter(least_high, -np.inf))] if np.isfinite(least_high) else []
+
+    def _is_code(self, columns: Array, values: Floats) -> Bools:
+        return np.asarray((values[..., None] == self._codes[columns]).any(axis=-1))
+
+    @cached_property
+    def _best_amounts(self) -> tuple[Array, Floats]:
+        """The inputs to which `at_best` can apply, and the safest amount of each.
+
+        They are those with a direction, for which some reference row has a gap or a code.
+        """
+        best = {}
+        for column, field in enumerate(self._fields):
+            if isinstance(field, CategoryField) or not (self._model.bound and field.direction):
+                continue
+            if len(self._reference_amounts(column)) < len(self._model.reference):
+                best[column] = field.low if field.direction > 0 else field.high
+        return np.array(list(best), np.int64), np.array(list(best.values()))
 
     @cached_property
     def _least_high(self) -> Floats:
         """For each input, the least value that counts as high."""
-        least = np.full(len(self._fields), np.inf)
-        for at, field in enumerate(self._fields):
-            if isinstance(field, CategoryField):
-                continue
-            if self._model.bound and field.direction:
-                least[at] = -field.direction * np.inf
-                continue
-            low, high, rising = self._middle(at)
-            past_middle = -np.inf if rising else min(np.nextafter(high, np.inf), field.high)
-            least[at] = max(low, np.nextafter(field.low, np.inf), past_middle)
-        return least
+        return np.array(
+            [
+                np.inf if isinstance(field, CategoryField) else self._least_high_of(column, field)
+                for column, field in enumerate(self._fields)
+            ]
+        )
 
-    def _amounts(self, column: int) -> Floats:
+    def _least_high_of(self, column: int, field: NumberField | DateField) -> float:
+        if self._model.bound and field.direction:
+            return -math.inf if field.direction > 0 else math.inf
+        middle = self._middle(column)
+        # Training's least value is never high, even where a quarter of the rows have it.
+        least_high = max(middle.lower_quartile, math.nextafter(field.low, math.inf))
+        if middle.risk_rises:
+            return least_high
+        past_the_middle = min(math.nextafter(middle.upper_quartile, math.inf), field.high)
+        return max(least_high, past_the_middle)
+
+    def _reference_amounts(self, column: int) -> Floats:
         values = self._model.reference[:, column]
         return values[~np.isnan(values) & ~np.isin(values, self._codes[column])]
 
-    def _middle(self, column: int) -> tuple[float, float, bool]:
-        """The quartiles, and whether the risk rises across them."""
-        if not len(values := self._amounts(column)):
-            return self._fields[column].typical, self._fields[column].typical, True
-        lowest, low, high, highest = np.quantile(values, [0.1, 0.25, 0.75, 0.9]).tolist()
-        if column not in self._model.encoding.columns:
-            return low, high, True
+    def _middle(self, column: int) -> _Middle:
+        amounts = self._reference_amounts(column)
+        if not len(amounts):
+            typical = self._fields[column].typical
+            return _Middle(typical, typical, risk_rises=True)
+        low, lower_quartile, upper_quartile, high = np.quantile(amounts, [0.1, 0.25, 0.75, 0.9])
+        is_scored = column in self._model.encoding.columns
+        rises = not is_scored or self._mean_risk(column, high) >= self._mean_risk(column, low)
+        return _Middle(float(lower_quartile), float(upper_quartile), risk_rises=rises)
+
+    def _mean_risk(self, column: int, value: float) -> float:
+        """The mean raw output of some reference rows, if they all had this value."""
         reference = self._model.reference
-        rows, risks = np.array(reference[:: -(-len(reference) // 64)]), []
-        for value in (lowest, highest):
-            rows[:, column] = value
-            risks.append(self._model.raw(rows).mean())
-        return low, high, bool(risks[1] >= risks[0])
+        spacing = math.ceil(len(reference) / _ROWS_TO_SEE_A_TREND)
+        rows = np.array(reference[::spacing])
+        rows[:, column] = value
+        return float(self._model.raw(rows).mean())

@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_selection import SelectorMixin, mutual_info_classif
 
 from loanscore.arrays import Array, Floats
-from loanscore.deciding.screen import Screen
 from loanscore.errors import InvalidApplication
 from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
 from loanscore.tables.typed import from_frame
+from loanscore.version.screen import Screen
 
 
 class ApplicationReader(TransformerMixin, BaseEstimator):

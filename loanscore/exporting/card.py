@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from loanscore.arrays import Floats
-from loanscore.deciding.reasons import Reason
+from loanscore.deciding.phrasebook import Reason
 from loanscore.deciding.value_kinds import KINDS, ValueKinds
 from loanscore.exporting.unpacked import BEYOND, Unpacked, codebook
 from loanscore.schema.fields import CategoryField, DateField, NumberField
@@ -76,7 +76,7 @@ def card_of(model: Unpacked) -> Card:
             [
                 Line(
                     _tidy(own),
-                    decider.reasons.word((column,), KINDS[kind]),
+                    decider.phrasebook.reason((column,), KINDS[kind]),
                     equals,
                     up_to,
                     best,
@@ -86,7 +86,7 @@ def card_of(model: Unpacked) -> Card:
                 )
             ]
         )
-    groups = ([at for at in members if at in lines] for members in decider.reasons.members)
+    groups = ([at for at in members if at in lines] for members in decider.phrasebook.factors)
     return Card(_tidy(base), lines, usual, [members for members in groups if members])
 
 

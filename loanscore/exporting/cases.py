@@ -7,9 +7,9 @@ import numpy as np
 
 from loanscore.exporting.unpacked import Unpacked
 from loanscore.schema.applications import Inputs
-from loanscore.schema.dates import DAYS_IN_MONTH, iso_date
 from loanscore.schema.fields import CategoryField, DateField
-from loanscore.schema.numbers import LARGEST
+from loanscore.values.dates import DAYS_IN_MONTH, iso_date
+from loanscore.values.numbers import LARGEST
 
 CASES = 300
 _LOAN_DAY = 20_000

@@ -3,11 +3,11 @@
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from loanscore.deciding.strategy import Strategy
+from loanscore.deciding.decider import Decider
 from loanscore.errors import InvalidSetting, quoted
 from loanscore.exporting.card import card_of, points_table
 from loanscore.exporting.cases import CASES, made_up
@@ -15,11 +15,13 @@ from loanscore.exporting.pmml import as_pmml
 from loanscore.exporting.sql import Dialect, as_sql
 from loanscore.exporting.unpacked import Unpacked, unpack
 from loanscore.files import replacing
-from loanscore.registry.loading import LoadedVersion
-from loanscore.schema.dates import DAYS_IN_MONTH
 from loanscore.schema.fields import CategoryField, DateField, Field
-from loanscore.schema.numbers import DAYS_IN
+from loanscore.strategy.strategy import Strategy
 from loanscore.tables.writing import write_stream
+from loanscore.values.dates import DAYS_IN_MONTH
+from loanscore.values.numbers import DAYS_IN
+from loanscore.version.version import Version
+from loanscore.version.wording import Wording
 
 Format = Literal["points", "sql", "onnx", "pmml"]
 MOST_NODES = {"points": 1_000_000, "sql": 400_000, "pmml": 1_000_000, "onnx": 5_000_000}
@@ -54,16 +56,17 @@ _REASONS = """\
 
 
 def export(
-    loaded: LoadedVersion,
+    version: Version,
     name: str,
     form: Format,
     out: Path,
     *,
+    wording: Mapping[str, Wording],
     dialect: Dialect = "postgresql",
     carry: Sequence[str] = (),
 ) -> list[Path]:
     """Returns the three files. `carry` are more columns for the SQL to give back."""
-    decider = loaded.decider(name, _DECLINES_NOBODY)
+    decider = Decider(version, model=name, strategy=_DECLINES_NOBODY, wording=wording)
     is_card = decider.name == "scorecard"
     if form == "points" and not is_card:
         raise InvalidSetting(f"{decider.name} has no points. Choose sql, onnx or pmml for it.")

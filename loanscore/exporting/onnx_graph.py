@@ -9,9 +9,9 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from loanscore.errors import InvalidSetting
 from loanscore.exporting.unpacked import Among, Node, Split, Unpacked, codebook, leaves_of
-from loanscore.schema.dates import DAYS_IN_MONTH
 from loanscore.schema.fields import CategoryField, DateField
 from loanscore.scoring.calibration import MARGIN, MOST_LOG_ODDS
+from loanscore.values.dates import DAYS_IN_MONTH
 
 _ML = "ai.onnx.ml"
 _OUTPUTS = {"probability": TensorProto.DOUBLE, "score": TensorProto.INT64}

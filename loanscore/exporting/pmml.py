@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from xml.etree.ElementTree import Element, tostring
 
-from loanscore.deciding.reasons import MOST_REASONS
+from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.errors import InvalidSetting
 from loanscore.exporting.card import Card, Line
 from loanscore.exporting.unpacked import Among, Node, Split, Test, Unpacked, codebook
-from loanscore.schema.dates import DAYS_IN_MONTH
 from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.scoring.calibration import MARGIN, MOST_LOG_ODDS
+from loanscore.values.dates import DAYS_IN_MONTH
 
 _NUMBER = {"optype": "continuous", "dataType": "double"}
 _TEXT = {"optype": "categorical", "dataType": "string"}

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal
 
-from loanscore.deciding.reasons import MOST_REASONS
+from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.exporting.card import Card, Line
 from loanscore.exporting.unpacked import Among, Node, Split, Test, Unpacked, codebook, leaves_of
-from loanscore.schema.dates import DAYS_IN_MONTH
 from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.scoring.calibration import MARGIN, MOST_LOG_ODDS
+from loanscore.values.dates import DAYS_IN_MONTH
 
 Dialect = Literal["postgresql", "sqlite", "duckdb"]
 Step = dict[str, str]

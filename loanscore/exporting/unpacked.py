@@ -20,11 +20,11 @@ from loanscore.schema.fields import (
     Field,
     category_key,
 )
-from loanscore.schema.numbers import BLANK_WORDS
-from loanscore.schema.spellings import usual_joinings
 from loanscore.scoring.scorer import Scorer, WeightedSum
 from loanscore.scoring.tree_kernels import LANE_MASK, LEFT_MASK, LEFT_SHIFT, RANK_SHIFT, TOP_RANK
 from loanscore.scoring.trees import Trees
+from loanscore.values.numbers import BLANK_WORDS
+from loanscore.values.spellings import usual_joinings
 
 BEYOND = 1e31
 """Past every value that is accepted. It stands for infinity, which few formats can write."""

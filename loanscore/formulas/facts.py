@@ -7,19 +7,32 @@ the model's inputs again, as they were before the model's coarser view was taken
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Floats
-from loanscore.schema.fields import (
-    UNKNOWN_NOTATION,
-    CategoryField,
-    Field,
-    Notation,
-    category_key,
-)
+from loanscore.arrays import Array, Floats
+from loanscore.schema.fields import CategoryField, Field, category_key
 from loanscore.schema.schema import Schema
-from loanscore.schema.spellings import loose_key
+from loanscore.values.notation import UNKNOWN_NOTATION, Notation
+from loanscore.values.spellings import loose_key
+
+
+class Facts(NamedTuple):
+    """Some applications' rows, as a `FactSchema` has parsed them."""
+
+    values: Floats
+    input_count: int
+
+    @property
+    def model_inputs(self) -> Floats:
+        if self.values.shape[1] == self.input_count:
+            return self.values
+        return np.ascontiguousarray(self.values[:, : self.input_count])
+
+    def take(self, rows: Array) -> "Facts":
+        """A copy of these rows."""
+        return Facts(self.values[rows], self.input_count)
 
 
 def label_key(label: object) -> str:

@@ -18,9 +18,9 @@ from loanscore.formulas.formula import (
     Scope,
 )
 from loanscore.formulas.machine import Instruction, Op
-from loanscore.schema.dates import read_date
 from loanscore.schema.fields import CategoryField, DateField, NumberField
-from loanscore.schema.numbers import LARGEST
+from loanscore.values.dates import read_date
+from loanscore.values.numbers import LARGEST
 
 LONGEST_FORMULA = 50_000
 _ARITHMETIC = {

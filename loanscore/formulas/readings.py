@@ -17,17 +17,16 @@ from loanscore.formulas.machine import Instruction, Op
 from loanscore.schema.fields import (
     NEW_CATEGORY,
     NO,
-    STORED_NUMBER,
     YES,
     CategoryField,
     DateField,
     Field,
     NumberField,
     category_key,
-    is_blank,
     word_key,
 )
-from loanscore.schema.numbers import BLANK_WORDS, DAYS_IN, read_amount
+from loanscore.values.notation import STORED_NUMBER
+from loanscore.values.numbers import BLANK_WORDS, DAYS_IN, is_blank, read_amount
 
 _FLAG_WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _FIRST_WORD_CODE = -1e29

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
-from loanscore.deciding.scale import Scale
 from loanscore.names import match_names
+from loanscore.version.scale import Scale
 
 BY_COLUMN = ("directions", "fields", "required", "exclude", "protected")
 """Settings that are a list of columns, or a table with an entry for each."""

@@ -4,32 +4,49 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.reasons import Wording, read_wording
-from loanscore.deciding.strategy import Strategy
-from loanscore.deciding.strategy_file import read_strategy
 from loanscore.registry.manifest import is_version
 from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import load_version
-from loanscore.registry.strategy_fit import IsProtected, require_fit
-from loanscore.registry.version import Version
+from loanscore.strategy.fit import IsProtected, require_fit
+from loanscore.strategy.reading import read_strategy
+from loanscore.strategy.strategy import Strategy
+from loanscore.version.version import Version
+from loanscore.version.wording import Wording, read_wording
 
 
 @dataclass(frozen=True)
 class LoadedVersion:
     version: Version
     live: Deployment | None
+    """What the registry has live, which may be another version."""
     wording: dict[str, Wording]
 
+    @property
+    def _own_deployment(self) -> Deployment | None:
+        return self.live if self.live and self.live.version == self.version.name else None
+
+    @property
+    def served_model(self) -> str:
+        """The promoted model if this version is live, and otherwise its champion."""
+        deployment = self._own_deployment
+        return deployment.model if deployment else self.version.champion
+
     def decider(self, model: str | None = None, strategy: Strategy | None = None) -> Decider:
-        if self.live and self.live.version == self.version.name:
-            model, strategy = model or self.live.model, strategy or self.live.strategy
-        return Decider(self.version, model=model, strategy=strategy, wording=self.wording)
+        """What is not given is as it would be served."""
+        deployment = self._own_deployment
+        return Decider(
+            self.version,
+            model=model or self.served_model,
+            strategy=strategy or (deployment.strategy if deployment else None),
+            wording=self.wording,
+        )
 
     def strategy_in(
         self, file: Path, model: str | None = None, is_protected: IsProtected | None = None
     ) -> Strategy:
-        """A lender's file, checked against this version."""
-        strategy = read_strategy(file, self.version.scale, self.decider(model).strategy.cutoff)
+        """Read a lender's strategy file, and check it against this version."""
+        cutoff_in_force = self.decider(model).strategy.cutoff
+        strategy = read_strategy(file, self.version.scale, cutoff_in_force)
         require_fit(strategy, self.version, str(file), is_protected)
         return strategy
 
@@ -37,17 +54,18 @@ class LoadedVersion:
 def load_from_registry(
     path: Path, *, name: str | None = None, config: Path | None = None
 ) -> LoadedVersion:
-    """`path` is a registry, of which `name` or else the live version is taken, or a version."""
+    """`path` is a version's folder or a registry, in which `name` defaults to the live version."""
     if is_version(path):
-        return LoadedVersion(
-            load_version(path), None, current_wording(Registry(path.parent), config)
-        )
+        wording = current_wording(Registry(path.parent), config)
+        return LoadedVersion(load_version(path), live=None, wording=wording)
     registry = Registry(path)
     version = load_version(registry.folder(name or registry.live().version))
-    return LoadedVersion(version, registry.promotions().live, current_wording(registry, config))
+    wording = current_wording(registry, config)
+    return LoadedVersion(version, live=registry.promotions().live, wording=wording)
 
 
 def current_wording(registry: Registry, config: Path | None) -> dict[str, Wording]:
+    """The wording in `config`, or else in the registry's own config file."""
     if config or registry.config_file.exists():
         return read_wording(config or registry.config_file)
     return {}

@@ -6,9 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.rulebook import Rulebook
-from loanscore.deciding.strategy import Strategy
-from loanscore.deciding.strategy_file import read_strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.names import name_key, suggestion
 from loanscore.registry.declarations import BY_COLUMN, Declaration, declarations, dropped
@@ -16,9 +13,12 @@ from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.manifest import read_manifest
 from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
-from loanscore.registry.strategy_fit import IsProtected, require_fit
-from loanscore.registry.version import Version
 from loanscore.schema.identifiers import id_names
+from loanscore.strategy.fit import IsProtected, require_fit
+from loanscore.strategy.reading import read_strategy
+from loanscore.strategy.rulebook import Rulebook
+from loanscore.strategy.strategy import Strategy
+from loanscore.version.version import Version
 
 
 class Promoted(NamedTuple):
@@ -94,7 +94,7 @@ def _proposed(
     strategy = strategy_if_promoted(registry, current, version, model)
     if file:
         strategy = read_strategy(
-            file, version.scale, (strategy or version.strategies[model]).cutoff
+            file, version.scale, strategy.cutoff if strategy else version.cutoffs[model]
         )
     if cutoff is not None:
         strategy = replace(strategy or Strategy(cutoff), cutoff=cutoff, cutoff_score=None)
@@ -176,7 +176,7 @@ def strategy_if_promoted(
 
 def _trained_strategy(version: Version, model: str | None = None) -> Strategy | None:
     chosen = version.summary.cutoff_rule in ("cutoff", "approval_rate", "max_bad_rate", "profit")
-    return version.strategies[model or version.champion] if chosen else None
+    return Strategy(version.cutoffs[model or version.champion]) if chosen else None
 
 
 def _servable(version: Version, model: str) -> str:
@@ -215,14 +215,14 @@ def _new_inputs(
     if old.strategy and not old.strategy.bare:
         with suppress(DamagedVersion):
             earlier = load_version(registry.folder(old.version))
-            ruled = set(map(name_key, Rulebook(old.strategy, earlier).schema.names))
+            ruled = set(map(name_key, Rulebook(old.strategy, earlier).layout.schema.names))
     new = [
         f"{field.name} (now a {field.kind})" if key in kinds else field.name
         for field in version.schema.fields
         if kinds.get(key := name_key(field.name), field.kind if key in ruled else None)
         != field.kind
     ]
-    named = Rulebook(live.strategy, version).schema.names if live.strategy else []
+    named = Rulebook(live.strategy, version).layout.schema.names if live.strategy else []
     return new + [
         f"{name}{suggestion(name, version.schema.names)}"
         for name in dict.fromkeys(named)

@@ -13,10 +13,10 @@ from typing import IO, NotRequired, cast
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion, InvalidSetting, NoLiveVersion, NotFound, quoted
 from loanscore.files import hand_over, replacing
 from loanscore.registry.manifest import is_version
+from loanscore.strategy.strategy import Strategy
 
 FORMAT = 2
 """Format 2 can name a strategy by its id. Format 1 has only cutoffs, and is still read."""

@@ -12,18 +12,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from loanscore.arrays import Array, freeze
-from loanscore.deciding.reasons import Wording
-from loanscore.deciding.scale import Scale
-from loanscore.deciding.screen import Segment
-from loanscore.deciding.strategy import Strategy
 from loanscore.errors import DamagedVersion
 from loanscore.files import draft_folder, hand_over, sync
-from loanscore.registry.baseline import Baseline
 from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
-from loanscore.registry.profiles import InputProfile
 from loanscore.registry.registry import Registry
-from loanscore.registry.summary import TrainingSummary
-from loanscore.registry.version import Version
 from loanscore.schema.schema import Schema
 from loanscore.scoring.calibration import Calibration
 from loanscore.scoring.encoding import Encoding
@@ -31,6 +23,13 @@ from loanscore.scoring.model import Model
 from loanscore.scoring.neighbours import Neighbours
 from loanscore.scoring.scorer import WeightedSum
 from loanscore.scoring.trees import Trees
+from loanscore.version.baseline import Baseline
+from loanscore.version.profiles import InputProfile
+from loanscore.version.scale import Scale
+from loanscore.version.screen import Segment
+from loanscore.version.summary import TrainingSummary
+from loanscore.version.version import Version
+from loanscore.version.wording import Wording
 
 _KINDS: dict[str, Any] = {
     "model": Model,
@@ -60,7 +59,7 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
             },
             "wording": {name: entry.model_dump() for name, entry in version.wording.items()},
             "models": {
-                name: _pack(model, draft) | {"cutoff": version.strategies[name].cutoff}
+                name: _pack(model, draft) | {"cutoff": version.cutoffs[name]}
                 for name, model in version.models.items()
             },
             "baseline": _pack(version.baseline, draft),
@@ -101,14 +100,14 @@ def load_version(folder: Path) -> Version:
 
     try:
         policy, models = manifest["policy"], manifest["models"]
-        strategies = {name: Strategy(model.pop("cutoff")) for name, model in models.items()}
+        cutoffs = {name: model.pop("cutoff") for name, model in models.items()}
         return Version(
             name=manifest["name"],
             schema=TypeAdapter(Schema).validate_python(manifest["schema"]),
             scale=Scale(**policy["scale"]),
             segments=tuple(Segment(**segment) for segment in policy["segments"]),
             models={name: _unpack(model, array) for name, model in models.items()},
-            strategies=strategies,
+            cutoffs=cutoffs,
             champion=manifest["champion"],
             baseline=_unpack(manifest["baseline"], array),
             wording={name: Wording(**entry) for name, entry in manifest["wording"].items()},

@@ -7,18 +7,11 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.interface import current, option
-from loanscore.schema.dates import may_begin_with_years
-from loanscore.schema.fields import (
-    STORED_NUMBER,
-    UNKNOWN_NOTATION,
-    AmbiguousValue,
-    DateField,
-    Field,
-    Notation,
-    NumberField,
-)
+from loanscore.schema.fields import AmbiguousValue, DateField, Field, NumberField
 from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
+from loanscore.values.dates import may_begin_with_years
+from loanscore.values.notation import STORED_NUMBER, UNKNOWN_NOTATION, Notation
 
 
 @dataclass(frozen=True)

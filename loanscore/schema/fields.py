@@ -13,10 +13,10 @@ import numpy as np
 
 from loanscore.errors import quoted
 from loanscore.names import fold, words
-from loanscore.schema.dates import iso_date, read_date
-from loanscore.schema.numbers import (
+from loanscore.values.dates import iso_date, read_date
+from loanscore.values.notation import UNKNOWN_NOTATION, Notation
+from loanscore.values.numbers import (
     BLANK_WORDS,
-    BLANKS,
     DAYS_IN,
     LARGEST,
     Written,
@@ -25,7 +25,7 @@ from loanscore.schema.numbers import (
     read_amount,
     read_bound,
 )
-from loanscore.schema.spellings import by_loose_key, loose_key
+from loanscore.values.spellings import by_loose_key, loose_key
 
 NEW_CATEGORY = -1.0
 LONGEST_VALUE = 1000
@@ -35,21 +35,6 @@ GapRule = Literal["probed", "rare", "never", "scored"]
 """An approval with the gap is `probed`, unless the gap is so `rare` that it is always referred, or
 means `never`. Versions of format 1 have only `scored`, under which nothing is probed.
 """
-
-
-@dataclass(frozen=True)
-class Notation:
-    """What is known of how a file writes numbers and dates."""
-
-    decimal: str | None = None
-    day_first: bool | None = None
-    decimal_elsewhere: str | None = None
-    """The mark that the table's other columns use. It counts for less than `decimal`."""
-
-
-UNKNOWN_NOTATION = Notation()
-STORED_NUMBER = Notation(".")
-"""For the text of what a file stored as a number."""
 
 
 class AmbiguousValue(ValueError):
@@ -384,7 +369,3 @@ def word_key(text: str) -> str:
 def _read_text(text: str) -> tuple[str, Written | None]:
     """Texts such as "36 months" come again and again."""
     return word_key(text), read_amount(text)
-
-
-def is_blank(text: str | None) -> bool:
-    return text is None or fold(text) in BLANKS

@@ -6,16 +6,10 @@ other row, and a version that was trained on the codes goes on reading them.
 
 import math
 
-from loanscore.schema.fields import (
-    NEW_CATEGORY,
-    STORED_NUMBER,
-    CategoryField,
-    Field,
-    NumberField,
-    word_key,
-)
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, NumberField, word_key
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
+from loanscore.values.notation import STORED_NUMBER
 
 
 def column_for(field: Field, sheet: Sheet, name: str) -> Column:

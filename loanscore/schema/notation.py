@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from loanscore.schema.dates import read_date
-from loanscore.schema.fields import DateField, Field, Notation, NumberField
-from loanscore.schema.numbers import read_number
+from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.tables.cells import Column
+from loanscore.values.dates import read_date
+from loanscore.values.notation import Notation
+from loanscore.values.numbers import read_number
 
 _LEAST_VOTES = 3
 _LEAST_SHARE = 0.05

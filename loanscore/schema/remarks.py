@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import quoted
-from loanscore.schema.dates import read_date
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, is_blank
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field
 from loanscore.schema.identifiers import looks_like_id
 from loanscore.tables.clutter import CLOSING_ROWS, TOTAL
 from loanscore.tables.sheet import Sheet
+from loanscore.values.dates import read_date
+from loanscore.values.numbers import is_blank
 
 _CAPTION = re.compile(
     r"(?i)average|mean|median|count|date|page|(number of |total )?(rows|records|applications)"

@@ -17,13 +17,13 @@ from loanscore.names import match_names, suggestion
 from loanscore.schema import identifiers
 from loanscore.schema.applications import Application, Applications, Inputs
 from loanscore.schema.columns import parse_column
-from loanscore.schema.dates import DAYS_IN_MONTH, iso_date
 from loanscore.schema.fields import AmbiguousValue, DateField, Field
 from loanscore.schema.identifiers import Identifier
 from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
 from loanscore.schema.remarks import remarks
 from loanscore.tables.sheet import Sheet
+from loanscore.values.dates import DAYS_IN_MONTH, iso_date
 
 _Block = TypeVar("_Block", bound=Sheet | Sequence[object])
 _MOST_CACHED_KEYS = 500

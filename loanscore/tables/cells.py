@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loanscore.arrays import Array, Bools, Floats, Ints
-from loanscore.schema.fields import is_blank
-from loanscore.schema.numbers import LARGEST
+from loanscore.values.numbers import LARGEST, is_blank
 
 MOST_LABELS = 1000
 LONG_NUMBER = 10**15

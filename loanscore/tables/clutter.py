@@ -15,11 +15,10 @@ import pyarrow.compute as pc
 from loanscore.arrays import Array
 from loanscore.errors import UnreadableTable
 from loanscore.interface import option
-from loanscore.schema.fields import is_blank
-from loanscore.schema.numbers import read_number
 from loanscore.tables.header import DELIMITERS, is_figure
 from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import ReadOptions, Sheet
+from loanscore.values.numbers import is_blank, read_number
 
 TOTAL = (
     r"(?i)^\s*(grand |sub-?)?(totals?|sum|gesamt(summe)?|summe|suma?|total[ei]|totaal|toplam|razem"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from loanscore.errors import UnreadableTable, quoted
 from loanscore.interface import option
 from loanscore.names import fold, name_key
-from loanscore.schema.dates import read_date
-from loanscore.schema.numbers import BLANK_WORDS, read_amount
 from loanscore.tables.left_out import LeftOut, Why
 from loanscore.tables.sheet import ReadOptions, column_names
+from loanscore.values.dates import read_date
+from loanscore.values.numbers import BLANK_WORDS, read_amount
 
 DELIMITERS = ",;\t|"
 TOP_ROWS = 100

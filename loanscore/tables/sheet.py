@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from loanscore.arrays import Array, Bools, Ints
 from loanscore.errors import LimitExceeded, UnreadableTable
-from loanscore.schema.fields import UNKNOWN_NOTATION, Notation
 from loanscore.tables.cells import Column, Labelled
 from loanscore.tables.left_out import LeftOut, Why, by_reason
+from loanscore.values.notation import UNKNOWN_NOTATION, Notation
 
 MOST_COLUMNS = 30_000
 BLOCK_ROWS = 1 << 15

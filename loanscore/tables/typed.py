@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loanscore.arrays import Bools, Ints
-from loanscore.schema.fields import UNKNOWN_NOTATION, Notation
 from loanscore.tables.sheet import Sheet, column_names
+from loanscore.values.notation import UNKNOWN_NOTATION, Notation
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import tomli_w
 
-from loanscore.deciding.file_scoring import FileScorer
+from loanscore.offline.file_scoring import FileScorer
 from loanscore.registry.loading import load_from_registry
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry

@@ -10,11 +10,11 @@ import pytest
 import tomli_w
 
 import loanscore
-from loanscore.deciding.offers import amounts_to_try
-from loanscore.deciding.strategy import OfferTerms
 from loanscore.registry.loading import load_from_registry
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
+from loanscore.strategy.offers import amounts_to_try
+from loanscore.strategy.strategy import OfferTerms
 from loanscore_training.data.simulation import ID, TARGET
 from tests.books import records
 from tests.running import Server, eventually
@@ -42,9 +42,13 @@ def lender(copy_registry):
 def oracle(strategy, models, rows):
     """The model's own figures are the product's. What the strategy makes of them is not."""
     decider = load_from_registry(models).decider()
-    screened = decider.assessor.screen.apply(decider.version.schema.parse(rows).X)
+    screened = decider.judge.assessor.screen.apply(decider.version.schema.parse(rows).X)
     risk = decider.model.probability(screened.X)
-    figures = (risk.tolist(), screened.referred, decider.assessor.worst(screened, risk).tolist())
+    figures = (
+        risk.tolist(),
+        screened.referred,
+        decider.judge.assessor.worst(screened, risk).tolist(),
+    )
     return list(map(strategy.answer, rows, *figures))
 
 

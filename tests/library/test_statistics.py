@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from loanscore import statistics
-from loanscore_training.fitting.calibration import calibrate
+from loanscore_training.recipes.calibration import calibrate
 
 random = np.random.default_rng(0)
 y = random.integers(0, 2, 300)

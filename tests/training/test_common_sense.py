@@ -10,10 +10,10 @@ from loanscore.errors import InvalidSetting
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
-from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.inheritance import inherit
 from loanscore_training.settings import Settings
+from loanscore_training.words.vocabulary import load_vocabulary
 from tests.books import audited, gaps_are_safest, records, run_on, small_book, train_on
 from tests.running import loanscore as command
 

@@ -8,8 +8,8 @@ import pytest
 
 import loanscore
 from loanscore import statistics
-from loanscore.deciding.strategy import Strategy
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.strategy.strategy import Strategy
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.evaluation.figures import figures
 from tests.books import small_book

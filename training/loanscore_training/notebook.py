@@ -9,14 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from loanscore.deciding.frame_scoring import FrameScorer
+from loanscore.deciding.decider import Decider
 from loanscore.errors import LoanscoreError, UnreadableTable
-from loanscore.registry.loading import LoadedVersion
+from loanscore.offline.frame_scoring import FrameScorer
 from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
-from loanscore.registry.summary import TrainingSummary
 from loanscore.tables.sheet import Sheet
 from loanscore.tables.typed import from_frame
+from loanscore.version.summary import TrainingSummary
 from loanscore_training import pipeline
 from loanscore_training.cluster import on_cluster
 from loanscore_training.data.sources import read_sources
@@ -29,7 +29,7 @@ class TrainedVersion(FrameScorer):
     """It scores as a loaded version does, and shows its report as the last line of a cell."""
 
     def __init__(self, trained: pipeline.Trained) -> None:
-        super().__init__(LoadedVersion(trained.version, None, {}))
+        super().__init__(trained.version, lambda model: Decider(trained.version, model=model))
         self._trained = trained
         self.summary: TrainingSummary = trained.version.summary
 

@@ -13,22 +13,22 @@ import joblib
 
 import loanscore
 from loanscore.arrays import Bools
-from loanscore.deciding.reasons import Reasons
-from loanscore.deciding.scale import Scale
-from loanscore.registry.baseline import Baseline, count_bins, input_edges
+from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.registry.declarations import Declaration
-from loanscore.registry.profiles import InputProfile, input_profiles
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
-from loanscore.registry.summary import (
+from loanscore.statistics import auc
+from loanscore.version.baseline import Baseline, count_bins, input_edges
+from loanscore.version.profiles import InputProfile, input_profiles
+from loanscore.version.scale import Scale
+from loanscore.version.summary import (
     DirectionsCost,
     ModelSummary,
     SourceTable,
     TargetValues,
     TrainingSummary,
 )
-from loanscore.registry.version import Version
-from loanscore.statistics import auc
+from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.sources import Sources
@@ -103,7 +103,7 @@ def new_name(at: datetime) -> str:
 
 def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulated: bool) -> Version:
     settings, loans, now = run.book.settings, run.audit.loans, datetime.now(UTC)
-    Reasons(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
+    Phrasebook(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
     test, sheet = run.test, run.book.sheet
     out_of_fold = run.contenders[run.champion].out_of_fold
     referred, models = (
@@ -140,7 +140,7 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         scale=Scale(**settings.scale.model_dump()),
         segments=run.audit.segments,
         models={name: entry.model for name, entry in run.contenders.items()},
-        strategies={name: entry.strategy for name, entry in run.contenders.items()},
+        cutoffs={name: entry.strategy.cutoff for name, entry in run.contenders.items()},
         champion=run.champion,
         baseline=_baseline(run, referred),
         wording=settings.reasons,

@@ -9,19 +9,20 @@ import numpy as np
 from scipy.special import expit, logit
 
 from loanscore.arrays import Floats
-from loanscore.deciding.screen import Screen
 from loanscore.errors import UnusableData
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
-from loanscore.registry.summary import CardInput, Recalibration
-from loanscore.registry.version import Version
 from loanscore.scoring.calibration import Calibration
 from loanscore.statistics import auc, mean
+from loanscore.strategy.strategy import Strategy
+from loanscore.version.screen import Screen
+from loanscore.version.summary import CardInput, Recalibration
+from loanscore.version.version import Version
 from loanscore_training.data.book import require_enough
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.recent_loans import RecentLoans
-from loanscore_training.fitting.calibration import logistic_fit
 from loanscore_training.pipeline import new_name
+from loanscore_training.recipes.calibration import logistic_fit
 from loanscore_training.report.recalibrated import render_recalibrated
 
 _PULL, _RIGID = 10.0, 1e7
@@ -90,7 +91,7 @@ def recalibrated(version: Version, recent: RecentLoans) -> Version:
                     figures(
                         test.outcomes,
                         test.probabilities[name],
-                        version.strategies[name],
+                        Strategy(version.cutoffs[name]),
                         test.weights,
                     )
                 ),

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from loanscore.config import read_config, validated
-from loanscore.deciding.reasons import Wording
-from loanscore.deciding.scale import Scale
 from loanscore.errors import InvalidSetting
 from loanscore.tables.sheet import ReadOptions
+from loanscore.version.scale import Scale
+from loanscore.version.wording import Wording
 
 
 def _listed(value: Any) -> Any:

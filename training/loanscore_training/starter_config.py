@@ -5,11 +5,11 @@ from dataclasses import replace
 import tomli_w
 
 from loanscore.config import read_config
-from loanscore.deciding.reasons import default_wording
 from loanscore.errors import InvalidSetting
 from loanscore.names import match_names
 from loanscore.registry.registry import Registry
 from loanscore.schema.schema import Schema
+from loanscore.version.wording import default_wording
 
 _PREAMBLE = """\
 # The service and `loanscore score` take the wording of reasons from this file as soon as it is

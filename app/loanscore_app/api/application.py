@@ -17,12 +17,11 @@ import loanscore
 from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.interface import speak_as
 from loanscore_app import process_log
-from loanscore_app.api import decisions, inference_protocol, openapi, operations, scoring
+from loanscore_app.api import decisions, inference_protocol, openapi, operations, pages, scoring
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.gate import Gate
 from loanscore_app.api.problems import problem
 from loanscore_app.api.routes import AccessByPath, Routes
-from loanscore_app.console import pages
 from loanscore_app.service.service import Service
 from loanscore_app.settings import ServiceSettings, service_settings
 

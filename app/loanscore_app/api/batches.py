@@ -12,12 +12,12 @@ from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
 
-from loanscore.deciding.column_shifts import ColumnShift
 from loanscore.deciding.decisions import Record
-from loanscore.deciding.scored_table import carried_columns, carried_name, scored_table
-from loanscore.deciding.strategy import DECISIONS
 from loanscore.names import match_names
+from loanscore.offline.column_shifts import ColumnShift
+from loanscore.offline.scored_table import carried_columns, carried_name, scored_table
 from loanscore.schema.identifiers import HOW_TO_GIVE
+from loanscore.strategy.strategy import DECISIONS
 from loanscore.tables.sheet import joined
 from loanscore.tables.writing import Format, write_stream
 from loanscore_app.api import bodies

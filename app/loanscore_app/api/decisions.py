@@ -16,10 +16,11 @@ from loanscore.deciding.decisions import Record
 from loanscore.errors import InvalidApplication
 from loanscore.json_text import RepeatedKeys
 from loanscore.names import match_names
-from loanscore.schema.fields import UNKNOWN_NOTATION, DateField
+from loanscore.schema.fields import DateField
 from loanscore.schema.notation import TableNotation
 from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import joined
+from loanscore.values.notation import UNKNOWN_NOTATION
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.bodies import json_reply, service_of
 from loanscore_app.api.routes import DECISIONS, READ, REVIEW, Access, Routes

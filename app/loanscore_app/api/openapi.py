@@ -18,7 +18,7 @@ from loanscore_app.log.outcomes import Recorded
 from loanscore_app.log.reviews import Review, Ruling
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
-from loanscore_app.service.served_models import Answering
+from loanscore_app.served_models import Answering
 
 Json = dict[str, Any]
 """A piece of the OpenAPI document."""

@@ -5,11 +5,11 @@ from datetime import datetime
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from loanscore.deciding.backtest import Backtest
 from loanscore.errors import LoanscoreError
+from loanscore.offline.backtest import Backtest
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.manifest import verified
-from loanscore.registry.summary import Metrics
+from loanscore.version.summary import Metrics
 from loanscore_app.api import openapi
 from loanscore_app.api.bodies import json_reply, page_reply, require_known, service_of
 from loanscore_app.api.routes import ANYONE, DECISIONS, METRICS, READ, Access, Routes

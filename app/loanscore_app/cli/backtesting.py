@@ -11,7 +11,7 @@ from loanscore_app.cli import options as o
 from loanscore_app.cli.output import figure, note_left_out, say, say_json, table
 
 if TYPE_CHECKING:
-    from loanscore.deciding.backtest import Backtest, Share, Side
+    from loanscore.offline.backtest import Backtest, Share, Side
 
 
 @o.shared_options
@@ -30,7 +30,7 @@ def backtest(
     json: o.Json = False,
 ) -> None:
     """Run a strategy on past applications, beside the live one."""
-    from loanscore.deciding.backtest import backtest as run
+    from loanscore.offline.backtest import backtest as run
     from loanscore.registry.loading import load_from_registry
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log

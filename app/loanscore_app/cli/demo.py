@@ -5,14 +5,14 @@ from pathlib import Path
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import as_records
-from loanscore.deciding.reasons import Wording
 from loanscore.errors import InvalidSetting
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
-from loanscore.registry.version import Version
-from loanscore.schema.fields import UNKNOWN_NOTATION
 from loanscore.tables.typed import from_frame
+from loanscore.values.notation import UNKNOWN_NOTATION
+from loanscore.version.version import Version
+from loanscore.version.wording import Wording
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.outcomes import store_outcomes

@@ -33,9 +33,15 @@ def export(
     if out.is_dir():
         raise InvalidSetting(f"-o: {out} is a folder. Name a file in it.")
     loaded = load_from_registry(models, name=version)
-    model = model or ("scorecard" if form == "points" else loaded.decider().name)
+    model = model or ("scorecard" if form == "points" else loaded.served_model)
     _, cases, notes = write(
-        loaded, model, form, out, dialect=dialect or "postgresql", carry=carry or ()
+        loaded.version,
+        model,
+        form,
+        out,
+        wording=loaded.wording,
+        dialect=dialect or "postgresql",
+        carry=carry or (),
     )
     say(
         f"Wrote {model} to {out}. Reconcile it by {cases}.\n"

@@ -63,7 +63,7 @@ def replay(
     from loanscore.registry.registry import Registry
     from loanscore_app.log import lookup
     from loanscore_app.log.replay import replay as replay_all
-    from loanscore_app.service.served_models import ServedModels
+    from loanscore_app.served_models import ServedModels
 
     decider_of = cache(ServedModels(Registry(models), None).decider_of)
     total = differing = mended = 0

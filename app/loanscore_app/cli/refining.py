@@ -75,7 +75,7 @@ def recalibrate(
             past = past_in_log(database, between(database, start, until), decider, decider)
             log.note_own(database, "recalibrate", what=old.name, count=len(past.known.y))
         source = f"the log (decisions {days:g} days old or more)"
-        recent = RecentLoans(past.X[0], past.known, source)
+        recent = RecentLoans(past.for_live, past.known, source)
     new = recalibrated(old, recent)
     folder = save_recalibrated(new, old, recent, Registry(models))
     done = new.summary.recalibration

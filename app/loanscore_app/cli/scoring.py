@@ -14,8 +14,8 @@ from loanscore_app.cli import options as o
 from loanscore_app.cli.output import note
 
 if TYPE_CHECKING:
-    from loanscore.deciding.file_scoring import FileScorer, Scored
-    from loanscore.deciding.strategy import Strategy
+    from loanscore.offline.file_scoring import FileScorer, Scored
+    from loanscore.strategy.strategy import Strategy
 
 
 @o.shared_options
@@ -42,7 +42,7 @@ def score(
     """Score a file of applications. These answers are not logged as decisions."""
     gc.set_threshold(30_000)  # Loading the libraries makes many objects, and little garbage.
 
-    from loanscore.deciding.folder_scoring import folder_jobs
+    from loanscore.offline.folder_scoring import folder_jobs
     from loanscore.registry.loading import load_from_registry
 
     chosen = None
@@ -97,7 +97,7 @@ class _Job:
     carry: list[str] | None
 
     def scorer(self) -> "FileScorer":
-        from loanscore.deciding.file_scoring import FileScorer
+        from loanscore.offline.file_scoring import FileScorer
         from loanscore.registry.loading import load_from_registry
 
         loaded = load_from_registry(self.models, name=self.version, config=self.config)

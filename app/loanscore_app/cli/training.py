@@ -93,7 +93,7 @@ def audit(
     from loanscore_training.audit.audit import audit as examine
     from loanscore_training.data.book import open_book
     from loanscore_training.data.sources import read_sources
-    from loanscore_training.evaluation.held_out import screened_test_rows
+    from loanscore_training.fitting.held_out import screened_test_rows
     from loanscore_training.inheritance import inherit
 
     sources = read_sources(settings, table, test, applications)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from loanscore_app.cli.output import figure, say, table
 
 if TYPE_CHECKING:
-    from loanscore.registry.summary import AuditSummary
-    from loanscore.registry.version import Version
+    from loanscore.version.summary import AuditSummary
+    from loanscore.version.version import Version
 
 
 def show_audit(summary: "AuditSummary") -> None:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pydantic_core import to_json
 
 from loanscore.deciding.decisions import Record, as_records
-from loanscore.schema.fields import Notation
+from loanscore.values.notation import Notation
 
 ERASED = "This decision was erased."
 Answers: TypeAlias = "list[Record] | pa.Table"

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from loanscore.deciding.decisions import Record, as_records
-from loanscore.schema.fields import Notation
 from loanscore.schema.identifiers import id_key
+from loanscore.values.notation import Notation
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import ERASED, Answers, Rows, decode
 from loanscore_app.log.ids import iso_time, time_of

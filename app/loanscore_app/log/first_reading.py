@@ -9,19 +9,11 @@ from collections.abc import Sequence
 
 from loanscore.names import fold
 from loanscore.schema.applications import Inputs
-from loanscore.schema.dates import read_date
-from loanscore.schema.fields import (
-    NEW_CATEGORY,
-    UNKNOWN_NOTATION,
-    DateField,
-    Field,
-    Notation,
-    NumberField,
-    category_key,
-    is_blank,
-)
-from loanscore.schema.numbers import read_number
+from loanscore.schema.fields import NEW_CATEGORY, DateField, Field, NumberField, category_key
 from loanscore.schema.schema import Schema
+from loanscore.values.dates import read_date
+from loanscore.values.notation import UNKNOWN_NOTATION, Notation
+from loanscore.values.numbers import is_blank, read_number
 
 _DAYS_OR_MONTHS = {"days": 1, "weeks": 7, "months": 1, "years": 12}
 

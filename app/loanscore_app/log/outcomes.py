@@ -8,8 +8,10 @@ from typing_extensions import TypedDict
 
 from loanscore.deciding.decisions import Record
 from loanscore.errors import quoted
-from loanscore.schema.fields import DateField, Notation, is_blank, outcome_key
+from loanscore.schema.fields import DateField, outcome_key
 from loanscore.schema.identifiers import id_key
+from loanscore.values.notation import Notation
+from loanscore.values.numbers import is_blank
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, locate, now, time_of
 from loanscore_app.log.lookup import each_entry, entries_naming

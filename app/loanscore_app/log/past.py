@@ -2,68 +2,101 @@
 
 from collections.abc import Iterator
 from itertools import groupby, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
-from loanscore.deciding.backtest import Past
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.known import Known
 from loanscore.names import match_names
+from loanscore.offline.backtest import Past
+from loanscore.offline.known import Known
+from loanscore.schema.applications import Inputs
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import Logged
 from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.log.rereading import reread
 
+_DECISIONS_AT_ONCE = 5000
+
+
+class _Parsed(NamedTuple):
+    """Some logged applications, as one side of the back-test reads them."""
+
+    X: Floats
+    failed: Bools
+    absent: set[str]
+    """The fields that this side needs, and that some of the applications were logged without."""
+
 
 def past_in_log(
     database: Database, found: Iterator[Logged], live: Decider, proposed: Decider
 ) -> Past:
-    live_ones, absent = (logged for logged in found if "trial" not in logged.record), set[str]()
-    sides = [[decider.schema.stack([])] for decider in (live, proposed)]
-    y, unreadable = list[float](), 0
-    while page := list(islice(live_ones, 5000)):
-        for _, alike in groupby(page, lambda logged: logged.record["version"]):
-            decisions = list(alike)
-            parsed = [_parsed(decisions, decider, absent) for decider in (live, proposed)]
-            sound = ~(parsed[0][1] | parsed[1][1])
-            for side, (X, _) in zip(sides, parsed, strict=True):
-                side.append(X[sound])
-            y += _outcomes(database, decisions)[sound].tolist()
-            unreadable += int((~sound).sum())
-    lacking = f"Where the log lacks {', '.join(sorted(absent))}, it counts as a gap."
-    rows = np.concatenate(sides[0]), np.concatenate(sides[1])
+    """Trials are left out, and so is an application that either side cannot read."""
+    rows_for_live = [live.schema.stack([])]
+    rows_for_proposed = [proposed.schema.stack([])]
+    outcomes = [np.empty(0)]
+    absent: set[str] = set()
+    unreadable = 0
+    for decisions in _by_version(logged for logged in found if "trial" not in logged.record):
+        for_live = _parse(decisions, live)
+        for_proposed = _parse(decisions, proposed)
+        sound = ~(for_live.failed | for_proposed.failed)
+        rows_for_live.append(for_live.X[sound])
+        rows_for_proposed.append(for_proposed.X[sound])
+        outcomes.append(_outcomes(database, decisions)[sound])
+        absent |= for_live.absent | for_proposed.absent
+        unreadable += int((~sound).sum())
+    y = np.concatenate(outcomes)
+    note = f"Where the log lacks {', '.join(sorted(absent))}, it counts as a gap."
     return Past(
-        rows,
-        Known(np.array(y), np.ones(len(y)), 1.0 * ~np.isnan(y)),
-        unreadable,
-        notes=(lacking,) * bool(absent),
+        for_live=np.concatenate(rows_for_live),
+        for_proposed=np.concatenate(rows_for_proposed),
+        known=Known(y, weight=np.ones(len(y)), outcome_weight=np.where(np.isnan(y), 0.0, 1.0)),
+        unreadable=unreadable,
+        notes=(note,) if absent else (),
     )
 
 
-def _parsed(decisions: list[Logged], decider: Decider, absent: set[str]) -> tuple[Floats, Bools]:
-    """Rows, and which of them failed. This version's own inputs are taken as they were parsed."""
-    schema = decider.schema
-    same_version = decisions[0].record["version"] == decider.version.name
+def _by_version(decisions: Iterator[Logged]) -> Iterator[list[Logged]]:
+    """Runs of decisions that one version made, none of which is very long."""
+    while page := list(islice(decisions, _DECISIONS_AT_ONCE)):
+        for _, run in groupby(page, lambda logged: logged.record["version"]):
+            yield list(run)
+
+
+def _parse(decisions: list[Logged], decider: Decider) -> _Parsed:
+    names = decider.schema.names
+    absent: set[str] = set()
     sent = []
     for logged in decisions:
         inputs = logged.record["inputs"]
-        keys = match_names(schema.names, inputs)
-        absent.update(name for name in schema.names if name not in keys)
-        sent.append({name: inputs.get(keys.get(name)) for name in schema.names})
-    if not same_version:
-        parsed = schema.parse(sent)
-        return parsed.X, parsed.failed
+        keys = match_names(names, inputs)
+        absent.update(name for name in names if name not in keys)
+        sent.append({name: inputs[keys[name]] if name in keys else None for name in names})
+    if decisions[0].record["version"] == decider.version.name:
+        return _Parsed(*_as_first_parsed(decisions, sent, decider), absent)
+    applications = decider.schema.parse(sent)
+    return _Parsed(applications.X, applications.failed, absent)
 
-    input_count = len(schema.inputs)
-    X = np.full((len(decisions), input_count + len(schema.formula_fields)), np.nan)
+
+def _as_first_parsed(
+    decisions: list[Logged], sent: list[Inputs], decider: Decider
+) -> tuple[Floats, Bools]:
+    """Rows, and which of them failed, for decisions that this very version made.
+
+    The model's inputs are taken as they were logged. Only the strategy's fields are read again.
+    """
+    fields = decider.schema.formula_fields
+    input_count = decider.schema.input_count
+    X = np.full((len(decisions), input_count + len(fields)), np.nan)
     failed = np.zeros(len(decisions), bool)
-    for row, (logged, values) in enumerate(zip(decisions, sent, strict=True)):
+    for row, (logged, inputs) in enumerate(zip(decisions, sent, strict=True)):
         X[row, :input_count] = logged.parsed(decider.version.schema)[:input_count]
         logged_values = logged.record.get("parsed", [])[input_count:]
         try:
             X[row, input_count:] = [
-                reread(field, values[field.name], logged_values) for field in schema.formula_fields
+                reread(field, inputs[field.name], logged_values) for field in fields
             ]
         except ValueError:
             failed[row] = True
@@ -71,6 +104,7 @@ def _parsed(decisions: list[Logged], decider: Decider, absent: set[str]) -> tupl
 
 
 def _outcomes(database: Database, decisions: list[Logged]) -> Floats:
-    ids = [logged.record["decision_id"] for logged in decisions]
-    known = outcomes_of(database, ids)
-    return np.array([known.get(decision) for decision in ids], np.float64)
+    """1 for a default, 0 for a good loan, and NaN where nothing has been reported."""
+    decision_ids = [logged.record["decision_id"] for logged in decisions]
+    reported = outcomes_of(database, decision_ids)
+    return np.array([reported.get(name, np.nan) for name in decision_ids], np.float64)

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from loanscore.arrays import Array
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions, Record
-from loanscore.deciding.strategy import REFER
 from loanscore.schema.identifiers import id_key
+from loanscore.strategy.strategy import REFER
 from loanscore_app.log.encodings import Answers, JsonRows, Rows, TableRows
 from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.idempotency import IdempotencyKey
@@ -66,7 +67,7 @@ class Pending:
         self._request_ids = request_ids
         self._rows_per_entry = rows_per_entry
 
-        row_count = len(decisions.probability)
+        row_count = len(decisions)
         # A batch of no rows still has an entry, from which its retry is answered.
         entry_count = len(range(0, row_count, rows_per_entry)) or 1
         self.entry_ids = [entry_id(stem, first_chunk + chunk) for chunk in range(entry_count)]
@@ -75,7 +76,7 @@ class Pending:
         self.tally = None if request.trial else tally(request.decider, decided_at // DAY, decisions)
         stamped = replace(
             decisions,
-            decision_id=_DecisionIds(self.entry_ids, row_count, rows_per_entry),
+            decision_id=_DecisionIds(self.entry_ids, np.arange(row_count), rows_per_entry),
             decided_at=iso_time(decided_at),
             trial=request.trial or None,
         )
@@ -92,7 +93,7 @@ class Pending:
             else:
                 rows = self._with_table_inputs(answers, span)
             applicants = set(map(id_key, rows.column("id")))
-            has_referral = REFER in self._decisions.scores.decision[span].tolist()
+            has_referral = REFER in self._decisions.judgement.decision[span].tolist()
             yield NewEntry(
                 entry=Entry.of(name, self.request.caller, rows),
                 applicants=sorted(filter(None, applicants)),
@@ -134,16 +135,20 @@ class Pending:
 
 
 class _DecisionIds(LazyColumn):
-    def __init__(self, entry_ids: list[str], row_count: int, rows_per_entry: int) -> None:
+    def __init__(self, entry_ids: list[str], numbers: Array, rows_per_entry: int) -> None:
+        """`numbers` counts the decisions on from one entry to the next."""
         self._entry_ids = entry_ids
-        self._row_count = row_count
+        self._numbers = numbers
         self._rows_per_entry = rows_per_entry
 
     def tolist(self) -> list[str]:
         size = self._rows_per_entry
-        return [f"{self._entry_ids[n // size]}-{n % size}" for n in range(self._row_count)]
+        return [f"{self._entry_ids[n // size]}-{n % size}" for n in self._numbers.tolist()]
 
     def arrow(self) -> pa.Array:
-        chunks, rows = np.divmod(np.arange(self._row_count), self._rows_per_entry)
+        chunks, rows = np.divmod(self._numbers, self._rows_per_entry)
         entry_ids = pa.array(self._entry_ids).take(chunks)
         return pc.binary_join_element_wise(entry_ids, _ROW_SUFFIXES.take(rows), "")
+
+    def take(self, rows: Array) -> "_DecisionIds":
+        return _DecisionIds(self._entry_ids, self._numbers[rows], self._rows_per_entry)

@@ -59,7 +59,7 @@ def _agreeing_rows(entry: Entry, decider_of: Callable[[MadeBy], Decider]) -> int
     first = table[:1].select([n for n in MadeBy._fields if n in table.column_names]).to_pylist()[0]
     logged = Logged(entry, first)
     decider = decider_of(logged.made_by)
-    if logged.is_of_earlier_edition and decider.rulebook:
+    if logged.is_of_earlier_edition and not decider.strategy.bare:
         return 0
     X = np.array(table["parsed"].combine_chunks().flatten()).reshape(len(table), -1)
     ids = pa.nulls(len(X), pa.string())

@@ -7,7 +7,9 @@ out for one strategy and one edition, and no other can tell which is which.
 import math
 from collections.abc import Collection
 
-from loanscore.schema.fields import UNKNOWN_NOTATION, Field, Notation, is_blank
+from loanscore.schema.fields import Field
+from loanscore.values.notation import UNKNOWN_NOTATION, Notation
+from loanscore.values.numbers import is_blank
 
 _NOTATIONS = (UNKNOWN_NOTATION, Notation(".", day_first=False), Notation(",", day_first=True))
 

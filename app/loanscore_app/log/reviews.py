@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from typing_extensions import TypedDict
 
 from loanscore.deciding.decisions import Record
-from loanscore.deciding.reasons import MOST_REASONS
+from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.errors import InvalidSetting
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.database import Database

@@ -13,10 +13,10 @@ import sqlalchemy as sa
 from loanscore.arrays import Array, Floats, kernel
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
-from loanscore.deciding.strategy import APPROVE, DECISIONS
-from loanscore.registry.baseline import BINS, count_bins
-from loanscore.registry.profiles import codes_of, itemised_values
 from loanscore.schema.fields import CategoryField, Field
+from loanscore.strategy.strategy import APPROVE, DECISIONS
+from loanscore.version.baseline import BINS, count_bins
+from loanscore.version.profiles import codes_of, itemised_values
 from loanscore_app.log import tables
 from loanscore_app.log.database import Database
 
@@ -94,19 +94,22 @@ _plans: WeakKeyDictionary[Decider, _Plan] = WeakKeyDictionary()
 
 def tally(decider: Decider, day: int, decisions: Decisions) -> Tally:
     plan = _plans.get(decider) or _plans.setdefault(decider, _Plan(decider))
-    version, scores = decider.version, decisions.scores
+    version, judgement = decider.version, decisions.judgement
     if decisions.applications.errors:
-        scores = scores.take(~decisions.applications.failed)
+        judgement = judgement.take(~decisions.applications.failed)
+    assessed = judgement.assessment
     counts = _counts(
-        scores.X,
-        scores.probability.reshape(-1, 1),
-        scores.decision,
+        assessed.X,
+        assessed.probability.reshape(-1, 1),
+        judgement.decision,
         version.baseline.edges,
         plan.score_edges,
         plan.values,
         plan.value_bounds,
     )
-    sums = _sums(scores.X, plan.amount_rules, scores.log_odds, scores.probability, scores.decision)
+    sums = _sums(
+        assessed.X, plan.amount_rules, assessed.log_odds, assessed.probability, judgement.decision
+    )
     return Tally(version.name, decider.name, plan.began, day, counts, sums)
 
 

@@ -131,7 +131,7 @@ class Writer:
                 request,
                 decisions,
                 stem=begun.stem,
-                request_ids=[request_id] * len(decisions.probability),
+                request_ids=[request_id] * len(decisions),
                 rows_per_entry=self.rows_per_entry,
                 first_chunk=entry_count,
             )

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import logit
 
 from loanscore.arrays import Floats
-from loanscore.registry.baseline import BINS
-from loanscore.registry.yardstick import Yardstick
 from loanscore.schema.fields import CategoryField, DateField
+from loanscore.version.baseline import BINS
+from loanscore.version.yardstick import Yardstick
 
 
 def input_labels(yardstick: Yardstick, name: str) -> list[str]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from loanscore.arrays import Array
 from loanscore.errors import NotFound, quoted
-from loanscore.registry.yardstick import Yardstick
-from loanscore.schema.dates import iso_date
+from loanscore.values.dates import iso_date
+from loanscore.version.yardstick import Yardstick
 from loanscore_app.log.tallies import Counted
 from loanscore_app.monitoring.bin_labels import input_labels, score_labels
 from loanscore_app.monitoring.figures import Distribution

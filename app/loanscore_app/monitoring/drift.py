@@ -6,11 +6,11 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from loanscore.arrays import Array
-from loanscore.deciding.strategy import DECISIONS
 from loanscore.errors import LoanscoreError
-from loanscore.registry.yardstick import Yardstick
-from loanscore.schema.dates import iso_date
 from loanscore.statistics import psi, psi_limit
+from loanscore.strategy.strategy import DECISIONS
+from loanscore.values.dates import iso_date
+from loanscore.version.yardstick import Yardstick
 from loanscore_app.monitoring.figures import Alarm, DecisionCounts, Drift, PeriodDrift
 from loanscore_app.monitoring.movements import Movement, input_movement, score_movement
 from loanscore_app.monitoring.windows import Window, judged_windows, periods_of

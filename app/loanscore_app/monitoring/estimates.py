@@ -6,8 +6,8 @@ confidence-based performance estimation.
 
 import numpy as np
 
-from loanscore.schema.dates import iso_date
 from loanscore.statistics import auc_of_counts
+from loanscore.values.dates import iso_date
 from loanscore_app.log.tallies import RISK_LEVELS
 from loanscore_app.monitoring.figures import Estimate
 from loanscore_app.monitoring.windows import Window

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import logit
 
 from loanscore.arrays import Array, Floats
-from loanscore.registry.profiles import codes_of, itemised_values
-from loanscore.registry.yardstick import Yardstick
 from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.statistics import psi, psi_limit
+from loanscore.version.profiles import codes_of, itemised_values
+from loanscore.version.yardstick import Yardstick
 from loanscore_app.log.tallies import Counted
 from loanscore_app.monitoring.bin_labels import categories_in, input_labels, score_labels
 

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from loanscore.deciding.strategy import DECISIONS
+from loanscore.strategy.strategy import DECISIONS
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY
 from loanscore_app.log.tables import tallies
@@ -22,7 +22,7 @@ from loanscore_app.monitoring.performance import performance, performance_alarms
 from loanscore_app.monitoring.rulings import rulings
 from loanscore_app.monitoring.shadow import shadow_summary
 from loanscore_app.monitoring.windows import periods_of, recent_traffic
-from loanscore_app.service.served_models import ServedModels
+from loanscore_app.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 
 

@@ -11,11 +11,12 @@ import sqlalchemy as sa
 from scipy import special
 
 from loanscore.arrays import Floats
-from loanscore.deciding.strategy import Strategy
 from loanscore.errors import LoanscoreError
-from loanscore.registry.baseline import Baseline
-from loanscore.schema.dates import iso_date
 from loanscore.statistics import auc, auc_of_counts, jeffreys
+from loanscore.strategy.steps import decide_by_risk
+from loanscore.strategy.strategy import APPROVE, Strategy
+from loanscore.values.dates import iso_date
+from loanscore.version.baseline import Baseline
 from loanscore_app.monitoring.figures import Alarm, DefaultRate, ModelOutcomes, Ranking
 from loanscore_app.monitoring.mature_loans import Matured, matured
 from loanscore_app.monitoring.periods import period_start
@@ -95,9 +96,9 @@ def _ranking(
         test = baseline(version)
     except LoanscoreError:
         return ranking
-    approved = Strategy(cutoffs.sum() / loans.sum()).approves(
-        test.probabilities[model], test.referred
-    )
+    mean_cutoff = Strategy(float(cutoffs.sum() / loans.sum()))
+    risk = test.probabilities[model]
+    approved = decide_by_risk(mean_cutoff, risk, test.referred, worst=risk) == APPROVE
     if len(set(test.outcomes[approved])) == 2:
         weights = None if test.weights is None else test.weights[approved]
         tested = auc(test.outcomes[approved], test.probabilities[model][approved], weights)

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from loanscore.schema.dates import iso_date
+from loanscore.values.dates import iso_date
 
 
 def period_start(day: int, period: str) -> int:

@@ -4,9 +4,9 @@ from itertools import islice
 
 import sqlalchemy as sa
 
-from loanscore.deciding.backtest import Backtest, backtest
 from loanscore.deciding.decider import Decider
-from loanscore.schema.dates import iso_date
+from loanscore.offline.backtest import Backtest, backtest
+from loanscore.values.dates import iso_date
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.lookup import between

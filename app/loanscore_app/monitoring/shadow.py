@@ -13,8 +13,8 @@ import sqlalchemy as sa
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import as_records
-from loanscore.deciding.strategy import DECISIONS
 from loanscore.errors import UnreadableTable
+from loanscore.strategy.strategy import DECISIONS
 from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
@@ -124,7 +124,9 @@ def _compare(shadow: Decider, sent: Any, answers: Any, comparison: _Comparison) 
         comparison.pairs.update(f"{a['decision']}>error" for a in answers if "decision" in a)
         return
     scores = shadow.score(applications.X)
-    others = zip(answers, scores.probability.tolist(), scores.decision.tolist(), strict=True)
+    others = zip(
+        answers, scores.assessment.probability.tolist(), scores.decision.tolist(), strict=True
+    )
     for row, (answer, probability, verdict) in enumerate(others):
         if "decision" not in answer:
             continue

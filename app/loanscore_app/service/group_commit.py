@@ -14,8 +14,8 @@ from functools import partial
 from typing import NamedTuple, cast
 
 from loanscore.deciding.decisions import Decisions, Record
-from loanscore.deciding.strategy import DECLINE
 from loanscore.schema.applications import Application
+from loanscore.strategy.strategy import DECLINE
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
 from loanscore_app.log.first_answers import first_single_answers
@@ -171,7 +171,7 @@ class GroupCommit:
             self._decided.append(_Decided(request, decider.explain(applications), group.callers))
             return
         decisions = decider.decide(applications)
-        is_declined = (decisions.scores.decision == DECLINE).tolist() if request.reasons else []
+        is_declined = (decisions.judgement.decision == DECLINE).tolist() if request.reasons else []
         decline_count = sum(is_declined)
         if decline_count and decider.explains_at_once:
             decisions = decider.with_declines_reasons(decisions)
@@ -186,7 +186,7 @@ class GroupCommit:
         other_rows = [row for row, declined in enumerate(is_declined) if not declined]
         if other_rows:
             self._decided.append(decided.pick(other_rows))
-        work = partial(decided.request.decider.with_reasons, declines.decisions)
+        work = partial(decided.request.decider.with_declines_reasons, declines.decisions)
         explained = self._explanations.start(work, len(declines.callers))
         explained.add_done_callback(partial(self._log_explained, declines))
 

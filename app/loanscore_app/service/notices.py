@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
-from loanscore.deciding.reasons import MOST_REASONS
+from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.errors import DamagedVersion
 from loanscore.registry.registry import STOCK_NOTICE, Registry
 from loanscore_app.errors import Conflicting
@@ -77,10 +77,7 @@ def _key_factors(logged: Logged, answer: Record, decider: Decider) -> list[str]:
     """The model's own reasons. The number of inquiries is named too, whenever it cost points."""
     own = [reason for reason in answer["reasons"] if reason["code"] not in answer.get("rules", ())]
     if own and len(own) < len(answer["reasons"]) == MOST_REASONS:  # Rules took the others' places.
-        scores = decider.score(logged.application(decider.schema).X)
-        (found,) = decider.explanations.reasons(
-            scores, decider.explanations.points(scores)
-        ).tolist()
+        (found,) = decider.key_factors(decider.decide(logged.application(decider.schema))).tolist()
         own += (found or [])[len(own) :]
     factors, named = [r["text"] for r in own], {name for r in own for name in r["features"]}
     costly = {part["feature"] for part in answer["contributions"] if part["points"] < 0} - named

@@ -10,12 +10,12 @@ from pathlib import Path
 import jinja2
 
 from loanscore.config import read_config
-from loanscore.deciding.reasons import read_wording
 from loanscore.errors import DamagedVersion, LoanscoreError
 from loanscore.files import draft_folder
 from loanscore.registry.manifest import checksums, verified, verify_all
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import publish
+from loanscore.version.wording import read_wording
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.service.keys import EVER_MADE, Key, Keys, with_endings
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from loanscore.arrays import cores
-from loanscore.deciding.column_shifts import ColumnShift, ColumnShifts
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
 from loanscore.errors import (
@@ -16,6 +15,7 @@ from loanscore.errors import (
     NoLiveVersion,
 )
 from loanscore.files import remove_abandoned_drafts
+from loanscore.offline.column_shifts import ColumnShift, ColumnShifts
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable, MalformedRequest
@@ -34,10 +34,10 @@ from loanscore_app.monitoring.overview import Overview, overview
 from loanscore_app.monitoring.shadow import ShadowScorer
 from loanscore_app.monitoring.traffic import Traffic
 from loanscore_app.process_log import logger
+from loanscore_app.served_models import ServedModels
 from loanscore_app.service.checks import check_settings
 from loanscore_app.service.group_commit import GroupCommit
 from loanscore_app.service.keys import Keys, digest
-from loanscore_app.service.served_models import ServedModels
 from loanscore_app.service.work_queue import WorkQueue
 from loanscore_app.settings import ServiceSettings, comma_separated
 
@@ -196,8 +196,7 @@ class Service:
             decisions = decider.decide(applications, reasons=request.reasons)
             shifts.add(decisions)
             decided.append(decisions)
-            if decider.rulebook and decisions.scores.checks:
-                length_of_codes += decider.rulebook.length_of_codes(decisions.scores.checks.results)
+            length_of_codes += decider.judge.rulebook.length_of_codes(decisions.judgement.checks)
             if length_of_codes > self.settings.max_batch_bytes // 2:
                 raise LimitExceeded(
                     "So many rules fire on this batch that their codes alone would take over "

@@ -12,8 +12,8 @@ import loanscore as library
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import as_records
 from loanscore.errors import UnusableData
-from loanscore.schema.fields import UNKNOWN_NOTATION
 from loanscore.tables.typed import from_frame
+from loanscore.values.notation import UNKNOWN_NOTATION
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.outcomes import store_outcomes

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from loanscore.schema.fields import Notation
+from loanscore.values.notation import Notation
 from loanscore_app.log import outcomes, tables
 from loanscore_app.log.database import Database
 from loanscore_app.log.migrating import VERSION_TABLE, upgrade

@@ -22,7 +22,7 @@ from hypothesis.stateful import (
 )
 
 from loanscore.errors import NotFound
-from loanscore.schema.fields import Notation
+from loanscore.values.notation import Notation
 from loanscore_app.errors import Conflicting, DamagedEntry, LogUnavailable
 from loanscore_app.log import lookup, retention
 from loanscore_app.log.database import Database

@@ -6,8 +6,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from loanscore.registry.promotion import promote, rollback
 from loanscore.registry.registry import Registry
-from loanscore.schema.fields import Notation
 from loanscore.tables.typed import from_frame
+from loanscore.values.notation import Notation
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.outcomes import store_outcomes
@@ -15,7 +15,7 @@ from loanscore_app.log.pending import DecisionRequest
 from loanscore_app.log.writer import Writer
 from loanscore_app.monitoring.exposition import exposition
 from loanscore_app.monitoring.overview import overview
-from loanscore_app.service.served_models import ServedModels
+from loanscore_app.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import TARGET
 

@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 import loanscore
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
-from loanscore.schema.dates import iso_date
 from loanscore.statistics import psi, psi_limit
+from loanscore.values.dates import iso_date
 from loanscore_app.log.ids import DAY
 from loanscore_app.monitoring.drift import LARGE
 from loanscore_app.monitoring.exposition import prefers_text

@@ -14,8 +14,8 @@ import loanscore
 from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import load_version, save_version
-from loanscore.registry.yardstick import yardstick_of
 from loanscore.schema.fields import NumberField
+from loanscore.version.yardstick import yardstick_of
 from loanscore_app.log.tables import tallies
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.data.sources import read_sources

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from loanscore.registry.yardstick import yardstick_of
-from loanscore.schema.dates import iso_date
+from loanscore.values.dates import iso_date
+from loanscore.version.yardstick import yardstick_of
 from loanscore_app.log.ids import DAY
 from loanscore_app.log.tables import tallies
 from loanscore_app.log.tallies import Counted

@@ -11,7 +11,7 @@ import pytest
 from loanscore.errors import InvalidSetting
 from loanscore.files import draft_folder
 from loanscore.registry.registry import Registry
-from loanscore.schema.fields import Notation
+from loanscore.values.notation import Notation
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log import copying, lookup, retention, tables
 from loanscore_app.log.ids import entry_of

@@ -5,9 +5,10 @@ import pytest
 import loanscore
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import as_records
-from loanscore.deciding.strategy import Strategy
+from loanscore.deciding.value_kinds import KINDS
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
+from loanscore.strategy.strategy import Strategy
 from tests.books import records, train_on
 from tests.oracles import shapley_by_enumeration
 
@@ -140,11 +141,10 @@ def test_a_middling_value_is_worded_by_the_direction_that_harms(trained):
     schema = trained.version.schema
     decider, points = Decider(trained.version, model="scorecard"), np.zeros(len(schema.names))
     points[schema.names.index("recent_inquiries")] = -5
-    scores = decider.score(schema.parse_one(schema.example() | {"recent_inquiries": 1}).X)
-    assert (
-        decider.explanations.reasons(scores, points[None]).tolist()[0][0]["code"]
-        == "RECENT_INQUIRIES_HIGH"
-    )
+    parsed = schema.parse_one(schema.example() | {"recent_inquiries": 1})
+    factors = decider.explanations.key_factors(decider.score(parsed.X).assessment, points[None])
+    reason = decider.phrasebook.reason(tuple(factors.columns[0, 0]), KINDS[factors.kinds[0, 0]])
+    assert reason["code"] == "RECENT_INQUIRIES_HIGH"
 
 
 @pytest.mark.parametrize("model", ["knn", "forest", "scorecard"])

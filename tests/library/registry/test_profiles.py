@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from loanscore.registry.profiles import input_profiles
 from loanscore.registry.storage import load_version
 from loanscore.schema.fields import NumberField
 from loanscore.schema.schema import Schema
+from loanscore.version.profiles import input_profiles
 
 
 def test_profiles_are_saved_and_loaded_whole(trained):

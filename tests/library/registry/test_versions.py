@@ -10,7 +10,7 @@ from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
-from loanscore_app.service.served_models import ServedModels
+from loanscore_app.served_models import ServedModels
 from tests.books import train_on
 
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Notation, NumberField
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, NumberField
+from loanscore.values.notation import Notation
 
 number = NumberField(name="n", high=1e6)
 

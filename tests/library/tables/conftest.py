@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.file_scoring import FileScorer
+from loanscore.offline.file_scoring import FileScorer
 from loanscore.tables.sheet import ReadOptions
 from tests.books import small_book, train_on
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.file_scoring import FileScorer
+from loanscore.offline.file_scoring import FileScorer
 from loanscore.schema.fields import NumberField
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.schema import Schema

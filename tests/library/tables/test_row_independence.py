@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 import loanscore
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.file_scoring import FileScorer
 from loanscore.errors import LoanscoreError
+from loanscore.offline.file_scoring import FileScorer
 from loanscore.tables.sheet import ReadOptions
 from tests.books import records, small_book, train_on
 from tests.running import Server

@@ -5,26 +5,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loanscore.arrays import Array, Floats
-from loanscore.deciding.screen import Segment
 from loanscore.errors import InvalidSetting, LoanscoreError, UnusableData
-from loanscore.registry.summary import AuditSummary, AuditWarning, Direction, DroppedRows, Finding
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.schema import Schema
+from loanscore.version.screen import Segment
+from loanscore.version.summary import AuditSummary, AuditWarning, Direction, DroppedRows, Finding
 from loanscore_training.audit.directions import choose_directions
 from loanscore_training.audit.first_sight import at_first_sight
 from loanscore_training.audit.input_rules import with_rules
 from loanscore_training.audit.leaks import LeakHunt
 from loanscore_training.audit.names import leaking_families
 from loanscore_training.audit.unfunded import applicants_of, never_lent_to
-from loanscore_training.audit.vocabulary import (
-    Vocabulary,
-    load_vocabulary,
-)
 from loanscore_training.data.book import Book, earnings, require_enough
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.recognition import recognise
 from loanscore_training.data.splitting import FOLDS, assign_folds
+from loanscore_training.words.vocabulary import (
+    Vocabulary,
+    load_vocabulary,
+)
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from sklearn.isotonic import isotonic_regression
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting
-from loanscore.registry.summary import Direction
 from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
-from loanscore_training.audit.vocabulary import KnownInput, Vocabulary
+from loanscore.version.summary import Direction
 from loanscore_training.settings import Settings
+from loanscore_training.words.vocabulary import KnownInput, Vocabulary
 
 SIGNS = {"raises": 1, "lowers": -1, "free": 0}
 _SIGNIFICANT = 3.0

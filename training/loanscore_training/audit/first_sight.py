@@ -3,14 +3,14 @@
 import numpy as np
 
 from loanscore.errors import InvalidSetting
-from loanscore.registry.summary import Finding
 from loanscore.schema.fields import DateField
+from loanscore.version.summary import Finding
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.same_date import same_date
-from loanscore_training.audit.vocabulary import Vocabulary
 from loanscore_training.data.applied import unknown_at_application
 from loanscore_training.data.book import Book
+from loanscore_training.words.vocabulary import Vocabulary
 
 
 def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | None:

@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
-from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import CategoryField, DateField
+from loanscore.values.dates import iso_date
 from loanscore_training.audit.protected import ages_in_years
-from loanscore_training.audit.vocabulary import Vocabulary
 from loanscore_training.data.recognition import Recognised
+from loanscore_training.words.vocabulary import Vocabulary
 
 EMPTY = "(empty)"
 _AGES = (24, 39, 61)

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.deciding.screen import wide_range
 from loanscore.errors import InvalidSetting
 from loanscore.schema.fields import CategoryField, DateField, Field, GapRule, NumberField
 from loanscore.schema.schema import Schema
+from loanscore.version.screen import wide_range
 from loanscore_training.audit.directions import counts_backwards, ordinary
-from loanscore_training.audit.vocabulary import Vocabulary
 from loanscore_training.data.unusable import MONEY
 from loanscore_training.settings import FieldSettings
+from loanscore_training.words.vocabulary import Vocabulary
 
 PROBED_SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 """The percentiles that count as ordinary values. Wider ones refer more honest applicants."""

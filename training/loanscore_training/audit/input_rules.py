@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from loanscore.arrays import Floats
-from loanscore.registry.summary import AuditWarning, Direction
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
+from loanscore.version.summary import AuditWarning, Direction
 from loanscore_training.audit.directions import SIGNS, trades_sign
 from loanscore_training.audit.guards import guarded, means_never
-from loanscore_training.audit.vocabulary import Vocabulary
 from loanscore_training.settings import FieldSettings, Settings
+from loanscore_training.words.vocabulary import Vocabulary
 
 
 def with_rules(

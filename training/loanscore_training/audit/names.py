@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from loanscore_training.audit.vocabulary import Vocabulary, spoken
+from loanscore_training.words.vocabulary import Vocabulary, spoken
 
 
 def after_the_loan(name: str, vocabulary: Vocabulary) -> str | None:

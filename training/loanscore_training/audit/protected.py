@@ -9,8 +9,8 @@ from babel.core import get_global
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField
-from loanscore_training.audit.vocabulary import Attribute, Vocabulary, load_vocabulary, spoken
 from loanscore_training.data.recognition import Recognised
+from loanscore_training.words.vocabulary import Attribute, Vocabulary, load_vocabulary, spoken
 
 _TONGUES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
 _LANGUAGES = _TONGUES.split()

@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.isotonic import IsotonicRegression
 
 from loanscore.arrays import Floats
-from loanscore.registry.summary import Finding
 from loanscore.schema.fields import CategoryField, DateField, Field
+from loanscore.version.summary import Finding
 
 _MOST_ROWS = 5000
 

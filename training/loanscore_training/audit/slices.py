@@ -7,9 +7,9 @@ import numpy as np
 from scipy import special
 
 from loanscore.arrays import Array, Floats
-from loanscore.deciding.screen import Segment
 from loanscore.schema.fields import CategoryField, Field
-from loanscore.schema.numbers import LARGEST
+from loanscore.values.numbers import LARGEST
+from loanscore.version.screen import Segment
 
 PURITY = 0.97
 SHARE_OF_DEFAULTS = 0.1

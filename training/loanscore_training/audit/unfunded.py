@@ -6,10 +6,10 @@ import lightgbm
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.deciding.screen import Screen, Segment
-from loanscore.registry.summary import AuditWarning
 from loanscore.schema.fields import CategoryField, Field
-from loanscore.schema.numbers import LARGEST
+from loanscore.values.numbers import LARGEST
+from loanscore.version.screen import Screen, Segment
+from loanscore.version.summary import AuditWarning
 from loanscore_training.audit.directions import ordinary
 from loanscore_training.audit.probe import MOST_ROWS, QUICK
 from loanscore_training.data.loans import Applicants, Loans

@@ -12,8 +12,8 @@ from loanscore.schema.columns import parse_column
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, category_key
 from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
-from loanscore.schema.spellings import loose_key
 from loanscore.tables.sheet import Sheet
+from loanscore.values.spellings import loose_key
 from loanscore_training.data.field_profiles import MOST_CATEGORIES
 from loanscore_training.data.recognition import Recognised
 

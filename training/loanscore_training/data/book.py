@@ -7,12 +7,11 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.names import find_column, match_names
-from loanscore.registry.summary import DroppedRows
-from loanscore.schema.dates import iso_date
 from loanscore.schema.fields import DateField
 from loanscore.schema.identifiers import id_key
 from loanscore.tables.sheet import Sheet
-from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
+from loanscore.values.dates import iso_date
+from loanscore.version.summary import DroppedRows
 from loanscore_training.data import splitting
 from loanscore_training.data.applied import values_in, with_applicants
 from loanscore_training.data.grouping import count_column
@@ -21,6 +20,7 @@ from loanscore_training.data.observation import Meanings, Observed, observe
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.data.target import open_values, outcome_values
 from loanscore_training.settings import FieldSettings, Settings
+from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
 
 LEAST_OF_EACH = 15
 """Enough for two in the test rows and each of five folds, and for SMOTE's five neighbours."""

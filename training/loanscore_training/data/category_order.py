@@ -7,8 +7,8 @@ from dataclasses import replace
 from loanscore.errors import InvalidSetting
 from loanscore.names import fold
 from loanscore.schema.fields import CategoryField, category_key
-from loanscore.schema.numbers import read_number
-from loanscore.schema.spellings import loose_key
+from loanscore.values.numbers import read_number
+from loanscore.values.spellings import loose_key
 
 _SCALES = [
     scale.split(", ")

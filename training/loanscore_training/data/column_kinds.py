@@ -7,11 +7,11 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.names import fold, words
-from loanscore.schema.dates import read_date
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField, category_key
-from loanscore.schema.numbers import BLANK_WORDS, DAYS_IN, Written, read_amount, read_bound
-from loanscore.schema.spellings import loose_key
 from loanscore.tables.cells import Column
+from loanscore.values.dates import read_date
+from loanscore.values.numbers import BLANK_WORDS, DAYS_IN, Written, read_amount, read_bound
+from loanscore.values.spellings import loose_key
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.unusable import MONEY
 

@@ -10,10 +10,10 @@ from loanscore.arrays import Floats
 from loanscore.errors import UnreadableTable, UnusableData
 from loanscore.horizon import USUAL_DAYS, old_enough
 from loanscore.names import match_names
-from loanscore.schema.fields import is_blank
 from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import Sheet
 from loanscore.tables.typed import from_cells
+from loanscore.values.numbers import is_blank
 from loanscore_training.data.recognition import recognise
 from loanscore_training.settings import FieldSettings
 

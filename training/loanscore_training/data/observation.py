@@ -9,11 +9,11 @@ from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.horizon import outcome_within
 from loanscore.names import find_column, match_names
-from loanscore.registry.summary import DroppedRows
-from loanscore.schema.numbers import DAYS_IN
 from loanscore.statistics import or_ones
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
+from loanscore.values.numbers import DAYS_IN
+from loanscore.version.summary import DroppedRows
 from loanscore_training.data.recognition import recognise
 from loanscore_training.data.statuses import Stage, stage_of
 from loanscore_training.data.target import open_values, outcomes, require_no_default_among

@@ -10,14 +10,14 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting, UnreadableTable
 from loanscore.interface import option
-from loanscore.registry.summary import Finding
 from loanscore.schema.columns import ParsedColumn, parse_column
 from loanscore.schema.fields import AmbiguousValue, DateField, Field, NumberField, word_key
 from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
-from loanscore.schema.numbers import read_amount, read_bound, read_number
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
+from loanscore.values.numbers import read_amount, read_bound, read_number
+from loanscore.version.summary import Finding
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.field_profiles import least_rows

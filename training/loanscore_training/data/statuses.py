@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from loanscore_training.audit.vocabulary import Phrases, spoken
+from loanscore_training.words.vocabulary import Phrases, spoken
 
 
 class Stage(Enum):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.deciding.screen import Segment
 from loanscore.schema.fields import Field, NumberField
+from loanscore.version.screen import Segment
 from loanscore_training.data.field_profiles import RARE_BELOW
 from loanscore_training.data.loans import Loans
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.names import words
-from loanscore.registry.summary import Finding
 from loanscore.schema.fields import CategoryField, DateField, Field
+from loanscore.version.summary import Finding
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "ref", "reference", "ssn", "iban", "unnamed"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "code", "row", "serial", "index"}

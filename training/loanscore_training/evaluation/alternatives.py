@@ -14,13 +14,13 @@ from loanscore.statistics import auc, delong, or_ones
 from loanscore_training.audit.audit import Audit, audit
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
-from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.data.applied import values_in
 from loanscore_training.data.book import Book
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import shuffled_places
-from loanscore_training.evaluation.held_out import TestRows, screened_test_rows
+from loanscore_training.fitting.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.search import Progress, Search, fit_winners, search
+from loanscore_training.words.vocabulary import load_vocabulary
 
 _MOST_ROWS, _MOST_DROPS, _SUSPECTS = 20_000, 3, 6
 _LEAST_GROUP, _LEAST_GAIN, _RESAMPLES = 100, 0.02, 400

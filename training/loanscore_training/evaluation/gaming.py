@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from loanscore.arrays import Bools, Floats
-from loanscore.deciding.strategy import APPROVE, DECLINE
-from loanscore.registry.summary import Gaming
+from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import Field, NumberField
+from loanscore.strategy.steps import decide_by_risk
+from loanscore.strategy.strategy import APPROVE, DECLINE
+from loanscore.version.summary import Gaming
 from loanscore_training.audit.directions import debt_sign, ordinary
-from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.fitting.run import Run
+from loanscore_training.words.vocabulary import load_vocabulary
 
 _MOST_DECLINES = 1000
 _MORE_DEBT = (1.25, 2.0)
@@ -20,7 +21,7 @@ _MORE_DEBT = (1.25, 2.0)
 def gaming(run: Run) -> Gaming:
     """Of the champion, on the test rows."""
     X, fields = run.test.loans.X, run.audit.schema.fields
-    declined = ~run.tested.referred & (run.assessor.score(X, run.strategy).decision == DECLINE)
+    declined = ~run.tested.referred & (_decisions(run, X) == DECLINE)
     tried = run.test.loans.take(
         np.random.default_rng(0).permutation(np.flatnonzero(declined))[:_MOST_DECLINES]
     )
@@ -29,7 +30,7 @@ def gaming(run: Run) -> Gaming:
     def approved_with(at: int, values: Floats | float) -> Bools:
         changed = X.copy()
         changed[:, at] = values
-        return np.asarray(run.assessor.score(changed, run.strategy).decision == APPROVE)
+        return np.asarray(_decisions(run, changed) == APPROVE)
 
     settings = run.book.settings
     vocabulary = load_vocabulary(settings.vocabulary)
@@ -39,6 +40,11 @@ def gaming(run: Run) -> Gaming:
         for values in _worse_values(field, X[:, at], debt_sign(field, settings, vocabulary)):
             worsened |= approved_with(at, values)
     return Gaming(len(X), tried.mean(emptied), tried.mean(worsened))
+
+
+def _decisions(run: Run, X: Floats) -> Array:
+    assessed = run.assessor.assess(X, try_gaps_below=run.strategy.approves_below)
+    return decide_by_risk(run.strategy, assessed.probability, assessed.unjudged, assessed.worst)
 
 
 def _worse_values(field: Field, own: Floats, debt: int) -> Iterator[Floats]:

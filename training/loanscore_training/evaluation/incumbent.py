@@ -4,9 +4,9 @@ import numpy as np
 
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import UnusableData
-from loanscore.registry.summary import Benchmark, Swap
 from loanscore.schema.fields import CategoryField
 from loanscore.statistics import auc, delong, or_ones
+from loanscore.version.summary import Benchmark, Swap
 from loanscore_training.data.applied import values_in
 from loanscore_training.fitting.run import Run
 

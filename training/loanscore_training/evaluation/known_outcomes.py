@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.deciding.known import Known
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.names import find_column, match_names
-from loanscore.registry.version import Version
+from loanscore.offline.known import Known
 from loanscore.schema.fields import outcome_key
 from loanscore.statistics import or_ones
 from loanscore.tables.sheet import Sheet
+from loanscore.version.version import Version
 from loanscore_training.data.book import require_no_count, require_no_weight
 from loanscore_training.data.logged import OUTCOME, LoggedLoans
 from loanscore_training.data.observation import Meanings, observe

@@ -11,8 +11,8 @@ from statistics import mean, stdev
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.registry.summary import Figures
 from loanscore.statistics import or_ones
+from loanscore.version.summary import Figures
 from loanscore_training.data.book import Book
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import assign_folds

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from loanscore.arrays import Bools
-from loanscore.deciding.backtest import Past
 from loanscore.deciding.decider import Decider
 from loanscore.names import match_names
+from loanscore.offline.backtest import Past
 from loanscore.tables.sheet import Sheet
 from loanscore_training.audit.groups import members
 from loanscore_training.audit.protected import protected_attribute
-from loanscore_training.audit.vocabulary import load_vocabulary
 from loanscore_training.data.recognition import recognise
 from loanscore_training.evaluation.known_outcomes import known_outcomes
+from loanscore_training.words.vocabulary import load_vocabulary
 
 
 def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) -> Past:
@@ -26,12 +26,14 @@ def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) 
         notes.append(
             "The model was trained on a table of this name, so default rates may flatter it."
         )
-    X = parsed[0].X[sound], parsed[1].X[sound]
-    y, groups = (
-        known_outcomes(proposed.version, sheet, target=target).take(sound),
-        _groups(sheet, proposed, sound),
+    return Past(
+        for_live=parsed[0].X[sound],
+        for_proposed=parsed[1].X[sound],
+        known=known_outcomes(proposed.version, sheet, target=target).take(sound),
+        unreadable=int((~sound).sum()),
+        groups=_groups(sheet, proposed, sound),
+        notes=tuple(notes),
     )
-    return Past(X, y, int((~sound).sum()), groups, tuple(notes))
 
 
 def _groups(sheet: Sheet, decider: Decider, rows: Bools) -> dict[str, dict[str, Bools]]:

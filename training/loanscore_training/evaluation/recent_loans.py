@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from loanscore.arrays import Array, Floats
-from loanscore.deciding.assessor import Assessor
-from loanscore.deciding.known import Known
-from loanscore.registry.version import Version
+from loanscore.offline.known import Known
+from loanscore.version.assessment import Assessor
+from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
 from loanscore_training.fitting.cutoffs import ScoredLoans
 

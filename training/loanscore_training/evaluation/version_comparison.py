@@ -7,14 +7,14 @@ from typing import TypedDict
 import numpy as np
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.known import Known
-from loanscore.deciding.screen import POOLED, Screen
-from loanscore.deciding.strategy import APPROVE, DECISIONS
 from loanscore.errors import UnusableData
+from loanscore.offline.known import Known
 from loanscore.schema.fields import CategoryField, category_key
 from loanscore.schema.schema import Schema
 from loanscore.statistics import auc, delong
+from loanscore.strategy.strategy import APPROVE, DECISIONS
 from loanscore.tables.sheet import Sheet
+from loanscore.version.screen import Screen, refers
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.evaluation.known_outcomes import NoOutcomes, read_outcomes, unknown_outcomes
 
@@ -79,7 +79,9 @@ def compare_versions(
                 model=decider.name,
                 cutoff=decider.strategy.cutoff,
                 approval_rate=known.share(approved) or 0.0,
-                auc=auc(y[closed], scored.probability[closed], weight).value if judged else None,
+                auc=auc(y[closed], scored.assessment.probability[closed], weight).value
+                if judged
+                else None,
                 bad_rate=known.default_rate(approved),
             )
         )
@@ -91,7 +93,10 @@ def compare_versions(
         "unreadable_rows": int((~sound).sum()),
         "versions": sides,
         "delong_p": delong(
-            y[closed], scores[0].probability[closed], scores[1].probability[closed], weight
+            y[closed],
+            scores[0].assessment.probability[closed],
+            scores[1].assessment.probability[closed],
+            weight,
         )[1]
         if judged
         else None,
@@ -120,7 +125,7 @@ def _gaps_always_referred(schema: Schema) -> dict[str, bool]:
     """For each input, whether an application is referred just for leaving it empty."""
     empty = np.full((1, len(schema.fields)), np.nan)
     (flags,) = Screen(schema).apply(empty).flags
-    return dict(zip(schema.names, (flags > POOLED).tolist(), strict=True))
+    return dict(zip(schema.names, refers(flags).tolist(), strict=True))
 
 
 def _changed_inputs(old: Decider, new: Decider) -> dict[str, list[str]]:

@@ -6,18 +6,17 @@ import numpy as np
 from scipy.special import expit, logit
 
 from loanscore.arrays import Floats
-from loanscore.deciding.assessor import Assessor
-from loanscore.deciding.screen import Screened
-from loanscore.deciding.strategy import Strategy
 from loanscore.errors import InvalidSetting
 from loanscore.scoring.model import Model
 from loanscore.statistics import log_loss
+from loanscore.strategy.strategy import Strategy
+from loanscore.version.assessment import Assessor
 from loanscore_training.data.loans import Loans
-from loanscore_training.fitting.calibration import calibrate
 from loanscore_training.fitting.cutoffs import ScoredLoans, choose_cutoff
 from loanscore_training.fitting.reference_rows import reference_rows
 from loanscore_training.fitting.search import Search
 from loanscore_training.recipes import RECIPES
+from loanscore_training.recipes.calibration import calibrate
 from loanscore_training.recipes.recipe import Fitted
 from loanscore_training.settings import Settings
 
@@ -60,8 +59,8 @@ def _with_referrals(loans: Loans, probability: Floats, model: Model) -> ScoredLo
     """The folds' models are gone, so what a filled gap adds to the odds is the final model's."""
     assessor = Assessor(loans.schema, (), model)
     screened, worst = assessor.screen.apply(loans.X), probability.copy()
-    rows = screened.flags.any(axis=1)
-    flagged = Screened(screened.X[rows], screened.flags[rows], screened.referred[rows])
+    rows = np.flatnonzero(screened.flags.any(axis=1))
+    flagged = screened.take(rows)
     own = model.probability(flagged.X)
     added = logit(assessor.worst(flagged, own)) - logit(own)
     worst[rows] = np.where(added > 0, expit(logit(probability[rows]) + added), probability[rows])

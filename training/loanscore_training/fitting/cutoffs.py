@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from loanscore.arrays import Bools, Floats
-from loanscore.deciding.strategy import REFER, Strategy
+from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting
-from loanscore.registry.summary import CutoffEffect
 from loanscore.statistics import or_ones
+from loanscore.strategy.steps import decide_by_risk
+from loanscore.strategy.strategy import APPROVE, REFER, Strategy
+from loanscore.version.summary import CutoffEffect
 from loanscore_training.data.loans import Loans
 from loanscore_training.settings import CUTOFF_RULES, Settings
 
@@ -36,11 +37,14 @@ class ScoredLoans:
     arriving: "ScoredLoans | None" = None
     """All applicants. If they are known, approval rates are theirs."""
 
+    def decisions(self, strategy: Strategy) -> Array:
+        return decide_by_risk(strategy, self.probability, self.referred, self.worst)
+
     def approved(self, strategy: Strategy) -> Bools:
-        return strategy.approves(self.probability, self.referred, self.worst)
+        return np.asarray(self.decisions(strategy) == APPROVE)
 
     def referrals(self, strategy: Strategy) -> Bools:
-        return np.asarray(strategy.decide(self.probability, self.referred, self.worst) == REFER)
+        return np.asarray(self.decisions(strategy) == REFER)
 
     def effect(self, strategy: Strategy) -> CutoffEffect:
         approved, loans, asking = self.approved(strategy), self.loans, self.arriving or self

@@ -7,18 +7,18 @@ from functools import cached_property
 from threadpoolctl import threadpool_limits
 
 from loanscore.arrays import Bools, Floats
-from loanscore.deciding.assessor import Assessor
-from loanscore.deciding.screen import Screen
-from loanscore.deciding.strategy import Strategy
 from loanscore.errors import UnusableData
+from loanscore.strategy.strategy import Strategy
 from loanscore.tables.sheet import Sheet
+from loanscore.version.assessment import Assessor
+from loanscore.version.screen import Screen
 from loanscore_training.audit.audit import Audit, audit
 from loanscore_training.data.book import Book, open_book
 from loanscore_training.data.loans import Applicants, Loans
 from loanscore_training.data.stretches import stretches_to_refer
-from loanscore_training.evaluation.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.champion import Contender, choose_champion, contender
 from loanscore_training.fitting.cutoffs import ScoredLoans, require_reachable
+from loanscore_training.fitting.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.search import Progress, Search, chosen_models, fit_winners, search
 from loanscore_training.recipes import RECIPES
 from loanscore_training.recipes.boosted import Boosted, Inferred, Unbound, Uninferred

@@ -6,7 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats
 from loanscore.statistics import log_loss, or_ones
-from loanscore_training.fitting.calibration import logistic_fit
+from loanscore_training.recipes.calibration import logistic_fit
 from loanscore_training.recipes.compiling import compile_trees
 from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial
 from loanscore_training.settings import Settings

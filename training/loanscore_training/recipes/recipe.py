@@ -10,10 +10,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import ParameterSampler
 
 from loanscore.arrays import Array, Floats
-from loanscore.registry.summary import CardInput
 from loanscore.scoring.encoding import Encoding
 from loanscore.scoring.scorer import Scorer
 from loanscore.statistics import auc, log_loss
+from loanscore.version.summary import CardInput
 from loanscore_training.data.loans import Loans
 from loanscore_training.recipes.compiling import Tree
 from loanscore_training.recipes.rejects import with_rejects

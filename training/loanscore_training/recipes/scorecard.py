@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from loanscore.arrays import Array, Floats
-from loanscore.deciding.scale import Scale
-from loanscore.registry.summary import CardInput, CardLine
+from loanscore.version.scale import Scale
+from loanscore.version.summary import CardInput, CardLine
 from loanscore_training.data.loans import Loans
-from loanscore_training.fitting.calibration import calibrate, logistic_fit
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.binning import Binning, bin_column
+from loanscore_training.recipes.calibration import calibrate, logistic_fit
 from loanscore_training.recipes.compiling import compile_trees
 from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial, search_space
 from loanscore_training.settings import Settings

@@ -15,8 +15,8 @@ from loanscore.arrays import Array, Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.statistics import log_loss
 from loanscore_training.data.loans import Loans
-from loanscore_training.fitting.calibration import calibrate
 from loanscore_training.parallel import in_parallel
+from loanscore_training.recipes.calibration import calibrate
 from loanscore_training.recipes.compiling import Tree, compile_trees, from_forest
 from loanscore_training.recipes.forest import MOST_DRAWS
 from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial

@@ -44,14 +44,14 @@ def reason_agreement(run: Run, decider: Decider, most: int | None = None) -> Agr
     declined = np.flatnonzero(decider.strategy.too_risky(run.probabilities[decider.name]))
     X = run.test.loans.X[np.random.default_rng(0).permutation(declined)[:most]]
     second = model.explainer(reference_rows(loans, run.fitted[decider.name], seed + 1), often=True)
-    own, other = (decider.reasons.costs(-of(X)).argmax(axis=1) for of in (model.shapley, second))
+    own, other = (decider.phrasebook.costs(-of(X)).argmax(axis=1) for of in (model.shapley, second))
     return Agreement(float(np.mean(own == other)) if len(X) else None, len(X), len(model.reference))
 
 
 def importance(run: Run, decider: Decider) -> list[tuple[str, float]]:
     """Each input's mean absolute points, largest first."""
     X = _sample(run, _SAMPLE)
-    points = np.abs(decider.explanations.points(decider.score(X))).mean(axis=0)
+    points = np.abs(decider.explanations.points(decider.score(X).assessment)).mean(axis=0)
     return [
         (decider.schema.names[at], float(points[at])) for at in np.argsort(-points) if points[at]
     ]

@@ -8,10 +8,10 @@ from loanscore.arrays import Bools, Floats
 from loanscore.statistics import auc, mean, or_ones, share_interval
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
-from loanscore_training.audit.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.data.applied import values_in
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.fitting.run import Run
+from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
 
 LEAST_ROWS = 30
 STRONG = 0.75

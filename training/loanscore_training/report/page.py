@@ -7,10 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.strategy import Strategy
-from loanscore.registry.summary import CutoffEffect
-from loanscore.registry.version import Version
 from loanscore.statistics import mean, or_ones
+from loanscore.strategy.strategy import Strategy
+from loanscore.version.summary import CutoffEffect
+from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
 from loanscore_training.evaluation.figures import pairwise_tests
 from loanscore_training.fitting.cutoffs import ScoredLoans, other_choices

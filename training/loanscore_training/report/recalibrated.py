@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from loanscore.registry.summary import CutoffEffect, Recalibration
-from loanscore.registry.version import Version
 from loanscore.statistics import or_ones
+from loanscore.strategy.strategy import Strategy
+from loanscore.version.summary import CutoffEffect, Recalibration
+from loanscore.version.version import Version
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.recent_loans import RecentLoans
 from loanscore_training.fitting.cutoffs import ScoredLoans, other_choices
@@ -32,12 +33,12 @@ def described(done: Recalibration) -> str:
 def render_recalibrated(version: Version, parent: Version, recent: RecentLoans) -> str:
     done = version.summary.recalibration
     assert done
-    scored, strategy = recent.under(version), version.strategies[version.champion]
+    scored, strategy = recent.under(version), Strategy(version.cutoffs[version.champion])
     judged = scored.loans.take(~scored.referred)
     weight = or_ones(judged.weight, len(judged))
     risks = {name: model.probability(judged.X) for name, model in version.models.items()}
     models = {
-        name: figures(judged.y, risk, version.strategies[name], weight)
+        name: figures(judged.y, risk, Strategy(version.cutoffs[name]), weight)
         for name, risk in risks.items()
     }
     template = templates().get_template("recalibrated.html")
@@ -59,6 +60,6 @@ def render_recalibrated(version: Version, parent: Version, recent: RecentLoans) 
 
 
 def _at_the_cutoff(version: Version, scored: ScoredLoans) -> _AtTheCutoff:
-    strategy = version.strategies[version.champion]
+    strategy = Strategy(version.cutoffs[version.champion])
     applied = scored.arriving or scored
     return _AtTheCutoff(scored.effect(strategy), applied.loans.mean(applied.referrals(strategy)))

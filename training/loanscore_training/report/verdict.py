@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from loanscore.registry.summary import ModelSummary
-from loanscore.registry.version import Version
 from loanscore.statistics import mean
+from loanscore.version.summary import ModelSummary
+from loanscore.version.version import Version
 from loanscore_training.fitting.run import Run
 from loanscore_training.report.behaviour import Agreement
 from loanscore_training.report.fairness import FOUR_FIFTHS, STRONG, Fairness

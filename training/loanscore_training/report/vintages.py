@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Bools, Floats
-from loanscore.schema.dates import iso_date
+from loanscore.values.dates import iso_date
 from loanscore_training.data.book import Book
 from loanscore_training.data.observation import defaulted_by
 

@@ -1,0 +1,1 @@
+"""Scoring with no service: files, data frames and back-tests."""

@@ -1,0 +1,187 @@
+"""What a strategy would have done to past applications, beside the one that is live."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from loanscore.arrays import Bools, Floats
+from loanscore.deciding.decider import Decider
+from loanscore.errors import UnusableData
+from loanscore.offline.known import Known
+from loanscore.offline.money import Money, assumptions, money_of
+from loanscore.offline.rerun import Rerun, rerun
+from loanscore.strategy.strategy import DECISIONS
+
+
+class Share(TypedDict):
+    """Some of the applications. `default_rate` is among those whose outcome is known."""
+
+    count: int
+    outcomes: int
+    default_rate: float | None
+    predicted_rate: float | None
+
+
+class Caught(Share):
+    """One line of the waterfall: the applications against which one finding holds."""
+
+    code: str
+    then: str
+    first: int
+    """Those that no earlier finding has caught, and that this one therefore decides."""
+    alone: int
+    """Those that no other finding catches."""
+
+
+class GradeFigures(Share):
+    grade: str
+
+
+class Side(TypedDict):
+    """How the live strategy did, or the proposed one."""
+
+    version: str
+    model: str
+    strategy: str
+    shares: dict[str, float]
+    approved: Share
+    lent: float | None
+    expected_loss: float | None
+    expected_profit: float | None
+    profit: float | None
+    """On the approved loans whose outcome is known."""
+    grades: list[GradeFigures]
+    waterfall: list[Caught]
+
+
+class Group(TypedDict):
+    """The approval rates of one group of a protected attribute."""
+
+    column: str
+    group: str
+    count: int
+    live: float
+    proposed: float
+
+
+class Backtest(TypedDict):
+    rows: int
+    unreadable_rows: int
+    live: Side
+    proposed: Side
+    swapped_in: Share
+    """Those that only the proposed strategy approves."""
+    swapped_out: Share
+    groups: list[Group]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Past:
+    """Past applications. The two strategies may need other fields, so each has its own rows."""
+
+    for_live: Floats
+    for_proposed: Floats
+    known: Known
+    unreadable: int = 0
+    """How many more there were, which one side or the other could not read."""
+    groups: Mapping[str, Mapping[str, Bools]] = field(default_factory=dict)
+    """The members of each group of each protected attribute."""
+    notes: tuple[str, ...] = ()
+
+
+def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
+    known = past.known
+    if not len(known.y):
+        raise UnusableData(f"There is no application to test on. {' '.join(past.notes)}".strip())
+    old = rerun(live, past.for_live)
+    new = rerun(proposed, past.for_proposed, old.raw if live.model is proposed.model else None)
+    old_money, old_notes = money_of(old, new, "live")
+    new_money, new_notes = money_of(new, old, "proposed")
+    notes = list(past.notes)
+    if proposed.strategy.ungraded:
+        notes.append(proposed.strategy.ungraded)
+    notes += [*assumptions(old_money, new_money), *old_notes, *new_notes]
+    return {
+        "rows": len(known.y),
+        "unreadable_rows": past.unreadable,
+        "live": _side(old, known, old_money),
+        "proposed": _side(new, known, new_money),
+        "swapped_in": _share(new, known, new.approved & ~old.approved),
+        "swapped_out": _share(new, known, old.approved & ~new.approved),
+        "groups": [
+            Group(
+                column=column,
+                group=label,
+                count=int(members.sum()),
+                live=known.share(old.approved, members) or 0.0,
+                proposed=known.share(new.approved, members) or 0.0,
+            )
+            for column, groups in past.groups.items()
+            for label, members in groups.items()
+            if members.any()
+        ],
+        "notes": notes,
+    }
+
+
+def _share(side: Rerun, known: Known, rows: Bools) -> Share:
+    return {
+        "count": int(rows.sum()),
+        "outcomes": int((rows & known.has_outcome).sum()),
+        "default_rate": known.default_rate(rows),
+        "predicted_rate": known.share(side.probability, rows),
+    }
+
+
+def _side(side: Rerun, known: Known, money: Money) -> Side:
+    decider, approved = side.decider, side.approved
+    lost = money.lost_if_defaulted(side)
+    earned = money.earned_if_repaid(side)
+
+    def total(values: Floats, rows: Bools) -> float | None:
+        weighted_sum = values[rows] @ known.weight[rows]
+        return None if np.isnan(weighted_sum) else float(weighted_sum)
+
+    def profit(chance_of_default: Floats) -> Floats:
+        return np.asarray((1 - chance_of_default) * earned - chance_of_default * lost)
+
+    ended = approved & known.has_outcome
+    return {
+        "version": decider.version.name,
+        "model": decider.name,
+        "strategy": decider.strategy.id,
+        "shares": {
+            name: known.share(side.decision == place) or 0.0 for place, name in enumerate(DECISIONS)
+        },
+        "approved": _share(side, known, approved),
+        "lent": total(money.amounts(side), approved),
+        "expected_loss": total(side.probability * lost, approved),
+        "expected_profit": total(profit(side.probability), approved),
+        "profit": total(profit(known.y), ended) if ended.any() else None,
+        "grades": [
+            GradeFigures(grade=grade.name, **_share(side, known, approved & (side.grade == place)))
+            for place, grade in enumerate(decider.strategy.grades)
+        ],
+        "waterfall": _waterfall(side, known),
+    }
+
+
+def _waterfall(side: Rerun, known: Known) -> list[Caught]:
+    """What each finding catches, in the order in which they decide."""
+    has_one_finding = side.found.sum(axis=0) == 1
+    caught_earlier = np.zeros(len(side.decision), bool)
+    lines = []
+    for finding, rows in zip(side.decider.judge.policy.findings, side.found, strict=True):
+        line = Caught(
+            code=finding.code,
+            then=DECISIONS[finding.then],
+            **_share(side, known, rows),
+            first=int((rows & ~caught_earlier).sum()),
+            alone=int((rows & has_one_finding).sum()),
+        )
+        lines.append(line)
+        caught_earlier |= rows
+    return lines

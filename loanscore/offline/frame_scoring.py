@@ -1,0 +1,110 @@
+"""Scoring for Python users: data frames in, data frames out."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from pydantic_core import from_json, to_json
+
+from loanscore.config import validated
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import NESTED_FIELDS, Record
+from loanscore.errors import InvalidApplication, UnreadableTable
+from loanscore.offline.column_shifts import ColumnShifts
+from loanscore.offline.scored_table import with_reason_columns
+from loanscore.schema.applications import Inputs
+from loanscore.tables.sheet import ReadOptions, Sheet
+from loanscore.tables.typed import from_frame
+from loanscore.version.summary import Metrics
+from loanscore.version.version import Version
+
+
+class FrameScorer:
+    """A loaded version, as `loanscore.load` returns it."""
+
+    def __init__(self, version: Version, decider_for: Callable[[str | None], Decider]) -> None:
+        """`decider_for` takes a model's name, or None for the model that would be served."""
+        self._version = version
+        self._decider = cache(decider_for)
+        self.name: str = version.name
+        self.inputs: list[str] = self._decider(None).schema.names
+        self.models: list[str] = list(version.models)
+        self.champion: str = version.champion
+
+    def __repr__(self) -> str:
+        return f"<loanscore version {self.name}: {', '.join(self.models)}>"
+
+    def metrics(self) -> Metrics:
+        """The test figures, as `/metrics` gives them."""
+        return self._version.metrics()
+
+    def predict(
+        self, application: Inputs, *, model: str | None = None, reasons: bool = True
+    ) -> Record:
+        """One application's answer, as `/predict` gives it, but unlogged. A decline has reasons."""
+        decider = self._decider(model)
+        if isinstance(application, dict | pd.Series):
+            application = {str(name): value for name, value in application.items()}
+        parsed = decider.schema.parse_one(application)
+        decisions = decider.decide(parsed)
+        if reasons:
+            decisions = decider.with_declines_reasons(decisions)
+        (answer,) = decisions.records()
+        # Answers share these lists, and the caller may change them.
+        return answer | {n: from_json(to_json(answer[n])) for n in NESTED_FIELDS if n in answer}
+
+    def score(
+        self,
+        frame: pd.DataFrame,
+        model: str | None = None,
+        *,
+        reasons: bool = False,
+        **notation: str,
+    ) -> pd.DataFrame:
+        """Answers under the frame's index. A bad row has an `error` and no decision.
+
+        `decimal="comma"` and `dates="day-first"` settle text that could be read in two ways.
+        `attrs["warnings"]` names any column that is, as a whole, far from training.
+        """
+        decider = self._decider(model)
+        applications = decider.schema.parse(_sheet(frame, notation))
+        decisions = decider.decide(applications, reasons=reasons)
+        answers: pd.DataFrame = (
+            with_reason_columns(decisions.table()).to_pandas().set_axis(frame.index)
+        )
+        (shifts := ColumnShifts(self._version)).add(decisions)
+        answers.attrs["warnings"] = shifts.found()
+        answers.insert(
+            3, "raw", np.where(applications.failed, np.nan, decisions.judgement.assessment.raw)
+        )
+        for name in set(NESTED_FIELDS).intersection(answers):
+            codes, texts = answers[name].factorize()
+            parsed = np.fromiter([*map(json.loads, texts), None], dtype=object)
+            answers[name] = parsed[codes]
+        return answers
+
+    def explain(
+        self, frame: pd.DataFrame, model: str | None = None, **notation: str
+    ) -> pd.DataFrame:
+        """Points for each input. With `attrs["base_score"]`, a row adds up to its score."""
+        decider = self._decider(model)
+        applications = decider.schema.parse(_sheet(frame, notation))
+        if applications.errors:
+            row = min(applications.errors)
+            raise InvalidApplication({f"row {frame.index[row]}": applications.errors[row]})
+        points = decider.explanations.points(decider.score(applications.X).assessment)
+        explained = pd.DataFrame(points, index=frame.index, columns=self._version.schema.names)
+        explained.attrs.update(
+            base_score=decider.explanations.base_score, exact=decider.model.scorer.exact
+        )
+        return explained
+
+
+def _sheet(frame: pd.DataFrame, notation: dict[str, str]) -> Sheet:
+    if not isinstance(frame, pd.DataFrame):
+        raise UnreadableTable(f"Give a pandas data frame, not a {type(frame).__name__}.")
+    if unknown := notation.keys() - {"decimal", "dates"}:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    return from_frame(frame, notation=validated(ReadOptions, notation, "The arguments").notation)

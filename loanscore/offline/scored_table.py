@@ -1,0 +1,58 @@
+"""What a table of answers gains on its way to a person: lines, carried columns and reasons."""
+
+from collections.abc import Container, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic_core import from_json
+
+from loanscore.deciding.decisions import FIELDS
+from loanscore.deciding.explanations import MOST_REASONS
+from loanscore.interface import option
+from loanscore.names import find_column
+from loanscore.tables.sheet import Sheet
+
+_REASON_COLUMNS = {
+    f"reason_{place + 1}_{part}": (place, part)
+    for place in range(MOST_REASONS)
+    for part in ("code", "text")
+}
+_USUAL = [name for name, shown in FIELDS.items() if shown.when != "sometimes"]
+_OWN_COLUMNS = {*_USUAL, *_REASON_COLUMNS, "error", "line"}
+
+
+def carried_name(name: str, present: Container[str]) -> str:
+    """A carried column never takes the place of one that every answer has, or that these have."""
+    return f"carried_{name}" if name in _OWN_COLUMNS or name in present else name
+
+
+def carried_columns(sheet: Sheet, carry: Sequence[str]) -> dict[str, pa.ChunkedArray]:
+    found = [find_column(name, sheet.table.column_names, option("carry")) for name in carry]
+    return {name: sheet.table[name] for name in found}
+
+
+def scored_table(answers: pa.Table, sheet: Sheet, carry: Sequence[str]) -> pa.Table:
+    table = with_reason_columns(answers).append_column("line", pa.array(sheet.lines, pa.int64()))
+    for name, cells in carried_columns(sheet, carry).items():
+        table = table.append_column(carried_name(name, answers.column_names), cells)
+    return table
+
+
+def rows_without_id(answers: pa.Table) -> int:
+    """How many of the rows that were decided have no id."""
+    if not answers["id"].null_count:
+        return 0
+    unnamed = pc.and_(answers["id"].is_null(), answers["decision"].is_valid())
+    return int(pc.sum(unnamed).as_py())
+
+
+def with_reason_columns(answers: pa.Table) -> pa.Table:
+    """Each reason's code and text in a column of its own, as a mail merge needs them."""
+    if "reasons" not in answers.column_names:
+        return answers
+    patterns = pc.dictionary_encode(answers["reasons"].combine_chunks())
+    lists = list(map(from_json, patterns.dictionary.to_pylist()))
+    for name, (place, part) in _REASON_COLUMNS.items():
+        cells = [reasons[place][part] if place < len(reasons) else None for reasons in lists]
+        answers = answers.append_column(name, pa.array(cells, pa.string()).take(patterns.indices))
+    return answers

@@ -1,0 +1,124 @@
+"""Whether a strategy may be put in force with a version. What is in force is not judged again."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from loanscore.arrays import Floats
+from loanscore.errors import InvalidSetting
+from loanscore.names import match_names, name_key
+from loanscore.schema.fields import CategoryField, NumberField
+from loanscore.strategy.relations import relations
+from loanscore.strategy.rulebook import PlacedFormula, Rulebook
+from loanscore.strategy.strategy import OfferTerms, Strategy
+from loanscore.version.version import Version
+
+IsProtected = Callable[[str], object]
+"""Tells whether a name that is none of the model's inputs is that of a protected attribute."""
+_MOST_OTHER_FIELDS = 2000
+_FEWEST_ROWS_TO_COMPARE = 20
+_MOST_RELATIVE_ERROR = 0.4
+"""A recomputed field is usually at most this far from what the training rows have."""
+
+
+def require_fit(
+    strategy: Strategy, version: Version, source: str, is_protected: IsProtected | None = None
+) -> None:
+    """Raise for the first fault. `source` names the strategy in the message."""
+    if contradiction := strategy.contradiction():
+        raise InvalidSetting(f"{source}, {contradiction}.")
+    rulebook = Rulebook(strategy, version, source)
+    if fault := next(_faults(rulebook, version, is_protected), None):
+        raise InvalidSetting(f"{source}, {fault}")
+
+
+def _faults(
+    rulebook: Rulebook, version: Version, is_protected: IsProtected | None
+) -> Iterator[str]:
+    strategy = rulebook.strategy
+    score = strategy.cutoff_score
+    if score is not None and not np.isclose(version.scale.cutoff(score), strategy.cutoff):
+        yield f"cutoff_score: {score:g} is another probability on this version's scale."
+    other_fields = len(rulebook.layout.schema.fields) - len(version.schema.fields)
+    if other_fields > _MOST_OTHER_FIELDS:
+        yield f"it names more than {_MOST_OTHER_FIELDS:,} fields besides the model's inputs."
+    for placed in rulebook.formulas:
+        forbidden = _forbidden_names(placed, version, is_protected)
+        for fault in (*forbidden, *rulebook.layout.mistakes(placed.formula)):
+            yield f"{placed.place}: {fault}"
+    named = {name_key(name) for placed in rulebook.formulas for name in placed.formula.names}
+    for name in strategy.codes:
+        if name_key(name) not in named:
+            yield f"fields, {name}: no rule, limit or offer names this field."
+    if strategy.offer:
+        # A version keeps some real training rows for its explanations. The most are used here.
+        rows = np.array(max((model.reference for model in version.models.values()), key=len))
+        lacking = _lacking_formulas(version, rows, str(rulebook.amount_name), strategy.offer)
+        if lacking:
+            yield (
+                f"offer: in the training rows, {'; '.join(lacking)} follows from the amount. Give "
+                "its expression under recompute, or list it under unchanged."
+            )
+        yield from _wrong_formulas(rulebook, rows)
+
+
+def _forbidden_names(
+    placed: PlacedFormula, version: Version, is_protected: IsProtected | None
+) -> Iterator[str]:
+    """A formula may never name the outcome, and a protected attribute only if it says so."""
+    summary = version.summary
+    audited = (*summary.withheld, *summary.overridden)
+    protected = {finding.column for finding in audited if finding.kind == "protected"}
+    for name in placed.formula.names:
+        if name_key(name) == name_key(summary.settings["target"]):
+            yield f"{name} is the outcome, which no application can know."
+        is_input = name in version.schema.names
+        if not (name in protected or (is_protected and not is_input and is_protected(name))):
+            continue
+        if not placed.rule:
+            yield f"{name} is a protected attribute. Only a rule may name one."
+        elif not placed.rule.protected:
+            yield (
+                f"{name} is a protected attribute. If the law allows this rule, add "
+                "protected = true to it."
+            )
+
+
+def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[str]:
+    """At the amounts that were lent, a formula must give about what the training table has."""
+    # The training rows have only the model's inputs, so any other field is a gap.
+    other_columns = len(rulebook.layout.schema.formula_fields)
+    rows = np.pad(rows, ((0, 0), (0, other_columns)), constant_values=np.nan)
+    for name in rulebook.recomputed:
+        recomputation = rulebook.recompute(name)
+        given, worked_out = rows[:, recomputation.column], recomputation.values(rows)
+        comparable = np.isfinite(worked_out) & (np.abs(given) > 0)
+        if comparable.sum() < _FEWEST_ROWS_TO_COMPARE:
+            continue
+        given, worked_out = given[comparable], worked_out[comparable]
+        if np.median(np.abs(worked_out / given - 1)) > _MOST_RELATIVE_ERROR:
+            yield (
+                f"offer, recompute, {name}: it gives about {np.median(worked_out):.4g} on "
+                f"training rows that have about {np.median(given):.4g}."
+            )
+
+
+def _lacking_formulas(version: Version, rows: Floats, amount: str, offer: OfferTerms) -> list[str]:
+    """For each relation that an offer would break, the inputs of which one must be recomputed."""
+    names = version.schema.names
+    recomputed = match_names([name for name, _ in offer.recompute], names).values()
+    unchanged = match_names(offer.unchanged, names).values()
+    numbers = {}
+    categories = {}
+    for field, values in zip(version.schema.fields, rows.T, strict=True):
+        if field.name in recomputed and field.name != amount:
+            continue
+        if isinstance(field, NumberField):
+            numbers[field.name] = np.where(np.isin(values, field.codes), np.nan, values)
+        elif isinstance(field, CategoryField):
+            categories[field.name] = values
+    if amount not in numbers:
+        return []
+    amounts = numbers.pop(amount)
+    found = relations(amounts, numbers, categories)
+    return [" or ".join(sorted(inputs)) for inputs in found if inputs.isdisjoint(unchanged)]

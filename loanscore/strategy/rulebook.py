@@ -1,0 +1,236 @@
+"""A strategy's formulas, parsed against one version, and what they come to for applications."""
+
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+import numpy as np
+
+from loanscore.arrays import Array, Floats, kernel
+from loanscore.errors import InvalidSetting
+from loanscore.formulas.facts import Facts
+from loanscore.formulas.formula import Formula, Kind, Scope
+from loanscore.formulas.layout import Layout
+from loanscore.formulas.machine import Instruction, Op
+from loanscore.formulas.parsing import parse_formula
+from loanscore.strategy.strategy import OVER_LIMIT, Rule, Strategy
+from loanscore.version.version import Version
+
+PASSED, FIRED, UNDECIDED = 0, 1, 2
+"""What a rule or a limit comes to. It is undecided if it turns on a gap."""
+_GIVEN = ("probability", "score")
+"""The model's figures, which formulas may name as if they were fields."""
+_MOST_VALUES = 1 << 22
+"""The formulas' results that are held at one time, however many rows and rules there are."""
+
+
+class Checks(NamedTuple):
+    """Each array has one entry, or one row, for each application."""
+
+    results: Array
+    """PASSED, FIRED or UNDECIDED: a column for each rule, and a last one for the limit."""
+    grade: Array
+    """The position among the grades. It is their number if the application is past the last."""
+    limit: Floats
+    """It is infinite where no limit applies, and NaN where the limit turns on a gap."""
+    amount: Floats
+
+    @classmethod
+    def of_no_rules(cls, rows: int) -> "Checks":
+        """What a bare cutoff comes to: nothing fires, and no grade, limit or amount is known."""
+        return _ONE_WITH_NO_RULES if rows == 1 else _with_no_rules(rows)
+
+    @property
+    def result_of_limit(self) -> Array:
+        return self.results[:, -1]
+
+    def take(self, rows: Array) -> "Checks":
+        return Checks._make(array[rows] for array in self)
+
+
+def _with_no_rules(rows: int) -> Checks:
+    return Checks(
+        results=np.zeros((rows, 1), np.uint8),
+        grade=np.zeros(rows, np.int64),
+        limit=np.full(rows, np.inf),
+        amount=np.full(rows, np.nan),
+    )
+
+
+_ONE_WITH_NO_RULES = _with_no_rules(1)
+"""Single applications are so common that they share this one."""
+
+
+class PlacedFormula(NamedTuple):
+    place: str
+    """Where it stands in the file, for messages."""
+    formula: Formula
+    rule: Rule | None = None
+    """The rule whose condition it is, if it is one."""
+
+
+class Rulebook:
+    def __init__(self, strategy: Strategy, version: Version, source: str = "The strategy") -> None:
+        """`source` names the strategy's file in messages."""
+        self.strategy = strategy
+        self._scale = version.scale
+        self._source = source
+        self.scope = Scope(
+            version.schema,
+            other_columns=[finding.column for finding in version.summary.withheld],
+            given=_GIVEN,
+            codes=[*version.summary.codes_of_other_columns.items(), *strategy.codes.items()],
+        )
+        self.formulas: list[PlacedFormula] = []
+        """All that the file has."""
+        self.conditions = [
+            self._parse(f"rule {rule.code}, when", rule.when, Kind.CONDITION, rule)
+            for rule in strategy.rules
+        ]
+        limits = self._parse_limits()
+        amount = _constant(np.nan)
+        if strategy.amount:
+            amount = self._parse("amount", f"`{strategy.amount}`", Kind.NUMBER)
+        self.amount_name = self.scope.spelt(strategy.amount) if strategy.amount else None
+        self.recomputed = self._parse_recomputed()
+        """Each field that an offer works out anew, after any that its formula needs."""
+
+        # An offer writes into the recomputed fields, so each needs a column, and must be a number.
+        targets = [
+            parse_formula(f"`{name}`", Kind.NUMBER, self.scope, f"{source}, offer, recompute")
+            for name in self.recomputed
+        ]
+        self.layout = Layout(self.scope, [*(one.formula for one in self.formulas), *targets])
+        self._program = self.layout.program([*self.conditions, *limits, amount])
+        self._grade_bounds = np.array([grade.below for grade in strategy.grades], np.float64)
+
+        self.follows_risk = strategy.has_limits or any(one.uses_given for one in self.conditions)
+        """Whether a higher probability could make a rule fire, or bring a lower limit."""
+        self._codes = [*(rule.code for rule in strategy.rules), OVER_LIMIT]
+        self.fired = lru_cache(4096)(self._fired)
+        self.undecided = lru_cache(4096)(self._undecided)
+
+    def _parse(self, place: str, text: str, kind: Kind, rule: Rule | None = None) -> Formula:
+        formula = parse_formula(text, kind, self.scope, f"{self._source}, {place}")
+        self.formulas.append(PlacedFormula(place, formula, rule))
+        return formula
+
+    def _parse_limits(self) -> list[Formula]:
+        """Each grade's limit, and then that of applications past the last grade, which is none."""
+        no_limit = _constant(np.inf)
+        limits = [
+            self._parse(f"grade {grade.name}, limit", str(grade.limit), Kind.FINITE_NUMBER)
+            if grade.limit
+            else no_limit
+            for grade in self.strategy.grades
+        ]
+        return [*limits, no_limit]
+
+    def _parse_recomputed(self) -> dict[str, Formula]:
+        written = self.strategy.offer.recompute if self.strategy.offer else ()
+        formulas = {
+            self.scope.spelt(name): self._parse(f"offer, recompute, {name}", text, Kind.NUMBER)
+            for name, text in written
+        }
+        needs = {
+            name: [other for other in formula.names if other != name and other in formulas]
+            for name, formula in formulas.items()
+        }
+        try:
+            return {name: formulas[name] for name in TopologicalSorter(needs).static_order()}
+        except CycleError:
+            raise InvalidSetting(
+                f"{self._source}, offer, recompute: some need each other."
+            ) from None
+
+    def fields_behind(self) -> dict[str, list[str]]:
+        """The fields that each rule names, and that the limit applies to, by their codes."""
+        names = [condition.names for condition in self.conditions]
+        names.append([self.amount_name] if self.amount_name else [])
+        return dict(zip(self._codes, names, strict=True))
+
+    def check(self, facts: Facts, probability: Floats, log_odds: Floats) -> Checks:
+        """Work out every rule and limit. The two figures are the same risk, in two forms."""
+        if self.strategy.bare:
+            return Checks.of_no_rules(len(probability))
+        score = np.rint(self._scale.points(log_odds))
+        rows_at_once = max(_MOST_VALUES // self._program.formula_count, 1)
+        parts = []
+        for start in range(0, len(probability) or 1, rows_at_once):
+            rows = slice(start, start + rows_at_once)
+            given = np.array([probability[rows], score[rows]])
+            values = self._program.run(facts.values[rows], given)
+            checks = _checks(values, len(self.conditions), self._grade_bounds, probability[rows])
+            parts.append(checks)
+        if len(parts) == 1:
+            return Checks._make(parts[0])
+        return Checks._make(np.concatenate(member) for member in zip(*parts, strict=True))
+
+    def recompute(self, name: str) -> "Recomputation":
+        return Recomputation(self.layout, name, self.recomputed[name])
+
+    def _fired(self, results: bytes) -> list[str]:
+        """The codes that fired, from one row of `Checks.results`."""
+        return self._codes_with(results, FIRED)
+
+    def _undecided(self, results: bytes) -> list[str] | None:
+        return self._codes_with(results, UNDECIDED) or None
+
+    def _codes_with(self, results: bytes, wanted: int) -> list[str]:
+        return [code for code, result in zip(self._codes, results, strict=True) if result == wanted]
+
+    def length_of_codes(self, checks: Checks) -> int:
+        """The characters that these applications' lists of `rules` and `undecided` would take."""
+        lengths = np.array([len(code) + len('"",') for code in self._codes])
+        times_listed = np.count_nonzero(checks.results != PASSED, axis=0)
+        return int(times_listed @ lengths)
+
+
+class Recomputation:
+    """Works out one field that follows from the amount."""
+
+    def __init__(self, layout: Layout, name: str, formula: Formula) -> None:
+        self.column = layout.column(name)
+        self._program = layout.program([formula])
+
+    def values(self, rows: Floats) -> Floats:
+        """The field's value in each row of facts. The model has not scored these rows yet."""
+        unknown_figures = np.full((len(_GIVEN), len(rows)), np.nan)
+        return self._program.run(rows, unknown_figures)[:, 0]
+
+
+def _constant(value: float) -> Formula:
+    return Formula((Instruction(Op.CONSTANT, value),))
+
+
+@kernel
+def _checks(
+    values: Floats, rule_count: int, grade_bounds: Floats, probability: Floats
+) -> tuple[Array, Array, Floats, Floats]:
+    """The members of `Checks`.
+
+    A row of `values` has each rule's condition, each grade's limit, the limit past the last grade,
+    and last the amount.
+    """
+    row_count = len(values)
+    results = np.full((row_count, rule_count + 1), PASSED, np.uint8)
+    grades = np.zeros(row_count, np.int64)
+    limits = np.empty(row_count)
+    amounts = values[:, -1].copy()
+    for row in range(row_count):
+        for rule in range(rule_count):
+            if np.isnan(values[row, rule]):
+                results[row, rule] = UNDECIDED
+            elif values[row, rule] == 1:
+                results[row, rule] = FIRED
+        for bound in grade_bounds:
+            if probability[row] >= bound:
+                grades[row] += 1
+        # Six decimals are kept, so that 0.35 * 22000 is a limit of 7700 and not a hair less.
+        limit = np.rint(1e6 * values[row, rule_count + grades[row]]) / 1e6
+        limits[row] = limit
+        if amounts[row] > limit:
+            results[row, rule_count] = FIRED
+        elif limit != np.inf and (np.isnan(limit) or np.isnan(amounts[row])):
+            results[row, rule_count] = UNDECIDED
+    return results, grades, limits, amounts

@@ -1,0 +1,173 @@
+"""A strategy as data: what the lender's file says."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, with_config
+
+from loanscore.arrays import Bools, Floats
+
+DECISIONS = ("approve", "decline", "refer")
+APPROVE, DECLINE, REFER = range(len(DECISIONS))
+"""In arrays, a decision is its position in DECISIONS."""
+OVER_LIMIT = "OVER_LIMIT"
+"""The code that a grade's limit has among the codes of the rules."""
+
+_strict = with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
+_Number = Annotated[float, Field(strict=True)]
+_Share = Annotated[_Number, Field(ge=0, le=1)]
+_Positive = Annotated[_Number, Field(gt=0)]
+_Text = Annotated[str, Field(pattern=r"\S", max_length=1000)]
+
+
+@_strict
+@dataclass(frozen=True)
+class Rule:
+    code: _Text
+    when: str
+    """A formula. The rule *fires* if this holds."""
+    then: Literal["decline", "refer"]
+    text: _Text
+    """The reason that it gives."""
+    protected: bool = False
+    """The lender's statement that it knows the rule to rest on a protected attribute."""
+
+
+@_strict
+@dataclass(frozen=True)
+class Grade:
+    """An application is in the first grade whose `below` exceeds its probability of default."""
+
+    name: _Text
+    below: _Share = 1.0
+    rate: _Share | None = None
+    limit: _Positive | str | None = None
+    """The most that may be lent, as a number or a formula."""
+
+
+@_strict
+@dataclass(frozen=True)
+class OfferTerms:
+    least: _Positive
+    step: _Positive = 1.0
+    recompute: tuple[tuple[str, str], ...] = ()
+    """Each field that follows from the amount, with its formula."""
+    unchanged: tuple[str, ...] = ()
+    """Inputs that only seem to follow from the amount."""
+
+
+@_strict
+@dataclass(frozen=True)
+class FieldCodes:
+    """What a strategy declares of a field that its formulas name."""
+
+    name: str
+    codes: tuple[_Number, ...]
+    """Values that are no amounts, such as a bureau's -9."""
+
+
+@_strict
+@dataclass(frozen=True)
+class Strategy:
+    cutoff: _Share
+    """An application is declined at or above this probability of default."""
+    cutoff_score: _Number | None = None
+    """The least score that passes, if the cutoff was given as one."""
+    review_from: _Share | None = None
+    """An application is referred from this probability up to the cutoff."""
+    amount: str | None = None
+    """The name of the field that holds the amount asked for."""
+    loss_given_default: _Share | None = None
+    rules: tuple[Rule, ...] = ()
+    grades: tuple[Grade, ...] = ()
+    limit_text: _Text | None = None
+    """The reason that is given for an amount over its limit."""
+    offer: OfferTerms | None = None
+    fields: tuple[FieldCodes, ...] = ()
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """What is stored. It leaves out what is not set, so a new setting changes no old id."""
+        return dict(_without_blanks(asdict(self)))
+
+    @cached_property
+    def id(self) -> str:
+        """A checksum of its content."""
+        text = json.dumps(self.content, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    @property
+    def bare(self) -> bool:
+        """Whether it is a cutoff and nothing more."""
+        return self.content.keys() <= {"cutoff", "cutoff_score"}
+
+    @property
+    def has_limits(self) -> bool:
+        return any(grade.limit for grade in self.grades)
+
+    @property
+    def has_rates(self) -> bool:
+        return any(grade.rate is not None for grade in self.grades)
+
+    @property
+    def codes(self) -> dict[str, tuple[float, ...]]:
+        """The bureau codes that it declares, by the field's name."""
+        return {field.name: field.codes for field in self.fields}
+
+    @property
+    def approves_below(self) -> float:
+        """No application is approved at or above this probability."""
+        return self.cutoff if self.review_from is None else self.review_from
+
+    def too_risky(self, probability: Floats) -> Bools:
+        """Whether the cutoff alone would decline each probability."""
+        return probability >= self.cutoff
+
+    @property
+    def ungraded(self) -> str | None:
+        """A sentence of warning, if the riskiest approvals lie past the last grade."""
+        if not self.grades or self.grades[-1].below >= self.approves_below:
+            return None
+        end_of_grades = self.grades[-1].below
+        return f"From a probability of {end_of_grades:g}, approvals have no grade, rate or limit."
+
+    def contradiction(self) -> str | None:
+        """The first way in which its settings are at odds with each other, if there is one."""
+        if not 0 < self.cutoff < 1:
+            return f"cutoff: it is a probability between 0 and 1, not {self.cutoff:g}"
+        if self.review_from is not None and self.review_from > self.cutoff:
+            return f"review_from: {self.review_from:g} is above the cutoff, {self.cutoff:g}"
+        if code := _first_repeated([*(rule.code for rule in self.rules), OVER_LIMIT]):
+            return f"rule {code}: another has that name"
+        if name := _first_repeated([grade.name for grade in self.grades]):
+            return f"grade {name}: another has that name"
+        for better, worse in pairwise(self.grades):
+            if worse.below <= better.below:
+                return f"grade {worse.name}, below: it must be above that of grade {better.name}"
+        if not self.amount and (self.offer or self.has_limits):
+            return "amount: a limit or an offer needs the name of the field that holds the amount"
+        if not self.amount and self.loss_given_default is not None:
+            return "amount: an expected loss needs the name of the field that holds the amount"
+        return None
+
+
+def _first_repeated(names: list[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
+def _without_blanks(value: Any) -> Any:
+    """The value as JSON, without members that are None, False or empty. A member of 0 stays."""
+    if isinstance(value, dict):
+        return {
+            name: _without_blanks(member)
+            for name, member in value.items()
+            if member is not None and member is not False and member != ()
+        }
+    if isinstance(value, tuple):
+        return [_without_blanks(item) for item in value]
+    return value

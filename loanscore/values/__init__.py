@@ -1,0 +1,1 @@
+"""Numbers, dates and words as people write them, one value at a time."""

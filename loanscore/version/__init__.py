@@ -1,0 +1,1 @@
+"""A version and its parts, and what its models say of an application."""
