@@ -1,16 +1,23 @@
 """The statistics of credit scoring. In every function, 1 is a default and higher is riskier.
 
 A weight counts a row that many times in a figure, but the row is still only one piece of evidence.
-Errors hold also where the weights follow the outcome, as when one good loan in ten was kept.
+The errors hold also where the weights depend on the outcome, as when one good loan in ten was kept.
 """
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from loanscore.arrays import Array, Bools, Floats
+
+_Z_95 = 1.96
+"""A 95% interval reaches this many standard errors to each side."""
+_HALF_A_ROW = 0.5
+_SMALL_SAMPLE_ROWS = 50
+"""In a sample of this size, the limit of a PSI is doubled. The figure comes from simulation."""
 
 
 @dataclass(frozen=True)
@@ -21,28 +28,56 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """At 95%."""
-        return self.value - 1.96 * self.error, self.value + 1.96 * self.error
+        """The 95% confidence interval."""
+        reach = _Z_95 * self.error
+        return self.value - reach, self.value + reach
 
 
-def effective_size(weight: Floats) -> float:
-    """Kish's: how many rows of equal weight would tell as much.
+class AucDifference(NamedTuple):
+    gap: Estimate
+    """The first model's AUC minus the second model's."""
+    p_value: float
+    """The two-sided p-value that the AUCs are equal."""
 
-    It holds only for a figure that the weights do not follow. `mean` gives the error of any other.
-    """
-    return float(weight.sum() ** 2 / (weight @ weight)) if weight.any() else 0.0
+
+class Separation(NamedTuple):
+    gap: float
+    """The share of the defaults that the cutoff declines, minus the share of the good loans."""
+    cutoff: float
 
 
 def or_ones(weight: Floats | None, rows: int) -> Floats:
+    """The weights, or a weight of 1 for each row if there are none."""
     return np.ones(rows) if weight is None else weight
 
 
+def effective_size(weight: Floats) -> float:
+    """Kish's effective size: how many rows of equal weight would tell as much as these.
+
+    It holds only for a figure on which the weights do not depend. For any other figure, use the
+    error that `mean` gives.
+    """
+    if not weight.any():
+        return 0.0
+    return float(weight.sum() ** 2 / (weight @ weight))
+
+
 def mean(values: Array, weight: Floats | None = None) -> Estimate:
-    """The weighted mean. Each row adds the square of its own pull on it to the variance."""
+    """The weighted mean. Each row adds the square of its own pull on the mean to the variance."""
     weight = or_ones(weight, len(values))
     value = float(np.average(values, weights=weight))
     pulls = weight * (values - value) / weight.sum()
     return Estimate(value, math.sqrt(pulls @ pulls))
+
+
+def wilson(count: float, rows: float) -> tuple[float, float]:
+    """Wilson's 95% interval of a share, which holds also for few rows and near 0 or 1."""
+    z_squared = _Z_95**2
+    padded_rows = rows + z_squared
+    middle = (count + z_squared / 2) / padded_rows
+    variance_of_count = max(count * (rows - count), 0) / rows
+    reach = _Z_95 / padded_rows * math.sqrt(variance_of_count + z_squared / 4)
+    return max(middle - reach, 0.0), min(middle + reach, 1.0)
 
 
 def share_interval(chosen: Bools, weight: Floats) -> tuple[float, float]:
@@ -55,120 +90,162 @@ def share_interval(chosen: Bools, weight: Floats) -> tuple[float, float]:
     return wilson(share.value * rows, rows)
 
 
-def _by_level(y: Array, risk: Floats, weight: Floats | None) -> tuple[Floats, Array, Array, Array]:
-    """The levels of risk, each row's level, and the defaults and good loans at each level."""
-    levels, which = np.unique(risk, return_inverse=True)
-    weight = or_ones(weight, len(y))
-    bad = np.bincount(which, weight * y, len(levels))
-    good = np.bincount(which, weight * (1 - y), len(levels))
-    return levels, which, bad, good
+def log_loss(y: Array, log_odds: Floats, weight: Floats | None = None) -> float:
+    losses = np.logaddexp(0, log_odds) - y * log_odds
+    return float(np.average(losses, weights=weight))
 
 
-def _placements(bad: Floats, good: Floats) -> tuple[Floats, Floats]:
-    """At each level, the share of pairs that a default, and a good loan, has in the right order."""
-    return (good.cumsum() - good / 2) / good.sum(), 1 - (bad.cumsum() - bad / 2) / bad.sum()
+def auc(y: Array, risk: Floats, weight: Floats | None = None) -> Estimate:
+    """The chance that a default has a higher risk than a good loan, with DeLong's error."""
+    if weight is None:
+        levels = _risk_levels(y, risk, weight=None)
+        return auc_of_counts(levels.bad, levels.good)
+    return _mean_placement(y, _row_placements(y, risk, weight), weight)
 
 
 def auc_of_counts(bad: Array, good: Array) -> Estimate:
     """The AUC and DeLong's error, from the loans at each level of risk, in ascending order."""
-    of_bad, of_good = _placements(bad, good)
+    of_bad = _placements_of_defaults(good)
+    of_good = _placements_of_good_loans(bad)
     value = float(bad @ of_bad / bad.sum())
-    variance = sum(
-        counts @ (shares - value) ** 2 / max(counts.sum() - 1, 1) / counts.sum()
-        for counts, shares in ((bad, of_bad), (good, of_good))
-    )
+    variance = _variance_of_mean(of_bad, bad, value) + _variance_of_mean(of_good, good, value)
     return Estimate(value, math.sqrt(variance))
 
 
-def auc(y: Array, risk: Floats, weight: Floats | None = None) -> Estimate:
-    if weight is None:
-        return auc_of_counts(*_by_level(y, risk, None)[2:])
-    return _over_pairs(y, _row_placements(y, risk, weight), weight)
-
-
-def _row_placements(y: Array, risk: Floats, weight: Floats | None) -> Floats:
-    """For each loan, the share of its pairs with the other outcome that are in the right order."""
-    _, which, bad, good = _by_level(y, risk, weight)
-    of_bad, of_good = _placements(bad, good)
-    return np.where(y == 1, of_bad[which], of_good[which])
-
-
-def _over_pairs(y: Array, placements: Floats, weight: Floats | None) -> Estimate:
-    """The mean of placements, which is the same for either outcome, with DeLong's error."""
-    weight = or_ones(weight, len(y))
-    variance = 0.0
-    for rows in (y == 0, y == 1):
-        side = mean(placements[rows], weight[rows])
-        size = effective_size(weight[rows])
-        correction_for_few_rows = size / max(size - 1, 1)
-        variance += side.error**2 * correction_for_few_rows
-    return Estimate(side.value, math.sqrt(variance))
-
-
-def delong(
-    y: Array, first: Floats, second: Floats, weight: Floats | None = None
-) -> tuple[Estimate, float]:
-    """The difference between two AUCs on the same rows, and its two-sided p-value."""
+def delong(y: Array, first: Floats, second: Floats, weight: Floats | None = None) -> AucDifference:
+    """DeLong's test of the difference between two AUCs on the same rows."""
     differences = _row_placements(y, first, weight) - _row_placements(y, second, weight)
-    gap = _over_pairs(y, differences, weight)
+    gap = _mean_placement(y, differences, weight)
     if not gap.error:
-        return gap, float(gap.value == 0)
-    return gap, float(2 * special.ndtr(-abs(gap.value) / gap.error))
+        return AucDifference(gap, p_value=1.0 if gap.value == 0 else 0.0)
+    z = abs(gap.value) / gap.error
+    return AucDifference(gap, p_value=float(2 * special.ndtr(-z)))
+
+
+def ks(y: Array, risk: Floats, weight: Floats | None = None) -> Separation:
+    """The Kolmogorov-Smirnov statistic: where defaults and good loans are best told apart."""
+    levels = _risk_levels(y, risk, weight)
+    good_approved = levels.good.cumsum() / levels.good.sum()
+    bad_approved = levels.bad.cumsum() / levels.bad.sum()
+    gaps = good_approved - bad_approved
+    best = int(gaps.argmax())
+    halfway_to_the_next_level = levels.risks[best : best + 2].mean()
+    return Separation(gap=float(gaps[best]), cutoff=float(halfway_to_the_next_level))
 
 
 def mcnemar(first_right: Bools, second_right: Bools, weight: Floats | None = None) -> float:
     """The exact two-sided p-value that two models are right equally often."""
-    differ = first_right != second_right
-    own = or_ones(weight, len(differ))[differ]
-    # Under the hypothesis each of these rows is a toss of a coin, so here Kish's size holds.
-    size = effective_size(own)
-    only = [
-        round(size * (own @ right[differ]) / (own.sum() or 1))
-        for right in (first_right, second_right)
-    ]
-    return min(1.0, 2 * float(special.bdtr(min(only), sum(only), 0.5))) if sum(only) else 1.0
-
-
-def ks(y: Array, risk: Floats, weight: Floats | None = None) -> tuple[float, float]:
-    """The largest gap between the shares of defaults and good loans declined, and its cutoff."""
-    levels, _, bad, good = _by_level(y, risk, weight)
-    gaps = good.cumsum() / good.sum() - bad.cumsum() / bad.sum()
-    best = int(gaps.argmax())
-    return float(gaps[best]), float(levels[best : best + 2].mean())
-
-
-def wilson(count: float, rows: float) -> tuple[float, float]:
-    """The 95% interval of a share, which holds also for few rows and near 0 or 1."""
-    middle = (count + 1.96**2 / 2) / (rows + 1.96**2)
-    reach = 1.96 / (rows + 1.96**2) * math.sqrt(max(count * (rows - count), 0) / rows + 1.96**2 / 4)
-    return max(middle - reach, 0.0), min(middle + reach, 1.0)
-
-
-def log_loss(y: Array, log_odds: Floats, weight: Floats | None = None) -> float:
-    return float(np.average(np.logaddexp(0, log_odds) - y * log_odds, weights=weight))
-
-
-def psi(expected: Array, actual: Array) -> float:
-    """The population stability index of two sets of counts. An empty bin counts as half a row."""
-    used = (expected + actual) > 0
-    shares = [counts[used] / counts.sum() for counts in (expected, actual)]
-    floor = 0.5 / max(expected.sum(), actual.sum()), 0.5 / actual.sum()
-    # A small sample's empty bin proves nothing about a share that is smaller than half a row.
-    p = np.where(shares[0] > 0, shares[0], np.minimum(floor[0], shares[1]))
-    q = np.where(shares[1] > 0, shares[1], np.minimum(floor[1], shares[0]))
-    return float((p - q) @ np.log(p / q))
-
-
-def psi_limit(expected: Array, actual: Array, alpha: float) -> float:
-    """The PSI that two samples of one population pass with probability at most `alpha`."""
-    freedom = max(int(((expected + actual) > 0).sum()) - 1, 1)
-    # In small samples the tail is heavier than chi-squared. Simulation gave the allowance.
-    allowance = 1 + 50 / min(expected.sum(), actual.sum())
-    return float(
-        (1 / expected.sum() + 1 / actual.sum()) * special.chdtri(freedom, alpha) * allowance
-    )
+    disputed = first_right != second_right
+    disputed_weight = or_ones(weight, len(disputed))[disputed]
+    total_weight = disputed_weight.sum() or 1
+    # Under the hypothesis each disputed row is a toss of a coin, so here Kish's size holds.
+    size = effective_size(disputed_weight)
+    first_wins = round(size * (disputed_weight @ first_right[disputed]) / total_weight)
+    second_wins = round(size * (disputed_weight @ second_right[disputed]) / total_weight)
+    tosses = first_wins + second_wins
+    if not tosses:
+        return 1.0
+    one_tail = float(special.bdtr(min(first_wins, second_wins), tosses, 0.5))
+    return min(1.0, 2 * one_tail)
 
 
 def jeffreys(probability: float, defaults: float, loans: float) -> float:
     """The p-value that a predicted default rate is high enough. A small one says it is too low."""
     return float(special.betainc(defaults + 0.5, loans - defaults + 0.5, probability))
+
+
+def psi(expected: Array, actual: Array) -> float:
+    """The population stability index of two sets of counts. An empty bin counts as half a row."""
+    used = (expected + actual) > 0
+    expected_shares = expected[used] / expected.sum()
+    actual_shares = actual[used] / actual.sum()
+    expected_floor = _HALF_A_ROW / max(expected.sum(), actual.sum())
+    actual_floor = _HALF_A_ROW / actual.sum()
+    p = _with_empty_bins_filled(expected_shares, expected_floor, other=actual_shares)
+    q = _with_empty_bins_filled(actual_shares, actual_floor, other=expected_shares)
+    return float((p - q) @ np.log(p / q))
+
+
+def psi_limit(expected: Array, actual: Array, alpha: float) -> float:
+    """The PSI that two samples of one population exceed with a probability of at most `alpha`."""
+    used_bins = int(((expected + actual) > 0).sum())
+    degrees_of_freedom = max(used_bins - 1, 1)
+    scale = 1 / expected.sum() + 1 / actual.sum()
+    # In small samples the tail is heavier than that of chi-squared.
+    allowance = 1 + _SMALL_SAMPLE_ROWS / min(expected.sum(), actual.sum())
+    return float(scale * special.chdtri(degrees_of_freedom, alpha) * allowance)
+
+
+def _with_empty_bins_filled(shares: Floats, floor: float, *, other: Floats) -> Floats:
+    """Give each empty bin the floor, or the other sample's share if that is smaller.
+
+    An empty bin in a small sample proves nothing about a share of less than half a row.
+    """
+    return np.where(shares > 0, shares, np.minimum(floor, other))
+
+
+class _RiskLevels(NamedTuple):
+    """Loans, grouped by their distinct risks."""
+
+    risks: Floats
+    """The distinct risks, in ascending order."""
+    level_of_row: Array
+    bad: Array
+    """The weight of the defaults at each level."""
+    good: Array
+    """The weight of the good loans at each level."""
+
+
+def _risk_levels(y: Array, risk: Floats, weight: Floats | None) -> _RiskLevels:
+    risks, level_of_row = np.unique(risk, return_inverse=True)
+    weight = or_ones(weight, len(y))
+    bad = np.bincount(level_of_row, weight * y, minlength=len(risks))
+    good = np.bincount(level_of_row, weight * (1 - y), minlength=len(risks))
+    return _RiskLevels(risks=risks, level_of_row=level_of_row, bad=bad, good=good)
+
+
+def _row_placements(y: Array, risk: Floats, weight: Floats | None) -> Floats:
+    """Each loan's placement.
+
+    Pair a loan with every loan that had the other outcome. Its placement is the share of those
+    pairs in which the default has the higher risk, with a tie counting as half.
+    """
+    levels = _risk_levels(y, risk, weight)
+    as_a_default = _placements_of_defaults(levels.good)[levels.level_of_row]
+    as_a_good_loan = _placements_of_good_loans(levels.bad)[levels.level_of_row]
+    return np.where(y == 1, as_a_default, as_a_good_loan)
+
+
+def _placements_of_defaults(good: Floats) -> Floats:
+    """At each level of risk, the share of the good loans that are safer."""
+    return _share_below(good)
+
+
+def _placements_of_good_loans(bad: Floats) -> Floats:
+    """At each level of risk, the share of the defaults that are riskier."""
+    return 1 - _share_below(bad)
+
+
+def _share_below(counts: Floats) -> Floats:
+    """The share of the counts below each level, with half of those at the level itself."""
+    below = counts.cumsum() - counts / 2
+    return np.asarray(below / counts.sum())
+
+
+def _variance_of_mean(values: Floats, counts: Array, centre: float) -> float:
+    """The squared standard error of `centre`, the mean of values that occur `counts` times."""
+    rows = counts.sum()
+    sample_variance = counts @ (values - centre) ** 2 / max(rows - 1, 1)
+    return float(sample_variance / rows)
+
+
+def _mean_placement(y: Array, placements: Floats, weight: Floats | None) -> Estimate:
+    """The mean of the placements, which is the same for either outcome, with DeLong's error."""
+    weight = or_ones(weight, len(y))
+    variance = 0.0
+    for rows in (y == 0, y == 1):
+        of_outcome = mean(placements[rows], weight[rows])
+        size = effective_size(weight[rows])
+        correction_for_few_rows = size / max(size - 1, 1)
+        variance += of_outcome.error**2 * correction_for_few_rows
+    return Estimate(of_outcome.value, math.sqrt(variance))
