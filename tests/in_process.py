@@ -35,7 +35,7 @@ class LocalService:
         self._thread = threading.Thread(target=self._loop.run_forever)
 
     def __enter__(self):
-        self.service.start(self._loop)
+        self.service.start()
         self._thread.start()
         return self
 

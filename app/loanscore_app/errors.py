@@ -1,10 +1,23 @@
 """What can go wrong in the service, beyond a user's mistake in the library."""
 
+from pathlib import Path
+
 from loanscore.errors import LoanscoreError
 
 
 class LogUnavailable(LoanscoreError):
     """The decision log cannot be reached or written, so no decision may be given."""
+
+
+class DamagedLog(LogUnavailable):
+    """A SQLite log whose file is damaged, and not only an entry in it."""
+
+    def __init__(self, file: Path) -> None:
+        super().__init__(
+            f"The decision log's file, {file.name}, is damaged. Move it out of its folder, with "
+            f"{file.name}-wal if there is one, and then restore from a backup. Keep the file: any "
+            "decisions since that backup are only there, and `sqlite3 FILE .recover` may read them."
+        )
 
 
 class DamagedEntry(LoanscoreError):

@@ -12,20 +12,23 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import DamagedVersion, LoanscoreError, NoLiveVersion
 from loanscore.registry.loading import LoadedVersion, current_wording
-from loanscore.registry.manifest import verify_all
 from loanscore.registry.promotion import strategy_if_promoted
-from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
 from loanscore.strategy.strategy import Strategy
 from loanscore.version.baseline import Baseline
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording, misspelt_inputs
 from loanscore.version.yardstick import Yardstick, yardstick_of
-from loanscore_app.log.lookup import MadeBy
+from loanscore_app.log.logged import MadeBy
 from loanscore_app.process_log import logger
+from loanscore_app.version_watch import VersionWatch
 
 _POLL_SECONDS = 0.1
-_RETRY_POLLS = 20
+_SLOW_POLLS = 20
+"""A fault is tried again, and the files are verified, once in so many polls."""
+_DeciderFor = Callable[[str, str | None, Strategy | None], Decider]
+"""It takes a version's name, a model and a strategy. None stands for what would be served."""
 
 
 class Answering(TypedDict):
@@ -38,9 +41,12 @@ class Answering(TypedDict):
 
 @dataclass(frozen=True)
 class _Ready:
+    """All that is being served. It is replaced as a whole."""
+
     live: Decider
     shadow: Decider | None
-    other: Callable[[str, str | None, Strategy | None], Decider]
+    decider_for: _DeciderFor
+    """It remembers the deciders that it has made."""
     made_from: tuple[Deployment, dict[str, Wording]]
 
 
@@ -53,9 +59,7 @@ class ServedModels:
         self._ready: _Ready | None = None
         self._wording: dict[str, Wording] = {}
         self._stopping = threading.Event()
-        self.damage: str | None = None
-        """What has happened to the live version's files since they were loaded."""
-        self._files: tuple[str, bytes, object] | None = None
+        self._files: VersionWatch | None = None
         self.fault: str | None = None
         """Why this worker does not follow the registry, if it does not."""
         self.version = lru_cache(maxsize=4)(self._load)
@@ -72,8 +76,13 @@ class ServedModels:
     def shadow(self) -> Decider | None:
         return self._ready.shadow if self._ready else None
 
+    @property
+    def damage(self) -> str | None:
+        """What has happened to the live version's files since they were loaded."""
+        return self._files.damage if self._files else None
+
     def answering(self) -> Answering | None:
-        """It differs from what the registry calls live when that could not be loaded."""
+        """What really answers. It is not what the registry calls live if that failed to load."""
         if not self._ready:
             return None
         live = self._ready.live
@@ -91,13 +100,11 @@ class ServedModels:
         """Any model of any version. The first call for one reads its files."""
         version = version or self.live.version.name
         if not self._ready:
-            return LoadedVersion(self.version(version), None, self._wording).decider(
-                model, strategy
-            )
-        return self._ready.other(version, model, strategy)
+            return self._new_decider(None, version, model, strategy)
+        return self._ready.decider_for(version, model, strategy)
 
     def decider_of(self, made_by: MadeBy) -> Decider:
-        """The one that made a logged decision."""
+        """The decider that made a logged decision. A bare cutoff is not stored as a strategy."""
         strategy = Strategy(made_by.cutoff)
         if made_by.strategy and made_by.strategy != strategy.id:
             strategy = self._strategy(made_by.strategy)
@@ -127,69 +134,62 @@ class ServedModels:
         self.fault = fault
 
     def _prepare(self, faults: list[str]) -> _Ready:
+        """Raises if the live model cannot be loaded. Lesser faults are added to `faults`."""
         promotions = self.registry.promotions()
         live = promotions.live or self.registry.live()
-        version = self.version(live.version)
-        try:
-            wording = current_wording(self.registry, self._config)
-            Phrasebook(version.schema, wording)
-            self._wording = wording
-            if misspelt := misspelt_inputs(version.schema, wording):
-                faults.append(
-                    f"A reason in the config file names no such input: {', '.join(misspelt)}."
-                )
-        except LoanscoreError as error:
-            faults.append(f"{error} The wording of reasons is unchanged.")
+        self._follow_wording(self.version(live.version), faults)
 
         made_from = live, self._wording
         if self._ready and self._ready.made_from == made_from:
             # Under a fault this runs again and again, and each new decider would start new tallies.
-            other = self._ready.other
+            decider_for = self._ready.decider_for
         else:
-            other = lru_cache(maxsize=16)(partial(self._new_decider, live))
-        decider, shadow = other(live.version, None, None), None
+            decider_for = lru_cache(maxsize=16)(partial(self._new_decider, live))
+        decider = decider_for(live.version, None, None)
         decider.warm()
-        if promotions.shadow:
-            try:
-                name, model = promotions.shadow.version, promotions.shadow.model
-                strategy = promotions.shadow.strategy
-                if not promotions.shadow.pinned:
-                    strategy = strategy_if_promoted(
-                        self.registry, promotions, self.version(name), model
-                    )
-                shadow = other(name, model, strategy)
-            except LoanscoreError as error:
-                faults.append(f"No shadow is running. {error}")
-        return _Ready(decider, shadow, other, made_from)
+
+        shadow = None
+        try:
+            shadow = self._shadow_of(promotions, decider_for)
+        except LoanscoreError as error:
+            faults.append(f"No shadow is running. {error}")
+        return _Ready(decider, shadow, decider_for, made_from)
+
+    def _follow_wording(self, version: Version, faults: list[str]) -> None:
+        try:
+            wording = current_wording(self.registry, self._config)
+            # Making a phrasebook is what shows whether the wording can be used.
+            Phrasebook(version.schema, wording)
+        except LoanscoreError as error:
+            faults.append(f"{error} The wording of reasons is unchanged.")
+            return
+        self._wording = wording
+        if misspelt := misspelt_inputs(version.schema, wording):
+            names = ", ".join(misspelt)
+            faults.append(f"A reason in the config file names no such input: {names}.")
+
+    def _shadow_of(self, promotions: Promotions, decider_for: _DeciderFor) -> Decider | None:
+        shadow = promotions.shadow
+        if not shadow:
+            return None
+        strategy = shadow.strategy
+        if not shadow.pinned:
+            version = self.version(shadow.version)
+            strategy = strategy_if_promoted(self.registry, promotions, version, shadow.model)
+        return decider_for(shadow.version, shadow.model, strategy)
 
     def _new_decider(
-        self, live: Deployment, name: str, model: str | None, strategy: Strategy | None
+        self, live: Deployment | None, name: str, model: str | None, strategy: Strategy | None
     ) -> Decider:
         return LoadedVersion(self.version(name), live, self._wording).decider(model, strategy)
 
-    def _check_files(self) -> None:
-        """Serving is from memory. But a worker that starts after the files are damaged cannot."""
+    def _look_at_files(self) -> None:
         if not self._ready:
             return
-        name = self._ready.live.version.name
-        folder, known = self.registry.root / name, self._files
-        try:
-            found = (path.stat() for path in sorted(folder.iterdir()))
-            stamp: object = [(status.st_ino, status.st_ctime_ns) for status in found]
-        except OSError:
-            stamp = None
-        if known and (known[0], known[2]) == (name, stamp):
-            return
-        first, damage = known[1] if known and known[0] == name else b"", None
-        try:
-            manifest = verify_all(folder)
-            if (first := first or manifest) != manifest:
-                damage = f"The files of version {name} are no longer those that were loaded."
-        except DamagedVersion as error:
-            damage = str(error)
-        if damage and damage != self.damage:
-            logger.error(damage)
-        self._files, self.damage = (name, first, stamp), damage
+        folder = self.registry.root / self._ready.live.version.name
+        if not self._files or self._files.folder != folder:
+            self._files = VersionWatch(folder)
+        self._files.look()
 
     def _load(self, name: str) -> Version:
         return load_version(self.registry.folder(name))
@@ -200,6 +200,7 @@ class ServedModels:
         return yardstick_of(live if name == live.name else self._load(name))
 
     def _stamp(self) -> list[tuple[int, int] | None]:
+        """It changes whenever the promotions or the wording are written."""
         stamps: list[tuple[int, int] | None] = []
         for path in (self.registry.promotions_file, self._config or self.registry.config_file):
             try:
@@ -212,12 +213,15 @@ class ServedModels:
         polls = 0
         while not self._stopping.wait(_POLL_SECONDS):
             polls += 1
-            if polls % _RETRY_POLLS == 0 or not self._files:
-                self._check_files()
-            if (stamp := self._stamp()) != seen or (self.fault and polls % _RETRY_POLLS == 0):
+            is_slow_poll = polls % _SLOW_POLLS == 0
+            if is_slow_poll or not self._files:
+                self._look_at_files()
+            stamp = self._stamp()
+            if stamp != seen or (self.fault and is_slow_poll):
                 seen = stamp
                 try:
                     self.refresh()
-                except Exception as error:  # The watcher must outlive whatever a disk can do.
+                except Exception as error:
+                    # This thread must outlive whatever a disk can do.
                     self.fault = f"The registry could not be followed ({type(error).__name__})."
                     logger.exception(self.fault)

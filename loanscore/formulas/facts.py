@@ -14,7 +14,9 @@ import numpy as np
 from loanscore.arrays import Array, Floats
 from loanscore.schema.fields import CategoryField, Field, category_key
 from loanscore.schema.schema import Schema
+from loanscore.values.dates import iso_date, read_date
 from loanscore.values.notation import UNKNOWN_NOTATION, Notation
+from loanscore.values.numbers import in_unit, read_duration
 from loanscore.values.spellings import loose_key
 
 
@@ -36,8 +38,19 @@ class Facts(NamedTuple):
 
 
 def label_key(label: object) -> str:
-    """The form under which a value matches a text that a formula compares it with."""
-    return loose_key(category_key(str(label)))
+    """The form under which a value matches a text that a formula compares it with.
+
+    A date or a duration matches however it is written, as it would in a field of that kind.
+    """
+    text = str(label)
+    if any(map(str.isdigit, text)):
+        days = set(read_date(text).values())
+        if len(days) == 1:
+            return iso_date(days.pop())
+        duration = read_duration(text)
+        if duration and not duration.open_ended:
+            return f"{in_unit(duration.readings['.'], duration.unit, 'days'):.12g} days"
+    return loose_key(category_key(text))
 
 
 @dataclass(frozen=True, kw_only=True)

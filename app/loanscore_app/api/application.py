@@ -35,7 +35,7 @@ def create_app(settings: ServiceSettings | None = None) -> Gate:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await asyncio.to_thread(service.start, asyncio.get_running_loop())
+        await asyncio.to_thread(service.start)
         _tune_interpreter()
         yield
         await asyncio.to_thread(service.stop)

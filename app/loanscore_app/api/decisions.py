@@ -30,6 +30,7 @@ from loanscore_app.log.accesses import note_access
 from loanscore_app.log.encodings import without_inputs
 from loanscore_app.log.ids import time_span
 from loanscore_app.log.listing import Wanted, page_of
+from loanscore_app.log.logged import Logged
 from loanscore_app.log.outcomes import Recorded, store_outcomes
 from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
 from loanscore_app.service import notices
@@ -145,7 +146,7 @@ def _as_it_stands(request: Request, decision_id: str) -> Record:
     return next(with_reviews(service_of(request).database, [shown]))
 
 
-def _find(request: Request, action: str, decision_id: str) -> lookup.Logged:
+def _find(request: Request, action: str, decision_id: str) -> Logged:
     logged, caller = lookup.find(service_of(request).database, decision_id), request.scope["caller"]
     is_own = caller.asked_for(logged.entry.caller, logged.record["decided_at"])
     if not (is_own or DECISIONS.admits(caller)):
@@ -159,7 +160,7 @@ def _note(request: Request, action: str, decision_ids: list[str]) -> None:
     note_access(service_of(request).database, who, action, decision_ids, request_id=request_id)
 
 
-def _with_decider(request: Request, action: str, decision_id: str) -> tuple[lookup.Logged, Decider]:
+def _with_decider(request: Request, action: str, decision_id: str) -> tuple[Logged, Decider]:
     logged = _find(request, action, decision_id)
     return logged, service_of(request).served.decider_of(logged.made_by)
 

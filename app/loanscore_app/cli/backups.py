@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from loanscore.errors import NotFound
 from loanscore_app.cli import options as o
-from loanscore_app.cli.log import finish, log_of, note_own
+from loanscore_app.cli.log import finish, log_of, note_own, retained_from
 from loanscore_app.cli.output import note, say
 from loanscore_app.errors import LogUnavailable
 
@@ -18,18 +18,15 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The backup's folder.")]
 def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
     """Copy the registry and the log into a folder. It is safe while serving."""
     from loanscore.registry.registry import Registry
-    from loanscore_app.log.ids import DAY, now
     from loanscore_app.service.backups import back_up
-    from loanscore_app.settings import service_settings
 
     registry = Registry(models)
-    retained_from = now() - int(service_settings().retention_days * DAY)
     with closing(log_of(models, migrate=False)) as database:
         logged = database.exists
         if not (logged or registry.names()):
             raise NotFound(f"{models} holds no version and no log. Check --models.")
         copied = back_up(
-            registry, database if logged else None, folder, retained_from=retained_from
+            registry, database if logged else None, folder, retained_from=retained_from()
         )
         say(
             f"Backed up {copied.decisions:,} decisions and {copied.files.versions} new versions "

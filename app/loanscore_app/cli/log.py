@@ -1,4 +1,4 @@
-"""`log`."""
+"""The commands under `loanscore log`."""
 
 import os
 import sys
@@ -18,8 +18,8 @@ from loanscore_app.cli.output import note, say, say_json, table
 from loanscore_app.errors import DamagedEntry
 
 if TYPE_CHECKING:
-    from loanscore.deciding.decisions import Record
     from loanscore_app.log.database import Database
+    from loanscore_app.log.retention import Removed
 
 commands = Typer(
     help="Export, replay, purge and erase decisions, and see who did.",
@@ -62,26 +62,32 @@ def replay(
     """Score logged inputs again under their own versions. Exits with 1 if any differs."""
     from loanscore.registry.registry import Registry
     from loanscore_app.log import lookup
+    from loanscore_app.log.replay import Replayed
     from loanscore_app.log.replay import replay as replay_all
     from loanscore_app.served_models import ServedModels
 
     decider_of = cache(ServedModels(Registry(models), None).decider_of)
-    total = differing = mended = 0
+    total = 0
+    differing = 0
+    mended = 0
     damaged: list[DamagedEntry] = []
     with opened(models) as database:
+        parts: Iterable[Replayed]
         if decision_id:
             logged = lookup.find(database, decision_id)
-            answer = logged.replayed(decider_of(logged.made_by))
-            parts: Iterable[tuple[int, list[Record]]] = [(1, [answer])]
+            # One decision's answer is shown even if it agrees.
+            parts = [Replayed(1, [logged.replayed(decider_of(logged.made_by))])]
         else:
             entries = lookup.entries_between(database, *span(since, until))
             parts = replay_all(entries, decider_of, damaged)
-        for count, answers in parts:
-            total += count
-            for answer in answers:
+        for part in parts:
+            total += part.decisions
+            for answer in part.differing:
                 say_json(answer)
-                mended += "mended" in answer
-                differing += not (answer["agrees"] or "mended" in answer)
+                if "mended" in answer:
+                    mended += 1
+                elif not answer["agrees"]:
+                    differing += 1
         note_own(database, "replay", what=decision_id or _spoken(since, until), count=total)
     if not decision_id:
         say(f"Replayed {total:,} decisions, of which {differing:,} differ.")
@@ -104,39 +110,59 @@ def purge(
     """Delete old decisions and their outcomes."""
     from loanscore_app.log import retention
     from loanscore_app.log.ids import DAY, iso_time, now
-    from loanscore_app.settings import service_settings
 
-    retained = service_settings().retention_days
-    before, kept_from = (now() - int(days * DAY) for days in (older_than, retained))
+    before = now() - int(older_than * DAY)
     with opened(models) as database:
-        early = 0 if yes else retention.count_between(database, kept_from, before)
-        warning = (
-            f"{early:,} of these decisions are within the retention period of {retained:g} days."
-        )
-        if early and not (sys.stdin.isatty() and confirm(f"{warning} Delete them too?")):
-            raise InvalidSetting(f"Nothing was purged. {warning} To delete them, add --yes.")
+        too_young = 0 if yes else retention.count_between(database, retained_from(), before)
+        if too_young:
+            _require_consent_to_purge(too_young)
         remove_abandoned_drafts(models)
         removed = retention.purge(database, before)
         note_own(database, "purge", what=f"before {iso_time(before)}", count=removed.count)
-    say(f"Purged {removed.count:,} decision{'s' * (removed.count != 1)}.")
+    say(f"Purged {_decisions(removed.count)}.")
     for error in removed.damaged:
         note(f"{error.cause} It was purged too.")
+
+
+def _require_consent_to_purge(count: int) -> None:
+    from loanscore_app.settings import service_settings
+
+    days = service_settings().retention_days
+    warning = f"{count:,} of these decisions are within the retention period of {days:g} days."
+    if not (sys.stdin.isatty() and confirm(f"{warning} Delete them too?")):
+        raise InvalidSetting(f"Nothing was purged. {warning} To delete them, add --yes.")
 
 
 @commands.command()
 def erase(
     id: Annotated[str, Argument(help="The application's own id, or one decision's id.")],
+    backup: Annotated[
+        Path | None, Option(metavar="DIR", help="Erase in this backup, and not in the log.")
+    ] = None,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Erase every decision about one applicant."""
+    from loanscore_app.service.backups import erase_in_backup
+
+    removed = erase_in_backup(backup, id) if backup else _erase_in_log(models, id)
+    say(f"Erased {_decisions(removed.count)}.")
+    finish(removed.damaged)
+
+
+def _erase_in_log(models: Path, identifier: str) -> "Removed":
     from loanscore_app.log import retention
+    from loanscore_app.log.removals import has_purges_from
 
     remove_abandoned_drafts(models)
     with opened(models) as database:
-        removed = retention.erase(database, id)
+        if has_purges_from(database, retained_from()):
+            note(
+                "Some decisions were purged within the retention period, and backups still hold "
+                "those. To reach any of this applicant's, also run this with --backup DIR."
+            )
+        removed = retention.erase(database, identifier)
         note_own(database, "erase", what=" ".join(removed.decision_ids), count=removed.count)
-    say(f"Erased {removed.count:,} decision{'s' * (removed.count != 1)}.")
-    finish(removed.damaged)
+    return removed
 
 
 @commands.command()
@@ -177,13 +203,8 @@ def note_own(database: "Database", action: str, *, what: str, count: int) -> Non
     from loanscore.registry.registry import login
     from loanscore_app.log.accesses import note_access
 
-    note_access(
-        database,
-        f"{os.environ.get('SUDO_USER') or login()} (command)",
-        action,
-        what=what,
-        count=count,
-    )
+    who = os.environ.get("SUDO_USER") or login()
+    note_access(database, f"{who} (command)", action, what=what, count=count)
 
 
 def finish(faults: Sequence[object]) -> None:
@@ -220,6 +241,18 @@ def _horizon_days(models: Path) -> float:
         note(f"The live version cannot be read, so the export's horizon is {days:g} days.")
         return days
     return settings.horizon(live.summary.horizon_days)
+
+
+def retained_from() -> int:
+    """The time from which decisions are still within the retention period."""
+    from loanscore_app.log.ids import DAY, now
+    from loanscore_app.settings import service_settings
+
+    return now() - int(service_settings().retention_days * DAY)
+
+
+def _decisions(count: int) -> str:
+    return "1 decision" if count == 1 else f"{count:,} decisions"
 
 
 def _spoken(since: datetime | None, until: datetime | None) -> str:

@@ -12,6 +12,8 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, new_stem, now, time_bound, time_of
 from loanscore_app.log.tables import accesses
 
+_ROWS_PER_READ = 1000
+
 
 class Access(TypedDict):
     at: str
@@ -32,22 +34,29 @@ def note_access(
     count: int = 0,
     request_id: str = "",
 ) -> None:
-    """Give the decisions' ids, or for many a description and their count."""
-    row = {"id": new_stem(now()), "who": who, "action": action, "request_id": request_id}
-    subject = {"what": what or " ".join(decision_ids), "decisions": count or len(decision_ids)}
+    """Give the decisions' ids or, where there are many, `what` they were and their `count`."""
+    row = {
+        "id": new_stem(now()),
+        "who": who,
+        "action": action,
+        "what": what or " ".join(decision_ids),
+        "decisions": count or len(decision_ids),
+        "request_id": request_id,
+    }
     with database.writing() as connection:
-        connection.execute(accesses.insert(), row | subject)
+        connection.execute(accesses.insert(), row)
 
 
 def accesses_between(database: Database, since: int, until: int) -> Iterator[Access]:
-    after = time_bound(since)
+    """The accesses in a span of time, oldest first."""
+    in_order = sa.select(accesses).where(accesses.c.id < time_bound(until)).order_by(accesses.c.id)
+    last_id = time_bound(since)
     while True:
         with database.reading() as connection:
-            page = sa.select(accesses).where(
-                accesses.c.id > after, accesses.c.id < time_bound(until)
-            )
-            if not (rows := connection.execute(page.order_by(accesses.c.id).limit(1000)).all()):
-                return
+            page = in_order.where(accesses.c.id > last_id).limit(_ROWS_PER_READ)
+            rows = connection.execute(page).all()
+        if not rows:
+            return
         for row in rows:
             yield Access(
                 at=iso_time(time_of(row.id)),
@@ -57,4 +66,4 @@ def accesses_between(database: Database, since: int, until: int) -> Iterator[Acc
                 what=row.what,
                 request_id=row.request_id,
             )
-        after = rows[-1].id
+        last_id = rows[-1].id

@@ -15,7 +15,7 @@ from loanscore_app.log import tables
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import Place, entry_of, locate, stem_of, time_bound
-from loanscore_app.log.lookup import each_entry, of_stem, read_entries, unfinished
+from loanscore_app.log.lookup import each_entry, ids_between, of_stem, read_entries, unfinished
 from loanscore_app.log.removals import Removal, in_force, removed_between, undo_purges
 from loanscore_app.log.retention import (
     carry_out_removals,
@@ -146,7 +146,7 @@ class _Merge:
             return entry_of(decision_id) in present and decision_id not in erased_ids
 
         for table in (outcomes, reviews):
-            within = _between(table.c.decision_id, entry_ids[0], entry_ids[-1])
+            within = ids_between(table.c.decision_id, entry_ids[0], entry_ids[-1])
             for rows in self._pages(sa.select(table).where(within)):
                 self._write(writing, table, [row for row in rows if stands(row["decision_id"])])
 
@@ -218,7 +218,9 @@ class _Merge:
 
         So a retry can tell when a restore has brought back only a part of its batch.
         """
-        finished = (requests.c.done == sa.true()) & _between(requests.c.stem, first_stem, last_stem)
+        finished = (requests.c.done == sa.true()) & ids_between(
+            requests.c.stem, first_stem, last_stem
+        )
         for key in self._reading.execute(sa.select(requests).where(finished)).mappings().all():
             entry_count = key["entry_count"]
             if entry_count is None and not locate(key["stem"]):
@@ -280,8 +282,3 @@ class _Merge:
         else:
             return insert.on_conflict_do_nothing()
         return self._target.upsert(table, where=is_newer)
-
-
-def _between(column: sa.Column[str], first: str, last: str) -> sa.ColumnElement[bool]:
-    """Selects the ids that begin with `first`, with `last`, or with anything between."""
-    return (column >= first) & (column < f"{last}g")

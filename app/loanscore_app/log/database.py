@@ -10,38 +10,30 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.errors import LogUnavailable
-from loanscore_app.log.on_sqlite import Sqlite
+from loanscore_app.errors import DamagedLog, LogUnavailable
+from loanscore_app.log.on_sqlite import Sqlite, is_damage
 
 if TYPE_CHECKING:
     from loanscore_app.log.on_postgres import Postgres
 
-_LONG_WORK = 6 * 3600.0
-"""The deadline, in seconds, of what reads or rewrites the whole log."""
+_LONG_WORK_SECONDS = 6 * 3600.0
+"""The deadline of work that reads or rewrites the whole log."""
 
 
 class Database:
+    """It connects, and makes or migrates the tables, only when it is first used."""
+
     def __init__(self, url: str, *, patience: float = 60, migrate: bool = True) -> None:
         """`patience` is the seconds that one transaction on PostgreSQL may take."""
-        try:
-            parsed = sa.make_url(url.replace("postgres://", "postgresql://", 1))
-        except (sa.exc.ArgumentError, ValueError):
-            parsed = sa.make_url("unknown://")
-        self._backend: Sqlite | Postgres
-        if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
-            self._backend = Sqlite(parsed)
-        elif parsed.get_backend_name() == "postgresql":
-            from loanscore_app.log import on_postgres
-
-            self._backend = on_postgres.Postgres(parsed, patience)
-        else:
-            raise InvalidSetting(
-                "LOANSCORE_DATABASE_URL must be like sqlite:///decisions.sqlite or "
-                "postgresql://user:password@host/database."
-            )
-        self.name, self.file = parsed.render_as_string(hide_password=True), self._backend.file
-        self._patience, self._may_migrate = patience, migrate
-        self._ready, self._opening = False, threading.Lock()
+        parsed = _parsed(url)
+        self._backend = _backend_for(parsed, patience)
+        self.name = parsed.render_as_string(hide_password=True)
+        self.file = self._backend.file
+        """The SQLite file, or None on PostgreSQL."""
+        self._patience = patience
+        self._may_migrate = migrate
+        self._is_open = False
+        self._opening = threading.Lock()
 
     @property
     def exists(self) -> bool:
@@ -50,19 +42,20 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
+        """Each statement sees the log as it is when that statement runs."""
         with self._guarded(self._patience), self._backend.engine.connect() as connection:
             yield connection
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
-        """All reads see the log as it is at the first."""
-        with self._guarded(_LONG_WORK), self._backend.engine.connect() as connection:
-            connection.exec_driver_sql(self._backend.snapshot)
+        """Every statement sees the log as it was when the first one ran."""
+        with self._guarded(_LONG_WORK_SECONDS), self._backend.engine.connect() as connection:
+            connection.exec_driver_sql(self._backend.begin_snapshot)
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """One transaction, durable when the block ends."""
+        """One transaction, which is durable when the block ends."""
         backend = self._backend
         with (
             self._guarded(self._patience),
@@ -86,7 +79,8 @@ class Database:
     def upsert(self, table: sa.Table, *, where: Any = None) -> Any:
         """An insert that replaces the row with the same key. With `where`, only if that holds."""
         insert = self.insert(table)
-        changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
+        other_columns = [column.name for column in table.columns if not column.primary_key]
+        changes = {name: insert.excluded[name] for name in other_columns}
         key = list(table.primary_key)
         return insert.on_conflict_do_update(index_elements=key, set_=changes, where=where)
 
@@ -95,28 +89,39 @@ class Database:
         return column.in_(sa.select(self.listed(texts).c.value))
 
     def listed(self, texts: Sequence[str]) -> Any:
-        """Texts as a table of one column, `value`, from one JSON parameter named `texts`.
+        """Texts as a table of one column, `value`.
 
-        That is far quicker than a parameter for each.
+        They are sent as one JSON parameter named `texts`, which is far quicker than one for each.
         """
         return self._backend.listed(sa.bindparam("texts", json.dumps(texts), sa.Text))
 
     def scrub(self) -> None:
         """Rewrite the files, so that they keep no trace of what was deleted."""
         backend = self._backend
-        with self._guarded(_LONG_WORK), backend.exclusive(), backend.engine.connect() as connection:
+        with (
+            self._guarded(_LONG_WORK_SECONDS),
+            backend.exclusive(),
+            backend.engine.connect() as connection,
+        ):
             backend.scrub(connection.execution_options(isolation_level="AUTOCOMMIT"))
 
+    def require_sound_file(self) -> None:
+        """Read every page of a SQLite log, and raise if one is damaged. It migrates nothing."""
+        if self.file and self.file.exists():
+            with self._faults_named(), self._backend.engine.connect() as connection:
+                if connection.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+                    raise DamagedLog(self.file)
+
     def is_current(self) -> bool:
-        """Of a SQLite log: whether it needs no migration. Asking does not migrate it."""
+        """Whether the log needs no migration. Asking does not migrate it."""
         from loanscore_app.log import migrating
 
-        with self._backend.engine.connect() as connection:
+        with self._faults_named(), self._backend.engine.connect() as connection:
             return migrating.is_current(connection)
 
     def copy_file(self, target: Path) -> None:
         """Copy a SQLite log as it is at this moment, whatever its revision."""
-        with self._backend.engine.connect() as connection:
+        with self._faults_named(), self._backend.engine.connect() as connection:
             connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
         target.chmod(0o600)
 
@@ -125,57 +130,101 @@ class Database:
 
     @contextmanager
     def _guarded(self, seconds: float) -> Iterator[None]:
+        """Open the log if need be, and give the block this long."""
         try:
-            if not self._ready:
+            if not self._is_open:
                 self._open()
             with self._backend.guard(seconds):
                 yield
-        except (
-            sa.exc.SQLAlchemyError,
-            self._backend.driver_error,
-            OSError,
-            LogUnavailable,
-        ) as error:
+        except self._faults as error:
             if self._backend.recover(error):
-                self._ready = False
-            if isinstance(error, LogUnavailable):
-                raise LogUnavailable(str(error)) from None
-            cause = getattr(error, "orig", None) or error
-            what = self._backend.cause(cause) or getattr(cause, "strerror", type(cause).__name__)
-            raise LogUnavailable(
-                f"The decision log is unavailable ({what}). Check its disk, or its server and "
-                "LOANSCORE_DATABASE_URL, then try again."
-            ) from None
+                self._is_open = False
+            raise self._named(error) from None
+
+    @contextmanager
+    def _faults_named(self) -> Iterator[None]:
+        try:
+            yield
+        except self._faults as error:
+            raise self._named(error) from None
+
+    @property
+    def _faults(self) -> tuple[type[Exception], ...]:
+        return sa.exc.SQLAlchemyError, self._backend.driver_error, OSError, LogUnavailable
+
+    def _named(self, error: Exception) -> LogUnavailable:
+        """The fault in words that give its remedy, and that quote no applicant's value."""
+        if isinstance(error, DamagedLog):
+            return error
+        if isinstance(error, LogUnavailable):
+            # A new one is made, so that another log's guard does not take the fault for its own.
+            return LogUnavailable(str(error))
+        cause = getattr(error, "orig", None) or error
+        if self.file and is_damage(cause):
+            return DamagedLog(self.file)
+        what = self._backend.cause(cause) or getattr(cause, "strerror", type(cause).__name__)
+        return LogUnavailable(
+            f"The decision log is unavailable ({what}). Check its disk, or its server and "
+            "LOANSCORE_DATABASE_URL, then try again."
+        )
 
     def _open(self) -> None:
-        from loanscore_app.log import migrating
-
-        backend = self._backend
         if not self._opening.acquire(timeout=self._patience):
             raise LogUnavailable("The decision log is still being opened or migrated.")
         try:
-            if self._ready:
-                return
-            backend.prepare()
-            with (
-                backend.guard(self._patience),
-                backend.exclusive(),
-                backend.engine.connect() as connection,
-            ):
-                current = migrating.is_current(connection)
-            if not current and not self._may_migrate:
-                raise LogUnavailable(
-                    "The decision log is not up to date. Run: loanscore log migrate"
-                )
-            if not current:
-                with (
-                    backend.guard(_LONG_WORK),
-                    backend.exclusive(),
-                    backend.engine.begin() as connection,
-                ):
-                    connection.exec_driver_sql(backend.lock_for_migration)
-                    migrating.upgrade(connection)
-            backend.note_opened()
-            self._ready = True
+            # Another thread may have opened it while this one waited.
+            if not self._is_open:
+                self._backend.prepare()
+                self._bring_up_to_date()
+                self._backend.note_opened()
+                self._is_open = True
         finally:
             self._opening.release()
+
+    def _bring_up_to_date(self) -> None:
+        # Alembic is slow to import, and commands that never open the log do not need it.
+        from loanscore_app.log import migrating
+
+        backend = self._backend
+        with (
+            backend.guard(self._patience),
+            backend.exclusive(),
+            backend.engine.connect() as connection,
+        ):
+            if migrating.is_current(connection):
+                return
+        if not self._may_migrate:
+            raise LogUnavailable("The decision log is not up to date. Run: loanscore log migrate")
+        with (
+            backend.guard(_LONG_WORK_SECONDS),
+            backend.exclusive(),
+            backend.engine.begin() as connection,
+        ):
+            connection.exec_driver_sql(backend.lock_for_migration)
+            migrating.upgrade(connection)
+
+
+def _parsed(url: str) -> sa.URL:
+    try:
+        # Many hosts give out URLs with the shorter name, which SQLAlchemy no longer knows.
+        return sa.make_url(url.replace("postgres://", "postgresql://", 1))
+    except (sa.exc.ArgumentError, ValueError):
+        raise _unusable_url() from None
+
+
+def _backend_for(url: sa.URL, patience: float) -> "Sqlite | Postgres":
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return Sqlite(url)
+    if url.get_backend_name() == "postgresql":
+        # Its driver is slow to import.
+        from loanscore_app.log.on_postgres import Postgres
+
+        return Postgres(url, patience)
+    raise _unusable_url()
+
+
+def _unusable_url() -> InvalidSetting:
+    return InvalidSetting(
+        "LOANSCORE_DATABASE_URL must be like sqlite:///decisions.sqlite or "
+        "postgresql://user:password@host/database."
+    )

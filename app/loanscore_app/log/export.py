@@ -19,34 +19,41 @@ _COLUMNS = pa.schema(
     | {"defaulted": pa.int64(), "exported_at": pa.string(), "horizon_days": pa.float64()}
 )
 _NESTED = (*NESTED_FIELDS, "inputs", "review")
-_BLOCK = 10_000
+_ROWS_PER_BLOCK = 10_000
 
 
 def export_decisions(
     database: Database, decisions: Iterator[Record], out: Path, *, horizon_days: float
 ) -> int:
-    """Inputs differ between versions, so they go in one column, as JSON.
+    """Write the decisions to a file, and return how many there were.
 
-    Every outcome is written. With `exported_at` and `horizon_days`, a reader can tell which loans
-    were still too young to judge.
+    Inputs differ between versions, so they go in one column, as JSON. Every outcome is written.
+    With `exported_at` and `horizon_days`, a reader can tell which loans were too young to judge.
     """
     count = 0
     of_every_row = {"exported_at": iso_time(now()), "horizon_days": horizon_days}
 
     def blocks() -> Iterator[pa.Table]:
+        """There is always one, so that an empty export still has its header."""
         nonlocal count
         while True:
-            rows = list(islice(decisions, _BLOCK))
-            known = outcomes_of(database, [row["decision_id"] for row in rows])
-            for row in rows:
-                row["defaulted"] = known.get(row["decision_id"])
-                row |= {name: to_json(row[name]) for name in _NESTED if name in row}
-                row |= of_every_row
-                row["id"] = None if row["id"] is None else str(row["id"])
+            page = list(islice(decisions, _ROWS_PER_BLOCK))
+            reported = outcomes_of(database, [decision["decision_id"] for decision in page])
+            rows = [_as_row(decision, reported) | of_every_row for decision in page]
             count += len(rows)
             yield pa.Table.from_pylist(rows, _COLUMNS)
-            if len(rows) < _BLOCK:
+            if len(rows) < _ROWS_PER_BLOCK:
                 return
 
     write_table(blocks(), out, _NESTED)
     return count
+
+
+def _as_row(decision: Record, reported: dict[str, int]) -> dict[str, object]:
+    row: dict[str, object] = {
+        name: to_json(value) if name in _NESTED else value for name, value in decision.items()
+    }
+    # Ids may be texts or numbers, and a column has one type.
+    row["id"] = None if decision["id"] is None else str(decision["id"])
+    row["defaulted"] = reported.get(decision["decision_id"])
+    return row

@@ -12,7 +12,8 @@ from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, time_bound
-from loanscore_app.log.lookup import Logged, each_entry, is_abandoned
+from loanscore_app.log.logged import Logged
+from loanscore_app.log.lookup import each_entry, is_abandoned
 from loanscore_app.log.reviews import reviews_of
 from loanscore_app.log.tables import entries, requests, reviews
 

@@ -12,6 +12,10 @@ from sqlalchemy.dialects import postgresql
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.deadlines import Deadlines
 
+_MIGRATION_LOCK = 7011
+_REMOVAL_LOCK = 7013
+"""The numbers of two advisory locks. The triggers on outcomes use 7012."""
+_LONGEST_CONNECTING_SECONDS = 5
 _LONGEST_IDLE = 1.0
 """Seconds. A connection that has rested longer is tried before it is trusted."""
 _PLAIN_STATES = ("08", "25", "28", "3D", "3F", "42", "53", "55", "57", "58")
@@ -19,11 +23,14 @@ _PLAIN_STATES = ("08", "25", "28", "3D", "3F", "42", "53", "55", "57", "58")
 
 
 class Postgres:
-    """It sets nothing for a session and prepares no statement, so any pooler may stand between."""
+    """What `Database` needs of PostgreSQL. `Sqlite` has the same members.
+
+    It sets nothing for a session and prepares no statement, so any pooler may stand between.
+    """
 
     insert = staticmethod(postgresql.insert)
-    lock_for_migration = "SELECT pg_advisory_xact_lock(7011)"
-    snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+    lock_for_migration = f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
+    begin_snapshot = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
     driver_error = psycopg.Error
     file = None
 
@@ -32,7 +39,7 @@ class Postgres:
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args={
-                "connect_timeout": round(min(patience, 5)) or 1,
+                "connect_timeout": max(round(min(patience, _LONGEST_CONNECTING_SECONDS)), 1),
                 "prepare_threshold": None,
             },
             isolation_level="READ COMMITTED",
@@ -47,26 +54,30 @@ class Postgres:
         self._deadlines.using(connection)
 
     def _taken(self, connection: Any, record: Any, proxy: Any) -> None:
+        """Try a connection that is new or has rested, and learn whether its commits are synced."""
         self._deadlines.using(connection)
-        if time.monotonic() - record.info.get("rested", -_LONGEST_IDLE) >= _LONGEST_IDLE:
-            try:
-                setting = connection.execute("SHOW synchronous_commit").fetchone()[0]
-                connection.rollback()
-            except psycopg.OperationalError as error:
-                if self._deadlines.expired or "rested" not in record.info:
-                    raise
-                raise sa.exc.DisconnectionError from error
-            record.info["unsynced"] = setting == "off"
+        is_new = "returned_at" not in record.info
+        if not is_new and time.monotonic() - record.info["returned_at"] < _LONGEST_IDLE:
+            return
+        try:
+            (setting,) = connection.execute("SHOW synchronous_commit").fetchone()
+            connection.rollback()
+        except psycopg.OperationalError as error:
+            if is_new or self._deadlines.expired:
+                raise
+            # This makes the pool throw the stale connection away, and try a new one.
+            raise sa.exc.DisconnectionError from error
+        record.info["unsynced"] = setting == "off"
 
     def _returned(self, connection: Any, record: Any) -> None:
         self._deadlines.using(None)
-        record.info["rested"] = time.monotonic()
+        record.info["returned_at"] = time.monotonic()
 
     def prepare(self) -> None:
         """The server has its files already."""
 
     def note_opened(self) -> None:
-        """They are not ours to watch."""
+        """The server's files cannot be moved from under it, so nothing is watched."""
 
     @contextmanager
     def guard(self, seconds: float) -> Iterator[None]:
@@ -82,7 +93,10 @@ class Postgres:
                     ) from None
 
     def recover(self, error: Exception) -> bool:
-        """New connections see a server that has changed, as from read-only to writable."""
+        """Drop every connection, so that new ones see a server that has changed, as in a failover.
+
+        Returns whether the log must be opened afresh, which it never must.
+        """
         self.engine.dispose()
         return False
 
@@ -95,7 +109,7 @@ class Postgres:
             connection.exec_driver_sql("SET LOCAL synchronous_commit = on")
 
     def begin_removing(self, connection: sa.Connection) -> None:
-        connection.exec_driver_sql("SELECT pg_advisory_xact_lock(7013)")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_REMOVAL_LOCK})")
 
     def listed(self, texts: Any) -> Any:
         array = sa.cast(texts, sa.JSON)
@@ -110,10 +124,11 @@ class Postgres:
 
     def cause(self, error: Any) -> str | None:
         """PostgreSQL's own words, unless they could quote an applicant's id."""
-        if state := getattr(error, "sqlstate", None):
-            return (
-                error.diag.message_primary if state[:2] in _PLAIN_STATES else type(error).__name__
-            )
+        state = getattr(error, "sqlstate", None)
+        if state and state[:2] in _PLAIN_STATES:
+            return str(error.diag.message_primary)
+        if state:
+            return type(error).__name__
         if isinstance(error, psycopg.OperationalError):
             return str(error).partition("\n")[0]
         return None

@@ -16,7 +16,7 @@ from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.write_lock import WriteLock
 
 _LEAST_SQLITE = (3, 35)
-_SQLITE_WAIT = 10
+_WAIT_SECONDS = 10
 
 
 class Sqlite:
@@ -28,7 +28,7 @@ class Sqlite:
 
     insert = staticmethod(sqlite.insert)
     lock_for_migration = "BEGIN IMMEDIATE"
-    snapshot = "BEGIN"
+    begin_snapshot = "BEGIN"
     driver_error = sqlite3.Error
 
     def __init__(self, url: sa.URL) -> None:
@@ -38,14 +38,18 @@ class Sqlite:
                 f"{sqlite3.sqlite_version}. Use another Python, or PostgreSQL."
             )
         self.file = Path(str(url.database))
-        self._paths = [f"{self.file}{ending}" for ending in ("", "-wal", "-shm", ".lock")]
-        self._opened: list[int | None] | None = None
-        self._lock = WriteLock(self._paths[-1], _SQLITE_WAIT)
+        self._lock_file = Path(f"{self.file}.lock")
+        self._companions = [f"{self.file}-wal", f"{self.file}-shm"]
+        """The write-ahead log and its index, which belong to one database file and fit no other."""
+        self._paths = [str(self.file), *self._companions, str(self._lock_file)]
+        self._opened: dict[str, int | None] | None = None
+        """The inode that each of the paths had when the log was opened."""
+        self._lock = WriteLock(str(self._lock_file), _WAIT_SECONDS)
         self.engine = sa.create_engine(
             url,
-            connect_args={"timeout": _SQLITE_WAIT},
+            connect_args={"timeout": _WAIT_SECONDS},
             hide_parameters=True,
-            pool_timeout=_SQLITE_WAIT,
+            pool_timeout=_WAIT_SECONDS,
         )
         sa.event.listen(self.engine, "connect", self._configure)
 
@@ -54,6 +58,7 @@ class Sqlite:
             connection.execute(f"PRAGMA {pragma}")
 
     def prepare(self) -> None:
+        """Make the folder and the file, private to the user who runs the service."""
         if not self.file.parent.exists():
             self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             hand_over(self.file.parent, self.file.parent.parent)
@@ -61,43 +66,51 @@ class Sqlite:
             if not self.file.exists():
                 self.file.touch(mode=0o600)
                 hand_over(self.file, self.file.parent)
-            hand_over(Path(self._paths[-1]), self.file)
+            hand_over(self._lock_file, self.file)
 
     def note_opened(self) -> None:
         self._opened = self._inodes()
 
-    def _inodes(self) -> list[int | None]:
-        inodes: list[int | None] = []
+    def _inodes(self) -> dict[str, int | None]:
+        inodes: dict[str, int | None] = {}
         for path in self._paths:
             try:
-                inodes.append(os.stat(path).st_ino)  # noqa: PTH116 - this is on every commit's path
+                # Every commit comes through here, and pathlib would be slower.
+                inodes[path] = os.stat(path).st_ino  # noqa: PTH116
             except FileNotFoundError:
-                inodes.append(None)
+                inodes[path] = None
         return inodes
 
     @contextmanager
     def guard(self, seconds: float) -> Iterator[None]:
-        """What was committed to a file that is no longer at its path would be lost."""
+        """Fail if the file has moved, since what is committed to it would then be lost.
+
+        SQLite has its own limit on waiting, so `seconds` is not needed here.
+        """
         self._require_in_place()
         yield
         self._require_in_place()
 
     def _require_in_place(self) -> None:
-        if (opened := self._opened) and self._inodes() != opened:
+        opened = self._opened
+        if opened and self._inodes() != opened:
             raise LogMoved("The decision log's file was removed or replaced. Try again.")
 
     def recover(self, error: Exception) -> bool:
         """Let go of a file that has moved. Returns whether the log must be opened afresh."""
-        if not (isinstance(error, LogMoved) and (opened := self._opened)):
+        opened = self._opened
+        if not (isinstance(error, LogMoved) and opened):
             return False
         self._opened = None
         with suppress(sa.exc.SQLAlchemyError, sqlite3.Error, OSError), self._lock.take():
-            # The old file takes its write-ahead log, which would spoil a new file at this path.
+            # An idle connection still has the old file open, and can move its last commits into it.
             if self.engine.pool.checkedin():  # type: ignore[attr-defined]
                 with self.engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-            for path, now, before in zip(self._paths, self._inodes(), opened, strict=True):
-                if path.endswith(("-wal", "-shm")) and now and now == before:
+            # The old file's companions would spoil a new file at this path.
+            inodes = self._inodes()
+            for path in self._companions:
+                if inodes[path] and inodes[path] == opened[path]:
                     Path(path).unlink()
         self.close()
         return True
@@ -116,7 +129,8 @@ class Sqlite:
 
     def scrub(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql("VACUUM")
-        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+        was_blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        if was_blocked:
             raise LogUnavailable("A reader still holds the old pages. Run this again.")
 
     def cause(self, error: Any) -> str | None:
@@ -125,6 +139,12 @@ class Sqlite:
     def close(self) -> None:
         self.engine.dispose()
         self._lock.close()
+
+
+def is_damage(error: object) -> bool:
+    """Whether SQLite has found its file to be corrupt, or to be no database at all."""
+    name = getattr(error, "sqlite_errorname", "")
+    return name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
 
 
 class LogMoved(LogUnavailable):

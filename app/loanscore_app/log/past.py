@@ -13,7 +13,7 @@ from loanscore.offline.backtest import Past
 from loanscore.offline.known import Known
 from loanscore.schema.applications import Inputs
 from loanscore_app.log.database import Database
-from loanscore_app.log.lookup import Logged
+from loanscore_app.log.logged import Logged
 from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.log.rereading import reread
 

@@ -10,7 +10,8 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from loanscore_app.log.database import Database
-from loanscore_app.log.ids import now
+from loanscore_app.log.ids import now, time_bound
+from loanscore_app.log.lookup import ids_between
 from loanscore_app.log.tables import removals
 
 
@@ -41,7 +42,7 @@ def in_force(kind: Removal) -> sa.ColumnElement[bool]:
 
 def removed_between(connection: sa.Connection, kind: Removal, first: str, last: str) -> set[str]:
     """The subjects whose ids begin with `first`, with `last`, or with anything between."""
-    within = (removals.c.subject >= first) & (removals.c.subject < f"{last}g")
+    within = ids_between(removals.c.subject, first, last)
     return set(connection.scalars(sa.select(removals.c.subject).where(in_force(kind), within)))
 
 
@@ -49,6 +50,15 @@ def undo_purges(connection: sa.Connection, entry_ids: list[str]) -> None:
     """The record stays and gets a later time, so that it overrules its copies in backups."""
     purged = in_force(Removal.PURGE) & removals.c.subject.in_(entry_ids)
     connection.execute(removals.update().where(purged).values(undone=True, at=now()))
+
+
+def has_purges_from(database: Database, since: int) -> bool:
+    """Whether any decision from this time on has been purged."""
+    recent = sa.select(removals.c.subject).where(
+        in_force(Removal.PURGE), removals.c.subject >= time_bound(since)
+    )
+    with database.reading() as connection:
+        return connection.scalar(recent.limit(1)) is not None
 
 
 def note_revocations(database: Database, digests: Iterable[str]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,61 +14,90 @@ from loanscore.schema.applications import Applications
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import TableRows
 from loanscore_app.log.entries import Entry
-from loanscore_app.log.lookup import TERMS, TOLERANCE, Logged, MadeBy
+from loanscore_app.log.logged import TERMS, TOLERANCE, Logged, MadeBy
+
+DeciderOf = Callable[[MadeBy], Decider]
+_DECISIONS_AT_ONCE = 1000
+
+
+class Replayed(NamedTuple):
+    decisions: int
+    differing: list[Record]
+    """Today's answers to those that do not agree with the log."""
 
 
 def replay(
-    entries: Iterable[Entry], decider_of: Callable[[MadeBy], Decider], damaged: list[DamagedEntry]
-) -> Iterator[tuple[int, list[Record]]]:
-    """Part by part: how many were replayed, and the new answers of those that differ."""
+    entries: Iterable[Entry], decider_of: DeciderOf, damaged: list[DamagedEntry]
+) -> Iterator[Replayed]:
+    """Replay the entries a part at a time. Those that cannot be read are added to `damaged`."""
     waiting: dict[MadeBy, list[Logged]] = defaultdict(list)
     for entry in entries:
         try:
-            if count := _agreeing_rows(entry, decider_of):
-                yield count, []
+            if agreeing := _count_if_table_agrees(entry, decider_of):
+                yield Replayed(agreeing, differing=[])
                 continue
-            for record in entry.records():
-                if "decision_id" in record:
-                    waiting[(logged := Logged(entry, record)).made_by].append(logged)
+            records = entry.records()
         except DamagedEntry as error:
             damaged.append(error)
-        if sum(map(len, waiting.values())) >= 1000:
-            yield from (_differing(some, decider_of(by)) for by, some in waiting.items())
+            continue
+        # Single decisions are gathered from many entries, so that they share a call of the model.
+        for record in records:
+            if "decision_id" in record:
+                logged = Logged(entry, record)
+                waiting[logged.made_by].append(logged)
+        if sum(map(len, waiting.values())) >= _DECISIONS_AT_ONCE:
+            yield from _replay_waiting(waiting, decider_of)
             waiting.clear()
-    yield from (_differing(some, decider_of(by)) for by, some in waiting.items())
+    yield from _replay_waiting(waiting, decider_of)
 
 
-def _differing(decisions: list[Logged], decider: Decider) -> tuple[int, list[Record]]:
-    X = np.array([logged.parsed(decider.schema) for logged in decisions], np.float64)
-    answers = decider.decide(Applications(X, [None] * len(X), [], {})).records()
-    pairs = zip(decisions, answers, strict=True)
-    differing = [logged for logged, answer in pairs if not logged.verdict(answer)["agrees"]]
-    return len(X), [logged.replayed(decider) for logged in differing]
-
-
-def _agreeing_rows(entry: Entry, decider_of: Callable[[MadeBy], Decider]) -> int:
-    """The number of a table's decisions if all agree, and otherwise 0."""
-    if not isinstance(entry.rows, TableRows):
-        return 0
-    table = entry.rows.table
-    table = (
-        table.filter(table["decision_id"].is_valid()) if table["decision_id"].null_count else table
-    )
-    if "parsed" not in table.column_names or not len(table):
-        return 0
-    first = table[:1].select([n for n in MadeBy._fields if n in table.column_names]).to_pylist()[0]
-    logged = Logged(entry, first)
-    decider = decider_of(logged.made_by)
-    if logged.is_of_earlier_edition and not decider.strategy.bare:
-        return 0
-    X = np.array(table["parsed"].combine_chunks().flatten()).reshape(len(table), -1)
-    ids = pa.nulls(len(X), pa.string())
-    new = decider.decide(Applications(X, ids, [], {})).table()
-    with suppress(KeyError):  # One has a term that the other lacks.
-        terms = [
-            n for n in (*TERMS, "offer", "score") if n in {*new.column_names, *table.column_names}
+def _replay_waiting(
+    waiting: dict[MadeBy, list[Logged]], decider_of: DeciderOf
+) -> Iterator[Replayed]:
+    for made_by, decisions in waiting.items():
+        decider = decider_of(made_by)
+        X = np.array([logged.parsed(decider.schema) for logged in decisions], np.float64)
+        applications = Applications(X, ids=[None] * len(X), inputs=[], errors={})
+        answers = decider.decide(applications).records()
+        differing = [
+            logged.replayed(decider)
+            for logged, answer in zip(decisions, answers, strict=True)
+            if not logged.verdict(answer)["agrees"]
         ]
-        gap = pc.max(pc.abs(pc.subtract(new["probability"], table["probability"]))).as_py()
-        if gap < TOLERANCE and all(new[name].equals(table[name]) for name in terms):
-            return len(X)
-    return 0
+        yield Replayed(len(decisions), differing)
+
+
+def _count_if_table_agrees(entry: Entry, decider_of: DeciderOf) -> int:
+    """A shortcut that compares whole columns, with no record made for each row.
+
+    It gives the number of the entry's decisions if they all agree. It gives 0 if any does not, or
+    if the entry is not one that can be replayed in this way.
+    """
+    if not isinstance(entry.rows, TableRows) or "parsed" not in entry.rows.table.column_names:
+        return 0
+    logged = entry.rows.table
+    if logged["decision_id"].null_count:
+        logged = logged.filter(logged["decision_id"].is_valid())
+    if not len(logged):
+        return 0
+
+    # All the rows of a batch were made by the same version and strategy.
+    naming_the_maker = [name for name in MadeBy._fields if name in logged.column_names]
+    first = Logged(entry, logged[:1].select(naming_the_maker).to_pylist()[0])
+    decider = decider_of(first.made_by)
+    if first.is_of_earlier_edition and not decider.strategy.bare:
+        return 0
+
+    X = np.array(logged["parsed"].combine_chunks().flatten()).reshape(len(logged), -1)
+    applications = Applications(X, ids=pa.nulls(len(X), pa.string()), inputs=[], errors={})
+    return len(X) if _tables_agree(logged, decider.decide(applications).table()) else 0
+
+
+def _tables_agree(logged: pa.Table, today: pa.Table) -> bool:
+    for name in (*TERMS, "offer", "score"):
+        if (name in logged.column_names) != (name in today.column_names):
+            return False
+        if name in logged.column_names and not logged[name].equals(today[name]):
+            return False
+    differences = pc.abs(pc.subtract(today["probability"], logged["probability"]))
+    return bool(pc.max(differences).as_py() < TOLERANCE)

@@ -18,6 +18,7 @@ from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.lookup import find_in
 from loanscore_app.log.tables import reviews
 
+_DECISIONS_PER_READ = 5000
 _Text = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=2000, pattern=r"^[^\x00]*$"),
@@ -47,23 +48,37 @@ class Review(TypedDict):
 def rule_on(
     database: Database, decision_id: str, ruling: Ruling, who: str, request_id: str
 ) -> Record:
-    """The decision with its review. The first ruling wins. Its own repeat may add `reasons`."""
+    """Store a ruling, and return the decision with its review.
+
+    The first ruling wins. Its own reviewer may send it again, and may then add `reasons`.
+    """
+    reasons = json.dumps(ruling.reasons)
     with database.writing() as connection:
-        logged = find_in(connection, decision_id, held=True)
+        logged = find_in(connection, decision_id, hold=True)
         if "trial" in logged.record:
             raise InvalidSetting("This is a trial, and decided nothing. It cannot be reviewed.")
-        row = ruling.model_dump() | {"reasons": json.dumps(ruling.reasons), "who": who, "at": now()}
-        row |= {
+        row = {
             "decision_id": decision_id,
             "was": logged.record["decision"],
+            "decision": ruling.decision,
+            "why": ruling.why,
+            "reasons": reasons,
+            "who": who,
             "request_id": request_id,
+            "at": now(),
         }
         connection.execute(database.insert(reviews).on_conflict_do_nothing(), row)
-        same = (reviews.c[name] == row[name] for name in ("decision_id", "who", "decision", "why"))
-        unexplained = reviews.update().where(*same, reviews.c.reasons == "[]")
-        connection.execute(unexplained.values(reasons=row["reasons"]))
+        same_but_unexplained = reviews.update().where(
+            reviews.c.decision_id == decision_id,
+            reviews.c.who == who,
+            reviews.c.decision == ruling.decision,
+            reviews.c.why == ruling.why,
+            reviews.c.reasons == "[]",
+        )
+        connection.execute(same_but_unexplained.values(reasons=reasons))
         review = reviews_of(database, connection, [decision_id])[decision_id]
-    if {**review, **ruling.model_dump(), "by": who} != review:
+    standing = (review["by"], review["decision"], review["why"], review["reasons"])
+    if standing != (who, ruling.decision, ruling.why, ruling.reasons):
         raise Conflicting(
             f"{review['by']} has already ruled on this, at {review['at']}: {review['decision']}."
         )
@@ -73,7 +88,8 @@ def rule_on(
 def reviews_of(
     database: Database, connection: sa.Connection, ids: Sequence[str]
 ) -> dict[str, Review]:
-    wanted = reviews.c.decision_id.in_(sa.select(database.listed(ids).c.value))
+    """The reviews of those of these decisions that have one."""
+    wanted = database.is_among(reviews.c.decision_id, ids)
     return {
         row.decision_id: Review(
             decision=row.decision,
@@ -87,8 +103,9 @@ def reviews_of(
 
 
 def with_reviews(database: Database, decisions: Iterable[Record]) -> Iterator[Record]:
+    """The decisions, each with its `review` if it has one."""
     rest = iter(decisions)
-    while page := list(islice(rest, 5000)):
+    while page := list(islice(rest, _DECISIONS_PER_READ)):
         with database.reading() as connection:
             found = reviews_of(database, connection, [record["decision_id"] for record in page])
         for record in page:

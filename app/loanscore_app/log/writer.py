@@ -48,7 +48,7 @@ class _Begun(NamedTuple):
 class Writer:
     def __init__(self, database: Database, *, rows_per_entry: int = ROWS_PER_ENTRY) -> None:
         self.rows_per_entry = rows_per_entry
-        self.failing = False
+        self._is_failing = False
         self._database = database
         self._totals = Totals(database)
         listed = sa.select(database.listed(()).c.value, sa.bindparam("to", type_=sa.Text))
@@ -61,7 +61,7 @@ class Writer:
 
     def require_working(self) -> None:
         """Raise unless a commit has just landed, or one lands now without delay."""
-        if not self.failing and time.monotonic() - self._committed_at < _FRESH_SECONDS:
+        if not self._is_failing and time.monotonic() - self._committed_at < _FRESH_SECONDS:
             return
         probe = self._probe
         if not probe or probe.done():
@@ -77,6 +77,12 @@ class Writer:
     def _write_probe(self, connection: sa.Connection) -> None:
         row = {"pairing": "probe", "writer": "", "comparison": str(time.time())}
         connection.execute(self._database.upsert(tables.shadows), row)
+
+    def note_failure(self, error: LogUnavailable) -> None:
+        """Put the fault in the process log, once for each spell of failures."""
+        if not self._is_failing:
+            self._is_failing = True
+            logger.error(str(error))
 
     def close(self) -> None:
         """Write all that was submitted, and stop."""
@@ -185,13 +191,12 @@ class Writer:
                 result = work(connection)
         except Exception as error:
             self._totals.abandoned()
-            if isinstance(error, LogUnavailable) and not self.failing:
-                self.failing = True
-                logger.error(str(error))
+            if isinstance(error, LogUnavailable):
+                self.note_failure(error)
             raise
         self._totals.committed()
         self._committed_at = time.monotonic()
-        if self.failing:
-            self.failing = False
+        if self._is_failing:
+            self._is_failing = False
             logger.info("The decision log can be written again.")
         return result

@@ -22,6 +22,7 @@ from loanscore_app.log.copying import MergeRules, count_decisions, merge_log
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.removals import revocations
+from loanscore_app.log.retention import Removed, erase
 from loanscore_app.service import registry_copying
 from loanscore_app.service.registry_copying import CopiedFiles
 from loanscore_app.settings import sqlite_url
@@ -39,6 +40,15 @@ class Copied:
     faults: list[str]
 
 
+@dataclass(frozen=True)
+class _Mark:
+    """What backup.json says."""
+
+    started_at: str | None
+    checksums: list[str]
+    """That of the backup's log or, while it is being replaced, of either log."""
+
+
 def back_up(
     registry: Registry, database: Database | None, folder: Path, *, retained_from: int
 ) -> Copied:
@@ -47,8 +57,10 @@ def back_up(
     Purged decisions from the time `retained_from` on stay in it, in case the purge was a mistake.
     """
     backup = Registry(folder)
-    started_at = now()
+    started_at = iso_time(now())
     _prepare(registry, backup)
+    if database:
+        database.require_sound_file()
     with _one_at_a_time(folder), draft_folder(folder) as draft:
         # The log comes first, so that every version that it names is in the registry by then.
         new_log = draft / "log.sqlite"
@@ -58,6 +70,8 @@ def back_up(
                 source_is_live=True, trust_source=not is_unchanged, keep_purged_from=retained_from
             )
             merged = merge_log(source, copy, rules)
+            if not is_unchanged and (merged.only_in_target or merged.damaged):
+                _require_no_earlier_log(folder)
             decisions, damaged = count_decisions(copy)
             revoked = revocations(copy)
         faults = list(dict.fromkeys(map(str, [*merged.damaged, *damaged])))
@@ -88,17 +102,13 @@ def restore(
 
     With `overwrite`, also go back to the backup's promotions, keys and wording.
     """
-    no_backup = InvalidSetting(f"{folder} holds no finished backup, or its log has been changed.")
-    if not (folder / _LOG).exists():
-        raise no_backup
+    _require_log(folder)
+    database.require_sound_file()
     backup = Registry(folder)
     remove_abandoned_drafts(folder)
     registry.create()
     with draft_folder(registry.root) as draft:
-        # Opening a log may migrate it, so a copy is opened.
-        log = Path(shutil.copy(folder / _LOG, draft))
-        if _checksum(log) not in _marked_checksums(folder):
-            raise no_backup
+        log = _verified_copy_of_log(folder, draft)
         files = registry_copying.copy_versions(backup, registry)
         with closing(Database(sqlite_url(log))) as source:
             rules = MergeRules(source_is_live=False, trust_source=True, undo_purges=undo_purges)
@@ -107,6 +117,39 @@ def restore(
         backup, registry, revocations(database), files, overwrite=overwrite
     )
     return Copied(merged.decisions, files, [*map(str, merged.damaged), *files.faults])
+
+
+def erase_in_backup(folder: Path, identifier: str) -> Removed:
+    """Erase an applicant's decisions in a backup, which may hold some that the log does not."""
+    _require_log(folder)
+    with _one_at_a_time(folder), draft_folder(folder) as draft:
+        new_log = _verified_copy_of_log(folder, draft)
+        with closing(Database(sqlite_url(new_log))) as copy:
+            removed = erase(copy, identifier)
+        _replace_log(Registry(folder), new_log, _read_mark(folder).started_at)
+    return removed
+
+
+def _require_log(folder: Path) -> None:
+    if not (folder / _LOG).exists():
+        raise InvalidSetting(f"{folder} holds no finished backup.")
+
+
+def _verified_copy_of_log(folder: Path, draft: Path) -> Path:
+    """Opening a log may migrate it, so only a copy of the backup's is ever opened."""
+    copy = Path(shutil.copy(folder / _LOG, draft))
+    if _checksum(copy) not in _read_mark(folder).checksums:
+        raise InvalidSetting(f"The log in {folder} has been changed since it was backed up.")
+    return copy
+
+
+def _require_no_earlier_log(folder: Path) -> None:
+    """A new checksum would vouch for decisions that neither the log nor the old checksum can."""
+    if (folder / _LOG).exists():
+        raise InvalidSetting(
+            f"The log in {folder} has been changed or damaged since it was written, and this log "
+            "cannot confirm all its decisions. It was left as it is. Back up to another folder."
+        )
 
 
 def _prepare(registry: Registry, backup: Registry) -> None:
@@ -149,7 +192,7 @@ def _start_from_earlier_log(folder: Path, new_log: Path) -> bool:
     if not earlier_log.exists():
         return False
     shutil.copy(earlier_log, new_log)
-    if _checksum(new_log) in _marked_checksums(folder):
+    if _checksum(new_log) in _read_mark(folder).checksums:
         return True
     with closing(Database(sqlite_url(new_log))) as copy:
         try:
@@ -178,13 +221,13 @@ def _readable(database: Database | None, draft: Path) -> Iterator[Database]:
         yield source
 
 
-def _replace_log(backup: Registry, new_log: Path, started_at: int) -> None:
+def _replace_log(backup: Registry, new_log: Path, started_at: str | None) -> None:
     """While one log replaces the other, the mark lists both, so that a crash spoils neither."""
     path = backup.root / _LOG
     path.parent.mkdir(mode=0o700, exist_ok=True)
     checksum = _checksum(new_log)
     earlier = {_checksum(path)} if path.exists() else set()
-    _mark(backup, started_at, [checksum, *earlier.intersection(_marked_checksums(backup.root))])
+    _mark(backup, started_at, [checksum, *earlier.intersection(_read_mark(backup.root).checksums)])
     sync(new_log)
     # Somebody who opened the earlier log may have left its write-ahead log, which fits no other.
     for ending in ("-wal", "-shm"):
@@ -199,17 +242,14 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _mark(backup: Registry, started_at: int | None, checksums: list[str]) -> None:
-    mark = {
-        "format": FORMAT,
-        "started_at": iso_time(started_at) if started_at else None,
-        "log_sha256": checksums,
-    }
+def _mark(backup: Registry, started_at: str | None, checksums: list[str]) -> None:
+    mark = {"format": FORMAT, "started_at": started_at, "log_sha256": checksums}
     with backup.replacing(backup.root / _MARK) as file:
         file.write(json.dumps(mark, indent=1).encode())
 
 
-def _marked_checksums(folder: Path) -> list[str]:
+def _read_mark(folder: Path) -> _Mark:
     with suppress(OSError, ValueError, KeyError, TypeError):
-        return list(json.loads((folder / _MARK).read_bytes())["log_sha256"])
-    return []
+        stored = json.loads((folder / _MARK).read_bytes())
+        return _Mark(stored["started_at"], list(stored["log_sha256"]))
+    return _Mark(started_at=None, checksums=[])

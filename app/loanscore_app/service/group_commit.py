@@ -10,7 +10,7 @@ import asyncio
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 from loanscore.deciding.decisions import Decisions, Record
@@ -79,17 +79,10 @@ class _Stamped(NamedTuple):
 class GroupCommit:
     """Its methods run on the event loop."""
 
-    def __init__(
-        self,
-        database: Database,
-        writer: Writer,
-        explanations: WorkQueue,
-        loop: asyncio.AbstractEventLoop,
-    ) -> None:
+    def __init__(self, database: Database, writer: Writer, explanations: WorkQueue) -> None:
         self._database = database
         self._writer = writer
         self._explanations = explanations
-        self._loop = loop
         self._waiting: dict[object, _Waiting] = {}
         self._decided: list[_Decided] = []
         self._turns: list[list[_Decided]] = []
@@ -97,6 +90,10 @@ class GroupCommit:
         self._busy = False
         self._arrivals = 0
         self._readers: set[asyncio.Task[None]] = set()
+
+    @cached_property
+    def _loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.get_running_loop()
 
     def decide_and_log(
         self, request: DecisionRequest, application: Application, request_id: str, *, explain: bool

@@ -20,6 +20,8 @@ from loanscore.registry.registry import Registry
 FORMAT = 2
 """2 adds expiry and rate limits."""
 SCOPES = ("score", "read", "review", "metrics", "admin")
+GIVEN_PREFIX = "env-"
+"""A key from the settings is named by this and the start of its hash."""
 EVER_MADE = ".keys-required"
 """A file that says that there have been keys, so that losing keys.json opens nothing."""
 _FRESH_SECONDS = 0.02
@@ -49,6 +51,16 @@ class Key:
             return False
         since = self.holder_since
         return not since or datetime.fromisoformat(decided_at) >= datetime.fromisoformat(since)
+
+    def expiring_by(self, moment: str) -> "Key":
+        return replace(self, expires_at=min(self.expires_at or moment, moment))
+
+    @property
+    def days_of_life(self) -> float | None:
+        if not self.expires_at:
+            return None
+        life = datetime.fromisoformat(self.expires_at) - datetime.fromisoformat(self.created_at)
+        return life / timedelta(days=1)
 
     def ended_before(self, moment: str) -> bool:
         """Whether it had been revoked, or had run out, when a later key was made."""
@@ -80,19 +92,24 @@ class Keys:
         self._registry = registry
         self._path = registry.root / "keys.json"
         self._marks = [folder / EVER_MADE for folder in (registry.root, state) if folder]
+        self.given: dict[str, Key] = {}
+        """The keys from the settings, by their hashes. They have no names, so each is given one."""
+        for scope, secrets_of_scope in given.items():
+            for secret in secrets_of_scope:
+                hashed = digest(secret.encode())
+                self.given[hashed] = Key(f"{GIVEN_PREFIX}{hashed[:8]}", (scope,), hashed)
         self._current: dict[str, Key] | None = None
         self._fresh_until = 0.0
-        self.given: dict[str, Key] = {}
-        for scope, listed in given.items():
-            for hashed in (digest(secret.encode()) for secret in listed):
-                self.given[hashed] = Key(f"env-{hashed[:8]}", (scope,), hashed)
-        self._stamp: tuple[int, ...] | None = None
+        self._file_stamp: tuple[int, ...] | None = None
+        """The inode and times of keys.json when it was last read."""
         self._valid = self.given
 
     def current(self) -> dict[str, Key] | None:
-        """The keys that are not revoked, by digest. None if no key was ever made."""
-        if (now := time.monotonic()) > self._fresh_until:
-            self._current, self._fresh_until = self._look(), now + _FRESH_SECONDS
+        """The keys that are not revoked, by their hashes. None if no key was ever made."""
+        now = time.monotonic()
+        if now > self._fresh_until:
+            self._current = self._look()
+            self._fresh_until = now + _FRESH_SECONDS
         return self._current
 
     @property
@@ -104,15 +121,16 @@ class Keys:
         try:
             status = self._path.stat()
         except (FileNotFoundError, NotADirectoryError):
-            closed = self.given or self._stamp or any(map(os.path.exists, self._marks))
-            return self.given if closed else None
+            ever_had_keys = self.given or self._file_stamp or any(map(os.path.exists, self._marks))
+            return self.given if ever_had_keys else None
         except OSError as error:
             raise _unreadable(error) from None
-        if (stamp := (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)) != self._stamp:
+        stamp = (status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+        if stamp != self._file_stamp:
             self.mark()
             keys = _with_holders(self.stored())
             self._valid = {key.digest: key for key in keys if not key.revoked_at} | self.given
-            self._stamp = stamp
+            self._file_stamp = stamp
         return self._valid
 
     def mark(self) -> None:
@@ -143,7 +161,8 @@ class Keys:
     ) -> str:
         """Returns the key itself, which can never be shown again."""
         scopes = tuple(dict.fromkeys(scopes))
-        if not re.fullmatch(r"[\w.@-]{1,64}", name) or re.fullmatch(r"localhost|env-\w{8}", name):
+        is_reserved = re.fullmatch(rf"localhost|{GIVEN_PREFIX}\w{{8}}", name)
+        if is_reserved or not re.fullmatch(r"[\w.@-]{1,64}", name):
             raise InvalidSetting(
                 "A key's name is up to 64 letters, digits and . _ @ -, but not localhost."
             )
@@ -163,18 +182,14 @@ class Keys:
             keys = self.stored()
             moment = datetime.now(UTC)
             end = _text(moment + timedelta(hours=grace_hours))
-            if not (old := [key for key in keys if key.name == name and not key.revoked_at]):
+            old = [key for key in keys if key.name == name and not key.revoked_at]
+            if not old:
                 raise NotFound(
                     f"There is no key named {name!r} to rotate. See: loanscore keys list"
                 )
-            keys = [
-                replace(k, expires_at=min(k.expires_at or end, end)) if k in old else k
-                for k in keys
-            ]
-            if days is None and old[-1].expires_at:
-                days = (
-                    old[-1]._expiry - datetime.fromisoformat(old[-1].created_at).timestamp()
-                ) / 86_400
+            keys = [key.expiring_by(end) if key in old else key for key in keys]
+            if days is None:
+                days = old[-1].days_of_life
             return self._add(keys, old[-1], days, moment)
 
     def revoke(self, name: str) -> list[Key]:

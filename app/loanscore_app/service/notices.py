@@ -13,7 +13,7 @@ from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.errors import DamagedVersion
 from loanscore.registry.registry import STOCK_NOTICE, Registry
 from loanscore_app.errors import Conflicting
-from loanscore_app.log.lookup import Logged
+from loanscore_app.log.logged import Logged
 from loanscore_app.log.reviews import Review
 
 _TEMPLATES = ImmutableSandboxedEnvironment(autoescape=True, undefined=StrictUndefined)

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 from loanscore.arrays import cores
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Record
+from loanscore.deciding.decisions import Decisions, Record
 from loanscore.errors import (
     DamagedVersion,
     LimitExceeded,
@@ -37,16 +38,23 @@ from loanscore_app.process_log import logger
 from loanscore_app.served_models import ServedModels
 from loanscore_app.service.checks import check_settings
 from loanscore_app.service.group_commit import GroupCommit
-from loanscore_app.service.keys import Keys, digest
+from loanscore_app.service.keys import GIVEN_PREFIX, Keys, digest
 from loanscore_app.service.work_queue import WorkQueue
 from loanscore_app.settings import ServiceSettings, comma_separated
 
+_BATCH_THREADS = 2
+_MOST_QUICK_REASONS = 100_000
+_MOST_SLOW_REASONS = 10_000
+"""The rows of a batch with reasons, for models that explain quickly and for those that do not."""
 Block = Sheet | Sequence[object]
 """Part of a batch as it was sent: rows of a table, or JSON objects."""
 
 
 def in_blocks(applications: Sequence[object]) -> list[Block]:
-    """So that no one call holds the interpreter for long. There is always at least one."""
+    """Cut a batch up, so that no one call holds the interpreter for long.
+
+    An empty batch gives one empty block.
+    """
     starts = range(0, len(applications) or 1, ROWS_PER_ENTRY)
     return [applications[at : at + ROWS_PER_ENTRY] for at in starts]
 
@@ -57,37 +65,52 @@ class BatchAnswers(NamedTuple):
 
 
 class Service:
+    """Making one touches neither the registry nor the log. `start` does that."""
+
     def __init__(self, settings: ServiceSettings, *, rows_per_entry: int = ROWS_PER_ENTRY) -> None:
         check_settings(settings)
         self.settings = settings
-        self._rows_per_entry = rows_per_entry
+        self.log_fields = comma_separated(settings.log_fields)
         self.registry = Registry(settings.models)
         self.keys = Keys(self.registry, settings.state_folder, **settings.given_keys)
         self.served = ServedModels(self.registry, settings.config)
         self.database = Database(
             settings.url, patience=settings.database_timeout, migrate=settings.migrate
         )
-        self._replaced: list[str] | None = None
-        self.log_fields = comma_separated(settings.log_fields)
         self.requests = WorkQueue("requests", settings.max_waiting_requests)
         self.explanations = WorkQueue("explanations", settings.max_waiting_explanations, cores())
-        self.batches = WorkQueue("batches", settings.max_waiting_batches, 2)
+        self.batches = WorkQueue("batches", settings.max_waiting_batches, _BATCH_THREADS)
+        self._writer = Writer(self.database, rows_per_entry=rows_per_entry)
+        self._group_commit = GroupCommit(self.database, self._writer, self.explanations)
+        self._replaced_keys: list[str] | None = None
+        """The names of keys that the settings gave lately. It is None until the log has said."""
 
-    def start(self, loop: asyncio.AbstractEventLoop) -> None:
+    @cached_property
+    def traffic(self) -> Traffic:
+        """It takes a slot among this host's workers, so it is made only in a running one."""
+        # Services that share a state folder, but not a log, must not share their counts.
         log = digest(self.database.name.encode())[:8] if self.settings.database_url else "0"
-        self.traffic = Traffic(self.settings.state_folder / f"traffic-{log}")
-        self.writer = Writer(self.database, rows_per_entry=self._rows_per_entry)
-        self._group_commit = GroupCommit(self.database, self.writer, self.explanations, loop)
-        self.shadow = ShadowScorer(self.database)
+        return Traffic(self.settings.state_folder / f"traffic-{log}")
+
+    @cached_property
+    def shadow(self) -> ShadowScorer:
+        """It starts a thread, so it too is made only in a running worker."""
+        return ShadowScorer(self.database)
+
+    def start(self) -> None:
+        """Load and warm the live model, and tidy up after any worker that was killed.
+
+        No fault stops it. The service then runs, and `check_ready` says what is wrong.
+        """
+        _ = self.traffic, self.shadow
         self.served.start()
         remove_abandoned_drafts(self.registry.root)
         try:
             sweep(self.database)
             self._note_keys()
         except LogUnavailable as error:
-            self.writer.failing = True
-            logger.error(str(error))
-        with suppress(DamagedVersion):  # Readiness says so.
+            self._writer.note_failure(error)
+        with suppress(DamagedVersion):
             self.keys.current()
         with suppress(NoLiveVersion):
             self._warm(self.served.live)
@@ -104,20 +127,21 @@ class Service:
         for queue in (self.batches, self.explanations):
             queue.pool.shutdown()
         self.shadow.close()
-        self.writer.close()
+        self._writer.close()
         self.traffic.close()
         self.database.close()
 
     def check_ready(self) -> None:
         """Raise unless a decision could be given now."""
-        self.served.live  # noqa: B018 - it raises if nothing is
+        # Asking for the live model raises if there is none.
+        _ = self.served.live
         if self.keys.lost:
             raise DamagedVersion(
                 "keys.json is gone, so nobody can call. Restore it, or run: loanscore keys create "
                 "NAME"
             )
-        self.writer.require_working()
-        if self._replaced is None:
+        self._writer.require_working()
+        if self._replaced_keys is None:
             self._note_keys()
 
     def overview(self) -> Overview:
@@ -133,11 +157,13 @@ class Service:
 
     def former_names(self, caller: str) -> Sequence[str]:
         """A key from the settings may have replaced another, whose retries it now makes."""
-        return self._replaced or () if caller.startswith("env-") else ()
+        if caller.startswith(GIVEN_PREFIX) and self._replaced_keys:
+            return self._replaced_keys
+        return ()
 
     def _note_keys(self) -> None:
         scoring = [key.name for key in self.keys.given.values() if key.allows("score")]
-        self._replaced = idempotency.replaced_names(self.database, scoring) if scoring else []
+        self._replaced_keys = idempotency.replaced_names(self.database, scoring) if scoring else []
 
     async def choose(self, version: str | None, model: str | None) -> tuple[Decider, bool]:
         """A model, which may have to be loaded first, and whether it is the live one."""
@@ -177,41 +203,49 @@ class Service:
         *,
         refuse_all_bad: bool = False,
     ) -> BatchAnswers:
-        """Returns only once all are durable, and blocks its thread. There must be a block.
+        """Decide a batch of one block or more, and block this thread until it is durable.
 
         Under `refuse_all_bad`, a batch with no sound row is not logged, so its key stays free.
         """
         if earlier := self._earlier(request):
-            return BatchAnswers(first_answers(self.database, earlier), [])
-        decider = request.decider
-        limit = self.settings.max_batch_reasons or (
-            100_000 if decider.model.scorer.quick else 10_000
-        )
-        if request.reasons and sum(map(len, blocks)) > limit:
-            raise LimitExceeded(f"Reasons are given for up to {limit:,} rows. Send them in parts.")
-        decided = []
-        length_of_codes = 0
-        shifts = ColumnShifts(decider.version)
-        for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
-            decisions = decider.decide(applications, reasons=request.reasons)
+            return BatchAnswers(first_answers(self.database, earlier), shifts=[])
+        decided = self._decide_blocks(request, blocks)
+        shifts = ColumnShifts(request.decider.version)
+        for decisions in decided:
             shifts.add(decisions)
-            decided.append(decisions)
-            length_of_codes += decider.judge.rulebook.length_of_codes(decisions.judgement.checks)
-            if length_of_codes > self.settings.max_batch_bytes // 2:
-                raise LimitExceeded(
-                    "So many rules fire on this batch that their codes alone would take over "
-                    f"{self.settings.max_batch_bytes // 2:,} bytes. Send it in parts."
-                )
         if refuse_all_bad:
             parsed = [decisions.applications for decisions in decided]
             if parsed[0].errors and all(block.failed.all() for block in parsed):
                 raise MalformedRequest(parsed[0].errors[0])
-        written = self.writer.write_batch(request, decided, request_id=trace.request_id)
+        written = self._writer.write_batch(request, decided, request_id=trace.request_id)
         if isinstance(written, Earlier):
             return BatchAnswers(first_answers(self.database, written), shifts.found())
         for block, answers in zip(blocks, written, strict=True):
             self._offer_to_shadow(request, block, answers, trace.size // len(blocks))
         return BatchAnswers(written, shifts.found())
+
+    def _decide_blocks(self, request: DecisionRequest, blocks: Sequence[Block]) -> list[Decisions]:
+        """It refuses a batch whose reasons would take too long, or whose answers too much room."""
+        decider = request.decider
+        usual_limit = _MOST_QUICK_REASONS if decider.model.scorer.quick else _MOST_SLOW_REASONS
+        most_rows = self.settings.max_batch_reasons or usual_limit
+        if request.reasons and sum(map(len, blocks)) > most_rows:
+            raise LimitExceeded(
+                f"Reasons are given for up to {most_rows:,} rows. Send them in parts."
+            )
+        most_bytes_of_codes = self.settings.max_batch_bytes // 2
+        bytes_of_codes = 0
+        decided = []
+        for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
+            decisions = decider.decide(applications, reasons=request.reasons)
+            decided.append(decisions)
+            bytes_of_codes += decider.judge.rulebook.length_of_codes(decisions.judgement.checks)
+            if bytes_of_codes > most_bytes_of_codes:
+                raise LimitExceeded(
+                    "So many rules fire on this batch that their codes alone would take over "
+                    f"{most_bytes_of_codes:,} bytes. Send it in parts."
+                )
+        return decided
 
     def _offer_to_shadow(
         self, request: DecisionRequest, sent: Block, answers: Answers, size: int

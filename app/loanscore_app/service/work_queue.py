@@ -9,7 +9,10 @@ from typing import Any, TypeVar
 
 from loanscore_app.errors import Overloaded
 
-_LONGEST_WAIT, _LONGEST_OPTIONAL_WAIT = 120, 0.5
+_LONGEST_WAIT_SECONDS = 120
+_LONGEST_OPTIONAL_WAIT_SECONDS = 0.5
+_SMOOTHING = 1 / 8
+"""How far each new timing moves the running mean."""
 _Result = TypeVar("_Result")
 
 
@@ -17,10 +20,16 @@ class WorkQueue:
     """Enter it, on the event loop, for as long as a request waits or runs."""
 
     def __init__(self, kind: str, limit: int, threads: int = 1) -> None:
-        self._kind, self._limit, self._waiting = kind, limit, 0
-        self._threads, self._seconds_each = threads, 0.0
-        self._free, self._first_in_line = asyncio.Semaphore(threads), asyncio.Lock()
+        """`kind` names the work in messages, and `limit` is the most that may wait or run."""
         self.pool = ThreadPoolExecutor(threads, kind)
+        self._kind = kind
+        self._limit = limit
+        self._threads = threads
+        self._waiting = 0
+        self._seconds_each = 0.0
+        """The running mean of what one item of optional work takes."""
+        self._free_threads = asyncio.Semaphore(threads)
+        self._first_in_line = asyncio.Lock()
 
     def require_room(self) -> None:
         if self._waiting >= self._limit:
@@ -39,11 +48,12 @@ class WorkQueue:
         self, work: Callable[..., _Result], *arguments: Any, alone: bool = False
     ) -> _Result:
         """Work is begun in the order of its coming. With `alone`, no other runs beside it."""
-        async with AsyncExitStack() as threads:
+        async with AsyncExitStack() as held_threads:
             try:
-                async with asyncio.timeout(_LONGEST_WAIT), self._first_in_line:
+                # Only the first in line takes threads, so two that each want all cannot deadlock.
+                async with asyncio.timeout(_LONGEST_WAIT_SECONDS), self._first_in_line:
                     for _ in range(self._threads if alone else 1):
-                        await threads.enter_async_context(self._free)
+                        await held_threads.enter_async_context(self._free_threads)
             except TimeoutError:
                 raise Overloaded(
                     f"Other {self._kind} have kept this waiting too long. Try again."
@@ -51,18 +61,22 @@ class WorkQueue:
             return await asyncio.get_running_loop().run_in_executor(self.pool, work, *arguments)
 
     def has_time_for(self, count: int) -> bool:
-        """Whether work that can be done without would be finished soon."""
-        waiting = self._waiting + count
-        soon = waiting * self._seconds_each / self._threads <= _LONGEST_OPTIONAL_WAIT
-        return waiting <= self._limit and (soon or not self._waiting)
+        """Whether so many more items of optional work would be finished soon."""
+        would_wait = self._waiting + count
+        if would_wait > self._limit:
+            return False
+        seconds = would_wait * self._seconds_each / self._threads
+        # An idle queue always takes work, or one slow timing would shut it for ever.
+        return seconds <= _LONGEST_OPTIONAL_WAIT_SECONDS or not self._waiting
 
     def start(self, work: Callable[[], _Result], count: int) -> asyncio.Future[_Result]:
-        """Run work that counts as `count` waiting items until it is done."""
+        """Run optional work, which counts as `count` waiting items until it is done."""
 
         def timed() -> _Result:
             started = time.perf_counter()
             result = work()
-            self._seconds_each += ((time.perf_counter() - started) / count - self._seconds_each) / 8
+            seconds_each = (time.perf_counter() - started) / count
+            self._seconds_each += _SMOOTHING * (seconds_each - self._seconds_each)
             return result
 
         def finished(done: object) -> None:

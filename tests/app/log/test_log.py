@@ -240,14 +240,14 @@ def test_erasing_takes_a_bad_rows_id_a_spent_key_and_the_planners_samples(logged
 def test_an_outcome_does_not_outlive_an_erasure_during_its_report(logged, application, monkeypatch):
     names = ["stays", "goes"]
     answers = logged.post("/predict/batch", json=[application | {ID: n} for n in names]).json()
-    match = outcomes._matched
+    match = outcomes.match_reports
 
     def match_then_erase(database, reports):
         matched = list(match(database, reports))
         erase(database, "goes")
         return matched
 
-    monkeypatch.setattr(outcomes, "_matched", match_then_erase)
+    monkeypatch.setattr(outcomes, "match_reports", match_then_erase)
     with closing(Database(logged.settings["database_url"])) as database:
         reports = [{"id": name, "defaulted": True} for name in names]
         reply = outcomes.store_outcomes(database, reports, Notation())

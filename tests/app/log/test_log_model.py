@@ -151,9 +151,7 @@ class LogAndBackup(RuleBasedStateMachine):
     def report_an_outcome(self, place, defaulted):
         decision_id = chosen(self.decided, place)
         report = {"decision_id": decision_id, "defaulted": defaulted}
-        recorded = 0
-        with suppress(DamagedEntry):
-            recorded = store_outcomes(self.database, [report], Notation())["recorded"]
+        recorded = store_outcomes(self.database, [report], Notation())["recorded"]
         assert recorded == (decision_id in self.log.readable)
         if recorded:
             self.log.report(decision_id, defaulted)

@@ -242,3 +242,59 @@ def test_each_of_a_versions_files_is_mended_from_the_side_that_has_it_whole(file
 def test_another_registrys_backup_is_left_alone(files, models):
     with pytest.raises(InvalidSetting, match="may be another's backup"):
         back_up(Registry(models), None, files[1], retained_from=0)
+
+
+def test_an_applicant_whom_only_the_backup_holds_can_be_erased_there(lender):
+    retention.purge(lender.database, FOR_EVER)
+    lender.back_up()
+    assert "--backup DIR" in lender.run("log", "erase", "A-17", code=2).stderr
+    assert (
+        "Erased 1 decision." in lender.run("log", "erase", "A-17", "--backup", lender.folder).stdout
+    )
+    assert b"A-17" not in (lender.folder / "log/decisions.sqlite").read_bytes()
+    assert lender.restore(undo_purges=True).decisions == 49
+
+
+def test_a_changed_backup_is_made_sound_only_if_the_log_confirms_it(lender):
+    sound, stored = lender.logged(), lender.folder / "log/decisions.sqlite"
+
+    def change_a_digit():
+        stored.write_bytes(stored.read_bytes().replace(b'"score":5', b'"score":7', 1))
+
+    change_a_digit()
+    assert lender.back_up().faults == []
+    lender.local.lose_log()
+    lender.restore()
+    assert lender.logged() == sound
+    change_a_digit()
+    lender.local.lose_log()
+    for command in (lender.back_up, lender.restore):
+        with pytest.raises(InvalidSetting, match="has been changed"):
+            command()
+
+
+@pytest.mark.parametrize("damage", ["cut short", "a page of the index zeroed"])
+def test_a_damaged_sqlite_file_is_named_with_its_remedy(small_registry, tmp_path, damage):
+    models = shutil.copytree(small_registry, tmp_path / "models")
+    file, folder = tmp_path / "log.sqlite", tmp_path / "backup"
+    with LocalService(models, url := f"sqlite:///{file}") as local:
+        Lender(local, folder)
+        with local.database.reading() as connection:
+            of_index = "SELECT rootpage FROM sqlite_master WHERE name = 'applicants'"
+            start = 4096 * (connection.exec_driver_sql(of_index).scalar() - 1)
+    stored = file.read_bytes()
+    zeroed = stored[:start] + bytes(4096) + stored[start + 4096 :]
+    file.write_bytes(stored[: len(stored) // 2] if damage == "cut short" else zeroed)
+    for command in ("backup", "restore"):
+        done = loanscore(command, folder, code=2, models=models, database_url=url)
+        assert "log.sqlite, is damaged. Move it" in done.stderr
+    file.rename(tmp_path / "aside")
+    assert "Restored 50" in loanscore("restore", folder, models=models, database_url=url).stdout
+
+
+def test_a_damaged_entry_spoils_only_its_own_outcomes(lender):
+    lender.local.change_entry(entry_of(lender.answers[0]["decision_id"]), lambda stored: b"?")
+    named = [{"id": "A-0"}, {"decision_id": lender.answers[1]["decision_id"]}, {"id": "A-49"}]
+    reply = store_outcomes(lender.database, [one | {"defaulted": 1} for one in named], Notation())
+    assert reply["recorded"] == 1
+    assert ["is damaged" in row["error"] for row in reply["rejected"]] == [True, True]

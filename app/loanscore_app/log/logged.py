@@ -1,0 +1,107 @@
+"""One decision as it was logged, and how it is explained or replayed later."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import Record
+from loanscore.schema.applications import Applications
+from loanscore.schema.schema import Schema
+from loanscore_app.log.entries import EDITION, Entry
+from loanscore_app.log.first_reading import first_reading
+from loanscore_app.log.rereading import reread
+
+TERMS = ("decision", "grade", "rate", "limit", "rules")
+"""What a replay must give again, besides the probability, the score and the offer's amount."""
+TOLERANCE = 1e-9
+"""How far a replayed probability may be from the logged one."""
+
+
+class MadeBy(NamedTuple):
+    """What made a decision."""
+
+    version: str
+    model: str
+    cutoff: float
+    strategy: str | None
+    """The strategy's id. Release 0.1 logged only the cutoff."""
+
+
+@dataclass(frozen=True)
+class Logged:
+    entry: Entry
+    record: Record
+    """Its row in the entry: the answer, with its `inputs` as sent and as `parsed`."""
+
+    @property
+    def made_by(self) -> MadeBy:
+        record = self.record
+        return MadeBy(record["version"], record["model"], record["cutoff"], record.get("strategy"))
+
+    @property
+    def is_of_earlier_edition(self) -> bool:
+        """Whether faults in the running of strategies have been mended since it was decided."""
+        return self.entry.edition != EDITION
+
+    def shown(self) -> Record:
+        """The decision as users see it, with its inputs and its caller."""
+        shown = {name: value for name, value in self.record.items() if name != "parsed"}
+        return shown | {"caller": self.entry.caller}
+
+    def parsed(self, schema: Schema) -> Sequence[float | None]:
+        """Its row of facts, for the schema of the version and strategy that decided it."""
+        inputs = self.record["inputs"]
+        logged_row: list[float | None] | None = self.record.get("parsed")
+        if not logged_row:
+            return first_reading(schema, inputs, self.entry.notations)
+        if not self.is_of_earlier_edition:
+            return logged_row
+        input_count = len(schema.inputs)
+        row = logged_row[:input_count]
+        for field in schema.formula_fields:
+            try:
+                row.append(reread(field, inputs.get(field.name), logged_row[input_count:]))
+            except ValueError:
+                row.append(None)
+        return row
+
+    def application(self, schema: Schema) -> Applications:
+        X = np.array([self.parsed(schema)], np.float64)
+        return Applications(X, ids=[self.record["id"]], inputs=[self.record["inputs"]], errors={})
+
+    def explained(self, decider: Decider) -> Record:
+        """The answer with its points and reasons. Whatever was issued at the time stands."""
+        if "contributions" in self.record:
+            return self.record
+        (worked_out,) = decider.explain(self.application(decider.schema)).records()
+        return worked_out | self.record
+
+    def replayed(self, decider: Decider) -> Record:
+        """The answer that the same version, model and strategy give today, and if it agrees."""
+        (answer,) = decider.decide(self.application(decider.schema)).records()
+        return {"decision_id": self.record["decision_id"], **answer, **self.verdict(answer)}
+
+    def verdict(self, answer: Record) -> Record:
+        """What a replay says of the answer that it gave today."""
+        logged = self.record
+        same_probability = abs(answer["probability"] - logged["probability"]) < TOLERANCE
+        same_risk = same_probability and answer["score"] == logged["score"]
+        logged_terms = _terms(logged)
+        changed = [name for name, today in _terms(answer).items() if today != logged_terms[name]]
+        if same_risk and not changed:
+            return {"agrees": True}
+        # Only rules and limits have been mended, and an answer has `rules` if there were any.
+        if same_risk and self.is_of_earlier_edition and "rules" in logged:
+            was = ", ".join(f"{name} was {json.dumps(logged_terms[name])}" for name in changed)
+            note = f"A fault in rules or limits has been mended since it was decided. Its {was}."
+            return {"agrees": False, "mended": note}
+        return {"agrees": False}
+
+
+def _terms(answer: Record) -> Record:
+    offered = answer.get("offer", {}).get("amount")
+    return {name: answer.get(name) for name in TERMS} | {"offer": offered}
