@@ -1,7 +1,7 @@
 """The default rate and AUC that recent approvals will show, long before their outcomes are in.
 
-Each approval counts as a default with its probability, and as a good loan with the rest. That is
-confidence-based performance estimation.
+An approval with a probability of 0.1 counts as a tenth of a default and nine tenths of a good loan.
+The method is known as confidence-based performance estimation.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from loanscore_app.log.tallies import RISK_LEVELS
 from loanscore_app.monitoring.figures import Estimate
 from loanscore_app.monitoring.windows import Window
 
-_PERIODS = 4
+_RECENT_PERIODS = 4
 _ASSUMPTION = (
     "This assumes that the model's probabilities still hold. It sees a change in who applies, but "
     "not a change in how such applicants repay."
@@ -20,17 +20,19 @@ _ASSUMPTION = (
 
 
 def estimate(periods: list[Window]) -> Estimate | None:
-    recent = periods[-_PERIODS:]
+    """Estimate from the latest of one model's periods. It is None if they had no approvals."""
+    recent = periods[-_RECENT_PERIODS:]
     if not recent:
         return None
-    by_risk = [period.counted.sums[-RISK_LEVELS:] for period in recent]
-    approvals, defaults = np.sum(by_risk, axis=0).T
+    sums_by_risk = [period.counted.sums[-RISK_LEVELS:] for period in recent]
+    approvals, expected_defaults = np.sum(sums_by_risk, axis=0).T
     if not approvals.any():
         return None
+    expected_good_loans = approvals - expected_defaults
     return {
         "since": iso_date(recent[0].first),
         "approvals": int(approvals.sum()),
-        "default_rate": float(defaults.sum() / approvals.sum()),
-        "auc": auc_of_counts(defaults, approvals - defaults).value,
+        "default_rate": float(expected_defaults.sum() / approvals.sum()),
+        "auc": auc_of_counts(expected_defaults, expected_good_loans).value,
         "assumption": _ASSUMPTION,
     }

@@ -1,6 +1,6 @@
 """The overview as Prometheus series."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,32 +12,55 @@ from prometheus_client.core import (
     Metric,
 )
 
+from loanscore_app.monitoring.figures import (
+    Alarm,
+    Estimate,
+    ModelOutcomes,
+    PeriodDrift,
+    Rulings,
+    ShadowSummary,
+)
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-"""Every scraper takes this, and Prometheus 3 fails on a type that it does not know."""
+"""Every scraper takes this type. Prometheus 3 fails on a type that it does not know."""
 _TEXT_TYPES = ("text/plain", "application/openmetrics-text")
+_PREFIX = "loanscore_"
+_OUTCOME_FIGURES = ("loans", "observed_rate", "predicted_rate", "jeffreys_p", "auc", "test_auc")
+_SHADOW_COUNTS = ("compared", "disagreements", "skipped")
+
+_Samples = Iterable[tuple[Sequence[str], Any]]
+"""Each sample is the values of its labels, and a figure. A figure of None is left out."""
 
 
 def prefers_text(accept: str) -> bool:
     """Whether an Accept header ranks a scraper's format above JSON. A tie goes to JSON."""
-    weights: dict[str, float] = {}
+    qualities = _qualities(accept)
+    text_quality = max(qualities.get(media_type, 0.0) for media_type in _TEXT_TYPES)
+    if "application/json" in qualities:
+        return text_quality > qualities["application/json"]
+    return text_quality > 0 and text_quality >= qualities.get("*/*", 0.0)
+
+
+def _qualities(accept: str) -> Mapping[str, float]:
+    """The highest `q` that an Accept header gives to each media type."""
+    qualities: dict[str, float] = {}
     for offer in accept.lower().split(","):
-        kind, *parameters = (part.strip() for part in offer.split(";"))
+        media_type, *parameters = (part.strip() for part in offer.split(";"))
+        stated = [part.removeprefix("q=") for part in parameters if part.startswith("q=")]
         try:
-            weight = next((float(part[2:]) for part in parameters if part.startswith("q=")), 1.0)
+            quality = float(stated[0]) if stated else 1.0
         except ValueError:
             continue
-        weights[kind] = max(weight, weights.get(kind, 0.0))
-    text = max(weights.get(kind, 0.0) for kind in _TEXT_TYPES)
-    if "application/json" in weights:
-        return text > weights["application/json"]
-    return text > 0 and text >= weights.get("*/*", 0.0)
+        qualities[media_type] = max(quality, qualities.get(media_type, 0.0))
+    return qualities
 
 
 @dataclass(frozen=True)
 class _Collected:
+    """Series that are already made, in the form of a collector for `generate_latest`."""
+
     families: list[Metric]
 
     def collect(self) -> list[Metric]:
@@ -45,83 +68,119 @@ class _Collected:
 
 
 def exposition(traffic: list[RouteTraffic], overview: Overview | None, *, ready: bool) -> bytes:
-    families = [_gauge("ready", "1 if a model is live and the log can be written.", [], [(ready,)])]
-    families += _of_traffic(traffic)
+    """The text that a scraper gets. With no overview, it has only readiness and requests."""
+    families = [_plain_gauge("ready", "1 if a model is live and the log can be written.", ready)]
+    families += _traffic_series(traffic)
     if overview:
-        families += _of_overview(overview)
+        families += _overview_series(overview)
     return generate_latest(_Collected(families))
 
 
-def _filled(family: Any, samples: Iterable[tuple[Any, ...]]) -> Metric:
-    for *labels, value in samples:
-        if value is not None:
-            family.add_metric(labels, float(value))
-    filled: Metric = family
-    return filled
+def _traffic_series(routes: list[RouteTraffic]) -> Iterator[Metric]:
+    requests = [
+        ([route["route"], status], count)
+        for route in routes
+        for status, count in route["by_status"].items()
+    ]
+    yield _counter("requests", "Requests to this host's workers.", ["route", "status"], requests)
 
-
-def _gauge(name: str, about: str, labels: list[str], samples: Iterable[tuple[Any, ...]]) -> Metric:
-    return _filled(GaugeMetricFamily(f"loanscore_{name}", about, labels=labels), samples)
-
-
-def _counter(
-    name: str, about: str, labels: list[str], samples: Iterable[tuple[Any, ...]]
-) -> Metric:
-    return _filled(CounterMetricFamily(f"loanscore_{name}", about, labels=labels), samples)
-
-
-def _of_traffic(routes: list[RouteTraffic]) -> Iterator[Metric]:
-    statuses = [(r["route"], *pair) for r in routes for pair in r["by_status"].items()]
-    yield _counter("requests", "Requests to this host's workers.", ["route", "status"], statuses)
     latency = HistogramMetricFamily(
-        "loanscore_request_seconds", "Time to answer.", labels=["route"]
+        f"{_PREFIX}request_seconds", "Time to answer.", labels=["route"]
     )
     for route in routes:
         seconds = route["latency_seconds"]
-        latency.add_metric([route["route"]], list(seconds["within"].items()), seconds["sum"])
+        buckets = list(seconds["within"].items())
+        latency.add_metric([route["route"]], buckets, seconds["sum"])
     yield latency
 
 
-def _of_overview(overview: Overview) -> Iterator[Metric]:
-    live = [(overview["version"], overview["model"], overview["cutoff"])]
-    yield _gauge("cutoff", "The live model's cutoff.", ["version", "model"], live)
-    yield _counter(
-        "decisions", "Live decisions in the log.", ["decision"], overview["counts"].items()
-    )
-    alarms = [
-        (alarm["kind"], alarm["subject"], alarm["version"], 1) for alarm in overview["alarms"]
-    ]
-    yield _gauge(
-        "alarm", "1 for each alarm that is raised.", ["kind", "subject", "version"], alarms
-    )
+def _overview_series(overview: Overview) -> Iterator[Metric]:
+    cutoffs = [([overview["version"], overview["model"]], overview["cutoff"])]
+    yield _gauge("cutoff", "The live model's cutoff.", ["version", "model"], cutoffs)
+
+    decisions = [([decision], count) for decision, count in overview["counts"].items()]
+    yield _counter("decisions", "Live decisions in the log.", ["decision"], decisions)
+
+    yield _alarm_series(overview["alarms"])
     if estimate := overview["estimate"]:
-        about = "Of recent approvals, if the probabilities still hold."
-        yield _gauge("estimated_default_rate", about, [], [(estimate["default_rate"],)])
-        yield _gauge("estimated_auc", about, [], [(estimate["auc"],)])
+        yield from _estimate_series(estimate)
     if period := overview["latest_drift"]:
-        inputs = [(name, series["psi"]) for name, series in period["inputs"].items()]
-        yield _gauge("input_psi", "In the latest period with enough rows.", ["input"], inputs)
-        if period["score"]["judged"]:
-            yield _gauge("score_psi", "Likewise.", [], [(period["score"]["psi"],)])
-        yield _gauge("decision_share", "Likewise.", ["decision"], period["shares"].items())
-    models = overview["outcomes"]["models"]
-    for name in ("loans", "observed_rate", "predicted_rate", "jeffreys_p", "auc", "test_auc"):
-        samples = [(entry["version"], entry["model"], entry.get(name)) for entry in models]
-        yield _gauge(f"outcome_{name}", "Of mature, approved loans.", ["version", "model"], samples)
-    bands = [
-        (entry["version"], entry["model"], str(band["scores"][0]), band["jeffreys_p"])
-        for entry in models
-        for band in entry["bands"]
-    ]
-    yield _gauge("outcome_band_jeffreys_p", "By score band.", ["version", "model", "band"], bands)
-    for name, figure in (("reviews", "reviews"), ("reviewed_default_rate", "observed_rate")):
-        ruled = [(kind["was"], kind["decision"], kind.get(figure)) for kind in overview["reviews"]]
-        yield _gauge(name, "By the first answer and the ruling.", ["was", "decision"], ruled)
+        yield from _drift_series(period)
+    yield from _outcome_series(overview["outcomes"]["models"])
+    yield from _review_series(overview["reviews"])
     if shadow := overview["shadow"]:
-        for name in ("compared", "disagreements", "skipped"):
-            yield _counter(
-                f"shadow_{name}",
-                "Of live decisions.",
-                ["version"],
-                [(shadow["version"], shadow.get(name))],
-            )
+        yield from _shadow_series(shadow)
+
+
+def _alarm_series(alarms: list[Alarm]) -> Metric:
+    raised = [([alarm["kind"], alarm["subject"], alarm["version"]], 1) for alarm in alarms]
+    labels = ["kind", "subject", "version"]
+    return _gauge("alarm", "1 for each alarm that is raised.", labels, raised)
+
+
+def _estimate_series(estimate: Estimate) -> Iterator[Metric]:
+    about = "Of recent approvals, if the probabilities still hold."
+    yield _plain_gauge("estimated_default_rate", about, estimate["default_rate"])
+    yield _plain_gauge("estimated_auc", about, estimate["auc"])
+
+
+def _drift_series(period: PeriodDrift) -> Iterator[Metric]:
+    psis = [([name], drift["psi"]) for name, drift in period["inputs"].items()]
+    yield _gauge("input_psi", "In the latest period with enough rows.", ["input"], psis)
+
+    if period["score"]["judged"]:
+        yield _plain_gauge("score_psi", "Likewise.", period["score"]["psi"])
+
+    shares = [([decision], share) for decision, share in period["shares"].items()]
+    yield _gauge("decision_share", "Likewise.", ["decision"], shares)
+
+
+def _outcome_series(models: list[ModelOutcomes]) -> Iterator[Metric]:
+    for name in _OUTCOME_FIGURES:
+        figures = [([model["version"], model["model"]], model.get(name)) for model in models]
+        yield _gauge(f"outcome_{name}", "Of mature, approved loans.", ["version", "model"], figures)
+
+    p_values = []
+    for model in models:
+        for band in model["bands"]:
+            lowest_score, _ = band["scores"]
+            label_values = [model["version"], model["model"], str(lowest_score)]
+            p_values.append((label_values, band["jeffreys_p"]))
+    labels = ["version", "model", "band"]
+    yield _gauge("outcome_band_jeffreys_p", "By score band.", labels, p_values)
+
+
+def _review_series(reviews: list[Rulings]) -> Iterator[Metric]:
+    about = "By the first answer and the ruling."
+    labels = ["was", "decision"]
+    counts = [([ruled["was"], ruled["decision"]], ruled["reviews"]) for ruled in reviews]
+    yield _gauge("reviews", about, labels, counts)
+
+    rates = [([ruled["was"], ruled["decision"]], ruled["observed_rate"]) for ruled in reviews]
+    yield _gauge("reviewed_default_rate", about, labels, rates)
+
+
+def _shadow_series(shadow: ShadowSummary) -> Iterator[Metric]:
+    for name in _SHADOW_COUNTS:
+        counts = [([shadow["version"]], shadow.get(name))]
+        yield _counter(f"shadow_{name}", "Of live decisions.", ["version"], counts)
+
+
+def _plain_gauge(name: str, about: str, value: float) -> Metric:
+    """A gauge that has no labels, and so only one sample."""
+    return GaugeMetricFamily(_PREFIX + name, about, value=float(value))
+
+
+def _gauge(name: str, about: str, labels: list[str], samples: _Samples) -> Metric:
+    return _filled(GaugeMetricFamily(_PREFIX + name, about, labels=labels), samples)
+
+
+def _counter(name: str, about: str, labels: list[str], samples: _Samples) -> Metric:
+    return _filled(CounterMetricFamily(_PREFIX + name, about, labels=labels), samples)
+
+
+def _filled(family: GaugeMetricFamily | CounterMetricFamily, samples: _Samples) -> Metric:
+    for label_values, figure in samples:
+        if figure is not None:
+            family.add_metric(label_values, float(figure))
+    return family

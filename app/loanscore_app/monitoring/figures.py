@@ -1,4 +1,4 @@
-"""The parts of what `/monitoring` answers."""
+"""The parts of what `/monitoring` answers. The classes' docstrings are shown in `/docs`."""
 
 from typing import Literal, NotRequired
 
@@ -18,7 +18,7 @@ class Alarm(TypedDict):
     before: NotRequired[float]
     now: NotRequired[float]
     since: NotRequired[str]
-    """The start of the first period in an unbroken run of them."""
+    """The start of the first period in the unbroken run of periods that have drifted."""
 
 
 class DecisionCounts(TypedDict):
@@ -31,7 +31,7 @@ class Drift(TypedDict):
     psi: float
     limit: float
     judged: bool
-    """False while it rests on too few decisions to mean anything."""
+    """Whether the PSI rests on enough decisions to mean anything."""
     alarm: bool
 
 
@@ -41,11 +41,11 @@ class PeriodDrift(DecisionCounts):
     start: str
     version: str
     model: str
-    """The model that `score` is of."""
+    """The model whose scores are judged in `score`."""
     judged: bool
-    """False while there are too few decisions for the inputs' PSIs to mean anything."""
+    """Whether there are enough decisions for the inputs' PSIs to mean anything."""
     judged_from: str
-    """It is earlier than `start` if thin periods were pooled for the inputs' PSIs."""
+    """Where the inputs' PSIs begin. That is before `start` if thin periods were pooled."""
     judged_decisions: int
     """The number of decisions that the inputs' PSIs rest on."""
     score: Drift
@@ -78,6 +78,7 @@ class DefaultRate(TypedDict):
 
 class BandRate(DefaultRate):
     scores: list[int]
+    """The band's lowest and highest score."""
 
 
 class PeriodRate(DefaultRate):
@@ -88,7 +89,9 @@ class Ranking(TypedDict):
     auc: float | None
     auc_interval: list[float] | None
     test_auc: float | None
+    """The AUC of the test rows that the same cutoff would have approved."""
     auc_p: float | None
+    """The p-value that the live AUC is as high as `test_auc`."""
     auc_alarm: bool
 
 

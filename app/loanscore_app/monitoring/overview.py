@@ -6,7 +6,7 @@ from loanscore.strategy.strategy import DECISIONS
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY
 from loanscore_app.log.tables import tallies
-from loanscore_app.monitoring.drift import DriftCheck, shares
+from loanscore_app.monitoring.drift import DriftCheck, decision_counts
 from loanscore_app.monitoring.estimates import estimate
 from loanscore_app.monitoring.figures import (
     Alarm,
@@ -46,42 +46,59 @@ class Overview(DecisionCounts):
 def overview(
     database: Database, served: ServedModels, settings: ServiceSettings, at: int
 ) -> Overview:
-    live, shadow = served.live, served.shadow
-    horizon = settings.horizon(live.version.summary.horizon_days)
-    mature_at = at - int(horizon * DAY)
+    """Read the log's totals, and judge them as they stand at the time `at`."""
+    live = served.live
+    shadow = served.shadow
+    version = live.version.name
+    horizon_days = settings.horizon(live.version.summary.horizon_days)
+    mature_at = at - int(horizon_days * DAY)
+
     with database.reading() as connection:
-        totals = connection.execute(
-            sa.select(*(sa.func.sum(tallies.c[n]) for n in DECISIONS))
-        ).one()
-        traffic = recent_traffic(connection, settings.period, at // DAY)
-        judged = performance(connection, served.baseline, settings.period, mature_at)
-        young = too_young(connection, mature_at)
-        reviewed = rulings(connection, mature_at)
-        shadowed = shadow_summary(connection, live, shadow) if shadow else None
-    drift, yardstick = DriftCheck(traffic, served.yardstick), served.yardstick(live.version.name)
-    alarms = drift.alarms(yardstick) + performance_alarms(judged)
-    for subject, fault in (("registry", served.fault), ("files", served.damage)):
-        if fault:
-            alarms.append(
-                {
-                    "kind": "registry",
-                    "subject": subject,
-                    "version": live.version.name,
-                    "detail": fault,
-                }
-            )
+        all_decisions = _all_decisions(connection)
+        traffic = recent_traffic(connection, settings.period, today=at // DAY)
+        outcomes: Outcomes = {
+            "horizon_days": horizon_days,
+            "too_young": too_young(connection, mature_at),
+            "models": performance(connection, served.baseline, settings.period, mature_at),
+        }
+        reviews = rulings(connection, mature_at)
+        shadow_figures = shadow_summary(connection, live, shadow) if shadow else None
+
+    drift = DriftCheck(traffic, served.yardstick)
+    yardstick = served.yardstick(version)
+    alarms = [
+        *drift.alarms(yardstick),
+        *performance_alarms(outcomes["models"]),
+        *_registry_alarms(served, version),
+    ]
     return {
-        "version": live.version.name,
+        "version": version,
         "model": live.name,
         "cutoff": live.strategy.cutoff,
         "strategy": live.strategy.id,
         "alarms": alarms,
-        **shares([int(total or 0) for total in totals]),
+        **all_decisions,
         "period": settings.period,
         "drift": drift.periods(yardstick),
         "latest_drift": drift.latest(),
-        "estimate": estimate(periods_of(traffic, live.version.name, live.name)),
-        "outcomes": {"horizon_days": horizon, "too_young": young, "models": judged},
-        "reviews": reviewed,
-        "shadow": shadowed,
+        "estimate": estimate(periods_of(traffic, version, live.name)),
+        "outcomes": outcomes,
+        "reviews": reviews,
+        "shadow": shadow_figures,
     }
+
+
+def _all_decisions(connection: sa.Connection) -> DecisionCounts:
+    """Count every live decision in the log, whichever version made it."""
+    sums = [sa.func.sum(tallies.c[decision]) for decision in DECISIONS]
+    totals = connection.execute(sa.select(*sums)).one()
+    return decision_counts([int(total or 0) for total in totals])
+
+
+def _registry_alarms(served: ServedModels, version: str) -> list[Alarm]:
+    faults = {"registry": served.fault, "files": served.damage}
+    return [
+        Alarm(kind="registry", subject=subject, version=version, detail=fault)
+        for subject, fault in faults.items()
+        if fault
+    ]

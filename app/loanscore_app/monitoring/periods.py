@@ -1,4 +1,7 @@
-"""Days, weeks from Monday, or calendar months, in UTC."""
+"""The periods of monitoring: days, weeks from Monday, or calendar months, all in UTC.
+
+A day is given as the number of days since the start of 1970.
+"""
 
 from datetime import date
 
@@ -6,14 +9,17 @@ from loanscore.values.dates import iso_date
 
 
 def period_start(day: int, period: str) -> int:
-    """Both are days since 1970, which began on a Thursday."""
+    """The first day of the period that holds `day`."""
+    calendar_date = date.fromisoformat(iso_date(day))
     if period == "month":
-        return day - date.fromisoformat(iso_date(day)).day + 1
-    return day - (day + 3) % 7 if period == "week" else day
+        return day - (calendar_date.day - 1)
+    if period == "week":
+        return day - calendar_date.weekday()
+    return day
 
 
 def periods_back(day: int, period: str, count: int) -> int:
-    """The start of the period that is `count` before the one that holds `day`."""
+    """The first day of the period that is `count` periods before the one that holds `day`."""
     start = period_start(day, period)
     for _ in range(count):
         start = period_start(start - 1, period)

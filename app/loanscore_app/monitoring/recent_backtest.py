@@ -1,4 +1,4 @@
-"""The live strategy, tried on the log's latest applications."""
+"""A back-test of the live strategy on the log's latest applications."""
 
 from itertools import islice
 
@@ -17,26 +17,39 @@ MOST_DECISIONS = 50_000
 
 
 def recent_backtest(database: Database, live: Decider, other: Decider, since: int) -> Backtest:
-    """With 0 for `since`, it begins as far back as MOST_DECISIONS allows."""
-    since = since or _first_day(database) * DAY
-    found = (one for one in between(database, since, now() + 1) if "trial" not in one.record)
-    past = past_in_log(database, islice(found, MOST_DECISIONS), live, other)
+    """Compare two deciders on the live applications that were logged from the time `since`.
+
+    If `since` is 0, the back-test begins as far back as MOST_DECISIONS allows.
+    """
+    if not since:
+        since = _first_day_that_fits(database) * DAY
+    logged = between(database, since, now() + 1)
+    live_decisions = (decision for decision in logged if "trial" not in decision.record)
+    past = past_in_log(database, islice(live_decisions, MOST_DECISIONS), live, other)
     result = backtest(live, other, past)
-    which = f"The first {MOST_DECISIONS:,}" if next(found, None) else "All"
-    result["notes"].insert(
-        0, f"{which} live applications in the log since {iso_date(since // DAY)}."
-    )
+
+    some_are_left_out = next(live_decisions, None) is not None
+    which = f"The first {MOST_DECISIONS:,}" if some_are_left_out else "All"
+    note = f"{which} live applications in the log since {iso_date(since // DAY)}."
+    result["notes"].insert(0, note)
     return result
 
 
-def _first_day(database: Database) -> int:
-    decided = sa.func.sum(tallies.c.approve + tallies.c.decline + tallies.c.refer)
-    query = sa.select(tallies.c.day, decided).group_by(tallies.c.day)
+def _first_day_that_fits(database: Database) -> int:
+    """The earliest day since which there have been at most MOST_DECISIONS.
+
+    The latest day is taken even if it has more than that by itself.
+    """
+    decisions = sa.func.sum(tallies.c.approve + tallies.c.decline + tallies.c.refer)
+    query = sa.select(tallies.c.day, decisions).group_by(tallies.c.day)
     with database.reading() as connection:
-        days = connection.execute(query.order_by(tallies.c.day.desc())).all()
-    first, total = 0, 0
-    for day, count in days:
-        if (total := total + count) > MOST_DECISIONS and first:
+        newest_first = connection.execute(query.order_by(tallies.c.day.desc())).all()
+
+    first_day = 0
+    total = 0
+    for day, count in newest_first:
+        total += count
+        if first_day and total > MOST_DECISIONS:
             break
-        first = day
-    return first
+        first_day = day
+    return first_day

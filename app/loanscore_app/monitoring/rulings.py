@@ -1,5 +1,7 @@
 """How many decisions people have ruled on, and how those loans turned out."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 from loanscore_app.log.tables import outcomes, reviews
@@ -7,23 +9,34 @@ from loanscore_app.monitoring.figures import Rulings
 
 
 def rulings(connection: sa.Connection, mature_at: int) -> list[Rulings]:
-    mature = (outcomes.c.decision_id == reviews.c.decision_id) & (
-        outcomes.c.decided_at <= mature_at
-    )
-    kinds = reviews.c.was, reviews.c.decision
-    sums = sa.func.sum(outcomes.c.defaulted), sa.func.sum(outcomes.c.probability)
-    query = sa.select(*kinds, sa.func.count(), sa.func.count(outcomes.c.decision_id), *sums)
-    rows = connection.execute(
-        query.select_from(reviews.outerjoin(outcomes, mature)).group_by(*kinds).order_by(*kinds)
-    )
-    return [
-        Rulings(
-            was=was,
-            decision=decision,
-            reviews=count,
-            loans=loans,
-            observed_rate=defaults / loans if loans else None,
-            predicted_rate=predicted / loans if loans else None,
+    """The figures of each pair of a first answer and a ruling.
+
+    Every review is counted, but only the outcomes of loans that were decided by `mature_at`.
+    """
+    is_same_decision = outcomes.c.decision_id == reviews.c.decision_id
+    is_mature = outcomes.c.decided_at <= mature_at
+    query = (
+        sa.select(
+            reviews.c.was,
+            reviews.c.decision,
+            sa.func.count().label("reviews"),
+            sa.func.count(outcomes.c.decision_id).label("loans"),
+            sa.func.sum(outcomes.c.defaulted).label("defaults"),
+            sa.func.sum(outcomes.c.probability).label("predicted_defaults"),
         )
-        for was, decision, count, loans, defaults, predicted in rows
-    ]
+        .select_from(reviews.outerjoin(outcomes, is_same_decision & is_mature))
+        .group_by(reviews.c.was, reviews.c.decision)
+        .order_by(reviews.c.was, reviews.c.decision)
+    )
+    return [_with_rates(row) for row in connection.execute(query)]
+
+
+def _with_rates(row: sa.Row[*tuple[Any, ...]]) -> Rulings:
+    return Rulings(
+        was=row.was,
+        decision=row.decision,
+        reviews=row.reviews,
+        loans=row.loans,
+        observed_rate=row.defaults / row.loans if row.loans else None,
+        predicted_rate=row.predicted_defaults / row.loans if row.loans else None,
+    )

@@ -4,10 +4,10 @@ import json
 import secrets
 import threading
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -22,34 +22,78 @@ from loanscore_app.log.tables import shadows
 from loanscore_app.monitoring.figures import Disagreement, Flip, ShadowSummary
 from loanscore_app.process_log import logger
 
-_MOST_WAITING = 256 << 20
-"""Bytes. Parsed JSON is reckoned at eight times its text."""
-_EXAMPLES = 20
+_MOST_WAITING_BYTES = 256 * 1024 * 1024
+_GROWTH_OF_PARSED_JSON = 8
+"""Parsed JSON is reckoned to take this many times the memory of its text."""
+_BYTES_OF_AN_ANSWER = 1000
+_SECONDS_BETWEEN_ROUNDS = 0.25
+_MOST_EXAMPLES = 20
+_ERROR = "error"
+"""This stands for the shadow's decision where the shadow cannot read an application."""
+_PAIR_SEPARATOR = ">"
 
 
 @dataclass
 class _Comparison:
+    """One worker's running counts for one pairing. The log stores these fields as JSON."""
+
     pairs: Counter[str] = field(default_factory=Counter)
-    """By "live>shadow" decision."""
+    """The count of each pair of a live decision and the shadow's, such as "approve>decline"."""
     skipped: int = 0
     distance: float = 0.0
+    """The sum of the absolute differences between the two probabilities."""
     examples: list[Disagreement] = field(default_factory=list)
+    """The latest disagreements, oldest first."""
+
+    def count(self, live: str, shadow: str) -> None:
+        self.pairs[f"{live}{_PAIR_SEPARATOR}{shadow}"] += 1
+
+    def skip(self, applications: int) -> None:
+        self.skipped += applications
+
+    def add(self, answer: Mapping[str, Any], decision: str, probability: float) -> None:
+        """Compare a live answer with the shadow's decision and probability."""
+        live = answer["decision"]
+        self.count(live, decision)
+        if decision != _ERROR:
+            self.distance += abs(probability - answer["probability"])
+        if decision != live:
+            example = Disagreement(decision_id=answer["decision_id"], live=live, shadow=decision)
+            self.examples.append(example)
+            del self.examples[:-_MOST_EXAMPLES]
+
+
+class _Job(NamedTuple):
+    """Applications that have been answered, and wait to be scored by the shadow."""
+
+    live: Decider
+    shadow: Decider
+    sent: Sheet | Sequence[object]
+    answers: Any
+    bytes_held: int
 
 
 def pairing(live: Decider, shadow: Decider) -> str:
-    return " ".join(f"{d.version.name}/{d.name}/{d.strategy.id}" for d in (live, shadow))
+    """The key under which a comparison is stored. A change on either side starts a new count."""
+    return f"{_full_name(live)} {_full_name(shadow)}"
+
+
+def _full_name(decider: Decider) -> str:
+    return f"{decider.version.name}/{decider.name}/{decider.strategy.id}"
 
 
 class ShadowScorer:
-    """Best effort: under overload it skips applications, and says how many."""
+    """Scores in a thread of its own. Under overload it skips applications, and says how many."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._writer = secrets.token_hex(8)
-        self._waiting: deque[tuple[Decider, Decider, Any, Any, int]] = deque()
-        self._offered = self._taken = 0
+        self._waiting: deque[_Job] = deque()
+        # The callers add to one of these totals, and the scoring thread to the other.
+        self._bytes_offered = 0
+        self._bytes_taken = 0
         self._comparisons: dict[str, _Comparison] = {}
-        self._unsaved: set[str] = set()
+        self._unsaved_pairings: set[str] = set()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._work, name="shadow", daemon=True)
         self._thread.start()
@@ -62,22 +106,23 @@ class ShadowScorer:
         answers: Any,
         size: int,
     ) -> None:
-        """JSON applications with their answers, or a sheet with its table of them.
+        """Queue JSON applications with a list of their answers, or a sheet with a table of them.
 
-        `size` is the bytes that they came in.
+        `size` is the number of bytes in which the applications were sent.
         """
-        size = (
-            sent.table.nbytes + answers.nbytes
-            if isinstance(sent, Sheet)
-            else 8 * size + 1000 * len(sent)
-        )
-        if self._offered - self._taken + size > _MOST_WAITING:
-            self._comparison(live, shadow).skipped += len(answers)
+        if isinstance(sent, Sheet):
+            bytes_held = sent.table.nbytes + answers.nbytes
         else:
-            self._offered += size
-            self._waiting.append((live, shadow, sent, answers, size))
+            bytes_held = _GROWTH_OF_PARSED_JSON * size + _BYTES_OF_AN_ANSWER * len(sent)
+        bytes_waiting = self._bytes_offered - self._bytes_taken
+        if bytes_waiting + bytes_held > _MOST_WAITING_BYTES:
+            self._comparison(live, shadow).skip(len(answers))
+            return
+        self._bytes_offered += bytes_held
+        self._waiting.append(_Job(live, shadow, sent, answers, bytes_held))
 
     def close(self) -> None:
+        """Score and save what is waiting, and then end the thread."""
         self._stopping.set()
         self._thread.join()
 
@@ -87,19 +132,24 @@ class ShadowScorer:
     def _work(self) -> None:
         stopping = False
         while not stopping:
-            stopping = self._stopping.wait(0.25)
+            stopping = self._stopping.wait(_SECONDS_BETWEEN_ROUNDS)
+            # Jobs that arrive meanwhile wait for the next round, so a busy worker still saves.
             for _ in range(len(self._waiting)):
-                live, shadow, sent, answers, size = self._waiting.popleft()
-                self._taken += size
-                try:
-                    _compare(shadow, sent, answers, self._comparison(live, shadow))
-                except Exception as error:  # A fault here must never touch a live decision.
-                    self._comparison(live, shadow).skipped += len(answers)
-                    logger.error("The shadow failed: %s", type(error).__name__)
-                self._unsaved.add(pairing(live, shadow))
-            if self._unsaved:
+                self._run(self._waiting.popleft())
+            if self._unsaved_pairings:
                 with suppress(LogUnavailable):
                     self._save()
+
+    def _run(self, job: _Job) -> None:
+        self._bytes_taken += job.bytes_held
+        comparison = self._comparison(job.live, job.shadow)
+        try:
+            _compare(job, comparison)
+        except Exception as error:
+            # A fault in the shadow must never touch a live decision.
+            comparison.skip(len(job.answers))
+            logger.error("The shadow failed: %s", type(error).__name__)
+        self._unsaved_pairings.add(pairing(job.live, job.shadow))
 
     def _save(self) -> None:
         rows = [
@@ -108,63 +158,69 @@ class ShadowScorer:
                 "writer": self._writer,
                 "comparison": json.dumps(vars(self._comparisons[key])),
             }
-            for key in self._unsaved
+            for key in self._unsaved_pairings
         ]
         with self._database.writing() as connection:
             connection.execute(self._database.upsert(shadows), rows)
-        self._unsaved.clear()
+        self._unsaved_pairings.clear()
 
 
-def _compare(shadow: Decider, sent: Any, answers: Any, comparison: _Comparison) -> None:
-    if isinstance(sent, Sheet):
+def _compare(job: _Job, comparison: _Comparison) -> None:
+    """Score a job's applications with the shadow. Those with no live decision are not counted."""
+    answers = job.answers
+    if isinstance(job.sent, Sheet):
         answers = as_records(answers.select(["decision_id", "probability", "decision"]))
     try:
-        applications = shadow.schema.parse(sent)
-    except UnreadableTable:  # The table lacks one of the shadow's inputs.
-        comparison.pairs.update(f"{a['decision']}>error" for a in answers if "decision" in a)
+        applications = job.shadow.schema.parse(job.sent)
+    except UnreadableTable:
+        # The table lacks one of the shadow's inputs.
+        for answer in answers:
+            if "decision" in answer:
+                comparison.count(answer["decision"], _ERROR)
         return
-    scores = shadow.score(applications.X)
-    others = zip(
-        answers, scores.assessment.probability.tolist(), scores.decision.tolist(), strict=True
-    )
-    for row, (answer, probability, verdict) in enumerate(others):
-        if "decision" not in answer:
-            continue
-        decision = "error" if row in applications.errors else DECISIONS[verdict]
-        comparison.pairs[f"{answer['decision']}>{decision}"] += 1
-        if decision != "error":
-            comparison.distance += abs(probability - answer["probability"])
-        if decision != answer["decision"]:
-            example: Disagreement = {
-                "decision_id": answer["decision_id"],
-                "live": answer["decision"],
-                "shadow": decision,
-            }
-            comparison.examples = [*comparison.examples[1 - _EXAMPLES :], example]
+
+    judgement = job.shadow.score(applications.X)
+    decisions = [DECISIONS[code] for code in judgement.decision.tolist()]
+    for row in applications.errors:
+        decisions[row] = _ERROR
+    probabilities = judgement.assessment.probability.tolist()
+    for answer, decision, probability in zip(answers, decisions, probabilities, strict=True):
+        if "decision" in answer:
+            comparison.add(answer, decision, probability)
 
 
 def shadow_summary(connection: sa.Connection, live: Decider, shadow: Decider) -> ShadowSummary:
-    stored = connection.scalars(
-        sa.select(shadows.c.comparison).where(shadows.c.pairing == pairing(live, shadow))
-    )
-    parts = [_Comparison(**json.loads(text)) for text in stored]
-    pairs: Counter[str] = sum((Counter(part.pairs) for part in parts), Counter())
-    flips = [
-        Flip(live=pair.split(">")[0], shadow=pair.split(">")[1], count=count)
-        for pair, count in pairs.most_common()
-        if len(set(pair.split(">"))) == 2
-    ]
-    scored = sum(count for pair, count in pairs.items() if not pair.endswith("error"))
-    examples = sorted((e for part in parts for e in part.examples), key=lambda e: e["decision_id"])
+    """Add up what every worker has stored about this pairing."""
+    query = sa.select(shadows.c.comparison).where(shadows.c.pairing == pairing(live, shadow))
+    comparisons = [_Comparison(**json.loads(text)) for text in connection.scalars(query)]
+
+    pairs: Counter[str] = Counter()
+    examples = []
+    for comparison in comparisons:
+        pairs.update(comparison.pairs)
+        examples += comparison.examples
+    examples.sort(key=lambda example: example["decision_id"])
+    latest_examples = list(reversed(examples[-_MOST_EXAMPLES:]))
+
+    flips = []
+    scored = 0
+    for pair, count in pairs.most_common():
+        live_decision, shadow_decision = pair.split(_PAIR_SEPARATOR)
+        if shadow_decision != live_decision:
+            flips.append(Flip(live=live_decision, shadow=shadow_decision, count=count))
+        if shadow_decision != _ERROR:
+            scored += count
+    distance = sum(comparison.distance for comparison in comparisons)
+
     return {
         "version": shadow.version.name,
         "model": shadow.name,
         "cutoff": shadow.strategy.cutoff,
         "strategy": shadow.strategy.id,
         "compared": pairs.total(),
-        "skipped": sum(part.skipped for part in parts),
+        "skipped": sum(comparison.skipped for comparison in comparisons),
         "disagreements": sum(flip["count"] for flip in flips),
         "flips": flips,
-        "mean_probability_gap": sum(part.distance for part in parts) / scored if scored else None,
-        "examples": examples[::-1][:_EXAMPLES],
+        "mean_probability_gap": distance / scored if scored else None,
+        "examples": latest_examples,
     }

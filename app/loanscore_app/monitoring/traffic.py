@@ -1,14 +1,13 @@
 """Counts of requests and their latency, over all of a host's workers and restarts.
 
-They are kept by prometheus-client's multiprocess mode. It names its files by process id, so that
-they would pile up. Here a worker names them by the first free slot, and so carries on the counts of
-a dead one.
+The counts are kept in files, by prometheus-client's multiprocess mode. By default it names those by
+process id, so they would pile up. Here a worker names its files by the first free slot, and so it
+carries on the counts of a worker that has died.
 """
 
-import itertools
 import os
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,6 +19,8 @@ from loanscore_app.process_log import logger
 ROUTES = ("/predict", "/explain", "/predict/batch", "/decisions", "/outcomes", "/v2", "other")
 STATUSES = (200, 400, 401, 403, 404, 405, 408, 409, 413, 415, 422, 429, 500, 503)
 BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+"""The upper bounds of the buckets of latency, in seconds."""
+_OWNER_ONLY = 0o700
 
 
 class Latency(TypedDict):
@@ -38,9 +39,12 @@ class RouteTraffic(TypedDict):
 
 
 class Traffic:
+    """Counts this worker's requests, and reports those of every worker that shares `folder`."""
+
     def __init__(self, folder: Path) -> None:
-        self._slot: FileLock | None = None
-        self._own = self._all = CollectorRegistry()
+        self._slot_lock: FileLock | None = None
+        self._this_worker = CollectorRegistry()
+        self._all_workers = self._this_worker
         try:
             self._share(folder)
         except OSError as error:
@@ -49,9 +53,9 @@ class Traffic:
                 "writable folder.",
                 error,
             )
-        requests = Counter("requests", "", ["route", "status"], registry=self._own)
-        seconds = Histogram("seconds", "", ["route"], buckets=BOUNDS, registry=self._own)
-        # Made now, so that counting never has to grow a file on a disk that may be full.
+        requests = Counter("requests", "", ["route", "status"], registry=self._this_worker)
+        seconds = Histogram("seconds", "", ["route"], buckets=BOUNDS, registry=self._this_worker)
+        # Every series is made now, so that counting never grows a file on a disk that may be full.
         self._seconds = {route: seconds.labels(route) for route in ROUTES}
         self._requests = {
             route: {status: requests.labels(route, status) for status in STATUSES}
@@ -59,55 +63,85 @@ class Traffic:
         }
 
     def _share(self, folder: Path) -> None:
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        """Make prometheus-client keep its counts in `folder`, under a slot of this worker's own."""
+        folder.parent.mkdir(mode=_OWNER_ONLY, parents=True, exist_ok=True)
         folder.mkdir(exist_ok=True)
-        for slot in itertools.count():
-            self._slot = FileLock(folder / f"{slot}.lock", thread_local=False)
-            try:
-                self._slot.acquire(blocking=False)
-                break
-            except Timeout:
-                continue
+        slot = self._take_a_free_slot(folder)
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(folder)
-        values.ValueClass = values.MultiProcessValue(lambda: slot)
-        self._all = CollectorRegistry()
-        multiprocess.MultiProcessCollector(self._all, str(folder))
+        values.ValueClass = values.MultiProcessValue(process_identifier=lambda: slot)
+        self._all_workers = CollectorRegistry()
+        multiprocess.MultiProcessCollector(self._all_workers, str(folder))
+
+    def _take_a_free_slot(self, folder: Path) -> int:
+        slot = 0
+        while True:
+            self._slot_lock = FileLock(folder / f"{slot}.lock", thread_local=False)
+            try:
+                self._slot_lock.acquire(blocking=False)
+            except Timeout:
+                slot += 1
+            else:
+                return slot
 
     def close(self) -> None:
-        if self._slot:
-            self._slot.release()
+        if self._slot_lock:
+            self._slot_lock.release()
 
     def count(self, route: str, status: int, seconds: float) -> None:
-        route = route if route in self._seconds else "other"
+        """Count one request. A status that is not in STATUSES counts as a 200 or as a 400."""
+        if route not in self._seconds:
+            route = "other"
         counters = self._requests[route]
-        (counters.get(status) or counters[400 if status >= 400 else 200]).inc()
+        if status not in counters:
+            status = 400 if status >= 400 else 200
+        counters[status].inc()
         self._seconds[route].observe(seconds)
 
     def summary(self) -> list[RouteTraffic]:
-        families = list(self._all.collect())
-        # If the shared files have been removed, this worker's own counts are all there is.
-        return [_of_route(route, families or list(self._own.collect())) for route in ROUTES]
+        families = list(self._all_workers.collect())
+        if not families:
+            # The shared files have been removed, so this worker's own counts are all there is.
+            families = list(self._this_worker.collect())
+        return [_route_traffic(route, families) for route in ROUTES]
 
 
-def _of_route(route: str, families: Iterable[Metric]) -> RouteTraffic:
-    samples = [s for family in families for s in family.samples if s.labels["route"] == route]
-    counts = {s.labels["status"]: int(s.value) for s in samples if s.name == "requests_total"}
-    below = [int(s.value) for s in samples if s.name == "seconds_bucket"]
-
-    def quantile(share: float) -> float | None:
-        """The upper bound of the bucket that holds it."""
-        at = min(bisect_left(below, share * below[-1]), len(BOUNDS) - 1)
-        return BOUNDS[at] if below[-1] else None
-
+def _route_traffic(route: str, families: Sequence[Metric]) -> RouteTraffic:
+    samples = [
+        sample
+        for family in families
+        for sample in family.samples
+        if sample.labels["route"] == route
+    ]
+    by_status = {
+        sample.labels["status"]: int(sample.value)
+        for sample in samples
+        if sample.name == "requests_total"
+    }
+    within_bounds = [int(sample.value) for sample in samples if sample.name == "seconds_bucket"]
+    total_seconds = sum(sample.value for sample in samples if sample.name == "seconds_sum")
+    bound_names = [*map(str, BOUNDS), "+Inf"]
+    requests = sum(by_status.values())
     return {
         "route": route,
-        "requests": sum(counts.values()),
-        "errors": sum(counts.values()) - counts["200"],
-        "by_status": counts,
+        "requests": requests,
+        "errors": requests - by_status["200"],
+        "by_status": by_status,
         "latency_seconds": {
-            "p50": quantile(0.5),
-            "p99": quantile(0.99),
-            "sum": sum(s.value for s in samples if s.name == "seconds_sum"),
-            "within": dict(zip([*map(str, BOUNDS), "+Inf"], below, strict=True)),
+            "p50": _quantile(within_bounds, 0.5),
+            "p99": _quantile(within_bounds, 0.99),
+            "sum": total_seconds,
+            "within": dict(zip(bound_names, within_bounds, strict=True)),
         },
     }
+
+
+def _quantile(within_bounds: Sequence[int], share: float) -> float | None:
+    """The upper bound of the bucket that holds a quantile, or the last of BOUNDS if it is beyond.
+
+    `within_bounds` counts the requests that took no longer than each bound, and then all of them.
+    """
+    requests = within_bounds[-1]
+    if not requests:
+        return None
+    bucket = bisect_left(within_bounds, share * requests)
+    return BOUNDS[min(bucket, len(BOUNDS) - 1)]

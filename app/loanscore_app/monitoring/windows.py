@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,6 +15,9 @@ from loanscore_app.monitoring.periods import period_start, periods_back
 LEAST_ROWS = 100
 """Below this, PSI is too far from its chi-squared law to raise an alarm on."""
 PERIODS = 26
+"""Monitoring looks back over this many periods, including the present one."""
+SCORE_ROW = -1
+"""In `Counted.bins`, the score's row follows those of the inputs."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,49 +26,57 @@ class Window:
 
     version: str
     model: str
-    """The model that made the latest of them."""
+    """The model that made the latest of the decisions."""
     first: int
     """The day on which its first period began."""
     last: int
     """The day on which its last period began."""
     place: int
-    """Of two windows, the one whose latest decisions came later has the higher place."""
+    """The position in `recent_traffic` of its latest decisions."""
     counted: Counted
     judged: bool = False
-    """Whether it is one of `judged_windows`."""
-
-
-def _joined(earlier: Window, later: Window) -> Window:
-    return replace(later, first=earlier.first, counted=earlier.counted + later.counted)
+    """Whether it comes from `judged_windows`, and so is large enough to raise an alarm."""
 
 
 def recent_traffic(connection: sa.Connection, period: str, today: int) -> list[Window]:
     """The latest periods' decisions in order, cut wherever the period, version or model changes."""
-    recent = tallies.c.day >= periods_back(today, period, PERIODS - 1)
-    # Naming the versions lets the primary key pass over older rows without reading them.
-    versions = connection.scalars(sa.select(tallies.c.version).where(recent).distinct()).all()
-    query = sa.select(tallies).where(tallies.c.version.in_(versions), recent)
-    rows = [row for row in connection.execute(query) if row.approve + row.decline + row.refer]
-    rows.sort(key=chronology)
-    starts = {day: period_start(day, period) for day in {row.day for row in rows}}
-    cuts = groupby(rows, lambda row: (row.version, row.model, starts[row.day]))
-    return [
-        Window(
+    rows = _tallies_since(connection, periods_back(today, period, PERIODS - 1))
+    days = {row.day for row in rows}
+    start_of_period = {day: period_start(day, period) for day in days}
+    stretches = groupby(rows, lambda row: (row.version, row.model, start_of_period[row.day]))
+
+    traffic: list[Window] = []
+    for (version, model, start), own_rows in stretches:
+        counted = reduce(Counted.__add__, map(unpack, own_rows))
+        window = Window(
             version=version,
             model=model,
             first=start,
             last=start,
-            place=place,
-            counted=reduce(Counted.__add__, map(unpack, alike)),
+            place=len(traffic),
+            counted=counted,
         )
-        for place, ((version, model, start), alike) in enumerate(cuts)
-    ]
+        traffic.append(window)
+    return traffic
+
+
+def _tallies_since(connection: sa.Connection, first_day: int) -> list[sa.Row[Any]]:
+    """The stored tallies that hold any decision, in the order in which they were counted."""
+    is_recent = tallies.c.day >= first_day
+    # Naming the versions lets the primary key pass over older rows without reading them.
+    versions = connection.scalars(sa.select(tallies.c.version).where(is_recent).distinct()).all()
+    query = sa.select(tallies).where(tallies.c.version.in_(versions), is_recent)
+    rows = [row for row in connection.execute(query) if row.approve or row.decline or row.refer]
+    return sorted(rows, key=chronology)
 
 
 def periods_of(traffic: Sequence[Window], version: str, model: str | None = None) -> list[Window]:
     """One window for each period in which a version, or one of its models, decided."""
-    own = [part for part in traffic if part.version == version and model in (None, part.model)]
-    return [reduce(_joined, parts) for _, parts in groupby(own, lambda part: part.last)]
+    own_parts = [part for part in traffic if part.version == version]
+    if model is not None:
+        own_parts = [part for part in own_parts if part.model == model]
+    by_period = groupby(own_parts, lambda part: part.last)
+    return [reduce(_joined, parts) for _, parts in by_period]
 
 
 def judged_windows(traffic: Sequence[Window], *, by_model: bool) -> list[Window]:
@@ -73,11 +85,10 @@ def judged_windows(traffic: Sequence[Window], *, by_model: bool) -> list[Window]
     Each version has its own bins, so no window mixes versions. A version's models share the bins
     of its inputs but not those of the score, so the score's windows are made `by_model`.
     """
-    windows = [
-        replace(window, judged=True)
-        for spell in _spells(traffic, by_model=by_model)
-        for window in _pooled(periods_of(spell, spell[0].version))
-    ]
+    windows = []
+    for spell in _spells(traffic, by_model=by_model):
+        periods = periods_of(spell, spell[0].version)
+        windows += [replace(window, judged=True) for window in _pooled(periods)]
     return sorted(windows, key=lambda window: window.place)
 
 
@@ -88,17 +99,18 @@ def _spells(traffic: Sequence[Window], *, by_model: bool) -> list[list[Window]]:
     workers do not all follow a promotion at the same moment.
     """
     spells: list[list[Window]] = []
-    open_spells: dict[tuple[str, ...], tuple[list[Window], int]] = {}
+    latest_spell: dict[tuple[str, ...], list[Window]] = {}
+    decided_when_last_seen: dict[tuple[str, ...], int] = {}
     decided = 0
     for part in traffic:
-        answering = (part.version, part.model) if by_model else (part.version,)
-        spell, decided_at_its_end = open_spells.get(answering, ([], 0))
-        if not spell or decided - decided_at_its_end >= LEAST_ROWS:
-            spell = []
-            spells.append(spell)
-        spell.append(part)
+        answerer = (part.version, part.model) if by_model else (part.version,)
+        is_new = answerer not in latest_spell
+        if is_new or decided - decided_when_last_seen[answerer] >= LEAST_ROWS:
+            latest_spell[answerer] = []
+            spells.append(latest_spell[answerer])
+        latest_spell[answerer].append(part)
         decided += part.counted.decisions
-        open_spells[answering] = spell, decided
+        decided_when_last_seen[answerer] = decided
     return spells
 
 
@@ -107,16 +119,26 @@ def _pooled(periods: Sequence[Window]) -> Iterator[Window]:
 
     A period ends at most one window, so it still has one chance of a false alarm.
     """
-    thin: list[Window] = []
+    thin_periods: list[Window] = []
     for period in periods:
         if period.counted.decisions >= LEAST_ROWS:
-            thin = []
+            thin_periods = []
             yield period
-            continue
-        thin.append(period)
-        decisions = 0
-        for begin in reversed(range(len(thin))):
-            decisions += thin[begin].counted.decisions
-            if decisions >= LEAST_ROWS:
-                yield reduce(_joined, thin[begin:])
-                break
+        else:
+            thin_periods.append(period)
+            if pool := _smallest_pool(thin_periods):
+                yield pool
+
+
+def _smallest_pool(periods: Sequence[Window]) -> Window | None:
+    """Join the fewest of the latest periods that have enough decisions between them."""
+    decisions = 0
+    for first in reversed(range(len(periods))):
+        decisions += periods[first].counted.decisions
+        if decisions >= LEAST_ROWS:
+            return reduce(_joined, periods[first:])
+    return None
+
+
+def _joined(earlier: Window, later: Window) -> Window:
+    return replace(later, first=earlier.first, counted=earlier.counted + later.counted)

@@ -54,7 +54,7 @@ def assert_totals(database, frame):
         for key, sums in (("day", loans.by_day), ("score", loans.by_score)):
             groups = old[old.model == loans.model].groupby(key)
             expected = groups[["loans", "defaulted", "probability", "cutoff"]].sum().reset_index()
-            np.testing.assert_allclose(sums[sums[:, 0].argsort()], expected)
+            np.testing.assert_allclose(np.column_stack(sums)[sums.key.argsort()], expected)
 
 
 def test_totals_follow_concurrent_reports_corrections_and_deletions(new_log):
