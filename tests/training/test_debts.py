@@ -6,6 +6,7 @@ import pytest
 
 import loanscore
 from loanscore_training.data.simulation import TARGET
+from loanscore_training.words.vocabulary import load_vocabulary
 from tests.books import audited, public, small_book
 
 BOUND = ["boosted", "scorecard", "blend"]
@@ -76,6 +77,18 @@ def test_more_debt_never_helps(book, version, model, debt):
         "loan_over_income",
         "mortgage_to_income",
         "loan_amount_to_property_value",
+        "Debt/EBITDA",
+        "total liabilities / total assets",
+        "short-term debt / equity",
+        "debt_equity_ratio",
+        "net_debt",
+        "debt_less_cash",
+        "loan_percent_income",
+        "payment_to_annual_income",
+        "credit_card_utilization_ratio",
+        "RevolvingUtilizationOfUnsecuredLines",
+        "cuota_ingreso",
+        "资产负债率",
     ],
 )
 def test_a_debt_or_a_ratio_with_one_on_top_raises_the_risk_whatever_the_rows_say(book, name):
@@ -99,10 +112,49 @@ def test_a_debt_or_a_ratio_with_one_on_top_raises_the_risk_whatever_the_rows_say
         "months_since_debt",
         "previous_loan_amount_repaid",
         "income_after_debt",
+        "EBITDA/Debt",
+        "net profit / total liabilities",
+        "ebitda_over_debt",
+        "revenue_debt_ratio",
+        "equity_liabilities_ratio",
+        "net_worth_less_debt",
+        "debt_reduction",
+        "payments / debt",
+        "payment_debt_ratio",
+        "1/DTI",
+        "affordable_loan_amount",
+        "previous_loan_amount",
+        "debt_limit",
+        "mortgage_equity",
+        "debtors_to_income",
+        "amount_owed_to_applicant",
+        "Beleihungswert",
     ],
 )
 def test_what_is_no_debt_may_still_lower_the_risk(book, name):
     assert direction_of(name, book) == "lowers"
+
+
+@pytest.mark.parametrize("debt", ["debt", "total_liabilities", "loan_amount", "dti", "deuda"])
+@pytest.mark.parametrize("form", ["zork_{}", "{}_zork", "zork/{}", "zork_to_{}", "{}/income_zork"])
+def test_an_unknown_word_leaves_a_debt_in_doubt(debt, form):
+    vocabulary = load_vocabulary()
+    assert vocabulary.names_a_debt(debt)
+    assert not vocabulary.names_a_debt(form.format(debt))
+
+
+@pytest.mark.parametrize(
+    "name", ["EBITDA / total debt", "zork_to_total_debt", "ebitda_total_debt", "income_debt_ratio"]
+)
+def test_a_debt_underneath_does_not_lend_its_direction_where_the_rows_are_few(book, name):
+    assert direction_of(name, book[:150]) == direction_of("v4", book[:150]) == "lowers"
+
+
+def test_the_lenders_own_words_name_debts(book, tmp_path):
+    words = tmp_path / "words.toml"
+    words.write_text('[debts]\nnames = "velka*"\nquantities = "tulot"')
+    assert direction_of("velka/tulot", book, vocabulary=words) == "raises"
+    assert direction_of("tulot/velka", book, vocabulary=words) == "lowers"
 
 
 def test_the_amount_under_business_is_a_debt_whatever_its_name(book):

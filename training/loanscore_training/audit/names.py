@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from loanscore_training.words.vocabulary import Vocabulary, spoken
+from loanscore_training.words.phrases import spoken
+from loanscore_training.words.vocabulary import Vocabulary
 
 
 def after_the_loan(name: str, vocabulary: Vocabulary) -> str | None:

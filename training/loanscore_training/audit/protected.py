@@ -10,7 +10,8 @@ from babel.core import get_global
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField
 from loanscore_training.data.recognition import Recognised
-from loanscore_training.words.vocabulary import Attribute, Vocabulary, load_vocabulary, spoken
+from loanscore_training.words.phrases import spoken
+from loanscore_training.words.vocabulary import Attribute, Vocabulary, load_vocabulary
 
 _TONGUES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
 _LANGUAGES = _TONGUES.split()
@@ -60,7 +61,8 @@ def _is_age(name: str, vocabulary: Vocabulary) -> bool:
 def _says_otherwise(name: str, vocabulary: Vocabulary) -> bool:
     readings = vocabulary.readings(name)
     return bool(vocabulary.known_input(name)[0]) or any(
-        listed.within(*readings) for listed in (vocabulary.measures, vocabulary.things)
+        listed.within(*readings)
+        for listed in (vocabulary.measures, vocabulary.things, vocabulary.debts.names)
     )
 
 

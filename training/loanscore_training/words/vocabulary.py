@@ -2,63 +2,18 @@
 
 import re
 import tomllib
-import unicodedata
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PlainValidator
+from pydantic import BaseModel, ConfigDict
 
 from loanscore.config import read_config, validated
-from loanscore.names import words
+from loanscore_training.words.debts import DebtWords, with_signs_as_words
+from loanscore_training.words.phrases import Listed, Phrases, spoken
 
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
-"""Thai, Japanese, Chinese and Korean, in whose compounds a word has no space around it."""
-_PLAIN_LETTERS = str.maketrans("\u0142\u0111\u0131\u00f8\u064a\u0643", "ldio\u06cc\u06a9")
-
-
-def _unaccented(text: str) -> str:
-    parts = unicodedata.normalize("NFKD", text)
-    bare = "".join(part for part in parts if unicodedata.category(part)[0] != "M")
-    return unicodedata.normalize("NFC", bare)
-
-
-def spoken(text: str) -> str:
-    """A name or a value as lower-case words without accents."""
-    return " ".join(words(_unaccented(text[:200]))).translate(_PLAIN_LETTERS)
-
-
-class Phrases:
-    """`*` stands for any letters, or alone for up to three words. `#` stands for a number."""
-
-    def __init__(self, listed: str) -> None:
-        if not isinstance(listed, str):
-            raise ValueError("give phrases as one text, with commas between them")
-        self.phrases = [phrase.strip() for phrase in listed.split(",") if phrase.strip()]
-
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return re.compile("|".join(map(_as_pattern, self.phrases)) or "(?!)")
-
-    def within(self, *texts: str) -> bool:
-        return any(map(self._pattern.search, texts))
-
-    def equal(self, text: str) -> bool:
-        return bool(self._pattern.fullmatch(text))
-
-
-def _as_pattern(phrase: str) -> str:
-    parts = []
-    for word in phrase.split():
-        pieces = [spoken(piece.lower()).replace(" ", " ?") for piece in word.split("*")]
-        parts.append({"*": r"(?:\w+ ){0,3}", "#": r"\d+ ?"}.get(word) or r"\w*".join(pieces) + " ?")
-    pattern = "".join(parts).removesuffix(" ?")
-    return pattern if _UNSPACED.search(phrase) else rf"\b{pattern}\b"
-
-
-Listed = Annotated[Phrases, PlainValidator(Phrases)]
 _NONE = Phrases("")
 
 
@@ -113,7 +68,7 @@ class Vocabulary(BaseModel):
     measures: Listed
     turning: Listed
     not_turning: Listed
-    not_debts: Listed
+    debts: DebtWords
     loan_dates: dict[str, Entry]
     abbreviations: dict[str, str]
     inputs: dict[str, KnownInput]
@@ -151,11 +106,20 @@ class Vocabulary(BaseModel):
             for key, entry in matched.items()
             if not entry.beside or matched.keys() & entry.beside
         )
-        return next(found, (None, None))
+        for key, entry in found:
+            if entry.debt and self._has_a_debt_underneath(name):
+                break
+            return key, entry
+        return None, None
 
     def names_a_debt(self, name: str) -> bool:
-        known = self.known_input(name)[1]
-        return bool(known and known.debt) and not self.not_debts.within(*self.readings(name))
+        """Whether a name is surely the amount asked for, a debt, or a ratio with one on top."""
+        readings = self.readings(with_signs_as_words(name))
+        return any(self.debts.is_on_top(reading) for reading in readings)
+
+    def _has_a_debt_underneath(self, name: str) -> bool:
+        readings = self.readings(with_signs_as_words(name))
+        return any(self.debts.is_underneath(reading) for reading in readings)
 
 
 def load_vocabulary(own: Sequence[str] = ()) -> Vocabulary:
@@ -176,7 +140,8 @@ def _built_in() -> Vocabulary:
 def _stock() -> dict[str, Any]:
     folder = files("loanscore_training.words")
     texts = [
-        (folder / f"{name}.toml").read_text("utf-8") for name in ("protected", "leaks", "trade")
+        (folder / f"{name}.toml").read_text("utf-8")
+        for name in ("protected", "leaks", "trade", "debts")
     ]
     return {key: value for text in texts for key, value in tomllib.loads(text).items()}
 
@@ -187,5 +152,5 @@ def _merged(stock: Any, own: Any, key: str = "") -> Any:
     if isinstance(own, dict):
         stock = stock if isinstance(stock, dict) else {}
         return stock | {name: _merged(stock.get(name), value, name) for name, value in own.items()}
-    field = (Vocabulary.model_fields | Attribute.model_fields).get(key)
+    field = (Vocabulary.model_fields | Attribute.model_fields | DebtWords.model_fields).get(key)
     return f"{stock}, {own}" if stock and field and field.annotation is Phrases else own
