@@ -61,7 +61,44 @@ def test_a_repaid_loan_is_good_though_its_status_was_not_named():
     assert "Prepaid" not in book.dropped[0].why
 
 
-@pytest.mark.parametrize("running", ["Current", "Paid as agreed", "Not yet repaid"])
+@pytest.mark.parametrize(
+    "running",
+    [
+        "Being repaid",
+        "To be repaid",
+        "Partially paid",
+        "Repaying",
+        "Paid up to date",
+        "50% repaid",
+        "Interest paid",
+        "Paid monthly",
+        "Remboursement",
+        "部分结清",
+    ],
+)
+def test_a_status_that_only_mentions_repaying_is_an_open_loan(running):
+    loans, truth = lives(open_share=0.6)
+    words = {"bad": "Default", "repaid": "Repaid", "open": running}
+    book = book_of(loans, words, bad="Default", good="Repaid")
+    assert default_rate(book) == pytest.approx(truth, rel=0.04)
+
+
+@pytest.mark.parametrize("running", ["Being repaid", "Repaid regularly", "Not closed"])
+def test_a_status_is_not_repaid_just_because_it_is_the_only_other_one(running):
+    loans = lives(open_share=0.6)[0]
+    book = book_of(loans, {"bad": "Default", "repaid": running, "open": running}, bad="Default")
+    young = (loans.state != "bad") & (loans.months < HORIZON)
+    assert book.dropped[0].count == young.sum()
+
+
+def test_a_status_that_mentions_repaying_is_repaid_if_it_was_named_good():
+    loans, truth = lives(open_share=0)
+    words = {"bad": "Default", "repaid": "Outside policy: fully paid"}
+    book = book_of(loans, words, bad="Default", good=words["repaid"])
+    assert default_rate(book) == pytest.approx(truth, rel=0.04)
+
+
+@pytest.mark.parametrize("running", ["Current", "Paid as agreed", "Not yet repaid", "Being repaid"])
 def test_a_running_loan_is_censored_though_it_was_named_good(running):
     loans, truth = lives(open_share=0.6)
     loans.loc[(loans.state == "open") & (loans.index % 4 == 0), "state"] = "grace"

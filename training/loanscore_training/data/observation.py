@@ -82,7 +82,10 @@ def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
     if settings.months in found and settings.horizon:
         require_no_default_among(open_values(target, meanings[0] | meanings[1]))
         months = _numbers(sheet, found[settings.months], "--months", np.zeros(len(sheet), bool))
-        repaid = _repaid(target, outcome, young=months < settings.horizon)
+        # Of a target with two values, the second is good even if the lender did not name it.
+        good_was_named = bool(settings.good) or len(meanings[1]) > 1
+        young = months < settings.horizon
+        repaid = _repaid(target, outcome, young=young, good_was_named=good_was_named)
         outcome = outcome_within(
             settings.horizon, seen_for=months, defaulted=outcome == 1, repaid=repaid
         )
@@ -92,10 +95,11 @@ def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
     return Observed(outcome, sampled, months)
 
 
-def _repaid(target: Column, outcome: Floats, *, young: Bools) -> Bools:
+def _repaid(target: Column, outcome: Floats, *, young: Bools, good_was_named: bool) -> Bools:
     """The loans that are known to have ended well, and so can no longer default."""
     statuses, positions = target.distinct
     stages = np.array([stage_of(status or "") for status in statuses])[positions]
+    stages[stages == Stage.PERHAPS_ENDED] = Stage.CLOSED if good_was_named else Stage.UNSAID
     good, unnamed = outcome == 0, np.isnan(outcome)
     repaid = (stages == Stage.REPAID) & (good | unnamed)
     repaid |= (stages == Stage.CLOSED) & good
