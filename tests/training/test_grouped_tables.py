@@ -36,6 +36,24 @@ def test_a_count_is_found_beside_row_numbers_sums_and_empty_groups(loans):
         audited(table.assign(row=table.index, total_lent=lent, share=table.n / len(loans)))
 
 
+@pytest.mark.parametrize("one_loan", [1.37, 1 / 60, 1 / 6000], ids=["weighted", "percent", "share"])
+@pytest.mark.parametrize("with_means", [False, True])
+def test_a_fractional_count_stops_the_training_too(loans, one_loan, with_means):
+    table = grouped(loans, "v9")
+    table["v9"] = (table.v9 * one_loan).round(5)
+    if with_means:
+        random = np.random.default_rng(0)
+        table["mean_amount"] = random.integers(9000, 11_000, len(table))
+        table["mean_rate"] = random.uniform(0.08, 0.12, len(table))
+    with pytest.raises(UnusableData, match=r"add --weight v9\."):
+        audited(table)
+
+
+def test_an_input_with_fractions_is_no_count(loans):
+    ratio = np.random.default_rng(0).uniform(0, 1, len(loans)).round(3)
+    assert "v9" in audited(loans.assign(v9=ratio)).schema.names
+
+
 @pytest.mark.parametrize("rows", [150, 600, 6000])
 @pytest.mark.parametrize("repeats", ["kept", "dropped"])
 def test_an_applicants_own_count_of_loans_is_an_input(loans, rows, repeats):

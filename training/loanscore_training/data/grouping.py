@@ -24,6 +24,8 @@ _MOST_LEVELS = (0.9, 0.3)
 """A group's number, sum or mean also tells twins apart. So the search is made without the columns
 whose different values are more than each of these shares of the rows."""
 _MOST_LOANS = 1_000_000
+_LEAST_SPREAD = 1 / 3
+"""A count varies at least this much, as a share of the candidate that varies the most."""
 
 
 def count_column(sheet: Sheet, target: str, candidates: Collection[str]) -> str | None:
@@ -32,13 +34,24 @@ def count_column(sheet: Sheet, target: str, candidates: Collection[str]) -> str 
     table = sheet.table.take(examined)
     codes = {name: _codes(table[name]) for name in table.column_names}
     outcome = codes.pop(target)
-    totals = {}
+    possible = {}
     for name in _parting_twins(codes, outcome, candidates):
         counts = _counts(sheet, name)
         if counts is not None:
-            totals[name] = counts.sum()
-    # A sum of money parts the same twins as the count does, and is larger.
-    return min(totals, key=lambda name: totals[name], default=None)
+            possible[name] = counts
+    return _likeliest_count(possible) if possible else None
+
+
+def _likeliest_count(columns: dict[str, Floats]) -> str:
+    """Choose among columns that part the same twins: a group's count, share, sums and means."""
+    # Groups differ far more in their sizes than in their means.
+    spreads = {name: values.std() / values.mean() for name, values in columns.items()}
+    least_spread = _LEAST_SPREAD * max(spreads.values())
+    sizes = [name for name in columns if spreads[name] >= least_spread]
+    # A whole count is better than a share, since each group can then be turned back into loans.
+    whole = [name for name in sizes if _are_whole(columns[name])]
+    # A sum of money is larger than the count.
+    return min(whole or sizes, key=lambda name: columns[name].sum())
 
 
 def ungrouped(sheet: Sheet, target: str, weight: str) -> Sheet:
@@ -48,7 +61,7 @@ def ungrouped(sheet: Sheet, target: str, weight: str) -> Sheet:
     Beyond a million loans, a row stands for a few, and its weight says how many.
     """
     counts = _counts(sheet, weight)
-    if counts is None or not count_column(sheet, target, [weight]):
+    if counts is None or not _are_whole(counts) or not count_column(sheet, target, [weight]):
         return sheet
     sheet = sheet.without({Why.EMPTY_GROUP: np.flatnonzero(counts == 0)})
     counts = counts[counts > 0]
@@ -69,11 +82,16 @@ def _codes(cells: pa.ChunkedArray) -> Array:
 
 
 def _counts(sheet: Sheet, name: str) -> Floats | None:
-    """A column's values, if all are whole numbers of 0 or more."""
+    """A column's values, if all are numbers of 0 or more. A count need not be whole."""
     (column,) = recognise(sheet, [name])
     values = column.values
-    whole = column.field.kind == "number" and ((values >= 0) & (values % 1 == 0)).all()
-    return values if whole else None
+    if column.field.kind == "number" and (values >= 0).all() and values.any():
+        return values
+    return None
+
+
+def _are_whole(values: Floats) -> bool:
+    return bool((values % 1 == 0).all())
 
 
 def _parting_twins(
