@@ -1,16 +1,20 @@
 """What released formats stored must open whole. The samples are never regenerated."""
 
 import json
+import pickle
 import shutil
 from contextlib import closing
 from functools import partial
 
 import joblib
+import numpy as np
 import pandas as pd
 import pytest
 
 import loanscore
 from loanscore.registry.registry import Registry
+from loanscore.registry.storage import load_version
+from loanscore.schema.schema import Schema
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import between, of_applicant
 from loanscore_app.monitoring.overview import overview
@@ -130,6 +134,34 @@ def faults(request, tmp_path_factory):
     run("restore", copy / "backup", "--overwrite")
     with Server(copy / "models", key=run("keys", "rotate", "lender").stdout.strip()) as server:
         yield server
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_pipeline_with_codes_words_units_and_dates_reads_and_predicts_the_same(saved_again):
+    saved = json.loads((FAULTS / "wfvann.json").read_text())
+    applications = pd.DataFrame(saved["applications"])
+    pipeline = joblib.load(FAULTS / "wfvann.joblib.xz")
+    if saved_again:
+        pipeline[0].schema.parse(saved["applications"])
+        pipeline = pickle.loads(pickle.dumps(pipeline))
+    read = pipeline[0].transform(applications)
+    np.testing.assert_array_equal(read, np.array(saved["read"], dtype=float))
+    assert pipeline.predict_proba(applications)[:, 1] == pytest.approx(saved["raw"], abs=1e-12)
+
+
+@pytest.mark.parametrize("manifest", sorted(FAULTS.glob("models/*/version.json")))
+def test_fields_are_written_as_they_were_stored(manifest):
+    stored = json.loads(manifest.read_text())["schema"]
+    written = json.loads(json.dumps(Schema.from_stored(stored).stored()))
+    for field, stored_field in zip(written["fields"], stored["fields"], strict=True):
+        assert list(field.items()) == list(stored_field.items())
+
+
+def test_a_stored_version_knows_which_input_counts_inquiries():
+    (manifest,) = SAMPLES[2].glob("*/version.json")
+    fields = load_version(manifest.parent).schema.fields
+    counting = [field.name for field in fields if field.wording.counts_inquiries]
+    assert counting == ["recent_inquiries"]
 
 
 def test_answers_that_were_wrong_stay_as_they_were_given(faults):

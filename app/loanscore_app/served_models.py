@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
-from loanscore.errors import DamagedVersion, LoanscoreError, NoLiveVersion
+from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.registry.loading import LoadedVersion, current_wording
 from loanscore.registry.promotion import strategy_if_promoted
 from loanscore.registry.registry import Deployment, Promotions, Registry

@@ -39,7 +39,9 @@ class ValueKinds:
         self._fields = schema.fields
         self._model = model
         self._is_category = np.array([isinstance(field, CategoryField) for field in self._fields])
-        codes = [field.codes if isinstance(field, NumberField) else () for field in self._fields]
+        codes = [
+            field.reading.codes if isinstance(field, NumberField) else () for field in self._fields
+        ]
         self._codes = padded(codes, np.nan)
 
     def of(self, columns: Array, values: Floats) -> Array:
@@ -91,7 +93,7 @@ class ValueKinds:
             if isinstance(field, CategoryField) or not (self._model.bound and field.direction):
                 continue
             if len(self._reference_amounts(column)) < len(self._model.reference):
-                best[column] = field.low if field.direction > 0 else field.high
+                best[column] = field.seen.low if field.direction > 0 else field.seen.high
         return np.array(list(best), np.int64), np.array(list(best.values()))
 
     @cached_property
@@ -109,10 +111,10 @@ class ValueKinds:
             return -math.inf if field.direction > 0 else math.inf
         middle = self._middle(column)
         # Training's least value is never high, even where a quarter of the rows have it.
-        least_high = max(middle.lower_quartile, math.nextafter(field.low, math.inf))
+        least_high = max(middle.lower_quartile, math.nextafter(field.seen.low, math.inf))
         if middle.risk_rises:
             return least_high
-        past_the_middle = min(math.nextafter(middle.upper_quartile, math.inf), field.high)
+        past_the_middle = min(math.nextafter(middle.upper_quartile, math.inf), field.seen.high)
         return max(least_high, past_the_middle)
 
     def _reference_amounts(self, column: int) -> Floats:
@@ -122,7 +124,7 @@ class ValueKinds:
     def _middle(self, column: int) -> _Middle:
         amounts = self._reference_amounts(column)
         if not len(amounts):
-            typical = self._fields[column].typical
+            typical = self._fields[column].seen.typical
             return _Middle(typical, typical, risk_rises=True)
         low, lower_quartile, upper_quartile, high = np.quantile(amounts, [0.1, 0.25, 0.75, 0.9])
         is_scored = column in self._model.encoding.columns

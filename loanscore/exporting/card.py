@@ -102,7 +102,7 @@ def _places(
     if isinstance(field, CategoryField):
         codes = enumerate([*range(field.levels), np.nan])
         return [(value, (code,), None) for code, value in codes]
-    special = field.codes if isinstance(field, NumberField) else ()
+    special = field.reading.codes if isinstance(field, NumberField) else ()
     edges = sorted({*model.thresholds(column), *kinds.borders(column), BEYOND} - {-BEYOND})
     ranges = [
         (float(np.nextafter(high, low)) if high in special else high, (), high)
@@ -146,7 +146,8 @@ def points_table(model: Unpacked) -> pa.Table:
                 rows += [row | {"when": "empty"}] * (book.gap in line.equals)
                 rows += [row | {"when": "not listed"}] * (book.unknown in line.equals)
             elif line.equals:
-                written = {code: number for number, code in getattr(field, "moved", ())}
+                moved = field.reading.moved if isinstance(field, NumberField) else ()
+                written = {code: number for number, code in moved}
                 numbers = [written.get(code, code) for code in line.equals]
                 rows.append(row | {"when": "one of", "values": _listed(numbers)})
             elif line.up_to is None:

@@ -60,4 +60,10 @@ def _telling_values(model: Unpacked, column: int) -> list[Any]:
         spans = [math.floor(edge * DAYS_IN_MONTH) + past for edge in edges for past in (0, 1)]
         return [None, *(_LOAN_DAY - span for span in spans if abs(span) < 50_000)]
     past = [math.nextafter(edge, math.inf) for edge in edges]
-    return [None, *field.codes, *(number for number, _ in field.moved), *edges, *past]
+    return [
+        None,
+        *field.reading.codes,
+        *(number for number, _ in field.reading.moved),
+        *edges,
+        *past,
+    ]

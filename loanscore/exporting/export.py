@@ -134,6 +134,7 @@ def _about(field: Field, model: Unpacked) -> str:
     if isinstance(field, DateField):
         counted = f", scored as the days from it to {model.loan_date}, over {DAYS_IN_MONTH}"
         return "a date" + counted * (field.name != model.loan_date)
-    words = "".join(f"; for {word!r} send {code:.15g}" for word, code in field.words)
-    words += "; under N counts as N - 0.5, and over N as N + 0.5" * (field.unit in DAYS_IN)
-    return f"a number{f' in {field.unit}' * bool(field.unit)}, such as {field.example()}{words}"
+    words = "".join(f"; for {word!r} send {code:.15g}" for word, code in field.reading.words)
+    words += "; under N counts as N - 0.5, and over N as N + 0.5" * (field.reading.unit in DAYS_IN)
+    unit = f" in {field.reading.unit}" if field.reading.unit else ""
+    return f"a number{unit}, such as {field.example()}{words}"

@@ -9,7 +9,7 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from loanscore.errors import InvalidSetting
 from loanscore.exporting.unpacked import Among, Node, Split, Unpacked, codebook, leaves_of
-from loanscore.schema.fields import CategoryField, DateField
+from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.scoring.calibration import MARGIN, MOST_LOG_ODDS
 from loanscore.values.dates import DAYS_IN_MONTH
 
@@ -83,7 +83,8 @@ def _features(graph: _Graph, model: Unpacked) -> tuple[str, dict[int | Among, in
         value = field.name
         if isinstance(field, DateField):
             value = graph.add("Div", graph.add("Sub", model.loan_date, value), DAYS_IN_MONTH)
-        for number, code in getattr(field, "moved", ()):
+        moved = field.reading.moved if isinstance(field, NumberField) else ()
+        for number, code in moved:
             value = graph.add(
                 "Where", graph.add("Equal", field.name, float(number)), float(code), value
             )

@@ -116,7 +116,7 @@ def _derived(model: Unpacked, column: int) -> Iterator[Element]:
         days = (_own(f"days of {name}") for name in (model.loan_date, field.name))
         value = _apply("/", _apply("-", *days), DAYS_IN_MONTH)
     else:
-        for number, special in field.moved:
+        for number, special in field.reading.moved:
             value = _apply("if", _apply("equal", field.name, number), special, value)
     yield _tag("DerivedField", _term(value), name=_own(column), **_NUMBER)
 

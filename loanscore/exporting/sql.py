@@ -130,16 +130,20 @@ def _day(name: str, dialect: Dialect) -> str:
 
 def _number(field: NumberField, dialect: Dialect) -> str:
     own, folded = f"a.{_name(field.name)}", _folded(field.name)
-    flags = (("false", 0.0), ("true", 1.0)) * ((field.low, field.high) == (0, 1))
-    gaps = ", ".join(map(_text, ["", "nan", "na", "n/a", "null", *field.strays]))
-    branches = [(f"{folded} = {_text(w)}", _edge(n, dialect)) for w, n in (*field.words, *flags)]
+    flags = (("false", 0.0), ("true", 1.0)) * ((field.seen.low, field.seen.high) == (0, 1))
+    gaps = ", ".join(map(_text, ["", "nan", "na", "n/a", "null", *field.reading.strays]))
+    branches = [
+        (f"{folded} = {_text(w)}", _edge(n, dialect)) for w, n in (*field.reading.words, *flags)
+    ]
     branches.append((f"{own} IS NULL OR {folded} IN ({gaps})", "NULL"))
     # By way of its text, a REAL keeps the decimal that it was given. SQLite's text drops digits.
     value = f"CAST({own if dialect == 'sqlite' else folded} AS DOUBLE PRECISION)"
     if dialect == "sqlite":
         unread = f"typeof({own}) = 'text' AND {value} <> {own}"
         branches.append((unread, _sqlite_error(field.name, "number")))
-    branches += [(f"{value} = {_edge(a, dialect)}", _edge(b, dialect)) for a, b in field.moved]
+    branches += [
+        (f"{value} = {_edge(a, dialect)}", _edge(b, dialect)) for a, b in field.reading.moved
+    ]
     return _case(branches, value, "\n    ")
 
 

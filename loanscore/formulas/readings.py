@@ -8,12 +8,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import fields
 from difflib import get_close_matches
 
 from loanscore.formulas.facts import LabelledField, label_key
 from loanscore.formulas.formula import FieldUse, IsAmong, Literal, ReadDay, ReadNumber, Scope
 from loanscore.formulas.machine import Instruction, Op
+from loanscore.schema.field_parts import ReadingRules
 from loanscore.schema.fields import (
     NEW_CATEGORY,
     NO,
@@ -23,10 +24,10 @@ from loanscore.schema.fields import (
     Field,
     NumberField,
     category_key,
-    word_key,
 )
 from loanscore.values.notation import STORED_NUMBER
 from loanscore.values.numbers import BLANK_WORDS, DAYS_IN, is_blank, read_amount
+from loanscore.values.spellings import word_key
 
 _FLAG_WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _FIRST_WORD_CODE = -1e29
@@ -71,14 +72,14 @@ class NumberReading(Reading):
     ):
         self.field = field
         self._word_codes = list(word_codes)
-        self._codes = [*field.codes, *map(field.parse, more_codes), *self._word_codes]
+        self._codes = [*field.reading.codes, *map(field.parse, more_codes), *self._word_codes]
 
     def gap_codes(self) -> Sequence[float]:
         return self._codes
 
     def hidden_codes(self, listed: Sequence[float]) -> list[float]:
         """Equality sees a bureau's code. A word such as `none` is a gap unless it is asked for."""
-        blank_codes = [code for word, code in self.field.words if word in BLANK_WORDS]
+        blank_codes = [code for word, code in self.field.reading.words if word in BLANK_WORDS]
         return [c for c in blank_codes if c in self._word_codes and c not in listed]
 
     def matching(self, values: Sequence[Literal]) -> list[float]:
@@ -199,10 +200,9 @@ def _number_with_words(name: str, texts: Sequence[str], codes: Sequence[float]) 
         word: _FIRST_WORD_CODE + at * _WORD_CODE_STEP
         for at, word in enumerate(sorted(words - _FLAG_WORDS.keys()))
     }
-    field = NumberField(name=name, words=tuple((_FLAG_WORDS | word_codes).items()))
-    if periods:
-        field = replace(field, unit=min(periods, key=DAYS_IN.__getitem__))
-    return NumberReading(field, codes, word_codes.values())
+    shortest_period = min(periods, key=DAYS_IN.__getitem__) if periods else ""
+    rules = ReadingRules(unit=shortest_period, words=tuple((_FLAG_WORDS | word_codes).items()))
+    return NumberReading(NumberField(name=name, reading=rules), codes, word_codes.values())
 
 
 def instructions_for(use: FieldUse, reading: Reading, column: int) -> list[Instruction]:

@@ -84,11 +84,11 @@ def _share_moved_down(
     field: NumberField | DateField, values: Floats, trained: Array, sent: Array
 ) -> float:
     """The share of the amounts that lie lower than training's. It is negative for higher."""
-    codes = field.codes if isinstance(field, NumberField) else ()
+    codes = field.reading.codes if isinstance(field, NumberField) else ()
     amounts = values[~np.isnan(values) & ~np.isin(values, codes)]
     if len(amounts) < _FEWEST_ROWS:
         return 0.0
-    out_of_range = float(np.mean(amounts < field.low) - np.mean(amounts > field.high))
+    out_of_range = float(np.mean(amounts < field.seen.low) - np.mean(amounts > field.seen.high))
     # One ordinary value throughout, such as a product's only term, is not a mistake.
     if abs(out_of_range) >= _FAR or len(amounts) < _ENOUGH_ROWS or np.ptp(amounts) == 0:
         return out_of_range

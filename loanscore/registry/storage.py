@@ -52,7 +52,7 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
             "name": version.name,
             "champion": version.champion,
             "record": asdict(version.summary),
-            "schema": asdict(version.schema),
+            "schema": version.schema.stored(),
             "policy": {
                 "scale": asdict(version.scale),
                 "segments": list(map(asdict, version.segments)),
@@ -103,7 +103,7 @@ def load_version(folder: Path) -> Version:
         cutoffs = {name: model.pop("cutoff") for name, model in models.items()}
         return Version(
             name=manifest["name"],
-            schema=TypeAdapter(Schema).validate_python(manifest["schema"]),
+            schema=Schema.from_stored(manifest["schema"]),
             scale=Scale(**policy["scale"]),
             segments=tuple(Segment(**segment) for segment in policy["segments"]),
             models={name: _unpack(model, array) for name, model in models.items()},

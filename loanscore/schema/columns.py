@@ -7,11 +7,11 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.interface import current, option
-from loanscore.schema.fields import AmbiguousValue, DateField, Field, NumberField
+from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
 from loanscore.values.dates import may_begin_with_years
-from loanscore.values.notation import STORED_NUMBER, UNKNOWN_NOTATION, Notation
+from loanscore.values.notation import STORED_NUMBER, UNKNOWN_NOTATION, AmbiguousValue, Notation
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def parse_column(field: Field, column: Column, table: TableNotation) -> ParsedCo
         return _parse_texts(field, column, table.of(field) if dated else UNKNOWN_NOTATION)
     if column.plain is not None and table.takes_points(field):
         values = column.plain
-        for number, code in field.moved:
+        for number, code in field.reading.moved:
             values = np.where(values == number, code, values)
         return ParsedColumn(values, {})
     written_cells = _parse_texts(field, column.written_cells, table.of(field))

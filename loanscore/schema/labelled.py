@@ -6,10 +6,11 @@ other row, and a version that was trained on the codes goes on reading them.
 
 import math
 
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, NumberField, word_key
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, NumberField
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.values.notation import STORED_NUMBER
+from loanscore.values.spellings import word_key
 
 
 def column_for(field: Field, sheet: Sheet, name: str) -> Column:
@@ -30,7 +31,7 @@ def _reads_labels(field: Field, labels: dict[str, str]) -> bool:
 
 def _says_more(field: NumberField, label: str, code: str) -> bool:
     """Whether the field reads a label as something other than its code, as `36 months` for 1."""
-    if word_key(label) in field.strays:
+    if word_key(label) in field.reading.strays:
         return True
     return _value(field, label) not in (None, _value(field, code))
 

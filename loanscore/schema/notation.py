@@ -103,7 +103,7 @@ def _mark(field: NumberField, column: Column) -> str | None:
         return None
     if column.plain is not None:
         doubtful = column.plain[column.doubtful_points]
-        small, large = field.fits(doubtful), field.fits(np.rint(1000 * doubtful))
+        small, large = field.seen.fits(doubtful), field.seen.fits(np.rint(1000 * doubtful))
         points = pc.sum(pc.match_substring(column.cells, ".")).as_py() or 0
         votes.update(
             {".": points - len(doubtful) + (small & ~large).sum(), ",": (large & ~small).sum()}
@@ -115,7 +115,7 @@ def _mark(field: NumberField, column: Column) -> str | None:
                 continue
             marks = list(written.readings)
             if written.ambiguous:
-                marks = [mark for mark in marks if field.fits(written.readings[mark])]
+                marks = [mark for mark in marks if field.seen.fits(written.readings[mark])]
                 undecided += count * (len(marks) != 1)
             elif len(marks) == 1:
                 grouping |= sum(map(written.digits.count, ".,")) > 1

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import TypeAdapter
 
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidApplication, UnreadableTable
@@ -17,13 +18,15 @@ from loanscore.names import match_names, suggestion
 from loanscore.schema import identifiers
 from loanscore.schema.applications import Application, Applications, Inputs
 from loanscore.schema.columns import parse_column
-from loanscore.schema.fields import AmbiguousValue, DateField, Field
+from loanscore.schema.fields import DateField, Field
+from loanscore.schema.flat_form import flattened, nested
 from loanscore.schema.identifiers import Identifier
 from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
 from loanscore.schema.remarks import remarks
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import DAYS_IN_MONTH, iso_date
+from loanscore.values.notation import AmbiguousValue
 
 _Block = TypeVar("_Block", bound=Sheet | Sequence[object])
 _MOST_CACHED_KEYS = 500
@@ -37,6 +40,20 @@ class Schema:
     id_column: str | None = None
     loan_date: str | None = None
     """The input that the other dates are counted back from. It is not itself scored."""
+
+    @staticmethod
+    def from_stored(stored: Mapping[str, Any]) -> "Schema":
+        """Read the form that a version's manifest holds."""
+        fields = [nested(flat) for flat in stored["fields"]]
+        return TypeAdapter(Schema).validate_python({**stored, "fields": fields})
+
+    def stored(self) -> dict[str, Any]:
+        """The form that a version's manifest holds."""
+        return {
+            "fields": [flattened(field) for field in self.fields],
+            "id_column": self.id_column,
+            "loan_date": self.loan_date,
+        }
 
     @cached_property
     def inputs(self) -> tuple[Field, ...]:
@@ -227,11 +244,13 @@ class Schema:
 
     def example(self) -> Inputs:
         """An application made of typical values, which is no borrower's."""
-        own = next((field.typical for field in self.fields if field.name == self.loan_date), 0.0)
+        own = next(
+            (field.seen.typical for field in self.fields if field.name == self.loan_date), 0.0
+        )
         example: Inputs = dict.fromkeys(self.names)
         for field in self.inputs:
             if isinstance(field, DateField):
-                months = 0.0 if field.name == self.loan_date else field.typical
+                months = 0.0 if field.name == self.loan_date else field.seen.typical
                 example[field.name] = iso_date(own - months * DAYS_IN_MONTH)
             else:
                 example[field.name] = field.example()

@@ -114,7 +114,7 @@ def _lacking_formulas(version: Version, rows: Floats, amount: str, offer: OfferT
         if field.name in recomputed and field.name != amount:
             continue
         if isinstance(field, NumberField):
-            numbers[field.name] = np.where(np.isin(values, field.codes), np.nan, values)
+            numbers[field.name] = np.where(np.isin(values, field.reading.codes), np.nan, values)
         elif isinstance(field, CategoryField):
             categories[field.name] = values
     if amount not in numbers:

@@ -1,10 +1,9 @@
 """How a file writes its numbers and dates."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     """What is known of how a file writes numbers and dates."""
 
     decimal: str | None = None
@@ -14,5 +13,9 @@ class Notation:
 
 
 UNKNOWN_NOTATION = Notation()
-STORED_NUMBER = Notation(".")
-"""For the text of what a file stored as a number."""
+STORED_NUMBER = Notation(decimal=".")
+"""The notation of the text that stands for a number which a file stored as a number."""
+
+
+class AmbiguousValue(ValueError):
+    """A text has two readings, and there is nothing to choose between them."""

@@ -6,9 +6,19 @@ Each function takes text whose case and spacing are folded already.
 import re
 from collections.abc import Mapping
 
+from loanscore.names import fold
+
+LONGEST_VALUE = 1000
+"""A longer text is neither a number nor a category."""
+
 _JOINT = re.compile(r"(?<=[^\W_])(?:[ _]+|[-\u2013]| [-\u2013] )(?=[^\W_])")
 """A hyphen is a joint only between two words. That of `A-` or `-1` is a sign."""
 _SPACE_BETWEEN_LONG_WORDS = re.compile(r"(?<=[^\W\d]{2}) (?=[^\W\d]{2})")
+
+
+def word_key(text: str) -> str:
+    """The form under which a word among numbers is known. Infinity has many spellings."""
+    return re.sub(r"^\+?(-?)(infinity|inf|\u221e)$", r"\1inf", fold(text))
 
 
 def loose_key(folded: str) -> str:

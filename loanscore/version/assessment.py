@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats, kernel
+from loanscore.schema.field_parts import GapRule
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
@@ -118,17 +119,21 @@ def _stand_ins(field: Field, flag: Flag, *, bound: bool) -> Sequence[float]:
     """
     if flag is Flag.POOLED:
         # Versions of format 1, whose rule for gaps is "scored", try nothing.
-        if isinstance(field, CategoryField) and field.rare and field.gap_rule != "scored":
+        if (
+            isinstance(field, CategoryField)
+            and field.rare
+            and field.referral.gap_rule is not GapRule.SCORED
+        ):
             return range(len(field.categories))
         return ()
-    if field.gap_rule != "probed":
+    if field.referral.gap_rule is not GapRule.PROBED:
         return ()
     if not (bound and field.direction):
-        return field.probes
+        return field.referral.probes
     # Risk runs one way along the ordered values, so of those only the worse end need be tried.
     end_of_order = field.ordered if isinstance(field, CategoryField) else np.inf
-    ordered = [value for value in field.probes if value < end_of_order]
-    unordered = [value for value in field.probes if value >= end_of_order]
+    ordered = [value for value in field.referral.probes if value < end_of_order]
+    unordered = [value for value in field.referral.probes if value >= end_of_order]
     worse_end = ordered[-1:] if field.direction > 0 else ordered[:1]
     return worse_end + unordered
 

@@ -22,7 +22,7 @@ class InputProfile:
 
 
 def codes_of(field: Field) -> tuple[float, ...]:
-    return tuple(sorted(field.codes)) if isinstance(field, NumberField) else ()
+    return tuple(sorted(field.reading.codes)) if isinstance(field, NumberField) else ()
 
 
 def itemised_values(field: Field) -> tuple[float, ...]:

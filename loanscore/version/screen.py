@@ -10,6 +10,7 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from loanscore.arrays import Array, Bools, Floats, kernel, padded
+from loanscore.schema.field_parts import GapRule
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
 
@@ -143,8 +144,10 @@ class Screen:
         self._names = schema.names
         self._rules = np.array([_rule_of(field) for field in schema.fields], _INPUT_RULE)
         numbers = [field if isinstance(field, NumberField) else None for field in schema.fields]
-        self._codes = padded([field.codes if field else () for field in numbers], np.nan)
-        self._rare_codes = padded([field.rare_codes if field else () for field in numbers], np.nan)
+        self._codes = padded([field.reading.codes if field else () for field in numbers], np.nan)
+        self._rare_codes = padded(
+            [field.referral.rare_codes if field else () for field in numbers], np.nan
+        )
         self._segments = np.array([self._segment_rule(one) for one in segments], _SEGMENT_RULE)
         self.warnings = lru_cache(maxsize=4096)(self._warnings)
 
@@ -173,19 +176,19 @@ def _rule_of(field: Field) -> tuple[int, bool, float, float, float, float]:
     if isinstance(field, CategoryField):
         pool = len(field.categories) if field.rare else np.nan
         return _gap_flag(field), True, pool, np.nan, np.nan, np.nan
-    least, most = field.limits or wide_range(field.low, field.high)
-    least_size = field.least_size if isinstance(field, NumberField) else np.nan
+    least, most = field.referral.limits or wide_range(field.seen.low, field.seen.high)
+    least_size = field.referral.least_size if isinstance(field, NumberField) else np.nan
     return _gap_flag(field), False, np.nan, least, most, least_size
 
 
 def _gap_flag(field: Field) -> Flag:
-    if field.required:
+    if field.referral.required:
         return Flag.REQUIRED_GAP
-    if field.gap_rule == "never":
+    if field.referral.gap_rule is GapRule.NEVER:
         return Flag.GAP
-    if not field.gaps:
+    if not field.seen.gaps:
         return Flag.UNSEEN_GAP
-    return Flag.RARE_GAP if field.gap_rule == "rare" else Flag.GAP
+    return Flag.RARE_GAP if field.referral.gap_rule is GapRule.RARE else Flag.GAP
 
 
 def wide_range(low: float, high: float) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from loanscore.config import read_config, validated
 from loanscore.names import match_names, suggestion, words
+from loanscore.schema.field_parts import GapRule
 from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.schema.schema import Schema
 
@@ -48,13 +49,19 @@ class Wording(BaseModel):
 
 def default_wording(field: Field) -> Wording:
     """The trade's sentences, or else some made from the input's name, for the lender to improve."""
-    ahead = isinstance(field, DateField) and field.typical < 0 and field.gap_rule != "scored"
+    ahead = (
+        isinstance(field, DateField)
+        and field.seen.typical < 0
+        and field.referral.gap_rule is not GapRule.SCORED
+    )
     forms = _SENTENCES["date ahead" if ahead else field.kind] | _SENTENCES["gap"]
-    if isinstance(field, NumberField) and field.codes:
+    if isinstance(field, NumberField) and field.reading.codes:
         forms |= _SENTENCES["code"]
-    made = {kind: form.format(field.label or _label(field.name)) for kind, form in forms.items()}
-    made |= {kind: text for kind, text in field.sentences if kind in made}
-    if isinstance(field, NumberField) and field.backwards:
+    made = {
+        kind: form.format(field.wording.label or _label(field.name)) for kind, form in forms.items()
+    }
+    made |= {kind: text for kind, text in field.wording.sentences if kind in made}
+    if isinstance(field, NumberField) and field.wording.backwards:
         made["high"], made["low"] = made["low"], made["high"]
     return Wording.model_validate(made)
 
@@ -71,7 +78,7 @@ def is_edited(entry: Wording, field: Field) -> bool:
     stock = {
         form.format(_label(field.name)) for kind in _SENTENCES.values() for form in kind.values()
     }
-    stock.update(text for _, text in field.sentences)
+    stock.update(text for _, text in field.wording.sentences)
     return any(value not in stock for value in entry.model_dump(exclude_defaults=True).values())
 
 

@@ -115,7 +115,7 @@ def test_a_workbook_with_two_headers_gives_the_same_probabilities_as_its_csv():
 def test_decimal_commas_are_read_as_numbers():
     fields = {field.name: field for field in run("bankloan.csv", "default").audit.schema.fields}
     assert [fields[name].kind for name in ("debtinc", "creddebt", "othdebt")] == ["number"] * 3
-    assert fields["debtinc"].high < 100
+    assert fields["debtinc"].seen.high < 100
 
 
 def test_the_loan_papers_untuned_figures_are_met_to_a_point_of_f1():

@@ -43,7 +43,9 @@ def offer_config(registry: Registry, schema: Schema) -> None:
                 return  # It is being edited. The service says what is wrong with it.
             text = path.read_bytes()
         entries = {
-            field.name: default_wording(replace(field, label="")).model_dump(exclude_defaults=True)
+            field.name: default_wording(
+                replace(field, wording=replace(field.wording, label=""))
+            ).model_dump(exclude_defaults=True)
             for field in schema.fields
             if field.name not in worded and field.name != schema.loan_date
         }

@@ -200,11 +200,11 @@ def application_schema(schema: Schema | None) -> Json:
         elif isinstance(field, DateField):
             properties[field.name] = {"type": ["string", "null"], "format": "date"}
         else:
-            properties[field.name] = {"type": ["number", "null"], "description": field.unit}
+            properties[field.name] = {"type": ["number", "null"], "description": field.reading.unit}
         if at >= len(schema.inputs):
             properties[field.name] |= {"description": "For the strategy's rules.", "examples": []}
-        if field.label:
-            properties[field.name]["title"] = field.label
+        if field.wording.label:
+            properties[field.name]["title"] = field.wording.label
     if (name := schema.id_column or "id") not in properties:
         properties[name] = _TEXT | {
             "maxLength": 200,

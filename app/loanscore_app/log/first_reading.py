@@ -46,18 +46,28 @@ def _value(field: Field, value: str | float, notation: Notation) -> float:
 
 
 def _number(field: NumberField, text: str, mark: str | None) -> float:
-    if fold(text) in field.strays:
+    if fold(text) in field.reading.strays:
         return math.nan
     if not (written := read_number(text)):
         return {"true": 1.0, "false": 0.0}.get(text.lower(), math.nan)
     if not written.ambiguous:
         mark = next(iter(written.readings))
     elif not mark:
-        mark = field.decimal if field.grouped else "," if "," in written.digits else "."
+        mark = (
+            field.reading.decimal
+            if field.reading.grouped
+            else ","
+            if "," in written.digits
+            else "."
+        )
     number = written.readings[mark]
-    fractions = not field.unit and field.low < field.high and max(-field.low, field.high) <= 1.5
+    fractions = (
+        not field.reading.unit
+        and field.seen.low < field.seen.high
+        and field.seen.largest_size <= 1.5
+    )
     if written.unit == "%" and fractions:
         return float(f"{number / 100:.15g}")
-    if written.unit and field.unit and written.unit != field.unit:
-        return number * _DAYS_OR_MONTHS[written.unit] / _DAYS_OR_MONTHS[field.unit]
+    if written.unit and field.reading.unit and written.unit != field.reading.unit:
+        return number * _DAYS_OR_MONTHS[written.unit] / _DAYS_OR_MONTHS[field.reading.unit]
     return number

@@ -120,7 +120,7 @@ def _amount_rules(fields: Sequence[Field]) -> Floats:
     """
     rules = np.full((len(fields), 1 + max(len(codes_of(field)) for field in fields)), np.nan)
     for rule, field in zip(rules, fields, strict=True):
-        most = 0.0 if isinstance(field, CategoryField) else 20 * max(-field.low, field.high)
+        most = 0.0 if isinstance(field, CategoryField) else 20 * field.seen.largest_size
         codes = codes_of(field)
         rule[: 1 + len(codes)] = most, *codes
     return rules

@@ -110,7 +110,7 @@ def input_movement(yardstick: Yardstick, name: str, counted: Counted) -> Movemen
     histograms = _Histograms(yardstick.baseline.counts[at], counted.bins[at])
     gaps = "gaps and unknown categories" if isinstance(field, CategoryField) else "gaps"
     suspects = [histograms.share(-1, gaps)]
-    if isinstance(field, NumberField) and field.codes and counted.all_summed:
+    if isinstance(field, NumberField) and field.reading.codes and counted.all_summed:
         suspects.append(_code_movement(yardstick, field, counted))
     suspect = max(suspects, key=lambda movement: abs(movement.change))
     # An input that sticks loses its gaps and codes too, but that is the lesser news.
@@ -174,7 +174,7 @@ def _mean_movement(
     usual = yardstick.profiles[field.name].mean
     if not amounts or usual is None:
         return None
-    unit = "months" if isinstance(field, DateField) else field.unit
+    unit = "months" if isinstance(field, DateField) else field.reading.unit
     return Movement(
         measure="mean",
         before=usual,

@@ -82,9 +82,8 @@ def _key_factors(logged: Logged, answer: Record, decider: Decider) -> list[str]:
     factors, named = [r["text"] for r in own], {name for r in own for name in r["features"]}
     costly = {part["feature"] for part in answer["contributions"] if part["points"] < 0} - named
     inquiries = [
-        text
+        dict(field.wording.sentences)["high"]
         for field in decider.version.schema.fields
-        for kind, text in field.sentences
-        if field.name in costly and kind == "high" and "inquiries" in text
+        if field.wording.counts_inquiries and field.name in costly
     ]
     return list(dict.fromkeys(factors + inquiries[:1]))

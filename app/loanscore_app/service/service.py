@@ -34,7 +34,6 @@ from loanscore_app.log.writer import Writer
 from loanscore_app.monitoring.overview import Overview, overview
 from loanscore_app.monitoring.shadow import ShadowScorer
 from loanscore_app.monitoring.traffic import Traffic
-from loanscore_app.process_log import logger
 from loanscore_app.served_models import ServedModels
 from loanscore_app.service.checks import check_settings
 from loanscore_app.service.group_commit import GroupCommit

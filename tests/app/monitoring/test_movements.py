@@ -169,7 +169,7 @@ def test_every_stored_version_has_a_yardstick():
         yardstick = yardstick_of(load_version(registry.folder(name)))
         for field in yardstick.schema.fields:
             if isinstance(field, NumberField):
-                assert field.low <= yardstick.profiles[field.name].mean <= field.high
+                assert field.seen.low <= yardstick.profiles[field.name].mean <= field.seen.high
 
 
 def test_tallies_that_lack_the_finer_counts_are_not_misread(lender):

@@ -14,15 +14,24 @@ from loanscore.errors import InvalidSetting
 from loanscore.formulas.formula import Kind, Scope
 from loanscore.formulas.layout import Layout
 from loanscore.formulas.parsing import parse_formula
+from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
 from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.schema.schema import Schema
 from loanscore.tables.typed import from_frame
 
 MODEL = Schema(
     (
-        NumberField(name="income", low=9000, high=90_000),
-        NumberField(name="term", unit="months", low=36, high=60),
-        NumberField(name="bureau", low=300, high=850, codes=(-9.0,)),
+        NumberField(name="income", seen=TrainingStatistics(low=9000, high=90_000)),
+        NumberField(
+            name="term",
+            reading=ReadingRules(unit="months"),
+            seen=TrainingStatistics(low=36, high=60),
+        ),
+        NumberField(
+            name="bureau",
+            reading=ReadingRules(codes=(-9.0,)),
+            seen=TrainingStatistics(low=300, high=850),
+        ),
         CategoryField(name="home", categories=("own", "rent"), rare=("boat", "house_share")),
         CategoryField(name="plan", categories=("36 months", "60 months")),
         CategoryField(name="owner", categories=("N", "Y")),

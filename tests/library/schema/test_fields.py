@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, NumberField
 from loanscore.values.notation import Notation
 
-number = NumberField(name="n", high=1e6)
+number = NumberField(name="n", seen=TrainingStatistics(high=1e6))
 
 
 @pytest.mark.parametrize(
@@ -52,23 +53,29 @@ def test_an_ambiguous_number_needs_the_files_notation_or_the_versions():
     with pytest.raises(ValueError, match=r"could be 1200 or 1\.2"):
         number.parse("1,200")
     assert number.parse("1,200", Notation(",")) == 1.2
-    assert NumberField(name="n", grouped=True).parse("1,200") == 1200
-    assert NumberField(name="n", decimal=",").parse("1.200") == 1.2
+    assert NumberField(name="n", reading=ReadingRules(grouped=True)).parse("1,200") == 1200
+    assert NumberField(name="n", reading=ReadingRules(decimal=",")).parse("1.200") == 1.2
 
 
 def test_a_unit_is_never_silently_taken_for_another():
-    assert NumberField(name="term", unit="months").parse("3 years") == 36
+    assert NumberField(name="term", reading=ReadingRules(unit="months")).parse("3 years") == 36
     with pytest.raises(ValueError, match="unit"):
-        NumberField(name="income", unit="$").parse("3000 €")
+        NumberField(name="income", reading=ReadingRules(unit="$")).parse("3000 €")
     with pytest.raises(ValueError, match=r"could be 45 or 0\.45"):
-        NumberField(name="share", typical=0.3, high=120).parse("45%")
-    assert NumberField(name="months_employed", high=300).parse("3 years") == 36
-    term = NumberField(name="term", low=12, high=60, typical=36)
+        NumberField(name="share", seen=TrainingStatistics(typical=0.3, high=120)).parse("45%")
+    assert (
+        NumberField(name="months_employed", seen=TrainingStatistics(high=300)).parse("3 years")
+        == 36
+    )
+    term = NumberField(name="term", seen=TrainingStatistics(low=12, high=60, typical=36))
     assert term.parse(" 36 months") == 36
     with pytest.raises(ValueError, match="unit"):
         term.parse("3 years")
-    assert NumberField(name="monthly_rate", low=0.15, high=1.25).parse("1.1%") == 1.1
-    assert NumberField(name="share", high=1).parse("83.7%") == 0.837
+    assert (
+        NumberField(name="monthly_rate", seen=TrainingStatistics(low=0.15, high=1.25)).parse("1.1%")
+        == 1.1
+    )
+    assert NumberField(name="share", seen=TrainingStatistics(high=1)).parse("83.7%") == 0.837
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from loanscore.exporting.unpacked import codebook
+from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, NumberField
 from loanscore.schema.schema import Schema
 from loanscore.tables.typed import from_frame
@@ -54,7 +55,9 @@ def test_an_export_knows_the_joinings_too():
 
 
 def test_a_word_among_numbers_is_one_however_it_is_joined():
-    field = NumberField(name="score", words=(("no_record", -5.5),), strays=("not asked",))
+    field = NumberField(
+        name="score", reading=ReadingRules(words=(("no_record", -5.5),), strays=("not asked",))
+    )
     assert field.parse("No Record") == -5.5
     assert math.isnan(field.parse("not_asked"))
 
@@ -66,7 +69,11 @@ def test_the_first_release_is_still_replayed_with_a_new_category():
 
 
 @pytest.mark.parametrize(
-    "field", [NumberField(name="emp_length", unit="years"), NumberField(name="years_employed")]
+    "field",
+    [
+        NumberField(name="emp_length", reading=ReadingRules(unit="years")),
+        NumberField(name="years_employed"),
+    ],
 )
 @pytest.mark.parametrize(
     ("sent", "years"),
@@ -92,7 +99,12 @@ def test_a_bound_elsewhere_and_a_range_are_refused(name, sent):
 
 
 def test_a_bound_that_training_took_for_a_code_stays_that_code():
-    assert NumberField(name="years_employed", words=(("10+", -20.5),)).parse("10+") == -20.5
+    assert (
+        NumberField(name="years_employed", reading=ReadingRules(words=(("10+", -20.5),))).parse(
+            "10+"
+        )
+        == -20.5
+    )
 
 
 def test_training_reads_a_bare_bound_among_durations():
@@ -105,7 +117,11 @@ def test_a_narrow_float_is_the_number_that_it_shows():
 
 
 def test_zero_and_a_code_with_a_decimal_comma_are_not_taken_for_slips():
-    field = NumberField(name="score", whole=True, sizes=(500, 800), codes=(-9,))
+    field = NumberField(
+        name="score",
+        reading=ReadingRules(codes=(-9,)),
+        seen=TrainingStatistics(whole=True, sizes=(500, 800)),
+    )
     assert [field.parse(sent) for sent in ("0,00", "-9,00", "690,00")] == [0, -9, 690]
     with pytest.raises(ValueError, match="mistyped"):
         field.parse("6,90")

@@ -4,6 +4,7 @@ import pytest
 
 import loanscore
 from loanscore.errors import LoanscoreError
+from loanscore.schema.field_parts import ReadingRules
 from loanscore.schema.fields import NumberField
 from tests.books import audited, records, run_on, small_book, train_on
 
@@ -27,7 +28,7 @@ def field_of(frame, name, **settings):
     ],
 )
 def test_a_duration_in_words_is_a_number(text, months):
-    assert NumberField(name="history", unit="months").parse(text) == months
+    assert NumberField(name="history", reading=ReadingRules(unit="months")).parse(text) == months
 
 
 def test_a_history_in_words_trains_the_model_that_it_does_in_months():
@@ -82,7 +83,7 @@ def test_a_category_that_is_kept_as_a_number_is_a_category(tmp_path):
 def test_a_declared_code_among_the_amounts_stands_apart():
     book = small_book().assign(months=random.choice([*range(200), *[99] * 20], 2000))
     field = field_of(book, "months", fields={"months": {"codes": [99]}})
-    assert field.parse(99) == field.parse("99") < field.low
+    assert field.parse(99) == field.parse("99") < field.seen.low
     assert (field.parse(98), field.code_label(field.parse(99))) == (98, "99")
 
 
@@ -92,7 +93,7 @@ def test_one_slip_in_a_training_table_changes_no_other_cell():
         amount=["15,00", *book.amount[1:].map("{:,}".format)],
         utilisation=book.utilisation.astype(str),
     )
-    assert field_of(slipped, "amount").high == field_of(book, "amount").high
+    assert field_of(slipped, "amount").seen.high == field_of(book, "amount").seen.high
     with pytest.raises(LoanscoreError, match="decimal="):
         audited(slipped.drop(columns="utilisation"))
 

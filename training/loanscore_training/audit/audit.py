@@ -135,9 +135,9 @@ def _written_codes(book: Book, name: str) -> list[float]:
         return []
     field = with_ranges(column.field, values, required=False)
     assert isinstance(field, NumberField)
-    stand_ins = {code for _, code in (*field.words, *field.moved)}
-    own = [code for code in field.codes if code not in stand_ins]
-    return sorted([*own, *(number for number, _ in field.moved)])
+    stand_ins = {code for _, code in (*field.reading.words, *field.reading.moved)}
+    own = [code for code in field.reading.codes if code not in stand_ins]
+    return sorted([*own, *(number for number, _ in field.reading.moved)])
 
 
 def _by_name(
@@ -229,9 +229,8 @@ def _settled(
     for field, values in zip(schema.fields, X.T, strict=True):
         field = with_ranges(field, values, required=field.name in book.settings.required)
         if field.name == own:
-            field = replace(
-                field, typical=float(np.nanmax(book.columns[own].values[book.training]))
-            )
+            latest_day = float(np.nanmax(book.columns[own].values[book.training]))
+            field = replace(field, seen=replace(field.seen, typical=latest_day))
         fields.append(field)
     return replace(schema, fields=tuple(fields)), X
 

@@ -38,14 +38,17 @@ def ordinary(field: Field, values: Floats) -> Bools:
     if isinstance(field, CategoryField):
         return values < field.ordered
     return ~np.isnan(values) & ~np.isin(
-        values, field.codes if isinstance(field, NumberField) else ()
+        values, field.reading.codes if isinstance(field, NumberField) else ()
     )
 
 
 def counts_backwards(field: Field) -> bool:
     """Days before the application, as negative numbers, run the other way from their name."""
     return (
-        isinstance(field, NumberField) and field.high <= 0 and field.whole and field.typical < -30
+        isinstance(field, NumberField)
+        and field.seen.high <= 0
+        and field.seen.whole
+        and field.seen.typical < -30
     )
 
 
@@ -66,9 +69,9 @@ def debt_sign(field: Field, settings: Settings, vocabulary: Vocabulary) -> int:
         return 1 if field.ordered else 0
     if not isinstance(field, NumberField):
         return 0
-    if field.whole and (field.low, field.high) == (0, 1):
+    if field.seen.whole and (field.seen.low, field.seen.high) == (0, 1):
         return 0  # A flag such as `mortgage` says what kind of borrower this is, not what is owed.
-    written_as_negative = field.low < 0 and field.high <= 0
+    written_as_negative = field.seen.low < 0 and field.seen.high <= 0
     return -1 if written_as_negative else 1
 
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from loanscore.arrays import Floats
+from loanscore.schema.field_parts import FieldWording
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
 from loanscore.version.summary import AuditWarning, Direction
@@ -27,16 +28,20 @@ def with_rules(
             nevers.append(AuditWarning(field.name, why))
         field = guarded(field, X[:, at], declared, vocabulary, never=bool(why))
         field = replace(field, direction=signs.get(field.name, 0))
-        fields.append(replace(field, sentences=_trade_sentences(field, vocabulary)))
+        fields.append(replace(field, wording=_trade_wording(field, vocabulary)))
     return replace(schema, fields=tuple(fields)), nevers
 
 
-def _trade_sentences(field: Field, vocabulary: Vocabulary) -> tuple[tuple[str, str], ...]:
-    """None, if the rows have shown that the name misleads."""
-    known = vocabulary.known_input(field.name)[1]
+def _trade_wording(field: Field, vocabulary: Vocabulary) -> FieldWording:
+    """The field's wording with the trade's sentences, unless the rows contradict its name."""
+    meaning, known = vocabulary.known_input(field.name)
     if not known or field.direction * trades_sign(field, known) < 0:
-        return ()
+        return field.wording
     sentences = known.model_dump(include={"high", "low", "missing", "special"}, exclude_none=True)
     if isinstance(field, CategoryField) and field.direction and field.ordered == field.levels:
         sentences["category"] = known.high or known.low
-    return tuple((kind, text) for kind, text in sentences.items() if text)
+    return replace(
+        field.wording,
+        sentences=tuple((kind, text) for kind, text in sentences.items() if text),
+        counts_inquiries=meaning == "inquiries",
+    )

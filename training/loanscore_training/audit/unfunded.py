@@ -1,12 +1,12 @@
 """Where the loans that were made say nothing of those who applied."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import lightgbm
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.schema.fields import CategoryField, Field
+from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.values.numbers import LARGEST
 from loanscore.version.screen import Screen, Segment
 from loanscore.version.summary import AuditWarning
@@ -38,7 +38,9 @@ def _is_unfunded(loans: Array | int, expected: Array | float, applicants: Array 
 
 def _kinds(field: Field, made: Floats, asked: Floats) -> Iterator[tuple[Segment, str]]:
     yield Segment(field.name, gap=True, unfunded=True), "a gap"
-    codes = range(field.levels) if isinstance(field, CategoryField) else getattr(field, "codes", ())
+    codes: Sequence[float] = field.reading.codes if isinstance(field, NumberField) else ()
+    if isinstance(field, CategoryField):
+        codes = range(field.levels)
     for code in map(float, codes):
         label = field.code_label(code)  # type: ignore[union-attr]
         yield Segment(field.name, code, code, unfunded=True), repr(label)

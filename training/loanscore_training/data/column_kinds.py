@@ -7,6 +7,7 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.names import fold, words
+from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField, category_key
 from loanscore.tables.cells import Column
 from loanscore.values.dates import read_date
@@ -68,7 +69,8 @@ def _of_text(name: str, column: Column, *, number: bool) -> Field:
     if number or (numbers and not banded and (numeric_rows >= 0.95 * rows or lone or few_words)):
         bare = [next(iter(w.readings.values())) for w in numbers.values() if not w.unit]
         # The range says whether a `45%` among bare numbers is 45 or 0.45.
-        return NumberField(name=name, unit=unit, high=max(bare, default=0.0) * (not unit))
+        seen = TrainingStatistics(high=max(bare, default=0.0) * (not unit))
+        return NumberField(name=name, reading=ReadingRules(unit=unit), seen=seen)
     return _categories(name, column)
 
 

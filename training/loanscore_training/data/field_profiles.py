@@ -30,26 +30,32 @@ def pool_rare(field: CategoryField, values: Floats) -> tuple[CategoryField, Floa
 
 
 def with_ranges(field: Field, values: Floats, *, required: bool) -> Field:
+    """The field, with the statistics of its values and any codes that stand apart from them."""
     present = values[~np.isnan(values)]
-    field = replace(field, gaps=len(present) < len(values), required=required)
+    seen = replace(field.seen, gaps=len(present) < len(values))
+    field = replace(field, seen=seen, referral=replace(field.referral, required=required))
     if not len(present):
         return field
     if isinstance(field, CategoryField):
         counts = np.bincount(present.astype(int))[: max(len(field.categories), 1)]
-        return replace(field, typical=float(counts.argmax()))
+        return replace(field, seen=replace(seen, typical=float(counts.argmax())))
     if not isinstance(field, DateField):
-        if not len(present := present[~np.isin(present, field.codes)]):
+        codes = field.reading.codes
+        present = present[~np.isin(present, codes)]
+        if not len(present):
             return field
         for find in (_bureau_codes, _distant_codes):
-            field = replace(field, codes=tuple(sorted({*field.codes, *find(present)})))
-            present = present[~np.isin(present, field.codes)]
+            codes = tuple(sorted({*codes, *find(present)}))
+            present = present[~np.isin(present, codes)]
+        field = replace(field, reading=replace(field.reading, codes=codes))
         sizes = np.abs(present[present != 0]) if present.any() else np.ones(1)
         least, most = (float(f"{size:.3g}") for size in np.quantile(sizes, [0.01, 0.99]))
-        field = replace(field, sizes=(least, most), whole=not (present % 1).any())
-    # Rounded, so that it is no one borrower's figure.
-    typical = float(f"{np.quantile(present, 0.5, method='lower'):.3g}")
+        seen = replace(seen, sizes=(least, most), whole=not (present % 1).any())
+    # The median is rounded, so that it is no one borrower's figure.
+    median = float(f"{np.quantile(present, 0.5, method='lower'):.3g}")
     low, high = float(present.min()), float(present.max())
-    return replace(field, low=low, high=high, typical=min(max(typical, low), high))
+    typical = min(max(median, low), high)
+    return replace(field, seen=replace(seen, low=low, high=high, typical=typical))
 
 
 def _bureau_codes(present: Floats) -> tuple[float, ...]:

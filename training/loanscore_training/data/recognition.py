@@ -11,12 +11,15 @@ from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting, UnreadableTable
 from loanscore.interface import option
 from loanscore.schema.columns import ParsedColumn, parse_column
-from loanscore.schema.fields import AmbiguousValue, DateField, Field, NumberField, word_key
+from loanscore.schema.field_parts import FieldWording
+from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.schema.labelled import column_for
 from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
+from loanscore.values.notation import AmbiguousValue
 from loanscore.values.numbers import read_amount, read_bound, read_number
+from loanscore.values.spellings import word_key
 from loanscore.version.summary import Finding
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.column_kinds import blank_field
@@ -56,7 +59,7 @@ def recognise(
 def _read(
     field: Field, column: Column, declared: FieldSettings, notation: TableNotation, sheet: Sheet
 ) -> Recognised:
-    field = replace(field, label=declared.label)
+    field = replace(field, wording=FieldWording(label=declared.label))
     if isinstance(field, NumberField):
         field = _with_marks(field, column, notation, sheet)
     elif isinstance(field, DateField):
@@ -118,15 +121,15 @@ def _with_codes(
         values[values == number] = code
     worded = {row: words[word] for row, word in said.items() if word in words}
     values[list(worded)] = list(worded.values())
-    field = replace(
-        field,
+    reading = replace(
+        field.reading,
         codes=tuple(sorted({*declared, *spare} - moved.keys())),
         words=tuple(words.items()),
         moved=tuple(moved.items()),
         strays=tuple(sorted(strays[:_MOST_STRAYS])),
     )
     faults = {row: fault for row, fault in parsed.faults.items() if row not in worded}
-    return field, ParsedColumn(values, faults)
+    return replace(field, reading=reading), ParsedColumn(values, faults)
 
 
 def _words_among_numbers(
@@ -136,7 +139,7 @@ def _words_among_numbers(
 
     Among bare numbers a bound such as `LT 1 year` is one too, since it may have a risk of its own.
     """
-    may_hold_bounds = field.counted_period and not field.unit and column.plain is None
+    may_hold_bounds = field.counted_period and not field.reading.unit and column.plain is None
     if not (parsed.faults or may_hold_bounds):
         return {}
     texts, positions = column.distinct
@@ -184,4 +187,4 @@ def _with_marks(
     grouped = bool(mark) and any(
         other in written.digits and mark in written.readings for written in numbers.values()
     )
-    return replace(field, decimal=mark or ".", grouped=grouped)
+    return replace(field, reading=replace(field.reading, decimal=mark or ".", grouped=grouped))

@@ -35,7 +35,7 @@ class Stretch(NamedTuple):
 def unseen_stretches(field: Field, values: Floats) -> Iterator[Stretch]:
     if not isinstance(field, NumberField):
         return
-    amounts = values[~np.isnan(values) & ~np.isin(values, field.codes)]
+    amounts = values[~np.isnan(values) & ~np.isin(values, field.reading.codes)]
     levels, counts = np.unique(amounts, return_counts=True)
     common = np.flatnonzero(counts >= RARE_BELOW)
     if len(common) < 2:
@@ -44,7 +44,7 @@ def unseen_stretches(field: Field, values: Floats) -> Iterator[Stretch]:
     for lower, upper in pairwise(common):
         low, high = float(levels[lower]), float(levels[upper])
         share = (high - low) / max(usual_range, high - low)
-        if share < _NARROWEST or (field.whole and high - low <= 1):
+        if share < _NARROWEST or (field.seen.whole and high - low <= 1):
             continue
         strays = counts[lower + 1 : upper].sum()
         if strays <= _MOST_STRAYS * min(counts[lower], counts[upper]):
@@ -58,7 +58,7 @@ def cautious_cuts(field: Field, stretches: list[Stretch], cuts: Floats) -> Float
     """
     moved = cuts.copy()
     for low, high, _ in stretches if field.direction else ():
-        whole = isinstance(field, NumberField) and field.whole
+        whole = isinstance(field, NumberField) and field.seen.whole
         just_under_high = high - 1 if whole else float(f"{high - (high - low) / 1000:.12g}")
         moved[(low <= cuts) & (cuts < high)] = low if field.direction > 0 else just_under_high
     return moved

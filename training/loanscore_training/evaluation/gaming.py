@@ -53,7 +53,7 @@ def _worse_values(field: Field, own: Floats, debt: int) -> Iterator[Floats]:
     if not sign:
         return
     movable = ordinary(field, own)
-    probes = np.array(field.probes)
+    probes = np.array(field.referral.probes)
     for value in probes[ordinary(field, probes)]:
         yield np.where(movable & (sign * (value - own) > 0), value, own)
     if debt and isinstance(field, NumberField):

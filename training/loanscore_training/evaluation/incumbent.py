@@ -4,7 +4,7 @@ import numpy as np
 
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import UnusableData
-from loanscore.schema.fields import CategoryField
+from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.statistics import auc, delong, or_ones
 from loanscore.version.summary import Benchmark, Swap
 from loanscore_training.data.applied import values_in
@@ -66,7 +66,8 @@ def _as_risk(run: Run, name: str) -> Floats:
         )
     field = column.field
     if not isinstance(field, CategoryField):
-        tested = np.where(np.isin(tested, getattr(field, "codes", ())), np.nan, tested)
+        special = field.reading.codes if isinstance(field, NumberField) else ()
+        tested = np.where(np.isin(tested, special), np.nan, tested)
         return tested if auc(y, trained).value >= 0.5 else -tested
     codes = trained.astype(int)
     rates = (np.bincount(codes, y, field.levels) + 5 * y.mean()) / (

@@ -57,7 +57,7 @@ class Binning:
             return [", ".join(labels) for labels in cast("list[list[str]]", self.declared)] + [
                 "(empty)"
             ]
-        codes = field.codes if isinstance(field, NumberField) else ()
+        codes = field.reading.codes if isinstance(field, NumberField) else ()
         named = {
             int(self.bins(np.array([code]))[0]): field.code_label(code)
             for code in codes
@@ -140,9 +140,10 @@ def bin_column(loans: Loans, column: int, most: int, settings: Settings) -> Binn
 def _declared_edges(field: Field, declared: Sequence[object]) -> Floats:
     if not all(isinstance(edge, float) for edge in declared):
         raise InvalidSetting(f"fields.{field.name}.bins: it holds numbers, so give their edges.")
-    edges, codes = np.unique(np.array(declared, np.float64)), np.array(getattr(field, "codes", ()))
+    edges = np.unique(np.array(declared, np.float64))
+    codes = np.array(field.reading.codes if isinstance(field, NumberField) else ())
     # A code has a bin of its own, so no edge may lie beyond one.
-    low = getattr(field, "low", 0.0)
+    low = field.seen.low
     above, below = codes[codes < low].max(initial=-np.inf), codes[codes > low].min(initial=np.inf)
     return np.asarray(edges[(edges > above) & (edges < np.nextafter(below, -np.inf))])
 

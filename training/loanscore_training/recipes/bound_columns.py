@@ -25,7 +25,7 @@ class BoundColumns:
         self._borders = {
             at: borders
             for at, field in enumerate(fields)
-            if signs[at] and (len(borders := _borders(field)) > 1 or field.gaps)
+            if signs[at] and (len(borders := _borders(field)) > 1 or field.seen.gaps)
         }
         self.directions = signs + [0] * len(self._borders)
 
@@ -53,8 +53,8 @@ def special_borders(field: Field) -> Floats:
     """Upper bounds that set each code, or category outside the order, apart from all else."""
     if isinstance(field, CategoryField):
         return np.arange(field.ordered, field.levels, dtype=np.float64) - 0.5
-    codes = np.array(field.codes if isinstance(field, NumberField) else ())
-    return np.sort(np.where(codes < field.low, codes, np.nextafter(codes, -np.inf)))
+    codes = np.array(field.reading.codes if isinstance(field, NumberField) else ())
+    return np.sort(np.where(codes < field.seen.low, codes, np.nextafter(codes, -np.inf)))
 
 
 def _borders(field: Field) -> Floats:

@@ -70,13 +70,15 @@ def dependence(run: Run, decider: Decider, name: str) -> Dependence:
         common = np.argsort(-np.bincount(seen.astype(int)), kind="stable")[:8]
         values, points = np.empty(0), [(field.code_label(code), float(code)) for code in common]
     else:
-        codes = field.codes if isinstance(field, NumberField) else ()
+        codes = field.reading.codes if isinstance(field, NumberField) else ()
         shares = np.linspace(0.01, 0.99, 25)
         values = np.unique(np.quantile(seen[~np.isin(seen, codes)], shares, method="lower"))
         points = []
         if isinstance(field, NumberField):
             points = [(field.code_label(code), code) for code in codes]
-    extras = [(label, mean_at(value)) for label, value in points + [("empty", np.nan)] * field.gaps]
+    extras = [
+        (label, mean_at(value)) for label, value in points + [("empty", np.nan)] * field.seen.gaps
+    ]
     return Dependence(field, values, np.array([mean_at(value) for value in values]), extras)
 
 
