@@ -80,7 +80,10 @@ def test_the_loan_papers_table_loses_its_prices_and_its_leaking_rows():
     }
     assert withheld(result, "protected") == {"Gender", "age"}
     assert set(result.audit.schema.names) >= {"income", "LTV", "dtir1"}
-    assert "EQUI" not in result.book.sheet.table["credit_type"].take(result.audit.rows).to_pylist()
+    assert (
+        "EQUI"
+        not in result.book.closed.sheet.table["credit_type"].take(result.audit.rows).to_pylist()
+    )
     assert 0.80 < aucs(result)[0] < 0.85
 
 

@@ -31,7 +31,7 @@ def book_of(loans, words, **settings):
 
 
 def default_rate(book):
-    return np.average(book.y, weights=book.weight)
+    return np.average(book.closed.y, weights=book.closed.weight)
 
 
 def test_a_book_with_no_open_loan_gives_the_true_probability():

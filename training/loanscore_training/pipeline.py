@@ -104,7 +104,7 @@ def new_name(at: datetime) -> str:
 def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulated: bool) -> Version:
     settings, loans, now = run.book.settings, run.audit.loans, datetime.now(UTC)
     Phrasebook(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
-    test, sheet = run.test, run.book.sheet
+    test, sheet = run.test, run.book.closed.sheet
     out_of_fold = run.contenders[run.champion].out_of_fold
     referred, models = (
         run.tested.referrals(run.strategy),
@@ -116,7 +116,9 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         trained_at=now.isoformat(timespec="seconds"),
         simulated=simulated,
         data=source,
-        outcomes=TargetValues(*map(sorted, run.book.meanings)),
+        outcomes=TargetValues(
+            sorted(run.book.closed.meanings.bad), sorted(run.book.closed.meanings.good)
+        ),
         training_rows=len(loans),
         test_rows=len(test.loans),
         test_default_rate=test.loans.mean(test.loans.y),

@@ -18,7 +18,7 @@ from loanscore.strategy.strategy import Strategy
 from loanscore.version.screen import Screen
 from loanscore.version.summary import CardInput, Recalibration
 from loanscore.version.version import Version
-from loanscore_training.data.book import require_enough
+from loanscore_training.data.closed_loans import require_enough
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.recent_loans import RecentLoans
 from loanscore_training.pipeline import new_name

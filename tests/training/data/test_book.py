@@ -17,8 +17,8 @@ def opened(frame, test=None, **settings):
 
 
 def sides(book, column):
-    return set(book.sheet.table[column].take(book.training).to_pylist()), set(
-        book.test_sheet.table[column].to_pylist()
+    return set(book.closed.sheet.table[column].take(book.split.training).to_pylist()), set(
+        book.split.test.sheet.table[column].to_pylist()
     )
 
 
@@ -26,7 +26,9 @@ def sides(book, column):
     "values", [(0, 1), ("no", "Yes"), (False, True), ("good", "bad"), ("Fully Paid", "Charged Off")]
 )
 def test_an_evident_target_needs_no_flags(book, values):
-    assert (opened(book.assign(**{TARGET: np.take(values, book[TARGET])})).y == book[TARGET]).all()
+    assert (
+        opened(book.assign(**{TARGET: np.take(values, book[TARGET])})).closed.y == book[TARGET]
+    ).all()
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def test_an_unclear_direction_is_asked_about(book, name, values):
     frame = book.drop(columns=TARGET).assign(**{name: np.take(values, book[TARGET])})
     with pytest.raises(LoanscoreError, match=f"holds '{values[0]}'.*--bad"):
         opened(frame, target=name)
-    assert (opened(frame, target=name, bad=[values[1]]).y == book[TARGET]).all()
+    assert (opened(frame, target=name, bad=[values[1]]).closed.y == book[TARGET]).all()
 
 
 def test_open_loans_are_left_out_and_counted(book):
@@ -64,8 +66,8 @@ def test_too_few_defaults_gives_the_count_found_and_the_count_needed(book, defau
 
 def test_the_test_rows_are_a_stratified_fifth(book):
     result = opened(book)
-    assert len(result.test_y) == pytest.approx(len(book) / 5, abs=1)
-    assert result.test_y.mean() == pytest.approx(book[TARGET].mean(), abs=0.002)
+    assert len(result.split.test.y) == pytest.approx(len(book) / 5, abs=1)
+    assert result.split.test.y.mean() == pytest.approx(book[TARGET].mean(), abs=0.002)
 
 
 def test_rows_that_repeat_stay_on_one_side_of_the_split_and_of_the_folds(book):
@@ -73,7 +75,7 @@ def test_rows_that_repeat_stay_on_one_side_of_the_split_and_of_the_folds(book):
     result = opened(twice)
     training, testing = ({int(name[1:]) % 800 for name in side} for side in sides(result, ID))
     assert not training & testing
-    folds = assign_folds(result.y, result.groups, 0)
+    folds = assign_folds(result.closed.y, result.split.groups, 0)
     assert (folds[:800] == folds[800:]).all()
 
 
@@ -90,7 +92,7 @@ def test_with_a_date_the_test_rows_are_the_latest_whose_loans_have_run_their_cou
     result = opened(book.assign(**{TARGET: book[TARGET].mask(young)}), date=DATE)
     training, testing = sides(result, DATE)
     assert max(training) < min(testing) < max(testing) < "2023-07-10"
-    assert len(result.test_y) == pytest.approx(len(result.y) / 5, rel=0.05)
+    assert len(result.split.test.y) == pytest.approx(len(result.closed.y) / 5, rel=0.05)
 
 
 def test_many_rows_that_are_alike_are_a_segment_on_both_sides_and_in_every_fold():
@@ -98,5 +100,5 @@ def test_many_rows_that_are_alike_are_a_segment_on_both_sides_and_in_every_fold(
     frame.loc[::15, ["income", "amount", "utilisation", "home"]] = -9, -9, -9, "rent"
     result = opened(frame.drop(frame.index[::4]), test=frame[::4])
     assert not result.dropped
-    no_file = result.columns["income"].values == -9
-    assert len(set(assign_folds(result.y, result.groups, 0)[no_file])) == 5
+    no_file = result.closed.columns["income"].values == -9
+    assert len(set(assign_folds(result.closed.y, result.split.groups, 0)[no_file])) == 5

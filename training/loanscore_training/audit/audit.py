@@ -16,7 +16,8 @@ from loanscore_training.audit.input_rules import with_rules
 from loanscore_training.audit.leaks import LeakHunt
 from loanscore_training.audit.names import leaking_families
 from loanscore_training.audit.unfunded import applicants_of, never_lent_to
-from loanscore_training.data.book import Book, earnings, require_enough
+from loanscore_training.data.book import Book
+from loanscore_training.data.closed_loans import require_enough
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.recognition import recognise
@@ -62,9 +63,9 @@ class Audit:
 
 
 def audit(book: Book) -> Audit:
-    settings, y = book.settings, book.y[book.training]
+    settings, y = book.settings, book.closed.y[book.split.training]
     require_enough(y, "The training part of the table", least=10)
-    _require_unrelated(y, book.groups[book.training])
+    _require_unrelated(y, book.split.groups[book.split.training])
     vocabulary = load_vocabulary(settings.vocabulary)
     findings = {n: found for n in _names(book) if (found := at_first_sight(n, book, vocabulary))}
     suspects = {name: found.why for name, found in findings.items() if found.kind == "leak"}
@@ -72,12 +73,14 @@ def audit(book: Book) -> Audit:
     suspects.pop(str(settings.months), None)
     examined = [
         name
-        for name in book.columns
+        for name in book.closed.columns
         if name not in findings or name in suspects or _overrides(findings[name], book)
     ]
     schema, X = _training_values(book, examined)
     applied = X[len(y) :]  # Fields are profiled on the applicants too, and judged on loans alone.
-    hunt = LeakHunt(schema.fields, X[: len(y)], y, book.groups[book.training], keep=settings.keep)
+    hunt = LeakHunt(
+        schema.fields, X[: len(y)], y, book.split.groups[book.split.training], keep=settings.keep
+    )
     hunt.run({name: why for name, why in suspects.items() if name in schema.names})
     findings |= {name: Finding(name, "leak", why) for name, why in hunt.leaks.items()}
     findings = _by_name(book, findings, vocabulary) | findings
@@ -99,10 +102,15 @@ def audit(book: Book) -> Audit:
         "referred."
     )
     dropped = [DroppedRows(batch.rows, f"{batch.evidence} {why}") for batch in hunt.batches]
-    rows = book.training[hunt.rows]
-    weight = None if book.weight is None else book.weight[rows]
+    rows = book.split.training[hunt.rows]
+    weight = None if book.closed.weight is None else book.closed.weight[rows]
     loans = Loans(
-        schema, X[: len(y)], y, book.groups[rows], earnings(book, y, _amounts(book, rows)), weight
+        schema,
+        X[: len(y)],
+        y,
+        book.split.groups[rows],
+        book.earnings(y, _amounts(book, rows)),
+        weight,
     )
     unfunded = dict(never_lent_to(loans, X[len(y) :])) if len(applied) else {}
     segments += tuple(unfunded)
@@ -126,11 +134,14 @@ def audit(book: Book) -> Audit:
 def _written_codes(book: Book, name: str) -> list[float]:
     """A column's bureau codes, as callers would send them."""
     try:
-        column = book.columns.get(name) or recognise(book.sheet, [name], book.settings.fields)[0]
+        column = (
+            book.closed.columns.get(name)
+            or recognise(book.closed.sheet, [name], book.settings.fields)[0]
+        )
     except LoanscoreError:
         # An excluded column has not been read yet, and must not be able to stop the run.
         return []
-    values = column.values[book.training]
+    values = column.values[book.split.training]
     if not isinstance(column.field, NumberField) or np.isnan(values).all():
         return []
     field = with_ranges(column.field, values, required=False)
@@ -144,7 +155,10 @@ def _by_name(
     book: Book, findings: dict[str, Finding], vocabulary: Vocabulary
 ) -> dict[str, Finding]:
     """Findings that give way to any from the evidence, and that `inputs` sets aside."""
-    settings, names = book.settings, [name for name in _names(book) if name != book.loan_date]
+    settings, names = (
+        book.settings,
+        [name for name in _names(book) if name != book.closed.loan_date],
+    )
     leaks = [name for name, f in findings.items() if f.kind == "leak" and name not in settings.keep]
     found = {
         n: Finding(n, "leak", why) for n, why in leaking_families(names, leaks, vocabulary).items()
@@ -164,7 +178,7 @@ def _by_name(
 def _amounts(book: Book, rows: Array) -> Floats | None:
     if not (business := book.settings.business):
         return None
-    amount = book.columns[business.amount]
+    amount = book.closed.columns[business.amount]
     if not isinstance(amount.field, NumberField) or not (amount.values > 0).any():
         raise InvalidSetting(f"business.amount: {business.amount} does not hold sums of money.")
     return np.asarray(amount.values[rows])
@@ -181,7 +195,7 @@ def _require_unrelated(y: Array, groups: Array) -> None:
 
 
 def _names(book: Book) -> list[str]:
-    return [name for name in book.sheet.table.column_names if name != book.settings.target]
+    return [name for name in book.closed.sheet.table.column_names if name != book.settings.target]
 
 
 def _overrides(finding: Finding, book: Book) -> bool:
@@ -194,19 +208,23 @@ def _overrides(finding: Finding, book: Book) -> bool:
 
 def _training_values(book: Book, names: list[str]) -> tuple[Schema, Floats]:
     """The training rows, and then any applicants."""
-    more = 0 if book.applicants is None else len(book.applicants)
-    fields, X = [], np.empty((len(book.training) + more, len(names)), order="F")
+    more = 0 if book.applicants is None else book.applicants.rows
+    fields, X = [], np.empty((len(book.split.training) + more, len(names)), order="F")
     for at, name in enumerate(names):
-        field, values = book.columns[name].field, book.columns[name].values[book.training]
-        values = np.append(values, book.applied.get(name, np.full(more, np.nan)))
+        field, values = (
+            book.closed.columns[name].field,
+            book.closed.columns[name].values[book.split.training],
+        )
+        applied = book.applied(name)
+        values = np.append(values, np.full(more, np.nan) if applied is None else applied)
         if isinstance(field, CategoryField):
             field, codes = pool_rare(field, values)
             values = np.append(codes, np.nan)[np.nan_to_num(values, nan=-1).astype(int)]
-        elif isinstance(field, DateField) and not book.loan_date:
+        elif isinstance(field, DateField) and not book.closed.loan_date:
             raise InvalidSetting(f"{name} is a date. To use it, name the loan's own with --date.")
         fields.append(field)
         X[:, at] = values
-    own = book.loan_date if book.loan_date in names else None
+    own = book.closed.loan_date if book.closed.loan_date in names else None
     schema = Schema(tuple(fields), book.settings.id, own)
     return schema, schema.finished(X)
 
@@ -229,7 +247,7 @@ def _settled(
     for field, values in zip(schema.fields, X.T, strict=True):
         field = with_ranges(field, values, required=field.name in book.settings.required)
         if field.name == own:
-            latest_day = float(np.nanmax(book.columns[own].values[book.training]))
+            latest_day = float(np.nanmax(book.closed.columns[own].values[book.split.training]))
             field = replace(field, seen=replace(field.seen, typical=latest_day))
         fields.append(field)
     return replace(schema, fields=tuple(fields)), X
@@ -238,7 +256,7 @@ def _settled(
 def _warnings(book: Book, schema: Schema, power: float) -> list[Finding]:
     warnings = []
     for name in schema.names:
-        if (note := book.columns[name].finding) and note.kind == "warning":
+        if (note := book.closed.columns[name].finding) and note.kind == "warning":
             warnings.append(note)
     for name in (*book.settings.required, *book.settings.directions):
         if name not in schema.names:

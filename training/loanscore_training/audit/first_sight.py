@@ -8,67 +8,109 @@ from loanscore.version.summary import Finding
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.same_date import same_date
-from loanscore_training.data.applied import unknown_at_application
+from loanscore_training.data.applied import LACKED_BY_APPLICANTS, unknown_at_application
 from loanscore_training.data.book import Book
+from loanscore_training.data.recognition import Recognised
+from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import Vocabulary
+
+_DAYS_OF_GRACE = 31
+"""A date may be this much later than the loan's, since either may be recorded by its month."""
+_MOST_LATER = 0.05
+"""A date is a leak if it is later than the loan's in a larger share of its rows."""
 
 
 def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | None:
-    settings, column = book.settings, book.columns.get(name)
-    lent_on = book.columns[book.loan_date].values if book.loan_date else None
-    protection = protected_attribute(name, column, vocabulary, lent_on)
-    if name in settings.protected:
-        protection = "It was named with --protected."
-    if protection and name in settings.keep and name not in settings.use_protected:
+    """The first reason that there is to withhold a column, if there is any."""
+    settings = book.settings
+    column = book.closed.columns.get(name)
+    why_protected = _why_protected(name, book, vocabulary)
+
+    if finding := _named_for_another_use(name, settings):
+        return finding
+    if column is None or name in settings.exclude:
+        return Finding(name, "excluded", "It was named with --exclude.")
+    if why_protected:
+        return Finding(name, "protected", why_protected)
+    if name == settings.id:
+        return Finding(name, "identifier", "It was named with --id.")
+    if name == book.closed.loan_date:
+        return Finding(name, "leak", LACKED_BY_APPLICANTS) if _applicants_lack(name, book) else None
+    if settings.inputs and name not in settings.inputs + settings.keep:
+        return Finding(name, "excluded", "It is not among --inputs.")
+    if column.finding and column.finding.kind != "warning":
+        return column.finding
+    if why := _why_known_too_late(column, book, vocabulary):
+        return Finding(name, "leak", why)
+    return _against_the_loan_date(column, book, vocabulary)
+
+
+def _why_protected(name: str, book: Book, vocabulary: Vocabulary) -> str | None:
+    """Why a column is protected, if it is. Such a column may not be named with --keep alone."""
+    settings = book.settings
+    why: str | None = "It was named with --protected."
+    if name not in settings.protected:
+        column = book.closed.columns.get(name)
+        why = protected_attribute(name, column, vocabulary, book.closed.lent_on)
+    if why and name in settings.keep and name not in settings.use_protected:
         raise InvalidSetting(
-            f"--keep cannot override {name}, which is protected. {protection} If the law lets you "
+            f"--keep cannot override {name}, which is protected. {why} If the law lets you "
             f"score it, pass --use-protected {name}."
         )
+    return why
+
+
+def _named_for_another_use(name: str, settings: Settings) -> Finding | None:
     if name == settings.weight:
         return Finding(name, "weight", "It was named with --weight.")
     if name == settings.months:
         return Finding(name, "leak", "It was named with --months, and is known only afterwards.")
     if name == settings.benchmark:
         return Finding(name, "lenders_own", "It was named with --benchmark.")
-    if not column or name in settings.exclude:
-        return Finding(name, "excluded", "It was named with --exclude.")
-    if protection:
-        return Finding(name, "protected", protection)
-    if name == settings.id:
-        return Finding(name, "identifier", "It was named with --id.")
-    if name == book.loan_date:
-        lacking = book.applicants is not None and name not in book.applied
-        return Finding(name, "leak", str(unknown_at_application(column, None))) if lacking else None
-    if settings.inputs and name not in settings.inputs + settings.keep:
-        return Finding(name, "excluded", "It is not among --inputs.")
-    if column.finding and column.finding.kind != "warning":
-        return column.finding
-    if book.applicants is not None and (
-        why := unknown_at_application(column, book.applied.get(name))
-    ):
+    return None
+
+
+def _applicants_lack(name: str, book: Book) -> bool:
+    return book.applicants is not None and book.applied(name) is None
+
+
+def _why_known_too_late(column: Recognised, book: Book, vocabulary: Vocabulary) -> str | None:
+    """Why a column is not known at application, by the table of applicants or by its name."""
+    name = column.field.name
+    if book.applicants and (why := unknown_at_application(column, book.applied(name))):
+        return why
+    if name in book.settings.inputs:
+        return None
+    return after_the_loan(name, vocabulary)
+
+
+def _against_the_loan_date(
+    column: Recognised, book: Book, vocabulary: Vocabulary
+) -> Finding | None:
+    """Find a column that repeats the loan's date, or a date that cannot be counted back from it."""
+    name = column.field.name
+    is_a_date = isinstance(column.field, DateField)
+    loan_date = book.closed.loan_date
+    if not loan_date:
+        why = "It is a date, and with no --date for the loan's own it cannot be made a duration."
+        return Finding(name, "unusable", why) if is_a_date else None
+
+    lent_on = book.closed.columns[loan_date].values
+    if finding := same_date(column.field, column.values, lent_on, loan_date):
+        return finding
+    if not is_a_date:
+        return None
+    if _applicants_lack(loan_date, book):
+        why = f"It is a date, and applicants have no {loan_date} to count it back from."
+        return Finding(name, "unusable", why)
+
+    days_later = (column.values - lent_on)[book.split.training]
+    dated_rows = (~np.isnan(days_later)).sum()
+    later_share = (days_later > _DAYS_OF_GRACE).sum() / max(dated_rows, 1)
+    is_set_in_advance = vocabulary.known_in_advance.within(*vocabulary.readings(name))
+    if later_share > _MOST_LATER and not is_set_in_advance:
+        why = (
+            f"It is later than the loan's own date, {loan_date}, in {later_share:.0%} of its rows."
+        )
         return Finding(name, "leak", why)
-    if name not in settings.inputs and (why := after_the_loan(name, vocabulary)):
-        return Finding(name, "leak", why)
-    if lent_on is not None and (
-        again := same_date(column.field, column.values, lent_on, str(book.loan_date))
-    ):
-        return again
-    if isinstance(column.field, DateField):
-        if lent_on is None:
-            why = (
-                "It is a date, and with no --date for the loan's own it cannot be made a duration."
-            )
-            return Finding(name, "unusable", why)
-        if book.applicants is not None and book.loan_date not in book.applied:
-            why = f"It is a date, and applicants have no {book.loan_date} to count it back from."
-            return Finding(name, "unusable", why)
-        ahead = (column.values - lent_on)[book.training]
-        # A month's grace, since one of the two may be recorded only by its month.
-        later = (ahead > 31).sum() / max((~np.isnan(ahead)).sum(), 1)
-        if later > 0.05 and not vocabulary.known_in_advance.within(*vocabulary.readings(name)):
-            why = (
-                f"It is later than the loan's own date, {book.loan_date}, in {later:.0%} of "
-                "its rows."
-            )
-            return Finding(name, "leak", why)
     return None

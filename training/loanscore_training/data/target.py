@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from loanscore.names import words
 from loanscore.schema.fields import NO, YES, outcome_key
 from loanscore.tables.cells import Column
 
+# These three are for the target's values.
 _BAD = re.compile(
     r"bad( loan| risk| credit)?|default(ed|er)?|charged? ?off|chgoff|writ(e|ten) ?off|unpaid|loss"
     r"|delinquent|non ?performing|not (re)?paid"
@@ -20,83 +23,135 @@ _GOOD = re.compile(
     r"|(non?|not) ?default(ed|er)?"
 )
 _HOLDS_BAD = re.compile(rf"(?<!no )(?<!non )(?<!not )\b({_BAD.pattern})\b")
+
+# These three are for the target's name.
 _SOUNDS_GOOD = re.compile(
     r"\b(good|(re)?paid|repay|approv|accept|creditab|(credit)?worth|solven|performing|success)"
 )
 _SOUNDS_BAD = re.compile(r"bad|default|delinq|dlq|charge|writ|loss|fail|dpd|arrear|npl")
 _NEGATION = re.compile(r"\b(no|non|not|never)(\b|(?=default|delinq))|free\b")
 
+_MOST_LISTED = 12
+_MOST_DEFAULTS_TO_A_GOOD_LOAN = 2
+"""Whatever the target's name says, a book with more defaults is more likely a reversed one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Meanings:
+    """The target's values that mean a default, and those that mean a good loan, as outcome keys."""
+
+    bad: frozenset[str]
+    good: frozenset[str]
+
+    def outcome_of(self, text: str | None) -> float:
+        """1 for a default, 0 for a good loan, and NaN for an open one."""
+        key = text and outcome_key(text)
+        if key in self.bad:
+            return 1.0
+        if key in self.good:
+            return 0.0
+        return np.nan
+
 
 def outcome_values(
     name: str, column: Column, bad: tuple[str, ...], good: tuple[str, ...]
-) -> tuple[frozenset[str], frozenset[str]]:
-    """The keys of the values that mean a default, and of those that mean a good loan."""
-    texts, positions = column.distinct
-    counts: Counter[str] = Counter()
+) -> Meanings:
+    """Settle what the target's values mean, from --bad and --good or else from their words."""
+    counts = Counter[str]()
     labels = {}
-    for text, count in zip(texts, np.bincount(positions, minlength=len(texts)), strict=True):
-        if text is not None:
-            counts[outcome_key(text)] += int(count)
-            labels[outcome_key(text)] = text.strip()
-    shown = [f"{labels[key]!r} ({count:,})" for key, count in counts.most_common(12)]
-    listed = f"{name} holds {', '.join(shown) or 'nothing'}{', ...' * (len(counts) > 12)}"
+    for text, count in _counted_texts(column):
+        counts[outcome_key(text)] += count
+        labels[outcome_key(text)] = text.strip()
+    contents = _describe_contents(name, counts, labels)
+
     for value in bad + good:
         if outcome_key(value) not in counts:
-            raise InvalidSetting(f"No loan has the outcome {value!r}: {listed}.")
-    bads, goods = {outcome_key(v) for v in bad}, {outcome_key(v) for v in good}
-    if bads & goods:
-        raise InvalidSetting(f"{labels[min(bads & goods)]!r} is given as both --bad and --good.")
+            raise InvalidSetting(f"No loan has the outcome {value!r}: {contents}.")
+    bad_keys = {outcome_key(value) for value in bad}
+    good_keys = {outcome_key(value) for value in good}
+    if both := bad_keys & good_keys:
+        raise InvalidSetting(f"{labels[min(both)]!r} is given as both --bad and --good.")
     if len(counts) < 2:
-        raise UnusableData(f"{listed}. Training needs both defaults and good loans.")
+        raise UnusableData(f"{contents}. Training needs both defaults and good loans.")
+
     if len(counts) == 2:
-        bads = bads or (counts.keys() - goods if goods else _evident_default(name, counts))
-        goods = counts.keys() - bads
-    if not bads or not goods:
+        if not bad_keys:
+            bad_keys = counts.keys() - good_keys if good_keys else _evident_default(name, counts)
+        good_keys = counts.keys() - bad_keys
+    if not bad_keys or not good_keys:
         raise UnusableData(
-            f"{listed}. Say which mean a default with --bad VALUE, and which a repaid loan with "
+            f"{contents}. Say which mean a default with --bad VALUE, and which a repaid loan with "
             "--good VALUE; both can be repeated. Loans with neither count as still open."
         )
-    return frozenset(bads), frozenset(goods)
+    return Meanings(bad=frozenset(bad_keys), good=frozenset(good_keys))
 
 
-def open_values(column: Column, named: frozenset[str]) -> Counter[str]:
-    """The values that are neither bad nor good, with their counts."""
+def outcomes(column: Column, meanings: Meanings) -> Floats:
+    """For each row: 1 for a default, 0 for a good loan, and NaN for an open one."""
     texts, positions = column.distinct
+    return np.array([meanings.outcome_of(text) for text in texts], float)[positions]
+
+
+def open_values(column: Column, meanings: Meanings) -> Counter[str]:
+    """The values that are neither bad nor good, with their counts."""
+    named = meanings.bad | meanings.good
     counts = Counter[str]()
-    for text, count in zip(texts, np.bincount(positions, minlength=len(texts)), strict=True):
-        if text is not None and outcome_key(text) not in named:
-            counts[text.strip()] += int(count)
+    for text, count in _counted_texts(column):
+        if outcome_key(text) not in named:
+            counts[text.strip()] += count
     return counts
 
 
 def require_no_default_among(values: Counter[str]) -> None:
-    """Under a horizon, an open loan that is old enough counts as good."""
+    """Refuse an open value that sounds bad, since under a horizon an old open loan is good."""
     for value, count in values.most_common():
-        if _HOLDS_BAD.search(" ".join(words(value))):
+        if _HOLDS_BAD.search(_as_words(value)):
             raise InvalidSetting(
                 f"{count:,} loans have the outcome {value!r}, and under --horizon they would count "
-                f"as good. Name it with --bad, or else with --good."
+                "as good. Name it with --bad, or else with --good."
             )
 
 
-def outcomes(column: Column, bad: frozenset[str], good: frozenset[str]) -> Floats:
-    """1 for a default, 0 for a good loan, and NaN for an open one."""
+def _counted_texts(column: Column) -> Iterator[tuple[str, int]]:
     texts, positions = column.distinct
-    keys = [text and outcome_key(text) for text in texts]
-    return np.array([1 if k in bad else 0 if k in good else np.nan for k in keys], float)[positions]
+    counts = np.bincount(positions, minlength=len(texts))
+    for text, count in zip(texts, counts, strict=True):
+        if text is not None:
+            yield text, int(count)
+
+
+def _describe_contents(name: str, counts: Counter[str], labels: dict[str, str]) -> str:
+    shown = [f"{labels[key]!r} ({count:,})" for key, count in counts.most_common(_MOST_LISTED)]
+    if len(counts) > _MOST_LISTED:
+        shown.append("...")
+    return f"{name} holds {', '.join(shown) or 'nothing'}"
 
 
 def _evident_default(name: str, counts: Counter[str]) -> set[str]:
-    """The one of two values that plainly means a default, if either does."""
-    spoken = " ".join(words(name))
-    for one, other in (list(counts), list(counts)[::-1]):
-        if _BAD.fullmatch(" ".join(words(one))) and _GOOD.fullmatch(" ".join(words(other))):
-            return {one}
-        if one in YES and other in NO:
-            negated = bool(_NEGATION.search(spoken))
-            good, bad = bool(_SOUNDS_GOOD.search(spoken)), bool(_SOUNDS_BAD.search(spoken))
-            if good != bad:
-                # Whatever the name says, a book of mostly defaults is more likely a reversed one.
-                return {one} if bad != negated and counts[one] < 2 * counts[other] else set()
-            return {one} if not good and counts[one] <= counts[other] else set()
+    """The one of two values that plainly means a default. The set is empty if neither does."""
+    first, second = counts
+    for value, other in ((first, second), (second, first)):
+        if _BAD.fullmatch(_as_words(value)) and _GOOD.fullmatch(_as_words(other)):
+            return {value}
+        if value in YES and other in NO:
+            means_default = _yes_means_default(name, yeses=counts[value], noes=counts[other])
+            return {value} if means_default else set()
     return set()
+
+
+def _yes_means_default(name: str, *, yeses: int, noes: int) -> bool:
+    """Whether a 1 or a yes in the target is plainly a default, by its name and by its counts."""
+    said = _as_words(name)
+    sounds_good = bool(_SOUNDS_GOOD.search(said))
+    sounds_bad = bool(_SOUNDS_BAD.search(said))
+    if sounds_good and sounds_bad:
+        return False
+    if not sounds_good and not sounds_bad:
+        return yeses <= noes
+    is_negated = bool(_NEGATION.search(said))
+    names_a_default = sounds_good if is_negated else sounds_bad
+    return names_a_default and yeses < _MOST_DEFAULTS_TO_A_GOOD_LOAN * noes
+
+
+def _as_words(text: str) -> str:
+    return " ".join(words(text))

@@ -190,7 +190,7 @@ def _groups(book: Book, audited: Audit, searched: Bools, test: TestRows) -> tupl
     words, size = load_vocabulary(book.settings.vocabulary), int(searched.sum())
     training, tested = Groups(), Groups()
     for finding in (*audited.withheld, *audited.overridden):
-        if finding.kind == "protected" and (column := book.columns.get(finding.column)):
+        if finding.kind == "protected" and (column := book.closed.columns.get(finding.column)):
             more = values_in(test.sheet, column)
             more = np.full(len(test.loans), np.nan) if more is None else more
             both = replace(

@@ -55,7 +55,7 @@ def _best(risk: Floats, weight: Floats, share: float) -> Bools:
 
 def _as_risk(run: Run, name: str) -> Floats:
     """The test rows' values, turned so that higher is riskier. The training rows say which way."""
-    column, y = run.book.columns[name], run.audit.loans.y
+    column, y = run.book.closed.columns[name], run.audit.loans.y
     if (tested := values_in(run.test.sheet, column)) is None:
         raise UnusableData(f"--benchmark: the test rows lack {name}.")
     known = ~np.isnan(trained := column.values[run.audit.rows])

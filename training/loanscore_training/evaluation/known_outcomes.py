@@ -12,11 +12,11 @@ from loanscore.schema.fields import outcome_key
 from loanscore.statistics import or_ones
 from loanscore.tables.sheet import Sheet
 from loanscore.version.version import Version
-from loanscore_training.data.book import require_no_count, require_no_weight
 from loanscore_training.data.logged import OUTCOME, LoggedLoans
-from loanscore_training.data.observation import Meanings, observe
+from loanscore_training.data.observation import observe
 from loanscore_training.data.recognition import recognise
-from loanscore_training.data.target import outcome_values, outcomes
+from loanscore_training.data.target import Meanings, outcome_values, outcomes
+from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
 from loanscore_training.settings import Settings
 
 _OF_THE_OUTCOME = ("target", "weight", "months", "horizon")
@@ -65,7 +65,7 @@ def _reading(versions: Sequence[Version], sheet: Sheet, told: dict[str, object])
     readings = [_as_trained(version, told) for version in versions]
     if not told.get("target"):
         as_in_the_log = readings[0].settings.model_copy(update={"target": OUTCOME})
-        readings.append(_Reading(as_in_the_log, (frozenset("1"), frozenset("0"))))
+        readings.append(_Reading(as_in_the_log, Meanings(bad=frozenset("1"), good=frozenset("0"))))
     present = [one for one in readings if match_names([one.settings.target], names)]
     if not present:
         targets = " or ".join(dict.fromkeys(one.settings.target for one in readings))
@@ -89,13 +89,13 @@ def _as_trained(version: Version, told: dict[str, object]) -> _Reading:
     given = {name: value for name, value in told.items() if value is not None}
     bad = frozenset(map(outcome_key, summary.outcomes.bad))
     good = frozenset(map(outcome_key, summary.outcomes.good))
-    return _Reading(Settings.of(kept | given, None), (bad, good))
+    return _Reading(Settings.of(kept | given, None), Meanings(bad=bad, good=good))
 
 
 def _outcomes_found(reading: _Reading, sheet: Sheet) -> int:
     """2 if it finds both defaults and good loans in the table, 1 if it finds one kind, or 0."""
     target = find_column(reading.settings.target, sheet.table.column_names, "--target")
-    found = outcomes(sheet.column(target), *reading.meanings)
+    found = outcomes(sheet.column(target), reading.meanings)
     return int((found == 1).any()) + int((found == 0).any())
 
 

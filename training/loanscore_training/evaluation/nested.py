@@ -53,7 +53,7 @@ def nested_comparison(
     results: dict[str, list[Figures]] = {}
     first: list[tuple[Array, dict[str, Floats], dict[str, Bools], Floats]] = []
     for repeat in range(repeats):
-        fold_of = assign_folds(book.y, book.groups, book.settings.seed + repeat, folds)
+        fold_of = assign_folds(book.closed.y, book.split.groups, book.settings.seed + repeat, folds)
         for fold in range(folds):
             progress(f"Repeat {repeat + 1} of {repeats}, fold {fold + 1} of {folds}")
             run = run_book(book.tested_on(fold_of == fold), lambda step: None)

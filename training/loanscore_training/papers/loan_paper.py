@@ -113,7 +113,7 @@ def _published(experiment: _Experiment) -> _Figures:
 def _unaudited_loans(sheet: Sheet, target: str, inputs: list[str]) -> Loans:
     """The loans that have an outcome, with the paper's inputs and every other usable column."""
     target_column = sheet.column(target)
-    y = outcomes(target_column, *outcome_values(target, target_column, (), ()))
+    y = outcomes(target_column, outcome_values(target, target_column, (), ()))
     has_outcome = ~np.isnan(y)
 
     other_names = [name for name in sheet.table.column_names if name != target]

@@ -53,9 +53,11 @@ class Fairness:
 
 def fairness(run: Run) -> list[Fairness]:
     findings = run.audit.withheld + run.audit.overridden
-    names = [f.column for f in findings if f.kind == "protected" and f.column in run.book.columns]
+    names = [
+        f.column for f in findings if f.kind == "protected" and f.column in run.book.closed.columns
+    ]
     vocabulary = load_vocabulary(run.book.settings.vocabulary)
-    return [_of_column(run, run.book.columns[name], vocabulary) for name in names]
+    return [_of_column(run, run.book.closed.columns[name], vocabulary) for name in names]
 
 
 def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness:
@@ -65,11 +67,11 @@ def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness
     risk = np.concatenate([part.probability for part in parts])
     weight = np.concatenate([or_ones(part.loans.weight, len(part.loans)) for part in parts])
     approved = np.concatenate([part.approved(run.strategy) for part in parts])
-    name, loan_date = column.field.name, run.book.loan_date
+    name, loan_date = column.field.name, run.book.closed.loan_date
     # Approval rates are those of all applicants, where their table has this column.
-    asking = run.tested.arriving if name in run.book.applied else None
+    asking = run.tested.arriving if run.book.applied(name) is not None else None
     more = len(asking.loans) if asking else 0
-    dated = _judged(run, run.book.columns[loan_date], more) if loan_date else None
+    dated = _judged(run, run.book.closed.columns[loan_date], more) if loan_date else None
     parted = members(_judged(run, column, more), dated, vocabulary)
     counted, applied = weight, slice(len(y))
     if asking:
@@ -104,7 +106,8 @@ def _judged(run: Run, column: Recognised, applicants: int) -> Recognised:
     tested = values_in(run.test.sheet, column)
     tested = np.full(len(run.test.loans), np.nan) if tested is None else tested
     held_out = column.values[run.audit.rows[run.search.study.held_out]]
-    applied = run.book.applied.get(column.field.name, np.full(applicants, np.nan))[:applicants]
+    applied = run.book.applied(column.field.name)
+    applied = np.full(applicants, np.nan) if applied is None else applied[:applicants]
     return replace(column, values=np.concatenate([held_out, tested, applied]))
 
 
@@ -116,6 +119,6 @@ def _stand_ins(run: Run, name: str, X: Floats, groups: dict[str, Bools]) -> list
     powers = [
         (field.name, max(alone(field, values, side) for side in sides))
         for field, values in zip(run.audit.schema.fields, X[known].T, strict=True)
-        if sides and field.name not in (name, run.book.loan_date)
+        if sides and field.name not in (name, run.book.closed.loan_date)
     ]
     return sorted(powers, key=lambda pair: -pair[1])[:3]

@@ -106,12 +106,12 @@ def score_bands(version: Version, loans: Loans) -> list[_DefaultRate]:
 
 def _periods(run: Run) -> list[_DefaultRate]:
     book = run.book
-    if not book.loan_date or book.vintages:
+    if not book.closed.loan_date or book.closed.history:
         return []
-    weight = or_ones(book.weight, len(book.y))
+    weight = or_ones(book.closed.weight, len(book.closed.y))
     return [
-        _DefaultRate(label, int(rows.sum()), mean(book.y[rows], weight[rows]).value)
-        for label, rows in by_period(book.columns[book.loan_date].values).items()
+        _DefaultRate(label, int(rows.sum()), mean(book.closed.y[rows], weight[rows]).value)
+        for label, rows in by_period(book.closed.columns[book.closed.loan_date].values).items()
     ]
 
 

@@ -32,9 +32,10 @@ def by_period(days: Floats) -> dict[str, Bools]:
 
 
 def vintages(book: Book) -> list[Vintage]:
-    if not (book.vintages and book.settings.horizon):
+    if not (book.closed.history and book.settings.horizon):
         return []
-    observed, days = book.vintages
+    observed = book.closed.history.observed
+    days = book.closed.history.days
     marks = [book.settings.horizon * quarter / 4 for quarter in range(1, 5)]
     periods = ({} if days is None else by_period(days)) | {
         "All": np.ones(len(observed.outcome), bool)

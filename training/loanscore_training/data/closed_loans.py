@@ -1,0 +1,181 @@
+"""The loans of a table whose outcomes are known, with their columns recognised."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from loanscore.arrays import Array, Bools, Floats
+from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.schema.fields import DateField
+from loanscore.tables.sheet import Sheet
+from loanscore.values.dates import iso_date
+from loanscore.version.summary import DroppedRows
+from loanscore_training.data.logged import LoggedLoans
+from loanscore_training.data.observation import Observed, observe
+from loanscore_training.data.recognition import Recognised, recognise
+from loanscore_training.data.splitting import last_mature_day
+from loanscore_training.data.target import Meanings, open_values, outcome_values
+from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
+from loanscore_training.settings import FieldSettings, Settings
+from loanscore_training.words.vocabulary import load_vocabulary
+
+LEAST_OF_EACH = 15
+"""Enough defaults, and enough good loans, for two in the test rows and in each of five folds, and
+for SMOTE's five neighbours."""
+_MOST_OPEN = 0.5
+"""The loans of a day are mature if a smaller share of them than this is still open."""
+_MOST_OPEN_UNDER_A_HORIZON = 0.05
+"""It is stricter, since no weight could mend the latest loans, which are to be the test rows."""
+_MOST_GAPS_IN_A_LOAN_DATE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """Every loan of a table that is judged at a horizon, the young ones too."""
+
+    observed: Observed
+    days: Floats | None
+    """When each loan was made, if the table says."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClosedLoans:
+    """The sheet, the columns, `y` and `weight` all have one row for each closed loan."""
+
+    sheet: Sheet
+    columns: dict[str, Recognised]
+    y: Array
+    """1 for a default."""
+    weight: Floats | None
+    meanings: Meanings
+    loan_date: str | None
+    """The column that says when each loan was made."""
+    history: History | None
+    """It is kept only under a horizon."""
+    unjudged: list[DroppedRows]
+    """The table's other loans, and why they were left out."""
+
+    @property
+    def lent_on(self) -> Floats | None:
+        """The day on which each loan was made, if the table says."""
+        return self.columns[self.loan_date].values if self.loan_date else None
+
+
+def read_closed_loans(sheet: Sheet, settings: Settings, *, only_mature: bool) -> ClosedLoans:
+    """With `only_mature` and --date, loans are left out if many of their age are still open."""
+    if not sheet:
+        raise UnusableData(f"{sheet.source} has a header but no rows.")
+    if isinstance(sheet, LoggedLoans):
+        sheet.require_outcomes()
+    target = sheet.column(settings.target)
+    meanings = outcome_values(settings.target, target, settings.bad, settings.good)
+    every_loan = observe(sheet, settings, meanings)
+    still_open = every_loan.dropped(settings, open_values(target, meanings))
+    if isinstance(sheet, LoggedLoans):
+        still_open = replace(still_open, why=sheet.why_unjudged)
+    check = f"that {settings.months} is in months" if settings.horizon else "--bad and --good"
+    require_enough(every_loan.outcome[every_loan.closed], sheet.source, check=check)
+
+    columns = _recognised_columns(sheet, settings)
+    loan_date = settings.date or _own_date(columns, settings)
+    history = None
+    if settings.horizon:
+        days = columns[loan_date].values if loan_date else None
+        history = History(observed=every_loan, days=days)
+
+    unjudged = [still_open]
+    is_kept = every_loan.closed
+    to_weigh = every_loan
+    if settings.date and only_mature:
+        is_mature, too_young = _mature(columns[settings.date], every_loan.closed, settings)
+        unjudged.append(too_young)
+        is_kept = is_kept & is_mature
+        to_weigh = every_loan.take(is_mature)
+        require_enough(every_loan.outcome[is_kept], f"The mature part of {sheet.source}")
+
+    y = every_loan.outcome[is_kept].astype(np.int64)
+    if not is_kept.all():
+        sheet = sheet.take(np.flatnonzero(is_kept))
+        columns = {
+            name: replace(column, values=column.values[is_kept]) for name, column in columns.items()
+        }
+    require_no_weight(columns, y, settings)
+    require_no_count(sheet, columns, settings)
+    return ClosedLoans(
+        sheet=sheet,
+        columns=columns,
+        y=y,
+        weight=to_weigh.weights(settings),
+        meanings=meanings,
+        loan_date=loan_date,
+        history=history,
+        unjudged=unjudged,
+    )
+
+
+def require_enough(
+    y: Array, where: str, *, least: int = LEAST_OF_EACH, check: str = "--bad and --good"
+) -> None:
+    """Refuse too few defaults or good loans. `check` is what the user should look at."""
+    for outcome, called in ((1, "defaults"), (0, "good loans")):
+        found = int((y == outcome).sum())
+        if found < least:
+            raise UnusableData(
+                f"{where} has {found} {called} among {len(y):,} closed loans, and at least {least} "
+                f"are needed. Add loans, or check {check}."
+            )
+
+
+def _recognised_columns(sheet: Sheet, settings: Settings) -> dict[str, Recognised]:
+    declared = dict(settings.fields)
+    if settings.date:
+        said = declared.get(settings.date, FieldSettings())
+        declared[settings.date] = said.model_copy(update={"kind": "date"})
+    columns = recognise(sheet, _needed_names(sheet, settings), declared)
+    return {column.field.name: column for column in columns}
+
+
+def _needed_names(sheet: Sheet, settings: Settings) -> list[str]:
+    """A column that the lender has excluded is not read, so that it cannot stop the run."""
+    has_another_use = {settings.date, settings.benchmark, *settings.protected}
+    if settings.business:
+        has_another_use.add(settings.business.amount)
+    unread = {settings.target} | (set(settings.exclude) - has_another_use)
+    needed = [name for name in sheet.table.column_names if name not in unread]
+    if not needed:
+        raise UnusableData("The table has no column besides the target. Add the inputs.")
+    return needed
+
+
+def _own_date(columns: dict[str, Recognised], settings: Settings) -> str | None:
+    """The column that, by its name, says when the loan was made."""
+    dates = [
+        name
+        for name, column in columns.items()
+        if isinstance(column.field, DateField)
+        and np.isnan(column.values).mean() < _MOST_GAPS_IN_A_LOAN_DATE
+    ]
+    vocabulary = load_vocabulary(settings.vocabulary)
+    for entry in vocabulary.loan_dates.values():
+        for name in dates:
+            if vocabulary.names(entry, name):
+                return name
+    return None
+
+
+def _mature(date: Recognised, is_closed: Bools, settings: Settings) -> tuple[Bools, DroppedRows]:
+    """Which loans are of an age at which most have run their course, and a note on the others."""
+    days = date.values
+    if len(np.unique(days[is_closed & ~np.isnan(days)])) < 2:
+        raise InvalidSetting(f"--date: {date.field.name} holds fewer than two different dates.")
+    most_open = _MOST_OPEN_UNDER_A_HORIZON if settings.horizon else _MOST_OPEN
+    last_day = last_mature_day(days, ~is_closed, most_open)
+    is_young = days > last_day
+    if not is_young.any():
+        return ~is_young, DroppedRows(0, "")
+    open_share = np.mean(~is_closed[is_young])
+    why = (
+        f"They were made after {iso_date(last_day)}, and {open_share:.0%} of those loans "
+        "are still open, so the closed ones are no fair sample."
+    )
+    return ~is_young, DroppedRows(int((is_young & is_closed).sum()), why)

@@ -1,0 +1,42 @@
+"""Find the columns that the settings name, however the lender spelt them."""
+
+from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.names import find_column
+from loanscore.tables.sheet import Sheet
+from loanscore_training.settings import Settings
+
+MOST_COLUMNS = 2000
+_NAMING_ONE_COLUMN = ("id", "date", "weight", "months", "benchmark")
+_LISTING_COLUMNS = ("inputs", "exclude", "keep", "protected", "use_protected", "required")
+_KEYED_BY_COLUMN = ("directions", "fields")
+
+
+def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
+    """The settings, with every column named as the table spells it."""
+    names = sheet.table.column_names
+    if len(names) > MOST_COLUMNS:
+        raise UnusableData(
+            f"{sheet.source} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}."
+        )
+    target = find_column(settings.target, names, "--target")
+
+    def spelt(name: str, option: str) -> str:
+        found = find_column(name, names, option)
+        if found == target:
+            raise InvalidSetting(f"{option}: {target} is the target. Name another column.")
+        return found
+
+    update: dict[str, object] = {"target": target}
+    for setting in _NAMING_ONE_COLUMN:
+        if name := getattr(settings, setting):
+            update[setting] = spelt(name, f"--{setting}")
+    for setting in _LISTING_COLUMNS:
+        option = f"--{setting.replace('_', '-')}"
+        update[setting] = tuple(spelt(name, option) for name in getattr(settings, setting))
+    for setting in _KEYED_BY_COLUMN:
+        entries = getattr(settings, setting)
+        update[setting] = {spelt(name, setting): entry for name, entry in entries.items()}
+    if settings.business:
+        amount = spelt(settings.business.amount, "business.amount")
+        update["business"] = settings.business.model_copy(update={"amount": amount})
+    return settings.model_copy(update=update)
