@@ -9,22 +9,23 @@ import numpy as np
 from loanscore.arrays import Floats
 
 Explainer = Callable[[Floats], Floats]
-"""Rows of shape (n, columns) to their Shapley values, of the same shape."""
+"""A function that gives the Shapley values of some rows. Both have the shape (rows, columns)."""
 
 
 class Scorer(Protocol):
     def raw(self, X: Floats) -> Floats:
-        """The model's own output for each row of a C-contiguous array."""
+        """Work out the model's own output for each row of a C-contiguous array."""
 
     def explainer(self, reference: Floats, *, often: bool = False) -> Explainer:
         """Prepare Shapley values of `raw` against these reference rows.
 
-        With `often`, it may spend time and memory now to make each row cheaper.
+        `often` says that the explainer will get many rows. The scorer may then spend time and
+        memory now, to make each row cheaper.
         """
 
     @property
     def exact(self) -> bool:
-        """False if the Shapley values are sampled."""
+        """Whether the Shapley values are exact. If not, they are estimated from a sample."""
 
     @property
     def quick(self) -> bool:
@@ -37,7 +38,7 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class WeightedSum:
-    """Shapley values are linear, so a sum of scorers is explained by the sum of theirs."""
+    """A scorer that adds up the raw outputs of other scorers, each times its weight."""
 
     parts: tuple[Scorer, ...]
     weights: tuple[float, ...]
@@ -50,7 +51,13 @@ class WeightedSum:
 
     def explainer(self, reference: Floats, *, often: bool = False) -> Explainer:
         explainers = [part.explainer(reference, often=often) for part in self.parts]
-        return lambda X: np.tensordot(self.weights, [explain(X) for explain in explainers], 1)
+
+        def explain(X: Floats) -> Floats:
+            # Shapley values are linear, so the values of a sum are the sum of its parts' values.
+            values_of_parts = [explain_part(X) for explain_part in explainers]
+            return np.tensordot(self.weights, values_of_parts, axes=1)
+
+        return explain
 
     @property
     def exact(self) -> bool:
