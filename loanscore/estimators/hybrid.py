@@ -1,4 +1,4 @@
-"""The loan paper's hybrid."""
+"""The loan paper's hybrid of nearest neighbours and a random forest."""
 
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from loanscore.estimators.neighbours import KNNClassifier
 
 
 class HybridClassifier(ClassifierMixin, BaseEstimator):
-    """The mean of the probabilities of KNN (`knn_`) and a random forest (`forest_`)."""
+    """Averages the probabilities of KNN (`knn_`) and a random forest (`forest_`)."""
 
     classes_: Array
 
@@ -32,7 +32,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         """Learn from `X` (rows, features) and `y` (rows,)."""
         X, y = validate_data(self, X, y, dtype=np.float64)
         forest = RandomForestClassifier(
-            self.n_estimators, max_depth=self.max_depth, random_state=self.random_state
+            n_estimators=self.n_estimators, max_depth=self.max_depth, random_state=self.random_state
         )
         self.knn_ = KNNClassifier(self.n_neighbors).fit(X, y)
         self.forest_ = forest.fit(X, y)
@@ -41,17 +41,26 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def of(cls, knn: KNNClassifier, forest: RandomForestClassifier) -> Self:
-        """The fitted hybrid of two models that were fitted on the same rows."""
-        hybrid = cls(knn.n_neighbors, forest.n_estimators, forest.max_depth, forest.random_state)
-        hybrid.knn_, hybrid.forest_, hybrid.classes_ = knn, forest, knn.classes_
+        """Join two models that were fitted on the same rows into a fitted hybrid."""
+        hybrid = cls(
+            n_neighbors=knn.n_neighbors,
+            n_estimators=forest.n_estimators,
+            max_depth=forest.max_depth,
+            random_state=forest.random_state,
+        )
+        hybrid.knn_ = knn
+        hybrid.forest_ = forest
+        hybrid.classes_ = knn.classes_
         hybrid.n_features_in_ = knn.n_features_in_
         return hybrid
 
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities of shape (rows, classes)."""
+        """Give each class's probability, in the shape (rows, classes)."""
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        return np.asarray((self.knn_.predict_proba(X) + self.forest_.predict_proba(X)) / 2)
+        by_neighbours = self.knn_.predict_proba(X)
+        by_forest = self.forest_.predict_proba(X)
+        return np.asarray((by_neighbours + by_forest) / 2)
 
     def predict(self, X: Any) -> Array:
         winners = self.predict_proba(X).argmax(axis=1)

@@ -12,10 +12,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from loanscore.arrays import Array, Floats
 from loanscore.scoring.neighbours import Neighbours
 
+_QUERIES_AT_ONCE = 256
+"""LMKNN measures from each query to every training row, so this bounds its memory."""
+
 
 class _NeighbourClassifier(ClassifierMixin, BaseEstimator):
     X_: Floats
     y_: Array
+    """Each training row's class, as its place in `classes_`."""
     classes_: Array
 
     def __init__(self, n_neighbors: int = 5) -> None:
@@ -46,26 +50,36 @@ class _NeighbourClassifier(ClassifierMixin, BaseEstimator):
 class KNNClassifier(_NeighbourClassifier):
     """KNN in which all rows at the distance of the kth nearest share the remaining votes.
 
-    Where nothing ties it equals `KNeighborsClassifier`. Where rows do tie, it does not depend on
-    their order.
+    Where no rows tie, it answers as `KNeighborsClassifier` does. Where rows do tie, its answer does
+    not depend on their order.
     """
 
     def _fit(self) -> None:
         stretch = self._stretch()
+        # Each index counts the votes for one class. Of two classes, the first needs no index,
+        # since it gets the votes that the second does not.
+        labels = [1] if self._is_binary else range(len(self.classes_))
         self.indexes_ = [
             Neighbours.index(self.X_, self.y_ == label, k=int(self.n_neighbors), stretch=stretch)
-            # With two classes, the first has the votes that the second does not.
-            for label in range(len(self.classes_) == 2, len(self.classes_))
+            for label in labels
         ]
 
+    @property
+    def _is_binary(self) -> bool:
+        return len(self.classes_) == 2
+
     def _stretch(self) -> Floats:
+        """Give the factor by which each feature is multiplied before distances are measured."""
         return np.ones(self.X_.shape[1])
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's share of the votes, of shape (rows, classes)."""
+        """Give each class's share of the votes, in the shape (rows, classes)."""
         X = self._checked(X)
         shares = [index.raw(X) for index in self.indexes_]
-        return np.column_stack([1 - shares[0], *shares] if len(self.classes_) == 2 else shares)
+        if self._is_binary:
+            (second_share,) = shares
+            return np.column_stack([1 - second_share, second_share])
+        return np.column_stack(shares)
 
     def predict(self, X: Any) -> Array:
         winners = self.predict_proba(X).argmax(axis=1)
@@ -73,15 +87,15 @@ class KNNClassifier(_NeighbourClassifier):
 
 
 class WFVANNClassifier(KNNClassifier):
-    """KNN under the distance sqrt(sum w (x - y)^2), with w each feature's min-max scaled ANOVA F.
+    """KNN in which a feature counts for more, the better it separates the classes.
 
-    A feature that alone separates the classes has an infinite F, and takes all the weight. If all
-    F are equal, so are all weights.
+    The distance is sqrt(sum(w * (x - y) ** 2)), where `anova_weights` gives each feature's w.
     """
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # Of just two features, the scaling discards one.
+        # scikit-learn's checks use just two features, and the weaker one gets a weight of 0.
+        tags.classifier_tags.poor_score = True
         return tags
 
     def _stretch(self) -> Floats:
@@ -90,31 +104,47 @@ class WFVANNClassifier(KNNClassifier):
 
 
 def anova_weights(X: Floats, y: Array) -> Floats:
-    groups = [X[y == label] for label in np.unique(y)]
-    between = sum(len(group) * (group.mean(axis=0) - X.mean(axis=0)) ** 2 for group in groups)
-    within = sum(len(group) * group.var(axis=0) for group in groups)
+    """Weigh each feature by its ANOVA F, scaled so that the lowest is 0 and the highest is 1.
+
+    A feature that alone separates the classes has an infinite F, and takes all the weight. If all
+    features have the same F, each has the weight 1.
+    """
+    classes = [X[y == label] for label in np.unique(y)]
+    overall_mean = X.mean(axis=0)
+    between = sum(len(rows) * (rows.mean(axis=0) - overall_mean) ** 2 for rows in classes)
+    within = sum(len(rows) * rows.var(axis=0) for rows in classes)
+    varies = np.ptp(X, axis=0) > 0
     with np.errstate(divide="ignore", invalid="ignore"):
-        # F's degrees of freedom are common to all features, and cancel in the scaling.
-        ratio = np.where(np.ptp(X, axis=0) > 0, np.divide(between, within), 0.0)
-    if np.isinf(ratio).any():
-        return np.isinf(ratio).astype(np.float64)
+        # F's degrees of freedom are left out. They are the same for all features, and would cancel.
+        ratio = np.where(varies, np.divide(between, within), 0.0)
+
+    separates_alone = np.isinf(ratio)
+    if separates_alone.any():
+        return separates_alone.astype(np.float64)
     spread = np.ptp(ratio)
-    return np.asarray((ratio - ratio.min()) / spread) if spread else np.ones(X.shape[1])
+    if not spread:
+        return np.ones(X.shape[1])
+    return np.asarray((ratio - ratio.min()) / spread)
 
 
 class LMKNNClassifier(_NeighbourClassifier):
-    """Picks the class whose k nearest rows (or all, if it has fewer) have the closest mean."""
+    """Picks the class whose *local mean* is closest to the query.
+
+    That is the mean of the class's k nearest rows, or of all its rows if it has fewer.
+    """
 
     def predict(self, X: Any) -> Array:
         X = self._checked(X)
-        gaps = np.empty((len(X), len(self.classes_)))
+        distances = np.empty((len(X), len(self.classes_)))
         for label in range(len(self.classes_)):
             members = self.X_[self.y_ == label]
-            for start in range(0, len(X), 256):
-                block = X[start : start + 256]
-                nearest = cdist(block, members).argsort(axis=1, kind="stable")[
-                    :, : self.n_neighbors
-                ]
-                means = members[nearest].mean(axis=1)
-                gaps[start : start + 256, label] = np.linalg.norm(block - means, axis=1)
-        return np.asarray(self.classes_[gaps.argmin(axis=1)])
+            for start in range(0, len(X), _QUERIES_AT_ONCE):
+                rows = slice(start, start + _QUERIES_AT_ONCE)
+                distances[rows, label] = self._distances_to_local_means(X[rows], members)
+        return np.asarray(self.classes_[distances.argmin(axis=1)])
+
+    def _distances_to_local_means(self, queries: Floats, members: Floats) -> Floats:
+        nearest_first = cdist(queries, members).argsort(axis=1, kind="stable")
+        nearest = nearest_first[:, : self.n_neighbors]
+        local_means = members[nearest].mean(axis=1)
+        return np.asarray(np.linalg.norm(queries - local_means, axis=1))

@@ -16,7 +16,10 @@ from loanscore.version.screen import Screen
 
 
 class ApplicationReader(TransformerMixin, BaseEstimator):
-    """A data frame to floats of shape (rows, inputs): categories label-encoded, gaps as NaN."""
+    """Reads a data frame into floats of shape (rows, inputs).
+
+    A category becomes its code, and a gap becomes NaN.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
@@ -30,16 +33,20 @@ class ApplicationReader(TransformerMixin, BaseEstimator):
     def transform(self, X: pd.DataFrame) -> Floats:
         applications = self.schema.parse(from_frame(X))
         if applications.errors:
-            row = min(applications.errors)
-            raise InvalidApplication({f"row {X.index[row]}": applications.errors[row]})
-        return Screen(self.schema).apply(applications.X).X
+            first_row = min(applications.errors)
+            raise InvalidApplication({f"row {X.index[first_row]}": applications.errors[first_row]})
+        screened = Screen(self.schema).apply(applications.X)
+        return screened.X
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         return np.array(self.schema.names, dtype=object)
 
 
 class Encoder(TransformerMixin, BaseEstimator):
-    """Fills gaps with the mean, or the most frequent category, and standardises `columns`."""
+    """Takes `columns`, or else all columns, and fills their gaps and standardises them.
+
+    A gap gets the column's mean. In the `categorical` columns, it gets the most frequent code.
+    """
 
     def __init__(
         self, columns: tuple[int, ...] | None = None, categorical: tuple[int, ...] = ()
@@ -49,24 +56,36 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Floats, y: Any = None) -> Self:
         columns = np.array(self.columns or range(X.shape[1]), dtype=np.int64)
-        fills, centres, scales = np.zeros((3, len(columns)))
-        for at, column in enumerate(columns):
+        fills = np.zeros(len(columns))
+        centres = np.zeros(len(columns))
+        scales = np.ones(len(columns))
+        for place, column in enumerate(columns):
             values = X[:, column]
-            if len(present := values[~np.isnan(values)]):
-                category = column in self.categorical
-                fills[at] = (
-                    np.bincount(present.astype(int)).argmax() if category else present.mean()
-                )
-            filled = np.where(np.isnan(values), fills[at], values)
-            centres[at], scales[at] = filled.mean(), filled.std() if np.ptp(filled) else 1.0
-        self.encoding_ = Encoding(columns, fills, centres, scales)
+            fills[place] = _usual_value(values, is_category=column in self.categorical)
+            filled = np.where(np.isnan(values), fills[place], values)
+            centres[place] = filled.mean()
+            # A constant column keeps the scale 1, since its deviation is 0 or mere rounding.
+            if np.ptp(filled):
+                scales[place] = filled.std()
+        self.encoding_ = Encoding(columns=columns, fills=fills, centres=centres, scales=scales)
         return self
 
     def transform(self, X: Floats) -> Floats:
         return self.encoding_.apply(np.ascontiguousarray(X, dtype=np.float64))
 
     def get_feature_names_out(self, input_features: Any) -> Array:
-        return np.asarray(np.asarray(input_features, dtype=object)[self.encoding_.columns])
+        names = np.asarray(input_features, dtype=object)
+        return np.asarray(names[self.encoding_.columns])
+
+
+def _usual_value(values: Floats, *, is_category: bool) -> float:
+    """Find the value that fills a column's gaps. It is 0 if the column has nothing but gaps."""
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return 0.0
+    if is_category:
+        return float(np.bincount(present.astype(int)).argmax())
+    return float(present.mean())
 
 
 class InformationSelector(SelectorMixin, BaseEstimator):
@@ -82,6 +101,7 @@ class InformationSelector(SelectorMixin, BaseEstimator):
         return self
 
     def _get_support_mask(self) -> Array:
-        kept = np.zeros(len(self.scores_), dtype=bool)
-        kept[np.argsort(self.scores_, kind="stable")[::-1][: self.k]] = True
-        return kept
+        best_first = np.argsort(self.scores_, kind="stable")[::-1]
+        is_kept = np.zeros(len(self.scores_), dtype=bool)
+        is_kept[best_first[: self.k]] = True
+        return is_kept
