@@ -15,6 +15,7 @@ import loanscore
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import load_version
 from loanscore.schema.schema import Schema
+from loanscore.version.settings import VersionSettings
 from loanscore_app.log.database import Database
 from loanscore_app.log.lookup import between, of_applicant
 from loanscore_app.monitoring.overview import overview
@@ -210,3 +211,19 @@ def test_a_replay_gives_the_logged_score_and_says_what_a_mended_fault_changes(fa
     summary = faults.run("log", "replay").stdout
     assert "of which 0 differ" in summary
     assert f"{len(MENDED)} would be decided otherwise" in summary
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    sorted((ROOT / "tests/formats").rglob("version.json")),
+    ids=lambda path: path.parent.name,
+)
+def test_stored_settings_are_written_again_as_they_were(manifest):
+    stored = json.loads(manifest.read_text())["record"]["settings"]
+    loaded = load_version(manifest.parent).summary.settings
+    assert json.dumps(loaded.as_json()) == json.dumps(stored)
+
+
+def test_a_setting_of_a_later_release_is_carried_along():
+    stored = {"target": "defaulted", "of_a_later_release": [1, 2]}
+    assert VersionSettings.model_validate(stored).as_json() == stored

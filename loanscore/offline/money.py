@@ -55,16 +55,17 @@ def money_of(side: Rerun, other: Rerun, name: str) -> tuple[Money, list[str]]:
 def _own_terms(side: Rerun) -> Money:
     """The terms in a side's strategy, or else those that its version was trained with."""
     strategy, version = side.decider.strategy, side.decider.version
-    business = version.summary.settings.get("business") or {}
+    business = version.summary.settings.business
     amount = None
     if strategy.amount:
         amount = np.nan_to_num(side.amount)
-    elif business.get("amount") in version.schema.names:
-        amount = np.nan_to_num(side.X[:, version.schema.names.index(business["amount"])])
+    elif business and business.amount in version.schema.names:
+        amount = np.nan_to_num(side.X[:, version.schema.names.index(business.amount)])
     loss = strategy.loss_given_default
-    if loss is None:
-        loss = business.get("loss_given_default")
-    return Money(amount=amount, loss_given_default=loss, margin=business.get("margin"))
+    if loss is None and business:
+        loss = business.loss_given_default
+    margin = business.margin if business else None
+    return Money(amount=amount, loss_given_default=loss, margin=margin)
 
 
 def assumptions(live: Money, proposed: Money) -> list[str]:

@@ -1,58 +1,77 @@
 """What a lender told a training run, and would expect the next one to keep."""
 
-from dataclasses import asdict
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from loanscore.names import match_names
 from loanscore.version.scale import Scale
+from loanscore.version.settings import (
+    Business,
+    CardSettings,
+    DirectionName,
+    FieldSettings,
+    ScoreScale,
+    VersionSettings,
+)
+from loanscore.version.wording import Wording
 
 BY_COLUMN = ("directions", "fields", "required", "exclude", "protected")
 """Settings that are a list of columns, or a table with an entry for each."""
 
+_Value = (
+    Wording | DirectionName | FieldSettings | Business | tuple[str, ...] | CardSettings | ScoreScale
+)
+
 
 class Declaration(NamedTuple):
+    """A whole setting, or one entry of a setting."""
+
     setting: str
     name: str = ""
-    """Its column or reason, unless it is the whole setting."""
-    value: Any = None
+    """The entry's column or reason. It is empty for a whole setting."""
+    value: _Value | None = None
+    """It is None for a column in a list, such as `exclude`."""
 
     def __str__(self) -> str:
         return f"{self.setting}: {self.name}" if self.name else self.setting
 
     @property
     def columns(self) -> list[str]:
-        if self.setting == "business":
-            return [self.value["amount"]]
-        if self.setting == "reasons":
-            return list(self.value["inputs"] or [self.name])
+        """The columns that the declaration is about."""
+        if isinstance(self.value, Business):
+            return [self.value.amount]
+        if isinstance(self.value, Wording) and self.value.inputs:
+            return list(self.value.inputs)
         return [self.name] if self.name else []
 
 
-def declarations(settings: dict[str, Any], wording: dict[str, Any]) -> list[Declaration]:
-    """From a version's stored settings and wording."""
+def declarations(settings: VersionSettings, wording: Mapping[str, Wording]) -> list[Declaration]:
+    """List what a version's settings and wording declare."""
     found = [Declaration("reasons", name, entry) for name, entry in wording.items()]
-    for setting in BY_COLUMN:
-        given = settings.get(setting, ())
-        found += [
-            Declaration(setting, n, given[n] if isinstance(given, dict) else None) for n in given
-        ]
-    found += [
-        Declaration(s, value=settings[s])
-        for s in ("business", "vocabulary", "scorecard")
-        if settings.get(s)
-    ]
-    if settings["scale"] != asdict(Scale()):
-        found.append(Declaration("scale", value=settings["scale"]))
+    found += [Declaration("directions", name, way) for name, way in settings.directions.items()]
+    found += [Declaration("fields", name, entry) for name, entry in settings.fields.items()]
+    found += [Declaration("required", name) for name in settings.required]
+    found += [Declaration("exclude", name) for name in settings.exclude]
+    found += [Declaration("protected", name) for name in settings.protected]
+    if settings.business:
+        found.append(Declaration("business", value=settings.business))
+    if settings.vocabulary:
+        found.append(Declaration("vocabulary", value=settings.vocabulary))
+    if settings.scorecard_was_chosen:
+        found.append(Declaration("scorecard", value=settings.scorecard))
+    if settings.scale.as_scale() != Scale():
+        found.append(Declaration("scale", value=settings.scale))
     return found
 
 
 def dropped(old: list[Declaration], new: list[Declaration], inputs: list[str]) -> list[Declaration]:
-    """Those of `old` that would bear on a version with these inputs, and that it lacks."""
+    """The declarations in `old` that would bear on a version with these inputs, but `new` lacks."""
 
-    def kept(one: Declaration) -> bool:
-        names = [other.name for other in new if other.setting == one.setting]
-        return bool(match_names([one.name], names))
+    def is_kept(declaration: Declaration) -> bool:
+        names = [other.name for other in new if other.setting == declaration.setting]
+        return bool(match_names([declaration.name], names))
 
-    return [
-        one for one in old if not kept(one) and (not one.name or match_names(one.columns, inputs))
-    ]
+    def bears_on_the_inputs(declaration: Declaration) -> bool:
+        return not declaration.name or bool(match_names(declaration.columns, inputs))
+
+    return [one for one in old if not is_kept(one) and bears_on_the_inputs(one)]

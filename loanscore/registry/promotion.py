@@ -18,7 +18,9 @@ from loanscore.strategy.fit import IsProtected, require_fit
 from loanscore.strategy.reading import read_strategy
 from loanscore.strategy.rulebook import Rulebook
 from loanscore.strategy.strategy import Strategy
+from loanscore.version.settings import FieldSettings, VersionSettings
 from loanscore.version.version import Version
+from loanscore.version.wording import Wording
 
 
 class Promoted(NamedTuple):
@@ -238,8 +240,7 @@ def _manifest(registry: Registry, live: Deployment | None) -> dict[str, Any]:
 
 
 def _dropped(registry: Registry, version: Version) -> list[Declaration]:
-    wording = {name: entry.model_dump() for name, entry in version.wording.items()}
-    own = declarations(version.summary.settings, wording)
+    own = declarations(version.summary.settings, version.wording)
     return dropped(live_declarations(registry), own, version.schema.names)
 
 
@@ -250,9 +251,11 @@ def live_declarations(registry: Registry) -> list[Declaration]:
         if not (manifest := _manifest(registry, deployment)):
             break
         record = manifest["record"]
+        settings = VersionSettings.model_validate(record["settings"])
+        wording = {name: Wording(**entry) for name, entry in manifest["wording"].items()}
         found += [
             one
-            for one in declarations(record["settings"], manifest["wording"])
+            for one in declarations(settings, wording)
             if not at or (one.setting in BY_COLUMN and name_key(one.name) not in seen)
         ]
         withheld = (finding["column"] for finding in record["withheld"])
@@ -264,7 +267,7 @@ def frozen_bins(registry: Registry) -> list[Declaration]:
     """The live scorecard's bins, as if the lender had declared them."""
     if not (card := _manifest(registry, registry.live()).get("record", {}).get("scorecard")):
         raise InvalidSetting("--freeze-bins: the live version has no scorecard with bins to keep.")
-    return [Declaration("fields", part["input"], {"bins": part["bins"]}) for part in card]
+    return [Declaration("fields", part["input"], FieldSettings(bins=part["bins"])) for part in card]
 
 
 def _for_callers(

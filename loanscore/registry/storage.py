@@ -51,7 +51,7 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
             "format": FORMAT,
             "name": version.name,
             "champion": version.champion,
-            "record": asdict(version.summary),
+            "record": version.summary.as_json(),
             "schema": version.schema.stored(),
             "policy": {
                 "scale": asdict(version.scale),

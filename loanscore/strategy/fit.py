@@ -70,7 +70,7 @@ def _forbidden_names(
     audited = (*summary.withheld, *summary.overridden)
     protected = {finding.column for finding in audited if finding.kind == "protected"}
     for name in placed.formula.names:
-        if name_key(name) == name_key(summary.settings["target"]):
+        if name_key(name) == name_key(summary.settings.target):
             yield f"{name} is the outcome, which no application can know."
         is_input = name in version.schema.names
         if not (name in protected or (is_protected and not is_input and is_protected(name))):

@@ -1,11 +1,12 @@
 """How a version was made and how it tested, as it is stored and as `train --json` prints it."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
 from loanscore.horizon import USUAL_DAYS
+from loanscore.version.settings import DirectionName, VersionSettings
 
 FindingKind = Literal[
     "leak", "protected", "lenders_own", "weight", "identifier", "unusable", "excluded", "warning"
@@ -36,7 +37,7 @@ class DroppedRows:
 @dataclass(frozen=True)
 class Direction:
     column: str
-    direction: Literal["raises", "lowers", "free"]
+    direction: DirectionName
     """What more of the input may do to the risk."""
     why: str
 
@@ -240,8 +241,7 @@ class TrainingSummary(AuditSummary):
     models: dict[str, ModelSummary]
     cutoff_rule: str
     cutoff_choices: list[CutoffEffect]
-    settings: dict[str, Any]
-    """As the config file would give them. Their type belongs to the training package."""
+    settings: VersionSettings
     releases: dict[str, str]
     gaming: Gaming | None = None
     directions_cost: DirectionsCost | None = None
@@ -254,9 +254,13 @@ class TrainingSummary(AuditSummary):
     log_horizon_days: float | None = None
     """If it was trained on the log's export, the age from which loans were judged there."""
 
+    def as_json(self) -> dict[str, Any]:
+        """The summary as it is stored, and as `train --json` prints it."""
+        return asdict(self) | {"settings": self.settings.as_json()}
+
     @property
     def horizon_days(self) -> float:
-        months: float | None = self.settings.get("horizon")
+        months = self.settings.horizon
         if months:
             return round(months * 365.25 / 12)
         return self.log_horizon_days or USUAL_DAYS
@@ -265,8 +269,8 @@ class TrainingSummary(AuditSummary):
     def codes_of_other_columns(self) -> dict[str, list[float]]:
         """The codes of columns that are no inputs. Before release 0.3, only declared ones."""
         declared = {
-            name: entry.get("codes") or []
-            for name, entry in self.settings.get("fields", {}).items()
+            name: list(entry.codes)
+            for name, entry in self.settings.fields.items()
             if name not in self.inputs
         }
         return declared | self.withheld_codes

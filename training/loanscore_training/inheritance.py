@@ -7,7 +7,10 @@ from typing import Any
 from loanscore.config import validated
 from loanscore.names import match_names, name_key
 from loanscore.registry.declarations import Declaration
+from loanscore.schema.fields import CategoryField
 from loanscore.tables.sheet import Sheet
+from loanscore.version.settings import FieldSettings
+from loanscore.version.wording import Wording
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.settings import Settings
 
@@ -15,68 +18,96 @@ from loanscore_training.settings import Settings
 def inherit(
     settings: Settings, earlier: Sequence[Declaration], sheet: Sheet
 ) -> tuple[Settings, list[str]]:
-    """The settings with what they leave unsaid filled in, and a list of what that was."""
-    given, taken = settings.model_dump(exclude_unset=True), []
-    columns = [
-        name for name in sheet.table.column_names if name_key(name) != name_key(settings.target)
-    ]
+    """The settings with what they leave unsaid filled in, and a list of what was filled in."""
     # Fields come first, since a column's declared order decides whether a direction fits it.
-    for one in sorted(earlier, key=lambda one: one.setting != "fields"):
-        found = match_names(one.columns, columns)
-        if one.setting == "fields" and (own := match_names([one.name], given.get("fields", ()))):
-            # What this run says of a field adds to what was said before, unless its kind changes.
-            said = given["fields"][own[one.name]]
-            if not said.keys() & {"kind", "order"} and _fits(one, found, given, sheet):
-                given["fields"][own[one.name]] = one.value | said
-                taken.append(str(one))
-            continue
-        if (
-            (one.columns and not found)
-            or _overruled(one, given)
-            or not _fits(one, found, given, sheet)
-        ):
-            continue
-        if not one.name:
-            given[one.setting] = one.value
-        elif one.value is None:
-            given[one.setting] = (*given.get(one.setting, ()), one.name)
-        else:
-            given[one.setting] = given.get(one.setting, {}) | {one.name: one.value}
-        taken.append(str(one))
+    fields_first = sorted(earlier, key=lambda declaration: declaration.setting != "fields")
+    taken = []
+    for declaration in fields_first:
+        change = _change_for(declaration, settings, sheet)
+        if change is not None:
+            settings = settings.model_copy(update={declaration.setting: change})
+            taken.append(str(declaration))
+    # `model_copy` checks nothing.
+    given = settings.model_dump(exclude_unset=True)
     return validated(Settings, given, "The live version's settings"), taken
 
 
-def _overruled(one: Declaration, given: dict[str, Any]) -> bool:
+def _change_for(declaration: Declaration, settings: Settings, sheet: Sheet) -> Any:
+    """The new value of the declaration's setting, or None if the declaration is not inherited."""
+    name = declaration.name
+    value = declaration.value
+    if isinstance(value, FieldSettings) and (said := match_names([name], settings.fields)):
+        return _with_both_fields(declaration, said[name], settings, sheet)
+
+    if declaration.columns and not _columns_in_table(declaration, settings, sheet):
+        return None
+    if _is_overruled(declaration, settings) or not _fits(declaration, settings, sheet):
+        return None
+    if not name:
+        return value
+    entries = getattr(settings, declaration.setting)
+    if value is None:
+        return (*entries, name)
+    return entries | {name: value}
+
+
+def _with_both_fields(
+    declaration: Declaration, own_name: str, settings: Settings, sheet: Sheet
+) -> dict[str, FieldSettings] | None:
+    """Add what this run says of a field to what was said before, unless its kind may change."""
+    assert isinstance(declaration.value, FieldSettings)
+    said_now = settings.fields[own_name].model_dump(exclude_unset=True)
+    if "kind" in said_now or "order" in said_now or not _fits(declaration, settings, sheet):
+        return None
+    return settings.fields | {own_name: declaration.value.model_copy(update=said_now)}
+
+
+def _columns_in_table(declaration: Declaration, settings: Settings, sheet: Sheet) -> dict[str, str]:
+    """The table's name for each of the declaration's columns that it has, but for the target."""
+    target = name_key(settings.target)
+    columns = [name for name in sheet.table.column_names if name_key(name) != target]
+    return match_names(declaration.columns, columns)
+
+
+def _is_overruled(declaration: Declaration, settings: Settings) -> bool:
     """Whether this run has been told something of its own about the same thing."""
-    if not one.name:
-        return one.setting in given
-    said = list(given.get(one.setting, ()))
-    if one.setting == "exclude":
-        said += [name for key in ("keep", "inputs", "use_protected") for name in given.get(key, ())]
-        said += filter(None, [given.get("id"), given.get("date")])
-    if one.setting == "reasons":
-        grouped = [
-            name for entry in given.get("reasons", {}).values() for name in entry.get("inputs", ())
-        ]
-        if one.value["inputs"] and match_names(one.columns, grouped):
-            return True
-    lifted = one.setting == "directions" and given.get("no_directions")
-    return bool(lifted or match_names([one.name], said))
-
-
-def _fits(one: Declaration, found: dict[str, str], given: dict[str, Any], sheet: Sheet) -> bool:
-    """A column may have kept its name and changed its kind."""
-    if one.setting == "vocabulary":
-        return all(Path(path).is_file() for path in one.value)
-    numeric = one.setting == "business" or (one.setting == "directions" and one.value != "free")
-    if one.setting == "fields":
-        numeric = one.value.get("kind") == "number" or any(
-            one.value.get(key) not in (None, []) for key in ("codes", "min", "max")
-        )
-    if not numeric or not found:
+    if not declaration.name:
+        return declaration.setting in settings.model_fields_set
+    if declaration.setting == "directions" and settings.no_directions:
         return True
-    ((name, column),) = found.items()
-    if given.get("fields", {}).get(name, {}).get("order"):
+    if isinstance(declaration.value, Wording) and declaration.value.inputs:
+        grouped = [name for entry in settings.reasons.values() for name in entry.inputs]
+        if match_names(declaration.columns, grouped):
+            return True
+
+    spoken_of = list(getattr(settings, declaration.setting))
+    if declaration.setting == "exclude":
+        spoken_of += [*settings.keep, *settings.inputs, *settings.use_protected]
+        spoken_of += [name for name in (settings.id, settings.date) if name]
+    return bool(match_names([declaration.name], spoken_of))
+
+
+def _fits(declaration: Declaration, settings: Settings, sheet: Sheet) -> bool:
+    """Whether a declaration still makes sense. A column may keep its name and change its kind."""
+    if declaration.setting == "vocabulary":
+        assert isinstance(declaration.value, tuple)
+        return all(Path(path).is_file() for path in declaration.value)
+    found = _columns_in_table(declaration, settings, sheet)
+    if not found or not _needs_an_order(declaration):
+        return True
+    ((declared_name, column),) = found.items()
+    if settings.fields.get(declared_name, FieldSettings()).order:
         return True
     field = blank_field(column, sheet.column(column), kind=None, typed_category=False)
-    return field.kind != "category" or bool(field.ordered)
+    return not isinstance(field, CategoryField) or bool(field.ordered)
+
+
+def _needs_an_order(declaration: Declaration) -> bool:
+    """Whether a declaration makes sense only for values that run from less to more."""
+    value = declaration.value
+    if isinstance(value, FieldSettings):
+        has_limits = value.min is not None or value.max is not None
+        return value.kind == "number" or bool(value.codes) or has_limits
+    if declaration.setting == "directions":
+        return value != "free"
+    return declaration.setting == "business"

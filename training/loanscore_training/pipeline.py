@@ -20,7 +20,6 @@ from loanscore.registry.storage import save_version
 from loanscore.statistics import auc
 from loanscore.version.baseline import Baseline, count_bins, input_edges
 from loanscore.version.profiles import InputProfile, input_profiles
-from loanscore.version.scale import Scale
 from loanscore.version.summary import (
     DirectionsCost,
     ModelSummary,
@@ -110,7 +109,6 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         run.tested.referrals(run.strategy),
         {n: _model_summary(run, n) for n in run.contenders},
     )
-    unset = {"scorecard"} - settings.model_fields_set  # So that only a choice is inherited.
     summary = TrainingSummary(
         **vars(run.audit.summary(test.dropped, inherited)),
         trained_at=now.isoformat(timespec="seconds"),
@@ -126,7 +124,7 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         models=models,
         cutoff_rule=cutoff_rule(settings),
         cutoff_choices=list(map(out_of_fold.effect, other_choices(out_of_fold, run.strategy))),
-        settings=settings.model_dump(mode="json", exclude={"reasons", *unset}),
+        settings=settings.for_the_version(),
         releases={"loanscore": loanscore.__version__} | {n: release(n) for n in _LIBRARIES},
         gaming=gaming(run),
         directions_cost=_directions_cost(run, models[run.champion]),
@@ -139,7 +137,7 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
     return Version(
         name=new_name(now),
         schema=loans.schema,
-        scale=Scale(**settings.scale.model_dump()),
+        scale=settings.scale.as_scale(),
         segments=run.audit.segments,
         models={name: entry.model for name, entry in run.contenders.items()},
         cutoffs={name: entry.strategy.cutoff for name, entry in run.contenders.items()},

@@ -11,6 +11,7 @@ from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
 from loanscore.values.notation import UNKNOWN_NOTATION
+from loanscore.version.settings import Business
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording
 from loanscore_app.log.database import Database
@@ -24,7 +25,7 @@ from loanscore_training.data import simulation
 from loanscore_training.data.sources import read_sources
 from loanscore_training.fitting.search import Progress
 from loanscore_training.pipeline import train
-from loanscore_training.settings import Business, Settings
+from loanscore_training.settings import Settings
 
 HORIZON_DAYS = 60
 _LOANS = 4000

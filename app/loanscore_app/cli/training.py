@@ -61,7 +61,7 @@ def train(
             "live": live,
             "starter_strategy": str(starter.resolve()),
         }
-        say_json({**asdict(version.summary), **version.metrics(), **saved})
+        say_json({**version.summary.as_json(), **version.metrics(), **saved})
         return
     show_trained(version, folder)
     say(f"A strategy with grades, to start from: {starter}")

@@ -10,20 +10,20 @@ from loanscore.offline.backtest import Past, backtest
 from loanscore.offline.known import Known
 from loanscore.strategy.reading import read_strategy
 from loanscore.tables.typed import from_frame
+from loanscore.version.settings import Business
 from loanscore_training.data.simulation import TARGET
 
 GRADES = 'grades = [{name = "A", rate = 0.15}]'
 HALF_IS_LOST = f'amount = "loan_amount"\nloss_given_default = 0.5\n{GRADES}'
-BUSINESS = {"amount": "loan_amount", "margin": 0.3, "loss_given_default": 0.8}
+BUSINESS = Business(amount="loan_amount", margin=0.3, loss_given_default=0.8)
 
 
 @pytest.fixture
 def decider(trained, tmp_path):
     def make(settings, business=None):
         version, file = trained.version, tmp_path / "strategy.toml"
-        summary = replace(
-            version.summary, settings=version.summary.settings | {"business": business}
-        )
+        trained_with = version.summary.settings.model_copy(update={"business": business})
+        summary = replace(version.summary, settings=trained_with)
         file.write_text(settings)
         strategy = read_strategy(file, version.scale, 0.2)
         return Decider(replace(version, summary=summary), strategy=strategy)

@@ -10,9 +10,9 @@ from loanscore.schema.field_parts import GapRule
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.schema import Schema
 from loanscore.version.screen import wide_range
+from loanscore.version.settings import FieldSettings
 from loanscore_training.audit.directions import counts_backwards, ordinary
 from loanscore_training.data.unusable import MONEY
-from loanscore_training.settings import FieldSettings
 from loanscore_training.words.vocabulary import Vocabulary
 
 PROBED_SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)

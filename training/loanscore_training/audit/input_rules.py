@@ -6,10 +6,11 @@ from loanscore.arrays import Floats
 from loanscore.schema.field_parts import FieldWording
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
+from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import AuditWarning, Direction
 from loanscore_training.audit.directions import SIGNS, trades_sign
 from loanscore_training.audit.guards import guarded, means_never
-from loanscore_training.settings import FieldSettings, Settings
+from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import Vocabulary
 
 

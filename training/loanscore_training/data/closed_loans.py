@@ -9,6 +9,7 @@ from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.schema.fields import DateField
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date
+from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import DroppedRows
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.observation import Observed, observe
@@ -16,7 +17,7 @@ from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.data.splitting import last_mature_day
 from loanscore_training.data.target import Meanings, open_values, outcome_values
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
-from loanscore_training.settings import FieldSettings, Settings
+from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import load_vocabulary
 
 LEAST_OF_EACH = 15

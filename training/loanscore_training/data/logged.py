@@ -14,8 +14,8 @@ from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import Sheet
 from loanscore.tables.typed import from_cells
 from loanscore.values.numbers import is_blank
+from loanscore.version.settings import FieldSettings
 from loanscore_training.data.recognition import recognise
-from loanscore_training.settings import FieldSettings
 
 OUTCOME = "defaulted"
 _OF_AN_EXPORT = ("version", "probability", "inputs", OUTCOME)

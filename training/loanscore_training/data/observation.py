@@ -13,11 +13,12 @@ from loanscore.statistics import or_ones
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.values.numbers import DAYS_IN
+from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import DroppedRows
 from loanscore_training.data.recognition import recognise
 from loanscore_training.data.statuses import Stage, stage_of
 from loanscore_training.data.target import Meanings, open_values, outcomes, require_no_default_among
-from loanscore_training.settings import FieldSettings, Settings
+from loanscore_training.settings import Settings
 
 _FEWEST_SEASONED = 0.02
 """At least this share of the loans must have been watched up to the horizon."""

@@ -20,12 +20,12 @@ from loanscore.tables.sheet import Sheet
 from loanscore.values.notation import AmbiguousValue
 from loanscore.values.numbers import read_amount, read_bound, read_number
 from loanscore.values.spellings import word_key
+from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import Finding
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.field_profiles import least_rows
 from loanscore_training.data.unusable import MONEY, unusable
-from loanscore_training.settings import FieldSettings
 
 _MOST_STRAYS = 50
 _MOST_WORDS = 8

@@ -19,7 +19,7 @@ from loanscore_training.data.target import Meanings, outcome_values, outcomes
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
 from loanscore_training.settings import Settings
 
-_OF_THE_OUTCOME = ("target", "weight", "months", "horizon")
+_OF_THE_OUTCOME = {"target", "weight", "months", "horizon"}
 
 
 class NoOutcomes(UnusableData):
@@ -85,7 +85,7 @@ def _reading(versions: Sequence[Version], sheet: Sheet, told: dict[str, object])
 
 def _as_trained(version: Version, told: dict[str, object]) -> _Reading:
     summary = version.summary
-    kept = {name: summary.settings.get(name) for name in _OF_THE_OUTCOME}
+    kept = summary.settings.model_dump(include=_OF_THE_OUTCOME)
     given = {name: value for name, value in told.items() if value is not None}
     bad = frozenset(map(outcome_key, summary.outcomes.bad))
     good = frozenset(map(outcome_key, summary.outcomes.good))
@@ -106,8 +106,8 @@ def require_whole_book(version: Version, sheet: Sheet, known: Known, **told: obj
         return
     lacking = {
         option: name
-        for option in ("weight", "months")
-        if (name := trained.get(option)) and not told.get(option) and not match_names([name], names)
+        for option, name in (("weight", trained.weight), ("months", trained.months))
+        if name and not told.get(option) and not match_names([name], names)
     }
     whole = "If it holds every loan, each followed to its outcome, add --complete."
     if lacking:
@@ -116,9 +116,9 @@ def require_whole_book(version: Version, sheet: Sheet, known: Known, **told: obj
             f"This version was trained with --{option} {name}, and {sheet.source} has no such "
             f"column. Add it, or name another with --{option}. {whole}"
         )
-    if told.get("weight") or trained.get("weight"):
+    if told.get("weight") or trained.weight:
         return
-    if trained.get("base_rate"):
+    if trained.base_rate:
         raise InvalidSetting(
             f"This version was trained on a sample. If {sheet.source} is one too, give its true "
             f"--base-rate or its --weight. {whole}"

@@ -10,9 +10,10 @@ from loanscore.errors import InvalidSetting
 from loanscore.statistics import or_ones
 from loanscore.strategy.steps import decide_by_risk
 from loanscore.strategy.strategy import APPROVE, REFER, Strategy
+from loanscore.version.settings import CUTOFF_RULES
 from loanscore.version.summary import CutoffEffect
 from loanscore_training.data.loans import Loans
-from loanscore_training.settings import CUTOFF_RULES, Settings
+from loanscore_training.settings import Settings
 
 
 @dataclass(frozen=True)

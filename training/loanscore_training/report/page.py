@@ -9,6 +9,7 @@ from markupsafe import Markup
 from loanscore.deciding.decider import Decider
 from loanscore.statistics import mean, or_ones
 from loanscore.strategy.strategy import Strategy
+from loanscore.version.settings import Business
 from loanscore.version.summary import CutoffEffect
 from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
@@ -20,7 +21,6 @@ from loanscore_training.report.behaviour import dependence, importance, reason_a
 from loanscore_training.report.fairness import fairness
 from loanscore_training.report.verdict import strength, worries
 from loanscore_training.report.vintages import by_period, vintages
-from loanscore_training.settings import Business
 
 
 def render_report(run: Run, version: Version) -> str:

@@ -1,0 +1,180 @@
+"""The settings that a version was trained with. Training's own `Settings` extend them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from loanscore.version.scale import Scale
+
+
+def _as_texts(value: Any) -> list[str]:
+    """Let a config file give one value, or numbers, where a list of texts is meant."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) for item in items]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+DirectionName = Literal["raises", "lowers", "free"]
+FieldKind = Literal["number", "category", "date"]
+CUTOFF_RULES = ("cutoff", "approval_rate", "max_bad_rate")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Business(_Section):
+    """How to work out what a loan made or lost."""
+
+    amount: str
+    """The column that holds the sum lent."""
+    margin: Positive
+    """What a good loan earns over its life, as a share of its amount."""
+    loss_given_default: Annotated[float, Field(gt=0, le=1)]
+
+
+class ScoreScale(_Section):
+    score: Positive = Scale.score
+    odds: Positive = Scale.odds
+    doubling: Positive = Scale.doubling
+
+    def as_scale(self) -> Scale:
+        return Scale(score=self.score, odds=self.odds, doubling=self.doubling)
+
+
+class CardSettings(_Section):
+    """How a scorecard is built."""
+
+    least_bin: Annotated[float, Field(gt=0, le=0.5)] = 0.02
+    """The smallest bin, as a share of the rows that have an ordinary value."""
+    most_inputs: Annotated[int, Field(gt=0)] = 20
+    most_correlation: Annotated[float, Field(gt=0, le=1)] = 0.85
+    """The highest correlation between two inputs' weights of evidence."""
+
+
+class FieldSettings(_Section):
+    """What the lender knows of one column, and its cells cannot show."""
+
+    label: str = ""
+    kind: FieldKind | None = None
+    codes: tuple[Finite, ...] = ()
+    """Numbers that are no amounts, such as a bureau's -9."""
+    min: Finite | None = None
+    max: Finite | None = None
+    """An application with a value below `min` or above `max` is referred."""
+    empty: Literal["none", "unknown"] | None = None
+    """Whether a gap means that there is none, or that nobody knows."""
+    order: Names = ()
+    """The column's categories, from least to most."""
+    bins: tuple[Finite, ...] | tuple[Names, ...] | None = None
+    """The scorecard's upper edges, or its groups of categories."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if len(self._implied_kinds()) > 1:
+            raise ValueError("codes are for numbers, and order is for categories")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max")
+        return self
+
+    @property
+    def declared_kind(self) -> FieldKind | None:
+        """The kind that is named, or that `codes` or `order` imply."""
+        return next(iter(self._implied_kinds()), None)
+
+    def _implied_kinds(self) -> set[FieldKind]:
+        kinds: set[FieldKind] = set()
+        if self.kind:
+            kinds.add(self.kind)
+        if self.codes:
+            kinds.add("number")
+        if self.order:
+            kinds.add("category")
+        return kinds
+
+
+class VersionSettings(BaseModel):
+    """The options and the config file of a training run. docs/reference.md describes each.
+
+    A setting that an earlier release did not store has its default. One that only a later release
+    knows is carried along, so that its versions still load.
+    """
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    # The outcome, and the columns that are no inputs.
+    target: str
+    bad: Names = ()
+    good: Names = ()
+    id: str | None = None
+    date: str | None = None
+    weight: str | None = None
+    base_rate: Share | None = None
+    months: str | None = None
+    horizon: Positive | None = None
+    benchmark: str | None = None
+    reject_odds: Annotated[float, Field(ge=1, le=100)] = 2.0
+    """A rejected applicant's odds of default are taken to be this many times a like borrower's."""
+
+    # The audit.
+    inputs: Names = ()
+    exclude: Names = ()
+    keep: Names = ()
+    protected: Names = ()
+    use_protected: Names = ()
+    required: Names = ()
+    directions: dict[str, DirectionName] = Field(default_factory=dict)
+    """What more of an input may do to the risk."""
+    no_directions: bool = False
+    """Leave free every input that has no declared direction."""
+    vocabulary: Names = ()
+    """Files of words to add to the audit's own."""
+    fields: dict[str, FieldSettings] = Field(default_factory=dict)
+
+    # How the file is read.
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    columns: Names = ()
+    ragged: Literal["pad", "skip"] | None = None
+
+    # The models.
+    resampler: Literal["smote", "r-smote", "borderline", "adasyn", "none"] = "smote"
+    features: Annotated[int, Field(gt=0)] | Literal["all"] = 7
+    search: Literal["grid", "random", "none"] = "grid"
+    metric: Literal["auc", "accuracy"] = "auc"
+    sample: Annotated[int, Field(ge=200)] = 30_000
+    only: Names = ()
+    champion: str | None = None
+    scorecard: CardSettings = CardSettings()
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 42
+    joblib: bool = True
+
+    # The cutoff and the score.
+    cutoff: Share | None = None
+    approval_rate: Share | None = None
+    max_bad_rate: Share | None = None
+    business: Business | None = None
+    scale: ScoreScale = ScoreScale()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        rules_given = [rule for rule in CUTOFF_RULES if getattr(self, rule) is not None]
+        if len(rules_given) > 1:
+            raise ValueError("give only one of --cutoff, --approval-rate and --max-bad-rate")
+        if (self.months is None) != (self.horizon is None):
+            raise ValueError("give --months and --horizon together")
+        return self
+
+    @property
+    def scorecard_was_chosen(self) -> bool:
+        """Whether the lender gave `[scorecard]`. Only then is it stored and inherited."""
+        return "scorecard" in self.model_fields_set
+
+    def as_json(self) -> dict[str, Any]:
+        """The settings as they are stored. None is added to those of an earlier release."""
+        return self.model_dump(mode="json", exclude_unset=True)
