@@ -1,166 +1,195 @@
 """A scorecard as lines, each with its points and the reason that it would give."""
 
-import json
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from loanscore.arrays import Floats
+from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Reason
-from loanscore.deciding.value_kinds import KINDS, ValueKinds
-from loanscore.exporting.unpacked import BEYOND, Unpacked, codebook
-from loanscore.schema.fields import CategoryField, DateField, NumberField
+from loanscore.deciding.value_kinds import KINDS
+from loanscore.exporting.unpacked import BEYOND, Unpacked
+from loanscore.schema.fields import CategoryField, NumberField
+
+_DECIMAL_PLACES = 10
+_JUST_ABOVE = 1e-7
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Line:
-    """The first of an input's lines that holds is the one that counts.
+    """Some of an input's values, with their points. The first line that holds is the one to count.
 
-    One with neither `equals` nor `up_to` is for a gap. An input's last line takes what is left.
+    A line with neither `equals` nor `up_to` is for a gap. An input's last line takes what is left.
     """
 
     points: float
     reason: Reason
-    equals: tuple[float, ...] = ()
-    """Codes of categories, a gap's among them, or of a bureau."""
-    up_to: float | None = None
-    blameless: bool = False
-    """It has fewer points than usual, but no better amount has more. So it is no reason."""
+    equals: tuple[float, ...]
+    """A number's bureau codes, or the codes of some categories. A category's gap has a code too."""
+    up_to: float | None
+    blameless: bool
+    """Whether it is no reason despite fewer points than usual, since no better amount has more."""
 
 
-class Card(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Card:
     base: float
+    """The points that every application gets, beside those of its lines."""
     lines: dict[int, list[Line]]
-    """By column."""
+    """Each input's lines, by its column."""
     usual: dict[int, float]
-    """Each input's mean points among past borrowers. What falls short of that is a reason."""
-    groups: list[list[int]]
-    """The columns whose points are added up for one reason."""
+    """Each input's mean points among past borrowers. To fall short of those is a reason."""
+    factors: list[list[int]]
+    """For each reason, the columns whose points are added up for it."""
 
     def blamed(self, column: int, line: Line) -> float:
-        """The points that reasons go by."""
-        return self.usual[column] + 1e-7 if line.blameless else line.points
+        """The points that reasons go by. A blameless line counts as a little better than usual."""
+        return self.usual[column] + _JUST_ABOVE if line.blameless else line.points
+
+    def has_blameless_line(self, column: int) -> bool:
+        return any(line.blameless for line in self.lines[column])
+
+
+class _Stretch(NamedTuple):
+    """Values of one input that all get the same points and the same reason."""
+
+    example: float
+    equals: tuple[float, ...] = ()
+    up_to: float | None = None
 
 
 def card_of(model: Unpacked) -> Card:
+    """Read a scorecard's points off the model itself, by varying one input of one past borrower."""
     decider = model.decider
     reference = np.array(decider.model.reference)
-    kinds = decider.explanations.kinds
-    printed = {part.input: part.lines for part in decider.version.summary.scorecard}
+    borrower = reference[0]
+    borrowers_score = float(_scores(decider, reference[:1])[0])
 
-    def rows_with(column: int, values: Floats) -> Floats:
-        rows = reference[:1].repeat(len(values), axis=0)
-        rows[:, column] = values
-        return rows
-
-    def scores(column: int, values: Floats) -> Floats:
-        log_odds = decider.model.calibration.apply(decider.model.raw(rows_with(column, values)))[0]
-        return np.asarray(decider.version.scale.points(log_odds))
-
-    base, lines, usual = float(scores(0, reference[0, :1])[0]), {}, {}
+    base = borrowers_score
+    lines = {}
+    usual = {}
     for column in model.columns:
-        places = _places(model, kinds, column)
-        points = scores(column, values := np.array([value for value, _, _ in places]))
-        # Only differences within an input count. Its level is that of the report's card.
-        least = min((line.points for line in printed.get(model.fields[column].name, ())), default=0)
-        shift, borrowers = least - points.min(), scores(column, reference[:, column])
-        base, usual[column] = base - borrowers[0] - shift, float(borrowers.mean() + shift)
-        rows, short = rows_with(column, values), np.zeros((len(values), len(model.fields)), bool)
-        short[:, column] = points + shift < usual[column]
-        at_best = kinds.at_best(rows, decider.model.raw(rows), short)[:, column].tolist()
-        own_kinds = kinds.of(np.full(len(values), column), values).tolist()
-        lines[column] = _merged(
-            [
-                Line(
-                    _tidy(own),
-                    decider.phrasebook.reason((column,), KINDS[kind]),
-                    equals,
-                    up_to,
-                    best,
-                )
-                for own, (_, equals, up_to), kind, best in zip(
-                    points + shift, places, own_kinds, at_best, strict=True
-                )
-            ]
+        stretches = _stretches(model, column)
+        examples = _varied(borrower, column, np.array([each.example for each in stretches]))
+        scores = _scores(decider, examples)
+        # Only differences within an input matter, so its level is set to that of the report's card.
+        shift = _least_printed_points(model, column) - scores.min()
+        base = base - borrowers_score - shift
+
+        past_values = _varied(borrower, column, reference[:, column])
+        usual[column] = float(_scores(decider, past_values).mean() + shift)
+        own_lines = _lines(
+            decider, column, stretches, examples, points=scores + shift, usual=usual[column]
         )
-    groups = ([at for at in members if at in lines] for members in decider.phrasebook.factors)
-    return Card(_tidy(base), lines, usual, [members for members in groups if members])
+        lines[column] = _merged(own_lines)
+    return Card(base=_tidy(base), lines=lines, usual=usual, factors=_factors(model))
+
+
+def _varied(row: Floats, column: int, values: Floats) -> Floats:
+    """A copy of a row for each of `values`, with that value in one column."""
+    rows = np.tile(row, (len(values), 1))
+    rows[:, column] = values
+    return rows
+
+
+def _scores(decider: Decider, rows: Floats) -> Floats:
+    """The rows' scores, before any rounding."""
+    log_odds, _ = decider.model.calibration.apply(decider.model.raw(rows))
+    return np.asarray(decider.version.scale.points(log_odds))
+
+
+def _least_printed_points(model: Unpacked, column: int) -> int:
+    """The fewest points that the report's card gives for an input, or 0 if it does not list it."""
+    printed = {part.input: part.lines for part in model.decider.version.summary.scorecard}
+    lines = printed.get(model.fields[column].name, [])
+    return min((line.points for line in lines), default=0)
+
+
+def _factors(model: Unpacked) -> list[list[int]]:
+    """The phrasebook's factors, without the inputs that the model never tests."""
+    factors = []
+    for columns in model.decider.phrasebook.factors:
+        if tested := [column for column in columns if column in model.columns]:
+            factors.append(tested)
+    return factors
+
+
+def _stretches(model: Unpacked, column: int) -> list[_Stretch]:
+    """Divide up all of an input's possible values, in the order in which its lines are tried."""
+    field = model.fields[column]
+    if isinstance(field, CategoryField):
+        categories = [_Stretch(code, equals=(code,)) for code in range(field.levels)]
+        return [*categories, _Stretch(np.nan, equals=(field.levels,))]
+
+    codes = field.reading.codes if isinstance(field, NumberField) else ()
+    stretches = [_Stretch(np.nan)]
+    stretches += [_Stretch(code, equals=(code,)) for code in codes]
+
+    borders_of_reasons = model.decider.explanations.kinds.borders(column)
+    edges = sorted({-BEYOND, *model.thresholds(column), *borders_of_reasons, BEYOND})
+    for low, high in pairwise(edges):
+        if high not in codes:
+            stretches.append(_Stretch(high, up_to=high))
+            continue
+        # A code has a line of its own, so it cannot stand for the range that it ends.
+        just_below = float(np.nextafter(high, low))
+        if just_below != low:
+            stretches.append(_Stretch(just_below, up_to=high))
+    return stretches
+
+
+def _lines(
+    decider: Decider,
+    column: int,
+    stretches: list[_Stretch],
+    examples: Floats,
+    *,
+    points: Floats,
+    usual: float,
+) -> list[Line]:
+    """A line for each stretch. `examples` has a whole row for each, and `points` a figure."""
+    value_kinds = decider.explanations.kinds
+    falls_short = np.zeros(examples.shape, bool)
+    falls_short[:, column] = points < usual
+    at_best = value_kinds.at_best(examples, decider.model.raw(examples), suspected=falls_short)
+    kinds = value_kinds.of(np.full(len(examples), column), examples[:, column])
+    return [
+        Line(
+            points=_tidy(points[row]),
+            reason=decider.phrasebook.reason((column,), KINDS[kinds[row]]),
+            equals=stretch.equals,
+            up_to=stretch.up_to,
+            blameless=bool(at_best[row, column]),
+        )
+        for row, stretch in enumerate(stretches)
+    ]
 
 
 def _tidy(points: float) -> float:
-    return round(float(points), 10) + 0.0
-
-
-def _places(
-    model: Unpacked, kinds: ValueKinds, column: int
-) -> list[tuple[float, tuple[float, ...], float | None]]:
-    """For each stretch of like values: one of them, and its line's `equals` and `up_to`."""
-    field = model.fields[column]
-    if isinstance(field, CategoryField):
-        codes = enumerate([*range(field.levels), np.nan])
-        return [(value, (code,), None) for code, value in codes]
-    special = field.reading.codes if isinstance(field, NumberField) else ()
-    edges = sorted({*model.thresholds(column), *kinds.borders(column), BEYOND} - {-BEYOND})
-    ranges = [
-        (float(np.nextafter(high, low)) if high in special else high, (), high)
-        for low, high in pairwise([-BEYOND, *edges])
-        if not (high in special and np.nextafter(high, low) == low)
-    ]
-    return [(np.nan, (), None), *((code, (code,), None) for code in special), *ranges]
+    """Round away the noise of floating point. Adding 0.0 turns -0.0 into 0.0."""
+    return round(float(points), _DECIMAL_PLACES) + 0.0
 
 
 def _merged(lines: list[Line]) -> list[Line]:
     """Codes that score alike share a line, and so do neighbouring ranges."""
     kept: list[Line] = []
     for line in lines:
-        alike = [
-            at
-            for at, one in enumerate(kept)
-            if (one.points, one.reason) == (line.points, line.reason)
-        ]
-        if line.equals and alike and kept[alike[0]].equals:
-            kept[alike[0]] = replace(line, equals=kept[alike[0]].equals + line.equals)
-        elif line.up_to is not None and len(kept) - 1 in alike and kept[-1].up_to is not None:
+        first_alike = next((at for at, other in enumerate(kept) if _alike(line, other)), None)
+        if line.equals and first_alike is not None and kept[first_alike].equals:
+            kept[first_alike] = replace(line, equals=kept[first_alike].equals + line.equals)
+        elif kept and _continues(line, kept[-1]):
             kept[-1] = line
         else:
             kept.append(line)
     return kept
 
 
-def points_table(model: Unpacked) -> pa.Table:
-    card, rows = card_of(model), []
-    for column, lines in card.lines.items():
-        field, over = model.fields[column], None
-        for line in lines:
-            row: dict[str, object] = {"input": field.name, "points": line.points}
-            if not line.blameless:
-                row |= {"reason_code": line.reason["code"], "reason": line.reason["text"]}
-            row["usual_points"] = card.usual[column]
-            if isinstance(field, CategoryField):
-                book, labels = codebook(field), [*field.categories, *field.rare]
-                named = [label for label in labels if field.parse(label) in line.equals]
-                rows += [row | {"when": "one of", "values": _listed(named)}] * bool(named)
-                rows += [row | {"when": "empty"}] * (book.gap in line.equals)
-                rows += [row | {"when": "not listed"}] * (book.unknown in line.equals)
-            elif line.equals:
-                moved = field.reading.moved if isinstance(field, NumberField) else ()
-                written = {code: number for number, code in moved}
-                numbers = [written.get(code, code) for code in line.equals]
-                rows.append(row | {"when": "one of", "values": _listed(numbers)})
-            elif line.up_to is None:
-                rows.append(row | {"when": "empty"})
-            else:
-                when = "months before the loan" if isinstance(field, DateField) else "range"
-                up_to = None if line.up_to == BEYOND else line.up_to
-                rows.append(row | {"when": when, "over": over, "up_to": up_to})
-                over = up_to
-    rows.append({"when": "always", "points": card.base})
-    names = "input when values over up_to points usual_points reason_code reason"
-    return pa.table({name: [row.get(name) for row in rows] for name in names.split()})
+def _alike(line: Line, other: Line) -> bool:
+    return line.points == other.points and line.reason == other.reason
 
 
-def _listed(values: list[str] | list[float]) -> str:
-    return json.dumps(values, ensure_ascii=False)
+def _continues(line: Line, previous: Line) -> bool:
+    both_are_ranges = line.up_to is not None and previous.up_to is not None
+    return both_are_ranges and _alike(line, previous)

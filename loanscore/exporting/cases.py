@@ -13,57 +13,86 @@ from loanscore.values.numbers import LARGEST
 
 CASES = 300
 _LOAN_DAY = 20_000
-"""Since 1970. Only the time from other dates to it matters."""
+"""The date of every loan, in days since 1970. Only the time from other dates to it matters."""
+_MOST_DAYS_FROM_THE_LOAN = 50_000
+_MOST_THRESHOLDS = 100
+_SHARE_OF_TYPICAL_VALUES = 0.4
+
+_Application = dict[str, Any]
 
 
-def made_up(model: Unpacked, *, reasons: bool, days: bool) -> list[dict[str, Inputs]]:
-    """Each case's `inputs` and `expected`. With `days`, a date is the days since 1970."""
-    version, random = model.decider.version, np.random.default_rng(0)
-    typical, columns = version.schema.example(), {}
-    for field in model.inputs:
-        values = _telling_values(model, version.schema.names.index(field.name))
-        shuffled = [values[at % len(values)] for at in random.permutation(CASES)]
-        if field.name == model.loan_date:
-            shuffled = [_LOAN_DAY] * CASES
-        elif not isinstance(field, DateField):  # Far values everywhere would give extremes only.
-            for at in np.flatnonzero(random.random(CASES) < 0.4):
-                shuffled[at] = typical[field.name]
-        columns[field.name] = shuffled
-    rows = [
-        dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)
-    ]
-    dates = [field.name for field in model.inputs if isinstance(field, DateField)]
-    dated = [row | {n: iso_date(row[n]) for n in dates if row[n] is not None} for row in rows]
-    decider = model.decider
-    applications = version.schema.parse([typical | row for row in dated])
+def made_up(model: Unpacked, *, reasons: bool, dates_as_days: bool) -> list[dict[str, Inputs]]:
+    """Cases, each with its `inputs` and the answer that is `expected`.
+
+    A date is ISO text, or with `dates_as_days` the number of days since 1970.
+    """
+    schema = model.decider.version.schema
+    with_days = _applications(model)
+    with_iso_dates = [_with_iso_dates(model, application) for application in with_days]
+
+    # The service needs the inputs that no tree tests, too.
+    typical = schema.example()
+    complete = schema.parse([typical | application for application in with_iso_dates])
+    answers = model.decider.decide(complete, reasons=reasons).records()
+
+    applications = with_days if dates_as_days else with_iso_dates
     cases = []
-    for row, answer in zip(
-        rows if days else dated,
-        decider.decide(applications, reasons=reasons).records(),
-        strict=True,
-    ):
-        expected = {name: answer[name] for name in ("probability", "score")}
+    for application, answer in zip(applications, answers, strict=True):
+        expected = {"probability": answer["probability"], "score": answer["score"]}
         if reasons:
             expected["reasons"] = [reason["code"] for reason in answer["reasons"]]
-        cases.append({"inputs": row, "expected": expected})
+        cases.append({"inputs": application, "expected": expected})
     return cases
 
 
+def _applications(model: Unpacked) -> list[_Application]:
+    """Random combinations of the inputs' telling values. Dates are in days since 1970."""
+    schema = model.decider.version.schema
+    typical = schema.example()
+    random = np.random.default_rng(0)
+    columns = {}
+    for field in model.inputs:
+        telling = _telling_values(model, schema.names.index(field.name))
+        values = [telling[at % len(telling)] for at in random.permutation(CASES)]
+        if field.name == model.loan_date:
+            values = [_LOAN_DAY] * CASES
+        elif not isinstance(field, DateField):
+            # With far-out values in every input, the cases would have only extreme scores.
+            for row in np.flatnonzero(random.random(CASES) < _SHARE_OF_TYPICAL_VALUES):
+                values[row] = typical[field.name]
+        columns[field.name] = values
+    return [{name: values[row] for name, values in columns.items()} for row in range(CASES)]
+
+
+def _with_iso_dates(model: Unpacked, application: _Application) -> _Application:
+    rewritten = dict(application)
+    for field in model.inputs:
+        if isinstance(field, DateField) and application[field.name] is not None:
+            rewritten[field.name] = iso_date(application[field.name])
+    return rewritten
+
+
 def _telling_values(model: Unpacked, column: int) -> list[Any]:
-    """A gap, every code, and values on a split and just past it, spread over them all."""
+    """The values that an export could get wrong: a gap, every code, and both sides of splits."""
     field = model.fields[column]
     if isinstance(field, CategoryField):
         return [None, "not a known category", *field.rare[:1], *field.categories]
-    edges = [edge for edge in model.thresholds(column) if abs(edge) < LARGEST]
-    edges = edges[:: len(edges) // 100 + 1]
+
+    thresholds = [value for value in model.thresholds(column) if abs(value) < LARGEST]
+    stride = len(thresholds) // _MOST_THRESHOLDS + 1
+    thresholds = thresholds[::stride]
     if isinstance(field, DateField):
-        spans = [math.floor(edge * DAYS_IN_MONTH) + past for edge in edges for past in (0, 1)]
-        return [None, *(_LOAN_DAY - span for span in spans if abs(span) < 50_000)]
-    past = [math.nextafter(edge, math.inf) for edge in edges]
-    return [
-        None,
-        *field.reading.codes,
-        *(number for number, _ in field.reading.moved),
-        *edges,
-        *past,
-    ]
+        return [None, *_days_around(thresholds)]
+
+    moved_codes = [number for number, _ in field.reading.moved]
+    just_past = [math.nextafter(threshold, math.inf) for threshold in thresholds]
+    return [None, *field.reading.codes, *moved_codes, *thresholds, *just_past]
+
+
+def _days_around(months_before_loan: list[float]) -> list[int]:
+    """For each threshold, the last date that passes it and the first that does not."""
+    spans = []
+    for months in months_before_loan:
+        longest_passing = math.floor(months * DAYS_IN_MONTH)
+        spans += [longest_passing, longest_passing + 1]
+    return [_LOAN_DAY - span for span in spans if abs(span) < _MOST_DAYS_FROM_THE_LOAN]
