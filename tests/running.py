@@ -14,6 +14,8 @@ import httpx
 import psutil
 import psycopg
 
+from tests.forked import run_forked
+
 COMMAND = [str(Path(sys.executable).with_name("loanscore"))]
 ADMIN_KEY = "the-tests-own-key-with-every-scope"
 
@@ -24,12 +26,15 @@ def environment(**settings):
 
 
 def loanscore(*arguments, code=0, **settings):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        env=environment(**settings),
-        capture_output=True,
-        text=True,
-    )
+    done = run_forked(list(map(str, arguments)), environment(**settings))
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def installed_loanscore(*arguments, code=0, **settings):
+    """The same through the installed script, which starts with nothing imported."""
+    command = [*COMMAND, *map(str, arguments)]
+    done = subprocess.run(command, env=environment(**settings), capture_output=True, text=True)
     assert done.returncode == code, done.stderr
     return done
 

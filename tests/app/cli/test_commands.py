@@ -5,7 +5,7 @@ import pytest
 
 from loanscore_training.data.simulation import ID, TARGET
 from tests.books import train_on
-from tests.running import loanscore
+from tests.running import installed_loanscore as loanscore
 
 
 @pytest.fixture
