@@ -10,11 +10,13 @@ _Result = TypeVar("_Result")
 
 
 def in_parallel(task: Callable[..., _Result], calls: Iterable[tuple[Any, ...]]) -> list[_Result]:
-    """Results in the order of the calls.
+    """Call `task` with each tuple of arguments, and return the results in the order of the calls.
 
     Each task is seeded and adds in a fixed order, so no result depends on the number of cores.
-    Threads suffice: the fitting libraries release the interpreter's lock, and nothing is copied.
     """
-    parallel = Parallel(n_jobs=-1, prefer="threads", batch_size=1, pre_dispatch="all")
-    # Bound beforehand: Dask would keep separate arguments on one worker, and lose them with it.
-    return list(parallel(delayed(partial(task, *arguments))() for arguments in calls))
+    # The arguments are bound beforehand. Given them separately, Dask would keep them on one
+    # worker, and lose them if that worker died.
+    jobs = [delayed(partial(task, *arguments))() for arguments in calls]
+    # Threads copy nothing, and the fitting libraries release the interpreter's lock.
+    run_all = Parallel(n_jobs=-1, prefer="threads", batch_size=1, pre_dispatch="all")
+    return list(run_all(jobs))

@@ -54,9 +54,9 @@ def recalibrated(version: Version, recent: RecentLoans) -> Version:
     for name, model in version.models.items():
         old, whole = model.calibration, name == "scorecard" and bool(card)
         odds = old.apply(model.raw(X))[0]
-        shift, slope = logistic_fit(
-            odds[:, None], y, weight, penalty=_RIGID if whole else _PULL, prior=1.0
-        ).tolist()
+        line = logistic_fit(odds[:, None], y, weight, penalty=_RIGID if whole else _PULL, prior=1.0)
+        shift = line.intercept
+        (slope,) = line.weights.tolist()
         if slope < 0.2:
             raise UnusableData(f"{name} hardly ranks the loans in {source}. Train again instead.")
         if whole:  # Its points stay whole: those of its first input all move by one amount.

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-from loanscore_training.recipes.compiling import compile_trees, from_booster, from_forest
+from loanscore_training.recipes.compiling import compile_trees
+from loanscore_training.recipes.library_trees import from_booster, from_forest
 from tests.oracles import shapley_by_enumeration
 
 

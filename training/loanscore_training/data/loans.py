@@ -54,6 +54,12 @@ class Loans:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def rarer_count(self) -> int:
+        """The number of rows that have the rarer of the two outcomes."""
+        defaults = int(self.y.sum())
+        return min(defaults, len(self) - defaults)
+
     def take(self, rows: Array) -> "Loans":
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         taken: dict[str, Any] = {n: v[rows] for n, v in values.items() if isinstance(v, np.ndarray)}

@@ -98,7 +98,7 @@ def _measure(loans: Loans, settings: Settings, name: str, X: Floats) -> tuple[fl
         )
 
     before, started = peak(), time.perf_counter()
-    model = fit_models(loans, settings, [name], lambda step: None)[2][name].model
+    model = fit_models(loans, settings, [name], lambda step: None).contenders[name].model
     trained = time.perf_counter()
     model.raw(X)
     scoring = (time.perf_counter() - trained) / len(X)

@@ -1,6 +1,6 @@
-"""From fitted recipes to calibrated models with cutoffs, and the champion among them."""
+"""Give each fitted model its calibration and cutoff, and choose the champion among them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
@@ -18,63 +18,106 @@ from loanscore_training.fitting.search import Search
 from loanscore_training.recipes import RECIPES
 from loanscore_training.recipes.calibration import calibrate
 from loanscore_training.recipes.recipe import Fitted
+from loanscore_training.recipes.study import Study
 from loanscore_training.settings import Settings
 
 
 @dataclass(frozen=True)
 class Contender:
+    """A model that is ready to be served, with the figures by which it competes."""
+
     model: Model
     strategy: Strategy
     loss: float
-    """Out-of-fold log loss, after calibration."""
+    """The log loss of the calibrated out-of-fold predictions."""
     out_of_fold: ScoredLoans
 
 
 def contender(name: str, fitted: Fitted, found: Search) -> Contender:
-    study, raw = found.study, found.best[name].raw
-    calibration = calibrate(raw, study.y, study.weight, share=RECIPES[name].share)
+    """Calibrate a fitted model, and set its cutoff, both from its out-of-fold predictions."""
+    study = found.study
+    raw = found.best[name].raw
+    calibration = calibrate(raw, study.y, study.weight, share=RECIPES[name].raw_is_a_share)
+    model = Model(
+        encoding=fitted.encoding,
+        scorer=fitted.scorer,
+        calibration=calibration,
+        reference=reference_rows(study.loans, fitted, study.settings.seed),
+        keeps_directions=_keeps_declared_directions(fitted, study),
+        bound=fitted.bound,
+    )
     log_odds, probability = calibration.apply(raw)
-    reference = reference_rows(study.loans, fitted, study.settings.seed)
-    schema, declared = study.loans.schema, study.settings.directions
-    scored_names = [schema.names[at] for at in fitted.encoding.columns]
-    keeps = fitted.bound or all(declared.get(name, "free") == "free" for name in scored_names)
-    model = Model(fitted.encoding, fitted.scorer, calibration, reference, keeps, fitted.bound)
-    scored = _with_referrals(study.held_out_loans, probability, model)
-    scored = replace(scored, arriving=arriving(study.loans, model))
-    strategy = Strategy(choose_cutoff(study.settings, scored))
-    return Contender(model, strategy, log_loss(study.y, log_odds, study.weight), scored)
+    out_of_fold = _scored_out_of_fold(study, probability, model)
+    return Contender(
+        model=model,
+        strategy=Strategy(choose_cutoff(study.settings, out_of_fold)),
+        loss=log_loss(study.y, log_odds, study.weight),
+        out_of_fold=out_of_fold,
+    )
 
 
-def arriving(loans: Loans, model: Model) -> ScoredLoans | None:
-    """All applicants under a model, if there is a table of them. They have no outcomes."""
-    if not (applicants := loans.applicants):
-        return None
-    X, assessor = applicants.X, Assessor(loans.schema, (), model)
-    risk, unknown = model.probability(X), np.zeros(len(X), np.int64)
-    worst = assessor.worst(assessor.screen.apply(X), risk)
-    return ScoredLoans(Loans(loans.schema, X, unknown, unknown), risk, applicants.referred, worst)
+def _keeps_declared_directions(fitted: Fitted, study: Study) -> bool:
+    """A model that is not bound keeps them only if it scores no input that has one."""
+    if fitted.bound:
+        return True
+    scored_names = [study.loans.schema.names[column] for column in fitted.encoding.columns]
+    return all(study.settings.directions.get(name, "free") == "free" for name in scored_names)
 
 
-def _with_referrals(loans: Loans, probability: Floats, model: Model) -> ScoredLoans:
-    """The folds' models are gone, so what a filled gap adds to the odds is the final model's."""
+def _scored_out_of_fold(study: Study, probability: Floats, model: Model) -> ScoredLoans:
+    """Add to the out-of-fold probabilities all that decides whether a loan would be referred."""
+    loans = study.held_out_loans
     assessor = Assessor(loans.schema, (), model)
-    screened, worst = assessor.screen.apply(loans.X), probability.copy()
-    rows = np.flatnonzero(screened.flags.any(axis=1))
-    flagged = screened.take(rows)
-    own = model.probability(flagged.X)
-    added = logit(assessor.worst(flagged, own)) - logit(own)
-    worst[rows] = np.where(added > 0, expit(logit(probability[rows]) + added), probability[rows])
-    return ScoredLoans(loans, probability, screened.referred, worst)
+    screened = assessor.screen.apply(loans.X)
+
+    # The folds' models are gone, so the final model says what filling a gap adds to the log-odds.
+    flagged_rows = np.flatnonzero(screened.flags.any(axis=1))
+    flagged = screened.take(flagged_rows)
+    as_it_is = model.probability(flagged.X)
+    added_log_odds = logit(assessor.worst(flagged, as_it_is)) - logit(as_it_is)
+    raised = expit(logit(probability[flagged_rows]) + added_log_odds)
+
+    worst = probability.copy()
+    worst[flagged_rows] = np.where(added_log_odds > 0, raised, probability[flagged_rows])
+    return ScoredLoans(
+        loans=loans,
+        probability=probability,
+        referred=screened.referred,
+        worst=worst,
+        arriving=_scored_applicants(study.loans, model),
+    )
+
+
+def _scored_applicants(loans: Loans, model: Model) -> ScoredLoans | None:
+    """Score all the applicants, if there is a table of them."""
+    applicants = loans.applicants
+    if not applicants:
+        return None
+    assessor = Assessor(loans.schema, (), model)
+    probability = model.probability(applicants.X)
+    # Applicants have neither outcomes nor groups. Only their decisions are ever counted.
+    zeros = np.zeros(len(applicants.X), np.int64)
+    return ScoredLoans(
+        loans=Loans(loans.schema, applicants.X, y=zeros, groups=zeros),
+        probability=probability,
+        referred=applicants.referred,
+        worst=assessor.worst(assessor.screen.apply(applicants.X), probability),
+    )
 
 
 def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str:
+    """Take the model that the settings name, or else the one with the lowest loss.
+
+    A champion must keep the declared directions. One that keeps all directions is preferred.
+    """
     eligible = [name for name, entry in contenders.items() if entry.model.keeps_directions]
     if settings.champion in eligible:
         return str(settings.champion)
     if settings.champion or not eligible:
+        refused = settings.champion or ", ".join(contenders)
         raise InvalidSetting(
-            f"{settings.champion or ', '.join(contenders)} cannot promise the directions in the "
-            "config file, so it cannot be champion. Use boosted, scorecard or blend."
+            f"{refused} cannot promise the directions in the config file, so it cannot be "
+            "champion. Use boosted, scorecard or blend."
         )
     bound = [name for name in eligible if contenders[name].model.bound]
     return min(bound or eligible, key=lambda name: contenders[name].loss)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from loanscore.arrays import Array
 from loanscore.errors import UnusableData
 from loanscore.tables.sheet import Sheet
 from loanscore.version.screen import Screen, Screened
@@ -13,6 +14,8 @@ from loanscore_training.data.applied import values_in
 from loanscore_training.data.book import Book
 from loanscore_training.data.loans import Loans
 
+_WHY_DROPPED = "They are test rows of the kind that gives its outcome away, so they prove nothing."
+
 
 @dataclass(frozen=True)
 class TestRows:
@@ -20,29 +23,47 @@ class TestRows:
     loans: Loans
     screened: Screened
     dropped: list[DroppedRows]
+    """The test rows that were left out, and why."""
 
 
 def screened_test_rows(book: Book, audited: Audit) -> TestRows:
-    """An unreadable cell counts as a gap, as it does in the training rows."""
-    schema, X = audited.schema, audited.schema.parse(book.split.test.sheet).X
-    kept = np.ones(len(X), dtype=bool)
+    """Parse and screen the test rows. An unreadable cell counts as a gap, as in training."""
+    schema = audited.schema
+    test = book.split.test
+    X = schema.parse(test.sheet).X
+
+    # Rows in an unfunded segment stay, and are referred. Rows in any other segment are left out.
     unfunded = [segment for segment in audited.segments if segment.unfunded]
-    for segment in set(audited.segments).difference(unfunded):
-        kept &= ~segment.holds(X[:, schema.names.index(segment.column)])
-    X, y = X[kept], book.split.test.y[kept]
-    if (rarer := min(y.sum(), len(y) - y.sum())) < 1:
-        raise UnusableData(
-            f"The {len(y):,} test rows hold {y.sum()} defaults and {len(y) - y.sum()} good loans, "
-            f"and at least {rarer + 1} of each is needed. Give other rows with --test."
-        )
-    screened, sheet = (
-        Screen(schema, unfunded).apply(X),
-        book.split.test.sheet.take(np.flatnonzero(kept)),
-    )
+    is_kept = np.ones(len(X), dtype=bool)
+    for segment in audited.segments:
+        if not segment.unfunded:
+            is_kept &= ~segment.holds(X[:, schema.names.index(segment.column)])
+    y = test.y[is_kept]
+    _require_both_outcomes(y)
+
+    screened = Screen(schema, unfunded).apply(X[is_kept])
+    sheet = test.sheet.take(np.flatnonzero(is_kept))
     business = book.settings.business
     amounts = values_in(sheet, book.closed.columns[business.amount]) if business else None
-    weight = None if book.split.test.weight is None else book.split.test.weight[kept]
-    loans = Loans(schema, screened.X, y, np.arange(len(y)), book.earnings(y, amounts), weight)
-    why = "They are test rows of the kind that gives its outcome away, so they prove nothing."
-    dropped = [DroppedRows(int((~kept).sum()), why)] * (not kept.all())
-    return TestRows(sheet, loans, screened, dropped)
+    loans = Loans(
+        schema=schema,
+        X=screened.X,
+        y=y,
+        groups=np.arange(len(y)),
+        earnings=book.earnings(y, amounts),
+        weight=None if test.weight is None else test.weight[is_kept],
+    )
+
+    dropped_count = len(X) - len(y)
+    dropped = [DroppedRows(dropped_count, _WHY_DROPPED)] if dropped_count else []
+    return TestRows(sheet=sheet, loans=loans, screened=screened, dropped=dropped)
+
+
+def _require_both_outcomes(y: Array) -> None:
+    defaults = y.sum()
+    good_loans = len(y) - defaults
+    if not defaults or not good_loans:
+        raise UnusableData(
+            f"The {len(y):,} test rows hold {defaults} defaults and {good_loans} good loans, "
+            "and at least 1 of each is needed. Give other rows with --test."
+        )

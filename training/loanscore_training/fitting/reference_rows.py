@@ -6,64 +6,80 @@ from loanscore.arrays import Array, Floats, kernel
 from loanscore_training.data.loans import Loans
 from loanscore_training.recipes.recipe import Fitted
 
-_CHOICES = 32
-"""Rows that compete for each place in the sample."""
+_ROWS_FOR_A_PLACE = 32
+"""At most this many rows compete for each place in the sample."""
 _BINS = 16
+_GAP_BIN = _BINS
 _PASSES = 4
 
 
 def reference_rows(loans: Loans, fitted: Fitted, seed: int) -> Floats:
-    """Real rows that are spread as the table's are, by raw output and by every input.
+    """Choose real rows that are spread as the table's are, by raw output and by every input.
 
     An input's points are mostly its effect less its mean effect in the sample. So a sample whose
     histograms match the table's gives steadier reasons than a random one of the same size.
     """
-    random, size = np.random.default_rng(seed), fitted.scorer.reference_rows
-    pool = loans.population[random.permutation(len(loans.population))[: _CHOICES * size]]
+    random = np.random.default_rng(seed)
+    size = fitted.scorer.reference_rows
+    shuffled = random.permutation(len(loans.population))
+    pool = loans.population[shuffled[: _ROWS_FOR_A_PLACE * size]]
     if len(pool) <= size:
         return pool
-    pool = pool[fitted.scorer.raw(fitted.encoding.apply(pool)).argsort(kind="stable")]
+
+    # Each place in the sample is filled from its own range of raw outputs.
+    raw = fitted.scorer.raw(fitted.encoding.apply(pool))
+    pool = pool[raw.argsort(kind="stable")]
+    range_starts = np.arange(size + 1) * len(pool) // size
+    picked = random.integers(range_starts[:-1], range_starts[1:])
+
     bins = np.column_stack([_binned(pool[:, column]) for column in fitted.encoding.columns])
-    bounds = np.arange(size + 1) * len(pool) // size
-    picked = random.integers(bounds[:-1], bounds[1:])
-    _balance(bins, bounds, picked, np.concatenate([random.permutation(size)] * _PASSES))
+    turns = np.tile(random.permutation(size), _PASSES)
+    _balance(bins, range_starts, picked, turns)
     return np.asarray(pool[picked])
 
 
 def _binned(values: Floats) -> Array:
-    """A bin for each value if there are few, and else for each quantile. Gaps are in the last."""
-    gaps = np.isnan(values)
-    edges = np.unique(values[~gaps])
+    """Find each value's bin. If few values differ, each has a bin, and else each quantile has."""
+    is_gap = np.isnan(values)
+    present = values[~is_gap]
+    edges = np.unique(present)
     if len(edges) > _BINS:
-        edges = np.quantile(values[~gaps], np.arange(1, _BINS + 1) / _BINS, method="lower")
-    return np.where(gaps, _BINS, np.searchsorted(edges, values)).astype(np.uint8)
+        shares = np.arange(1, _BINS + 1) / _BINS
+        edges = np.quantile(present, shares, method="lower")
+    return np.where(is_gap, _GAP_BIN, np.searchsorted(edges, values)).astype(np.uint8)
 
 
 @kernel
-def _balance(bins: Array, bounds: Array, picked: Array, order: Array) -> None:
-    """Give each place in turn to that row of its range which best evens out the histograms.
+def _balance(bins: Array, range_starts: Array, picked: Array, turns: Array) -> None:
+    """Give each place in `turns` to that row of its range which best evens out the histograms.
 
-    `bins` is (rows, inputs). Place p holds row `picked[p]`, from `bounds[p]` up to `bounds[p + 1]`.
+    `bins` has the shape (rows, inputs). Place p holds the row `picked[p]`, which this changes. Its
+    range is the rows from `range_starts[p]` up to `range_starts[p + 1]`.
     """
-    rows, inputs = bins.shape
-    excess = np.zeros((inputs, _BINS + 1))
-    for row in range(rows):
-        _count(excess, bins[row], -len(picked) / rows)
+    row_count, input_count = bins.shape
+    # This is how many more rows the sample has in each bin than its fair share.
+    excess = np.zeros((input_count, _GAP_BIN + 1))
+    fair_share = len(picked) / row_count
+    for row in range(row_count):
+        _add_to_bins(excess, bins[row], -fair_share)
     for row in picked:
-        _count(excess, bins[row], 1.0)
-    for place in order:
-        _count(excess, bins[picked[place]], -1.0)
-        least = np.inf
-        for row in range(bounds[place], bounds[place + 1]):
+        _add_to_bins(excess, bins[row], 1.0)
+
+    for place in turns:
+        _add_to_bins(excess, bins[picked[place]], -1.0)
+        least_crowding = np.inf
+        for row in range(range_starts[place], range_starts[place + 1]):
             crowding = 0.0
-            for at in range(inputs):
-                crowding += excess[at, bins[row, at]]
-            if crowding < least:
-                least, picked[place] = crowding, row
-        _count(excess, bins[picked[place]], 1.0)
+            for column in range(input_count):
+                crowding += excess[column, bins[row, column]]
+            if crowding < least_crowding:
+                least_crowding = crowding
+                picked[place] = row
+        _add_to_bins(excess, bins[picked[place]], 1.0)
 
 
 @kernel
-def _count(excess: Floats, bins: Array, weight: float) -> None:
-    for at, which in enumerate(bins):
-        excess[at, which] += weight
+def _add_to_bins(excess: Floats, bins_of_row: Array, amount: float) -> None:
+    """Add `amount` to one row's bin of each input. `excess` has the shape (inputs, bins)."""
+    for column, own_bin in enumerate(bins_of_row):
+        excess[column, own_bin] += amount

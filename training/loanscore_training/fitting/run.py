@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -25,8 +26,19 @@ from loanscore_training.recipes.boosted import Boosted, Inferred, Unbound, Uninf
 from loanscore_training.recipes.recipe import Fitted
 from loanscore_training.settings import Settings
 
+_MODELS_THAT_CAN_BE_BOUND = {"boosted", "blend", "scorecard"}
+_MOST_APPLICANTS_REFERRED = 0.95
 
-@dataclass(frozen=True)
+
+class FittedModels(NamedTuple):
+    search: Search
+    fitted: dict[str, Fitted]
+    """Every model that was fitted, also those that are only parts or comparisons."""
+    contenders: dict[str, Contender]
+    """The models that a version will hold."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     book: Book
     audit: Audit
@@ -36,31 +48,34 @@ class Run:
     champion: str
     test: TestRows
     probabilities: dict[str, Floats]
-    """Each model's, for the test rows."""
+    """Each contender's probabilities for the test rows."""
 
     @property
     def strategy(self) -> Strategy:
+        """The champion's strategy, which is a bare cutoff."""
         return self.contenders[self.champion].strategy
 
     @cached_property
     def assessor(self) -> Assessor:
-        return Assessor(
-            self.audit.schema, self.audit.segments, self.contenders[self.champion].model
-        )
+        """The assessor that the service would use with the champion."""
+        model = self.contenders[self.champion].model
+        return Assessor(self.audit.schema, self.audit.segments, model)
 
     @cached_property
     def tested(self) -> ScoredLoans:
-        """The test rows under the champion."""
-        risk, screened = self.probabilities[self.champion], self.test.screened
-        worst, asking = (
-            self.assessor.worst(screened, risk),
-            self.contenders[self.champion].out_of_fold.arriving,
+        """The test rows, as the champion scores them."""
+        probability = self.probabilities[self.champion]
+        return ScoredLoans(
+            loans=self.test.loans,
+            probability=probability,
+            referred=self.test.screened.referred,
+            worst=self.assessor.worst(self.test.screened, probability),
+            arriving=self.contenders[self.champion].out_of_fold.arriving,
         )
-        return ScoredLoans(self.test.loans, risk, screened.referred, worst, asking)
 
     @property
     def too_risky(self) -> dict[str, Bools]:
-        """The test rows that each model's cutoff would decline."""
+        """For each contender, whether its cutoff would decline each test row."""
         return {
             name: entry.strategy.too_risky(self.probabilities[name])
             for name, entry in self.contenders.items()
@@ -75,52 +90,85 @@ def run_training(
     applicants: Sheet | None = None,
     progress: Progress,
 ) -> Run:
-    chosen_models(settings)  # A misspelt model is refused before any waiting.
+    """Train on a table that has been read. Nothing is written."""
+    # This refuses a misspelt model before any waiting.
+    chosen_models(settings)
     progress(f"Auditing {len(sheet):,} rows")
     return run_book(open_book(sheet, settings, test, applicants), progress)
 
 
 def run_book(book: Book, progress: Progress) -> Run:
-    models = chosen_models(book.settings)
+    """Audit the book, fit the models, choose the champion, and score the test rows."""
+    settings = book.settings
+    served = chosen_models(settings)
     audited = audit(book)
-    test_rows = screened_test_rows(book, audited)  # Now, so that a bad --test costs no waiting.
-    if any(audited.loans.directions) and {"boosted", "blend", "scorecard"}.intersection(models):
-        models.append(Unbound.name)
+    # The test rows are read before the search, so that a bad --test costs no waiting.
+    test_rows = screened_test_rows(book, audited)
     if audited.loans.applicants:
         _require_alike(audited, audited.loans.applicants)
-        models += [Uninferred.name] + [Inferred.name] * (Boosted.name not in models)
-    found, fitted, contenders = fit_models(audited.loans, book.settings, models, progress)
-    champion = choose_champion(contenders, book.settings)
-    require_reachable(book.settings, contenders[champion].out_of_fold.tradeoff)
-    unseen = tuple(stretches_to_refer(audited.loans, bound=contenders[champion].model.bound))
+
+    names = served + _models_to_compare_with(served, audited.loans)
+    models = fit_models(audited.loans, settings, names, progress)
+    champion_name = choose_champion(models.contenders, settings)
+    champion = models.contenders[champion_name]
+    require_reachable(settings, champion.out_of_fold.tradeoff)
+
+    # Which unseen values must be referred depends on whether the champion follows the directions.
+    unseen = tuple(stretches_to_refer(audited.loans, bound=champion.model.bound))
     if unseen:
         audited = replace(audited, segments=audited.segments + unseen)
         test_rows = screened_test_rows(book, audited)
+
     progress(f"Testing on {len(test_rows.loans):,} rows")
-    probabilities = {name: c.model.probability(test_rows.loans.X) for name, c in contenders.items()}
-    return Run(book, audited, found, fitted, contenders, champion, test_rows, probabilities)
+    probabilities = {
+        name: entry.model.probability(test_rows.loans.X)
+        for name, entry in models.contenders.items()
+    }
+    return Run(
+        book=book,
+        audit=audited,
+        search=models.search,
+        fitted=models.fitted,
+        contenders=models.contenders,
+        champion=champion_name,
+        test=test_rows,
+        probabilities=probabilities,
+    )
+
+
+def _models_to_compare_with(served: list[str], loans: Loans) -> list[str]:
+    """Name the further models that show what directions cost, and what reject inference changes."""
+    names = []
+    if any(loans.directions) and _MODELS_THAT_CAN_BE_BOUND.intersection(served):
+        names.append(Unbound.name)
+    if loans.applicants:
+        names.append(Uninferred.name)
+        if Boosted.name not in served:
+            names.append(Inferred.name)
+    return names
 
 
 def _require_alike(audited: Audit, applicants: Applicants) -> None:
-    if applicants.referred.mean() > 0.95:
-        causes = Screen(audited.schema, audited.segments).apply(applicants.X)
+    """Refuse a table of applicants if nearly all of them are unlike the loans."""
+    share_referred = applicants.referred.mean()
+    if share_referred > _MOST_APPLICANTS_REFERRED:
+        screened = Screen(audited.schema, audited.segments).apply(applicants.X)
+        causes = screened.main_causes(audited.schema.names)
         raise UnusableData(
-            f"{applicants.referred.mean():.0%} of the applicants are unlike any loan, mostly by "
-            f"{causes.main_causes(audited.schema.names)}. Check that both tables use the same "
-            "units."
+            f"{share_referred:.0%} of the applicants are unlike any loan, mostly by {causes}. "
+            "Check that both tables use the same units."
         )
 
 
 def fit_models(
     loans: Loans, settings: Settings, models: Sequence[str], progress: Progress
-) -> tuple[Search, dict[str, Fitted], dict[str, Contender]]:
+) -> FittedModels:
+    """Search and fit the named models, and calibrate those that are served."""
     # Threads would change the order of sums, and results must not depend on the number of cores.
     with threadpool_limits(1):
         found = search(loans, settings, models, progress)
         fitted = fit_winners(found, models, progress)
         progress("Calibrating")
-        return (
-            found,
-            fitted,
-            {name: contender(name, fitted[name], found) for name in models if RECIPES[name].served},
-        )
+        served = [name for name in models if RECIPES[name].served]
+        contenders = {name: contender(name, fitted[name], found) for name in served}
+    return FittedModels(search=found, fitted=fitted, contenders=contenders)

@@ -30,7 +30,7 @@ from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes import RECIPES
 from loanscore_training.recipes.forest import TREE_GRID
 from loanscore_training.recipes.knn import K_GRID
-from loanscore_training.recipes.recipe import Params, Prepared, Study
+from loanscore_training.recipes.study import Params, Prepared, PreparedFold, Study
 from loanscore_training.settings import Settings
 
 TARGET = "Status"
@@ -187,9 +187,10 @@ def _best_params(loans: Loans, settings: Settings, selected: Array) -> dict[_Exp
     """Run both of the paper's searches for each of its models."""
     study = Study(loans, settings, assign_folds(loans.y, loans.groups, _SEED), FOLDS)
     # The recipes use folds that they find prepared, so they search on the paper's own inputs.
-    prepared_folds = in_parallel(_prepare, [(fit, selected) for fit, _ in study.folds])
-    for prepared, (_, held_out) in zip(prepared_folds, study.folds, strict=True):
-        study.shared.folds.append((prepared, prepared.encoding.apply(held_out.X)))
+    prepared_folds = in_parallel(_prepare, [(fold.training, selected) for fold in study.folds])
+    for prepared, fold in zip(prepared_folds, study.folds, strict=True):
+        held_out = prepared.encoding.apply(fold.held_out.X)
+        study.shared.folds.append(PreparedFold(prepared, held_out))
 
     chosen = {}
     for search in ("grid", "random"):

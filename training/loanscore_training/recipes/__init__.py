@@ -1,4 +1,4 @@
-"""Every model is one recipe, listed here after those that it needs."""
+"""The kinds of model. Each is one recipe, and is listed here after the recipes that it needs."""
 
 from loanscore_training.recipes.blend import Blend
 from loanscore_training.recipes.boosted import Boosted, Inferred, Smoothed, Unbound, Uninferred

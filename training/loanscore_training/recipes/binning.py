@@ -1,232 +1,138 @@
-"""Cut one input into a few bins of like risk, each with its weight of evidence."""
+"""Cut one input into a few bins of like risk, and work out each bin's weight of evidence."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit, xlogy
+from scipy.special import logit
 from sklearn.isotonic import isotonic_regression
 
-from loanscore.arrays import Array, Bools, Floats
-from loanscore.errors import InvalidSetting
-from loanscore.names import suggestion
-from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Field, NumberField
+from loanscore.arrays import Bools, Floats
+from loanscore.schema.fields import CategoryField
 from loanscore.statistics import or_ones
 from loanscore_training.audit.directions import ordinary
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.stretches import cautious_cuts, unseen_stretches
+from loanscore_training.recipes.bin_search import BinRules, best_edges
+from loanscore_training.recipes.bins import BAD, Bins
 from loanscore_training.recipes.bound_columns import special_borders
-from loanscore_training.recipes.compiling import Tree
+from loanscore_training.recipes.declared_bins import declared_bin_of_code, declared_edges
 from loanscore_training.settings import Settings
 
 _LEAST_GAIN = 0.2
-"""In log-likelihood: what a cut must explain. The penalty and `_PRIOR` restrain the rest."""
-_LEAST_FREE_GAIN = 5.0
-"""The same for a number with no direction. Noise seldom gives as much at the best of fifty cuts."""
-_PRIOR = 5.0
-"""Rows of average risk added to every bin."""
+"""The log-likelihood that a cut must add. It is low, since the prior and the penalty help too."""
+_LEAST_GAIN_FOR_A_FREE_NUMBER = 5.0
+"""A number with no direction could zigzag. Noise seldom gains this at the best of fifty cuts."""
+_PRIOR_LOANS_IN_A_BIN = 5.0
+"""Loans of average risk that are added to every bin, so that a small bin says little."""
+_PRIOR_LOANS_IN_A_CATEGORY = 30.0
+"""The same are added to every category, before the categories are ranked by their risk."""
 
 
 @dataclass(frozen=True)
 class Binning:
-    """Bin b holds values up to `edges[b]`, or codes with `groups[code] == b`. Gaps are last."""
-
-    field: Field
-    edges: Floats
-    groups: Array | None
+    bins: Bins
     evidence: Floats
+    """For each bin, its log-odds of default less those of all the loans."""
 
-    def bins(self, values: Floats) -> Array:
-        return _bins(values, self.edges, self.groups)
 
-    @property
-    def declared(self) -> list[float] | list[list[str]]:
-        """As `[fields]` would give these bins."""
-        field = self.field
-        if not isinstance(field, CategoryField) or self.groups is None:
-            return np.setdiff1d(self.edges, special_borders(field)).tolist()  # type: ignore[no-any-return]
-        groups = [np.flatnonzero(self.groups == at).tolist() for at in range(len(self.edges) + 1)]
-        return [list(map(field.code_label, codes)) for codes in groups]
+class _Cutting(NamedTuple):
+    bins: Bins
+    cuts: Floats
+    """The edges between ordinary values. A direction holds across these edges, and no others."""
 
-    def labels(self) -> list[str]:
-        field = self.field
-        if isinstance(field, CategoryField) and self.groups is not None:
-            return [", ".join(labels) for labels in cast("list[list[str]]", self.declared)] + [
-                "(empty)"
-            ]
-        codes = field.reading.codes if isinstance(field, NumberField) else ()
-        named = {
-            int(self.bins(np.array([code]))[0]): field.code_label(code)
-            for code in codes
-            if isinstance(field, NumberField)
-        }
-        unit = " months" * isinstance(field, DateField)
-        edges = [f"{edge:,}".removesuffix(".0") + unit for edge in self.declared]
-        between = [f"over {low}, up to {high}" for low, high in pairwise(edges)]
-        ranges = iter(
-            [f"up to {edges[0]}", *between, f"over {edges[-1]}"] if edges else ["any value"]
-        )
-        return [named.get(at) or next(ranges) for at in range(len(self.edges) + 1)] + ["(empty)"]
 
-    def tree(self, column: int, values: Floats) -> Tree:
-        """A balanced search among the bins, under a root that sends gaps to the right."""
-        nodes: list[list[float]] = [[1, 0, np.inf, 0]]
-        categories = {}
+def bin_column(loans: Loans, column: int, most_bins: int, settings: Settings) -> Binning:
+    """Bin the input at this place in the schema. Bins that the lender has declared are kept."""
+    binner = _Binner(loans, column, most_bins, settings)
+    cutting = binner.cut()
+    return Binning(cutting.bins, binner.evidence(cutting))
 
-        def grow(low: int, high: int) -> int:
-            at, middle = len(nodes), (low + high) // 2
-            nodes.append([-1, -1, 0, values[low]])
-            if low < high:
-                nodes[at][:3] = grow(low, middle), grow(middle + 1, high), self.edges[middle]
-                if self.groups is not None:
-                    categories[at] = frozenset(np.flatnonzero(self.groups <= middle).tolist())
-            return at
 
-        grow(0, len(self.edges))
-        nodes[0][1] = grow(len(values) - 1, len(values) - 1)
-        left, right, threshold, value = np.array(nodes).T
-        columns, gap_left = np.full(len(nodes), column), np.zeros(len(nodes), bool)
-        return Tree(
-            left.astype(int), right.astype(int), columns, threshold, gap_left, value, categories
+class _Binner:
+    def __init__(self, loans: Loans, column: int, most_bins: int, settings: Settings) -> None:
+        self._field = loans.schema.fields[column]
+        self._values = loans.X[:, column]
+        self._y = loans.y
+        self._weight = or_ones(loans.fit_weight, len(loans))
+        self._default_rate = loans.mean(loans.y)
+
+        own_settings = settings.fields.get(self._field.name)
+        self._declared = own_settings.bins if own_settings else None
+        is_free_number = not self._field.direction and not isinstance(self._field, CategoryField)
+        self._rules = BinRules(
+            most_bins=most_bins,
+            least_share=settings.scorecard.least_bin,
+            least_gain=_LEAST_GAIN_FOR_A_FREE_NUMBER if is_free_number else _LEAST_GAIN,
+            direction=self._field.direction,
         )
 
+    def cut(self) -> _Cutting:
+        field = self._field
+        if not isinstance(field, CategoryField):
+            return self._cut_number()
+        if self._declared is not None:
+            bin_of_code = declared_bin_of_code(field, self._declared)
+            edges = np.arange(bin_of_code.max(), dtype=np.float64)
+            last_ordered_bin = bin_of_code[: field.ordered].max(initial=0)
+            return _Cutting(Bins(field, edges, bin_of_code), cuts=edges[:last_ordered_bin])
+        if field.direction:
+            return self._cut_ordered_category(field)
+        return self._cut_free_category(field)
 
-def bin_column(loans: Loans, column: int, most: int, settings: Settings) -> Binning:
-    field, values, y = loans.schema.fields[column], loans.X[:, column], loans.y
-    weight, rate, groups = or_ones(loans.fit_weight, len(y)), loans.mean(y), None
-    declared = settings.fields[field.name].bins if field.name in settings.fields else None
-
-    def best_edges(values: Floats, rows: Bools, direction: int) -> Floats:
-        least = settings.scorecard.least_bin
-        gain = _LEAST_GAIN if direction or isinstance(field, CategoryField) else _LEAST_FREE_GAIN
-        return _best_edges(values[rows], y[rows], weight[rows], most, direction, least, gain)
-
-    if isinstance(field, CategoryField) and declared is not None:
-        groups = _declared_groups(field, declared)
-        edges = np.arange(groups.max(), dtype=np.float64)
-        cuts = edges[: groups[: field.ordered].max(initial=0)]
-    elif isinstance(field, CategoryField) and not field.direction:
-        present, codes = ~np.isnan(values), np.nan_to_num(values).astype(int)
-        sizes, defaults = (np.bincount(codes, weight * present * k, field.levels) for k in (1, y))
-        ranks = (
-            ((defaults + 6 * _PRIOR * rate) / (sizes + 6 * _PRIOR)).argsort(kind="stable").argsort()
-        )
-        edges = cuts = best_edges(ranks[codes].astype(float), present, 0)
-        groups = np.searchsorted(edges, ranks)
-    else:
-        if declared is None:
-            cuts = best_edges(values, ordinary(field, values), field.direction)
-            cuts = np.unique(cautious_cuts(field, list(unseen_stretches(field, values)), cuts))
+    def _cut_number(self) -> _Cutting:
+        if self._declared is None:
+            cuts = self._best_ordinary_cuts()
         else:
-            cuts = _declared_edges(field, declared)
+            cuts = declared_edges(self._field, self._declared)
+        edges = np.union1d(cuts, special_borders(self._field))
+        return _Cutting(Bins(self._field, edges), cuts)
+
+    def _cut_ordered_category(self, field: CategoryField) -> _Cutting:
+        """Cut the codes as if they were numbers, so that a bin joins only neighbours."""
+        cuts = self._best_ordinary_cuts()
         edges = np.union1d(cuts, special_borders(field))
-        if isinstance(field, CategoryField):
-            groups = np.searchsorted(edges, np.arange(field.levels))
-    bins, count = _bins(values, edges, groups), len(edges) + 2
-    outcomes = np.bincount(2 * bins + y, weight, 2 * count).reshape(-1, 2)
-    rates = (outcomes[:, 1] + _PRIOR * rate) / (sizes := outcomes.sum(axis=1) + _PRIOR)
-    if field.direction and len(cuts):  # The prior pulls small bins further, and may reorder them.
-        first = int(np.searchsorted(edges, cuts[0]))
-        ordered = slice(first, first + len(cuts) + 1)
-        rates[ordered] = isotonic_regression(
-            rates[ordered], sample_weight=sizes[ordered], increasing=field.direction > 0
-        )
-    return Binning(field, edges, groups, logit(rates) - logit(rate))
+        bin_of_code = np.searchsorted(edges, np.arange(field.levels))
+        return _Cutting(Bins(field, edges, bin_of_code), cuts)
 
+    def _cut_free_category(self, field: CategoryField) -> _Cutting:
+        """Rank the categories by their default rates, and cut those ranks."""
+        is_present = ~np.isnan(self._values)
+        codes = np.nan_to_num(self._values).astype(int)
+        weight = np.where(is_present, self._weight, 0.0)
+        loans = np.bincount(codes, weights=weight, minlength=field.levels)
+        defaults = np.bincount(codes, weights=weight * self._y, minlength=field.levels)
 
-def _declared_edges(field: Field, declared: Sequence[object]) -> Floats:
-    if not all(isinstance(edge, float) for edge in declared):
-        raise InvalidSetting(f"fields.{field.name}.bins: it holds numbers, so give their edges.")
-    edges = np.unique(np.array(declared, np.float64))
-    codes = np.array(field.reading.codes if isinstance(field, NumberField) else ())
-    # A code has a bin of its own, so no edge may lie beyond one.
-    low = field.seen.low
-    above, below = codes[codes < low].max(initial=-np.inf), codes[codes > low].min(initial=np.inf)
-    return np.asarray(edges[(edges > above) & (edges < np.nextafter(below, -np.inf))])
+        prior = _PRIOR_LOANS_IN_A_CATEGORY
+        rates = (defaults + prior * self._default_rate) / (loans + prior)
+        safest_first = rates.argsort(kind="stable")
+        rank_of_code = safest_first.argsort()
 
+        edges = self._best_edges(rank_of_code[codes].astype(float), among=is_present)
+        bin_of_code = np.searchsorted(edges, rank_of_code)
+        return _Cutting(Bins(field, edges, bin_of_code), cuts=edges)
 
-def _declared_groups(field: CategoryField, declared: Sequence[object]) -> Array:
-    """Each code's bin. Categories that no list names share one more."""
-    groups, place = np.full(field.levels, len(declared)), f"fields.{field.name}.bins"
-    named = {label for labels in declared if isinstance(labels, tuple) for label in labels}
-    for at, labels in enumerate(declared):
-        if not isinstance(labels, tuple):
-            raise InvalidSetting(
-                f'{place}: it holds categories, so give lists: [["a"], ["b", "c"]].'
+    def _best_ordinary_cuts(self) -> Floats:
+        cuts = self._best_edges(self._values, among=ordinary(self._field, self._values))
+        stretches = list(unseen_stretches(self._field, self._values))
+        return np.unique(cautious_cuts(self._field, stretches, cuts))
+
+    def _best_edges(self, values: Floats, *, among: Bools) -> Floats:
+        return best_edges(values[among], self._y[among], self._weight[among], self._rules)
+
+    def evidence(self, cutting: _Cutting) -> Floats:
+        bins, cuts = cutting
+        outcomes = bins.outcomes(self._values, self._y, self._weight)
+        loans = outcomes.sum(axis=1) + _PRIOR_LOANS_IN_A_BIN
+        defaults = outcomes[:, BAD] + _PRIOR_LOANS_IN_A_BIN * self._default_rate
+        rates = defaults / loans
+
+        direction = self._field.direction
+        if direction and len(cuts):
+            # The prior pulls small bins further than large ones, which may put them out of order.
+            first_bin = int(np.searchsorted(bins.edges, cuts[0]))
+            ordered = slice(first_bin, first_bin + len(cuts) + 1)
+            rates[ordered] = isotonic_regression(
+                rates[ordered], sample_weight=loans[ordered], increasing=direction > 0
             )
-        for label in labels:
-            code = len(field.categories) if label == "(rare)" else field.parse(label)
-            if NEW_CATEGORY < code < field.levels:
-                groups[int(code)] = at
-            elif nearest := suggestion(label, set(field.categories) - named):
-                raise InvalidSetting(f"{place}: no loan has the category {label!r}{nearest}.")
-    if field.direction:  # The bins of the ordered categories come first, and in their order.
-        order = list(dict.fromkeys(groups.tolist()))
-        groups = np.array([order.index(group) for group in groups])
-        if (np.diff(groups[: field.ordered]) < 0).any():
-            raise InvalidSetting(f"{place}: it has a direction, so a bin may join only neighbours.")
-    return np.asarray(np.unique(groups, return_inverse=True)[1])
-
-
-def _bins(values: Floats, edges: Floats, groups: Array | None) -> Array:
-    filled = np.nan_to_num(values)
-    bins = np.searchsorted(edges, filled) if groups is None else groups[filled.astype(int)]
-    return np.where(np.isnan(values), len(edges) + 1, bins)
-
-
-def _best_edges(
-    values: Floats, y: Array, weight: Floats, most: int, direction: int, least: float, gain: float
-) -> Floats:
-    """Make the cut that explains most, again and again, among the column's fiftieths.
-
-    Under a direction, it cuts only where the default rate steps that way.
-    """
-    if not len(values):
-        return values
-    marks = np.unique(np.quantile(values, np.linspace(0, 1, 51), method="lower"))
-    which = np.searchsorted(marks, values)
-    counts, loans, defaults = (
-        np.pad(np.bincount(which, w).cumsum(), (1, 0)) for w in (None, weight, weight * y)
-    )
-
-    def fit(start: Array | int, end: Array | int) -> Floats:
-        rows, bad = loans[end] - loans[start], defaults[end] - defaults[start]
-        return np.asarray(
-            xlogy(bad, bad / rows) + xlogy(good := np.maximum(rows - bad, 0), good / rows)
-        )
-
-    def large_enough(start: Array | int, end: Array | int) -> Bools:
-        return np.asarray(counts[end] - counts[start] >= max(least * len(values), 15))
-
-    bounds, places = [0, len(marks)], np.arange(1, len(marks))
-    if direction:
-        sizes = np.diff(loans)
-        steps = isotonic_regression(
-            np.diff(defaults) / sizes, sample_weight=sizes, increasing=direction > 0
-        )
-        places = places[np.diff(steps) != 0]
-    while len(bounds) <= most:
-        offers: list[tuple[float, int]] = []
-        for start, end in pairwise(bounds):
-            cuts = places[(places > start) & (places < end)]
-            cuts = cuts[large_enough(start, cuts) & large_enough(cuts, end)]
-            offers += zip(fit(start, cuts) + fit(cuts, end) - fit(start, end), cuts, strict=True)
-        if not offers or max(offers)[0] < gain:
-            break
-        bounds = sorted([*bounds, int(max(offers)[1])])
-    return np.array([_round_edge(marks[at - 1], values[which == at].min()) for at in bounds[1:-1]])
-
-
-def _round_edge(last: float, following: float) -> float:
-    """The number with the fewest digits that parts the rows just as `last` does."""
-    for digits in range(-12, 16):
-        if (
-            last
-            <= (edge := round(math.ceil(last * 10.0**digits - 1e-9) / 10.0**digits, digits))
-            < following
-        ):
-            return float(edge) + 0.0
-    return float(last)
+        return np.asarray(logit(rates) - logit(self._default_rate))

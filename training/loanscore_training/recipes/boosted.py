@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import lightgbm
 import numpy as np
@@ -13,103 +13,134 @@ from loanscore_training.data.loans import Loans
 from loanscore_training.data.stretches import cautious_cuts, unseen_stretches
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.bound_columns import BoundColumns
-from loanscore_training.recipes.compiling import Tree, compile_trees, from_booster
-from loanscore_training.recipes.recipe import (
-    Fitted,
-    Params,
-    Recipe,
-    Study,
-    Trial,
-    search_space,
-)
+from loanscore_training.recipes.compiling import compile_trees
+from loanscore_training.recipes.library_trees import from_booster
+from loanscore_training.recipes.recipe import Fitted, Recipe, search_space
+from loanscore_training.recipes.study import Fold, Params, Study, Trial
+from loanscore_training.recipes.tree import Tree
 from loanscore_training.settings import Settings
 
-_MOST_ROUNDS, _LONGEST_PATH = 2000, 140.0
-"""The most rounds, and the most that rounds times learning rate may come to."""
-_MANY_ROWS = 50_000
+_MOST_ROUNDS = 2000
+_LONGEST_PATH = 140.0
+"""The most that the number of rounds times the learning rate may come to."""
 _PATIENCE = 60
+"""Boosting stops after this many rounds that have not lowered the held-out loss."""
+_MORE_ROUNDS_IN_THE_FINAL_FIT = 1.1
+"""The final fit has a quarter more rows than a fold had, and those support more rounds."""
+
+_MANY_ROWS = 50_000
+"""A fit gets a thread of its own for each time that the table has this many rows."""
+_MOST_THREADS = 8
+
+_FEW_LEAVES = 16
+_DEPTH_FOR_FEW_LEAVES = 6
+_DEPTH_FOR_MORE_LEAVES = 8
+_LEAST_INPUTS_FOR_A_TREE = 3
+_LEAST_SHARE_OF_INPUTS = 0.5
+
+_SMALL_TABLE = 1000
+_RATE_FOR_A_SMALL_TABLE = 0.02
+_HIGHEST_USUAL_RATE = 0.07
+_RATE_GROWS_BY_THE_POWER = 0.3
 LONG_STEPS_FROM = 150_000
+"""From this many rows, the learning rate grows again, beyond its highest usual value."""
+_LONG_STEPS_END_AT_THE_MULTIPLE = 30
+
+
+class _BoostedFold(NamedTuple):
+    booster: lightgbm.Booster
+    losses: Floats
+    """The log loss on the fold's held-out loans after each round."""
 
 
 class Boosted(Recipe):
     name = "boosted"
-    share = False
+    raw_is_a_share = False
     bound: ClassVar[bool] = True
-    infers: ClassVar[bool] = True
-    style: ClassVar[Params] = {}
+    """Whether the trees must follow the inputs' directions."""
+    infers_rejects: ClassVar[bool] = True
+    """Whether the trees also learn from stand-ins for rejected applicants."""
+    extra_parameters: ClassVar[Params] = {}
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
-        grid = [
-            {"num_leaves": 4, "min_data_in_leaf": 20, "lambda_l2": 5.0},
-            {"num_leaves": 16, "min_data_in_leaf": 20, "lambda_l2": 5.0},
-            {"num_leaves": 48, "min_data_in_leaf": 5, "lambda_l2": 1.0},
-        ]
+        small = {"num_leaves": 4, "min_data_in_leaf": 20, "lambda_l2": 5.0}
+        medium = {"num_leaves": 16, "min_data_in_leaf": 20, "lambda_l2": 5.0}
+        large = {"num_leaves": 48, "min_data_in_leaf": 5, "lambda_l2": 1.0}
         ranges: dict[str, list[Any]] = {
             "num_leaves": [3, 4, 6, 8, 12, 16, 24, 32, 48],
             "min_data_in_leaf": [5, 10, 20, 50, 100],
             "lambda_l2": [0.3, 1.0, 5.0, 20.0],
         }
-        return search_space(settings, untuned=grid[1], grid=grid, ranges=ranges)
+        return search_space(settings, untuned=medium, grid=[small, medium, large], ranges=ranges)
 
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        # A large table holds out so few folds that cores would stand idle.
-        spare = cpu_count() // (len(candidates) * study.fold_count)
-        threads = {"num_threads": min(spare, len(study.loans) // _MANY_ROWS, 8) or 1}
         columns = BoundColumns(study.loans, bound=self.bound)
-        calls = [
-            (*fold, columns, self._parameters(study, params, columns) | threads)
-            for params in candidates
-            for fold in (study.inferred_folds if self.infers else study.folds)
-        ]
-        results = iter(in_parallel(_until_no_better, calls))
+        folds = study.inferred_folds if self.infers_rejects else study.folds
+        threads = _threads_for_each_fit(fits=len(candidates) * len(folds), rows=len(study.loans))
+        calls = []
+        for params in candidates:
+            parameters = self._parameters(study, params, columns, threads=threads)
+            calls += [(fold, columns, parameters) for fold in folds]
+        results = iter(in_parallel(_boost_until_no_better, calls))
+
         trials = []
         for params in candidates:
-            boosters, curves = zip(*(next(results) for _ in study.folds), strict=True)
-            # One number of rounds for all folds. Each fold's own best would overstate the fit.
-            longest = max(map(len, curves))
-            losses = sum(np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves)
-            rounds = int(np.argmin(losses)) + 1
-            folds = [
-                (b, columns.of(held), rounds)
-                for b, (_, held) in zip(boosters, study.folds, strict=True)
+            boosted_folds = [next(results) for _ in folds]
+            rounds = _best_rounds(boosted_folds)
+            predictions = [
+                (boosted.booster, columns.of(fold.held_out), rounds)
+                for boosted, fold in zip(boosted_folds, folds, strict=True)
             ]
-            raw = np.concatenate(in_parallel(_predict, folds))
-            trials.append(study.by_loss(params | {"rounds": rounds}, raw))
+            log_odds = np.concatenate(in_parallel(_predict, predictions))
+            trials.append(study.trial_by_log_loss(params | {"rounds": rounds}, log_odds))
         return trials
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
-        loans, params = study.inferred if self.infers else study.loans, best[self.name].params
+        loans = study.inferred if self.infers_rejects else study.loans
+        params = best[self.name].params
         columns = BoundColumns(loans, bound=self.bound)
-        parameters, data = self._parameters(study, params, columns), _dataset(loans, columns)
-        # The final fit has a quarter more rows than a fold had, which supports more rounds.
-        booster = lightgbm.train(parameters, data, round(1.1 * params["rounds"]))
-        trees = tuple(map(columns.on_inputs, from_booster(booster)))
+        booster = lightgbm.train(
+            self._parameters(study, params, columns, threads=1),
+            _dataset(loans, columns),
+            num_boost_round=round(_MORE_ROUNDS_IN_THE_FINAL_FIT * params["rounds"]),
+        )
+        trees = tuple(columns.on_inputs(tree) for tree in from_booster(booster))
         if self.bound:
             trees = _with_cautious_cuts(trees, loans)
-        scorer = compile_trees(trees, len(loans.columns))
-        return Fitted(loans.encoding, scorer, self.bound, trees=trees, library=booster)
+        return Fitted(
+            encoding=loans.encoding,
+            scorer=compile_trees(trees, len(loans.columns)),
+            bound=self.bound,
+            trees=trees,
+            library=booster,
+        )
 
-    def _parameters(self, study: Study, params: Params, columns: BoundColumns) -> Params:
-        loans = study.loans
+    def _parameters(
+        self, study: Study, params: Params, columns: BoundColumns, *, threads: int
+    ) -> Params:
+        """Complete a candidate's settings with all else that LightGBM is told."""
+        has_few_leaves = params["num_leaves"] <= _FEW_LEAVES
+        share_of_inputs = _LEAST_INPUTS_FOR_A_TREE / len(study.loans.columns)
+        searched = {name: value for name, value in params.items() if name != "rounds"}
         return {
             "objective": "binary",
-            "learning_rate": _learning_rate(len(loans.y)),
-            "max_depth": 6 if params["num_leaves"] <= 16 else 8,
+            "learning_rate": _learning_rate(len(study.loans)),
+            "max_depth": _DEPTH_FOR_FEW_LEAVES if has_few_leaves else _DEPTH_FOR_MORE_LEAVES,
             "bagging_fraction": 0.8,
             "bagging_freq": 1,
-            "feature_fraction": min(1.0, max(0.5, 3 / len(loans.columns))),
+            "feature_fraction": min(1.0, max(_LEAST_SHARE_OF_INPUTS, share_of_inputs)),
             "min_data_per_group": 10,
             "cat_smooth": 20,
             "monotone_constraints": columns.directions,
             "seed": study.settings.seed,
-            "num_threads": 1,
+            "num_threads": threads,
             "deterministic": True,
             "force_col_wise": True,
             "verbosity": -1,
-            **self.style,
-            **{name: value for name, value in params.items() if name != "rounds"},
+            **self.extra_parameters,
+            **searched,
         }
 
 
@@ -117,8 +148,9 @@ class Smoothed(Boosted):
     """Boosted trees that cut at random, and so err differently from those that cut greedily."""
 
     name = "smoothed"
-    served = tunable = False
-    style: ClassVar[Params] = {"extra_trees": True}
+    served = False
+    tunable = False
+    extra_parameters: ClassVar[Params] = {"extra_trees": True}
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
         return [{"num_leaves": 16, "min_data_in_leaf": 5, "lambda_l2": 5.0}]
@@ -128,41 +160,37 @@ class Unbound(Boosted):
     """Boosted trees that follow no direction. They show what the directions cost."""
 
     name = "unbound"
-    served = bound = False
+    served = False
+    bound = False
+
+
+class Uninferred(Boosted):
+    """Boosted trees on the real loans alone. They show what reject inference changes."""
+
+    name = "uninferred"
+    served = False
+    infers_rejects = False
 
 
 class Inferred(Boosted):
-    """Stands in for `boosted` beside `Uninferred`, in a run that does not serve it."""
+    """The trees that `Uninferred` is compared with, in a run that has left out `boosted`."""
 
     name = "inferred"
     served = False
 
 
-class Uninferred(Boosted):
-    """Boosted trees on the loans alone. They show what reject inference changes."""
-
-    name = "uninferred"
-    served = infers = False
-
-
-def _with_cautious_cuts(trees: tuple[Tree, ...], loans: Loans) -> tuple[Tree, ...]:
-    """The trees, scoring a value that no loan had as the worse of its two neighbours."""
-    thresholds = [tree.threshold.copy() for tree in trees]
-    for at, column in enumerate(loans.columns):
-        field = loans.schema.fields[column]
-        stretches = list(unseen_stretches(field, loans.X[:, column]))
-        if not stretches:
-            continue
-        for tree, own in zip(trees, thresholds, strict=True):
-            nodes = (tree.left >= 0) & (tree.column == at)
-            own[nodes] = cautious_cuts(field, stretches, own[nodes])
-    return tuple(replace(tree, threshold=own) for tree, own in zip(trees, thresholds, strict=True))
+def _threads_for_each_fit(*, fits: int, rows: int) -> int:
+    """A large table holds out so few folds that, with one thread for each fit, cores would idle."""
+    cores_for_each_fit = cpu_count() // fits
+    return max(1, min(cores_for_each_fit, rows // _MANY_ROWS, _MOST_THREADS))
 
 
 def _learning_rate(rows: int) -> float:
-    """A larger table gets a higher rate, or the number of rounds would grow with it too."""
-    usual = float(np.clip(0.02 * (rows / 1000) ** 0.3, 0.02, 0.07))
-    return usual * float(np.clip(rows / LONG_STEPS_FROM, 1, 30) ** 0.3)
+    """A larger table gets a higher rate, or the number of rounds would grow with the table."""
+    grown = _RATE_FOR_A_SMALL_TABLE * (rows / _SMALL_TABLE) ** _RATE_GROWS_BY_THE_POWER
+    usual_rate = float(np.clip(grown, _RATE_FOR_A_SMALL_TABLE, _HIGHEST_USUAL_RATE))
+    multiple = np.clip(rows / LONG_STEPS_FROM, 1, _LONG_STEPS_END_AT_THE_MULTIPLE)
+    return usual_rate * float(multiple**_RATE_GROWS_BY_THE_POWER)
 
 
 def _dataset(loans: Loans, columns: BoundColumns) -> lightgbm.Dataset:
@@ -171,23 +199,54 @@ def _dataset(loans: Loans, columns: BoundColumns) -> lightgbm.Dataset:
     )
 
 
-def _until_no_better(
-    fit: Loans, held: Loans, columns: BoundColumns, parameters: Params
-) -> tuple[lightgbm.Booster, Floats]:
-    data, curves = _dataset(fit, columns), dict[str, Any]()
+def _boost_until_no_better(fold: Fold, columns: BoundColumns, parameters: Params) -> _BoostedFold:
+    training = _dataset(fold.training, columns)
+    held_out = training.create_valid(
+        columns.of(fold.held_out), fold.held_out.y, weight=fold.held_out.weight
+    )
+    history: dict[str, Any] = {}
     booster = lightgbm.train(
         parameters,
-        data,
-        min(_MOST_ROUNDS, round(_LONGEST_PATH / parameters["learning_rate"])),
-        valid_sets=[data.create_valid(columns.of(held), held.y, weight=held.weight)],
+        training,
+        num_boost_round=min(_MOST_ROUNDS, round(_LONGEST_PATH / parameters["learning_rate"])),
+        valid_sets=[held_out],
         callbacks=[
-            lightgbm.record_evaluation(curves),
+            lightgbm.record_evaluation(history),
             lightgbm.early_stopping(_PATIENCE, verbose=False),
         ],
+        # The rounds after this fold's best are kept, since another fold's best may be later.
         keep_training_booster=True,
     )
-    return booster.free_dataset(), np.array(curves["valid_0"]["binary_logloss"])
+    losses = np.array(history["valid_0"]["binary_logloss"])
+    return _BoostedFold(booster.free_dataset(), losses)
 
 
-def _predict(booster: lightgbm.Booster, held: Floats, rounds: int) -> Floats:
-    return np.asarray(booster.predict(held, num_iteration=rounds, raw_score=True, num_threads=1))
+def _best_rounds(folds: list[_BoostedFold]) -> int:
+    """Choose one number of rounds for all folds. Each fold's own best would overstate the fit."""
+    most_rounds = max(len(fold.losses) for fold in folds)
+    total_losses = np.zeros(most_rounds)
+    for fold in folds:
+        # A fold that stopped early stays at its last loss.
+        total_losses += np.pad(fold.losses, (0, most_rounds - len(fold.losses)), mode="edge")
+    return int(np.argmin(total_losses)) + 1
+
+
+def _predict(booster: lightgbm.Booster, X: Floats, rounds: int) -> Floats:
+    return np.asarray(booster.predict(X, num_iteration=rounds, raw_score=True, num_threads=1))
+
+
+def _with_cautious_cuts(trees: tuple[Tree, ...], loans: Loans) -> tuple[Tree, ...]:
+    """Move the trees' cuts, so that a value which no loan had scores as its worse neighbour."""
+    thresholds_by_tree = [tree.threshold.copy() for tree in trees]
+    for column, place_in_schema in enumerate(loans.columns):
+        field = loans.schema.fields[place_in_schema]
+        stretches = list(unseen_stretches(field, loans.X[:, place_in_schema]))
+        if not stretches:
+            continue
+        for tree, thresholds in zip(trees, thresholds_by_tree, strict=True):
+            nodes = tree.splits_on(column)
+            thresholds[nodes] = cautious_cuts(field, stretches, thresholds[nodes])
+    return tuple(
+        replace(tree, threshold=thresholds)
+        for tree, thresholds in zip(trees, thresholds_by_tree, strict=True)
+    )

@@ -1,165 +1,157 @@
-"""Turn fitted trees, whoever fitted them, into the arrays that the kernels walk."""
+"""Turn fitted trees into the arrays that the kernels walk. `tree_kernels` describes those."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Array, Bools, Floats
+from loanscore.arrays import Array, Floats
 from loanscore.errors import LimitExceeded
-from loanscore.scoring.tree_kernels import LANE_MASK, LEFT_MASK, LEFT_SHIFT, RANK_SHIFT, TOP_RANK
+from loanscore.scoring.tree_kernels import (
+    LANE_MASK,
+    LEFT_MASK,
+    LEFT_SHIFT,
+    RANK_SHIFT,
+    SET_COLUMN,
+    SET_FIRST_CODE,
+    SET_GAP,
+    TOP_RANK,
+)
 from loanscore.scoring.trees import Trees
+from loanscore_training.recipes.tree import Tree
 
 
-@dataclass(frozen=True)
-class Tree:
-    """Arrays over nodes, with the root first. A leaf's `left` is -1.
-
-    A row goes left if its value is at most `threshold`, or, at a node listed in `categories`,
-    if its code is among those given.
-    """
-
-    left: Array
-    right: Array
-    column: Array
-    threshold: Floats
-    gap_left: Bools
-    value: Floats
-    categories: dict[int, frozenset[int]] = field(default_factory=dict)
-
-    def times(self, weight: float) -> "Tree":
-        return replace(self, value=self.value * weight)
-
-    @property
-    def cut_nodes(self) -> Array:
-        inner = self.left >= 0
-        inner[list(self.categories)] = False
-        return np.flatnonzero(inner)
-
-    @property
-    def depth(self) -> int:
-        depth, level = 0, np.array([0])
-        while len(level := level[self.left[level] >= 0]):
-            depth, level = depth + 1, np.concatenate([self.left[level], self.right[level]])
-        return depth
+class _Thresholds(NamedTuple):
+    cuts_by_column: list[Floats]
+    """Each column's distinct thresholds, in ascending order."""
+    ranks_by_tree: list[Array]
+    """For each of a tree's `threshold_splits`, the place of its threshold among those."""
 
 
-def from_forest(forest: Any) -> list[Tree]:
-    """A scikit-learn forest, whose trees sum to the probability of class 1."""
-    trees = [estimator.tree_ for estimator in forest.estimators_]
-    return [
-        Tree(
-            tree.children_left,
-            tree.children_right,
-            tree.feature,
-            _for_float64(tree.threshold),
-            tree.missing_go_to_left.astype(bool),
-            tree.value[:, 0, 1] / len(trees),
-        )
-        for tree in trees
-    ]
+class _CategorySplit(NamedTuple):
+    """All nodes that split categories in this same way share one lane."""
+
+    column: int
+    gap_left: bool
+    left_codes: frozenset[int]
 
 
-def _for_float64(threshold: Floats) -> Floats:
-    """scikit-learn rounds a value to float32 first. This is the largest that then goes left."""
-    below = threshold.astype(np.float32)
-    below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
-    halfway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
-    return np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
-
-
-def from_booster(booster: Any) -> list[Tree]:
-    """A LightGBM model, whose trees sum to its raw score. Its text form is the quickest to read."""
-    text = booster.model_to_string().split("end of trees")[0]
-    return [_lightgbm_tree(block) for block in text.split("\nTree=")[1:]]
-
-
-def _lightgbm_tree(block: str) -> Tree:
-    lines = dict(line.split("=", 1) for line in block.splitlines() if "=" in line)
-
-    def read(name: str, kind: type = np.int64) -> Array:
-        return np.array(lines.get(name, "").split(), dtype=kind)
-
-    leaves, kinds = read("leaf_value", float), read("decision_type")
-    threshold, inner = read("threshold", float), len(kinds)
-    categorical, default_left, saw_gaps = kinds & 1 > 0, kinds & 2 > 0, kinds >> 2 == 2
-    bounds, bits = read("cat_boundaries"), read("cat_threshold").astype("<u4")
-    categories = {}
-    for node in np.flatnonzero(categorical).tolist():
-        words = bits[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]]
-        codes = np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
-        categories[node] = frozenset(codes.tolist())
-    # Where training had no gaps, LightGBM scores one as 0.
-    gap_left = np.where(saw_gaps, default_left, threshold >= 0) & ~categorical
-
-    def children(name: str) -> Array:
-        child = read(name)
-        return np.concatenate(
-            [np.where(child < 0, inner + ~child, child), np.full(len(leaves), -1)]
-        )
-
-    splits: list[Array] = [
-        np.pad(part, (0, len(leaves))) for part in (read("split_feature"), threshold, gap_left)
-    ]
-    value = np.concatenate([np.zeros(inner), leaves])
-    left, right = children("left_child"), children("right_child")
-    return Tree(left, right, splits[0], splits[1], splits[2], value, categories)
-
-
-def compile_trees(trees: Sequence[Tree], columns: int) -> Trees:
+def compile_trees(trees: Sequence[Tree], column_count: int) -> Trees:
     depths = np.array([tree.depth for tree in trees])
-    order = np.argsort(depths, kind="stable")
-    trees = [trees[at] for at in order]
-    roots = np.cumsum([0, *(len(tree.left) for tree in trees)])
-    cuts, ranks = _ranked_thresholds(trees, columns)
-    sets: dict[tuple[int, bool, frozenset[int]], int] = {}
-    nodes, values = np.empty(roots[-1], np.uint64), np.empty(roots[-1])
-    for tree, root, cut_ranks in zip(trees, roots, ranks, strict=False):
-        inner = np.flatnonzero(tree.left >= 0)
-        place = np.full(len(tree.left), root)
-        place[tree.left[inner]] = root + 1 + 2 * np.arange(len(inner))
-        place[tree.right[inner]] = place[tree.left[inner]] + 1
-        left, rank = place.copy(), np.full(len(place), TOP_RANK)
-        left[inner], rank[tree.cut_nodes] = place[tree.left[inner]], cut_ranks
-        lane = np.where(tree.left >= 0, 2 * tree.column + ~tree.gap_left, 0)
-        for node, codes in tree.categories.items():
-            key = (int(tree.column[node]), bool(tree.gap_left[node]), codes)
-            lane[node], rank[node] = 2 * columns + sets.setdefault(key, len(sets)), 0
-        nodes[place] = (
-            rank << RANK_SHIFT | left.astype(np.uint64) << LEFT_SHIFT | lane.astype(np.uint64)
-        )
-        values[place] = tree.value
-    if (
-        roots[-1] > LEFT_MASK
-        or 2 * columns + len(sets) > LANE_MASK
-        or max(map(len, cuts)) >= TOP_RANK
-    ):
-        raise LimitExceeded(
-            f"A model of {roots[-1]:,} nodes is too large to serve. Leave it out with --only."
-        )
-    starts = np.cumsum([0, *map(len, cuts)])
+    shallowest_first = np.argsort(depths, kind="stable")
+    trees = [trees[place] for place in shallowest_first]
+
+    thresholds = _rank_thresholds(trees, column_count)
+    lane_of_split = _lanes_for_categories(trees, first_lane=2 * column_count)
+    tree_starts = np.cumsum([0, *(len(tree.left) for tree in trees)])
+    roots = tree_starts[:-1]
+    node_count = tree_starts[-1]
+    _require_packable(
+        node_count=node_count,
+        lane_count=2 * column_count + len(lane_of_split),
+        most_cuts=max(map(len, thresholds.cuts_by_column)),
+    )
+
+    nodes = np.empty(node_count, np.uint64)
+    values = np.empty(node_count)
+    for tree, root, ranks in zip(trees, roots, thresholds.ranks_by_tree, strict=True):
+        places = root + _places_within(tree)
+        nodes[places] = _packed_nodes(tree, places, ranks, lane_of_split)
+        values[places] = tree.value
+
     return Trees(
-        np.concatenate(cuts), starts, _set_table(sets), nodes, values, roots[:-1], depths[order]
+        cuts=np.concatenate(thresholds.cuts_by_column),
+        starts=np.cumsum([0, *map(len, thresholds.cuts_by_column)]),
+        sets=_set_table(list(lane_of_split)),
+        nodes=nodes,
+        values=values,
+        roots=roots,
+        depths=depths[shallowest_first],
     )
 
 
-def _ranked_thresholds(trees: Sequence[Tree], columns: int) -> tuple[list[Floats], Iterator[Array]]:
-    """Each column's sorted thresholds, and for each tree its splits' positions among them."""
-    splits = [tree.cut_nodes for tree in trees]
-    column = np.concatenate([tree.column[at] for tree, at in zip(trees, splits, strict=True)])
-    threshold = np.concatenate([tree.threshold[at] for tree, at in zip(trees, splits, strict=True)])
-    cuts, ranks = [], np.empty(len(column), np.uint64)
-    for at in range(columns):
-        levels, ranks[column == at] = np.unique(threshold[column == at], return_inverse=True)
-        cuts.append(levels)
-    return cuts, iter(np.split(ranks, np.cumsum([len(at) for at in splits])))
+def _require_packable(*, node_count: int, lane_count: int, most_cuts: int) -> None:
+    """Refuse a model whose numbers would overflow their bits in a node."""
+    if node_count > LEFT_MASK or lane_count > LANE_MASK or most_cuts >= TOP_RANK:
+        raise LimitExceeded(
+            f"A model of {node_count:,} nodes is too large to serve. Leave it out with --only."
+        )
 
 
-def _set_table(sets: dict[tuple[int, bool, frozenset[int]], int]) -> Array:
-    width = 3 + max((max(codes, default=0) for _, _, codes in sets), default=0)
-    table = np.ones((len(sets), width + 1), dtype=np.uint16)
-    for row, (column, gap_left, codes) in zip(table, sets, strict=True):
-        row[:2] = column, not gap_left
-        row[[code + 2 for code in codes]] = 0
+def _rank_thresholds(trees: Sequence[Tree], column_count: int) -> _Thresholds:
+    columns_by_tree = []
+    thresholds_by_tree = []
+    for tree in trees:
+        splits = tree.threshold_splits
+        columns_by_tree.append(tree.column[splits])
+        thresholds_by_tree.append(tree.threshold[splits])
+    columns = np.concatenate(columns_by_tree)
+    thresholds = np.concatenate(thresholds_by_tree)
+
+    cuts_by_column = []
+    ranks = np.empty(len(columns), np.uint64)
+    for column in range(column_count):
+        is_in_column = columns == column
+        cuts, own_ranks = np.unique(thresholds[is_in_column], return_inverse=True)
+        cuts_by_column.append(cuts)
+        ranks[is_in_column] = own_ranks
+
+    tree_ends = np.cumsum([len(own) for own in columns_by_tree])
+    return _Thresholds(cuts_by_column, ranks_by_tree=np.split(ranks, tree_ends[:-1]))
+
+
+def _lanes_for_categories(trees: Sequence[Tree], *, first_lane: int) -> dict[_CategorySplit, int]:
+    """Give a lane to each distinct split of categories, in the order in which they appear."""
+    lanes: dict[_CategorySplit, int] = {}
+    for tree in trees:
+        for node in tree.categories:
+            lanes.setdefault(_category_split(tree, node), first_lane + len(lanes))
+    return lanes
+
+
+def _category_split(tree: Tree, node: int) -> _CategorySplit:
+    return _CategorySplit(int(tree.column[node]), bool(tree.gap_left[node]), tree.categories[node])
+
+
+def _places_within(tree: Tree) -> Array:
+    """Number the nodes anew, with the root first and each right child next after its left."""
+    splits = np.flatnonzero(tree.is_split)
+    places_of_left = 1 + 2 * np.arange(len(splits))
+    places = np.zeros(len(tree.left), np.int64)
+    places[tree.left[splits]] = places_of_left
+    places[tree.right[splits]] = places_of_left + 1
+    return places
+
+
+def _packed_nodes(
+    tree: Tree, places: Array, threshold_ranks: Array, lane_of_split: dict[_CategorySplit, int]
+) -> Array:
+    """Pack each of a tree's nodes into one integer. `places` says where each will be stored."""
+    is_split = tree.is_split
+    # A leaf is its own left child, and has the top rank.
+    left_child = np.where(is_split, places[tree.left], places)
+    rank = np.full(len(places), TOP_RANK)
+    rank[tree.threshold_splits] = threshold_ranks
+
+    # A gap goes left in a column's first lane, and right in its second.
+    lane_for_threshold = 2 * tree.column + np.where(tree.gap_left, 0, 1)
+    lane = np.where(is_split, lane_for_threshold, 0)
+    for node in tree.categories:
+        lane[node] = lane_of_split[_category_split(tree, node)]
+        rank[node] = 0
+
+    rank_bits = rank << RANK_SHIFT
+    left_bits = left_child.astype(np.uint64) << LEFT_SHIFT
+    return np.asarray(rank_bits | left_bits | lane.astype(np.uint64))
+
+
+def _set_table(splits: list[_CategorySplit]) -> Array:
+    """Make the kernels' `sets`, in which 0 means left and 1 means right."""
+    highest_code = max((max(split.left_codes, default=0) for split in splits), default=0)
+    slot_for_higher_codes = SET_FIRST_CODE + highest_code + 1
+    table = np.ones((len(splits), slot_for_higher_codes + 1), dtype=np.uint16)
+    for row, split in zip(table, splits, strict=True):
+        row[SET_COLUMN] = split.column
+        row[SET_GAP] = 0 if split.gap_left else 1
+        row[[SET_FIRST_CODE + code for code in split.left_codes]] = 0
     return table

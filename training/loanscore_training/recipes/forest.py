@@ -1,5 +1,10 @@
-"""The loan paper's random forest. A smaller forest is the first trees of a larger one."""
+"""The loan paper's random forest.
 
+Trees are seeded in turn, so a smaller forest is just the first trees of a larger one. Only the
+largest forest of each depth is ever grown.
+"""
+
+import math
 from collections.abc import Iterable, Mapping
 from copy import copy
 
@@ -8,32 +13,35 @@ from joblib import parallel_config
 from sklearn.ensemble import RandomForestClassifier
 
 from loanscore.arrays import Floats
+from loanscore.scoring.trees import Trees
 from loanscore_training.parallel import in_parallel
-from loanscore_training.recipes.compiling import compile_trees, from_forest
+from loanscore_training.recipes.compiling import compile_trees
+from loanscore_training.recipes.library_trees import from_forest
 from loanscore_training.recipes.preparation import (
     fitted_paper_model,
     prepared_folds,
     prepared_whole,
 )
-from loanscore_training.recipes.recipe import (
-    Fitted,
+from loanscore_training.recipes.recipe import Fitted, Recipe, search_space
+from loanscore_training.recipes.study import (
     ForestShape,
     Params,
     Prepared,
-    Recipe,
+    PreparedFold,
     Study,
     Trial,
-    search_space,
 )
 from loanscore_training.settings import Settings
 
+_SIZE_STEP = 25
+"""Every forest in a search has a multiple of this many trees."""
 TREE_GRID = [50, 100, 200]
-TREE_RANGE = list(range(50, 301, 25))
-_STEP = 25
-"""Every size in a search is a multiple of this many trees."""
+TREE_RANGE = list(range(50, 301, _SIZE_STEP))
+_DEPTH_GRID = [None, 5, 10]
+_DEPTH_RANGE = [None, 4, 6, 8, 10, 13, 16]
 
 MOST_DRAWS = 250_000
-"""In one tree's bootstrap sample. Unpruned trees on millions of rows would not fit in a version."""
+"""The most rows that one tree draws. Unpruned trees on millions would not fit in a version."""
 
 
 class Forest(Recipe):
@@ -43,66 +51,87 @@ class Forest(Recipe):
         return search_space(
             settings,
             untuned={"depth": None, "trees": 100},
-            grid=[{"depth": depth, "trees": n} for depth in (None, 5, 10) for n in TREE_GRID],
-            ranges={"depth": [None, 4, 6, 8, 10, 13, 16], "trees": TREE_RANGE},
+            grid=[{"depth": depth, "trees": trees} for depth in _DEPTH_GRID for trees in TREE_GRID],
+            ranges={"depth": _DEPTH_RANGE, "trees": TREE_RANGE},
         )
 
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        shapes = [(params["depth"], params["trees"]) for params in candidates]
-        raw = out_of_fold(study, shapes)
-        return [study.trial(p, raw[shape]) for p, shape in zip(candidates, shapes, strict=True)]
+        by_shape = out_of_fold(study, map(shape_of, candidates))
+        return [study.trial_by_metric(params, by_shape[shape_of(params)]) for params in candidates]
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
-        params = best[self.name].params
-        # Grown to the hybrid's size too, so that the two share their trees.
-        most = max(
-            trial.params["trees"] for name, trial in best.items() if name in ("forest", "hybrid")
-        )
-        whole, seed = prepared_whole(study), study.settings.seed
+        shape = shape_of(best[self.name].params)
+        # The hybrid takes its trees from this forest, and may need more of them.
+        hybrid_trees = best["hybrid"].params["trees"] if "hybrid" in best else 0
+        largest = ForestShape(shape.depth, trees=max(shape.trees, hybrid_trees))
+        whole = prepared_whole(study)
         with parallel_config("threading", n_jobs=-1):
-            study.shared.largest_forest = _grow(whole, params["depth"], most, seed)
-        forest = first_trees(study, params["trees"])
-        scorer = compile_trees(from_forest(forest), whole.X.shape[1])
-        return fitted_paper_model(study, forest, scorer)
+            study.shared.largest_forest = _grow(whole, largest, study.settings.seed)
+        forest = first_trees(study, shape.trees)
+        return fitted_paper_model(study, forest, compile_forest(forest))
+
+
+def shape_of(params: Params) -> ForestShape:
+    return ForestShape(depth=params["depth"], trees=params["trees"])
+
+
+def compile_forest(forest: RandomForestClassifier) -> Trees:
+    return compile_trees(from_forest(forest), forest.n_features_in_)
 
 
 def first_trees(study: Study, trees: int) -> RandomForestClassifier:
-    """What a fit of that many trees on all rows would give, since trees are seeded in turn."""
-    assert study.shared.largest_forest
+    """Give the forest that a fit of this many trees on all the study's loans would give."""
+    assert study.shared.largest_forest, "The forest is fitted before the models that use its trees."
     forest = copy(study.shared.largest_forest)
-    forest.estimators_, forest.n_estimators = forest.estimators_[:trees], trees
+    forest.estimators_ = forest.estimators_[:trees]
+    forest.n_estimators = trees
     return forest
 
 
 def out_of_fold(study: Study, shapes: Iterable[ForestShape]) -> dict[ForestShape, Floats]:
-    """Out-of-fold probabilities for forests of these depths and sizes, and for smaller ones."""
+    """Give the out-of-fold probabilities of forests of these shapes, and of any others known."""
     known = study.shared.forests
-    most: dict[int | None, int] = {}
-    for depth, trees in set(shapes) - known.keys():
-        most[depth] = max(trees, most.get(depth, 0))
-    folds, seed = prepared_folds(study), study.settings.seed
-    depths = sorted(most, key=lambda depth: -(depth or 99))
-    calls = [(*fold, depth, most[depth], seed) for depth in depths for fold in folds]
-    results = iter(in_parallel(_running_means, calls))
-    for depth in depths:
-        means = np.hstack([next(results) for _ in folds])
-        known.update({(depth, _STEP * (at + 1)): raw for at, raw in enumerate(means)})
+    most_trees_by_depth: dict[int | None, int] = {}
+    for shape in set(shapes) - known.keys():
+        most_trees_by_depth[shape.depth] = max(shape.trees, most_trees_by_depth.get(shape.depth, 0))
+    to_grow = [ForestShape(depth, trees) for depth, trees in most_trees_by_depth.items()]
+    # The deepest forests take the longest, so they are started first.
+    to_grow.sort(key=lambda shape: shape.depth or math.inf, reverse=True)
+
+    folds = prepared_folds(study)
+    calls = [(fold, shape, study.settings.seed) for shape in to_grow for fold in folds]
+    results = iter(in_parallel(_probabilities_by_size, calls))
+    for shape in to_grow:
+        by_size = np.hstack([next(results) for _ in folds])
+        for trees, probabilities in zip(_sizes_up_to(shape.trees), by_size, strict=True):
+            known[ForestShape(shape.depth, trees)] = probabilities
     return known
 
 
-def _running_means(
-    fold: Prepared, held: Floats, depth: int | None, trees: int, seed: int
-) -> Floats:
-    """The held-out probabilities after every _STEP trees, summed as scikit-learn sums them."""
-    held = held.astype(np.float32)
-    each = [tree.predict_proba(held)[:, 1] for tree in _grow(fold, depth, trees, seed).estimators_]
-    sizes = np.arange(_STEP, trees + 1, _STEP)
-    return np.asarray(np.cumsum(each, axis=0)[sizes - 1] / sizes[:, None])
+def _sizes_up_to(trees: int) -> range:
+    return range(_SIZE_STEP, trees + 1, _SIZE_STEP)
 
 
-def _grow(rows: Prepared, depth: int | None, trees: int, seed: int) -> RandomForestClassifier:
-    draws = MOST_DRAWS if len(rows.y) > MOST_DRAWS else None
-    forest = RandomForestClassifier(trees, max_depth=depth, max_samples=draws, random_state=seed)
+def _probabilities_by_size(fold: PreparedFold, shape: ForestShape, seed: int) -> Floats:
+    """Grow one forest, and score the held-out rows at each size, in the shape (sizes, rows).
+
+    The trees' outputs are added up as scikit-learn adds them, so that ties fall the same way.
+    """
+    forest = _grow(fold.training, shape, seed)
+    held_out = fold.held_out.astype(np.float32)
+    by_tree = [tree.predict_proba(held_out)[:, 1] for tree in forest.estimators_]
+    running_sums = np.cumsum(by_tree, axis=0)
+    sizes = np.array(_sizes_up_to(shape.trees), np.int64)
+    return np.asarray(running_sums[sizes - 1] / sizes[:, None])
+
+
+def _grow(rows: Prepared, shape: ForestShape, seed: int) -> RandomForestClassifier:
+    forest = RandomForestClassifier(
+        n_estimators=shape.trees,
+        max_depth=shape.depth,
+        max_samples=MOST_DRAWS if len(rows.y) > MOST_DRAWS else None,
+        random_state=seed,
+    )
     return forest.fit(rows.X, rows.y)

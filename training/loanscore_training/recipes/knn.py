@@ -1,4 +1,4 @@
-"""The papers' neighbour models. One query answers every k."""
+"""The papers' neighbour models. In each fold, one search for neighbours answers every k."""
 
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
@@ -13,15 +13,8 @@ from loanscore_training.recipes.preparation import (
     prepared_folds,
     prepared_whole,
 )
-from loanscore_training.recipes.recipe import (
-    Fitted,
-    Params,
-    Prepared,
-    Recipe,
-    Study,
-    Trial,
-    search_space,
-)
+from loanscore_training.recipes.recipe import Fitted, Recipe, search_space
+from loanscore_training.recipes.study import Params, PreparedFold, Study, Trial
 from loanscore_training.settings import Settings
 
 K_GRID = [3, 5, 7, 9, 11]
@@ -39,24 +32,27 @@ class Knn(Recipe):
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        candidates = feasible(study, candidates)
-        votes = self.votes(study, [params["k"] for params in candidates])
-        return [study.trial(params, votes[params["k"]]) for params in candidates]
+        candidates = with_feasible_k(study, candidates)
+        by_k = self.votes(study, [params["k"] for params in candidates])
+        return [study.trial_by_metric(params, by_k[params["k"]]) for params in candidates]
 
     def votes(self, study: Study, ks: Sequence[int]) -> dict[int, Floats]:
-        """Out-of-fold votes by k."""
+        """Give the out-of-fold shares of votes for these values of k, and for any others known."""
         known = study.shared.votes.setdefault(self.name, {})
-        if wanted := sorted(set(ks) - known.keys()):
-            calls = [(self.classifier, *fold, wanted) for fold in prepared_folds(study)]
-            known.update(
-                zip(wanted, np.vstack(in_parallel(_fold_votes, calls)).T.copy(), strict=True)
-            )
+        new_ks = sorted(set(ks) - known.keys())
+        if new_ks:
+            calls = [(self.classifier, fold, new_ks) for fold in prepared_folds(study)]
+            shares = np.vstack(in_parallel(_held_out_votes, calls))
+            for place, k in enumerate(new_ks):
+                known[k] = shares[:, place].copy()
         return known
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
         whole = prepared_whole(study)
-        classifier = self.classifier(best[self.name].params["k"]).fit(whole.X, whole.y)
-        return fitted_paper_model(study, classifier, classifier.indexes_[0])
+        k = best[self.name].params["k"]
+        classifier = self.classifier(k).fit(whole.X, whole.y)
+        (neighbours,) = classifier.indexes_
+        return fitted_paper_model(study, classifier, neighbours)
 
 
 class Wfvann(Knn):
@@ -64,13 +60,14 @@ class Wfvann(Knn):
     classifier = WFVANNClassifier
 
 
-def feasible(study: Study, candidates: list[Params]) -> list[Params]:
-    """A tiny table may have fewer rows than a candidate has neighbours."""
-    rows = min(len(fit.y) for fit, _ in study.folds)
-    return [params | {"k": min(params["k"], rows)} for params in candidates]
+def with_feasible_k(study: Study, candidates: list[Params]) -> list[Params]:
+    """Lower each k to the number of training rows, of which a tiny table may have fewer."""
+    fewest_rows = min(len(fold.training) for fold in study.folds)
+    return [params | {"k": min(params["k"], fewest_rows)} for params in candidates]
 
 
-def _fold_votes(
-    classifier: type[KNNClassifier], fold: Prepared, held: Floats, ks: list[int]
-) -> Floats:
-    return classifier(ks[-1]).fit(fold.X, fold.y).indexes_[0].votes(held, ks)
+def _held_out_votes(classifier: type[KNNClassifier], fold: PreparedFold, ks: list[int]) -> Floats:
+    """Score a fold's held-out rows for each of the ascending `ks`, in the shape (rows, len(ks))."""
+    fitted = classifier(max(ks)).fit(fold.training.X, fold.training.y)
+    (neighbours,) = fitted.indexes_
+    return neighbours.votes(fold.held_out, ks)

@@ -10,18 +10,25 @@ from loanscore.version.summary import CardInput, CardLine
 from loanscore_training.data.loans import Loans
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.binning import Binning, bin_column
-from loanscore_training.recipes.calibration import calibrate, logistic_fit
+from loanscore_training.recipes.bins import BAD, GOOD, Bins
+from loanscore_training.recipes.calibration import Regression, calibrate, logistic_fit
 from loanscore_training.recipes.compiling import compile_trees
-from loanscore_training.recipes.recipe import Fitted, Params, Recipe, Study, Trial, search_space
+from loanscore_training.recipes.recipe import Fitted, Recipe, search_space
+from loanscore_training.recipes.study import Fold, Params, Study, Trial
 from loanscore_training.settings import Settings
 
-_ROWS_FOR_AN_INPUT = 10
-"""Of the rarer outcome."""
+_RARER_LOANS_FOR_AN_INPUT = 10
+"""The card keeps at most one input for each time that the rarer outcome has this many loans."""
+_INPUTS_ALWAYS_ALLOWED = 3
+_PRIOR_WEIGHT = 0.5
+"""Weights are pulled towards this. It is less than 1, since the inputs partly repeat each other."""
+_HALF_A_LOAN = 0.5
+_LEAST_SPREAD = 1e-12
 
 
 class Scorecard(Recipe):
     name = "scorecard"
-    share = False
+    raw_is_a_share = False
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
         return search_space(
@@ -34,102 +41,171 @@ class Scorecard(Recipe):
     def trials(
         self, study: Study, candidates: list[Params], best: Mapping[str, Trial]
     ) -> list[Trial]:
-        calls = [(*fold, candidates, study.settings) for fold in study.inferred_folds]
-        return list(map(study.by_loss, candidates, np.hstack(in_parallel(_held_out, calls))))
+        calls = [(fold, candidates, study.settings) for fold in study.inferred_folds]
+        by_candidate = np.hstack(in_parallel(_held_out_log_odds, calls))
+        return [
+            study.trial_by_log_loss(params, log_odds)
+            for params, log_odds in zip(candidates, by_candidate, strict=True)
+        ]
 
     def fit(self, study: Study, best: Mapping[str, Trial], fitted: Mapping[str, Fitted]) -> Fitted:
-        loans, trial, settings = study.inferred, best[self.name], study.settings
-        binnings = _bin_all(loans, trial.params["bins"], settings)
+        loans = study.inferred
+        trial = best[self.name]
+        binnings = _bin_all(loans, trial.params["bins"], study.settings)
         evidence = _evidence(binnings, loans)
-        intercept, *weights = _regress(evidence, loans, trial.params["penalty"], settings)
-        # It is served under this calibration, so its values are those that then give whole points.
+        regression = _regress(evidence, loans, trial.params["penalty"], study.settings)
+
+        # The card will be served under this calibration. So the trees get the raw values that come
+        # to whole points after it.
         calibration = calibrate(trial.raw, study.y, study.weight, share=False)
-        scale = Scale(**settings.scale.model_dump())
-        zero, each = scale.points(calibration.intercept), scale.factor * calibration.slope
-        points = {at: np.rint(each * w * binnings[at].evidence) for at, w in enumerate(weights)}
-        points = {at: own for at, own in points.items() if own.any()} or {0: points[0]}
-        # The base is spread over the inputs, so that the card's points are the whole score.
-        share, rest = divmod(round(zero + each * intercept), len(points))
-        points = {at: own + share + (n < rest) for n, (at, own) in enumerate(points.items())}
-        trees = tuple(
-            binnings[at].tree(at, (own - zero / len(points)) / each) for at, own in points.items()
-        )
-        card = tuple(_printed(binnings[at], own, study.loans, at) for at, own in points.items())
+        scale = Scale(**study.settings.scale.model_dump())
+        score_at_zero = scale.points(calibration.intercept)
+        points_per_raw = scale.factor * calibration.slope
+
+        base_score = round(score_at_zero + points_per_raw * regression.intercept)
+        points_by_column = _whole_points(binnings, regression.weights, points_per_raw)
+        points_by_column = _with_base_score(points_by_column, base_score)
+
+        trees = []
+        card = []
+        for column, points in points_by_column.items():
+            bins = binnings[column].bins
+            raw_values = (points - score_at_zero / len(points_by_column)) / points_per_raw
+            trees.append(bins.tree(column, raw_values))
+            # The card shows the real loans, without any stand-ins for rejected applicants.
+            card.append(_card_input(bins, points, study.loans, column))
         return Fitted(
-            loans.encoding, compile_trees(trees, len(loans.columns)), True, trees=trees, card=card
+            encoding=loans.encoding,
+            scorer=compile_trees(trees, len(loans.columns)),
+            bound=True,
+            trees=tuple(trees),
+            card=tuple(card),
         )
 
 
-def _printed(binning: Binning, points: Floats, loans: Loans, at: int) -> CardInput:
-    """The figures are those of real loans, without any stand-ins for rejected applicants."""
-    bins = binning.bins(loans.scored[:, at])
-    rows = np.bincount(bins, minlength=len(points))
-    outcomes = np.bincount(2 * bins + loans.y, loans.weight, 2 * len(points)).reshape(-1, 2)
-    # Half a loan stands in for none, or the logarithm would be infinite.
-    good, bad = (
-        (outcomes + 0.5 * (outcomes.min(axis=1, keepdims=True) == 0)) / outcomes.sum(axis=0)
-    ).T
-    evidence = np.where(rows > 0, np.log(good / bad), 0.0)
-    lines = [
-        CardLine(
-            label, int(count), float(own[1] / own.sum()) if count else None, float(woe), int(worth)
-        )
-        for label, count, own, woe, worth in zip(
-            binning.labels(), rows, outcomes, evidence, points, strict=True
-        )
-    ]
-    return CardInput(binning.field.name, float((good - bad) @ evidence), binning.declared, lines)
+def _held_out_log_odds(fold: Fold, candidates: list[Params], settings: Settings) -> Floats:
+    """Score a fold's held-out loans under each candidate, in the shape (candidates, loans)."""
+    log_odds = np.empty((len(candidates), len(fold.held_out)))
+    # Binning is the slow step, so candidates that have the same number of bins share it.
+    for most_bins in {params["bins"] for params in candidates}:
+        binnings = _bin_all(fold.training, most_bins, settings)
+        training_evidence = _evidence(binnings, fold.training)
+        held_out_evidence = _evidence(binnings, fold.held_out)
+        for place, params in enumerate(candidates):
+            if params["bins"] == most_bins:
+                regression = _regress(training_evidence, fold.training, params["penalty"], settings)
+                log_odds[place] = regression.log_odds(held_out_evidence)
+    return log_odds
 
 
-def _bin_all(loans: Loans, bins: int, settings: Settings) -> list[Binning]:
-    return [bin_column(loans, column, bins, settings) for column in loans.columns]
+def _bin_all(loans: Loans, most_bins: int, settings: Settings) -> list[Binning]:
+    return [bin_column(loans, column, most_bins, settings) for column in loans.columns]
 
 
 def _evidence(binnings: list[Binning], loans: Loans) -> Floats:
-    pairs = zip(binnings, loans.scored.T, strict=True)
-    return np.column_stack([binning.evidence[binning.bins(values)] for binning, values in pairs])
+    """Replace each value by its bin's weight of evidence, in the shape (loans, inputs)."""
+    columns = [
+        binning.evidence[binning.bins.of(values)]
+        for binning, values in zip(binnings, loans.scored.T, strict=True)
+    ]
+    return np.column_stack(columns)
 
 
-def _regress(evidence: Floats, loans: Loans, penalty: float, settings: Settings) -> Floats:
-    """An intercept and a weight for each input. None is negative, and those left off are 0."""
-    y, weights = loans.y, np.zeros(1 + evidence.shape[1])
+def _regress(evidence: Floats, loans: Loans, penalty: float, settings: Settings) -> Regression:
+    """Weigh all inputs, choose those for the card, and weigh them again. The others get 0."""
 
-    def fit(kept: Array) -> None:
-        weights[:] = 0
-        weights[[0, *(1 + kept)]] = logistic_fit(
-            evidence[:, kept], y, loans.weight, penalty=penalty, prior=0.5
+    def fit(columns: Array) -> Regression:
+        chosen_evidence = evidence[:, columns]
+        return logistic_fit(
+            chosen_evidence, loans.y, loans.weight, penalty=penalty, prior=_PRIOR_WEIGHT
         )
 
-    fit(np.arange(evidence.shape[1]))
-    fit(_chosen(evidence, weights[1:], loans, settings))
-    return weights
+    column_count = evidence.shape[1]
+    on_all = fit(np.arange(column_count))
+    chosen = _choose_inputs(evidence, on_all.weights, loans, settings)
+    on_chosen = fit(chosen)
+    weights = np.zeros(column_count)
+    weights[chosen] = on_chosen.weights
+    return Regression(on_chosen.intercept, weights)
 
 
-def _chosen(evidence: Floats, weights: Floats, loans: Loans, settings: Settings) -> Array:
-    """The inputs whose bins the lender has set, and then the strongest that repeat no other."""
-    names, card = [loans.schema.names[at] for at in loans.columns], settings.scorecard
-    declared = [
-        name in settings.fields and settings.fields[name].bins is not None for name in names
-    ]
-    rarer = min(loans.y.sum(), len(loans) - loans.y.sum())
-    most = min(card.most_inputs, max(rarer // _ROWS_FOR_AN_INPUT, 3))
+def _choose_inputs(evidence: Floats, weights: Floats, loans: Loans, settings: Settings) -> Array:
+    """Choose the inputs whose bins the lender has set, then the strongest that repeat no other."""
+    chosen = []
+    for column, place_in_schema in enumerate(loans.columns):
+        own_settings = settings.fields.get(loans.schema.names[place_in_schema])
+        if own_settings and own_settings.bins is not None:
+            chosen.append(column)
+
+    supported_inputs = max(loans.rarer_count // _RARER_LOANS_FOR_AN_INPUT, _INPUTS_ALWAYS_ALLOWED)
+    most_inputs = min(settings.scorecard.most_inputs, supported_inputs)
+
     centred = evidence - evidence.mean(axis=0)
     spreads = np.sqrt((centred**2).sum(axis=0))
-    scaled = centred / np.maximum(spreads, 1e-12)
-    alike, kept = np.abs(scaled.T @ scaled) > card.most_correlation, list(np.flatnonzero(declared))
-    for at in np.argsort(-weights * spreads, kind="stable"):
-        if len(kept) < most and at not in kept and not alike[at, kept].any():
-            kept.append(at)
-    return np.sort(kept)
+    standardised = centred / np.maximum(spreads, _LEAST_SPREAD)
+    correlations = standardised.T @ standardised
+    are_alike = np.abs(correlations) > settings.scorecard.most_correlation
+
+    strengths = weights * spreads
+    for column in np.argsort(-strengths, kind="stable").tolist():
+        if len(chosen) >= most_inputs:
+            break
+        if column not in chosen and not are_alike[column, chosen].any():
+            chosen.append(column)
+    return np.sort(chosen)
 
 
-def _held_out(fit: Loans, held: Loans, candidates: list[Params], settings: Settings) -> Floats:
-    raws = np.empty((len(candidates), len(held.y)))
-    for bins in {params["bins"] for params in candidates}:
-        binnings = _bin_all(fit, bins, settings)
-        known, unknown = _evidence(binnings, fit), _evidence(binnings, held)
-        for at, params in enumerate(candidates):
-            if params["bins"] == bins:
-                weights = _regress(known, fit, params["penalty"], settings)
-                raws[at] = weights[0] + unknown @ weights[1:]
-    return raws
+def _whole_points(
+    binnings: list[Binning], weights: Floats, points_per_raw: float
+) -> dict[int, Floats]:
+    """Work out each bin's points, by column. An input whose points are all 0 is left out."""
+    all_points = [
+        np.rint(points_per_raw * weight * binning.evidence)
+        for weight, binning in zip(weights, binnings, strict=True)
+    ]
+    by_column = {column: points for column, points in enumerate(all_points) if points.any()}
+    # A card needs one input at least, to carry the base score.
+    return by_column or {0: all_points[0]}
+
+
+def _with_base_score(points_by_column: dict[int, Floats], base_score: int) -> dict[int, Floats]:
+    """Spread the base score evenly over the inputs, so that their points are the whole score."""
+    even_share, left_over = divmod(base_score, len(points_by_column))
+    with_base = {}
+    for place, (column, points) in enumerate(points_by_column.items()):
+        own_share = even_share + 1 if place < left_over else even_share
+        with_base[column] = points + own_share
+    return with_base
+
+
+def _card_input(bins: Bins, points: Floats, loans: Loans, column: int) -> CardInput:
+    """Describe one input as the printed card does, with the figures of these loans."""
+    values = loans.scored[:, column]
+    rows_in_bin = np.bincount(bins.of(values), minlength=bins.count)
+    outcomes = bins.outcomes(values, loans.y, loans.weight)
+
+    # A bin that lacks an outcome gets half a loan of each, or its logarithm would be infinite.
+    lacks_an_outcome = outcomes.min(axis=1, keepdims=True) == 0
+    shares = np.where(lacks_an_outcome, outcomes + _HALF_A_LOAN, outcomes) / outcomes.sum(axis=0)
+    share_of_good = shares[:, GOOD]
+    share_of_bad = shares[:, BAD]
+    evidence = np.where(rows_in_bin > 0, np.log(share_of_good / share_of_bad), 0.0)
+
+    lines = []
+    for number, label in enumerate(bins.labels()):
+        rows = int(rows_in_bin[number])
+        default_rate = float(outcomes[number, BAD] / outcomes[number].sum()) if rows else None
+        line = CardLine(
+            bin=label,
+            loans=rows,
+            default_rate=default_rate,
+            weight_of_evidence=float(evidence[number]),
+            points=int(points[number]),
+        )
+        lines.append(line)
+    return CardInput(
+        input=bins.field.name,
+        information_value=float((share_of_good - share_of_bad) @ evidence),
+        bins=bins.declared,
+        lines=lines,
+    )
