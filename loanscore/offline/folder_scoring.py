@@ -14,6 +14,7 @@ _ANSWERED_IN_KIND = {".csv", ".tsv", ".parquet", ".jsonl"}
 _TABLES = _ANSWERED_IN_KIND | {".xlsx", ".xls", ".dta", ".sas7bdat", ".xpt"}
 _PERHAPS_TABLES = {".txt", ".json", ".ndjson", ".dat", ".tab", ".psv", ".xlsm", ".ods"}
 """Such a file may as well be a read-me or a manifest, which must not stop the others."""
+_MOST_LISTED = 10
 
 
 @dataclass
@@ -72,4 +73,11 @@ def _reason_to_pass_over(path: Path, options: ReadOptions) -> str | None:
             present = next(blocks).table.column_names
     except LoanscoreError as error:
         return str(error)
-    return None if match_names(options.expected, present) else "It has none of the inputs."
+    found = match_names(options.expected, present)
+    absent = [name for name in options.expected if name not in found]
+    if not found:
+        return "It has none of the inputs."
+    if absent:
+        listed = ", ".join(absent[:_MOST_LISTED]) + (" and others" if absent[_MOST_LISTED:] else "")
+        return f"It lacks {len(absent)} of the {len(options.expected)} inputs: {listed}."
+    return None

@@ -13,7 +13,7 @@ from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.manifest import read_manifest
 from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
-from loanscore.schema.identifiers import id_names
+from loanscore.schema.id_finder import id_names
 from loanscore.strategy.fit import IsProtected, require_fit
 from loanscore.strategy.reading import read_strategy
 from loanscore.strategy.rulebook import Rulebook

@@ -20,22 +20,26 @@ class Application(NamedTuple):
 
 class Applications(NamedTuple):
     X: Floats
-    """Of shape (rows, inputs)."""
+    """The parsed values, in the shape (rows, inputs)."""
     ids: list[Identifier] | pa.Array
     inputs: list[Inputs] | pa.Table
     errors: dict[int, str]
-    """By row. Such a row has gaps in `X`, and must not be given a decision."""
+    """The error of each row that has one. Such a row has gaps, and must not be given a decision."""
     ambiguous: int | None = None
     """A row whose error is shared by much of a column, and which an option would settle."""
 
     def pick(self, rows: list[int]) -> "Applications":
-        """Some of those that came as JSON, and have no error."""
+        """Take some rows of applications that came as JSON and have no error."""
         return Applications(
-            self.X[rows], [self.ids[r] for r in rows], [self.inputs[r] for r in rows], {}
+            X=self.X[rows],
+            ids=[self.ids[row] for row in rows],
+            inputs=[self.inputs[row] for row in rows],
+            errors={},
         )
 
     @property
     def failed(self) -> Bools:
+        """Whether each row has an error."""
         failed = np.zeros(len(self.X), dtype=bool)
         failed[list(self.errors)] = True
         return failed

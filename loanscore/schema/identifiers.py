@@ -1,83 +1,55 @@
-"""An application's own id: under which name it is found, and when two ids are the same."""
+"""An application's own id: what may be one, and when two ids are the same."""
 
 import math
 import re
-from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loanscore.names import name_key
-
 Identifier = str | int | float | None
-FORM = r"[^\x00-\x1f]{0,200}[\t\r\n ]{0,9}"
-FAULT = "must be one line of text or a number, of at most 200 characters"
+_LONGEST_ID = 200
+FORM = rf"[^\x00-\x1f]{{0,{_LONGEST_ID}}}[\t\r\n ]{{0,9}}"
+"""One line of text, which white space may follow."""
+FAULT = f"must be one line of text or a number, of at most {_LONGEST_ID} characters"
 HOW_TO_GIVE = "To give ids, name their column id."
-_USUAL_NAMES = ["id"] + [
-    subject + ending
-    for subject in ("application", "app", "loan", "applicant", "customer", "client", "borrower")
-    for ending in ("id", "no", "number", "ref", "reference")
-]
-_NUMBERED = ("#", "id", "no", "nr", "num", "number", "ref", "reference")
-_POSSIBLE_NAMES = [
-    *(
-        subject + ending
-        for subject in ("application", "app", "loan", "reference", "ref", "case")
-        for ending in _NUMBERED
-    ),
-    *("application", "reference", "ref"),
-    *(
-        subject + ending
-        for subject in ("agreement", "contract", "account", "acct", "acc")
-        for ending in _NUMBERED
-    ),
-    *(
-        subject + ending
-        for subject in ("applicant", "customer", "client", "borrower", "member")
-        for ending in (*_NUMBERED, "")
-    ),
-]
-"""These may hold something else, such as a person's name. So each value must look like an id."""
-_PREFIXES = {"application", "app", "appl", "applicant", "loan", "reference", "ref", "case", "id"}
-_PREFIXES |= {"account", "acct", "acc", "customer", "cust", "client", "member", "no", "nr"}
+
+_HAS_FORM = re.compile(FORM)
 _CODE = re.compile(r"[#A-Za-z0-9][-#A-Za-z0-9_/.: ]{0,63}")
 _HEXADECIMAL = re.compile(r"[-0-9a-fA-F]{16,64}")
 _FRACTION_OR_PHRASE = re.compile(r"^[0-9]+\.[0-9]+$|[A-Za-z] +[A-Za-z]")
 _WORD = re.compile(r"(?<![A-Za-z0-9])[0-9]*([A-Za-z]{3,}|[A-Z][a-z])[0-9]*(?![A-Za-z0-9])")
+_PREFIXES = {
+    *("application", "app", "appl", "applicant", "loan", "reference", "ref", "case", "id"),
+    *("account", "acct", "acc", "customer", "cust", "client", "member", "no", "nr"),
+}
+"""Words that are part of many ids, and of nobody's name."""
+_LONGEST_ABBREVIATION = 4
 _DIGITS_AS_ONES = np.frombuffer(bytes.maketrans(b"23456789", b"11111111"), np.uint8)
-_has_form = re.compile(FORM).fullmatch
-_as_float = re.compile(r"-?(0|[1-9]\d*)\.0+|-?[1-9](\.\d+)?[eE]\+[0-2]?\d", re.ASCII).fullmatch
+_WRITTEN_AS_FLOAT = re.compile(r"-?(0|[1-9]\d*)\.0+|-?[1-9](\.\d+)?[eE]\+[0-2]?\d", re.ASCII)
+_GUARDED_FORMULAS = ("'=", "'+", "'-", "'@")
+"""Our own CSV begins an id so, where a spreadsheet would take the id for a formula."""
 
 
-def id_names(present: Iterable[str], trained: str | None, inputs: Sequence[str]) -> list[str]:
-    """Those of `present` that may hold the id. In each row, the first that is filled in does.
+def is_identifier(value: object) -> bool:
+    is_finite_float = type(value) is float and math.isfinite(value)
+    is_text_or_number = is_finite_float or type(value) in (str, int)
+    return is_text_or_number and bool(_HAS_FORM.fullmatch(str(value)))
 
-    `trained` is the id's name in the training table. An input is never the id.
+
+def as_json_value(value: Any) -> Any:
+    """Turn a decimal or a value of NumPy into one that JSON has, and keep its every digit.
+
+    Databases and data frames give ids in those types. Any other value is left as it is.
     """
-    wanted = [name_key(trained or "id"), *_USUAL_NAMES]
-    taken = set(map(name_key, inputs))
-    keys = {name: key for name in present if (key := name_key(name)) in wanted and key not in taken}
-    return sorted(keys, key=lambda name: (wanted.index(keys[name]), name not in (trained, "id")))
-
-
-class IdNames(NamedTuple):
-    """The names under which a row's id is looked for, in order."""
-
-    certain: list[str]
-    possible: list[str]
-    """A value under one of these is passed over, with no error, unless it looks like an id."""
-
-
-def find_id_names(present: Sequence[str], trained: str | None, inputs: Sequence[str]) -> IdNames:
-    certain = id_names(present, trained, inputs)
-    taken = set(map(name_key, [*inputs, *certain]))
-    keys = {name: name_key(name) for name in present}
-    possible = [name for name, key in keys.items() if key in _POSSIBLE_NAMES and key not in taken]
-    possible.sort(key=lambda name: (_POSSIBLE_NAMES.index(keys[name]), name))
-    return IdNames(certain, possible)
+    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) < _LONGEST_ID:
+        is_whole = value == value.to_integral_value()
+        return int(value) if is_whole else f"{value:f}".rstrip("0")
+    if isinstance(value, np.integer | np.float64 | np.str_):
+        return value.item()
+    return value
 
 
 def looks_like_id(value: object) -> bool:
@@ -93,7 +65,8 @@ def looks_like_id(value: object) -> bool:
     if not words:
         return True
     # One abbreviation may be part of a code, as a branch is in `LON-0017`.
-    return len(words) == 1 and words[0].isupper() and len(words[0]) <= 4 and " " not in text
+    is_abbreviation = words[0].isupper() and len(words[0]) <= _LONGEST_ABBREVIATION
+    return len(words) == 1 and is_abbreviation and " " not in text
 
 
 def id_like_cells(cells: pa.StringArray) -> pa.StringArray:
@@ -102,17 +75,13 @@ def id_like_cells(cells: pa.StringArray) -> pa.StringArray:
     `R-207` and `R-509` are judged alike, so each such shape is judged only once.
     """
     validity, offsets, text = cells.buffers()
-    ones = pa.py_buffer(_DIGITS_AS_ONES[np.frombuffer(text or b"", np.uint8)])
-    buffers = [validity, offsets, ones]
-    shapes = pa.Array.from_buffers(pa.string(), len(cells), buffers, offset=cells.offset)
+    text_with_ones = pa.py_buffer(_DIGITS_AS_ONES[np.frombuffer(text or b"", np.uint8)])
+    shapes = pa.Array.from_buffers(
+        pa.string(), len(cells), [validity, offsets, text_with_ones], offset=cells.offset
+    )
     distinct = shapes.dictionary_encode()
     verdicts = pa.array(map(looks_like_id, distinct.dictionary.to_pylist()), pa.bool_())
     return pc.if_else(verdicts.take(distinct.indices), cells, None)
-
-
-def is_identifier(value: object) -> bool:
-    finite = type(value) is float and math.isfinite(value)
-    return (finite or type(value) in (str, int)) and bool(_has_form(str(value)))
 
 
 def id_key(identifier: object) -> str | None:
@@ -120,9 +89,14 @@ def id_key(identifier: object) -> str | None:
 
     `4711`, `4711.0` and ` 4711 ` are one id. `007` and `7` are two, and so are `a1` and `A1`.
     """
-    text = "" if identifier is None else str(identifier).strip()
-    if text[:2] in ("'=", "'+", "'-", "'@"):  # As our own CSV writes it, to keep a spreadsheet off.
+    if identifier is None:
+        return None
+    text = str(identifier).strip()
+    if text.startswith(_GUARDED_FORMULAS):
         text = text[1:]
-    if ("." in text or "+" in text) and _as_float(text) and Decimal(text) == int(Decimal(text)):
-        return str(int(Decimal(text)))
+    # Most ids have neither of these marks, and that is quicker to see than to match.
+    if ("." in text or "+" in text) and _WRITTEN_AS_FLOAT.fullmatch(text):
+        number = Decimal(text)
+        if number == int(number):
+            return str(int(number))
     return text or None

@@ -22,10 +22,11 @@ def column_for(field: Field, sheet: Sheet, name: str) -> Column:
 
 
 def _reads_labels(field: Field, labels: dict[str, str]) -> bool:
+    """Whether the field should read a column's labels. `labels` has them by their codes."""
     if isinstance(field, NumberField):
         return any(_says_more(field, label, code) for code, label in labels.items())
-    knows_a_label = any(_value(field, label) is not None for label in labels.values())
-    knows_a_code = any(_value(field, code) is not None for code in labels)
+    knows_a_label = any(_known_value(field, label) is not None for label in labels.values())
+    knows_a_code = any(_known_value(field, code) is not None for code in labels)
     return knows_a_label or not knows_a_code
 
 
@@ -33,10 +34,10 @@ def _says_more(field: NumberField, label: str, code: str) -> bool:
     """Whether the field reads a label as something other than its code, as `36 months` for 1."""
     if word_key(label) in field.reading.strays:
         return True
-    return _value(field, label) not in (None, _value(field, code))
+    return _known_value(field, label) not in (None, _known_value(field, code))
 
 
-def _value(field: Field, text: str) -> float | None:
+def _known_value(field: Field, text: str) -> float | None:
     """What the field makes of a text, or None if that is nothing that it knows."""
     try:
         value = field.parse(text, STORED_NUMBER)

@@ -5,13 +5,14 @@ doubt, so that one slip of the hand changes no other row. What is still open is 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow.compute as pc
 
+from loanscore.arrays import Floats
 from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.tables.cells import Column
 from loanscore.values.dates import read_date
@@ -20,7 +21,12 @@ from loanscore.values.numbers import read_number
 
 _LEAST_VOTES = 3
 _LEAST_SHARE = 0.05
-"""Of the cells that could be read either way. Fewer votes than that may all be slips."""
+"""Fewer votes than this share of the cells that could be read either way may all be slips."""
+_VOTES_FOR_EACH_AGAINST = 10
+
+SettledNotation = dict[str, Any]
+"""For each input whose cells have settled it: its decimal mark, or whether its day comes first."""
+_Choice = TypeVar("_Choice", str, bool)
 
 
 class TableNotation:
@@ -28,99 +34,130 @@ class TableNotation:
         self,
         columns: Iterable[tuple[Field, Column]],
         given: Notation,
-        earlier: Mapping[str, Any] | None = None,
+        earlier: SettledNotation | None = None,
     ) -> None:
-        """`earlier` is `settled` from the block before, in the same file."""
+        """`earlier` is what the blocks before this one, in the same file, have settled."""
         self._columns = {field.name: (field, column) for field, column in columns}
-        self._given, self._counted = given, set[str]()
-        self.settled = dict(earlier or {})
-        """By input: a decimal mark, or whether the day comes first."""
+        self._given = given
+        self._counted_names: set[str] = set()
+        self.settled: SettledNotation = dict(earlier or {})
 
     def of(self, field: Field) -> Notation:
-        given = self._given
+        """The notation to read a column of numbers or dates by."""
         if isinstance(field, DateField):
-            if given.day_first is not None:
-                return given
-            own = self._own(field.name)
-            return Notation(day_first=self._common_order if own is None else own)
-        if mark := given.decimal or self._own(field.name):
-            return Notation(mark)
+            if self._given.day_first is not None:
+                return self._given
+            own_order = self._own_choice(field.name)
+            return Notation(day_first=self._common_order if own_order is None else own_order)
+        if mark := self._given.decimal or self._own_choice(field.name):
+            return Notation(decimal=mark)
         return Notation(decimal_elsewhere=self._common_mark)
 
     def takes_points(self, field: NumberField) -> bool:
         """Whether a column of plain numbers can be cast as it is, with no look at each cell."""
-        column = self._columns[field.name][1]
+        _, column = self._columns[field.name]
         if column.typed or self._given.decimal == ".":
             return True
         if self._given.decimal:
             return not column.written_cells.has_points
-        return not len(column.written_cells.doubtful_points) or self._own(field.name) == "."
+        return not len(column.written_cells.doubtful_points) or self._own_choice(field.name) == "."
 
-    def _own(self, name: str) -> Any:
-        if name not in self._counted:
-            self._counted.add(name)
+    def _own_choice(self, name: str) -> Any:
+        """What a column's own cells settle, or None. Their votes are counted only once."""
+        if name not in self._counted_names:
+            self._counted_names.add(name)
             field, column = self._columns[name]
-            found = _mark(field, column.written_cells) if field.kind == "number" else _order(column)
-            if found is not None:
-                self.settled[name] = found
+            choice: str | bool | None
+            if isinstance(field, NumberField):
+                choice = _voted_mark(field, column.written_cells)
+            else:
+                choice = _voted_order(column)
+            if choice is not None:
+                self.settled[name] = choice
         return self.settled.get(name)
 
-    def _common(self, kind: str) -> Any:
-        names = [name for name, (field, _) in self._columns.items() if field.kind == kind]
-        found = set(map(self._own, names)) - {None}
-        return found.pop() if len(found) == 1 else None
+    def _common_choice(self, kind: type[Field]) -> Any:
+        """What the columns of one kind have settled, or None unless they all agree."""
+        names = [name for name, (field, _) in self._columns.items() if isinstance(field, kind)]
+        choices = set(map(self._own_choice, names)) - {None}
+        return choices.pop() if len(choices) == 1 else None
 
     @cached_property
     def _common_mark(self) -> Any:
-        return self._common("number")
+        return self._common_choice(NumberField)
 
     @cached_property
     def _common_order(self) -> Any:
-        return self._common("date")
+        return self._common_choice(DateField)
 
 
-def _winner(votes: Counter[Any], undecided: int) -> Any:
-    ((winner, count),) = votes.most_common(1) or [(None, 0)]
-    enough = count >= max(_LEAST_VOTES, _LEAST_SHARE * undecided)
-    return winner if enough and votes.total() - count <= max(1, count / 10) else None
+def _winner(votes: Counter[_Choice], *, undecided: int) -> _Choice | None:
+    """The choice that has enough votes, and next to none against it."""
+    if not votes:
+        return None
+    ((leader, votes_for),) = votes.most_common(1)
+    votes_against = votes.total() - votes_for
+    has_enough = votes_for >= max(_LEAST_VOTES, _LEAST_SHARE * undecided)
+    is_unopposed = votes_against <= max(1, votes_for / _VOTES_FOR_EACH_AGAINST)
+    return leader if has_enough and is_unopposed else None
 
 
-def _order(column: Column) -> bool | None:
-    votes, undecided = Counter[bool](), 0
+def _voted_order(column: Column) -> bool | None:
+    """Whether the day comes first. A date votes if it can be read in only one order."""
+    votes = Counter[bool]()
+    undecided = 0
     for text, count in column.counts.items():
         readings = read_date(text)
         if len(readings) == 1:
-            votes[next(iter(readings))] += count
-        undecided += count * (len(set(readings.values())) > 1)
-    order: bool | None = _winner(votes, undecided)
-    return order
+            (day_first,) = readings
+            votes[day_first] += count
+        elif len(set(readings.values())) > 1:
+            undecided += count
+    return _winner(votes, undecided=undecided)
 
 
-def _mark(field: NumberField, column: Column) -> str | None:
-    """A cell votes if only one mark can read it, or only one gives a size that training saw."""
-    votes, undecided, grouping = Counter[str](), 0, False
+def _voted_mark(field: NumberField, column: Column) -> str | None:
+    """The decimal mark of a column.
+
+    A cell votes if only one mark can read it, or if only one gives a size that training saw.
+    """
     if column.typed:
         return None
     if column.plain is not None:
-        doubtful = column.plain[column.doubtful_points]
-        small, large = field.seen.fits(doubtful), field.seen.fits(np.rint(1000 * doubtful))
-        points = pc.sum(pc.match_substring(column.cells, ".")).as_py() or 0
-        votes.update(
-            {".": points - len(doubtful) + (small & ~large).sum(), ",": (large & ~small).sum()}
-        )
-        undecided = int((small == large).sum())
-    else:
-        for text, count in column.counts.items():
-            if not (written := read_number(text)):
-                continue
-            marks = list(written.readings)
-            if written.ambiguous:
-                marks = [mark for mark in marks if field.seen.fits(written.readings[mark])]
-                undecided += count * (len(marks) != 1)
-            elif len(marks) == 1:
-                grouping |= sum(map(written.digits.count, ".,")) > 1
-            if len(marks) == 1:
-                votes[marks[0]] += count
+        return _mark_of_plain_numbers(field, column, column.plain)
+    return _mark_of_texts(field, column)
+
+
+def _mark_of_plain_numbers(field: NumberField, column: Column, numbers: Floats) -> str | None:
+    """Among plain numbers, only those like `12.500` can be read in two ways."""
+    doubtful = numbers[column.doubtful_points]
+    fits_as_fraction = field.seen.fits(doubtful)
+    fits_as_thousands = field.seen.fits(np.rint(1000 * doubtful))
+    cells_with_points = pc.sum(pc.match_substring(column.cells, ".")).as_py() or 0
+    sure_points = cells_with_points - len(doubtful)
+
+    votes = Counter[str]()
+    votes["."] = sure_points + (fits_as_fraction & ~fits_as_thousands).sum()
+    votes[","] = (fits_as_thousands & ~fits_as_fraction).sum()
+    return _winner(votes, undecided=int((fits_as_fraction == fits_as_thousands).sum()))
+
+
+def _mark_of_texts(field: NumberField, column: Column) -> str | None:
+    votes = Counter[str]()
+    undecided = 0
+    has_several_marks = False
+    for text, count in column.counts.items():
+        written = read_number(text)
+        if not written:
+            continue
+        marks = list(written.readings)
+        if written.ambiguous:
+            marks = [mark for mark in marks if field.seen.fits(written.readings[mark])]
+            if len(marks) != 1:
+                undecided += count
+        elif len(marks) == 1:
+            has_several_marks |= written.digits.count(".") + written.digits.count(",") > 1
+        if len(marks) == 1:
+            votes[marks[0]] += count
     # No slip of the hand makes `1,250,000` or `1.250,50`, so a few of those are proof enough.
-    mark: str | None = _winner(votes, 0 if grouping else undecided)
-    return mark
+    return _winner(votes, undecided=0 if has_several_marks else undecided)

@@ -1,97 +1,124 @@
-"""Parquet. A few kilobytes of it can unpack to gigabytes, so under limits it is sized up first."""
+"""Read Parquet. A few kilobytes can unpack to gigabytes, so under limits it is sized up first."""
 
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from loanscore.tables.cells import LONG_NUMBER
+from loanscore.tables import decimals
 from loanscore.tables.sheet import BLOCK_ROWS, NO_LIMITS, Limits, ReadOptions, Sheet
 from loanscore.tables.typed import from_arrow
 
+_BYTES_IN_A_NUMBER = 8
+
 
 def read_parquet(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Sheet]:
-    reader, first = parquet.ParquetFile(file), 1
+    reader = parquet.ParquetFile(file)
+    # A column must have one type in every block, so its decimals are all looked at beforehand.
+    wide_decimals = [
+        field.name for field in reader.schema_arrow if decimals.may_need_text(field.type)
+    ]
     if options.limits == NO_LIMITS:
-        wide = _wide_decimals(reader.schema_arrow)
-        long = _with_long_numbers(reader.iter_batches(BLOCK_ROWS, columns=wide), wide)
+        batches_of_decimals = reader.iter_batches(BLOCK_ROWS, columns=wide_decimals)
         batches = reader.iter_batches(BLOCK_ROWS)
     else:
-        batches = _within(options.limits, file, source).to_batches(BLOCK_ROWS)
-        long = _with_long_numbers(batches, _wide_decimals(reader.schema_arrow))
+        batches = _read_within(options.limits, file, source).to_batches(BLOCK_ROWS)
+        batches_of_decimals = batches
+    long_decimals = _long_decimals(batches_of_decimals) if wide_decimals else set()
+
+    rows_read = 0
     for batch in batches:
-        table = pa.table(batch)
-        yield from_arrow(table, source=source, notation=options.notation, first=first, as_text=long)
-        first += len(batch)
-    if first == 1:
         yield from_arrow(
-            reader.schema_arrow.empty_table(), source=source, notation=options.notation
+            pa.table(batch),
+            source=source,
+            notation=options.notation,
+            first_line=rows_read + 1,
+            long_decimals=long_decimals,
         )
+        rows_read += len(batch)
+    if not rows_read:
+        no_rows = reader.schema_arrow.empty_table()
+        yield from_arrow(no_rows, source=source, notation=options.notation)
 
 
-def _wide_decimals(schema: pa.Schema) -> list[str]:
-    """The columns of decimals that have room for a whole part which a float cannot hold."""
-    return [
-        field.name
-        for field in schema
-        if pa.types.is_decimal(field.type)
-        and 10 ** (field.type.precision - field.type.scale) > LONG_NUMBER
-    ]
-
-
-def _with_long_numbers(batches: Iterable[pa.RecordBatch], names: list[str]) -> set[str]:
-    """Those of the columns that hold such a number. Databases export long ids as decimals."""
-    long = set[str]()
-    for batch in batches if names else ():
+def _long_decimals(batches: Iterable[pa.RecordBatch]) -> set[str]:
+    """The columns of decimals that would lose digits as floats."""
+    names = set()
+    for batch in batches:
         for name, cells in zip(batch.column_names, batch.columns, strict=True):
-            if name in names and (pc.max(pc.abs(cells)).as_py() or 0) >= LONG_NUMBER:
-                long.add(name)
-    return long
+            if name not in names and decimals.needs_text(pa.chunked_array([cells])):
+                names.add(name)
+    return names
 
 
-def _within(limits: Limits, file: IO[bytes], source: str) -> pa.Table:
-    """The columns that are not nested, unless they would take more memory than the limits allow."""
+class _Chunk(NamedTuple):
+    """One column of one row group, as the file's metadata describes it."""
+
+    column: parquet.ColumnSchema
+    stored: parquet.ColumnChunkMetaData
+
+
+def _read_within(limits: Limits, file: IO[bytes], source: str) -> pa.Table:
+    """Read the columns that are not nested, unless they need more memory than the limits allow."""
     reader = parquet.ParquetFile(file)
-    groups = [reader.metadata.row_group(at) for at in range(reader.num_row_groups)]
+    groups = [reader.metadata.row_group(group) for group in range(reader.num_row_groups)]
     chunks = [
-        (reader.schema.column(at), g.column(at)) for g in groups for at in range(g.num_columns)
+        _Chunk(reader.schema.column(column), group.column(column))
+        for group in groups
+        for column in range(group.num_columns)
     ]
-    size = sum(max(kind.length, 0) * chunk.num_values for kind, chunk in chunks)
+    # Only a column whose values have a fixed number of bytes states its `length`.
+    size = sum(max(chunk.column.length, 0) * chunk.stored.num_values for chunk in chunks)
     limits.check(
         source,
-        bytes=max(size, sum(chunk.total_uncompressed_size for _, chunk in chunks)),
+        bytes=max(size, sum(chunk.stored.total_uncompressed_size for chunk in chunks)),
         rows=max(reader.metadata.num_rows, sum(group.num_rows for group in groups)),
-        cells=sum(chunk.num_values for _, chunk in chunks),
+        cells=sum(chunk.stored.num_values for chunk in chunks),
     )
+
     # One long text may stand in every row. So text stays a dictionary until its size is known, or,
     # where its encoding cannot be read as one, comes a few rows at a time.
-    steps: dict[str, int] = {}
-    for kind, chunk in chunks:
-        if kind.physical_type == "BYTE_ARRAY" and "DELTA" in "".join(chunk.encodings):
-            rows = max(limits.bytes // max(chunk.total_uncompressed_size, 1), 1)
-            steps[kind.path] = min(rows, steps.get(kind.path, BLOCK_ROWS))
-    flat = [field for field in reader.schema_arrow if not pa.types.is_nested(field.type)]
-    coded = [field.name for field in flat if field.name not in steps]
-    reader, columns = parquet.ParquetFile(file, read_dictionary=coded), []
-    for field in flat:
+    rows_at_once = _safe_rows_of_delta_text(chunks, limits)
+    flat_fields = [field for field in reader.schema_arrow if not pa.types.is_nested(field.type)]
+    dictionaries = [field.name for field in flat_fields if field.name not in rows_at_once]
+    reader = parquet.ParquetFile(file, read_dictionary=dictionaries)
+    fields = []
+    columns = []
+    for field in flat_fields:
         parts = []
-        for batch in reader.iter_batches(steps.get(field.name, BLOCK_ROWS), columns=[field.name]):
-            parts.append(batch[0])
-            limits.check(source, bytes=(size := size + _text_bytes(batch[0])))
+        batch_rows = rows_at_once.get(field.name, BLOCK_ROWS)
+        for batch in reader.iter_batches(batch_rows, columns=[field.name]):
+            part = batch.column(0)
+            parts.append(part)
+            size += _unpacked_bytes(part)
+            limits.check(source, bytes=size)
+        if parts and field.name in rows_at_once:
+            parts = [pa.concat_arrays(parts)]
         cells = pa.chunked_array(parts, None if parts else field.type)
-        columns.append(
-            pa.chunked_array([pa.concat_arrays(parts)]) if field.name in steps and parts else cells
-        )
-    fields = [field.with_type(cells.type) for field, cells in zip(flat, columns, strict=True)]
+        fields.append(field.with_type(cells.type))
+        columns.append(cells)
     return pa.table(columns, schema=pa.schema(fields))
 
 
-def _text_bytes(cells: pa.Array) -> int:
+def _safe_rows_of_delta_text(chunks: list[_Chunk], limits: Limits) -> dict[str, int]:
+    """For each column of delta-encoded text, how many rows cannot unpack past the limit."""
+    safe_rows: dict[str, int] = {}
+    for column, stored in chunks:
+        if column.physical_type == "BYTE_ARRAY" and "DELTA" in "".join(stored.encodings):
+            longest_text = max(stored.total_uncompressed_size, 1)
+            rows = max(limits.bytes // longest_text, 1)
+            safe_rows[column.path] = min(rows, safe_rows.get(column.path, BLOCK_ROWS))
+    return safe_rows
+
+
+def _unpacked_bytes(cells: pa.Array) -> int:
     if not pa.types.is_dictionary(cells.type):
         return int(cells.nbytes)
     try:
-        return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0)
-    except pa.ArrowNotImplementedError:  # A dictionary of numbers.
-        return 8 * len(cells)
+        lengths = pc.binary_length(cells.dictionary)
+    except pa.ArrowNotImplementedError:
+        # The dictionary holds numbers, which have no length.
+        return _BYTES_IN_A_NUMBER * len(cells)
+    return int(pc.sum(lengths.take(cells.indices)).as_py() or 0)

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,8 @@ from loanscore.values.notation import UNKNOWN_NOTATION, Notation
 
 MOST_COLUMNS = 30_000
 BLOCK_ROWS = 1 << 15
+_DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
+_DAY_COMES_FIRST = {"day-first": True, "month-first": False, None: None}
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,19 @@ class Limits:
     """Bounds on a table from a caller who is not trusted with the machine's memory."""
 
     bytes: int
-    """After decompression."""
+    """The most bytes that the table may have once it is decompressed."""
     rows: int
     cells: int
 
     def check(self, source: str, **sizes: float) -> None:
+        """Refuse a table if any of these sizes, each named as its limit is, passes that limit."""
         for unit, size in sizes.items():
-            if size > (limit := getattr(self, unit)):
+            limit = getattr(self, unit)
+            if size > limit:
                 raise LimitExceeded(f"{source} has more than {limit:,} {unit}. Send it in parts.")
 
 
-NO_LIMITS = Limits(sys.maxsize, sys.maxsize, sys.maxsize)
+NO_LIMITS = Limits(bytes=sys.maxsize, rows=sys.maxsize, cells=sys.maxsize)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,14 +57,13 @@ class ReadOptions:
     expected: tuple[str, ...] = ()
     """Names that tell the real header from the rows above it."""
     every_row: bool = False
-    """Keep rows that look like notes or units, since each may be an applicant's."""
+    """Whether to keep rows that look like notes or units, since each may be an applicant's."""
     limits: Limits = NO_LIMITS
 
     @property
     def notation(self) -> Notation:
         return Notation(
-            {"point": ".", "comma": ",", None: None}[self.decimal],
-            {"day-first": True, "month-first": False, None: None}[self.dates],
+            decimal=_DECIMAL_MARKS[self.decimal], day_first=_DAY_COMES_FIRST[self.dates]
         )
 
 
@@ -72,30 +75,35 @@ class Sheet:
     source: str = "the table"
     notation: Notation = UNKNOWN_NOTATION
     faults: dict[int, str] = field(default_factory=dict)
-    """Rows that could not be split into cells, by position."""
+    """The fault of each row that could not be split into cells, by the row's position."""
     semicolons: bool = False
-    """Such files often write a thousand as `1.000`."""
+    """Whether semicolons divide the cells. Such files often write a thousand as `1.000`."""
     stored_numbers: dict[str, Bools] = field(default_factory=dict)
     """For columns of text, the cells that the file itself held as numbers."""
     categories: frozenset[str] = frozenset()
     """The columns that the file itself declares to be categories."""
     labelled: dict[str, Labelled] = field(default_factory=dict)
-    """Columns with two sides. `table` has the side that training should go by."""
+    """The columns that store one thing and show another. `table` has the side for training."""
     may_hold_remarks: bool = False
     """Whether people may have typed lines between or below the rows, and those are still here."""
     ends_file: bool = False
     """Whether a sheet that may hold remarks is the last of its file."""
     left_out: tuple[LeftOut, ...] = ()
-    """With the sheet's own rows, these are all the rows of its file but the header."""
+    """The rows that are not in the sheet. With its own, they are all the rows but the header."""
     cut_short: bool = False
     """Whether the file ends in the middle of its last row."""
 
     def column(self, name: str) -> Column:
         return Column(self.table[name], self.stored_numbers.get(name))
 
+    def cells_of(self, row: int) -> list[Any]:
+        """One row's cells. For a single row, this is much quicker than `take`."""
+        return [column[row].as_py() for column in self.table.columns]
+
     def showing(self, names: Iterable[str]) -> Sheet:
         """The sheet with the shown side of these labelled columns in its table."""
-        table, stored_numbers = self.table, dict(self.stored_numbers)
+        table = self.table
+        stored_numbers = dict(self.stored_numbers)
         for name in names:
             shown = self.labelled[name].shown
             table = table.set_column(table.column_names.index(name), name, shown.cells)
@@ -105,17 +113,19 @@ class Sheet:
         return replace(self, table=table, stored_numbers=stored_numbers)
 
     def without(self, rows_by_reason: Mapping[Why, Array | list[int]]) -> Sheet:
-        """The other rows. Each of these is counted once, under the first reason that names it."""
-        kept, left_out = np.ones(len(self), bool), list(self.left_out)
-        for why, named in rows_by_reason.items():
-            rows = np.unique(np.asarray(named, np.int64))
-            rows = rows[kept[rows]]
+        """Leave out these rows. Each is counted once, under the first reason that names it."""
+        is_kept = np.ones(len(self), bool)
+        left_out = list(self.left_out)
+        for why, named_rows in rows_by_reason.items():
+            rows = np.unique(np.asarray(named_rows, np.int64))
+            rows = rows[is_kept[rows]]
             if len(rows):
-                left_out.append(LeftOut(why, len(rows), int(self.lines[rows].min())))
-                kept[rows] = False
-        if kept.all():
+                first_line = int(self.lines[rows].min())
+                left_out.append(LeftOut(why, rows=len(rows), first_line=first_line))
+                is_kept[rows] = False
+        if is_kept.all():
             return self
-        return replace(self.take(np.flatnonzero(kept)), left_out=by_reason(left_out))
+        return replace(self.take(np.flatnonzero(is_kept)), left_out=by_reason(left_out))
 
     @property
     def skipped(self) -> int:
@@ -128,49 +138,54 @@ class Sheet:
         """The rows at these positions."""
         faults = {}
         if self.faults:
-            faults = {at: self.faults[r] for at, r in enumerate(rows.tolist()) if r in self.faults}
-        stored = {name: cells[rows] for name, cells in self.stored_numbers.items()}
+            faults = {
+                position: self.faults[row]
+                for position, row in enumerate(rows.tolist())
+                if row in self.faults
+            }
         return replace(
             self,
             table=self.table.take(rows),
             lines=self.lines[rows],
             faults=faults,
-            stored_numbers=stored,
+            stored_numbers={name: cells[rows] for name, cells in self.stored_numbers.items()},
             labelled={name: column.take(rows) for name, column in self.labelled.items()},
         )
 
     def place(self, row: int) -> str:
+        """Where a row stands, as a message says it."""
         return f"{self.source}, line {self.lines[row]}"
 
 
 def joined(sheets: Sequence[Sheet]) -> Sheet:
     """The blocks of one file as one sheet. A file that has labelled columns is a single block."""
-    faults, start = {}, 0
+    faults = {}
+    start = 0
     for sheet in sheets:
         faults.update({start + row: fault for row, fault in sheet.faults.items()})
         start += len(sheet)
-    table = pa.concat_tables([sheet.table for sheet in sheets])
-    lines = np.concatenate([sheet.lines for sheet in sheets])
-    stored = {
-        name: np.concatenate([s.stored_numbers.get(name, np.zeros(len(s), bool)) for s in sheets])
-        for name in {name for sheet in sheets for name in sheet.stored_numbers}
-    }
-    left_out = by_reason(part for sheet in sheets for part in sheet.left_out)
+    names_with_numbers = {name for sheet in sheets for name in sheet.stored_numbers}
     return replace(
         sheets[-1],
-        table=table,
-        lines=lines,
+        table=pa.concat_tables([sheet.table for sheet in sheets]),
+        lines=np.concatenate([sheet.lines for sheet in sheets]),
         faults=faults,
-        stored_numbers=stored,
-        left_out=left_out,
+        stored_numbers={name: _joined_numbers(sheets, name) for name in names_with_numbers},
+        left_out=by_reason(part for sheet in sheets for part in sheet.left_out),
     )
 
 
+def _joined_numbers(sheets: Sequence[Sheet], name: str) -> Bools:
+    parts = [sheet.stored_numbers.get(name, np.zeros(len(sheet), bool)) for sheet in sheets]
+    return np.concatenate(parts)
+
+
 def column_names(cells: Sequence[str], source: str) -> list[str]:
+    """Name the columns by a header's cells. No two may have the same name."""
     if len(cells) > MOST_COLUMNS:
         raise LimitExceeded(f"{source} has more than {MOST_COLUMNS:,} columns. Remove some.")
-    names = [cell.strip() or f"unnamed_{at}" for at, cell in enumerate(cells, 1)]
+    names = [cell.strip() or f"unnamed_{number}" for number, cell in enumerate(cells, 1)]
     if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
+        ((repeated, _),) = Counter(names).most_common(1)
         raise UnreadableTable(f"{source} has two columns named {repeated!r}. Rename or remove one.")
     return names

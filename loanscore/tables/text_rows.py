@@ -1,65 +1,89 @@
-"""Split delimited text into rows and cells, and tell which delimiter it has.
+"""Split delimited text into rows and cells.
 
-Valid CSV is split as a strict parser would split it. Where quotes are out of place, the damage
-ends with its own line, and swallows no later row.
+Valid CSV is split as a strict parser would split it, unless that would hide rows inside a cell.
+Where quotes are out of place, the damage ends with its own line, and swallows no later row.
 """
 
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 from typing import NamedTuple
 
-from loanscore.names import name_key
-from loanscore.tables.header import DELIMITERS, TOP_ROWS, is_figure
+from loanscore.tables.header import is_figure
 
+QUOTED_CELL = r'"[^"]*+(?:""[^"]*+)*+"'
+_LINE_END = re.compile(r"\r\n?|\n")
 _LONGEST_CELL = 100_000
-"""In characters. Python's csv module refuses much longer ones."""
-_SAMPLE = 200_000
-_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+"""The most characters in a cell. Python's csv module refuses much longer ones."""
+_SPACED_QUOTES_SAMPLE = 20_000
+_FIGURES_THAT_SHOW_A_ROW = 2
 
 
 class Row(NamedTuple):
     text: str
-    first: int
-    """Its first line in the text, from 0. A quoted cell may take it over several."""
-    unclosed: bool = False
-    """Whether it is one line with a stray quote."""
+    line: int
+    """The number of the row's first line. A quoted cell may take the row over several."""
+    has_stray_quote: bool = False
+    """Whether the row is one line, which opens a quoted cell and does not close it."""
     runs_on: bool = False
-    """Whether that quote is still open where the text ends, so that more text may close it."""
+    """Whether that cell is still open where the text ends, so that more text may close it."""
+    lines_to_closing_quote: int = 0
+    """How far below another stray quote would close that cell, or 0 if none would."""
 
     def shortened(self) -> "Row":
         return self._replace(text=self.text[:_LONGEST_CELL])
 
 
 def line_breaks(text: str) -> int:
-    return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+    """Count the line ends, of which `\\r\\n` is one."""
+    line_feeds = text.count("\n")
+    if "\r" not in text:
+        return line_feeds
+    return line_feeds + text.count("\r") - text.count("\r\n")
 
 
 def split_rows(text: str, delimiter: str, width: int | None = None) -> Iterator[Row]:
-    """`width` is the number of the header's cells, once that is known."""
+    """Split a text into rows, whose lines are numbered from 0.
+
+    `width` is the number of the header's cells, once that is known.
+    """
     lines = io.StringIO(text, newline="")
-    number = start = searched_to = 0
+    number = 0
+    start = 0
+    searched_to = 0
     while line := lines.readline():
         if is_whole_row(line, delimiter):
             row = Row(line, number)
-        elif start + len(line) < searched_to:  # Searching on from each line would be quadratic.
-            row = Row(line, number, unclosed=True)
+        elif start + len(line) < searched_to:
+            # Searching on from each such line would take quadratic time.
+            row = Row(line, number, has_stray_quote=True)
         else:
             cells = _strict_cells(delimiter).match(text, start)
             assert cells
             searched_to = cells.end()
-            if cells["end"] is not None and not _are_rows(cells[0], delimiter, width):
-                row = Row(cells[0], number)
-                lines.seek(cells.end())
-            else:
-                row = Row(line, number, unclosed=True, runs_on=cells["open"] is not None)
+            row = _row_with_open_quote(line, number, cells, delimiter, width)
+            lines.seek(start + len(row.text))
         yield row
         start += len(row.text)
         number += line_breaks(row.text)
+
+
+def _row_with_open_quote(
+    line: str, number: int, cells: re.Match[str], delimiter: str, width: int | None
+) -> Row:
+    """The row that begins with a line on which a quoted cell stays open.
+
+    `cells` is as much of the text, from that line on, as a strict parser would accept.
+    """
+    if cells["end"] is None:
+        return Row(line, number, has_stray_quote=True, runs_on=cells["open"] is not None)
+    strict_row = cells[0]
+    if _hides_rows(strict_row, delimiter, width):
+        further_lines = line_breaks(strict_row.rstrip("\r\n"))
+        return Row(line, number, has_stray_quote=True, lines_to_closing_quote=further_lines)
+    return Row(strict_row, number)
 
 
 def is_whole_row(line: str, delimiter: str) -> bool:
@@ -69,38 +93,81 @@ def is_whole_row(line: str, delimiter: str) -> bool:
 
 @cache
 def _row_within_line(delimiter: str) -> re.Pattern[str]:
-    cell = rf'(?:{_QUOTED}|(?!"))[^{delimiter}\r\n]*+'
+    cell = rf'(?:{QUOTED_CELL}|(?!"))[^{delimiter}\r\n]*+'
     return re.compile(rf"{cell}(?:[{delimiter}]{cell})*+(?:\r\n?|\n|\Z)")
 
 
 @cache
 def _strict_cells(delimiter: str) -> re.Pattern[str]:
-    """As many cells as have their quotes in place; then the row's `end`, or a quote left `open`."""
-    padding = "" if delimiter == " " else " *+"
-    cell = rf'(?:{_QUOTED}{padding}|(?!")[^{delimiter}\r\n]*+)'
+    """Match the cells whose quotes are in place; then the row's `end`, or a quote left `open`."""
+    cell = rf'(?:{_padded_quoted_cell(delimiter)}|(?!")[^{delimiter}\r\n]*+)'
     last_cell = rf'{cell}(?P<end>\r\n?|\n|\Z)?|(?P<open>")'
     return re.compile(rf"(?:{cell}[{delimiter}])*+(?:{last_cell})")
 
 
-def _are_rows(text: str, delimiter: str, width: int | None) -> bool:
-    """Whether two stray quotes have by chance made one row out of several.
+@cache
+def _lenient_cell(delimiter: str) -> re.Pattern[str]:
+    """Match one cell and the delimiter after it. A quote that is out of place is plain text."""
+    return re.compile(rf"({_padded_quoted_cell(delimiter)}|[^{delimiter}]*+)[{delimiter}]")
 
-    The first and last lines must each be a whole row, with figures in the same columns. If the one
-    row would fit the header, it stands, unless both quotes are cells by themselves, as ditto marks.
+
+def _padded_quoted_cell(delimiter: str) -> str:
+    return QUOTED_CELL if delimiter == " " else f"{QUOTED_CELL} *+"
+
+
+def _lenient_cells(text: str, delimiter: str) -> list[str]:
+    return [cell.strip('"') for cell in _lenient_cell(delimiter).findall(text + delimiter)]
+
+
+def _hides_rows(strict_row: str, delimiter: str, width: int | None) -> bool:
+    """Whether a row of several lines may be several rows, which two stray quotes have joined.
+
+    It may if a line inside one of its cells looks like a row of the table, or if its own first and
+    last lines both do.
     """
-    lines = re.split(r"\r\n?|\n", text.rstrip("\r\n"))
-    first, last = lines[0].split(delimiter), lines[-1].split(delimiter)
-    if len(first) != len(last) or len(first) != (width or len(first)):
+    text = strict_row.rstrip("\r\n")
+    lines = _LINE_END.split(text)
+    cells = _lenient_cells(text, delimiter)
+    width = width or len(cells)
+    if width < 2 or all(line.count(delimiter) < width - 1 for line in lines[1:]):
         return False
-    ditto_marks = '"' in first and '"' in last
-    if not ditto_marks and width in (None, len(split_cells(Row(text, 0), delimiter))):
-        return False
-    return sum(is_figure(a) and is_figure(b) for a, b in zip(first, last, strict=True)) >= 2
+
+    first_cells = _lenient_cells(lines[0], delimiter)
+    # The joined row shows where the table has its figures, unless it does not fit the header.
+    sample_cells = cells if len(cells) == width else first_cells
+    shape = _RowShape(delimiter, width, _figure_columns(sample_cells))
+    inner_lines = (line for cell in cells for line in _LINE_END.split(cell)[1:-1])
+    if any(map(shape.fits, inner_lines)):
+        return True
+    return shape.fits(lines[0]) and shape.fits(lines[-1])
+
+
+def _figure_columns(cells: list[str]) -> list[int]:
+    return [column for column, cell in enumerate(cells) if is_figure(cell)]
+
+
+class _RowShape(NamedTuple):
+    """What a row of a table looks like."""
+
+    delimiter: str
+    width: int
+    figure_columns: list[int]
+
+    def fits(self, line: str) -> bool:
+        cells = _lenient_cells(line, self.delimiter)
+        if len(cells) != self.width:
+            return False
+        figures = sum(is_figure(cells[column]) for column in self.figure_columns)
+        if figures >= _FIGURES_THAT_SHOW_A_ROW:
+            return True
+        # Where a table has hardly any figures, only its spacing tells a row from a sentence.
+        is_like_prose = f"{self.delimiter} " in line
+        return figures == len(self.figure_columns) and not is_like_prose
 
 
 def split_cells(row: Row, delimiter: str, *, skip_spaces: bool = False) -> list[str]:
-    """A row with a cell that is too long for Python's csv module gives only its first cells."""
-    if row.unclosed:
+    """Split a row. If a cell is too long for Python's csv module, only the first are given."""
+    if row.has_stray_quote:
         return [cell.strip('"') for cell in row.text.rstrip("\r\n").split(delimiter)]
     lines = io.StringIO(row.text, newline="")
     try:
@@ -113,59 +180,15 @@ def split_cells(row: Row, delimiter: str, *, skip_spaces: bool = False) -> list[
 
 def has_spaced_quotes(text: str, delimiter: str) -> bool:
     """Whether rows are written like `a, "b, c"`, with a space before a cell's opening quote."""
-    if delimiter == " " or f'{delimiter} "' not in (top := text[:20_000]):
+    spaced_quote = f'{delimiter} "'
+    sample = text[:_SPACED_QUOTES_SAMPLE]
+    if delimiter == " " or spaced_quote not in sample:
         return False
     # The last quoted cell may be cut off where the sample ends.
     quoted_cell = rf'(?<![^{delimiter}\r\n])"[^"]*+(?:""[^"]*+)*+(?:"|\Z)'
-    return re.sub(quoted_cell, "", top).count(f'{delimiter} "') > 1
+    outside_quoted_cells = re.sub(quoted_cell, "", sample)
+    return outside_quoted_cells.count(spaced_quote) > 1
 
 
 def without_spaced_quotes(text: str, delimiter: str) -> str:
     return text.replace(f'{delimiter} "', f'{delimiter}"')
-
-
-def find_delimiter(text: str, expected: Sequence[str]) -> str:
-    """The delimiter that lays most of the expected names bare, or else cuts the evenest rows."""
-    sample = text[:_SAMPLE]
-    tops = {delimiter: _top(sample, delimiter) for delimiter in DELIMITERS if delimiter in sample}
-    evenness = {delimiter: _evenness(top, delimiter) for delimiter, top in tops.items()}
-    candidates = [delimiter for delimiter in tops if evenness[delimiter] > (0, 0)]
-    if _is_spaced_table(sample):
-        tops[" "] = _top(sample, " ")
-        # Text has spaces too, so they win only by the names, or if all else is a decimal comma.
-        unquoted = re.sub(f"{_QUOTED}|(?<=[0-9]),(?=[0-9])", "", sample[:20_000])
-        evenness[" "] = (0, 0) if re.search(f"[{DELIMITERS}]", unquoted) else (float("inf"), 0)
-        candidates.append(" ")
-    if len(candidates) < 2:
-        return candidates[0] if candidates else ","
-    return max(candidates, key=lambda each: (_names_found(tops[each], expected), evenness[each]))
-
-
-def _top(sample: str, delimiter: str) -> list[list[str]]:
-    if has_spaced_quotes(sample, delimiter):
-        sample = without_spaced_quotes(sample, delimiter)
-    return [split_cells(row, delimiter) for row in islice(split_rows(sample, delimiter), TOP_ROWS)]
-
-
-def _evenness(top: list[list[str]], delimiter: str) -> tuple[float, int]:
-    """How well a delimiter cuts the first rows into equal numbers of cells, and into how many."""
-    widths = Counter(len(cells) for cells in top if len(cells) > 1)
-    width, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
-    # Decimal commas cut rows evenly too, but not the header, and into fewer cells.
-    return rows * min(width, 4) ** 0.5 + (delimiter != ",") * 0.5 * bool(rows), width
-
-
-def _is_spaced_table(sample: str) -> bool:
-    """Whether spaces alone divide the first line, and cut nearly every row into as many cells."""
-    first_line = re.split("[\r\n]", sample.lstrip(), maxsplit=1)[0]
-    if " " not in first_line or re.search(f"[{DELIMITERS}]", re.sub(_QUOTED, "", first_line)):
-        return False
-    widths = [len(cells) for cells in _top(sample, " ") if cells]
-    return len(widths) > 1 and widths.count(widths[0]) >= 0.9 * len(widths)
-
-
-def _names_found(top: list[list[str]], expected: Sequence[str]) -> int:
-    """The most of the expected names that one of the first rows has among its cells."""
-    keys = set(map(name_key, expected))
-    rows = [cells for cells in top[:10] if len(cells) > 1]
-    return max((len(keys.intersection(map(name_key, cells))) for cells in rows), default=0)

@@ -19,13 +19,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loanscore.arrays import Bools, Ints
+from loanscore.tables import decimals
+from loanscore.tables.cells import LARGEST_WHOLE_NUMBER
 from loanscore.tables.sheet import Sheet, column_names
 from loanscore.values.notation import UNKNOWN_NOTATION, Notation
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_EXTENSION = b"ARROW:extension:"
+_EXTENSION_NAME = b"ARROW:extension:name"
+_EXTENSION_METADATA = b"ARROW:extension:metadata"
+_NO_PERIOD = np.iinfo(np.int64).min
+"""The ordinal by which pandas marks a gap among periods."""
 
 
 @dataclass(frozen=True)
@@ -35,34 +40,36 @@ class Percentage:
     fraction: float
 
 
+_NUMBER_TYPES = (Real, Decimal, Percentage, timedelta)
+
+
 def from_arrow(
     table: pa.Table,
     *,
     source: str,
     notation: Notation,
-    first: int = 1,
-    as_text: Container[str] = (),
+    first_line: int = 1,
+    long_decimals: Container[str] = (),
 ) -> Sheet:
-    """`as_text` names columns of decimals that would lose digits as floats."""
+    """`long_decimals` names the columns of decimals that would lose digits as floats."""
     names = column_names(table.column_names, source)
-    named = list(zip(names, table.schema, table.columns, strict=True))
-    columns = [
-        _digits(cells) if field.name in as_text else _plain(field, cells)
-        for _, field, cells in named
-    ]
+    columns = []
+    stored_numbers = {}
+    categories = set()
+    for name, field, cells in zip(names, table.schema, table.columns, strict=True):
+        is_long = field.name in long_decimals
+        columns.append(decimals.every_digit(cells) if is_long else _numbers_or_text(field, cells))
+        if is_long or pa.types.is_duration(field.type):
+            stored_numbers[name] = np.ones(len(table), bool)
+        if pa.types.is_dictionary(field.type):
+            categories.add(name)
     return Sheet(
-        pa.table(columns, names=names),
-        np.arange(first, first + len(table)),
-        source,
-        notation,
-        stored_numbers={
-            name: np.ones(len(table), bool)
-            for name, field, _ in named
-            if pa.types.is_duration(field.type) or field.name in as_text
-        },
-        categories=frozenset(
-            name for name, field, _ in named if pa.types.is_dictionary(field.type)
-        ),
+        table=pa.table(columns, names=names),
+        lines=np.arange(first_line, first_line + len(table)),
+        source=source,
+        notation=notation,
+        stored_numbers=stored_numbers,
+        categories=frozenset(categories),
     )
 
 
@@ -72,85 +79,117 @@ def from_frame(
     source: str = "the data frame",
     notation: Notation = UNKNOWN_NOTATION,
 ) -> Sheet:
-    names, columns, stored = column_names(list(map(str, frame.columns)), source), [], {}
+    names = column_names(list(map(str, frame.columns)), source)
+    columns = []
+    stored_numbers: dict[str, Bools] = {}
+    categories = set()
     for name, (_, series) in zip(names, frame.items(), strict=True):
-        if series.dtype == "category" and series.cat.categories.dtype.kind not in "iuf":
-            series = series.astype(object)
-        if series.dtype == object or series.dtype.name.startswith(("interval", "Sparse")):
+        if series.dtype == "category":
+            categories.add(name)
+        if _holds_python_objects(series):
             cells = series.astype(object).where(series.notna(), None).tolist()
-            text, stored[name] = _texts(cells)
-            columns.append(text)
+            columns.append(_texts(cells))
+            stored_numbers |= _stored_numbers({name: cells})
         else:
             columns.append(pa.array(series, from_pandas=True))
-    sheet = from_arrow(pa.table(columns, names=names), source=source, notation=notation)
-    sheet.stored_numbers.update({name: cells for name, cells in stored.items() if cells.any()})
-    declared = [n for n, kind in zip(names, frame.dtypes, strict=True) if kind == "category"]
-    return replace(sheet, categories=frozenset(declared))
+
+    table = pa.table(columns, names=names)
+    long_decimals = [
+        name for name, cells in zip(names, table.columns, strict=True) if decimals.needs_text(cells)
+    ]
+    sheet = from_arrow(table, source=source, notation=notation, long_decimals=long_decimals)
+    return replace(
+        sheet,
+        stored_numbers=sheet.stored_numbers | stored_numbers,
+        categories=frozenset(categories),
+    )
+
+
+def _holds_python_objects(series: pd.Series) -> bool:
+    """Whether a column must be read a cell at a time, since Arrow has no plain type for it."""
+    if series.dtype == "category":
+        return series.cat.categories.dtype.kind not in "iuf"
+    return series.dtype == object or series.dtype.name.startswith(("interval", "Sparse"))
 
 
 def from_cells(
     columns: Mapping[str, Sequence[object]], lines: Ints, source: str, notation: Notation
 ) -> Sheet:
-    """Columns of Python objects, in which numbers and text may be mixed."""
-    texts = {name: _texts(cells) for name, cells in columns.items()}
-    table = pa.table({name: text for name, (text, _) in texts.items()})
-    stored = {name: numbers for name, (_, numbers) in texts.items() if numbers.any()}
-    return Sheet(table, lines, source, notation, stored_numbers=stored)
+    """Make a sheet from columns of Python objects, in which numbers and text may be mixed."""
+    return Sheet(
+        table=pa.table({name: _texts(cells) for name, cells in columns.items()}),
+        lines=lines,
+        source=source,
+        notation=notation,
+        stored_numbers=_stored_numbers(columns),
+    )
 
 
 def cell_text(cell: object) -> str | None:
-    if cell is None or isinstance(cell, str):
-        return (
-            cell
-            if cell and cell.isascii()
-            else (cell or "").encode(errors="replace").decode() or None
-        )
+    """The text that a person would see in a cell, or None if the cell is empty."""
+    if cell is None:
+        return None
+    if isinstance(cell, str):
+        # Arrow refuses half of a character, which encoding replaces.
+        whole_characters = cell if cell.isascii() else cell.encode(errors="replace").decode()
+        return whole_characters or None
     if isinstance(cell, float):
-        return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e18 else str(cell)
+        is_whole = cell.is_integer() and abs(cell) < LARGEST_WHOLE_NUMBER
+        return f"{cell:.0f}" if is_whole else str(cell)
     if isinstance(cell, Percentage):
         return f"{100 * cell.fraction:.15g}%"
     if isinstance(cell, timedelta):
         return f"{cell / timedelta(days=1):.15g} days"
-    return str(getattr(cell, "start_time", cell))  # A pandas period counts as its first day.
+    # A pandas period counts as its first day.
+    return str(getattr(cell, "start_time", cell))
 
 
-def _texts(cells: Sequence[object]) -> tuple[pa.Array, Bools]:
-    """Each cell's text, and whether it was a number."""
-    kinds = set(map(type, cells))
-    numeric = {kind for kind in kinds if issubclass(kind, Real | Decimal | Percentage | timedelta)}
-    stored = np.array([type(cell) in numeric for cell in cells] if numeric else [], bool)
-    return pa.array(list(map(cell_text, cells)), pa.string()), stored
+def _texts(cells: Sequence[object]) -> pa.Array:
+    return pa.array(list(map(cell_text, cells)), pa.string())
 
 
-def _digits(decimals: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Every digit of each decimal, but for the zeros that end its fraction."""
-    texts = [None if number is None else f"{number:f}" for number in decimals.to_pylist()]
-    cells = pa.chunked_array([texts], pa.string())
-    return pc.replace_substring_regex(cells, r"(\.[0-9]*[1-9])0+$|\.0+$", r"\1")
+def _stored_numbers(columns: Mapping[str, Sequence[object]]) -> dict[str, Bools]:
+    """For each column that holds any numbers, which of its cells they are."""
+    stored = {}
+    for name, cells in columns.items():
+        kinds = set(map(type, cells))
+        numeric_kinds = {kind for kind in kinds if issubclass(kind, _NUMBER_TYPES)}
+        if numeric_kinds:
+            stored[name] = np.array([type(cell) in numeric_kinds for cell in cells], bool)
+    return stored
 
 
-def _plain(field: pa.Field, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def _numbers_or_text(field: pa.Field, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Convert a column of any type to integers, to 64-bit floats or to text."""
     if pa.types.is_dictionary(cells.type) and not pa.types.is_binary(cells.type.value_type):
         cells = cells.cast(cells.type.value_type)
     kind = cells.type
     if frequency := _period_frequency(field):
-        import pandas as pd
-
-        ordinals = pc.fill_null(cells.cast(pa.int64()), np.iinfo(np.int64).min).to_numpy()
-        starts = pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).start_time
-        return pa.chunked_array([pa.array(starts)]).cast(pa.date32()).cast(pa.string())
+        return _first_days(cells, frequency)
     if pa.types.is_integer(kind) or kind == pa.float64():
         return cells
     if pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and kind.scale > 0):
-        return cells.cast(pa.string()).cast(pa.float64())  # By way of text, so 0.1 stays 0.1.
+        # These go by way of their text, so that 0.1 stays 0.1.
+        return cells.cast(pa.string()).cast(pa.float64())
     if not pa.types.is_duration(kind):
-        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists and raw bytes.
+        # Arrow cannot make text of lists, nor of all raw bytes.
+        with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
             return cells.cast(pa.string())
-    return pa.chunked_array([list(map(cell_text, cells.to_pylist()))], pa.string())
+    return pa.chunked_array([_texts(cells.to_pylist())])
 
 
 def _period_frequency(field: pa.Field) -> str | None:
-    """Arrow knows pandas' periods as a type only once pandas has told it of them."""
-    if (metadata := field.metadata or {}).get(_EXTENSION + b"name") == b"pandas.period":
-        return str(json.loads(metadata[_EXTENSION + b"metadata"])["freq"])
+    """The frequency of a column of pandas' periods, or None for any other column."""
+    # Arrow knows these periods as a type only once pandas has told it of them.
+    metadata = field.metadata or {}
+    if metadata.get(_EXTENSION_NAME) == b"pandas.period":
+        return str(json.loads(metadata[_EXTENSION_METADATA])["freq"])
     return getattr(field.type, "freq", None)
+
+
+def _first_days(periods: pa.ChunkedArray, frequency: str) -> pa.ChunkedArray:
+    import pandas as pd
+
+    ordinals = pc.fill_null(periods.cast(pa.int64()), _NO_PERIOD).to_numpy()
+    starts = pd.PeriodIndex.from_ordinals(ordinals, freq=frequency).start_time
+    return pa.chunked_array([pa.array(starts)]).cast(pa.date32()).cast(pa.string())

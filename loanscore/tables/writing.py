@@ -14,7 +14,7 @@ from pyarrow import csv
 
 from loanscore.errors import InvalidSetting, LimitExceeded
 from loanscore.files import replacing
-from loanscore.tables.cells import LONG_NUMBER, edge_bytes
+from loanscore.tables.cells import edge_bytes
 
 Format = Literal["csv", "tsv", "parquet", "jsonl", "xlsx"]
 _FORMATS: dict[str, Format] = {
@@ -24,6 +24,7 @@ _FORMATS: dict[str, Format] = {
     ".jsonl": "jsonl",
     ".xlsx": "xlsx",
 }
+LONG_NUMBER = 10**15
 _MAY_START_FORMULA = np.isin(np.arange(256), list(b"=+-@\t\r "))
 
 

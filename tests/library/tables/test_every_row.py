@@ -199,6 +199,72 @@ def test_stray_quotes_in_different_columns_swallow_no_row():
     assert (sheet.lines.tolist(), list(sheet.faults)) == ([2, 3, 4], [0])
 
 
+def with_stray_quotes(frame, *, place, opening, closing):
+    """The frame's file with a column of notes, two of which have a quote that is not escaped."""
+    notes = ["none"] * len(frame)
+    notes[opening] = "OPENS"
+    notes[closing] = "CLOSES"
+    frame = frame.copy()
+    frame.insert(place, "note", notes)
+    return frame.to_csv(index=False).replace("OPENS", '"urgent').replace("CLOSES", 'TV 55"')
+
+
+@pytest.mark.parametrize("block_bytes", [200, 1 << 21])
+@pytest.mark.parametrize("place", [0, 2, 6])
+@pytest.mark.parametrize(("opening", "closing"), [(0, 1), (3, 25), (27, 29)])
+def test_rows_between_two_stray_quotes_do_not_vanish(
+    scores_of, applicants, opening, closing, place, block_bytes
+):
+    applicants["branch"] = "Leeds"
+    # A cell that is rightly quoted may stand on the same line as a stray quote.
+    applicants.loc[opening if place == 6 else closing, "branch"] = "Leeds, north"
+    text = with_stray_quotes(applicants, place=place, opening=opening, closing=closing)
+    assert len(strictly(text)) == 1 + len(applicants) - (closing - opening)
+    with patch.object(delimited, "BLOCK_BYTES", block_bytes):
+        scores = scores_of(text)
+    assert scores.line.tolist() == list(range(2, len(applicants) + 2))
+    assert scores.index[scores.decision.isna()].tolist() == [opening]
+    assert f"closes on line {closing + 2}" in scores.error[opening]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        small_book(9000),
+        pd.DataFrame({"home": ["own"] * 9000, "job": "cook"}),
+        pd.DataFrame({"home": ["own"] * 9000, "income": 4100}),
+    ],
+    ids=["figures", "no figures", "one figure"],
+)
+def test_training_names_the_lines_of_two_stray_quotes(tmp_path, frame):
+    (tmp_path / "book").write_text(with_stray_quotes(frame, place=2, opening=5, closing=8990))
+    with pytest.raises(UnreadableTable, match=r"line 7: .* closes on line 8992"):
+        read_table(tmp_path / "book", ReadOptions())
+    skipping = read_table(tmp_path / "book", ReadOptions(ragged="skip"))
+    assert (len(skipping), skipping.skipped) == (8999, 1)
+
+
+def test_a_stray_quote_in_the_header_swallows_no_row():
+    sheet = read('a,b,"note\n1,2,x\n3,4,x\n5,6,TV 55"\n7,8,x\n')
+    assert sheet.table["a"].to_pylist() == ["1", "3", "5", "7"]
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize(
+    "note",
+    [
+        "Flat 2, 14 High Street, Leeds, LS1\nRing first",
+        "Called twice.\nSells shoes, bags, belts, coats\nPays 300, monthly",
+        "Paid:\n300\n450\n1,200",
+    ],
+)
+def test_a_real_note_of_several_lines_stays_one_cell(note, place):
+    frame = pd.DataFrame({"a": [1, 2, 3], "b": [4, 5, 6], "c": [7, 8, 9]})
+    frame.insert(place, "note", ["none", note, "none"])
+    sheet = read(frame.to_csv(index=False))
+    assert (sheet.table["note"].to_pylist(), sheet.faults) == (["none", note, "none"], {})
+
+
 def test_a_space_before_each_quote_is_passed_over():
     sheet = read("a, b, c\n" + '1, "x, y", 2\n3, "z", 4\n')
     assert sheet.table["b"].to_pylist() == ["x, y", "z"]

@@ -30,3 +30,20 @@ def test_every_file_in_a_folder_is_scored_or_named(plain_version, applicants, tm
     assert len({tuple(pd.read_csv(out / name).probability) for name in written}) == 1
     named = [line.split(": ")[1] for line in said.splitlines() if line.startswith("Not scored")]
     assert named == sorted(others)
+
+
+def test_a_file_that_only_mentions_an_input_stops_no_other(plain_version, applicants, tmp_path):
+    others = {
+        "manifest.json": '{"source": "crm", "term": "May", "rows": 30}',
+        "partial.txt": applicants.drop(columns="home").to_csv(index=False),
+        "readme.txt": "Income is gross and yearly\nCall Ann with any questions\n",
+    }
+    folder, out = tmp_path / "in", tmp_path / "out"
+    folder.mkdir()
+    for name, content in (others | {"z.csv": applicants.to_csv(index=False)}).items():
+        (folder / name).write_text(content)
+    said = loanscore("score", folder, "-o", out, models=plain_version.path.parent).stderr
+    assert [path.name for path in out.iterdir()] == ["z.csv"]
+    named = [line.split(": ")[1] for line in said.splitlines() if line.startswith("Not scored")]
+    assert named == list(others)
+    assert "partial.txt: It lacks 1 of the 5 inputs: home." in said

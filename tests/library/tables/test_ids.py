@@ -4,21 +4,24 @@ import io
 import json
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+from loanscore import load
 from loanscore.deciding.decider import Decider
+from loanscore.errors import InvalidApplication
 from loanscore.offline.file_scoring import FileScorer
 from loanscore.schema.fields import NumberField
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import ReadOptions
-from loanscore.tables.typed import from_cells
+from loanscore.tables.typed import from_cells, from_frame
 from loanscore_training.data.simulation import ID
 from tests.books import records
 from tests.library.tables.saving import as_ods, as_workbook, ods_cell, read
@@ -127,3 +130,42 @@ def test_a_long_number_is_carried_into_a_workbook_whole(plain_version, applicant
     columns = {name: cells for name, *cells in workbook.active.iter_cols(values_only=True)}
     assert columns["account"][:2] == ["123456789012345678", "123456789012345679"]
     assert list(map(int, columns["account"])) == list(map(int, columns["id"])) == numbers
+
+
+@given(st.lists(st.integers(1, 10**20 - 1), min_size=1, max_size=3), st.sampled_from([2, 10]))
+@example([9999999999999999], 2)
+@example([1234567890125], 2)
+def test_a_decimal_id_keeps_its_digits_in_parquet_and_in_a_data_frame(units, places):
+    numbers = [Decimal(number).scaleb(-2) for number in units]
+    cells = pa.array(numbers, pa.decimal128(18 + places, places))
+    table = pa.table({"id": cells, "income": cells})
+    parquet.write_table(table, file := io.BytesIO())
+    frame = table.to_pandas(types_mapper=pd.ArrowDtype)
+    for sheet in (read(file.getvalue()), from_frame(frame)):
+        parsed = SCHEMA.parse(sheet)
+        assert parsed.ids.to_pylist() == [f"{number.normalize():f}" for number in numbers]
+        assert parsed.X[:, 0].tolist() == list(map(float, numbers))
+
+
+@pytest.mark.parametrize("name", ["id", "Reference"])
+@pytest.mark.parametrize(
+    ("sent", "returned"),
+    [
+        (Decimal("770000000000000011"), 770000000000000011),
+        (Decimal("770000000000000011.00"), 770000000000000011),
+        (np.int64(4711), 4711),
+        (np.str_("R-7"), "R-7"),
+    ],
+)
+def test_predict_takes_an_id_as_a_database_gives_it(
+    plain_version, applicants, name, sent, returned
+):
+    answer = load(plain_version.path).predict(records(applicants)[0] | {name: sent})
+    assert (answer["id"], type(answer["id"])) == (returned, type(returned))
+
+
+def test_a_decimal_id_with_a_fraction_keeps_every_digit_or_is_refused():
+    assert SCHEMA.identifier({"id": Decimal("77000000000000001.25")}) == "77000000000000001.25"
+    for unusable in ("NaN", "Infinity", "1e999999", "1e-999999"):
+        with pytest.raises(InvalidApplication, match="id: must be"):
+            SCHEMA.identifier({"id": Decimal(unusable)})
