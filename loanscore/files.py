@@ -1,6 +1,7 @@
 """Write a file whole or not at all, readable by its owner alone."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import tempfile
@@ -17,6 +18,7 @@ _LOCK_SUFFIX = ".lock"
 
 @contextmanager
 def replacing(path: Path, *, owner_of: Path | None = None) -> Iterator[IO[bytes]]:
+    """A file to write, which takes the place of `path` only if the block ends well."""
     try:
         handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     except OSError as error:
@@ -71,13 +73,20 @@ def hand_over(path: Path, owner_of: Path) -> None:
         os.chown(path, status.st_uid, status.st_gid)
 
 
+def checksum_of(path: Path) -> str:
+    """A file's SHA-256, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def sync(path: Path) -> None:
     """Force a file, or a folder's list of names, onto the disk."""
     handle = os.open(path, os.O_RDONLY)
     try:
         os.fsync(handle)
-        if full := getattr(fcntl, "F_FULLFSYNC", None):  # On macOS, fsync stops at the disk cache.
-            with suppress(OSError):  # Not every file system has it.
-                fcntl.fcntl(handle, full)
+        # On macOS, fsync stops at the disk's cache. This goes further, where the file system can.
+        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+            with suppress(OSError):
+                fcntl.fcntl(handle, full_sync)
     finally:
         os.close(handle)

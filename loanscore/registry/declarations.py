@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loanscore.names import match_names
+from loanscore.errors import InvalidSetting
+from loanscore.names import match_names, name_key
+from loanscore.registry.registry import Registry
+from loanscore.registry.storage import description_of
 from loanscore.version.scale import Scale
 from loanscore.version.settings import (
     Business,
@@ -75,3 +78,35 @@ def dropped(old: list[Declaration], new: list[Declaration], inputs: list[str]) -
         return not declaration.name or bool(match_names(declaration.columns, inputs))
 
     return [one for one in old if not is_kept(one) and bears_on_the_inputs(one)]
+
+
+def live_declarations(registry: Registry) -> list[Declaration]:
+    """What the live version was told.
+
+    For a column that its table lacked, it adds what the last version with that column was told.
+    """
+    found: list[Declaration] = []
+    columns_seen: set[str] = set()
+    for age, deployment in enumerate(reversed(registry.promotions().stack)):
+        description = description_of(registry, deployment)
+        if not description:
+            break
+        summary = description.summary
+        for declaration in declarations(summary.settings, description.wording):
+            is_of_a_column = declaration.setting in BY_COLUMN
+            if age == 0 or (is_of_a_column and name_key(declaration.name) not in columns_seen):
+                found.append(declaration)
+        columns_seen.update(map(name_key, summary.inputs))
+        columns_seen.update(name_key(finding.column) for finding in summary.withheld)
+    return found
+
+
+def frozen_bins(registry: Registry) -> list[Declaration]:
+    """The live scorecard's bins, as if the lender had declared them."""
+    description = description_of(registry, registry.live())
+    if not (description and description.summary.scorecard):
+        raise InvalidSetting("--freeze-bins: the live version has no scorecard with bins to keep.")
+    return [
+        Declaration("fields", part.input, FieldSettings.model_validate({"bins": part.bins}))
+        for part in description.summary.scorecard
+    ]

@@ -1,26 +1,19 @@
 """Change what is live, checking first that the service will be able to follow."""
 
-from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from loanscore.deciding.decider import Decider
-from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
-from loanscore.names import name_key, suggestion
-from loanscore.registry.declarations import BY_COLUMN, Declaration, declarations, dropped
+from loanscore.errors import InvalidSetting
+from loanscore.registry.consequences import Consequences
 from loanscore.registry.loading import LoadedVersion
-from loanscore.registry.manifest import read_manifest
 from loanscore.registry.registry import Deployment, Promotions, Registry
-from loanscore.registry.storage import load_version
-from loanscore.schema.id_finder import id_names
+from loanscore.registry.storage import description_of, load_version
 from loanscore.strategy.fit import IsProtected, require_fit
 from loanscore.strategy.reading import read_strategy
-from loanscore.strategy.rulebook import Rulebook
 from loanscore.strategy.strategy import Strategy
-from loanscore.version.settings import FieldSettings, VersionSettings
 from loanscore.version.version import Version
-from loanscore.version.wording import Wording
 
 
 class Promoted(NamedTuple):
@@ -33,9 +26,10 @@ def adopt_first(registry: Registry, version: Version) -> bool:
     with registry.locked() as current:
         if current.live or version.summary.rejection:
             return False
-        live = Deployment(version.name, version.champion, _trained_strategy(version))
-        current = replace(current, stack=(live,))
-        registry.write(current.with_change("promote", live, by=None, why="the first version"))
+        strategy = _chosen_at_training(version, version.champion)
+        live = Deployment(version.name, version.champion, strategy)
+        changed = replace(current, stack=(live,))
+        registry.write(changed.with_change("promote", live, by=None, why="the first version"))
         return True
 
 
@@ -56,69 +50,46 @@ def promote(
         raise InvalidSetting(f"--cutoff is a probability between 0 and 1, not {cutoff}.")
     with registry.locked() as current:
         version = load_version(registry.folder(name or registry.live().version))
-        live = _proposed(registry, current, version, model, cutoff, strategy_file, is_protected)
+        live = _proposed(
+            registry,
+            current,
+            version,
+            model=model,
+            cutoff=cutoff,
+            strategy_file=strategy_file,
+            is_protected=is_protected,
+        )
         if live.strategy and live != current.live:
             _require_no_escape_from_limits(live.strategy)
-        if not accept_new_inputs and (holds := _holds(registry, current.live, live, version)):
-            raise InvalidSetting(" ".join(holds))
+        consequences = Consequences(registry, current.live, live, version)
+        if not accept_new_inputs and (unconfirmed := consequences.to_confirm()):
+            raise InvalidSetting(" ".join(unconfirmed))
         if live == current.live:
             return Promoted(live, ["It was live already, so nothing has changed."])
-        notes, shadow = _for_callers(registry, current.live, live, version), current.shadow
-        if shadow and shadow == (
-            live if shadow.pinned else replace(live, strategy=shadow.strategy)
-        ):
-            notes, shadow = [*notes, "It was the shadow, and no shadow runs now."], None
-        current = replace(current, stack=(*current.stack, live), shadow=shadow)
-        registry.write(current.with_change("promote", live, by=by, why=why))
+
+        notes = consequences.notes()
+        changed = replace(current, stack=(*current.stack, live))
+        if current.shadow and _would_only_repeat(current.shadow, live):
+            notes.append("It was the shadow, and no shadow runs now.")
+            changed = replace(changed, shadow=None)
+        registry.write(changed.with_change("promote", live, by=by, why=why))
     return Promoted(live, notes)
 
 
-def _require_no_escape_from_limits(strategy: Strategy) -> None:
-    if strategy.ungraded and strategy.grades[-1].limit:
-        raise InvalidSetting(
-            f"{strategy.ungraded} So the riskiest applicants would escape the limit of grade "
-            f"{strategy.grades[-1].name}. Give that grade `below = 1` in a strategy file, or "
-            "lower the cutoff."
-        )
-
-
-def _proposed(
-    registry: Registry,
-    current: Promotions,
-    version: Version,
-    model: str | None,
-    cutoff: float | None,
-    file: Path | None,
-    is_protected: IsProtected | None,
-) -> Deployment:
-    same = current.live if current.live and current.live.version == version.name else None
-    model = _servable(version, model or (same.model if same else version.champion))
-    strategy = strategy_if_promoted(registry, current, version, model)
-    if file:
-        strategy = read_strategy(
-            file, version.scale, strategy.cutoff if strategy else version.cutoffs[model]
-        )
-    if cutoff is not None:
-        strategy = replace(strategy or Strategy(cutoff), cutoff=cutoff, cutoff_score=None)
-    if strategy:
-        kept = f"The live strategy does not fit, so give another with --strategy. In {strategy.id}"
-        require_fit(strategy, version, str(file or kept), is_protected)
-    return Deployment(version.name, model, strategy)
-
-
 def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Promoted:
+    """Go back to what was live before. It is never held up by what callers must then send."""
     with registry.locked() as current:
         stack = current.stack
-        while stack and stack[-1] == current.live:  # Release 0.1 could promote the same twice.
+        # A registry from release 0.1 may have the same promotion twice in a row.
+        while stack and stack[-1] == current.live:
             stack = stack[:-1]
         if not stack:
             raise InvalidSetting("Nothing was live before this. Use: loanscore promote VERSION")
         live = stack[-1]
-        notes = _for_callers(
-            registry, current.live, live, load_version(registry.folder(live.version))
-        )
-        current = replace(current, stack=stack)
-        registry.write(current.with_change("rollback", live, by=by, why=why))
+        version = load_version(registry.folder(live.version))
+        notes = Consequences(registry, current.live, live, version).notes()
+        changed = replace(current, stack=stack)
+        registry.write(changed.with_change("rollback", live, by=by, why=why))
     return Promoted(live, notes)
 
 
@@ -132,18 +103,26 @@ def set_shadow(
     by: str | None = None,
     why: str = "",
 ) -> Deployment | None:
-    """Have a second version or strategy decide on live traffic too, or with neither, stop."""
+    """Have a second version or strategy score live traffic too. With neither, stop the shadow."""
     with registry.locked() as current:
         shadow = None
         if name or strategy_file:
             version = load_version(registry.folder(name or registry.live().version))
-            model = model or (version.champion if name else None)
-            shadow = _proposed(registry, current, version, model, None, strategy_file, is_protected)
-            shadow = replace(shadow, pinned=bool(strategy_file))
-        if (shadow and astuple(shadow)) != (current.shadow and astuple(current.shadow)):
-            registry.write(
-                replace(current, shadow=shadow).with_change("shadow", shadow, by=by, why=why)
+            proposed = _proposed(
+                registry,
+                current,
+                version,
+                model=model or (version.champion if name else None),
+                cutoff=None,
+                strategy_file=strategy_file,
+                is_protected=is_protected,
             )
+            shadow = replace(proposed, pinned=bool(strategy_file))
+        # Deployments are equal whether or not they are pinned, so that is compared too.
+        is_repinned = shadow and current.shadow and shadow.pinned != current.shadow.pinned
+        if shadow != current.shadow or is_repinned:
+            changed = replace(current, shadow=shadow)
+            registry.write(changed.with_change("shadow", shadow, by=by, why=why))
     return shadow
 
 
@@ -152,133 +131,81 @@ def as_promoted(registry: Registry, loaded: LoadedVersion) -> Decider:
     current, version = registry.promotions(), loaded.version
     if current.live and current.live.version == version.name:
         return loaded.decider()
-    return loaded.decider(
-        strategy=strategy_if_promoted(registry, current, version, version.champion)
-    )
+    strategy = strategy_if_promoted(registry, current, version, version.champion)
+    return loaded.decider(strategy=strategy)
 
 
 def strategy_if_promoted(
     registry: Registry, current: Promotions, version: Version, model: str
 ) -> Strategy | None:
-    """The lender's choice: the one given when this version was trained, or else the live one.
+    """The strategy that a plain `promote` of this version would put in force.
 
-    A version's own cutoff replaces only a bare one.
+    The live strategy stays. But if that is only a cutoff, one that the lender chose when training
+    this version takes its place. None means that the lender has chosen nothing at all.
     """
-    own, live = _trained_strategy(version, model), current.live
-    if live and (live.version == version.name or (live.strategy and not live.strategy.bare)):
+    live = current.live
+    chosen_at_training = _chosen_at_training(version, model)
+    if live and live.version == version.name:
         return live.strategy
     if not (live and live.strategy):
-        return own
-    # A profit rule that was only inherited is no newer a choice than a cutoff set by hand since.
-    if version.summary.cutoff_rule == "profit" and "business" in version.summary.inherited:
-        trained = _manifest(registry, live).get("models", {}).get(live.model, {})
-        return own if trained.get("cutoff") == live.strategy.cutoff else live.strategy
-    return own or live.strategy
+        return chosen_at_training
+    if not live.strategy.bare:
+        return live.strategy
+    # A rule for profit that was only inherited is no newer a choice than a cutoff set by hand.
+    is_inherited = (
+        version.summary.cutoff_rule == "profit" and "business" in version.summary.inherited
+    )
+    if is_inherited and _cutoff_was_set_by_hand(registry, live, live.strategy):
+        return live.strategy
+    return chosen_at_training or live.strategy
 
 
-def _trained_strategy(version: Version, model: str | None = None) -> Strategy | None:
-    chosen = version.summary.cutoff_rule in ("cutoff", "approval_rate", "max_bad_rate", "profit")
-    return Strategy(version.cutoffs[model or version.champion]) if chosen else None
+def _cutoff_was_set_by_hand(registry: Registry, live: Deployment, strategy: Strategy) -> bool:
+    description = description_of(registry, live)
+    return not description or description.cutoffs.get(live.model) != strategy.cutoff
 
 
-def _servable(version: Version, model: str) -> str:
+def _chosen_at_training(version: Version, model: str) -> Strategy | None:
+    """A model's own cutoff, if the lender asked for it and it is no mere stand-in."""
+    return None if version.summary.cutoff_is_stand_in else Strategy(version.cutoffs[model])
+
+
+def _proposed(
+    registry: Registry,
+    current: Promotions,
+    version: Version,
+    *,
+    model: str | None,
+    cutoff: float | None,
+    strategy_file: Path | None,
+    is_protected: IsProtected | None,
+) -> Deployment:
+    """What the options come to, once it is sure that the strategy fits the version."""
+    model = model or LoadedVersion(version, current.live, wording={}).served_model
     if not version.model(model).keeps_directions:
         raise InvalidSetting(f"{model} cannot promise the declared directions. Choose another.")
-    return model
+    strategy = strategy_if_promoted(registry, current, version, model)
+    if strategy_file:
+        cutoff_in_force = strategy.cutoff if strategy else version.cutoffs[model]
+        strategy = read_strategy(strategy_file, version.scale, cutoff_in_force)
+    if cutoff is not None:
+        strategy = replace(strategy or Strategy(cutoff), cutoff=cutoff, cutoff_score=None)
+    if strategy:
+        kept = f"The live strategy does not fit, so give another with --strategy. In {strategy.id}"
+        require_fit(strategy, version, str(strategy_file or kept), is_protected)
+    return Deployment(version.name, model, strategy)
 
 
-def _holds(
-    registry: Registry, old: Deployment | None, live: Deployment, version: Version
-) -> list[str]:
-    """All that a promotion must be confirmed for, since one --yes confirms it all."""
-    holds = []
-    what = "The strategy" if old and old.version == live.version else f"Version {live.version}"
-    if new := _new_inputs(registry, old, live, version):
-        holds.append(
-            f"{what} needs inputs that the live one does not: {', '.join(new)}. "
-            "Callers that omit them would get 422. Once they send them, add --accept-new-inputs."
+def _require_no_escape_from_limits(strategy: Strategy) -> None:
+    if strategy.ungraded and strategy.grades[-1].limit:
+        raise InvalidSetting(
+            f"{strategy.ungraded} So the riskiest applicants would escape the limit of grade "
+            f"{strategy.grades[-1].name}. Give that grade `below = 1` in a strategy file, or "
+            "lower the cutoff."
         )
-    if lost := _dropped(registry, version):
-        holds.append(
-            f"Version {version.name} drops what the live one was told: "
-            f"{'; '.join(map(str, lost))}. Train again without --fresh to keep them, or add --yes."
-        )
-    return holds
 
 
-def _new_inputs(
-    registry: Registry, old: Deployment | None, live: Deployment, version: Version
-) -> list[str]:
-    """Fields that callers of `old` do not send, or send as another kind of value."""
-    if not old or not (schema := _manifest(registry, old).get("schema")):
-        return []
-    kinds = {name_key(field["name"]): field["kind"] for field in schema["fields"]}
-    ruled: set[str] = set()
-    if old.strategy and not old.strategy.bare:
-        with suppress(DamagedVersion):
-            earlier = load_version(registry.folder(old.version))
-            ruled = set(map(name_key, Rulebook(old.strategy, earlier).layout.schema.names))
-    new = [
-        f"{field.name} (now a {field.kind})" if key in kinds else field.name
-        for field in version.schema.fields
-        if kinds.get(key := name_key(field.name), field.kind if key in ruled else None)
-        != field.kind
-    ]
-    named = Rulebook(live.strategy, version).layout.schema.names if live.strategy else []
-    return new + [
-        f"{name}{suggestion(name, version.schema.names)}"
-        for name in dict.fromkeys(named)
-        if name not in version.schema.names and name_key(name) not in {*kinds, *ruled}
-    ]
-
-
-def _manifest(registry: Registry, live: Deployment | None) -> dict[str, Any]:
-    try:
-        return read_manifest(registry.folder(live.version)) if live else {}
-    except (DamagedVersion, NotFound):
-        return {}  # Replacing a broken version must stay possible.
-
-
-def _dropped(registry: Registry, version: Version) -> list[Declaration]:
-    own = declarations(version.summary.settings, version.wording)
-    return dropped(live_declarations(registry), own, version.schema.names)
-
-
-def live_declarations(registry: Registry) -> list[Declaration]:
-    """Of a column that the live version's table lacked, what the last version with it was told."""
-    found, seen = list[Declaration](), set[str]()
-    for at, deployment in enumerate(reversed(registry.promotions().stack)):
-        if not (manifest := _manifest(registry, deployment)):
-            break
-        record = manifest["record"]
-        settings = VersionSettings.model_validate(record["settings"])
-        wording = {name: Wording(**entry) for name, entry in manifest["wording"].items()}
-        found += [
-            one
-            for one in declarations(settings, wording)
-            if not at or (one.setting in BY_COLUMN and name_key(one.name) not in seen)
-        ]
-        withheld = (finding["column"] for finding in record["withheld"])
-        seen.update(map(name_key, (*record["inputs"], *withheld)))
-    return found
-
-
-def frozen_bins(registry: Registry) -> list[Declaration]:
-    """The live scorecard's bins, as if the lender had declared them."""
-    if not (card := _manifest(registry, registry.live()).get("record", {}).get("scorecard")):
-        raise InvalidSetting("--freeze-bins: the live version has no scorecard with bins to keep.")
-    return [Declaration("fields", part["input"], FieldSettings(bins=part["bins"])) for part in card]
-
-
-def _for_callers(
-    registry: Registry, old: Deployment | None, live: Deployment, version: Version
-) -> list[str]:
-    """What callers must know of a change."""
-    notes, was = [], _manifest(registry, old).get("schema", {}).get("id_column")
-    if new := _new_inputs(registry, old, live, version):
-        notes.append(f"Callers must now send {', '.join(new)}, or they get 422.")
-    if was and not id_names([was], now := version.schema.id_column, version.schema.names):
-        notes.append(f"Callers must now send an application's id as {now or 'id'}, not {was}.")
-    if live.strategy and live.strategy.ungraded:
-        notes.append(live.strategy.ungraded)
-    return notes
+def _would_only_repeat(shadow: Deployment, live: Deployment) -> bool:
+    """Whether the shadow would decide just as this deployment does."""
+    same_model = (shadow.version, shadow.model) == (live.version, live.model)
+    return same_model and (not shadow.pinned or shadow.strategy == live.strategy)

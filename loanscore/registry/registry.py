@@ -29,7 +29,7 @@ class StoredDeployment(TypedDict):
     model: str
     cutoff: float | None
     strategy: NotRequired[str]
-    """The id of one that is more than a cutoff, or that was given to a shadow."""
+    """The id of a strategy that is more than a cutoff, or that was given to a shadow."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,23 @@ class Deployment:
     version: str
     model: str
     strategy: Strategy | None = None
-    """The lender's own choice. With None, each model keeps the one that it was trained with."""
+    """The lender's own choice. With None, the model keeps the cutoff of its training."""
     pinned: bool = field(default=False, compare=False)
     """For a shadow: whether the strategy was given to it, and so does not follow the live one."""
 
-    def as_json(self) -> StoredDeployment:
+    @property
+    def stored_strategy(self) -> Strategy | None:
+        """The strategy, if it needs a file of its own. A plain cutoff stands in registry.json."""
         strategy = self.strategy
-        stored = StoredDeployment(
-            version=self.version, model=self.model, cutoff=strategy.cutoff if strategy else None
-        )
         if strategy and (self.pinned or strategy != Strategy(strategy.cutoff)):
-            stored["strategy"] = strategy.id
+            return strategy
+        return None
+
+    def as_json(self) -> StoredDeployment:
+        cutoff = self.strategy.cutoff if self.strategy else None
+        stored = StoredDeployment(version=self.version, model=self.model, cutoff=cutoff)
+        if self.stored_strategy:
+            stored["strategy"] = self.stored_strategy.id
         return stored
 
 
@@ -105,7 +111,7 @@ class Registry:
 
     @property
     def owned(self) -> Path:
-        """What belongs to the user who runs the service."""
+        """A path that belongs to the user who runs the service. New files are given to them."""
         return self.promotions_file if self.promotions_file.exists() else self.root
 
     def replacing(self, path: Path) -> AbstractContextManager[IO[bytes]]:
@@ -113,11 +119,14 @@ class Registry:
 
     def names(self) -> list[str]:
         """The versions, oldest first."""
-        folders = self.root.iterdir() if self.root.is_dir() else ()
-        return sorted(f.name for f in folders if f.name[0] != "." and f.is_dir() and is_version(f))
+        if not self.root.is_dir():
+            return []
+        visible = [path for path in self.root.iterdir() if not path.name.startswith(".")]
+        return sorted(path.name for path in visible if path.is_dir() and is_version(path))
 
     def folder(self, name: str) -> Path:
-        if name not in (names := self.names()):
+        names = self.names()
+        if name not in names:
             known = f"The latest are: {', '.join(names[-5:])}." if names else "There are none yet."
             raise NotFound(f"There is no version {quoted(name)}. {known}")
         return self.root / name
@@ -127,10 +136,11 @@ class Registry:
             stored = json.loads(self.promotions_file.read_bytes())
             if stored["format"] not in range(1, FORMAT + 1):
                 raise ValueError(f"format {stored['format']} needs a later release")
+            shadow = stored["shadow"]
             return Promotions(
-                tuple(map(self._deployment, stored["promoted"])),
-                stored["shadow"] and self._deployment(stored["shadow"], live=False),
-                tuple(stored["history"]),
+                stack=tuple(map(self._deployment, stored["promoted"])),
+                shadow=self._deployment(shadow, is_shadow=True) if shadow else None,
+                history=tuple(stored["history"]),
             )
         except (FileNotFoundError, NotADirectoryError):
             return Promotions()
@@ -139,27 +149,32 @@ class Registry:
                 f"Cannot read {self.promotions_file} ({error}). Run as its owner, or restore it."
             ) from None
 
-    def _deployment(self, stored: StoredDeployment, *, live: bool = True) -> Deployment:
-        cutoff, name = stored["cutoff"], stored.get("strategy")
-        if not (cutoff is None or 0 < cutoff < 1):
+    def _deployment(self, stored: StoredDeployment, *, is_shadow: bool = False) -> Deployment:
+        cutoff = stored["cutoff"]
+        strategy_id = stored.get("strategy")
+        if cutoff is not None and not 0 < cutoff < 1:
             raise ValueError(f"a cutoff is a probability between 0 and 1, not {cutoff}")
-        strategy = self.strategy(name) if name else None if cutoff is None else Strategy(cutoff)
-        return Deployment(
-            stored["version"], stored["model"], strategy, pinned=bool(name and not live)
-        )
+        strategy = None
+        if strategy_id:
+            strategy = self.strategy(strategy_id)
+        elif cutoff is not None:
+            strategy = Strategy(cutoff)
+        pinned = is_shadow and bool(strategy_id)
+        return Deployment(stored["version"], stored["model"], strategy, pinned=pinned)
 
     def strategy(self, name: str) -> Strategy:
-        """One that has been promoted or shadowed. Its id is its checksum."""
+        """Read a strategy that has been promoted or shadowed. `name` is its id and checksum."""
         with suppress(OSError, ValueError):
             stored = (self.strategies / f"{Path(name).name}.json").read_bytes()
-            if (strategy := _STRATEGY.validate_python(json.loads(stored))).id == name:
+            strategy = _STRATEGY.validate_python(json.loads(stored))
+            if strategy.id == name:
                 return strategy
         raise DamagedVersion(
             f"Strategy {name} is missing or damaged in {self.strategies}. Restore it from a backup."
         )
 
     def keep(self, strategy: Strategy) -> None:
-        """Store it for good, since decisions are replayed under it."""
+        """Store a strategy for good, since decisions are replayed under it."""
         with suppress(DamagedVersion):
             self.strategy(strategy.id)
             return
@@ -177,7 +192,8 @@ class Registry:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other processes from changing the registry."""
-        from filelock import FileLock  # It is slow to import, and readers need no lock.
+        # It is slow to import, and readers need no lock.
+        from filelock import FileLock
 
         self.create()
         with FileLock(self.root / ".lock", timeout=60):
@@ -186,15 +202,14 @@ class Registry:
 
     @contextmanager
     def locked(self) -> Iterator[Promotions]:
-        """For a change that ends in `write`."""
+        """Take the lock, and give the promotions, for a change that ends in `write`."""
         with self.lock():
             yield self.promotions()
 
     def write(self, promotions: Promotions) -> None:
-        deployed = filter(None, (*promotions.stack, promotions.shadow))
-        named = [d.strategy for d in deployed if d.strategy and "strategy" in d.as_json()]
-        for strategy in named:
-            self.keep(strategy)
+        for deployment in (*promotions.stack, promotions.shadow):
+            if deployment and deployment.stored_strategy:
+                self.keep(deployment.stored_strategy)
         stored = {
             "format": FORMAT,
             "promoted": [deployment.as_json() for deployment in promotions.stack],

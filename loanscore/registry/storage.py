@@ -3,8 +3,9 @@
 import hashlib
 import io
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from loanscore.arrays import Array, freeze
-from loanscore.errors import DamagedVersion
-from loanscore.files import draft_folder, hand_over, sync
+from loanscore.errors import DamagedVersion, NotFound
+from loanscore.files import checksum_of, draft_folder, hand_over, sync
 from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
-from loanscore.registry.registry import Registry
+from loanscore.registry.registry import Deployment, Registry
 from loanscore.schema.schema import Schema
 from loanscore.scoring.calibration import Calibration
 from loanscore.scoring.encoding import Encoding
@@ -40,8 +41,20 @@ _KINDS: dict[str, Any] = {
     "sum": WeightedSum,
     "baseline": Baseline,
 }
+"""The only classes that a manifest can name, so that loading one runs no other code."""
 _KIND_OF = {kind: name for name, kind in _KINDS.items()}
 _PROFILES: TypeAdapter[Any] = TypeAdapter(Mapping[str, InputProfile] | None)
+_SUMMARY = TypeAdapter(TrainingSummary)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """What a version's manifest says, which can be read without loading any of its arrays."""
+
+    schema: Schema
+    cutoffs: dict[str, float]
+    wording: dict[str, Wording]
+    summary: TrainingSummary
 
 
 def save_version(version: Version, registry: Registry, extras: Callable[[Path], None]) -> Path:
@@ -68,10 +81,7 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
         }
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False))
         extras(draft)
-        lines = []
-        for path in sorted(draft.iterdir()):
-            with path.open("rb") as file:
-                lines.append(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}\n")
+        lines = [f"{checksum_of(path)}  {path.name}\n" for path in sorted(draft.iterdir())]
         (draft / CHECKSUMS).write_text("".join(lines))
         return publish(draft, registry, version.name)
 
@@ -88,7 +98,7 @@ def publish(draft: Path, registry: Registry, name: str) -> Path:
 
 
 def load_version(folder: Path) -> Version:
-    """It is read into memory, so nothing that then happens to its files can change an answer."""
+    """Read a version into memory, so that nothing which befalls its files can change an answer."""
     manifest = read_manifest(folder)
     arrays: dict[str, Array] = {}
 
@@ -98,22 +108,52 @@ def load_version(folder: Path) -> Version:
             freeze(arrays[name])
         return arrays[name]
 
-    try:
-        policy, models = manifest["policy"], manifest["models"]
-        cutoffs = {name: model.pop("cutoff") for name, model in models.items()}
+    with _making_sense(folder):
+        description = _described(manifest)
+        models = {}
+        for name, stored in manifest["models"].items():
+            members = {member: value for member, value in stored.items() if member != "cutoff"}
+            models[name] = _unpack(members, array)
         return Version(
             name=manifest["name"],
-            schema=Schema.from_stored(manifest["schema"]),
-            scale=Scale(**policy["scale"]),
-            segments=tuple(Segment(**segment) for segment in policy["segments"]),
-            models={name: _unpack(model, array) for name, model in models.items()},
-            cutoffs=cutoffs,
+            schema=description.schema,
+            scale=Scale(**manifest["policy"]["scale"]),
+            segments=tuple(Segment(**segment) for segment in manifest["policy"]["segments"]),
+            models=models,
+            cutoffs=description.cutoffs,
             champion=manifest["champion"],
             baseline=_unpack(manifest["baseline"], array),
-            wording={name: Wording(**entry) for name, entry in manifest["wording"].items()},
-            summary=TypeAdapter(TrainingSummary).validate_python(manifest["record"]),
+            wording=description.wording,
+            summary=description.summary,
             profiles=_PROFILES.validate_python(manifest.get("profiles")),
         )
+
+
+def description_of(registry: Registry, deployment: Deployment | None) -> Description | None:
+    """None if the version cannot be read, since it must stay possible to replace a broken one."""
+    if not deployment:
+        return None
+    try:
+        folder = registry.folder(deployment.version)
+        with _making_sense(folder):
+            return _described(read_manifest(folder))
+    except (DamagedVersion, NotFound):
+        return None
+
+
+def _described(manifest: dict[str, Any]) -> Description:
+    return Description(
+        schema=Schema.from_stored(manifest["schema"]),
+        cutoffs={name: model["cutoff"] for name, model in manifest["models"].items()},
+        wording={name: Wording(**entry) for name, entry in manifest["wording"].items()},
+        summary=_SUMMARY.validate_python(manifest["record"]),
+    )
+
+
+@contextmanager
+def _making_sense(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except (KeyError, TypeError, ValueError) as error:
         raise DamagedVersion(
             f"Version {folder.name} is damaged: {MANIFEST} makes no sense ({error!r}). "
@@ -122,22 +162,30 @@ def load_version(folder: Path) -> Version:
 
 
 def _pack(value: Any, folder: Path) -> Any:
+    """A model or a part of one as JSON. Its arrays are written to files in the folder."""
     if isinstance(value, np.ndarray):
-        # Named by content, so that models which share an array share its file and its memory.
-        buffer = io.BytesIO()
-        np.save(buffer, np.ascontiguousarray(value), allow_pickle=False)
-        name = f"{hashlib.sha256(buffer.getbuffer()).hexdigest()[:16]}.npy"
-        (folder / name).write_bytes(buffer.getbuffer())
-        return {"kind": "array", "file": name}
+        return {"kind": "array", "file": _save_array(value, folder)}
     if type(value) in _KIND_OF:
         parts = {field.name: _pack(getattr(value, field.name), folder) for field in fields(value)}
         return {"kind": _KIND_OF[type(value)], **parts}
     if isinstance(value, dict):
         return {name: _pack(item, folder) for name, item in value.items()}
-    return [_pack(item, folder) for item in value] if isinstance(value, tuple) else value
+    if isinstance(value, tuple):
+        return [_pack(item, folder) for item in value]
+    return value
+
+
+def _save_array(array: Array, folder: Path) -> str:
+    """A file is named by its content, so models that share an array share its file and memory."""
+    buffer = io.BytesIO()
+    np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
+    name = f"{hashlib.sha256(buffer.getbuffer()).hexdigest()[:16]}.npy"
+    (folder / name).write_bytes(buffer.getbuffer())
+    return name
 
 
 def _unpack(value: Any, array: Callable[[str], Array]) -> Any:
+    """Undo `_pack`. `array` reads an array by its file's name."""
     if isinstance(value, list):
         return tuple(_unpack(item, array) for item in value)
     if not isinstance(value, dict):

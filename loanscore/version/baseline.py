@@ -10,22 +10,25 @@ from loanscore.schema.fields import CategoryField
 from loanscore.schema.schema import Schema
 
 BINS = 21
-"""Up to twenty for values, and the last for gaps."""
+"""Up to twenty bins are for values, and the last is for gaps."""
+_MOST_EDGES = BINS - 2
+_DECILES = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
     edges: Floats
-    """(inputs, BINS - 2), padded with infinity. A value's bin is the number of edges below it."""
+    """A row for each input, padded with infinity. A value's bin is the count of edges below it."""
     counts: Array
-    """(inputs, BINS), of the training rows."""
+    """How many training rows lie in each bin, in the shape (inputs, BINS)."""
     outcomes: Array
     """The test rows' outcomes, 1 for a default."""
     referred: Array
+    """Whether the model could not judge each test row."""
     probabilities: Mapping[str, Floats]
     """Each model's probabilities for the test rows."""
     weights: Floats | None = None
-    """Of the test rows."""
+    """The test rows' weights, if they had any."""
     arriving: Mapping[str, Floats] | None = None
     """Each model's probabilities as applicants arrive, where the test rows do not show that."""
 
@@ -34,7 +37,9 @@ class Baseline:
         return (self.arriving or self.probabilities)[model]
 
     def score_edges(self, model: str) -> Floats:
-        return _padded(_deciles(self.expected(model)))[None]
+        """The deciles of a model's probabilities, as one row like those of `edges`."""
+        deciles = np.unique(_quantiles(self.expected(model), _DECILES))
+        return _padded(deciles)[None]
 
 
 def input_edges(schema: Schema, X: Floats) -> Floats:
@@ -42,39 +47,46 @@ def input_edges(schema: Schema, X: Floats) -> Floats:
     edges: list[Array] = []
     for field, values in zip(schema.fields, X.T, strict=True):
         present = values[~np.isnan(values)]
-        if isinstance(field, CategoryField) and field.levels < BINS:
+        if not isinstance(field, CategoryField):
+            edges.append(_edges_by_share(present, _DECILES))
+        elif field.levels < BINS:
             edges.append(np.arange(field.levels - 1) + 0.5)
         else:
-            edges.append(_input_edges(present, 19 if isinstance(field, CategoryField) else 10))
+            edges.append(_edges_by_share(present, _MOST_EDGES))
     return np.array([_padded(row) for row in edges])
 
 
-def _input_edges(values: Floats, parts: int) -> Floats:
-    """A value that spans a decile gets a bin to itself, or no move off it could be seen."""
+def _edges_by_share(values: Floats, parts: int) -> Floats:
+    """Edges that cut the values into about equal parts.
+
+    A value that fills a whole part gets a bin to itself, or no move away from it could be seen.
+    """
     if not len(values):
         return values
-    marks = np.quantile(values, np.arange(1, parts) / parts, method="lower")
-    edges, repeats = np.unique(marks, return_counts=True)
-    heavy = edges[(repeats > 1) & (edges > values.min())]
-    return np.union1d(edges, np.nextafter(heavy, -np.inf))
+    edges, repeats = np.unique(_quantiles(values, parts), return_counts=True)
+    frequent = edges[(repeats > 1) & (edges > values.min())]
+    just_below_frequent = np.nextafter(frequent, -np.inf)
+    return np.union1d(edges, just_below_frequent)
 
 
-def _deciles(values: Floats) -> Floats:
-    return np.unique(np.quantile(values, np.arange(1, 10) / 10, method="lower"))
+def _quantiles(values: Floats, parts: int) -> Floats:
+    return np.asarray(np.quantile(values, np.arange(1, parts) / parts, method="lower"))
 
 
 def _padded(edges: Floats) -> Floats:
-    return np.concatenate([edges, np.full(BINS - 2 - len(edges), np.inf)])
+    return np.concatenate([edges, np.full(_MOST_EDGES - len(edges), np.inf)])
 
 
 @kernel
 def count_bins(X: Floats, edges: Floats) -> Array:
-    """Counts of shape (columns, BINS)."""
+    """How many of each column's values lie in each bin, in the shape (columns, BINS)."""
     counts = np.zeros((X.shape[1], BINS), np.int64)
     for row in range(len(X)):
         for column in range(X.shape[1]):
-            value, below = X[row, column], 0
-            for edge in range(BINS - 2):
-                below += value > edges[column, edge]
-            counts[column, below if value == value else BINS - 1] += 1
+            value = X[row, column]
+            # Adding up every comparison has no branch, and so is quicker than a search.
+            edges_below = 0
+            for edge in range(_MOST_EDGES):
+                edges_below += value > edges[column, edge]
+            counts[column, BINS - 1 if np.isnan(value) else edges_below] += 1
     return counts

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from loanscore.arrays import Floats
 
+_LARGEST_EXPONENT = 700
+"""Past this, `math.exp` overflows."""
 _Odds = TypeVar("_Odds", float, Floats)
 
 
@@ -28,5 +30,7 @@ class Scale:
 
     def cutoff(self, least_score: float) -> float:
         """The probability from which a rounded score is below this one."""
-        log_odds = (math.ceil(least_score) - 0.5 - self.score) / self.factor - math.log(self.odds)
-        return 1 / (1 + math.exp(min(-log_odds, 700)))
+        # Scores are rounded, so the least that passes is half a point below the whole number.
+        border = math.ceil(least_score) - 0.5
+        log_odds = (border - self.score) / self.factor - math.log(self.odds)
+        return 1 / (1 + math.exp(min(-log_odds, _LARGEST_EXPONENT)))

@@ -12,15 +12,33 @@ from loanscore.schema.field_parts import GapRule
 from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.schema.schema import Schema
 
-_SHORTHAND = (
-    "acc=accounts acct=account amnt=amount amt=amount avg=average bal=balance cnt=count "
-    "cr=credit delinq=delinquencies derog=derogatory_reports delq=delinquency "
-    "dti=debt-to-income_ratio "
-    "emp=employment inc=income inq=inquiries ltv=loan-to-value_ratio mths=months "
-    "num=number_of pct=percentage pub=public rec=records revol=revolving tot=total "
-    "util=utilisation yrs=years"
-)
-_LONGHAND = dict(pair.replace("_", " ").split("=") for pair in _SHORTHAND.split())
+_LONGHAND = {
+    "acc": "accounts",
+    "acct": "account",
+    "amnt": "amount",
+    "amt": "amount",
+    "avg": "average",
+    "bal": "balance",
+    "cnt": "count",
+    "cr": "credit",
+    "delinq": "delinquencies",
+    "derog": "derogatory reports",
+    "delq": "delinquency",
+    "dti": "debt-to-income ratio",
+    "emp": "employment",
+    "inc": "income",
+    "inq": "inquiries",
+    "ltv": "loan-to-value ratio",
+    "mths": "months",
+    "num": "number of",
+    "pct": "percentage",
+    "pub": "public",
+    "rec": "records",
+    "revol": "revolving",
+    "tot": "total",
+    "util": "utilisation",
+    "yrs": "years",
+}
 _SENTENCES = {
     "number": {"high": "The figure for {} is too high", "low": "The figure for {} is too low"},
     "date": {"high": "The date of {} is too long ago", "low": "The date of {} is too recent"},
@@ -49,45 +67,56 @@ class Wording(BaseModel):
 
 def default_wording(field: Field) -> Wording:
     """The trade's sentences, or else some made from the input's name, for the lender to improve."""
-    ahead = (
-        isinstance(field, DateField)
-        and field.seen.typical < 0
-        and field.referral.gap_rule is not GapRule.SCORED
-    )
-    forms = _SENTENCES["date ahead" if ahead else field.kind] | _SENTENCES["gap"]
+    forms = _SENTENCES["date ahead" if _is_date_ahead(field) else field.kind] | _SENTENCES["gap"]
     if isinstance(field, NumberField) and field.reading.codes:
         forms |= _SENTENCES["code"]
-    made = {
-        kind: form.format(field.wording.label or _label(field.name)) for kind, form in forms.items()
+    label = field.wording.label or _label(field.name)
+    trades_sentences = dict(field.wording.sentences)
+    sentences = {
+        kind: trades_sentences.get(kind, form.format(label)) for kind, form in forms.items()
     }
-    made |= {kind: text for kind, text in field.wording.sentences if kind in made}
+    # Where days are counted as negative numbers, a high value means less of the thing.
     if isinstance(field, NumberField) and field.wording.backwards:
-        made["high"], made["low"] = made["low"], made["high"]
-    return Wording.model_validate(made)
+        sentences["high"], sentences["low"] = sentences["low"], sentences["high"]
+    return Wording.model_validate(sentences)
+
+
+def _is_date_ahead(field: Field) -> bool:
+    """Whether it is a date that usually comes after the loan's own, as a contract's end does."""
+    # Versions of format 1, whose rule for gaps is SCORED, word every date as a past one.
+    if not isinstance(field, DateField) or field.referral.gap_rule is GapRule.SCORED:
+        return False
+    return field.seen.typical < 0
 
 
 def _label(name: str) -> str:
+    """A column's name as it would be spoken. A name with signs in it is left as it is."""
     spoken = " ".join(_LONGHAND.get(word, word) for word in words(name))
     return spoken if spoken and re.fullmatch(r"[\w .-]+", name) else name
 
 
 def is_edited(entry: Wording, field: Field) -> bool:
-    """Whether the lender has changed an entry. The stock sentences that `train` writes into the
-    config file must not override wording that the lender gave at training.
+    """Whether the lender has changed an entry.
+
+    `train` writes stock sentences into the config file. Those must not override wording that the
+    lender gave at training.
     """
-    stock = {
-        form.format(_label(field.name)) for kind in _SENTENCES.values() for form in kind.values()
-    }
+    label = _label(field.name)
+    stock = {form.format(label) for forms in _SENTENCES.values() for form in forms.values()}
     stock.update(text for _, text in field.wording.sentences)
     return any(value not in stock for value in entry.model_dump(exclude_defaults=True).values())
 
 
 def misspelt_inputs(schema: Schema, wording: Mapping[str, Wording]) -> list[str]:
-    """Names in groups that nearly match an input. Others may belong to another version."""
-    named = [name for entry in wording.values() for name in entry.inputs]
-    found = match_names(named, schema.names)
-    hints = {name: suggestion(name, set(schema.names) - {*found.values()}) for name in named}
-    return [f"{name!r}{hint}" for name, hint in hints.items() if hint and name not in found]
+    """The names in groups that are nearly an input's, each with a hint.
+
+    A name that is like no input is not listed, since it may belong to another version.
+    """
+    named = list(dict.fromkeys(name for entry in wording.values() for name in entry.inputs))
+    matched = match_names(named, schema.names)
+    unclaimed = set(schema.names).difference(matched.values())
+    hints = {name: suggestion(name, unclaimed) for name in named if name not in matched}
+    return [f"{name!r}{hint}" for name, hint in hints.items() if hint]
 
 
 def read_wording(path: Path) -> dict[str, Wording]:

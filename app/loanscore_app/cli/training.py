@@ -39,7 +39,8 @@ def train(
     """Audit a table of past loans, train every model, and save a version."""
     settings = settings_from(config, data, fitting, reading, joblib=False if no_joblib else None)
 
-    from loanscore.registry.promotion import adopt_first, frozen_bins
+    from loanscore.registry.declarations import frozen_bins
+    from loanscore.registry.promotion import adopt_first
     from loanscore.registry.registry import Registry
     from loanscore_training.cluster import on_cluster
     from loanscore_training.data.sources import read_sources
@@ -109,7 +110,7 @@ def audit(
 
 
 def inheritable(models: Path, fresh: bool) -> list["Declaration"]:
-    from loanscore.registry.promotion import live_declarations
+    from loanscore.registry.declarations import live_declarations
     from loanscore.registry.registry import Registry
 
     return [] if fresh else live_declarations(Registry(models))

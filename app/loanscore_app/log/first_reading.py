@@ -13,19 +13,22 @@ from loanscore.schema.fields import NEW_CATEGORY, DateField, Field, NumberField,
 from loanscore.schema.schema import Schema
 from loanscore.values.dates import read_date
 from loanscore.values.notation import UNKNOWN_NOTATION, Notation
-from loanscore.values.numbers import is_blank, read_number
+from loanscore.values.numbers import Written, is_blank, read_number
 
-_DAYS_OR_MONTHS = {"days": 1, "weeks": 7, "months": 1, "years": 12}
+_IN_DAYS_OR_MONTHS = {"days": 1, "weeks": 7, "months": 1, "years": 12}
+"""That release converted only between days and weeks, and between months and years."""
+_LARGEST_FRACTION = 1.5
 
 
 def first_reading(schema: Schema, inputs: Inputs, notations: Sequence[Notation]) -> list[float]:
     """`notations` are those of a table's columns. JSON has none."""
+    came_in_a_table = bool(notations)
     row = []
     for at, field in enumerate(schema.fields):
         value = inputs[field.name]
-        gap = value is None or (notations and is_blank(str(value)))
-        notation = notations[at] if notations else UNKNOWN_NOTATION
-        row.append(math.nan if gap else _value(field, value, notation))
+        is_gap = value is None or (came_in_a_table and is_blank(str(value)))
+        notation = notations[at] if came_in_a_table else UNKNOWN_NOTATION
+        row.append(math.nan if is_gap else _value(field, value, notation))
     parsed: list[float] = schema.stack([row])[0].tolist()
     return parsed
 
@@ -36,7 +39,8 @@ def _value(field: Field, value: str | float, notation: Notation) -> float:
     if isinstance(field, DateField):
         readings = read_date(str(value), digits=True)
         day_first = field.day_first if notation.day_first is None else notation.day_first
-        return readings.get(bool(day_first), next(iter(readings.values()), math.nan))
+        only_reading = next(iter(readings.values()), math.nan)
+        return readings.get(bool(day_first), only_reading)
     try:
         field.parse(value)
     except ValueError:
@@ -48,26 +52,24 @@ def _value(field: Field, value: str | float, notation: Notation) -> float:
 def _number(field: NumberField, text: str, mark: str | None) -> float:
     if fold(text) in field.reading.strays:
         return math.nan
-    if not (written := read_number(text)):
+    written = read_number(text)
+    if not written:
         return {"true": 1.0, "false": 0.0}.get(text.lower(), math.nan)
-    if not written.ambiguous:
-        mark = next(iter(written.readings))
-    elif not mark:
-        mark = (
-            field.reading.decimal
-            if field.reading.grouped
-            else ","
-            if "," in written.digits
-            else "."
-        )
-    number = written.readings[mark]
-    fractions = (
-        not field.reading.unit
-        and field.seen.low < field.seen.high
-        and field.seen.largest_size <= 1.5
-    )
-    if written.unit == "%" and fractions:
+    number = written.readings[_decimal_mark(field, written, mark)]
+    unit, seen = field.reading.unit, field.seen
+    holds_fractions = not unit and seen.low < seen.high and seen.largest_size <= _LARGEST_FRACTION
+    if written.unit == "%" and holds_fractions:
         return float(f"{number / 100:.15g}")
-    if written.unit and field.reading.unit and written.unit != field.reading.unit:
-        return number * _DAYS_OR_MONTHS[written.unit] / _DAYS_OR_MONTHS[field.reading.unit]
+    if written.unit and unit and written.unit != unit:
+        return number * _IN_DAYS_OR_MONTHS[written.unit] / _IN_DAYS_OR_MONTHS[unit]
     return number
+
+
+def _decimal_mark(field: NumberField, written: Written, of_column: str | None) -> str:
+    if not written.ambiguous:
+        return next(iter(written.readings))
+    if of_column:
+        return of_column
+    if field.reading.grouped:
+        return field.reading.decimal
+    return "," if "," in written.digits else "."

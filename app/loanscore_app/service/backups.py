@@ -4,7 +4,6 @@ A backup only gains. It gives up a decision only if that was erased, or was purg
 retention period. It never takes a damaged copy over a sound one.
 """
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from loanscore.errors import InvalidSetting
-from loanscore.files import draft_folder, remove_abandoned_drafts, sync
+from loanscore.files import checksum_of, draft_folder, remove_abandoned_drafts, sync
 from loanscore.registry.registry import Registry
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.copying import MergeRules, count_decisions, merge_log
@@ -138,7 +137,7 @@ def _require_log(folder: Path) -> None:
 def _verified_copy_of_log(folder: Path, draft: Path) -> Path:
     """Opening a log may migrate it, so only a copy of the backup's is ever opened."""
     copy = Path(shutil.copy(folder / _LOG, draft))
-    if _checksum(copy) not in _read_mark(folder).checksums:
+    if checksum_of(copy) not in _read_mark(folder).checksums:
         raise InvalidSetting(f"The log in {folder} has been changed since it was backed up.")
     return copy
 
@@ -192,7 +191,7 @@ def _start_from_earlier_log(folder: Path, new_log: Path) -> bool:
     if not earlier_log.exists():
         return False
     shutil.copy(earlier_log, new_log)
-    if _checksum(new_log) in _read_mark(folder).checksums:
+    if checksum_of(new_log) in _read_mark(folder).checksums:
         return True
     with closing(Database(sqlite_url(new_log))) as copy:
         try:
@@ -225,8 +224,8 @@ def _replace_log(backup: Registry, new_log: Path, started_at: str | None) -> Non
     """While one log replaces the other, the mark lists both, so that a crash spoils neither."""
     path = backup.root / _LOG
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    checksum = _checksum(new_log)
-    earlier = {_checksum(path)} if path.exists() else set()
+    checksum = checksum_of(new_log)
+    earlier = {checksum_of(path)} if path.exists() else set()
     _mark(backup, started_at, [checksum, *earlier.intersection(_read_mark(backup.root).checksums)])
     sync(new_log)
     # Somebody who opened the earlier log may have left its write-ahead log, which fits no other.
@@ -235,11 +234,6 @@ def _replace_log(backup: Registry, new_log: Path, started_at: str | None) -> Non
     new_log.replace(path)
     sync(path.parent)
     _mark(backup, started_at, [checksum])
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _mark(backup: Registry, started_at: str | None, checksums: list[str]) -> None:

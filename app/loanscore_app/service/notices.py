@@ -16,30 +16,25 @@ from loanscore_app.errors import Conflicting
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.reviews import Review
 
+
+def _as_money(amount: object) -> object:
+    if isinstance(amount, int | float):
+        return f"{amount:,.2f}".removesuffix(".00")
+    return amount
+
+
+def _as_percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
 _TEMPLATES = ImmutableSandboxedEnvironment(autoescape=True, undefined=StrictUndefined)
-_TEMPLATES.filters |= {
-    "money": lambda n: f"{n:,.2f}".removesuffix(".00") if isinstance(n, int | float) else n,
-    "percent": lambda share: f"{100 * share:.6g}%",
-}
+_TEMPLATES.filters |= {"money": _as_money, "percent": _as_percent}
+_DATE_LENGTH = len("2027-01-31")
 
 
 def notice(registry: Registry, logged: Logged, review: Review | None, decider: Decider) -> str:
-    final = (review or logged.record)["decision"]
-    if "trial" in logged.record:
-        raise Conflicting("This is a trial. It declined nobody, and so has no notice.")
-    if (
-        review
-        and logged.record["decision"] == "approve"
-        and final == "decline"
-        and not review["reasons"]
-    ):
-        raise Conflicting(
-            "Only its reviewer knows why this approval was declined. Send that review again, with "
-            "`reasons` for the applicant."
-        )
-    if final != "decline":
-        state = "approved" if final == "approve" else "referred, and nobody has ruled on it yet"
-        raise Conflicting(f"A notice is for a decline. This application was {state}.")
+    """The letter as a page of HTML. `decider` is the one that made the decision."""
+    _require_a_decline(logged.record, review)
     own = registry.notice_file
     file = own if own.exists() and own.stat().st_size else STOCK_NOTICE
     facts = _facts(logged, review, decider)
@@ -52,38 +47,68 @@ def notice(registry: Registry, logged: Logged, review: Review | None, decider: D
         ) from None
 
 
+def _require_a_decline(answer: Record, review: Review | None) -> None:
+    if "trial" in answer:
+        raise Conflicting("This is a trial. It declined nobody, and so has no notice.")
+    final_decision = review["decision"] if review else answer["decision"]
+    if final_decision == "approve":
+        raise Conflicting("A notice is for a decline. This application was approved.")
+    if final_decision == "refer":
+        raise Conflicting(
+            "A notice is for a decline. This application was referred, and nobody has ruled on it "
+            "yet."
+        )
+    if review and answer["decision"] == "approve" and not review["reasons"]:
+        raise Conflicting(
+            "Only its reviewer knows why this approval was declined. Send that review again, with "
+            "`reasons` for the applicant."
+        )
+
+
 def _facts(logged: Logged, review: Review | None, decider: Decider) -> dict[str, Any]:
+    """What the template may name."""
     answer = logged.explained(decider)
-    reasons = list(dict.fromkeys(reason["text"] for reason in answer["reasons"]))
-    if review and review["reasons"]:  # Its `why` is the lender's own note, and is never printed.
-        reasons = review["reasons"]
-    tested = decider.version.scale.points(logit(decider.version.baseline.expected(decider.name)))
-    scores = np.rint([*tested[np.isfinite(tested)], answer["score"]])
+    # A review's `why` is the lender's own note, and is never printed.
+    reviewers_reasons = review["reasons"] if review else []
+    issued_reasons = list(dict.fromkeys(reason["text"] for reason in answer["reasons"]))
+    finally_decided_at = review["at"] if review else answer["decided_at"]
     return {
         "id": answer["id"],
         "decision_id": answer["decision_id"],
-        "date": (review["at"] if review else answer["decided_at"])[:10],
-        "reasons": reasons,
+        "date": finally_decided_at[:_DATE_LENGTH],
+        "reasons": reviewers_reasons or issued_reasons,
         "offer": None if review else answer.get("offer"),
         "score": answer["score"],
-        "score_range": (int(scores.min()), int(scores.max())),
-        "score_date": answer["decided_at"][:10],
+        "score_range": _score_range(decider, answer["score"]),
+        "score_date": answer["decided_at"][:_DATE_LENGTH],
         "key_factors": _key_factors(logged, answer, decider),
         "inputs": answer["inputs"],
     }
 
 
+def _score_range(decider: Decider, own_score: int) -> tuple[int, int]:
+    """The lowest and highest among the test rows' scores and the applicant's own."""
+    version = decider.version
+    tested = version.scale.points(logit(version.baseline.expected(decider.name)))
+    scores = np.rint([*tested[np.isfinite(tested)], own_score])
+    return int(scores.min()), int(scores.max())
+
+
 def _key_factors(logged: Logged, answer: Record, decider: Decider) -> list[str]:
     """The model's own reasons. The number of inquiries is named too, whenever it cost points."""
-    own = [reason for reason in answer["reasons"] if reason["code"] not in answer.get("rules", ())]
-    if own and len(own) < len(answer["reasons"]) == MOST_REASONS:  # Rules took the others' places.
-        (found,) = decider.key_factors(decider.decide(logged.application(decider.schema))).tolist()
-        own += (found or [])[len(own) :]
-    factors, named = [r["text"] for r in own], {name for r in own for name in r["features"]}
-    costly = {part["feature"] for part in answer["contributions"] if part["points"] < 0} - named
+    issued = answer["reasons"]
+    factors = [reason for reason in issued if reason["code"] not in answer.get("rules", ())]
+    rules_took_places = len(factors) < len(issued) == MOST_REASONS
+    if factors and rules_took_places:
+        decision = decider.decide(logged.application(decider.schema))
+        (all_factors,) = decider.key_factors(decision).tolist()
+        factors += (all_factors or [])[len(factors) :]
+
+    named = {name for reason in factors for name in reason["features"]}
+    costly = {part["feature"] for part in answer["contributions"] if part["points"] < 0}
     inquiries = [
         dict(field.wording.sentences)["high"]
         for field in decider.version.schema.fields
-        if field.wording.counts_inquiries and field.name in costly
+        if field.wording.counts_inquiries and field.name in costly - named
     ]
-    return list(dict.fromkeys(factors + inquiries[:1]))
+    return list(dict.fromkeys([reason["text"] for reason in factors] + inquiries[:1]))

@@ -1,0 +1,93 @@
+"""What a change of the live model would mean to callers, and what it would drop."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from loanscore.errors import DamagedVersion
+from loanscore.names import name_key, suggestion
+from loanscore.registry.declarations import declarations, dropped, live_declarations
+from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.storage import Description, description_of, load_version
+from loanscore.schema.id_finder import id_names
+from loanscore.strategy.rulebook import Rulebook
+from loanscore.version.version import Version
+
+
+@dataclass(frozen=True)
+class Consequences:
+    registry: Registry
+    old: Deployment | None
+    new: Deployment
+    new_version: Version
+
+    def to_confirm(self) -> list[str]:
+        """All that the change must be confirmed for. They come together, as one --yes does."""
+        sentences = []
+        if self._new_inputs:
+            same_version = self.old and self.old.version == self.new.version
+            what = "The strategy" if same_version else f"Version {self.new.version}"
+            sentences.append(
+                f"{what} needs inputs that the live one does not: {', '.join(self._new_inputs)}. "
+                "Callers that omit them would get 422. Once they send them, add "
+                "--accept-new-inputs."
+            )
+        version = self.new_version
+        declared = declarations(version.summary.settings, version.wording)
+        lost = dropped(live_declarations(self.registry), declared, version.schema.names)
+        if lost:
+            sentences.append(
+                f"Version {version.name} drops what the live one was told: "
+                f"{'; '.join(map(str, lost))}. Train again without --fresh to keep them, or add "
+                "--yes."
+            )
+        return sentences
+
+    def notes(self) -> list[str]:
+        """What callers must know once the change is made."""
+        notes = []
+        if self._new_inputs:
+            notes.append(f"Callers must now send {', '.join(self._new_inputs)}, or they get 422.")
+        schema = self.new_version.schema
+        old_id = self._old_description.schema.id_column if self._old_description else None
+        if old_id and not id_names([old_id], schema.id_column, schema.names):
+            new_id = schema.id_column or "id"
+            notes.append(f"Callers must now send an application's id as {new_id}, not {old_id}.")
+        if self.new.strategy and self.new.strategy.ungraded:
+            notes.append(self.new.strategy.ungraded)
+        return notes
+
+    @cached_property
+    def _old_description(self) -> Description | None:
+        return description_of(self.registry, self.old)
+
+    @cached_property
+    def _new_inputs(self) -> list[str]:
+        """The fields that callers do not send yet, or that they send as another kind of value."""
+        if not self._old_description:
+            return []
+        old_fields = self._old_description.schema.fields
+        old_kinds = {name_key(field.name): field.kind for field in old_fields}
+        already_sent = {*old_kinds, *self._keys_named_by_old_strategy()}
+
+        schema = self.new_version.schema
+        new_inputs = []
+        for field in schema.fields:
+            key = name_key(field.name)
+            if key not in already_sent:
+                new_inputs.append(field.name)
+            elif old_kinds.get(key, field.kind) != field.kind:
+                new_inputs.append(f"{field.name} (now a {field.kind})")
+        if self.new.strategy:
+            for name in Rulebook(self.new.strategy, self.new_version).layout.schema.names:
+                if name not in schema.names and name_key(name) not in already_sent:
+                    # A formula's field that the model lacks may only be misspelt.
+                    new_inputs.append(name + suggestion(name, schema.names))
+        return new_inputs
+
+    def _keys_named_by_old_strategy(self) -> set[str]:
+        if self.old and self.old.strategy and not self.old.strategy.bare:
+            with suppress(DamagedVersion):
+                version = load_version(self.registry.folder(self.old.version))
+                return set(map(name_key, Rulebook(self.old.strategy, version).layout.schema.names))
+        return set()
