@@ -8,38 +8,39 @@ from loanscore_training.recipes.boosted import Boosted, Inferred, Uninferred
 
 
 def all_applicants(run: Run) -> AllApplicants | None:
-    asking, applicants = run.tested.arriving, run.audit.loans.applicants
-    if not (asking and applicants):
+    """The figures of the table of applicants, or None if training was given no such table."""
+    scored = run.tested.arriving
+    applicants = run.audit.loans.applicants
+    if not (scored and applicants):
         return None
+    assumption = (
+        f"A rejected applicant's odds of default are taken to be {run.book.settings.reject_odds:g} "
+        "times those of a like borrower. No outcome in the table can check that."
+    )
+    model_with_inference = Boosted.name if Boosted.name in run.contenders else Inferred.name
     return AllApplicants(
-        approval_rate=float(asking.approved(run.strategy).mean()),
-        referred_share=float(asking.referrals(run.strategy).mean()),
-        expected_default_rate=float(asking.probability.mean()),
-        rows=len(asking.loans),
+        approval_rate=float(scored.approved(run.strategy).mean()),
+        referred_share=float(scored.referrals(run.strategy).mean()),
+        expected_default_rate=float(scored.probability.mean()),
+        rows=len(scored.loans),
         rejected_share=float(applicants.rejected.mean()),
         never_lent_to=run.audit.never_lent_to,
-        assumption=(
-            f"A rejected applicant's odds of default are taken to be "
-            f"{run.book.settings.reject_odds:g} "
-            "times those of a like borrower. No outcome in the table can check that."
-        ),
-        with_inference=_inference(
-            run, Boosted.name if Boosted.name in run.contenders else Inferred.name
-        ),
-        without_inference=_inference(run, Uninferred.name),
+        assumption=assumption,
+        with_inference=_figures_of(run, model_with_inference),
+        without_inference=_figures_of(run, Uninferred.name),
     )
 
 
-def _inference(run: Run, name: str) -> Inference:
-    entry, test = (
-        run.contenders.get(name) or contender(name, run.fitted[name], run.search),
-        run.test.loans,
-    )
-    asking, risk = entry.out_of_fold.arriving, entry.model.probability(test.X)
-    assert asking
+def _figures_of(run: Run, name: str) -> Inference:
+    # A model that was fitted only for this comparison has not been calibrated yet.
+    calibrated = run.contenders.get(name) or contender(name, run.fitted[name], run.search)
+    applicants = calibrated.out_of_fold.arriving
+    assert applicants
+    test = run.test.loans
+    risk = calibrated.model.probability(test.X)
     return Inference(
-        auc(test.y, risk, test.weight).value,
-        test.mean((risk - test.y) ** 2),
-        float(asking.probability.mean()),
-        float(asking.approved(run.strategy).mean()),
+        auc=auc(test.y, risk, test.weight).value,
+        brier=test.mean((risk - test.y) ** 2),
+        expected_default_rate=float(applicants.probability.mean()),
+        approval_rate=float(applicants.approved(run.strategy).mean()),
     )

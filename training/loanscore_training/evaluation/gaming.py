@@ -15,31 +15,35 @@ from loanscore_training.words.vocabulary import load_vocabulary
 
 _MOST_DECLINES = 1000
 _MORE_DEBT = (1.25, 2.0)
-"""Multiples of an applicant's own debt, which reach beyond the ordinary values too."""
+"""These multiples of an applicant's own debt are tried, to reach beyond the ordinary values."""
 
 
 def gaming(run: Run) -> Gaming:
-    """Of the champion, on the test rows."""
-    X, fields = run.test.loans.X, run.audit.schema.fields
-    declined = ~run.tested.referred & (_decisions(run, X) == DECLINE)
-    tried = run.test.loans.take(
-        np.random.default_rng(0).permutation(np.flatnonzero(declined))[:_MOST_DECLINES]
-    )
-    X = tried.X
+    """Change one input at a time in the champion's declined test rows, and count the approvals."""
+    test = run.test.loans
+    is_declined = ~run.tested.referred & (_decisions(run, test.X) == DECLINE)
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(is_declined))
+    declines = test.take(shuffled[:_MOST_DECLINES])
 
-    def approved_with(at: int, values: Floats | float) -> Bools:
-        changed = X.copy()
-        changed[:, at] = values
+    def approved_with(column: int, values: Floats | float) -> Bools:
+        changed = declines.X.copy()
+        changed[:, column] = values
         return np.asarray(_decisions(run, changed) == APPROVE)
 
     settings = run.book.settings
     vocabulary = load_vocabulary(settings.vocabulary)
-    emptied, worsened = np.zeros((2, len(X)), bool)
-    for at, field in enumerate(fields):
-        emptied |= approved_with(at, np.nan)
-        for values in _worse_values(field, X[:, at], debt_sign(field, settings, vocabulary)):
-            worsened |= approved_with(at, values)
-    return Gaming(len(X), tried.mean(emptied), tried.mean(worsened))
+    wins_by_emptying = np.zeros(len(declines), bool)
+    wins_by_worsening = np.zeros(len(declines), bool)
+    for column, field in enumerate(run.audit.schema.fields):
+        wins_by_emptying |= approved_with(column, np.nan)
+        sign_of_debt = debt_sign(field, settings, vocabulary)
+        for values in _worse_values(field, declines.X[:, column], sign_of_debt):
+            wins_by_worsening |= approved_with(column, values)
+    return Gaming(
+        declines=len(declines),
+        by_emptying=declines.mean(wins_by_emptying),
+        by_worsening=declines.mean(wins_by_worsening),
+    )
 
 
 def _decisions(run: Run, X: Floats) -> Array:
@@ -47,16 +51,21 @@ def _decisions(run: Run, X: Floats) -> Array:
     return decide_by_risk(run.strategy, assessed.probability, assessed.unjudged, assessed.worst)
 
 
-def _worse_values(field: Field, own: Floats, debt: int) -> Iterator[Floats]:
-    """Columns in which no applicant is better off. More debt is worse under any direction."""
-    sign = debt or field.direction
-    if not sign:
+def _worse_values(field: Field, own: Floats, sign_of_debt: int) -> Iterator[Floats]:
+    """Versions of an input's values `own`, in each of which no applicant is better off.
+
+    `sign_of_debt` is the sign with which the input writes a debt, or 0 if it is no debt. More debt
+    is worse, whatever direction the model was given.
+    """
+    worse_direction = sign_of_debt or field.direction
+    if not worse_direction:
         return
-    movable = ordinary(field, own)
+    is_ordinary = ordinary(field, own)
     probes = np.array(field.referral.probes)
-    for value in probes[ordinary(field, probes)]:
-        yield np.where(movable & (sign * (value - own) > 0), value, own)
-    if debt and isinstance(field, NumberField):
-        in_debt = movable & (debt * own > 0)
-        for times in _MORE_DEBT:
-            yield np.where(in_debt, times * own, own)
+    for probe in probes[ordinary(field, probes)]:
+        probe_is_worse = worse_direction * (probe - own) > 0
+        yield np.where(is_ordinary & probe_is_worse, probe, own)
+    if sign_of_debt and isinstance(field, NumberField):
+        is_in_debt = is_ordinary & (sign_of_debt * own > 0)
+        for multiple in _MORE_DEBT:
+            yield np.where(is_in_debt, multiple * own, own)

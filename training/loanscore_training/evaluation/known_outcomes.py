@@ -1,6 +1,9 @@
-"""The outcomes in a table that a stored version is tried on."""
+"""The outcomes in a table that a stored version is tried on.
 
-from collections.abc import Sequence
+Throughout, `told` holds the settings that the user gave, which override the version's own.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +22,9 @@ from loanscore_training.data.target import Meanings, outcome_values, outcomes
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
 from loanscore_training.settings import Settings
 
-_OF_THE_OUTCOME = {"target", "weight", "months", "horizon"}
+_SETTINGS_OF_THE_OUTCOME = {"target", "weight", "months", "horizon"}
+_MEANINGS_IN_THE_LOG = Meanings(bad=frozenset(["1"]), good=frozenset(["0"]))
+_OR_ADD_COMPLETE = "If it holds every loan, each followed to its outcome, add --complete."
 
 
 class NoOutcomes(UnusableData):
@@ -34,7 +39,7 @@ class _Reading(NamedTuple):
 
 
 def known_outcomes(version: Version, sheet: Sheet, **told: object) -> Known:
-    """As `read_outcomes`, but a table may have none."""
+    """Read a table's outcomes. If it has none, every outcome is unknown."""
     try:
         return read_outcomes([version], sheet, **told)
     except NoOutcomes:
@@ -42,40 +47,59 @@ def known_outcomes(version: Version, sheet: Sheet, **told: object) -> Known:
 
 
 def unknown_outcomes(rows: int) -> Known:
-    return Known(np.full(rows, np.nan), np.ones(rows), np.zeros(rows))
+    return Known(y=np.full(rows, np.nan), weight=np.ones(rows), outcome_weight=np.zeros(rows))
 
 
 def read_outcomes(versions: Sequence[Version], sheet: Sheet, **told: object) -> Known:
-    """The outcomes, read as those of the first version whose own table was like this one.
+    """Read a table's outcomes as the first version whose own table was like it would.
 
-    `told` are settings that differ from the version's. A base rate is not taken over.
+    A version's base rate is not taken over, since this table may be no sample.
     """
-    settings, meanings = _reading(versions, sheet, told)
-    observed = observe(sheet, settings, meanings)
-    among_known = np.zeros(len(sheet))
-    among_known[observed.closed] = or_ones(observed.weights(settings), int(observed.closed.sum()))
-    return Known(observed.outcome, or_ones(observed.sampled, len(sheet)), among_known)
+    reading = _choose_reading(versions, sheet, told)
+    observed = observe(sheet, reading.settings, reading.meanings)
+    closed_count = int(observed.closed.sum())
+    outcome_weight = np.zeros(len(sheet))
+    outcome_weight[observed.closed] = or_ones(observed.weights(reading.settings), closed_count)
+    return Known(
+        y=observed.outcome,
+        weight=or_ones(observed.sampled, len(sheet)),
+        outcome_weight=outcome_weight,
+    )
 
 
-def _reading(versions: Sequence[Version], sheet: Sheet, told: dict[str, object]) -> _Reading:
-    names = sheet.table.column_names
+def require_whole_book(version: Version, sheet: Sheet, known: Known, **told: object) -> None:
+    """Refuse a table that may be a sample, or only the closed loans, and is not corrected."""
+    if told.get("base_rate") or isinstance(sheet, LoggedLoans):
+        return
+    _require_columns_of_training(version, sheet, told)
+    trained = version.summary.settings
+    if told.get("weight") or trained.weight:
+        return
+    if trained.base_rate:
+        raise InvalidSetting(
+            f"This version was trained on a sample. If {sheet.source} is one too, give its true "
+            f"--base-rate or its --weight. {_OR_ADD_COMPLETE}"
+        )
+    _require_no_unnamed_weights(version, sheet, known, told)
+
+
+def _choose_reading(
+    versions: Sequence[Version], sheet: Sheet, told: Mapping[str, object]
+) -> _Reading:
     for option in ("target", "weight", "months"):
         if told.get(option):
-            find_column(str(told[option]), names, f"--{option}")
-    readings = [_as_trained(version, told) for version in versions]
-    if not told.get("target"):
-        as_in_the_log = readings[0].settings.model_copy(update={"target": OUTCOME})
-        readings.append(_Reading(as_in_the_log, Meanings(bad=frozenset("1"), good=frozenset("0"))))
-    present = [one for one in readings if match_names([one.settings.target], names)]
-    if not present:
-        targets = " or ".join(dict.fromkeys(one.settings.target for one in readings))
-        raise NoOutcomes(f"{sheet.source} has no column {targets}. Name its outcome with --target.")
-    settings = present[0].settings
+            # This refuses a column that the user named and the table lacks.
+            find_column(str(told[option]), sheet.table.column_names, f"--{option}")
+
+    readings = _readings_that_fit(versions, sheet, told)
+    settings = readings[0].settings
     if not (settings.bad or settings.good):
-        best = max(present, key=lambda one: _outcomes_found(one, sheet))
-        if _outcomes_found(best, sheet) or isinstance(sheet, LoggedLoans):
+        best = max(readings, key=lambda reading: _kinds_of_outcome_found(reading, sheet))
+        if _kinds_of_outcome_found(best, sheet) or isinstance(sheet, LoggedLoans):
             return best
-    target = find_column(settings.target, names, "--target")
+
+    # The user has named the outcomes, or the table has other words for them than training had.
+    target = _target_in(sheet, settings)
     try:
         meanings = outcome_values(target, sheet.column(target), settings.bad, settings.good)
     except UnusableData as unclear:
@@ -83,51 +107,70 @@ def _reading(versions: Sequence[Version], sheet: Sheet, told: dict[str, object])
     return _Reading(settings, meanings)
 
 
-def _as_trained(version: Version, told: dict[str, object]) -> _Reading:
+def _readings_that_fit(
+    versions: Sequence[Version], sheet: Sheet, told: Mapping[str, object]
+) -> list[_Reading]:
+    """Of the versions' readings and that of the log's export, those whose target the table has."""
+    readings = [_as_trained(version, told) for version in versions]
+    if not told.get("target"):
+        as_in_the_log = readings[0].settings.model_copy(update={"target": OUTCOME})
+        readings.append(_Reading(as_in_the_log, _MEANINGS_IN_THE_LOG))
+    fitting = [reading for reading in readings if _has_column(sheet, reading.settings.target)]
+    if not fitting:
+        targets = " or ".join(dict.fromkeys(reading.settings.target for reading in readings))
+        raise NoOutcomes(f"{sheet.source} has no column {targets}. Name its outcome with --target.")
+    return fitting
+
+
+def _as_trained(version: Version, told: Mapping[str, object]) -> _Reading:
     summary = version.summary
-    kept = summary.settings.model_dump(include=_OF_THE_OUTCOME)
+    inherited = summary.settings.model_dump(include=_SETTINGS_OF_THE_OUTCOME)
     given = {name: value for name, value in told.items() if value is not None}
     bad = frozenset(map(outcome_key, summary.outcomes.bad))
     good = frozenset(map(outcome_key, summary.outcomes.good))
-    return _Reading(Settings.of(kept | given, None), Meanings(bad=bad, good=good))
+    return _Reading(Settings.of(inherited | given, None), Meanings(bad=bad, good=good))
 
 
-def _outcomes_found(reading: _Reading, sheet: Sheet) -> int:
-    """2 if it finds both defaults and good loans in the table, 1 if it finds one kind, or 0."""
-    target = find_column(reading.settings.target, sheet.table.column_names, "--target")
-    found = outcomes(sheet.column(target), reading.meanings)
-    return int((found == 1).any()) + int((found == 0).any())
+def _kinds_of_outcome_found(reading: _Reading, sheet: Sheet) -> int:
+    """2 if a reading finds both defaults and good loans, 1 if it finds one kind, and else 0."""
+    target = _target_in(sheet, reading.settings)
+    y = outcomes(sheet.column(target), reading.meanings)
+    return sum(1 for outcome in (0, 1) if (y == outcome).any())
 
 
-def require_whole_book(version: Version, sheet: Sheet, known: Known, **told: object) -> None:
-    """Refuse a table that may be a sample, or only the closed loans, and is not corrected."""
-    trained, names = version.summary.settings, sheet.table.column_names
-    if told.get("base_rate") or isinstance(sheet, LoggedLoans):
-        return
-    lacking = {
-        option: name
-        for option, name in (("weight", trained.weight), ("months", trained.months))
-        if name and not told.get(option) and not match_names([name], names)
-    }
-    whole = "If it holds every loan, each followed to its outcome, add --complete."
-    if lacking:
-        option, name = min(lacking.items())
-        raise InvalidSetting(
-            f"This version was trained with --{option} {name}, and {sheet.source} has no such "
-            f"column. Add it, or name another with --{option}. {whole}"
-        )
-    if told.get("weight") or trained.weight:
-        return
-    if trained.base_rate:
-        raise InvalidSetting(
-            f"This version was trained on a sample. If {sheet.source} is one too, give its true "
-            f"--base-rate or its --weight. {whole}"
-        )
-    closed = ~np.isnan(known.y)
-    loans = sheet.take(np.flatnonzero(closed))
-    target = find_column(_reading([version], sheet, told).settings.target, names, "--target")
+def _has_column(sheet: Sheet, name: str) -> bool:
+    return bool(match_names([name], sheet.table.column_names))
+
+
+def _target_in(sheet: Sheet, settings: Settings) -> str:
+    """The target's name, as this table spells it."""
+    return find_column(settings.target, sheet.table.column_names, "--target")
+
+
+def _require_columns_of_training(
+    version: Version, sheet: Sheet, told: Mapping[str, object]
+) -> None:
+    """Refuse a table that lacks a column by which the version's own table was corrected."""
+    trained = version.summary.settings
+    for option, name in (("months", trained.months), ("weight", trained.weight)):
+        if name and not told.get(option) and not _has_column(sheet, name):
+            raise InvalidSetting(
+                f"This version was trained with --{option} {name}, and {sheet.source} has no such "
+                f"column. Add it, or name another with --{option}. {_OR_ADD_COMPLETE}"
+            )
+
+
+def _require_no_unnamed_weights(
+    version: Version, sheet: Sheet, known: Known, told: Mapping[str, object]
+) -> None:
+    """Refuse a table if one of its unused columns looks like weights, or like counts of loans."""
+    has_outcome = ~np.isnan(known.y)
+    loans = sheet.take(np.flatnonzero(has_outcome))
+    target = _target_in(sheet, _choose_reading([version], sheet, told).settings)
+    names = sheet.table.column_names
     used = match_names([*version.schema.names, target, OUTCOME], names).values()
-    others = recognise(loans, [name for name in names if name not in used], {})
-    columns = {column.field.name: column for column in others}
-    require_no_weight(columns, known.y[closed], Settings(target=target), "--complete")
-    require_no_count(loans, columns, Settings(target=target), "--complete")
+    unused = [name for name in names if name not in used]
+    columns = {column.field.name: column for column in recognise(loans, unused, {})}
+    settings = Settings(target=target)
+    require_no_weight(columns, known.y[has_outcome], settings, "--complete")
+    require_no_count(loans, columns, settings, "--complete")

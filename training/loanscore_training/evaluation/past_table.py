@@ -15,33 +15,50 @@ from loanscore_training.words.vocabulary import load_vocabulary
 
 
 def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) -> Past:
-    parsed = [decider.schema.parse(sheet) for decider in (live, proposed)]
-    sound, notes = ~(parsed[0].failed | parsed[1].failed), []
-    if errors := parsed[1].errors or parsed[0].errors:
-        notes.append(
-            f"The first row that could not be read: {sheet.place(min(errors))}: "
-            f"{errors[min(errors)]}"
-        )
+    """Read a table for a back-test. A row that either decider cannot read is left out."""
+    for_live = live.schema.parse(sheet)
+    for_proposed = proposed.schema.parse(sheet)
+    is_readable = ~(for_live.failed | for_proposed.failed)
+
+    notes = []
+    if errors := for_proposed.errors or for_live.errors:
+        row = min(errors)
+        notes.append(f"The first row that could not be read: {sheet.place(row)}: {errors[row]}")
     if sheet.source == live.version.summary.data.file:
         notes.append(
             "The model was trained on a table of this name, so default rates may flatter it."
         )
+
+    known = known_outcomes(proposed.version, sheet, target=target)
     return Past(
-        for_live=parsed[0].X[sound],
-        for_proposed=parsed[1].X[sound],
-        known=known_outcomes(proposed.version, sheet, target=target).take(sound),
-        unreadable=int((~sound).sum()),
-        groups=_groups(sheet, proposed, sound),
+        for_live=for_live.X[is_readable],
+        for_proposed=for_proposed.X[is_readable],
+        known=known.take(is_readable),
+        unreadable=int((~is_readable).sum()),
+        groups=_protected_groups(sheet, proposed, is_readable),
         notes=tuple(notes),
     )
 
 
-def _groups(sheet: Sheet, decider: Decider, rows: Bools) -> dict[str, dict[str, Bools]]:
-    summary, names, words = decider.version.summary, sheet.table.column_names, load_vocabulary()
-    found = [f.column for f in (*summary.withheld, *summary.overridden) if f.kind == "protected"]
-    known = match_names(found, names).values()
-    protected = [name for name in names if name in known or protected_attribute(name, None, words)]
-    return {
-        column.field.name: members(replace(column, values=column.values[rows]), None, words)
-        for column in recognise(sheet, protected)
-    }
+def _protected_groups(sheet: Sheet, decider: Decider, rows: Bools) -> dict[str, dict[str, Bools]]:
+    """For each protected column of the table, which of `rows` are in each of its groups.
+
+    A column is protected if the version's audit found it so, or if its name says so.
+    """
+    summary = decider.version.summary
+    names = sheet.table.column_names
+    vocabulary = load_vocabulary()
+    findings = [*summary.withheld, *summary.overridden]
+    in_training = [finding.column for finding in findings if finding.kind == "protected"]
+    in_this_table = match_names(in_training, names).values()
+    protected = [
+        name
+        for name in names
+        if name in in_this_table or protected_attribute(name, None, vocabulary)
+    ]
+
+    groups = {}
+    for column in recognise(sheet, protected):
+        chosen_rows = replace(column, values=column.values[rows])
+        groups[column.field.name] = members(chosen_rows, None, vocabulary)
+    return groups

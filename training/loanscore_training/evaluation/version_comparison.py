@@ -1,15 +1,16 @@
 """Compare two versions on one table: what a promotion would change."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
+from loanscore.arrays import Array, Floats
 from loanscore.deciding.decider import Decider
 from loanscore.errors import UnusableData
 from loanscore.offline.known import Known
-from loanscore.schema.fields import CategoryField, category_key
+from loanscore.schema.fields import CategoryField, Field, category_key
 from loanscore.schema.schema import Schema
 from loanscore.statistics import auc, delong
 from loanscore.strategy.strategy import APPROVE, DECISIONS
@@ -42,6 +43,14 @@ class VersionComparison(TypedDict):
     inputs: dict[str, list[str]]
 
 
+class _Answers(NamedTuple):
+    """What one version made of the rows that both versions can read."""
+
+    decider: Decider
+    probability: Floats
+    decision: Array
+
+
 def compare_versions(
     old: Decider,
     new: Decider,
@@ -51,68 +60,85 @@ def compare_versions(
     bad: Sequence[str] = (),
     good: Sequence[str] = (),
 ) -> VersionComparison:
-    parsed = [decider.schema.parse(sheet) for decider in (old, new)]
-    sound = ~(parsed[0].failed | parsed[1].failed)
-    if not sound.any():
-        errors = parsed[0].errors or parsed[1].errors
-        raise UnusableData(
-            f"No row of {sheet.source} can be scored. {next(iter(errors.values()), '')}"
-        )
-    scores = [
-        d.score(applications.X[sound]) for d, applications in zip((old, new), parsed, strict=True)
-    ]
+    for_old = old.schema.parse(sheet)
+    for_new = new.schema.parse(sheet)
+    is_readable = ~(for_old.failed | for_new.failed)
+    rows = int(is_readable.sum())
+    if not rows:
+        errors = for_old.errors or for_new.errors
+        first_error = next(iter(errors.values()), "")
+        raise UnusableData(f"No row of {sheet.source} can be scored. {first_error}")
+    before = _answers(old, for_old.X[is_readable])
+    after = _answers(new, for_new.X[is_readable])
+
     try:
         known = read_outcomes([new.version, old.version], sheet, target=target, bad=bad, good=good)
-        known = known.take(sound)
+        known = known.take(is_readable)
         why_no_auc = _why_too_few(known, sheet)
-    except NoOutcomes as unknown:
-        known, why_no_auc = unknown_outcomes(int(sound.sum())), str(unknown)
-    y, closed = known.y, ~np.isnan(known.y)
-    weight = known.outcome_weight[closed]
-    judged = why_no_auc is None
-    sides = []
-    for decider, scored in zip((old, new), scores, strict=True):
-        approved = scored.decision == APPROVE
-        sides.append(
-            VersionFigures(
-                version=decider.version.name,
-                model=decider.name,
-                cutoff=decider.strategy.cutoff,
-                approval_rate=known.share(approved) or 0.0,
-                auc=auc(y[closed], scored.assessment.probability[closed], weight).value
-                if judged
-                else None,
-                bad_rate=known.default_rate(approved),
-            )
-        )
-    before, after = (scored.decision for scored in scores)
-    flipped = np.flatnonzero(before != after)
-    flips = Counter(zip(before[flipped].tolist(), after[flipped].tolist(), strict=True))
+    except NoOutcomes as error:
+        known = unknown_outcomes(rows)
+        why_no_auc = str(error)
+    has_auc = why_no_auc is None
+
+    flipped = np.flatnonzero(before.decision != after.decision)
     return {
-        "rows": int(sound.sum()),
-        "unreadable_rows": int((~sound).sum()),
-        "versions": sides,
-        "delong_p": delong(
-            y[closed],
-            scores[0].assessment.probability[closed],
-            scores[1].assessment.probability[closed],
-            weight,
-        )[1]
-        if judged
-        else None,
+        "rows": rows,
+        "unreadable_rows": int((~is_readable).sum()),
+        "versions": [_figures(answers, known, with_auc=has_auc) for answers in (before, after)],
+        "delong_p": _delong_p(before, after, known) if has_auc else None,
         "why_no_auc": why_no_auc,
-        "flips": [
-            {"from": DECISIONS[a], "to": DECISIONS[b], "count": n}
-            for (a, b), n in flips.most_common()
-        ],
-        "flipped_lines": sheet.lines[sound][flipped].tolist(),
-        "inputs": _changed_inputs(old, new),
+        "flips": _flips(before.decision[flipped], after.decision[flipped]),
+        "flipped_lines": sheet.lines[is_readable][flipped].tolist(),
+        "inputs": _changed_inputs(old.version.schema, new.version.schema),
     }
+
+
+def _answers(decider: Decider, X: Floats) -> _Answers:
+    judgement = decider.score(X)
+    return _Answers(decider, judgement.assessment.probability, judgement.decision)
+
+
+def _figures(answers: _Answers, known: Known, *, with_auc: bool) -> VersionFigures:
+    area = None
+    if with_auc:
+        closed = ~np.isnan(known.y)
+        weight = known.outcome_weight[closed]
+        area = auc(known.y[closed], answers.probability[closed], weight).value
+    approved = answers.decision == APPROVE
+    return VersionFigures(
+        version=answers.decider.version.name,
+        model=answers.decider.name,
+        cutoff=answers.decider.strategy.cutoff,
+        approval_rate=known.share(approved) or 0.0,
+        auc=area,
+        bad_rate=known.default_rate(approved),
+    )
+
+
+def _delong_p(before: _Answers, after: _Answers, known: Known) -> float:
+    closed = ~np.isnan(known.y)
+    difference = delong(
+        known.y[closed],
+        first=before.probability[closed],
+        second=after.probability[closed],
+        weight=known.outcome_weight[closed],
+    )
+    return difference.p_value
+
+
+def _flips(before: Array, after: Array) -> list[Flip]:
+    """Count each pair of an old decision and a new one, the most common first."""
+    pairs = Counter(zip(before.tolist(), after.tolist(), strict=True))
+    return [
+        {"from": DECISIONS[old], "to": DECISIONS[new], "count": count}
+        for (old, new), count in pairs.most_common()
+    ]
 
 
 def _why_too_few(known: Known, sheet: Sheet) -> str | None:
     """Why these outcomes give no AUC, or None if they give one."""
-    defaults, good = int((known.y == 1).sum()), int((known.y == 0).sum())
+    defaults = int((known.y == 1).sum())
+    good = int((known.y == 0).sum())
     if defaults and good:
         return None
     why = f"The rows that can be scored hold {defaults:,} defaults and {good:,} good loans."
@@ -128,27 +154,36 @@ def _gaps_always_referred(schema: Schema) -> dict[str, bool]:
     return dict(zip(schema.names, refers(flags).tolist(), strict=True))
 
 
-def _changed_inputs(old: Decider, new: Decider) -> dict[str, list[str]]:
-    before, after = ({field.name: field for field in d.version.schema.fields} for d in (old, new))
-    referred_before = _gaps_always_referred(old.version.schema)
-    referred_now = _gaps_always_referred(new.version.schema)
-    changed = []
-    for name in [name for name in after if name in before]:
-        was, now = before[name], after[name]
-        if was.kind != now.kind:
-            changed.append(f"{name} was a {was.kind} and is a {now.kind}")
-        elif isinstance(was, CategoryField) and isinstance(now, CategoryField):
-            for verb, has, lacks in (("gains", now, was), ("loses", was, now)):
-                known = set(map(category_key, lacks.categories))
-                if labels := [
-                    label for label in has.categories if category_key(label) not in known
-                ]:
-                    changed.append(f"{name} {verb} the categories {', '.join(labels)}")
+def _changed_inputs(old: Schema, new: Schema) -> dict[str, list[str]]:
+    old_fields = {field.name: field for field in old.fields}
+    referred_before = _gaps_always_referred(old)
+    referred_now = _gaps_always_referred(new)
+    changes: list[str] = []
+    for field in new.fields:
+        name = field.name
+        if name not in old_fields:
+            continue
+        changes += _changes_in_field(old_fields[name], field)
         if referred_before[name] != referred_now[name]:
-            change = "now" if referred_now[name] else "no longer"
-            changed.append(f"a gap in {name} is {change} always referred")
+            when = "now" if referred_now[name] else "no longer"
+            changes.append(f"a gap in {name} is {when} always referred")
     return {
-        "added": [name for name in after if name not in before],
-        "removed": [name for name in before if name not in after],
-        "changed": changed,
+        "added": [name for name in new.names if name not in old.names],
+        "removed": [name for name in old.names if name not in new.names],
+        "changed": changes,
     }
+
+
+def _changes_in_field(old: Field, new: Field) -> Iterator[str]:
+    if old.kind != new.kind:
+        yield f"{new.name} was a {old.kind} and is a {new.kind}"
+    elif isinstance(old, CategoryField) and isinstance(new, CategoryField):
+        if gained := _categories_only_in(new, and_not=old):
+            yield f"{new.name} gains the categories {', '.join(gained)}"
+        if lost := _categories_only_in(old, and_not=new):
+            yield f"{new.name} loses the categories {', '.join(lost)}"
+
+
+def _categories_only_in(field: CategoryField, *, and_not: CategoryField) -> list[str]:
+    others = {category_key(label) for label in and_not.categories}
+    return [label for label in field.categories if category_key(label) not in others]
