@@ -1,124 +1,197 @@
 """How the champion treats the groups of each protected column, and which inputs reveal them."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Bools, Floats
+from loanscore.arrays import Array, Bools, Floats
 from loanscore.statistics import auc, mean, or_ones, share_interval
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
-from loanscore_training.data.applied import values_in
 from loanscore_training.data.recognition import Recognised
+from loanscore_training.evaluation.protected_columns import protected_columns, values_in_test_rows
 from loanscore_training.fitting.run import Run
 from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
 
 LEAST_ROWS = 30
+"""A smaller group is listed, but not judged."""
 STRONG = 0.75
 """The AUC at which one input, alone, is a strong stand-in for membership of a group."""
 FOUR_FIFTHS = 0.8
 _LEAST_TO_PICK_OUT = 15
+_MOST_ROWS_PROBED = 20_000
+_MOST_GROUPS_PROBED = 8
+_MOST_STAND_INS = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Group:
     label: str
     rows: int
     approval_rate: float
     interval: tuple[float, float]
+    """The 95% interval of the approval rate."""
     auc: float | None
     predicted: float | None
+    """The mean probability of the group's loans."""
     observed: float | None
+    """The default rate of the group's loans."""
 
     @property
     def too_small(self) -> bool:
         return self.rows < LEAST_ROWS
 
 
+class StandIn(NamedTuple):
+    input: str
+    auc: float
+    """How well the input, alone, picks out the group that it picks out best."""
+
+
 @dataclass(frozen=True)
 class Fairness:
     column: str
     groups: list[Group]
-    stand_ins: list[tuple[str, float]]
-    """Empty if no group has enough rows to measure them by."""
+    stand_ins: list[StandIn]
+    """The inputs that best reveal the column. There are none if every group is too small."""
 
     @property
     def measured(self) -> list[Group]:
         return [group for group in self.groups if not group.too_small]
 
     def ratio(self, group: Group) -> float:
-        """Its approval rate over the highest of any group that is large enough."""
-        return group.approval_rate / (max(other.approval_rate for other in self.measured) or 1)
+        """A group's approval rate, over the highest of any group that is large enough."""
+        highest = max(other.approval_rate for other in self.measured)
+        return group.approval_rate / (highest or 1)
+
+    def falls_short(self, group: Group) -> bool:
+        return self.ratio(group) < FOUR_FIFTHS
+
+
+class _JudgedLoans(NamedTuple):
+    """The out-of-fold rows and then the test rows. A small group needs every row there is."""
+
+    X: Floats
+    y: Array
+    risk: Floats
+    weight: Floats
+    approved: Bools
 
 
 def fairness(run: Run) -> list[Fairness]:
-    findings = run.audit.withheld + run.audit.overridden
-    names = [
-        f.column for f in findings if f.kind == "protected" and f.column in run.book.closed.columns
-    ]
     vocabulary = load_vocabulary(run.book.settings.vocabulary)
-    return [_of_column(run, run.book.closed.columns[name], vocabulary) for name in names]
+    columns = protected_columns(run.book, run.audit)
+    if not columns:
+        return []
+    loans = _judged_loans(run)
+    return [_fairness_by(column, run, loans, vocabulary) for column in columns]
 
 
-def _of_column(run: Run, column: Recognised, vocabulary: Vocabulary) -> Fairness:
-    """From out-of-fold and test rows together, since a small group needs every row there is."""
-    parts = run.contenders[run.champion].out_of_fold, run.tested
-    y = np.concatenate([part.loans.y for part in parts])
-    risk = np.concatenate([part.probability for part in parts])
-    weight = np.concatenate([or_ones(part.loans.weight, len(part.loans)) for part in parts])
-    approved = np.concatenate([part.approved(run.strategy) for part in parts])
-    name, loan_date = column.field.name, run.book.closed.loan_date
-    # Approval rates are those of all applicants, where their table has this column.
-    asking = run.tested.arriving if run.book.applied(name) is not None else None
-    more = len(asking.loans) if asking else 0
-    dated = _judged(run, run.book.closed.columns[loan_date], more) if loan_date else None
-    parted = members(_judged(run, column, more), dated, vocabulary)
-    counted, applied = weight, slice(len(y))
-    if asking:
-        approved, counted, applied = (
-            asking.approved(run.strategy),
-            np.ones(more),
-            slice(len(y), None),
-        )
-    groups = []
-    for label, everyone in parted.items():
-        if (own := everyone[applied]).any():
-            rows, rate = everyone[: len(y)], mean(approved[own], counted[own]).value
-            mixed = 0 < y[rows].sum() < rows.sum()
-            groups.append(
-                Group(
-                    label,
-                    int(own.sum()),
-                    rate,
-                    share_interval(approved[own], counted[own]),
-                    auc(y[rows], risk[rows], weight[rows]).value if mixed else None,
-                    mean(risk[rows], weight[rows]).value if rows.any() else None,
-                    mean(y[rows], weight[rows]).value if rows.any() else None,
-                )
-            )
-    X = np.concatenate([part.loans.X for part in parts])
-    lent_to = {label: rows[: len(y)] for label, rows in parted.items()}
-    return Fairness(name, groups, _stand_ins(run, name, X, lent_to))
+def _judged_loans(run: Run) -> _JudgedLoans:
+    parts = [run.contenders[run.champion].out_of_fold, run.tested]
+    return _JudgedLoans(
+        X=np.concatenate([part.loans.X for part in parts]),
+        y=np.concatenate([part.loans.y for part in parts]),
+        risk=np.concatenate([part.probability for part in parts]),
+        weight=np.concatenate([or_ones(part.loans.weight, len(part.loans)) for part in parts]),
+        approved=np.concatenate([part.approved(run.strategy) for part in parts]),
+    )
 
 
-def _judged(run: Run, column: Recognised, applicants: int) -> Recognised:
-    """A column with the values of the out-of-fold rows, the test rows and so many applicants."""
-    tested = values_in(run.test.sheet, column)
-    tested = np.full(len(run.test.loans), np.nan) if tested is None else tested
-    held_out = column.values[run.audit.rows[run.search.study.held_out]]
-    applied = run.book.applied(column.field.name)
-    applied = np.full(applicants, np.nan) if applied is None else applied[:applicants]
-    return replace(column, values=np.concatenate([held_out, tested, applied]))
+def _fairness_by(
+    column: Recognised, run: Run, loans: _JudgedLoans, vocabulary: Vocabulary
+) -> Fairness:
+    name = column.field.name
+    applicants = run.tested.arriving if run.book.applied(name) is not None else None
+    applicant_count = len(applicants.loans) if applicants else 0
+    all_members = _members(run, column, applicant_count, vocabulary)
+    loan_count = len(loans.y)
+    loans_of_group = {label: rows[:loan_count] for label, rows in all_members.items()}
 
+    # Approval rates are those of all applicants, if their table has this column.
+    if applicants:
+        decided_of_group = {label: rows[loan_count:] for label, rows in all_members.items()}
+        approved = applicants.approved(run.strategy)
+        weight = np.ones(applicant_count)
+    else:
+        decided_of_group = loans_of_group
+        approved = loans.approved
+        weight = loans.weight
 
-def _stand_ins(run: Run, name: str, X: Floats, groups: dict[str, Bools]) -> list[tuple[str, float]]:
-    """Measured where the attribute is known, or a gap that a join left in both would tell all."""
-    known = np.random.default_rng(0).permutation(np.flatnonzero(~groups[EMPTY]))[:20_000]
-    sides = sorted((rows[known].astype(int) for rows in groups.values()), key=np.sum, reverse=True)
-    sides = [s for s in sides if min(s.sum(), len(s) - s.sum()) >= _LEAST_TO_PICK_OUT][:8]
-    powers = [
-        (field.name, max(alone(field, values, side) for side in sides))
-        for field, values in zip(run.audit.schema.fields, X[known].T, strict=True)
-        if sides and field.name not in (name, run.book.closed.loan_date)
+    groups = [
+        _group(label, loans, loans_of_group[label], approved=approved[rows], weight=weight[rows])
+        for label, rows in decided_of_group.items()
+        if rows.any()
     ]
-    return sorted(powers, key=lambda pair: -pair[1])[:3]
+    return Fairness(name, groups, _stand_ins(run, name, loans.X, loans_of_group))
+
+
+def _members(
+    run: Run, column: Recognised, applicant_count: int, vocabulary: Vocabulary
+) -> dict[str, Bools]:
+    """Each group's members, among the judged loans followed by so many applicants."""
+
+    def for_these_rows(whole: Recognised) -> Recognised:
+        out_of_fold = whole.values[run.audit.rows[run.search.study.held_out]]
+        tested = values_in_test_rows(run.test, whole)
+        applied = run.book.applied(whole.field.name)
+        if applied is None:
+            applied = np.full(applicant_count, np.nan)
+        values = np.concatenate([out_of_fold, tested, applied[:applicant_count]])
+        return replace(whole, values=values)
+
+    # A date of birth becomes an age by way of the loan's date.
+    loan_date = run.book.closed.loan_date
+    loan_dates = for_these_rows(run.book.closed.columns[loan_date]) if loan_date else None
+    return members(for_these_rows(column), loan_dates, vocabulary)
+
+
+def _group(
+    label: str, loans: _JudgedLoans, is_member: Bools, *, approved: Bools, weight: Floats
+) -> Group:
+    """One group's figures. `approved` and `weight` are those of its own applications."""
+    y = loans.y[is_member]
+    risk = loans.risk[is_member]
+    loan_weight = loans.weight[is_member]
+    has_loans = len(y) > 0
+    has_both_outcomes = 0 < y.sum() < len(y)
+    return Group(
+        label=label,
+        rows=len(approved),
+        approval_rate=mean(approved, weight).value,
+        interval=share_interval(approved, weight),
+        auc=auc(y, risk, loan_weight).value if has_both_outcomes else None,
+        predicted=mean(risk, loan_weight).value if has_loans else None,
+        observed=mean(y, loan_weight).value if has_loans else None,
+    )
+
+
+def _stand_ins(run: Run, name: str, X: Floats, groups: dict[str, Bools]) -> list[StandIn]:
+    """The inputs that best pick out any one group of the protected column `name`."""
+    # Only rows where the attribute is known are used. Otherwise a gap that a join left in both the
+    # attribute and an input would make that input look like a perfect stand-in.
+    known_rows = np.flatnonzero(~groups[EMPTY])
+    probed = np.random.default_rng(0).permutation(known_rows)[:_MOST_ROWS_PROBED]
+
+    memberships = [rows[probed].astype(int) for rows in groups.values()]
+    largest_first = sorted(memberships, key=np.sum, reverse=True)
+    targets = [is_member for is_member in largest_first if _can_be_picked_out(is_member)]
+    targets = targets[:_MOST_GROUPS_PROBED]
+    if not targets:
+        return []
+
+    stand_ins = []
+    for field, values in zip(run.audit.schema.fields, X[probed].T, strict=True):
+        if field.name not in (name, run.book.closed.loan_date):
+            best_auc = max(alone(field, values, is_member) for is_member in targets)
+            stand_ins.append(StandIn(field.name, best_auc))
+    stand_ins.sort(key=lambda stand_in: stand_in.auc, reverse=True)
+    return stand_ins[:_MOST_STAND_INS]
+
+
+def _can_be_picked_out(is_member: Array) -> bool:
+    """Whether there are enough rows both inside a group and outside it."""
+    inside = int(is_member.sum())
+    outside = len(is_member) - inside
+    return min(inside, outside) >= _LEAST_TO_PICK_OUT

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from loanscore.arrays import Floats
 from loanscore.deciding.decider import Decider
 from loanscore.statistics import mean, or_ones
 from loanscore.strategy.strategy import Strategy
@@ -17,49 +17,24 @@ from loanscore_training.evaluation.figures import pairwise_tests
 from loanscore_training.fitting.cutoffs import ScoredLoans, other_choices
 from loanscore_training.fitting.run import Run
 from loanscore_training.report import charts
-from loanscore_training.report.behaviour import dependence, importance, reason_agreement
+from loanscore_training.report.behaviour import Labelled, dependence, importance, reason_agreement
 from loanscore_training.report.fairness import fairness
+from loanscore_training.report.rendering import render
 from loanscore_training.report.verdict import strength, worries
 from loanscore_training.report.vintages import by_period, vintages
 
-
-def render_report(run: Run, version: Version) -> str:
-    deciders = {name: Decider(version, model=name) for name in version.models}
-    champion, y = deciders[run.champion], run.test.loans.y
-    agreements = {name: reason_agreement(run, decider) for name, decider in deciders.items()}
-    groups, leaned_on = fairness(run), importance(run, champion)
-    return (
-        templates()
-        .get_template("report.html")
-        .render(
-            version=version,
-            summary=version.summary,
-            best=version.summary.models[run.champion],
-            strength=strength(version.summary.models[run.champion].auc),
-            worries=worries(run, version, groups, agreements),
-            colours=charts.COLOURS,
-            curves=charts.model_curves(
-                y, run.probabilities, run.champion, or_ones(run.test.loans.weight, len(y))
-            ),
-            pairs=pairwise_tests(y, run.probabilities, run.too_risky, run.test.loans.weight),
-            search=run.search,
-            balance=np.bincount(run.search.study.loans.y).tolist(),
-            papers=_papers_steps(run),
-            vintages=vintages(run.book),
-            bands=score_bands(version, run.test.loans),
-            periods=_periods(run),
-            importance=leaned_on,
-            responses=_responses(run, champion, [name for name, _ in leaned_on[:6]]),
-            agreements=agreements,
-            fairness=groups,
-            business=_business(run),
-        )
-    )
+_MOST_RESPONSES = 6
+_LEAST_TOP_OF_RESPONSES = 0.01
+_HEADROOM = 1.1
 
 
 class _PapersSteps(NamedTuple):
-    information: dict[str, float]
+    """What the papers' preparation did to the training rows."""
+
+    information: list[Labelled]
+    """Each input's mutual information with the outcome, the highest first."""
     resampled: list[int]
+    """The numbers of good loans and of defaults, after resampling."""
 
 
 class _DefaultRate(NamedTuple):
@@ -70,24 +45,53 @@ class _DefaultRate(NamedTuple):
 
 
 class _Response(NamedTuple):
+    """How the champion responds to one input. A category has no chart, and only `extras`."""
+
     name: str
-    extras: list[tuple[str, float]]
+    extras: list[Labelled]
     chart: Markup | None
 
 
 class _Business(NamedTuple):
     terms: Business | None
     effect: CutoffEffect
+    """What the champion's own cutoff does to the test rows."""
     choices: list[CutoffEffect]
     charts: list[Markup]
 
 
-def _papers_steps(run: Run) -> _PapersSteps | None:
-    if not (whole := run.search.study.shared.whole):
-        return None
-    names = [run.audit.schema.names[at] for at in run.audit.loans.columns]
-    information = dict(zip(names, dict(whole.steps)["select"].scores_.tolist(), strict=True))
-    return _PapersSteps(information, np.bincount(whole.y).tolist())
+def render_report(run: Run, version: Version) -> str:
+    deciders = {name: Decider(version, model=name) for name in version.models}
+    champion = deciders[run.champion]
+    champions_figures = version.summary.models[run.champion]
+    test = run.test.loans
+    test_weight = or_ones(test.weight, len(test))
+    agreements = {name: reason_agreement(run, decider) for name, decider in deciders.items()}
+    fairness_by_column = fairness(run)
+    most_important_first = importance(run, champion)
+    names_to_chart = [each.label for each in most_important_first[:_MOST_RESPONSES]]
+    return render(
+        "report.html",
+        version=version,
+        summary=version.summary,
+        champion=champions_figures,
+        strength=strength(champions_figures.auc),
+        worries=worries(run, version, fairness_by_column, agreements),
+        colours=charts.COLOURS,
+        curves=charts.model_curves(test.y, run.probabilities, run.champion, test_weight),
+        pairs=pairwise_tests(test.y, run.probabilities, run.too_risky, test.weight),
+        search=run.search,
+        balance=np.bincount(run.search.study.loans.y).tolist(),
+        papers=_papers_steps(run),
+        vintages=vintages(run.book),
+        bands=score_bands(version, test),
+        periods=_rates_by_period(run),
+        importance=most_important_first,
+        responses=_responses(run, champion, names_to_chart),
+        agreements=agreements,
+        fairness=fairness_by_column,
+        business=_business(run),
+    )
 
 
 def score_bands(version: Version, loans: Loans) -> list[_DefaultRate]:
@@ -96,72 +100,86 @@ def score_bands(version: Version, loans: Loans) -> list[_DefaultRate]:
     log_odds, risk = model.calibration.apply(model.raw(loans.X))
     scores = np.rint(version.scale.points(log_odds))
     width = max(round(version.scale.doubling), 1)
-    lows = scores // width * width
-    bands = {f"{low:.0f} to {low + width - 1:.0f}": lows == low for low in np.unique(lows)}
-    return [
-        _DefaultRate(label, int(rows.sum()), loans.mean(loans.y, rows), loans.mean(risk, rows))
-        for label, rows in bands.items()
+    band_of_loan = scores // width * width
+
+    bands = []
+    for lowest in np.unique(band_of_loan):
+        in_band = band_of_loan == lowest
+        highest = lowest + width - 1
+        band = _DefaultRate(
+            label=f"{lowest:.0f} to {highest:.0f}",
+            rows=int(in_band.sum()),
+            observed=loans.mean(loans.y, in_band),
+            predicted=loans.mean(risk, in_band),
+        )
+        bands.append(band)
+    return bands
+
+
+def cutoff_charts(scored: ScoredLoans, strategy: Strategy) -> list[Markup]:
+    """Charts of the approval rate, the bad rate and any profit, each against the cutoff."""
+    curve = scored.tradeoff
+
+    def chart(values: Floats, label: str, *, is_share: bool) -> Markup:
+        return charts.against_cutoff(
+            curve.cutoff, values, label, chosen=strategy.cutoff, is_share=is_share
+        )
+
+    drawn = [
+        chart(curve.approval_rate, "Approved", is_share=True),
+        chart(curve.bad_rate, "Bad rate of the approved", is_share=True),
     ]
+    if scored.loans.earnings is not None:
+        drawn.append(chart(curve.profit, "Profit per application", is_share=False))
+    return drawn
 
 
-def _periods(run: Run) -> list[_DefaultRate]:
-    book = run.book
-    if not book.closed.loan_date or book.closed.history:
+def _papers_steps(run: Run) -> _PapersSteps | None:
+    """There is nothing to show if none of the papers' models was trained."""
+    prepared = run.search.study.shared.whole
+    if not prepared:
+        return None
+    names = [run.audit.schema.names[column] for column in run.audit.loans.columns]
+    selector = dict(prepared.steps)["select"]
+    information = list(map(Labelled, names, selector.scores_.tolist()))
+    information.sort(key=lambda each: each.value, reverse=True)
+    return _PapersSteps(information, resampled=np.bincount(prepared.y).tolist())
+
+
+def _rates_by_period(run: Run) -> list[_DefaultRate]:
+    """Default rates by when loans were made. A book with a history has vintages in their place."""
+    closed = run.book.closed
+    if not closed.loan_date or closed.history:
         return []
-    weight = or_ones(book.closed.weight, len(book.closed.y))
+    weight = or_ones(closed.weight, len(closed.y))
+    periods = by_period(closed.columns[closed.loan_date].values)
     return [
-        _DefaultRate(label, int(rows.sum()), mean(book.closed.y[rows], weight[rows]).value)
-        for label, rows in by_period(book.closed.columns[book.closed.loan_date].values).items()
+        _DefaultRate(label, rows=int(rows.sum()), observed=mean(closed.y[rows], weight[rows]).value)
+        for label, rows in periods.items()
     ]
 
 
 def _responses(run: Run, champion: Decider, names: list[str]) -> list[_Response]:
-    found = [dependence(run, champion, name) for name in names]
-    top = 1.1 * max((d.probability.max(initial=0.01) for d in found), default=1)
-    return [
-        _Response(
-            d.field.name,
-            d.extras,
-            charts.response(d.values, d.probability, d.unit, top) if len(d.values) else None,
-        )
-        for d in found
-    ]
+    """The partial dependence on each of these inputs. The charts all share one scale."""
+    dependences = [dependence(run, champion, name) for name in names]
+    peaks = [each.probability.max(initial=_LEAST_TOP_OF_RESPONSES) for each in dependences]
+    top = _HEADROOM * max(peaks, default=1)
+    responses = []
+    for each in dependences:
+        chart = None
+        if len(each.values):
+            chart = charts.response(each.values, each.probability, unit=each.unit, top=top)
+        responses.append(_Response(each.field.name, each.extras, chart))
+    return responses
 
 
 def _business(run: Run) -> _Business:
-    tested, priced = run.tested, run.test.loans.earnings is not None
+    has_earnings = run.test.loans.earnings is not None
+    # The other cutoffs are chosen out of fold, so that the test rows decide nothing.
     choices = other_choices(run.contenders[run.champion].out_of_fold, run.strategy)
     return _Business(
-        run.book.settings.business if priced else None,
-        tested.effect(run.strategy),
-        list(map(tested.effect, choices)),
-        cutoff_charts(tested, run.strategy),
+        terms=run.book.settings.business if has_earnings else None,
+        effect=run.tested.effect(run.strategy),
+        choices=[run.tested.effect(choice) for choice in choices],
+        charts=cutoff_charts(run.tested, run.strategy),
     )
-
-
-def cutoff_charts(scored: ScoredLoans, strategy: Strategy) -> list[Markup]:
-    curve = scored.tradeoff
-    series = [
-        (curve.approval_rate, "Approved", True),
-        (curve.bad_rate, "Bad rate of the approved", True),
-    ]
-    if scored.loans.earnings is not None:
-        series.append((curve.profit, "Profit per application", False))
-    return [
-        charts.against_cutoff(curve.cutoff, values, label, strategy.cutoff, share=share)
-        for values, label, share in series
-    ]
-
-
-def templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("loanscore_training.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["f"] = lambda value, form: (
-        "\u2013" if value is None else format(value, form)
-    )
-    return environment

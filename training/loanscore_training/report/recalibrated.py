@@ -10,7 +10,8 @@ from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.recent_loans import RecentLoans
 from loanscore_training.fitting.cutoffs import ScoredLoans, other_choices
 from loanscore_training.report import charts
-from loanscore_training.report.page import cutoff_charts, score_bands, templates
+from loanscore_training.report.page import cutoff_charts, score_bands
+from loanscore_training.report.rendering import render
 
 
 class _AtTheCutoff(NamedTuple):
@@ -18,37 +19,45 @@ class _AtTheCutoff(NamedTuple):
     referred_share: float
 
 
-def described(done: Recalibration) -> str:
-    low, high = done.rate_interval
-    text = (
-        f"Of {done.loans:,} loans in {done.source}, {done.default_rate:.1%} defaulted (with 95% "
-        f"confidence, {low:.1%} to {high:.1%}). The champion gave them {done.before:.1%}, and now "
-        f"gives {done.after:.1%}. Its AUC on them is {done.auc:.3f}."
-    )
-    if done.left_out:
-        text += f" {done.left_out:,} more are left out, which it refers for {done.left_out_for}."
-    return text
+def described(recalibration: Recalibration) -> str:
+    """A few sentences that say what a recalibration found, and what it changed."""
+    low, high = recalibration.rate_interval
+    sentences = [
+        f"Of {recalibration.loans:,} loans in {recalibration.source}, "
+        f"{recalibration.default_rate:.1%} defaulted "
+        f"(with 95% confidence, {low:.1%} to {high:.1%}).",
+        f"The champion gave them {recalibration.before:.1%}, "
+        f"and now gives {recalibration.after:.1%}.",
+        f"Its AUC on them is {recalibration.auc:.3f}.",
+    ]
+    if recalibration.left_out:
+        sentences.append(
+            f"{recalibration.left_out:,} more are left out, "
+            f"which it refers for {recalibration.left_out_for}."
+        )
+    return " ".join(sentences)
 
 
 def render_recalibrated(version: Version, parent: Version, recent: RecentLoans) -> str:
-    done = version.summary.recalibration
-    assert done
-    scored, strategy = recent.under(version), Strategy(version.cutoffs[version.champion])
+    recalibration = version.summary.recalibration
+    assert recalibration
+    scored = recent.under(version)
+    strategy = _champions_strategy(version)
     judged = scored.loans.take(~scored.referred)
     weight = or_ones(judged.weight, len(judged))
     risks = {name: model.probability(judged.X) for name, model in version.models.items()}
-    models = {
+    figures_of_model = {
         name: figures(judged.y, risk, Strategy(version.cutoffs[name]), weight)
         for name, risk in risks.items()
     }
-    template = templates().get_template("recalibrated.html")
-    return template.render(
+    return render(
+        "recalibrated.html",
         version=version,
         summary=version.summary,
-        done=done,
-        described=described(done),
-        models=models,
-        best=models[version.champion],
+        recalibration=recalibration,
+        described=described(recalibration),
+        models=figures_of_model,
+        champion=figures_of_model[version.champion],
         now=_at_the_cutoff(version, scored),
         before=_at_the_cutoff(parent, recent.under(parent)),
         colours=charts.COLOURS,
@@ -59,7 +68,12 @@ def render_recalibrated(version: Version, parent: Version, recent: RecentLoans) 
     )
 
 
+def _champions_strategy(version: Version) -> Strategy:
+    return Strategy(version.cutoffs[version.champion])
+
+
 def _at_the_cutoff(version: Version, scored: ScoredLoans) -> _AtTheCutoff:
-    strategy = Strategy(version.cutoffs[version.champion])
-    applied = scored.arriving or scored
-    return _AtTheCutoff(scored.effect(strategy), applied.loans.mean(applied.referrals(strategy)))
+    strategy = _champions_strategy(version)
+    applicants = scored.arriving or scored
+    referred_share = applicants.loans.mean(applicants.referrals(strategy))
+    return _AtTheCutoff(scored.effect(strategy), referred_share)

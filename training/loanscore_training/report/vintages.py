@@ -1,5 +1,6 @@
 """Loans by when they were made, and how their defaults have built up."""
 
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -9,43 +10,62 @@ from loanscore.values.dates import iso_date
 from loanscore_training.data.book import Book
 from loanscore_training.data.observation import defaulted_by
 
+_MOST_DAYS_BY_QUARTER = 5 * 365
+_MONTHS_IN_A_QUARTER = 3
+_STAGES = 4
+"""Defaults are counted at this many even steps on the way to the horizon."""
+
 
 class Vintage(NamedTuple):
+    """The loans that were made in one period."""
+
     label: str
     loans: int
     young: float
-    """The share that has not yet been seen to the horizon."""
+    """The share of the loans that have not yet been seen to the horizon."""
     defaulted: dict[float, float | None]
-    """The share, by months since they were made."""
+    """The share of the loans that had defaulted by each age, in months."""
 
 
 def by_period(days: Floats) -> dict[str, Bools]:
-    """By quarter, or by year if they span more than five."""
-    levels, which = np.unique(days, return_inverse=True)
-    dated = levels[~np.isnan(levels)]
-    yearly = np.ptp(dated) > 5 * 365
-    names = [
-        d[:4] if yearly else f"{d[:4]} Q{(int(d[5:7]) + 2) // 3}" for d in map(iso_date, dated)
-    ]
-    labels = np.array([*names, ""])[which]
-    return {label: labels == label for label in sorted(set(names))}
+    """The rows in each quarter, or in each year if the days span more than five years.
+
+    A row with no date is in no period.
+    """
+    distinct_days, day_of_row = np.unique(days, return_inverse=True)
+    known_days = distinct_days[~np.isnan(distinct_days)]
+    yearly = bool(np.ptp(known_days) > _MOST_DAYS_BY_QUARTER)
+    period_of_day = [_period(day, yearly=yearly) for day in known_days]
+    # A gap sorts after every day, so it gets the empty label at the end.
+    period_of_row = np.array([*period_of_day, ""])[day_of_row]
+    return {period: period_of_row == period for period in sorted(set(period_of_day))}
+
+
+def _period(day: float, *, yearly: bool) -> str:
+    made_on = date.fromisoformat(iso_date(day))
+    year = f"{made_on.year:04}"
+    quarter = (made_on.month - 1) // _MONTHS_IN_A_QUARTER + 1
+    return year if yearly else f"{year} Q{quarter}"
 
 
 def vintages(book: Book) -> list[Vintage]:
-    if not (book.closed.history and book.settings.horizon):
+    """A vintage for each period, and a last one of all loans. It needs --months and --horizon."""
+    history = book.closed.history
+    horizon = book.settings.horizon
+    if not (history and horizon):
         return []
-    observed = book.closed.history.observed
-    days = book.closed.history.days
-    marks = [book.settings.horizon * quarter / 4 for quarter in range(1, 5)]
-    periods = ({} if days is None else by_period(days)) | {
-        "All": np.ones(len(observed.outcome), bool)
-    }
-    return [
-        Vintage(
-            label,
-            int(rows.sum()),
-            float(1 - observed.closed[rows].mean()),
-            dict(zip(marks, defaulted_by(observed.take(rows), marks), strict=True)),
+    observed = history.observed
+    ages = [horizon * stage / _STAGES for stage in range(1, _STAGES + 1)]
+    periods = {} if history.days is None else by_period(history.days)
+    periods["All"] = np.ones(len(observed.outcome), bool)
+
+    def vintage(label: str, rows: Bools) -> Vintage:
+        shares = defaulted_by(observed.take(rows), ages)
+        return Vintage(
+            label=label,
+            loans=int(rows.sum()),
+            young=float(1 - observed.closed[rows].mean()),
+            defaulted=dict(zip(ages, shares, strict=True)),
         )
-        for label, rows in periods.items()
-    ]
+
+    return [vintage(label, rows) for label, rows in periods.items()]
