@@ -4,9 +4,12 @@ import multiprocessing
 import resource
 import sys
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from statistics import mean, stdev
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +24,24 @@ from loanscore_training.fitting.run import Run, fit_models, run_book
 from loanscore_training.fitting.search import Progress
 from loanscore_training.settings import Settings
 
+_MEMORY_UNITS_IN_A_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e3
+"""macOS reports a process's peak memory in bytes, and Linux in kilobytes."""
+_MICROSECONDS_IN_A_SECOND = 1e6
+
 
 @dataclass(frozen=True)
 class Spread:
+    """A figure's mean and standard deviation over the folds."""
+
     mean: float
     sd: float
 
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Spread":
+        return cls(mean=mean(values), sd=stdev(values))
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class NestedFigures:
     auc: Spread
     brier: Spread
@@ -39,7 +52,7 @@ class NestedFigures:
     microseconds_a_row: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class NestedComparison:
     folds: int
     repeats: int
@@ -47,59 +60,104 @@ class NestedComparison:
     pairs: list[PairTest]
 
 
+class _TestedFold(NamedTuple):
+    """The test rows of one outer fold, and what each model made of them."""
+
+    y: Array
+    weight: Floats
+    risks: dict[str, Floats]
+    declined: dict[str, Bools]
+
+
+class _Cost(NamedTuple):
+    train_seconds: float
+    peak_megabytes: float
+    microseconds_a_row: float
+
+
 def nested_comparison(
     book: Book, *, folds: int, repeats: int, progress: Progress
 ) -> NestedComparison:
-    results: dict[str, list[Figures]] = {}
-    first: list[tuple[Array, dict[str, Floats], dict[str, Bools], Floats]] = []
+    figures_by_fold: defaultdict[str, list[Figures]] = defaultdict(list)
+    first_repeat = []
     for repeat in range(repeats):
-        fold_of = assign_folds(book.closed.y, book.split.groups, book.settings.seed + repeat, folds)
+        seed = book.settings.seed + repeat
+        fold_of_loan = assign_folds(book.closed.y, book.split.groups, seed, folds)
         for fold in range(folds):
             progress(f"Repeat {repeat + 1} of {repeats}, fold {fold + 1} of {folds}")
-            run = run_book(book.tested_on(fold_of == fold), lambda step: None)
-            y, weight = run.test.loans.y, or_ones(run.test.loans.weight, len(run.test.loans))
-            for name, risk in run.probabilities.items():
-                results.setdefault(name, []).append(
-                    figures(y, risk, run.contenders[name].strategy, weight)
-                )
-            if repeat == 0:  # Later repeats test the same loans again, so they add no evidence.
-                first.append((y, run.probabilities, run.too_risky, weight))
+            run = run_book(book.tested_on(fold_of_loan == fold), lambda step: None)
+            tested = _tested_fold(run)
+            for name, risk in tested.risks.items():
+                strategy = run.contenders[name].strategy
+                figures_by_fold[name].append(figures(tested.y, risk, strategy, tested.weight))
+            # Later repeats test the same loans again, so they add no evidence to a paired test.
+            if repeat == 0:
+                first_repeat.append(tested)
+
     models = {}
-    for name, scored in results.items():
+    for name, own_figures in figures_by_fold.items():
         progress(f"Timing {name} alone")
-        auc, brier, accuracy, f1 = (
-            Spread(mean(values), stdev(values))
-            for values in zip(*((f.auc, f.brier, f.accuracy, f.f1) for f in scored), strict=True)
-        )
-        models[name] = NestedFigures(auc, brier, accuracy, f1, *_cost(run, name))
-    y, weight = (
-        np.concatenate([part[0] for part in first]),
-        np.concatenate([part[3] for part in first]),
+        models[name] = _summary(own_figures, _cost(run, name))
+    return NestedComparison(
+        folds=folds, repeats=repeats, models=models, pairs=_pair_tests(first_repeat)
     )
-    risks = {name: np.concatenate([part[1][name] for part in first]) for name in results}
-    declined = {name: np.concatenate([part[2][name] for part in first]) for name in results}
-    return NestedComparison(folds, repeats, models, pairwise_tests(y, risks, declined, weight))
 
 
-def _cost(run: Run, name: str) -> tuple[float, float, float]:
-    """Seconds and megabytes to train one model, and microseconds to score a row.
+def _tested_fold(run: Run) -> _TestedFold:
+    test = run.test.loans
+    weight = or_ones(test.weight, len(test))
+    return _TestedFold(y=test.y, weight=weight, risks=run.probabilities, declined=run.too_risky)
 
-    They are measured in a fresh process, since models that are trained together share their work.
+
+def _summary(by_fold: list[Figures], cost: _Cost) -> NestedFigures:
+    return NestedFigures(
+        auc=Spread.of([fold.auc for fold in by_fold]),
+        brier=Spread.of([fold.brier for fold in by_fold]),
+        accuracy=Spread.of([fold.accuracy for fold in by_fold]),
+        f1=Spread.of([fold.f1 for fold in by_fold]),
+        train_seconds=cost.train_seconds,
+        peak_megabytes=cost.peak_megabytes,
+        microseconds_a_row=cost.microseconds_a_row,
+    )
+
+
+def _pair_tests(folds: list[_TestedFold]) -> list[PairTest]:
+    """Test each pair of models on all of the folds' rows together."""
+    names = list(folds[0].risks)
+    return pairwise_tests(
+        y=np.concatenate([fold.y for fold in folds]),
+        risks={name: np.concatenate([fold.risks[name] for fold in folds]) for name in names},
+        declined={name: np.concatenate([fold.declined[name] for fold in folds]) for name in names},
+        weight=np.concatenate([fold.weight for fold in folds]),
+    )
+
+
+def _cost(run: Run, name: str) -> _Cost:
+    """What it costs to train one model on a run's loans, and to score its test rows.
+
+    That is measured in a fresh process, since models that are trained together share their work.
     """
-    arguments = run.audit.loans, run.book.settings, name, run.test.loans.X
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(_measure, *arguments).result()
-
-
-def _measure(loans: Loans, settings: Settings, name: str, X: Floats) -> tuple[float, float, float]:
-    def peak() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-            1e6 if sys.platform == "darwin" else 1e3
+    context = multiprocessing.get_context("forkserver")
+    with ProcessPoolExecutor(max_workers=1, mp_context=context) as pool:
+        measuring = pool.submit(
+            _measure, run.audit.loans, run.book.settings, name, run.test.loans.X
         )
+        return measuring.result()
 
-    before, started = peak(), time.perf_counter()
+
+def _measure(loans: Loans, settings: Settings, name: str, X: Floats) -> _Cost:
+    megabytes_before = _peak_megabytes()
+    started_at = time.perf_counter()
     model = fit_models(loans, settings, [name], lambda step: None).contenders[name].model
-    trained = time.perf_counter()
+    trained_at = time.perf_counter()
     model.raw(X)
-    scoring = (time.perf_counter() - trained) / len(X)
-    return trained - started, peak() - before, 1e6 * scoring
+    seconds_a_row = (time.perf_counter() - trained_at) / len(X)
+    return _Cost(
+        train_seconds=trained_at - started_at,
+        peak_megabytes=_peak_megabytes() - megabytes_before,
+        microseconds_a_row=_MICROSECONDS_IN_A_SECOND * seconds_a_row,
+    )
+
+
+def _peak_megabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MEMORY_UNITS_IN_A_MEGABYTE
