@@ -5,7 +5,7 @@ import gc
 import logging.config
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -14,24 +14,48 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 import loanscore
-from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.errors import LoanscoreError
 from loanscore.interface import speak_as
 from loanscore_app import process_log
-from loanscore_app.api import decisions, inference_protocol, openapi, operations, pages, scoring
-from loanscore_app.api.bodies import json_reply, service_of
+from loanscore_app.api import (
+    decisions,
+    inference_protocol,
+    openapi,
+    operations,
+    outcomes,
+    pages,
+    scoring,
+)
+from loanscore_app.api.call import call_of
 from loanscore_app.api.gate import Gate
 from loanscore_app.api.problems import problem
-from loanscore_app.api.routes import AccessByPath, Routes
+from loanscore_app.api.routes import AccessByPath
 from loanscore_app.service.service import Service
 from loanscore_app.settings import ServiceSettings, service_settings
 
-_reference = Routes("Pages")
+_ROUTE_GROUPS = (
+    scoring.routes,
+    decisions.routes,
+    outcomes.routes,
+    operations.routes,
+    inference_protocol.routes,
+    pages.routes,
+)
+_THREAD_SWITCH_SECONDS = 0.0002
+"""A batch's thread gives way to a single request this soon. Python's usual interval is 5 ms."""
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
+"""At Python's usual 700, a third of a JSON batch's time goes on collecting garbage."""
 
 
 def create_app(settings: ServiceSettings | None = None) -> Gate:
     logging.config.dictConfig(process_log.configuration("loanscore"))
     speak_as("http")
     service = Service(settings or service_settings())
+    return Gate(_routes(service), AccessByPath(_ROUTE_GROUPS), service)
+
+
+def _routes(service: Service) -> FastAPI:
+    """Make the application that stands behind the gate. It also starts and stops the service."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -49,49 +73,25 @@ def create_app(settings: ServiceSettings | None = None) -> Gate:
         redirect_slashes=False,
         responses=openapi.PROBLEMS,
     )
-    groups = (
-        scoring.routes,
-        decisions.routes,
-        operations.routes,
-        inference_protocol.routes,
-        pages.routes,
-        _reference,
-    )
-    for group in groups:
+    for group in _ROUTE_GROUPS:
         routes.include_router(group.router)
     pages.mount_files(routes)
     for kind in (LoanscoreError, HTTPException, RequestValidationError):
         routes.add_exception_handler(kind, _as_problem)
-    # Starlette would answer an unexpected error in plain text before the gate could.
-    routes.middleware_stack = routes.build_middleware_stack().app  # type: ignore[attr-defined]
-    return Gate(routes, AccessByPath(groups), service)
+
+    # Starlette's outermost layer would answer an unexpected error in plain text, before the gate
+    # could answer it. So that layer is left out.
+    outermost_layer = routes.build_middleware_stack()
+    routes.middleware_stack = outermost_layer.app  # type: ignore[attr-defined]
+    return routes
 
 
 async def _as_problem(request: Request, error: Exception) -> Response:
-    return problem(error, request.scope)
-
-
-@_reference.page("/openapi.json")
-def _openapi(request: Request) -> Response:
-    """The live version's fields are data, so a caller without a key does not get them."""
-    schema = None
-    with suppress(NoLiveVersion):
-        schema = service_of(request).served.live.schema if request.scope["caller"] else None
-    document = request.app.openapi()
-    schemas = document["components"]["schemas"] | {
-        "Application": openapi.application_schema(schema),
-        "ApplicationTable": openapi.table_schema(schema.example() if schema else {}),
-    }
-    bearer = {"key": {"type": "http", "scheme": "bearer"}}
-    components = {"schemas": schemas, "securitySchemes": bearer}
-    servers = [{"url": request.scope.get("root_path") or "/"}]
-    more = {"components": components, "security": [{"key": []}], "servers": servers}
-    return json_reply(document | more)
+    call = await call_of(request)
+    return problem(error, call.head)
 
 
 def _tune_interpreter() -> None:
-    # A batch's thread gives way to a single request after 0.2 ms, not Python's usual 5.
-    sys.setswitchinterval(0.0002)
-    # At the usual threshold of 700, a third of a JSON batch's time goes on collecting garbage.
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     gc.freeze()
-    gc.set_threshold(10_000)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

@@ -1,15 +1,15 @@
-"""A batch's body into blocks for the service, and its answers into a reply of the same kind."""
+"""Turn a batch's body into blocks for the service, and its answers into a reply of that kind."""
 
 import io
 import json
 import secrets
 from collections import Counter
-from itertools import islice
-from typing import Any, NamedTuple, cast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, cast
 
 import pyarrow as pa
 from pydantic_core import to_json
-from starlette.requests import Request
 from starlette.responses import Response
 
 from loanscore.deciding.decisions import Record
@@ -21,101 +21,173 @@ from loanscore.strategy.strategy import DECISIONS
 from loanscore.tables.sheet import joined
 from loanscore.tables.writing import Format, write_stream
 from loanscore_app.api import bodies
-from loanscore_app.api.bodies import JSON, service_of
+from loanscore_app.api.asking import idempotency_key
+from loanscore_app.api.call import Call
 from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.pending import DecisionRequest, Trace
 from loanscore_app.service.service import in_blocks
 
 _LONGEST_HEADER = 3000
 """Proxies refuse a reply whose headers pass 4 KB."""
-_MOST_LISTED = 1000
-_WITH_SUMMARY = "multipart/form-data"
+_MOST_LISTED_ERRORS = 1000
+_MULTIPART = "multipart/form-data"
 
 
-class _Reply(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class _Scores:
+    """A batch's answers, written in the form of its body, and a summary of them."""
+
     content: bytes | memoryview
-    counts: Counter[str | None]
+    counts: dict[str, int]
     errors: list[Record]
-    shifts: list[ColumnShift]
+    """The line, the id and the error of the first rows that could not be decided."""
+    warnings: list[ColumnShift]
 
 
-def reply_to_batch(request: Request, asked: DecisionRequest, kind: str, body: bytes) -> Response:
+def reply_to_batch(
+    call: Call, asked: DecisionRequest, body: bytes, *, kind: str, accept: str | None
+) -> Response:
+    """Decide a batch. `kind` is the body's media type, and `accept` the header of that name."""
     form = bodies.FORMS[kind]
-    asked = asked._replace(key=bodies.idempotency_key(request, form.encode(), body))
-    if kind == JSON:
-        reply = _answer_json(request, asked, body)
+    asked = asked._replace(key=idempotency_key(call, form.encode(), body))
+    if kind == bodies.JSON:
+        scores = _score_json(call, asked, body)
     else:
-        reply = _answer_table(request, asked, body, cast("Format", form))
-    named = [*DECISIONS, None] + ["skipped"] * bool(reply.counts["skipped"])
-    counts = {name or "error": reply.counts[name] for name in named}
-    if request.headers.get("accept") == _WITH_SUMMARY:
-        return _with_summary(reply, counts, kind)
-    headers = {"Loanscore-Counts": ", ".join(f"{name}={n}" for name, n in counts.items())}
-    shifts = list(reply.shifts)
-    while len(warnings := json.dumps(shifts)) > _LONGEST_HEADER:
-        shifts.pop()
-    if shifts:
-        headers["Loanscore-Warnings"] = warnings
-    return Response(reply.content, headers=headers, media_type=kind)
+        scores = _score_table(call, asked, body, cast("Format", form))
+    if accept == _MULTIPART:
+        return _with_summary_as_a_part(scores, kind)
+    return _with_summary_in_headers(scores, kind)
 
 
-def _with_summary(reply: _Reply, counts: dict[str, int], kind: str) -> Response:
-    """For a browser, which can take a form apart but cannot read a workbook or Parquet."""
+def _with_summary_in_headers(scores: _Scores, kind: str) -> Response:
+    counts = ", ".join(f"{name}={count}" for name, count in scores.counts.items())
+    headers = {"Loanscore-Counts": counts}
+    warnings = list(scores.warnings)
+    while len(json.dumps(warnings)) > _LONGEST_HEADER:
+        warnings.pop()
+    if warnings:
+        headers["Loanscore-Warnings"] = json.dumps(warnings)
+    return Response(scores.content, headers=headers, media_type=kind)
+
+
+def _with_summary_as_a_part(scores: _Scores, kind: str) -> Response:
+    """Reply to a browser, which can take a form apart but cannot read a workbook or Parquet."""
+    summary = {"counts": scores.counts, "errors": scores.errors, "warnings": scores.warnings}
     boundary = secrets.token_hex(16)
-    part = f"--{boundary}\r\nContent-Disposition: form-data; name="
-    content = [
-        f'{part}"summary"\r\n\r\n'.encode(),
-        to_json({"counts": counts, "errors": reply.errors, "warnings": reply.shifts}),
-        f'\r\n{part}"scores"; filename="scores"\r\nContent-Type: {kind}\r\n\r\n'.encode(),
-        reply.content,
+    new_part = f"--{boundary}\r\nContent-Disposition: form-data; name="
+    pieces = [
+        f'{new_part}"summary"\r\n\r\n'.encode(),
+        to_json(summary),
+        f'\r\n{new_part}"scores"; filename="scores"\r\nContent-Type: {kind}\r\n\r\n'.encode(),
+        scores.content,
         f"\r\n--{boundary}--\r\n".encode(),
     ]
-    return Response(b"".join(content), media_type=f"{_WITH_SUMMARY}; boundary={boundary}")
+    return Response(b"".join(pieces), media_type=f"{_MULTIPART}; boundary={boundary}")
 
 
-def _answer_json(request: Request, asked: DecisionRequest, body: bytes) -> _Reply:
-    items, carry = bodies.parse_array(request, body), request.query_params.getlist("carry")
-    carried = [match_names(carry, i) if isinstance(i, dict) else {} for i in items if carry]
-    if carried and (absent := set(carry).difference(*carried)):
-        raise MalformedRequest(f"?carry=: no application has the key {min(absent)!r}.")
-    answered = service_of(request).decide_batch(
-        asked, in_blocks(items), Trace(request.scope["request_id"], len(body))
-    )
-    parts: list[Any] = answered.parts
+def _named_counts(by_decision: Mapping[str | None, int], *, skipped: int = 0) -> dict[str, int]:
+    """Give the counts that a reply states. `by_decision` counts the bad rows under None."""
+    counts = {decision: by_decision.get(decision, 0) for decision in DECISIONS}
+    counts["error"] = by_decision.get(None, 0)
+    if skipped:
+        counts["skipped"] = skipped
+    return counts
+
+
+def _score_json(call: Call, asked: DecisionRequest, body: bytes) -> _Scores:
+    applications = bodies.parse_array(call, body)
+    carry = call.head.query().getlist("carry")
+    # A misspelt name is refused before anything is decided.
+    carried_keys = _find_carried_keys(carry, applications) if carry else []
+
+    trace = Trace(call.head.request_id, len(body))
+    answered = call.service.decide_batch(asked, in_blocks(applications), trace)
+    parts = cast("list[list[Record]]", answered.parts)
     answers = [answer for part in parts for answer in part]
-    counts = Counter(answer.get("decision") for answer in answers)
-    failed = ((at, answer) for at, answer in enumerate(answers, 1) if "error" in answer)
-    errors = [
-        {"line": at, "id": answer["id"], "error": answer["error"]}
-        for at, answer in islice(failed, min(counts[None], _MOST_LISTED))
-    ]
-    present = set().union(*answers) if carry else set()
-    for answer, item, keys in zip(answers, items, carried, strict=False):
-        answer |= {carried_name(n, present): item[keys[n]] if n in keys else None for n in carry}
-    # In parts, so that no one call holds the interpreter for long.
-    texts = (to_json(part, inf_nan_mode="null")[1:-1] for part in parts)
-    return _Reply(b"[%s]" % b",".join(texts), counts, errors, answered.shifts)
 
-
-def _answer_table(request: Request, asked: DecisionRequest, body: bytes, form: Format) -> _Reply:
-    sheets = list(bodies.parse_sheets(request, body, asked.decider.schema.names))
-    sheet, carry = joined(sheets), request.query_params.getlist("carry")
-    carried_columns(sheet, carry)  # A misspelt name is refused before anything is decided.
-    answered = service_of(request).decide_batch(
-        asked, sheets, Trace(request.scope["request_id"], len(body))
+    counts = _named_counts(Counter(answer.get("decision") for answer in answers))
+    errors = _first_json_errors(answers) if counts["error"] else []
+    if carry:
+        _add_carried_values(carry, answers, applications, carried_keys)
+    return _Scores(
+        content=_as_one_array(parts), counts=counts, errors=errors, warnings=answered.shifts
     )
+
+
+def _find_carried_keys(carry: list[str], applications: list[Any]) -> list[dict[str, str]]:
+    """Give, for each application, its own spelling of each carried name that it has."""
+    carried_keys = [
+        match_names(carry, application) if isinstance(application, dict) else {}
+        for application in applications
+    ]
+    absent = set(carry).difference(*carried_keys)
+    if applications and absent:
+        raise MalformedRequest(f"?carry=: no application has the key {min(absent)!r}.")
+    return carried_keys
+
+
+def _add_carried_values(
+    carry: list[str],
+    answers: list[Record],
+    applications: list[Any],
+    carried_keys: list[dict[str, str]],
+) -> None:
+    taken_names = set[str]().union(*answers)
+    name_in_answer = {name: carried_name(name, taken_names) for name in carry}
+    for answer, application, keys in zip(answers, applications, carried_keys, strict=False):
+        for name in carry:
+            answer[name_in_answer[name]] = application[keys[name]] if name in keys else None
+
+
+def _first_json_errors(answers: list[Record]) -> list[Record]:
+    errors = []
+    for line, answer in enumerate(answers, start=1):
+        if "error" in answer:
+            errors.append({"line": line, "id": answer["id"], "error": answer["error"]})
+            if len(errors) == _MOST_LISTED_ERRORS:
+                break
+    return errors
+
+
+def _as_one_array(parts: list[list[Record]]) -> bytes:
+    """Write JSON a part at a time, so that no one call holds the interpreter for long."""
+    arrays = (to_json(part, inf_nan_mode="null") for part in parts)
+    without_brackets = (array[1:-1] for array in arrays)
+    return b"[%s]" % b",".join(without_brackets)
+
+
+def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: Format) -> _Scores:
+    blocks = list(bodies.parse_sheets(call, body, asked.decider.schema.names))
+    sheet = joined(blocks)
+    carry = call.head.query().getlist("carry")
+    # A misspelt name is refused before anything is decided.
+    carried_columns(sheet, carry)
+
+    trace = Trace(call.head.request_id, len(body))
+    answered = call.service.decide_batch(asked, blocks, trace)
     table = pa.concat_tables(answered.parts)
     # A retry gets its first answers, even from a release that found other rows in the same file.
     if len(table) == len(sheet):
         table = scored_table(table, sheet, carry)
-    counts = Counter(
-        {c["values"]: c["counts"] for c in table["decision"].value_counts().to_pylist()}
-    )
-    counts["skipped"] = sheet.skipped
-    write_stream([table], file := io.BytesIO(), form)
-    listed = table.select([name for name in ("line", "id", "error") if name in table.column_names])
-    errors = listed.filter(table["error"].is_valid())[:_MOST_LISTED].to_pylist()
+
+    file = io.BytesIO()
+    write_stream([table], file, form)
+
     warnings = list(answered.shifts)
-    if table["id"].null_count == len(table) > 0:
+    if len(table) and table["id"].null_count == len(table):
         warnings.append({"column": "id", "detail": f"No row has an id. {HOW_TO_GIVE}"})
-    return _Reply(file.getbuffer(), counts, errors, warnings)
+    tallies = table["decision"].value_counts().to_pylist()
+    by_decision = {tally["values"]: tally["counts"] for tally in tallies}
+    return _Scores(
+        content=file.getbuffer(),
+        counts=_named_counts(by_decision, skipped=sheet.skipped),
+        errors=_first_table_errors(table),
+        warnings=warnings,
+    )
+
+
+def _first_table_errors(table: pa.Table) -> list[Record]:
+    shown_columns = [name for name in ("line", "id", "error") if name in table.column_names]
+    bad_rows = table.select(shown_columns).filter(table["error"].is_valid())
+    errors: list[Record] = bad_rows[:_MOST_LISTED_ERRORS].to_pylist()
+    return errors

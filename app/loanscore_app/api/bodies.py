@@ -1,4 +1,4 @@
-"""Read what a request carries, within the stated limits."""
+"""Read and parse a request's body, within the stated limits."""
 
 import gzip
 import io
@@ -8,24 +8,20 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import pyarrow as pa
-from pydantic_core import to_json
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
 
 from loanscore import json_text
 from loanscore.config import validated
 from loanscore.errors import LimitExceeded, quoted
-from loanscore.names import suggestion
 from loanscore.tables.reading import codec, read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
-from loanscore_app.api.transfers import ARRIVED, Transfer
+from loanscore_app.api.call import Call, Head
 from loanscore_app.errors import MalformedRequest, UnsupportedType
-from loanscore_app.log.idempotency import IdempotencyKey
-from loanscore_app.service.service import Service
 from loanscore_app.settings import comma_separated
 
-JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
+JSON = "application/json"
+CSV = "text/csv"
 TSV = "text/tab-separated-values"
+PARQUET = "application/vnd.apache.parquet"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 FORMS = {
     JSON: "json",
@@ -37,165 +33,163 @@ FORMS = {
     "application/parquet": "parquet",
     XLSX: "xlsx",
 }
+_PACKED = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+"""The first bytes of gzip, Parquet, .xlsx and .xls, any of which may grow greatly when read."""
+
 READING = ("decimal", "dates", "encoding", "ragged", "columns", "sheet")
 """The query parameters that say how to read a table."""
+SOURCE = "The body"
+"""How a message names a request's body."""
+
+_CHARSET = re.compile(rb'(?i);\s*charset\s*=\s*"?([^";\s]+)')
 _Result = TypeVar("_Result")
-_SOURCE = "The body"
-_PACKED = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SMALL, _CELL_BYTES = 2048, 100
-_LARGE = 1 << 20
+
+_SHARE_OF_LIMIT_WORKED_ALONE = 1 / 8
+_BYTES_WORTH_RELEASING = 1 << 20
+_BYTES_WORTH_SIZING_UP = 2048
+
+# These estimate the memory that JSON takes once it has been parsed into Python's objects.
+_BYTES_IN_A_CHARACTER = 4
+_BYTES_IN_A_CELL = 100
+_CELLS_IN_A_CONTAINER = 4
 
 
-def service_of(request: Request) -> Service:
-    service: Service = request.scope["service"]
-    return service
+def media_type(head: Head, *, tables: bool) -> str:
+    """Give the body's media type, which must be JSON unless the route also takes `tables`."""
+    content_type = head.headers.get(b"content-type", b"").decode("latin-1")
+    stated_type, _, _ = content_type.partition(";")
+    kind = stated_type.strip().lower() or JSON
+    if kind == JSON or (tables and kind in FORMS):
+        return kind
+    allowed = f"{JSON}, {CSV}, {PARQUET} or {XLSX}" if tables else JSON
+    raise UnsupportedType(f"Content-Type is {quoted(kind)}. Send {allowed}.")
 
 
-def json_reply(content: Any) -> Response:
-    return Response(to_json(content, inf_nan_mode="null"), media_type=JSON)
+def _charset(head: Head) -> str | None:
+    content_type = head.headers.get(b"content-type", b"")
+    # Few requests state a charset, and this test is quicker than the search.
+    if b";" not in content_type:
+        return None
+    found = _CHARSET.search(content_type)
+    return found[1].decode("latin-1") if found else None
 
 
-def page_reply(page: str | bytes) -> Response:
-    """A page that can run no script and fetch nothing."""
-    policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox"
-    return HTMLResponse(page, headers={"content-security-policy": policy})
-
-
-def media_type(request: Request, *, tables: bool) -> str:
-    sent: str = request.scope["header"](b"content-type", b"").decode("latin-1")
-    kind = sent.partition(";")[0].strip().lower() or JSON
-    if kind != JSON and not (tables and kind in FORMS):
-        allowed = f"{JSON}, {CSV}, {PARQUET} or {XLSX}" if tables else JSON
-        raise UnsupportedType(f"Content-Type is {quoted(kind)}. Send {allowed}.")
-    return kind
-
-
-def flag(request: Request, name: str, *, default: bool = False) -> bool:
-    value = request.query_params.get(name, str(default)).lower()
-    if value not in ("true", "false", "1", "0"):
-        raise MalformedRequest(f"?{name}= is true or false, not {quoted(value)}.")
-    return value in ("true", "1")
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    transfer: Transfer = request.scope["transfer"]
-    stated = int(request.scope["header"](b"content-length", 0))
-    return await transfer.read(request.receive, stated, limit, arrived=ARRIVED in request.scope)
-
-
-async def in_turn(
-    request: Request, work: Callable[[bytes], _Result], read: bytes | None = None
+async def work_as_a_batch(
+    call: Call, work: Callable[[bytes], _Result], *, already_read: bytes | None = None
 ) -> _Result:
-    """Read a batch's body, and only then queue for a thread on which to unpack it and work.
+    """Read a batch's body, and only then queue for a thread on which to unpack it and work."""
+    batches = call.service.batches
+    batches.require_room()
+    limit = call.service.settings.max_batch_bytes
+    body = await call.transfer.read(limit) if already_read is None else already_read
 
-    `read` is the body, if it has been read already.
-    """
-    service = service_of(request)
-    service.batches.require_room()
-    limit = service.settings.max_batch_bytes
-    body = await read_body(request, limit) if read is None else read
-    packed = request.scope["header"](b"content-encoding") or body.startswith(_PACKED)
-    # Parsed, a body takes many times its size. So only small ones are worked on side by side.
-    alone = bool(packed) or len(body) > limit / 8
+    # A parsed body takes many times its size, so only small ones are worked on side by side.
+    is_packed = bool(call.head.headers.get(b"content-encoding")) or body.startswith(_PACKED)
+    alone = is_packed or len(body) > limit * _SHARE_OF_LIMIT_WORKED_ALONE
 
-    def work_and_tidy() -> _Result:
+    def work_and_release_memory() -> _Result:
         try:
-            return work(unpacked(request, body, limit))
+            return work(unpacked(call.head, body, limit))
         finally:
-            if alone or len(body) > _LARGE:  # Arrow would keep what it took, for the next time.
+            # Arrow would keep the memory that it took, for the next time.
+            if alone or len(body) > _BYTES_WORTH_RELEASING:
                 pa.default_memory_pool().release_unused()
 
-    with service.batches:
-        return await service.batches.run(work_and_tidy, alone=alone)
+    with batches:
+        return await batches.run(work_and_release_memory, alone=alone)
 
 
-def unpacked(request: Request, body: bytes, limit: int) -> bytes:
-    encoding = request.scope["header"](b"content-encoding", b"identity").lower()
+def unpacked(head: Head, body: bytes, limit: int) -> bytes:
+    """Undo the body's Content-Encoding. The result may have up to `limit` bytes."""
+    encoding = head.headers.get(b"content-encoding", b"identity").lower()
     if encoding == b"identity":
         return body
     if encoding != b"gzip":
         raise UnsupportedType("The only Content-Encoding is gzip.")
     try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+        content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
     except (OSError, EOFError, zlib.error):
         raise MalformedRequest(
             "The body is not whole gzip, though Content-Encoding says so."
         ) from None
-    if len(body) > limit:
+    if len(content) > limit:
         raise LimitExceeded(f"The body unpacks to more than {limit:,} bytes. Send it in parts.")
-    return body
+    return content
 
 
-def charset(request: Request) -> str | None:
-    sent = request.scope["header"](b"content-type", b"")
-    stated = b";" in sent and re.search(rb'(?i);\s*charset\s*=\s*"?([^";\s]+)', sent)
-    return stated[1].decode("latin-1") if stated else None
+def batch_limits(call: Call) -> Limits:
+    settings = call.service.settings
+    return Limits(
+        bytes=settings.max_batch_bytes,
+        rows=settings.max_batch_rows,
+        cells=settings.max_batch_cells,
+    )
 
 
-def require_known(request: Request, *names: str) -> None:
-    """A misspelt `?trial=` must not make a real decision."""
-    query = request.query_params
-    for name in query:
-        if name not in names:
-            raise MalformedRequest(
-                f"This route has no parameter {quoted(name)}{suggestion(name, names)}. "
-                f"It takes: {', '.join(names) or 'none'}."
-            )
-        if name != "carry" and len(set(query.getlist(name))) > 1:
-            raise MalformedRequest(f"?{name}= is given more than once.")
-
-
-def parse_json(request: Request, body: bytes) -> Any:
+def parse_json(head: Head, body: bytes) -> Any:
     try:
-        if (stated := charset(request)) and (encoding := codec(stated)) != "utf-8-sig":
-            body = body.decode(encoding).encode()
+        if charset := _charset(head):
+            encoding = codec(charset)
+            if encoding != "utf-8-sig":
+                body = body.decode(encoding).encode()
         return json_text.parse_json(body)
     except ValueError as error:
         raise MalformedRequest(f"The body is not JSON of at most 200 levels: {error}.") from None
 
 
-def limits_of(service: Service) -> Limits:
-    settings = service.settings
-    return Limits(settings.max_batch_bytes, settings.max_batch_rows, settings.max_batch_cells)
+def parse_one(call: Call, body: bytes) -> Any:
+    """Parse one JSON value. It then waits as Python's objects, so their size is what is counted."""
+    if len(body) > _BYTES_WORTH_SIZING_UP:
+        size_of_text = _BYTES_IN_A_CHARACTER * len(body)
+        size_of_cells = _BYTES_IN_A_CELL * _estimate_cells(body)
+        call.transfer.reserve(size_of_text + size_of_cells)
+    return parse_json(call.head, body)
 
 
-def parse_one(request: Request, body: bytes) -> Any:
-    """It waits for its decision as Python objects, so that is the size which is counted."""
-    if len(body) > _SMALL:
-        request.scope["transfer"].reserve(4 * len(body) + _CELL_BYTES * _cells(body))
-    return parse_json(request, body)
-
-
-def _cells(body: bytes) -> int:
-    """Parsed JSON takes many times its size, so it is sized up from its punctuation first."""
-    return max(body.count(b","), 4 * (body.count(b"{") + body.count(b"[")))
-
-
-def parse_array(request: Request, body: bytes) -> list[Any]:
-    limits = limits_of(service_of(request))
-    limits.check(_SOURCE, cells=_cells(body))
-    if not isinstance(items := parse_json(request, body), list):
+def parse_array(call: Call, body: bytes) -> list[Any]:
+    limits = batch_limits(call)
+    limits.check(SOURCE, cells=_estimate_cells(body))
+    items = parse_json(call.head, body)
+    if not isinstance(items, list):
         raise MalformedRequest("The body must be a JSON array of objects.")
-    limits.check(_SOURCE, rows=len(items))
+    limits.check(SOURCE, rows=len(items))
     return items
 
 
-def parse_sheets(request: Request, body: bytes, expected: list[str]) -> Iterator[Sheet]:
-    limits = limits_of(service_of(request))
-    given: dict[str, Any] = {"encoding": charset(request)}
-    given |= {name: value for name in READING if (value := request.query_params.get(name))}
-    given["columns"] = comma_separated(given.get("columns", ""))
-    fixed = {"expected": expected, "every_row": True, "limits": limits}
-    options = validated(ReadOptions, given | fixed, "The query")
-    rows = 0
-    for sheet in read_stream(io.BytesIO(body), _SOURCE, options):
-        limits.check(_SOURCE, rows=(rows := rows + len(sheet)))
+def _estimate_cells(body: bytes) -> int:
+    """Size JSON up from its punctuation, since parsing it takes many times its size."""
+    containers = body.count(b"{") + body.count(b"[")
+    return max(body.count(b","), _CELLS_IN_A_CONTAINER * containers)
+
+
+def parse_sheets(call: Call, body: bytes, expected: list[str]) -> Iterator[Sheet]:
+    """Read a table, a block of rows at a time. `expected` names the columns that are wanted."""
+    limits = batch_limits(call)
+    options = _read_options(call.head, expected, limits)
+    row_count = 0
+    for sheet in read_stream(io.BytesIO(body), SOURCE, options):
+        row_count += len(sheet)
+        limits.check(SOURCE, rows=row_count)
         _require_whole_text(sheet)
         yield sheet
 
 
+def _read_options(head: Head, expected: list[str], limits: Limits) -> ReadOptions:
+    query = head.query()
+    options: dict[str, Any] = {"encoding": _charset(head)}
+    for name in READING:
+        if value := query.get(name):
+            options[name] = value
+    options["columns"] = comma_separated(options.get("columns", ""))
+    options.update(expected=expected, every_row=True, limits=limits)
+    return validated(ReadOptions, options, "The query")
+
+
 def _require_whole_text(sheet: Sheet) -> None:
-    """Parquet's text is read unchecked, and one bad cell would make its log entry unreadable."""
+    """Refuse text that is not UTF-8.
+
+    Parquet's text is read unchecked, and one bad cell would make its log entry unreadable.
+    """
     for name, cells in zip(sheet.table.column_names, sheet.table.columns, strict=True):
         try:
             cells.validate(full=True)
@@ -203,15 +197,3 @@ def _require_whole_text(sheet: Sheet) -> None:
             raise MalformedRequest(
                 f"The column {quoted(name)} has text that is not UTF-8. Write the file again."
             ) from None
-
-
-def idempotency_key(request: Request, *content: bytes) -> IdempotencyKey | None:
-    key = request.scope["header"](b"idempotency-key")
-    if key is None:
-        return None
-    if not 0 < len(key := key.strip().strip(b'"')) <= 255:
-        raise MalformedRequest("An Idempotency-Key has from 1 to 255 characters.")
-    target = request.scope["path"].encode() + b"?" + request.scope["query_string"]
-    caller = request.scope["caller"].name
-    former = service_of(request).former_names(caller)
-    return IdempotencyKey.of(caller, key.decode("latin-1"), target, *content, former=former)

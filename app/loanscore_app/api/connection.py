@@ -1,42 +1,64 @@
-"""One caller's connection: uvicorn's, but with deadlines, and with every body read."""
+"""One caller's connection. It is uvicorn's own, but it has deadlines and reads every body.
 
+It overrides methods that uvicorn does not document, so pyproject.toml bounds uvicorn's version.
+"""
+
+from functools import cache
 from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from loanscore_app.api.transfers import ARRIVED
+from loanscore_app.api.transfers import BODY_ARRIVED
+from loanscore_app.settings import service_settings
+
+
+@cache
+def _patience() -> float:
+    return service_settings().transfer_timeout
 
 
 class Connection(HttpToolsProtocol):
-    patience = 10.0
-    """uvicorn would wait for ever for a request's headers, or for its last reply to be read."""
+    """uvicorn calls one request and its reply a cycle. `self.cycle` is the latest, if any."""
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._check(False, None)
+        self._watch(was_stalled=False, earlier_cycle=None)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def _check(self, was_stalled: bool, cycle: object) -> None:
-        answering = self.cycle and not self.cycle.response_complete
-        resting = self.timeout_keep_alive_task and not (self.cycle and self.cycle.more_body)
-        stalled = self.transport.is_closing() or not (answering or resting)
-        if stalled and was_stalled and cycle is self.cycle:
+    def _watch(self, was_stalled: bool, earlier_cycle: object) -> None:
+        """Drop the connection if it is stalled at two looks in a row, with no request between.
+
+        uvicorn would wait for ever for a request's headers, or for its last reply to be read.
+        """
+        is_stalled = self._is_stalled()
+        if is_stalled and was_stalled and earlier_cycle is self.cycle:
             self.transport.abort()
-        self._timer = self.loop.call_later(self.patience, self._check, stalled, self.cycle)
+        self._timer = self.loop.call_later(_patience(), self._watch, is_stalled, self.cycle)
+
+    def _is_stalled(self) -> bool:
+        """Say whether the connection waits for its caller, with no other deadline running."""
+        if self.transport.is_closing():
+            return True
+        is_answering = self.cycle and not self.cycle.response_complete
+        awaits_more_body = self.cycle and self.cycle.more_body
+        is_between_requests = self.timeout_keep_alive_task and not awaits_more_body
+        return not (is_answering or is_between_requests)
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
-        rest = memoryview(data)
+        unparsed = memoryview(data)
         try:
-            while rest:
+            while unparsed:
                 try:
-                    return self.parser.feed_data(rest)
+                    self.parser.feed_data(unparsed)
+                    return
                 except httptools.HttpParserUpgrade as offer:
-                    rest = rest[offer.args[0] :]
+                    end_of_head = offer.args[0]
+                    unparsed = unparsed[end_of_head:]
                     self._decline_upgrade()
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self.send_400_response("Invalid HTTP request received.")
@@ -46,13 +68,15 @@ class Connection(HttpToolsProtocol):
 
         Java's client offers HTTP/2 by default, and the parser skips the body of such a request.
         """
-        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
-        lines = [b"%s: %s\r\n" % header for header in self.headers if header[0] != b"upgrade"]
+        method = self.parser.get_method()
+        version = self.parser.get_http_version().encode()
+        lines = [b"%s %s HTTP/%s" % (method, self.url, version)]
+        lines += [b"%s: %s" % (name, value) for name, value in self.headers if name != b"upgrade"]
+
+        # The new parser is set up just as uvicorn sets up its own.
         self.parser = httptools.HttpRequestParser(self)
-        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn's has.
-        self.parser.feed_data(
-            b"%s %s HTTP/%s\r\n%s\r\n" % (method, self.url, version, b"".join(lines))
-        )
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+        self.parser.feed_data(b"\r\n".join(lines) + b"\r\n\r\n")
 
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
@@ -61,4 +85,4 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
             super().on_message_complete()
-            self.scope[ARRIVED] = True  # type: ignore[literal-required]
+            self.scope[BODY_ARRIVED] = True  # type: ignore[literal-required]

@@ -1,87 +1,130 @@
-"""What every request passes through: its id, access, the reply to any error, and the counters."""
+"""What every request passes through: access, the reply to any error, and the counters."""
 
-import random
-import re
+from collections.abc import Awaitable
 from time import perf_counter
 
-from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from loanscore_app.api.access import DEMO, LOCAL, RateLimits, admit
-from loanscore_app.api.inference_protocol import LIVE, infer
+from loanscore_app.api.access import DEMO_CALLER, LOCAL_CALLER, RateLimits, admit
+from loanscore_app.api.call import Call, Head, scope_with
+from loanscore_app.api.inference_protocol import LIVE_INFER_PATH, infer_with_live_model
 from loanscore_app.api.problems import problem
 from loanscore_app.api.routes import AccessByPath
 from loanscore_app.api.scoring import explain, predict
-from loanscore_app.api.transfers import ARRIVED, PIECE, Buffers, Transfer
+from loanscore_app.api.transfers import SMALL_BODY, Buffers, Transfer
+from loanscore_app.monitoring.traffic import Traffic
+from loanscore_app.service.keys import Key
 from loanscore_app.service.service import Service
 
-_SAFETY = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
-_DIRECT = {"/predict": predict, "/explain": explain, f"/v2/models/{LIVE}/infer": infer}
-_is_request_id = re.compile(rb"[!-~]{1,200}").fullmatch
+_SAFETY_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_DIRECT_POSTS = {"/predict": predict, "/explain": explain, LIVE_INFER_PATH: infer_with_live_model}
+"""The gate calls these handlers itself, since FastAPI's routing costs more than a decision."""
 
 
 class Gate:
     def __init__(self, routes: ASGIApp, access: AccessByPath, service: Service) -> None:
-        self.routes, self.access, self.service = routes, access, service
+        self._routes = routes
+        self._access = access
+        self._service = service
         settings = service.settings
-        self._rates = RateLimits(settings.rate_limit)
+        self._rate_limits = RateLimits(settings.rate_limit)
         self._buffers = Buffers(settings.max_buffered_bytes, settings.transfer_timeout)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self.routes(scope, receive, send)
-        started, status, service = perf_counter(), 0, self.service
-        path, method = scope["path"].removeprefix(scope.get("root_path", "")), scope["method"]
-        headers, transfer = dict(scope["headers"]), Transfer(self._buffers)
-        request_id = headers.get(b"x-request-id")
-        if not (request_id and _is_request_id(request_id)):
-            request_id = b"%016x" % random.getrandbits(64)
-        scope.update(
-            service=service, header=headers.get, transfer=transfer, request_id=request_id.decode()
-        )
+            await self._routes(scope, receive, send)
+            return
 
-        closing = False
-
-        async def send_and_count(message: Message) -> None:
-            nonlocal status, closing
-            if not status:
-                status = message["status"]
-                message["headers"] += [*_SAFETY, (b"x-request-id", request_id)]
-                # The caller's next request would be taken for the rest of this one's body.
-                closing = ARRIVED not in scope and transfer.leaves_unread(headers)
-                if closing:
-                    message["headers"].append((b"connection", b"close"))
-                # Counted before the reply leaves, so that the caller's next scrape includes it.
-                route = "/decisions" if path.startswith("/decisions") else path
-                route = "/v2" if path.endswith("/infer") else route
-                service.traffic.count(route, status, perf_counter() - started)
-                return await send(message)
-            if closing:  # The server closes as soon as the reply ends, so its end is held back.
-                message = {**message, "more_body": True}
-            if len(message.get("body", b"")) > PIECE:
-                return await transfer.send_large(send, message)
-            return await send(message)
-
+        head = Head(scope)
+        transfer = Transfer(self._buffers, scope, receive, head.headers)
+        reply = _OutgoingReply(send, head, transfer, self._service.traffic)
         try:
-            client, access = (scope.get("client") or ("",))[0], self.access.of(path)
-            local = DEMO if service.is_demo else LOCAL
-            caller = scope["caller"] = admit(service.keys, access, method, client, headers, local)
-            if caller and not access.page:
-                self._rates.count(caller)
-            if method == "POST" and path in _DIRECT:
-                # The same handler that FastAPI would call. Its routing costs more than a decision.
-                response = await _DIRECT[path](Request(scope, receive))
-                await response(scope, receive, send_and_count)
+            call = Call(self._service, head, transfer, self._admit(head))
+            if head.method == "POST" and head.path in _DIRECT_POSTS:
+                response = await _DIRECT_POSTS[head.path](call)
+                await response(scope, receive, reply.send)
             else:
-                await self.routes(scope, receive, send_and_count)
+                await self._routes(scope_with(call, scope), receive, reply.send)
         except Exception as error:
-            response = problem(error, scope)
-            if status:
-                return None  # The reply broke off, and the server closes the connection itself.
-            await response(scope, receive, send_and_count)
+            # This also logs the error, so it is called even if its reply cannot be sent.
+            response = problem(error, head)
+            if reply.has_begun:
+                # The reply broke off, and the server closes the connection itself.
+                return
+            await response(scope, receive, reply.send)
         finally:
             transfer.close()
-        if closing:
-            await transfer.discard_rest(receive, headers)
-            await send({"type": "http.response.body"})
-        return None
+
+        if reply.closes_connection:
+            await transfer.discard_rest()
+            await reply.end()
+
+    def _admit(self, head: Head) -> Key | None:
+        access = self._access.of(head.path)
+        local_caller = DEMO_CALLER if self._service.is_demo else LOCAL_CALLER
+        key = admit(self._service.keys, access, head, local_caller)
+        if key and not access.page:
+            self._rate_limits.count(key)
+        return key
+
+
+class _OutgoingReply:
+    """Sends one reply, with the headers that every reply has, and counts it."""
+
+    __slots__ = (
+        "_head",
+        "_send",
+        "_started",
+        "_traffic",
+        "_transfer",
+        "closes_connection",
+        "has_begun",
+    )
+
+    def __init__(self, send: Send, head: Head, transfer: Transfer, traffic: Traffic) -> None:
+        self._started = perf_counter()
+        self._send = send
+        self._head = head
+        self._transfer = transfer
+        self._traffic = traffic
+        self.has_begun = False
+        self.closes_connection = False
+
+    def send(self, message: Message) -> Awaitable[None]:
+        if not self.has_begun:
+            return self._begin(message)
+        if self.closes_connection:
+            # The server closes as soon as the reply ends, so the end is held back for `end`.
+            message = {**message, "more_body": True}
+        if len(message.get("body", b"")) > SMALL_BODY:
+            return self._transfer.send_large(self._send, message)
+        return self._send(message)
+
+    async def end(self) -> None:
+        """End a reply that closes its connection."""
+        await self._send({"type": "http.response.body"})
+
+    def _begin(self, message: Message) -> Awaitable[None]:
+        """Send the status and the headers."""
+        self.has_begun = True
+        headers = message["headers"]
+        headers += _SAFETY_HEADERS
+        headers.append((b"x-request-id", self._head.request_id.encode()))
+        if self._transfer.leaves_body_unread():
+            # Otherwise the caller's next request would be taken for the rest of that body.
+            self.closes_connection = True
+            headers.append((b"connection", b"close"))
+
+        # The reply is counted before it leaves, so that the caller's next scrape includes it.
+        seconds = perf_counter() - self._started
+        self._traffic.count(_counted_as(self._head.path), message["status"], seconds)
+        return self._send(message)
+
+
+def _counted_as(path: str) -> str:
+    """Give the route under which a path is counted. Paths that hold an id or a name share one."""
+    if path.endswith("/infer"):
+        return "/v2"
+    if path.startswith("/decisions"):
+        return "/decisions"
+    return path

@@ -1,38 +1,68 @@
-"""The Open Inference Protocol v2, over REST: another way of writing the same requests."""
+"""The Open Inference Protocol v2, over REST. It is another way of writing the same requests."""
 
 from functools import partial
+from typing import Annotated, NamedTuple
 
+from fastapi import Depends
 from starlette.requests import Request
 from starlette.responses import Response
 
 import loanscore
-from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Record
 from loanscore.errors import quoted
 from loanscore.names import suggestion
 from loanscore.schema.fields import NumberField
-from loanscore_app.api import bodies, tensors
-from loanscore_app.api.bodies import json_reply, service_of
-from loanscore_app.api.routes import ANYONE, SCORE, Access, Routes
-from loanscore_app.api.scoring import decision_request
-from loanscore_app.api.tensors import InferenceRequest
+from loanscore_app.api import bodies, input_tensors, output_tensors
+from loanscore_app.api.asking import ModelChoice, decision_request, idempotency_key
+from loanscore_app.api.call import Call, CurrentCall
+from loanscore_app.api.replies import json_reply
+from loanscore_app.api.routes import ANY_KEY, ANYONE, SCORE, Routes
+from loanscore_app.api.tensors import OUTPUT_DATATYPES, InferenceRequest, read_request
+from loanscore_app.api.transfers import SMALL_BODY
 from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.pending import DecisionRequest, Trace
 from loanscore_app.service.service import in_blocks
 
 LIVE = "loanscore"
 """The name of whichever model is live."""
+LIVE_INFER_PATH = f"/v2/models/{LIVE}/infer"
+_MODEL_PATH = "/v2/models/{model}"
+_VERSION_PATH = "/v2/models/{model}/versions/{version}"
+_JSON_LENGTH_HEADER = "inference-header-content-length"
+"""In a body that ends with binary tensors, this header gives the length of the JSON before them."""
+_MOST_DIGITS_IN_A_LENGTH = 19
+_CELLS_IN_AN_ARRAY = 2
+_THE_LIVE_MODEL = ModelChoice()
+
 routes = Routes("Open Inference Protocol", listed=False)
-_MODEL, _VERSIONED = "/v2/models/{model}", "/v2/models/{model}/versions/{version}"
-_HEADER_LENGTH = "inference-header-content-length"
-_SMALL = 1 << 16
+
+
+class _Body(NamedTuple):
+    whole: bytes
+    sent: InferenceRequest
+    binary_tensors: bytes
+    row_count: int
+
+    def applications(self) -> list[object]:
+        return input_tensors.decode(self.sent, self.binary_tensors, self.row_count)
+
+
+async def _choice_in_path(request: Request) -> ModelChoice:
+    model = request.path_params["model"]
+    return ModelChoice(
+        version=request.path_params.get("version"), model=None if model == LIVE else model
+    )
+
+
+_ChoiceInPath = Annotated[ModelChoice, Depends(_choice_in_path)]
 
 
 @routes.get("/v2", ANYONE)
 @routes.get("/v2/", ANYONE)
 async def server() -> Response:
-    about = {"name": LIVE, "version": loanscore.__version__}
-    return json_reply(about | {"extensions": ["binary_tensor_data"]})
+    return json_reply(
+        {"name": LIVE, "version": loanscore.__version__, "extensions": ["binary_tensor_data"]}
+    )
 
 
 @routes.get("/v2/health/live", ANYONE)
@@ -42,113 +72,157 @@ async def alive() -> Response:
 
 @routes.get("/v2/health/ready", ANYONE)
 @routes.get(f"/v2/models/{LIVE}/ready", ANYONE)
-def ready(request: Request) -> Response:
-    service_of(request).check_ready()
+def ready(call: CurrentCall) -> Response:
+    call.service.check_ready()
     return json_reply({"name": LIVE, "live": True, "ready": True})
 
 
-@routes.get(f"{_MODEL}/ready", Access())
-@routes.get(f"{_VERSIONED}/ready", Access())
-async def model_ready(request: Request) -> Response:
-    await _named(request)
-    return json_reply({"name": request.path_params["model"], "ready": True})
+@routes.get(f"{_MODEL_PATH}/ready", ANY_KEY)
+@routes.get(f"{_VERSION_PATH}/ready", ANY_KEY)
+async def model_ready(call: CurrentCall, choice: _ChoiceInPath) -> Response:
+    # This raises unless the model can be loaded.
+    await call.service.choose(choice.version, choice.model)
+    return json_reply({"name": choice.model or LIVE, "ready": True})
 
 
-@routes.get(_MODEL, Access())
-@routes.get(_VERSIONED, Access())
-async def metadata(request: Request) -> Response:
-    decider = await _named(request)
-    kinds = {
-        f.name: "FP64" if isinstance(f, NumberField) else "BYTES" for f in decider.schema.fields
+@routes.get(_MODEL_PATH, ANY_KEY)
+@routes.get(_VERSION_PATH, ANY_KEY)
+async def metadata(call: CurrentCall, choice: _ChoiceInPath) -> Response:
+    decider, _ = await call.service.choose(choice.version, choice.model)
+    input_datatypes = {
+        field.name: "FP64" if isinstance(field, NumberField) else "BYTES"
+        for field in decider.schema.fields
     }
-    inputs, outputs = (
-        [{"name": name, "datatype": kind, "shape": [-1, 1]} for name, kind in listed.items()]
-        for listed in (kinds, tensors.OUTPUTS)
+    return json_reply(
+        {
+            "name": choice.model or LIVE,
+            "versions": [decider.version.name],
+            "platform": LIVE,
+            "inputs": _describe_columns(input_datatypes),
+            "outputs": _describe_columns(OUTPUT_DATATYPES),
+        }
     )
-    about = {"name": request.path_params["model"], "versions": [decider.version.name]}
-    return json_reply(about | {"platform": LIVE, "inputs": inputs, "outputs": outputs})
 
 
-@routes.post(f"{_MODEL}/infer", SCORE)
-@routes.post(f"{_VERSIONED}/infer", SCORE)
-@routes.post(f"/v2/models/{LIVE}/infer", SCORE)
-async def infer(request: Request) -> Response:
-    """One row is answered as /predict would, and more as /predict/batch would."""
-    service, body = service_of(request), None
-    asked = await decision_request(request, None, reasons=True, chosen=_choice(request))
-    if 0 < int(request.scope["header"](b"content-length", 0)) <= _SMALL:
-        body = await bodies.read_body(request, _SMALL)
-        if not request.scope["header"](b"content-encoding"):
-            sent, tail, rows = _parsed(request, body)
-            if rows == 1:
-                asked = _as_asked(request, asked, sent, body, 1)
-                (application,) = tensors.decode(sent, tail, 1)
-                trace = Trace(request.scope["request_id"], len(body))
-                with service.requests:
-                    answer = await service.decide(asked, application, trace, explain=False)
-                return _reply(request, asked, sent, [answer])
-    return await bodies.in_turn(request, partial(_infer_many, request, asked), body)
+def _describe_columns(datatypes: dict[str, str]) -> list[Record]:
+    # In a shape, -1 stands for any number of rows.
+    return [
+        {"name": name, "datatype": datatype, "shape": [-1, 1]}
+        for name, datatype in datatypes.items()
+    ]
 
 
-def _infer_many(request: Request, asked: DecisionRequest, body: bytes) -> Response:
-    sent, tail, count = _parsed(request, body)
-    asked, rows = _as_asked(request, asked, sent, body, count), tensors.decode(sent, tail, count)
-    trace = Trace(request.scope["request_id"], len(body))
-    parts = (
-        service_of(request).decide_batch(asked, in_blocks(rows), trace, refuse_all_bad=True).parts
+@routes.post(LIVE_INFER_PATH, SCORE)
+async def infer_with_live_model(call: CurrentCall) -> Response:
+    return await infer(call, _THE_LIVE_MODEL)
+
+
+@routes.post(f"{_MODEL_PATH}/infer", SCORE)
+@routes.post(f"{_VERSION_PATH}/infer", SCORE)
+async def infer(call: CurrentCall, choice: _ChoiceInPath) -> Response:
+    """Answer one row as /predict would, and any other number as /predict/batch would."""
+    asked = await decision_request(call, reasons_by_default=True, in_path=choice)
+    model_name = choice.model or LIVE
+    headers = call.head.headers
+
+    # Only a small body that is not packed is parsed on the event loop, to see if it has one row.
+    content = None
+    stated_size = int(headers.get(b"content-length", 0))
+    if 0 < stated_size <= SMALL_BODY:
+        content = await call.transfer.read(SMALL_BODY)
+        if not headers.get(b"content-encoding"):
+            body = _parse(call, content)
+            if body.row_count == 1:
+                return await _infer_one(call, asked, model_name, body)
+
+    work = partial(_infer_many, call, asked, model_name)
+    return await bodies.work_as_a_batch(call, work, already_read=content)
+
+
+async def _infer_one(call: Call, asked: DecisionRequest, model_name: str, body: _Body) -> Response:
+    asked = _with_parameters(call, asked, body)
+    (application,) = body.applications()
+    trace = Trace(call.head.request_id, len(body.whole))
+    with call.service.requests:
+        answer = await call.service.decide(asked, application, trace, explain=False)
+    return _reply(asked, model_name, body.sent, [answer])
+
+
+def _infer_many(call: Call, asked: DecisionRequest, model_name: str, content: bytes) -> Response:
+    body = _parse(call, content)
+    asked = _with_parameters(call, asked, body)
+    blocks = in_blocks(body.applications())
+    trace = Trace(call.head.request_id, len(content))
+    answered = call.service.decide_batch(asked, blocks, trace, refuse_all_bad=True)
+    answers: list[Record] = [answer for part in answered.parts for answer in part]
+    return _reply(asked, model_name, body.sent, answers)
+
+
+def _parse(call: Call, content: bytes) -> _Body:
+    json_length = _json_length(call, content)
+    json_text = content[:json_length]
+    # Parsing takes many times the text's size, so the text is sized up from its punctuation first.
+    limits = bodies.batch_limits(call)
+    estimated_cells = max(json_text.count(b","), _CELLS_IN_AN_ARRAY * json_text.count(b"["))
+    limits.check(bodies.SOURCE, cells=estimated_cells)
+
+    sent = read_request(bodies.parse_json(call.head, json_text))
+    row_count = input_tensors.count_rows(sent)
+    output_tensors.require_known_outputs(sent)
+    limits.check(bodies.SOURCE, rows=row_count, cells=row_count * len(sent.inputs))
+    return _Body(
+        whole=content, sent=sent, binary_tensors=content[json_length:], row_count=row_count
     )
-    answers: list[Record] = [answer for part in parts for answer in part]
-    return _reply(request, asked, sent, answers)
 
 
-def _choice(request: Request) -> tuple[str | None, str | None]:
-    named = request.scope.get("path_params", {})
-    model = named.get("model", LIVE)
-    return named.get("version"), None if model == LIVE else model
-
-
-async def _named(request: Request) -> Decider:
-    return (await service_of(request).choose(*_choice(request)))[0]
-
-
-def _parsed(request: Request, body: bytes) -> tuple[InferenceRequest, bytes, int]:
-    """The request, its binary tensors, and its number of rows."""
-    stated = request.scope["header"](_HEADER_LENGTH.encode(), b"%d" % len(body))
-    if not (stated.isdigit() and len(stated) < 20 and int(stated) <= len(body)):
+def _json_length(call: Call, content: bytes) -> int:
+    stated = call.head.headers.get(_JSON_LENGTH_HEADER.encode())
+    if stated is None:
+        return len(content)
+    is_a_length = stated.isdigit() and len(stated) <= _MOST_DIGITS_IN_A_LENGTH
+    if not is_a_length or int(stated) > len(content):
         raise MalformedRequest("Inference-Header-Content-Length is not a length within the body.")
-    header, limits = body[: int(stated)], bodies.limits_of(service_of(request))
-    limits.check("The body", cells=max(header.count(b","), 2 * header.count(b"[")))
-    sent = tensors.read_request(bodies.parse_json(request, header))
-    rows = tensors.row_count(sent)
-    limits.check("The body", rows=rows, cells=rows * len(sent.inputs))
-    return sent, body[len(header) :], rows
+    return int(stated)
 
 
-def _as_asked(
-    request: Request, asked: DecisionRequest, sent: InferenceRequest, body: bytes, rows: int
-) -> DecisionRequest:
-    """`trial` and `reasons` may be among the request's parameters, or in its query."""
-    by_name = any(output["name"] == "reasons" for output in sent.outputs or ())
-    usual = by_name or (rows == 1 and not sent.outputs)
-    in_query = b"reasons=" in request.scope["query_string"]
-    given = {"trial": False, "reasons": asked.reasons if in_query else usual}
-    for name, value in (sent.parameters or {}).items():
-        if name in given and type(value) is not bool:
-            raise MalformedRequest(f"The parameter {name} is true or false.")
-        if name not in given and (hint := suggestion(name.lower(), given)):
+def _with_parameters(call: Call, asked: DecisionRequest, body: _Body) -> DecisionRequest:
+    """Add what the body asks for. It may give `trial` and `reasons`, just as the query may."""
+    reasons_are_in_query = b"reasons=" in call.head.query_string
+    reasons = asked.reasons if reasons_are_in_query else _gives_reasons_by_default(body)
+    flags = {"trial": False, "reasons": reasons}
+    for name, value in (body.sent.parameters or {}).items():
+        if name in flags:
+            if type(value) is not bool:
+                raise MalformedRequest(f"The parameter {name} is true or false.")
+            flags[name] = value
+        elif hint := suggestion(name.lower(), flags):
+            # Clients add parameters of their own, so only a likely misspelling is refused.
             raise MalformedRequest(f"There is no parameter {quoted(name)}{hint}.")
-        given |= {name: value} if name in given else {}
-    key = bodies.idempotency_key(request, body)
-    return asked._replace(key=key, trial=asked.trial or given["trial"], reasons=given["reasons"])
+    return asked._replace(
+        key=idempotency_key(call, body.whole),
+        trial=asked.trial or flags["trial"],
+        reasons=flags["reasons"],
+    )
+
+
+def _gives_reasons_by_default(body: _Body) -> bool:
+    if body.sent.outputs:
+        return any(output["name"] == "reasons" for output in body.sent.outputs)
+    return body.row_count == 1
 
 
 def _reply(
-    request: Request, asked: DecisionRequest, sent: InferenceRequest, answers: list[Record]
+    asked: DecisionRequest, model_name: str, sent: InferenceRequest, answers: list[Record]
 ) -> Response:
-    model = request.scope.get("path_params", {}).get("model", LIVE)
-    version = next((a["version"] for a in answers if "version" in a), asked.decider.version.name)
-    header, tail = tensors.encode(sent, answers, model, version)
-    if tail is None:
-        return Response(header, media_type=bodies.JSON)
-    length = {_HEADER_LENGTH: str(len(header))}
-    return Response(header + tail, headers=length, media_type="application/octet-stream")
+    # A retry gets its first answers, which another version than today's may have given.
+    versions = (answer["version"] for answer in answers if "version" in answer)
+    version = next(versions, asked.decider.version.name)
+
+    encoded = output_tensors.encode(sent, answers, model=model_name, version=version)
+    if encoded.binary_tensors is None:
+        return Response(encoded.json_text, media_type=bodies.JSON)
+    return Response(
+        encoded.json_text + encoded.binary_tensors,
+        headers={_JSON_LENGTH_HEADER: str(len(encoded.json_text))},
+        media_type="application/octet-stream",
+    )

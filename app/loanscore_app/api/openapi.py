@@ -1,218 +1,212 @@
-"""The shapes of requests and replies, for the OpenAPI document. Handlers do not build these."""
+"""The parts of the OpenAPI document that FastAPI cannot work out.
+
+Most handlers read their own bodies and parameters, so FastAPI never sees those. Each function
+whose name ends in `_route` gives the keywords with which one route is declared.
+"""
 
 import csv
 import io
 from typing import Any
 
-from pydantic import BaseModel, Field, create_model
-
-from loanscore.deciding.decisions import FIELDS
-from loanscore.registry.catalogue import Catalogue
 from loanscore.schema.applications import Inputs
-from loanscore.schema.fields import CategoryField, DateField
-from loanscore.schema.identifiers import Identifier
+from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.schema.schema import Schema
+from loanscore_app.api import reply_shapes
 from loanscore_app.api.bodies import CSV, JSON, PARQUET, XLSX
 from loanscore_app.api.problems import PROBLEM
 from loanscore_app.log.outcomes import Recorded
-from loanscore_app.log.reviews import Review, Ruling
-from loanscore_app.monitoring.overview import Overview
-from loanscore_app.monitoring.traffic import RouteTraffic
-from loanscore_app.served_models import Answering
+from loanscore_app.log.reviews import Ruling
 
 Json = dict[str, Any]
 """A piece of the OpenAPI document."""
 
-
-def _answer(name: str, required: set[str], optional: set[str], **more: Any) -> type[BaseModel]:
-    """A reply with those fields of an answer whose `when` is in either set, and some more."""
-    fields: dict[str, Any] = {
-        field: (shown.kind, Field(... if shown.when in required else None, description=shown.about))
-        for field, shown in FIELDS.items()
-        if shown.when in required | optional
-    }
-    return create_model(name, **fields | more)
-
-
-Answer = _answer(
-    "Answer",
-    {"always", "logged"},
-    {"explained", "sometimes"},
-    reasons_url=(
-        str,
-        Field(None, description="Where to fetch the reasons of a decline that had to go without."),
-    ),
-)
-Explanation = _answer("Explanation", {"always", "logged", "explained"}, {"sometimes"})
-LoggedDecision = create_model(
-    "LoggedDecision",
-    __base__=Answer,
-    inputs=Inputs,
-    caller=str,
-    request_id=(str, None),
-    review=(Review, None),
-)
-LoggedDecisions = list[LoggedDecision]  # type: ignore[valid-type]
-Replay = _answer(
-    "Replay",
-    {"always"},
-    {"logged", "sometimes"},
-    agrees=bool,
-    mended=(str, Field(None, description="Present if only a mended fault makes it disagree.")),
-)
-
-
-class BadRow(BaseModel):
-    id: Identifier
-    error: str
-
-
-class Health(BaseModel):
-    status: str
-
-
-class Monitoring(Overview):
-    traffic: list[RouteTraffic]
-
-
-class Versions(Catalogue):
-    answering: Answering | None
-    fault: str | None
-
-
-class LiveInputs(BaseModel):
-    version: str
-    model: str
-    strategy: str
-    models: list[str]
-    simulated: bool
-    application: Json
-
-
-_TEXT, _FLAG = {"type": "string"}, {"type": "boolean"}
-_APPLICATION = {"$ref": "#/components/schemas/Application"}
-_PROBLEM = {
+_TEXT: Json = {"type": "string"}
+_FLAG: Json = {"type": "boolean"}
+_FILE: Json = {"type": "string", "format": "binary"}
+_APPLICATION: Json = {"$ref": "#/components/schemas/Application"}
+_APPLICATION_TABLE: Json = {"$ref": "#/components/schemas/ApplicationTable"}
+_PROBLEM_DOCUMENT: Json = {
     "type": "object",
     "required": ["type", "title", "status", "detail"],
     "properties": {"type": _TEXT, "title": _TEXT, "status": {"type": "integer"}, "detail": _TEXT},
 }
+_PROBLEM_CONTENT: Json = {PROBLEM: {"schema": _PROBLEM_DOCUMENT}}
 PROBLEMS: dict[int | str, Json] = {
-    status: {"description": about, "content": {PROBLEM: {"schema": _PROBLEM}}}
-    for status, about in (
-        ("4XX", "The request was refused."),
-        (503, "No model is live, or the log is down."),
-    )
+    "4XX": {"description": "The request was refused.", "content": _PROBLEM_CONTENT},
+    503: {"description": "No model is live, or the log is down.", "content": _PROBLEM_CONTENT},
 }
-_FILES = {kind: {"schema": _TEXT | {"format": "binary"}} for kind in (PARQUET, XLSX)}
-_TABLES = {CSV: {"schema": _TEXT}, **_FILES}
-_OUTCOME = {"id": "EXAMPLE-1", "defaulted": False, "observed_at": "2026-12-31"}
+"""The replies that any route may give."""
 
 
-def _parameter(name: str, schema: Json, about: str, place: str = "query") -> Json:
+def _parameter(name: str, schema: Json, about: str, *, place: str = "query") -> Json:
     return {"name": name, "in": place, "schema": schema, "description": about}
 
 
-def _trial(about: str) -> Json:
-    """The example fills the form at /docs, so that trying a route out changes nothing."""
+def _trial_parameter(about: str) -> Json:
+    # The example fills the form at /docs, so that trying a route out changes nothing.
     return _parameter("trial", _FLAG, about) | {"example": True}
 
 
-_CHOICES = [
+def _one_of(*words: str) -> Json:
+    return _TEXT | {"enum": list(words)}
+
+
+def _array_of(item: Json) -> Json:
+    return {"type": "array", "items": item}
+
+
+_DECIDING_PARAMETERS = [
     _parameter("model", _TEXT, "Another model than the live one. The answer is a trial."),
     _parameter("version", _TEXT, "Another version than the live one. The answer is a trial."),
-    _trial("Keep the answer out of the monitoring."),
+    _trial_parameter("Keep the answer out of the monitoring."),
     _parameter(
         "Idempotency-Key",
         _TEXT,
         "A retry gets the first answer, for as long as it is logged.",
-        "header",
+        place="header",
     ),
 ]
-_READING = [
-    _parameter("decimal", _TEXT | {"enum": ["point", "comma"]}, "Settles numbers such as 1,200."),
-    _parameter(
-        "dates", _TEXT | {"enum": ["day-first", "month-first"]}, "Settles dates such as 01/02/2024."
-    ),
-    _parameter("ragged", _TEXT | {"enum": ["pad", "skip"]}, "For rows with too few cells."),
+_READING_PARAMETERS = [
+    _parameter("decimal", _one_of("point", "comma"), "Settles numbers such as 1,200."),
+    _parameter("dates", _one_of("day-first", "month-first"), "Settles dates such as 01/02/2024."),
+    _parameter("ragged", _one_of("pad", "skip"), "For rows with too few cells."),
     _parameter("encoding", _TEXT, "If Content-Type has no charset, and the guess is wrong."),
     _parameter("columns", _TEXT, "Comma-separated names, for a table with no header."),
     _parameter("sheet", _TEXT, "Which of a workbook's sheets."),
 ]
 
 
-def _route(reply: Any, parameters: list[Any], body: Any, tables: Json) -> Json:
-    content = {JSON: {"schema": body}, **tables}
+def health_route() -> Json:
+    return {"response_model": reply_shapes.Health, "openapi_extra": {"security": []}}
+
+
+def predict_route() -> Json:
+    reasons = _parameter("reasons", _FLAG, "False leaves the reasons out of a decline.")
+    return _post_route(
+        parameters=[*_DECIDING_PARAMETERS, reasons],
+        json_body=_APPLICATION,
+        reply=reply_shapes.Answer,
+    )
+
+
+def explain_route() -> Json:
+    return _post_route(
+        parameters=_DECIDING_PARAMETERS, json_body=_APPLICATION, reply=reply_shapes.Explanation
+    )
+
+
+def batch_route() -> Json:
+    route = _post_route(
+        parameters=[
+            _parameter("reasons", _FLAG, "Add up to four reasons to each row."),
+            _parameter("carry", _array_of(_TEXT), "Columns to copy into the reply."),
+            *_DECIDING_PARAMETERS,
+            *_READING_PARAMETERS,
+        ],
+        json_body=_array_of(_APPLICATION),
+        csv_body=_APPLICATION_TABLE,
+        reply=reply_shapes.BatchAnswers,
+    )
+    route["responses"] = {200: {"content": _table_content(_TEXT)}}
+    return route
+
+
+def review_route() -> Json:
+    example = {"decision": "approve", "why": "Income verified from bank statements"}
+    trial = _trial_parameter(
+        "Only check that the ruling can be read and the decision found. None is made."
+    )
+    return _post_route(
+        parameters=[trial],
+        json_body=Ruling.model_json_schema() | {"examples": [example]},
+        reply=reply_shapes.LoggedDecision,
+    )
+
+
+def outcomes_route() -> Json:
+    example: Inputs = {"id": "EXAMPLE-1", "defaulted": False, "observed_at": "2026-12-31"}
+    properties = {"decision_id": _TEXT, "id": _TEXT, "defaulted": _FLAG, "observed_at": _TEXT}
+    outcome = {"type": "object", "required": ["defaulted"], "properties": properties}
+    trial = _trial_parameter("Only check that the rows can be read. Nothing is stored.")
+    return _post_route(
+        parameters=[trial, *_READING_PARAMETERS],
+        json_body=_array_of(outcome) | {"examples": [[example]]},
+        csv_body=_csv_schema(example),
+        reply=Recorded,
+    )
+
+
+def _post_route(
+    *, parameters: list[Json], json_body: Json, csv_body: Json | None = None, reply: Any
+) -> Json:
+    """Describe a route that reads a body. One that takes CSV takes the other tables too."""
+    content = {JSON: {"schema": json_body}}
+    if csv_body:
+        content |= _table_content(csv_body)
     extra = {"parameters": parameters, "requestBody": {"required": True, "content": content}}
     return {"response_model": reply, "openapi_extra": extra}
 
 
-def single(reply: type[BaseModel]) -> Json:
-    reasons = _parameter("reasons", _FLAG, "False leaves the reasons out of a decline.")
-    return _route(reply, [*_CHOICES, reasons] if reply is Answer else _CHOICES, _APPLICATION, {})
+def _table_content(csv_schema: Json) -> Json:
+    return {CSV: {"schema": csv_schema}, PARQUET: {"schema": _FILE}, XLSX: {"schema": _FILE}}
 
 
-def batch() -> Json:
-    parameters = [
-        _parameter("reasons", _FLAG, "Add up to four reasons to each row."),
-        _parameter("carry", {"type": "array", "items": _TEXT}, "Columns to copy into the reply."),
-        *_CHOICES,
-        *_READING,
-    ]
-    reply = list[Answer | BadRow]  # type: ignore[valid-type]
-    tables = {CSV: {"schema": {"$ref": "#/components/schemas/ApplicationTable"}}, **_FILES}
-    route = _route(reply, parameters, {"type": "array", "items": _APPLICATION}, tables)
-    return route | {"responses": {200: {"content": _TABLES}}}
-
-
-def review() -> Json:
-    example = {"decision": "approve", "why": "Income verified from bank statements"}
-    trial = _trial("Only check that the ruling can be read and the decision found. None is made.")
-    body = Ruling.model_json_schema() | {"examples": [example]}
-    return _route(LoggedDecision, [trial], body, {})
-
-
-def outcomes() -> Json:
-    fields = {"decision_id": _TEXT, "id": _TEXT, "defaulted": _FLAG, "observed_at": _TEXT}
-    item = {"type": "object", "required": ["defaulted"], "properties": fields}
-    parameters = [_trial("Only check that the rows can be read. Nothing is stored."), *_READING]
-    body = {"type": "array", "items": item, "examples": [[_OUTCOME]]}
-    return _route(Recorded, parameters, body, {CSV: {"schema": table_schema(_OUTCOME)}, **_FILES})
-
-
-def table_schema(example: Inputs) -> Json:
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([example, example.values()])
+def _csv_schema(example: Inputs) -> Json:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(example.keys())
+    writer.writerow(example.values())
     return _TEXT | {"examples": [text.getvalue()]}
 
 
+def completed(document: Json, live_schema: Schema | None, root_path: str) -> Json:
+    """Add the live version's inputs, the keys and the address to FastAPI's own document."""
+    example = live_schema.example() if live_schema else {}
+    schemas = document["components"]["schemas"] | {
+        "Application": application_schema(live_schema),
+        "ApplicationTable": _csv_schema(example),
+    }
+    security_schemes = {"key": {"type": "http", "scheme": "bearer"}}
+    return document | {
+        "components": {"schemas": schemas, "securitySchemes": security_schemes},
+        "security": [{"key": []}],
+        "servers": [{"url": root_path or "/"}],
+    }
+
+
 def application_schema(schema: Schema | None) -> Json:
-    """Text such as "83.7%" is taken for a number too, though this gives only the plain form."""
+    """Describe an application as JSON Schema.
+
+    It gives only the plain form of each value, though text such as "83.7%" is read as a number too.
+    """
     if not schema:
         return {"type": "object", "description": "Sign in at / with a key to see the live inputs."}
+
     properties: Json = {}
-    for at, field in enumerate(schema.fields):
-        if field.name in properties:
-            continue
-        if isinstance(field, CategoryField):
-            properties[field.name] = {
-                "type": ["string", "null"],
-                "examples": list(field.categories),
-            }
-        elif isinstance(field, DateField):
-            properties[field.name] = {"type": ["string", "null"], "format": "date"}
-        else:
-            properties[field.name] = {"type": ["number", "null"], "description": field.reading.unit}
-        if at >= len(schema.inputs):
-            properties[field.name] |= {"description": "For the strategy's rules.", "examples": []}
-        if field.wording.label:
-            properties[field.name]["title"] = field.wording.label
-    if (name := schema.id_column or "id") not in properties:
-        properties[name] = _TEXT | {
-            "maxLength": 200,
-            "description": "Optional. It comes back as `id`.",
-        }
+    for place, field in enumerate(schema.fields):
+        if field.name not in properties:
+            is_input = place < len(schema.inputs)
+            properties[field.name] = _field_schema(field, is_input=is_input)
+    id_schema = _TEXT | {"maxLength": 200, "description": "Optional. It comes back as `id`."}
+    properties.setdefault(schema.id_column or "id", id_schema)
     return {
         "type": "object",
         "required": list(dict.fromkeys(schema.names)),
         "properties": properties,
         "examples": [schema.example()],
     }
+
+
+def _field_schema(field: Field, *, is_input: bool) -> Json:
+    described: Json
+    if isinstance(field, CategoryField):
+        described = {"type": ["string", "null"], "examples": list(field.categories)}
+    elif isinstance(field, DateField):
+        described = {"type": ["string", "null"], "format": "date"}
+    else:
+        described = {"type": ["number", "null"], "description": field.reading.unit}
+    if not is_input:
+        described |= {"description": "For the strategy's rules.", "examples": []}
+    if field.wording.label:
+        described["title"] = field.wording.label
+    return described

@@ -10,9 +10,11 @@ from loanscore.offline.backtest import Backtest
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.manifest import verified
 from loanscore.version.summary import Metrics
-from loanscore_app.api import openapi
-from loanscore_app.api.bodies import json_reply, page_reply, require_known, service_of
-from loanscore_app.api.routes import ANYONE, DECISIONS, METRICS, READ, Access, Routes
+from loanscore_app.api import openapi, reply_shapes
+from loanscore_app.api.call import CurrentCall
+from loanscore_app.api.query import require_known
+from loanscore_app.api.replies import json_reply, page_reply
+from loanscore_app.api.routes import ANY_KEY, ANYONE, METRICS, READ, READ_OR_REVIEW, Routes
 from loanscore_app.log.accesses import note_access
 from loanscore_app.log.ids import DAY, now, time_span
 from loanscore_app.monitoring.distributions import input_distribution, score_distribution
@@ -24,78 +26,83 @@ from loanscore_app.monitoring.windows import recent_traffic
 routes = Routes("Operations")
 
 
-@routes.get("/health/live", ANYONE, response_model=openapi.Health, openapi_extra={"security": []})
+@routes.get("/health/live", ANYONE, **openapi.health_route())
 async def alive() -> Response:
     """The process is answering."""
     return json_reply({"status": "alive"})
 
 
-@routes.get("/health/ready", ANYONE, response_model=openapi.Health, openapi_extra={"security": []})
-def ready(request: Request) -> Response:
+@routes.get("/health/ready", ANYONE, **openapi.health_route())
+def ready(call: CurrentCall) -> Response:
     """A decision could be given now. If not, a 503 says what to do."""
-    service_of(request).check_ready()
+    call.service.check_ready()
     return json_reply({"status": "ready"})
 
 
 @routes.get(
     "/metrics", METRICS, response_model=Metrics, responses={200: {"content": {"text/plain": {}}}}
 )
-def metrics(request: Request) -> Response:
+def metrics(call: CurrentCall, request: Request) -> Response:
     """The live version's test figures. Prometheus series when `Accept` prefers text."""
-    service = service_of(request)
+    service = call.service
     if not prefers_text(request.headers.get("accept", "")):
         return json_reply(service.served.live.version.metrics())
     try:
         service.check_ready()
-        summary = service.overview()
-    except LoanscoreError:  # A scrape must not fail just when it has most to tell.
-        summary = None
-    text = exposition(service.traffic.summary(), summary, ready=summary is not None)
+        overview = service.overview()
+    except LoanscoreError:
+        # A scrape must not fail just when it has the most to tell.
+        overview = None
+    text = exposition(service.traffic.summary(), overview, ready=overview is not None)
     return Response(text, headers={"content-type": CONTENT_TYPE})
 
 
-@routes.get("/monitoring", READ, response_model=openapi.Monitoring)
-def monitoring(request: Request) -> Response:
+@routes.get("/monitoring", READ, response_model=reply_shapes.Monitoring)
+def monitoring(call: CurrentCall) -> Response:
     """Alarms, traffic, drift by period, outcomes, and the shadow's disagreements."""
-    service = service_of(request)
+    service = call.service
     return json_reply({**service.overview(), "traffic": service.traffic.summary()})
 
 
 @routes.get("/monitoring/distribution", READ, response_model=Distribution)
 def distribution(
-    request: Request, input: str | None = None, version: str | None = None, model: str | None = None
+    call: CurrentCall,
+    input: str | None = None,
+    version: str | None = None,
+    model: str | None = None,
 ) -> Response:
     """An input's spread in training and in each period. With no `input`, the scores'."""
-    require_known(request, "input", "version", "model")
-    service = service_of(request)
+    require_known(call.head.query(), "input", "version", "model")
+    service = call.service
     decider = service.served.decider(version, model)
     yardstick = service.served.yardstick(decider.version.name)
+    today = now() // DAY
     with service.database.reading() as connection:
-        traffic = recent_traffic(connection, service.settings.period, now() // DAY)
+        traffic = recent_traffic(connection, service.settings.period, today)
     if input:
         return json_reply(input_distribution(yardstick, input, traffic))
     return json_reply(score_distribution(yardstick, decider.name, traffic))
 
 
-@routes.get("/versions", READ, response_model=openapi.Versions)
-def versions(request: Request) -> Response:
+@routes.get("/versions", READ, response_model=reply_shapes.Versions)
+def versions(call: CurrentCall) -> Response:
     """Every version, what was put live and by whom, and what is really `answering`."""
-    service = service_of(request)
-    served = {"answering": service.served.answering(), "fault": service.served.fault}
-    return json_reply({**catalogue(service.registry), **served})
+    served = call.service.served
+    in_this_worker = {"answering": served.answering(), "fault": served.fault}
+    return json_reply({**catalogue(call.service.registry), **in_this_worker})
 
 
 @routes.get("/versions/{version}/report", READ, response_class=HTMLResponse)
-def report(request: Request, version: str) -> Response:
+def report(call: CurrentCall, version: str) -> Response:
     """A version's validation report."""
-    page = verified(service_of(request).registry.folder(version), "report.html")
-    return page_reply(page)
+    folder = call.service.registry.folder(version)
+    return page_reply(verified(folder, "report.html"))
 
 
-@routes.get("/schema", Access(), response_model=openapi.LiveInputs)
-async def schema(request: Request) -> Response:
+@routes.get("/schema", ANY_KEY, response_model=reply_shapes.LiveInputs)
+async def schema(call: CurrentCall) -> Response:
     """What the live version needs from an application, as JSON Schema."""
-    live = service_of(request).served.live
+    live = call.service.served.live
     return json_reply(
         {
             "version": live.version.name,
@@ -108,25 +115,33 @@ async def schema(request: Request) -> Response:
     )
 
 
-@routes.get("/strategy", DECISIONS, response_model=openapi.Json)
-async def strategy(request: Request) -> Response:
+@routes.get("/strategy", READ_OR_REVIEW, response_model=openapi.Json)
+async def strategy(call: CurrentCall) -> Response:
     """The strategy that is answering, with its `id`."""
-    live = service_of(request).served.live.strategy
-    return json_reply({"id": live.id, **live.content})
+    live_strategy = call.service.served.live.strategy
+    return json_reply({"id": live_strategy.id, **live_strategy.content})
 
 
 @routes.get("/strategy/backtest", READ, response_model=Backtest)
-async def backtest(request: Request, since: datetime | None = None) -> Response:
+async def backtest(call: CurrentCall, since: datetime | None = None) -> Response:
     """The live strategy on up to 50,000 logged applications. `proposed` is the shadow, if any."""
-    require_known(request, "since")
-    service, who = service_of(request), request.scope["caller"].name
-    live, start = service.served.live, max(time_span(since, None)[0], 0)
+    require_known(call.head.query(), "since")
+    service = call.service
+    live = service.served.live
+    start, _ = time_span(since, None)
 
-    def run() -> Backtest:
-        found = recent_backtest(service.database, live, service.served.shadow or live, start)
-        read = {"what": live.strategy.id, "request_id": request.scope["request_id"]}
-        note_access(service.database, who, "backtest", count=found["rows"], **read)
-        return found
+    def run_and_note_access() -> Backtest:
+        proposed = service.served.shadow or live
+        result = recent_backtest(service.database, live, proposed, max(start, 0))
+        note_access(
+            service.database,
+            call.caller.name,
+            "backtest",
+            what=live.strategy.id,
+            count=result["rows"],
+            request_id=call.head.request_id,
+        )
+        return result
 
     with service.batches:
-        return json_reply(await service.batches.run(run))
+        return json_reply(await service.batches.run(run_and_note_access))

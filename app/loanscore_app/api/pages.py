@@ -1,5 +1,6 @@
 """Serve the console and `/docs`. Neither holds data, and neither loads anything from elsewhere."""
 
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,37 +9,58 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 
+from loanscore.errors import NoLiveVersion
+from loanscore_app.api import openapi
+from loanscore_app.api.call import CurrentCall
+from loanscore_app.api.replies import json_reply
 from loanscore_app.api.routes import PAGE, Routes
 
-routes = Routes("Pages")
-_STATIC = Path(str(files("loanscore_app.console"))) / "static"
-_POLICY = (
+_CONSOLE_FILES = Path(str(files("loanscore_app.console"))) / "static"
+_CONTENT_POLICY = (
     "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; "
     "frame-ancestors 'none'; base-uri 'none'; form-action 'none'"
 )
 
+routes = Routes("Pages")
+routes.declare("/static/{file:path}", PAGE)
+# A browser asks for this icon unbidden. It should be told that there is none, and not be refused.
+routes.declare("/favicon.ico", PAGE)
+
 
 def mount_files(application: FastAPI) -> None:
-    swagger = StaticFiles(directory=str(files("fastapi_offline") / "static"))
-    application.mount("/static/swagger", swagger)
-    application.mount("/static", StaticFiles(directory=_STATIC))
-
-
-routes.access["/static/{file:path}"] = routes.access["/favicon.ico"] = PAGE
+    swagger_files = str(files("fastapi_offline") / "static")
+    application.mount("/static/swagger", StaticFiles(directory=swagger_files))
+    application.mount("/static", StaticFiles(directory=_CONSOLE_FILES))
 
 
 @routes.page("/")
-async def console(request: Request) -> Response:
-    return FileResponse(_STATIC / "index.html", headers={"content-security-policy": _POLICY})
+async def console() -> Response:
+    return _html_file("index.html")
 
 
 @routes.page("/docs")
-async def reference(request: Request) -> Response:
-    return FileResponse(_STATIC / "docs.html", headers={"content-security-policy": _POLICY})
+async def reference() -> Response:
+    return _html_file("docs.html")
+
+
+@routes.page("/openapi.json")
+def openapi_document(call: CurrentCall, request: Request) -> Response:
+    # The live version's fields are data, so a caller without a key does not get them.
+    live_schema = None
+    if call.key:
+        with suppress(NoLiveVersion):
+            live_schema = call.service.served.live.schema
+    document = openapi.completed(request.app.openapi(), live_schema, call.head.root_path)
+    return json_reply(document)
 
 
 @routes.page("/static/access.json")
-async def own_scopes(request: Request) -> Response:
-    """The caller's own scopes, so that the console need not find them out by being refused."""
-    caller = request.scope["caller"]
-    return JSONResponse({"name": caller and caller.name, "scopes": caller.scopes if caller else []})
+async def own_scopes(call: CurrentCall) -> Response:
+    """Give the caller's own scopes, so that the console need not find them out by being refused."""
+    if not call.key:
+        return JSONResponse({"name": None, "scopes": []})
+    return JSONResponse({"name": call.key.name, "scopes": call.key.scopes})
+
+
+def _html_file(name: str) -> Response:
+    return FileResponse(_CONSOLE_FILES / name, headers={"content-security-policy": _CONTENT_POLICY})

@@ -1,7 +1,11 @@
-"""The one place where errors become replies: RFC 9457 problem documents, but for `/v2`."""
+"""The one place where errors become replies.
+
+They are the problem documents of RFC 9457, except under `/v2`, whose protocol has its own form.
+"""
 
 import traceback
 from collections.abc import Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 
@@ -10,84 +14,104 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
-from starlette.types import Scope
 
-from loanscore import errors as mistakes
+from loanscore import errors as library_errors
 from loanscore_app import errors
+from loanscore_app.api.call import Head
 from loanscore_app.process_log import logger
 
 PROBLEM = "application/problem+json"
-_STATUSES: dict[type[Exception], int] = {
-    errors.UnknownCaller: 401,
-    errors.ForbiddenCaller: 403,
-    mistakes.NotFound: 404,
-    errors.TooSlow: 408,
-    errors.RateLimited: 429,
-    errors.DamagedEntry: 500,
-    errors.StillInFlight: 409,
-    errors.Conflicting: 409,
-    mistakes.LimitExceeded: 413,
-    errors.UnsupportedType: 415,
-    errors.Overloaded: 429,
-    errors.LogUnavailable: 503,
-    mistakes.NoLiveVersion: 503,
-    mistakes.DamagedVersion: 503,
+_STATUSES: dict[type[Exception], HTTPStatus] = {
+    errors.UnknownCaller: HTTPStatus.UNAUTHORIZED,
+    errors.ForbiddenCaller: HTTPStatus.FORBIDDEN,
+    library_errors.NotFound: HTTPStatus.NOT_FOUND,
+    errors.TooSlow: HTTPStatus.REQUEST_TIMEOUT,
+    errors.StillInFlight: HTTPStatus.CONFLICT,
+    errors.Conflicting: HTTPStatus.CONFLICT,
+    library_errors.LimitExceeded: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    errors.UnsupportedType: HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
+    errors.RateLimited: HTTPStatus.TOO_MANY_REQUESTS,
+    errors.Overloaded: HTTPStatus.TOO_MANY_REQUESTS,
+    errors.DamagedEntry: HTTPStatus.INTERNAL_SERVER_ERROR,
+    errors.LogUnavailable: HTTPStatus.SERVICE_UNAVAILABLE,
+    library_errors.NoLiveVersion: HTTPStatus.SERVICE_UNAVAILABLE,
+    library_errors.DamagedVersion: HTTPStatus.SERVICE_UNAVAILABLE,
 }
-_RETRY = {"Retry-After": "1"}
-_HEADERS = {
-    401: {"WWW-Authenticate": "Bearer"},
-    429: _RETRY,
-    503: _RETRY,
+_USUAL_STATUS = HTTPStatus.UNPROCESSABLE_ENTITY
+"""The status of any error of ours that `_STATUSES` does not list."""
+_RETRY_SOON = {"Retry-After": "1"}
+_HEADERS_OF_STATUS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.TOO_MANY_REQUESTS: _RETRY_SOON,
+    HTTPStatus.SERVICE_UNAVAILABLE: _RETRY_SOON,
 }
 
 
-def problem(error: Exception, scope: Scope) -> Response:
-    """The reply to an error. One that is the service's own fault is also logged."""
-    path = scope["path"].removeprefix(scope.get("root_path", ""))
-    reply = _protocol_error if path.startswith("/v2") else _problem_document
-    status = _STATUSES.get(type(error), 422)
-    details = {"request_id": scope["request_id"], "method": scope["method"]}
-    if status >= 500 or isinstance(error, errors.Overloaded):
-        logger.error(str(error), extra={"details": details | {"status": status}})
-    if isinstance(error, mistakes.InvalidApplication):
-        faults = [
-            {
-                "field": name,
-                "pointer": "#/" + name.replace("~", "~0").replace("/", "~1"),
-                "detail": fault,
-            }
-            for name, fault in error.faults.items()
+@dataclass(frozen=True)
+class _Problem:
+    status: HTTPStatus
+    detail: str
+    headers: Mapping[str, str] | None = None
+    """These replace the headers that the status usually has."""
+    faults: Mapping[str, str] | None = None
+    """What is wrong with each field of an application."""
+
+
+def problem(error: Exception, head: Head) -> Response:
+    """Give the reply to an error. An error that is the service's own fault is also logged."""
+    found = _describe(error, head)
+    # A message may quote half of a character, which JSON cannot hold.
+    detail = found.detail.encode(errors="replace").decode()
+    headers = found.headers or _HEADERS_OF_STATUS.get(found.status)
+
+    if head.path.startswith("/v2"):
+        status = HTTPStatus.BAD_REQUEST if found.status == _USUAL_STATUS else found.status
+        return Response(to_json({"error": detail}), status.value, headers, "application/json")
+
+    document: dict[str, Any] = {
+        "type": "about:blank",
+        "title": found.status.phrase,
+        "status": found.status.value,
+        "detail": detail,
+    }
+    if found.faults is not None:
+        document["errors"] = [
+            {"field": field, "pointer": _json_pointer(field), "detail": fault}
+            for field, fault in found.faults.items()
         ]
-        return reply(422, str(error), errors=faults)
-    if isinstance(error, mistakes.LoanscoreError):
-        return reply(status, str(error), _RETRY if type(error) is errors.StillInFlight else None)
+    return Response(to_json(document), found.status.value, headers, PROBLEM)
+
+
+def _describe(error: Exception, head: Head) -> _Problem:
+    if isinstance(error, library_errors.InvalidApplication):
+        return _Problem(_USUAL_STATUS, str(error), faults=error.faults)
+    if isinstance(error, library_errors.LoanscoreError):
+        status = _STATUSES.get(type(error), _USUAL_STATUS)
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or isinstance(error, errors.Overloaded):
+            _log(str(error), head, status)
+        headers = _RETRY_SOON if isinstance(error, errors.StillInFlight) else None
+        return _Problem(status, str(error), headers)
     if isinstance(error, HTTPException):
-        return reply(error.status_code, f"{error.detail}. /docs lists the routes.", error.headers)
+        detail = f"{error.detail}. /docs lists the routes."
+        return _Problem(HTTPStatus(error.status_code), detail, error.headers)
     if isinstance(error, RequestValidationError):
-        return reply(422, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
+        faults = [f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()]
+        return _Problem(_USUAL_STATUS, "; ".join(faults))
     if isinstance(error, ClientDisconnect):
-        return reply(400, "The connection closed before the body ended.")
+        return _Problem(HTTPStatus.BAD_REQUEST, "The connection closed before the body ended.")
+
     # An exception's own text may quote an applicant's values, so only its place is logged.
+    status = HTTPStatus.INTERNAL_SERVER_ERROR
     frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error(
-        "Unexpected %s",
-        type(error).__name__,
-        extra={"details": details | {"status": 500, "traceback": frames}},
-    )
-    return reply(500, "The service failed. Its process log says where.")
+    _log(f"Unexpected {type(error).__name__}", head, status, traceback=frames)
+    return _Problem(status, "The service failed. Its process log says where.")
 
 
-def _problem_document(
-    status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any
-) -> Response:
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    body |= {"detail": detail.encode(errors="replace").decode(), **more}
-    return Response(to_json(body), status, headers or _HEADERS.get(status), PROBLEM)
+def _log(message: str, head: Head, status: HTTPStatus, **more: str) -> None:
+    details = {"request_id": head.request_id, "method": head.method, "status": status.value, **more}
+    logger.error(message, extra={"details": details})
 
 
-def _protocol_error(
-    status: int, detail: str, headers: Mapping[str, str] | None = None, **more: Any
-) -> Response:
-    body = to_json({"error": detail.encode(errors="replace").decode()})
-    sent = headers or _HEADERS.get(status)
-    return Response(body, 400 if status == 422 else status, sent, "application/json")
+def _json_pointer(field: str) -> str:
+    """Point at a member of the body, with the escapes of RFC 6901."""
+    return "#/" + field.replace("~", "~0").replace("/", "~1")

@@ -1,96 +1,67 @@
 """Routes that give decisions."""
 
 import json
-from functools import lru_cache, partial
+from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from loanscore_app.api import bodies, openapi
+from loanscore_app.api.asking import IDEMPOTENCY_HEADER, decision_request, idempotency_key
 from loanscore_app.api.batches import reply_to_batch
-from loanscore_app.api.bodies import json_reply, service_of
+from loanscore_app.api.call import Call, CurrentCall
+from loanscore_app.api.replies import json_reply
 from loanscore_app.api.routes import SCORE, Routes
-from loanscore_app.errors import MalformedRequest
-from loanscore_app.log.idempotency import IdempotencyKey
-from loanscore_app.log.pending import DecisionRequest, Trace
+from loanscore_app.log.pending import Trace
 
 routes = Routes("Scoring")
-_canonical = json.JSONEncoder(sort_keys=True).encode
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
-@routes.post("/predict", SCORE, **openapi.single(openapi.Answer))
-async def predict(request: Request) -> Response:
+@routes.post("/predict", SCORE, **openapi.predict_route())
+async def predict(call: CurrentCall) -> Response:
     """Decide one application, with reasons for a decline. It is logged before it is sent."""
-    return await _decide(request, explain=False)
+    return await _decide_one(call, explain=False)
 
 
-@routes.post("/explain", SCORE, **openapi.single(openapi.Explanation))
-async def explain(request: Request) -> Response:
+@routes.post("/explain", SCORE, **openapi.explain_route())
+async def explain(call: CurrentCall) -> Response:
     """Decide one application, with each input's points and up to four reasons."""
-    return await _decide(request, explain=True)
+    return await _decide_one(call, explain=True)
 
 
-@routes.post("/predict/batch", SCORE, **openapi.batch())
-async def predict_batch(request: Request) -> Response:
+@routes.post("/predict/batch", SCORE, **openapi.batch_route())
+async def predict_batch(call: CurrentCall, request: Request) -> Response:
     """Decide many, answered in kind and in order. A bad row carries `error` and spoils no other."""
-    kind = bodies.media_type(request, tables=True)
-    asked = await decision_request(request, None, "carry", *bodies.READING, reasons=False)
-    return await bodies.in_turn(request, partial(reply_to_batch, request, asked, kind))
-
-
-async def decision_request(
-    request: Request,
-    key: IdempotencyKey | None,
-    *parameters: str,
-    reasons: bool,
-    chosen: tuple[str | None, str | None] = (None, None),
-) -> DecisionRequest:
-    """`parameters` are those that the route takes besides the choice of model.
-
-    `reasons` is whether it gives them unless told otherwise. `chosen` are the version and model
-    that its path names.
-    """
-    service, caller = service_of(request), request.scope["caller"].name
-    version, model, trial, reasons = _choices(request.scope["query_string"], parameters, reasons)
-    if (chosen[0] and version not in (None, chosen[0])) or (
-        chosen[1] and model not in (None, chosen[1])
-    ):
-        raise MalformedRequest("The path names one version or model, and the query another.")
-    decider, is_live = await service.choose(version or chosen[0], model or chosen[1])
-    return DecisionRequest(decider, caller, trial or not is_live, key, reasons)
-
-
-@lru_cache(maxsize=64)
-def _choices(
-    query: bytes, parameters: tuple[str, ...], reasons: bool
-) -> tuple[str | None, str | None, bool, bool]:
-    """Callers repeat a few queries, and parsing one costs a fifth of a decision."""
-    request = Request({"type": "http", "query_string": query})
-    bodies.require_known(request, "version", "model", "trial", "reasons", *parameters)
-    version, model = map(request.query_params.get, ("version", "model"))
-    return (
-        version,
-        model,
-        bodies.flag(request, "trial"),
-        bodies.flag(request, "reasons", default=reasons),
+    kind = bodies.media_type(call.head, tables=True)
+    asked = await decision_request(
+        call, reasons_by_default=False, other_parameters=("carry", *bodies.READING)
     )
+    work = partial(reply_to_batch, call, asked, kind=kind, accept=request.headers.get("accept"))
+    return await bodies.work_as_a_batch(call, work)
 
 
-async def _decide(request: Request, *, explain: bool) -> Response:
-    service = service_of(request)
-    bodies.media_type(request, tables=False)
+async def _decide_one(call: Call, *, explain: bool) -> Response:
+    service = call.service
+    head = call.head
+    bodies.media_type(head, tables=False)
     limit = service.settings.max_body_bytes
-    body = bodies.unpacked(request, await bodies.read_body(request, limit), limit)
-    application = bodies.parse_one(request, body)
-    trace = Trace(request.scope["request_id"], len(body))
+    body = bodies.unpacked(head, await call.transfer.read(limit), limit)
+    application = bodies.parse_one(call, body)
+
     key = None
-    if request.scope["header"](b"idempotency-key") is not None:
-        key = bodies.idempotency_key(request, _canonical(application).encode())
-    asked = await decision_request(request, key, reasons=True)
-    # Its place is taken only now, so that a slow caller holds none.
-    with service.explanations if explain else service.requests:
+    if IDEMPOTENCY_HEADER in head.headers:
+        # A retry may write the same application with other spacing, or in another order.
+        key = idempotency_key(call, _SORTED_JSON.encode(application).encode())
+    asked = await decision_request(call, reasons_by_default=True, key=key)
+    trace = Trace(head.request_id, len(body))
+
+    # The request takes its place in the queue only now, so that a slow caller holds no place.
+    queue = service.explanations if explain else service.requests
+    with queue:
         answer = await service.decide(asked, application, trace, explain=explain)
+
     if asked.reasons and answer["decision"] == "decline" and "reasons" not in answer:
-        root = request.scope.get("root_path", "")
-        answer = answer | {"reasons_url": f"{root}/decisions/{answer['decision_id']}/explanation"}
+        reasons_url = f"{head.root_path}/decisions/{answer['decision_id']}/explanation"
+        answer = answer | {"reasons_url": reasons_url}
     return json_reply(answer)

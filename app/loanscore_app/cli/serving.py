@@ -43,7 +43,7 @@ def serve(
     note(
         f"Starting. The console will be at http://{shown}:{port}/ and the API's reference at /docs."
     )
-    server.run(host, port, workers, root_path)
+    server.run(host=host, port=port, workers=workers, root_path=root_path)
 
 
 def demo(

@@ -8,6 +8,7 @@ import pytest
 from loanscore.errors import InvalidSetting
 from loanscore.registry.registry import Registry
 from loanscore_app.api.access import admit
+from loanscore_app.api.call import Head
 from loanscore_app.api.routes import SCORE
 from loanscore_app.errors import ForbiddenCaller
 from loanscore_app.service.keys import Keys
@@ -43,11 +44,16 @@ def test_with_no_keys_another_name_site_or_proxy_is_refused(keyless, application
     assert keyless.post("/predict", json=application, headers=headers).status_code == 403
 
 
+def head_from(address):
+    scope = {"method": "GET", "path": "/predict", "query_string": b"", "client": (address, 50000)}
+    return Head(scope | {"headers": [(b"host", b"localhost:8000")]})
+
+
 def test_with_no_keys_a_remote_caller_is_refused_whatever_it_claims(tmp_path):
     keys = Keys(Registry(tmp_path))
-    assert admit(keys, SCORE, "GET", "::1", {b"host": b"localhost:8000"})
+    assert admit(keys, SCORE, head_from("::1"))
     with pytest.raises(ForbiddenCaller):
-        admit(keys, SCORE, "GET", "192.0.2.7", {b"host": b"localhost:8000"})
+        admit(keys, SCORE, head_from("192.0.2.7"))
 
 
 def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
