@@ -26,7 +26,8 @@ __version__ = "0.3.0"
 def __getattr__(name: str) -> Any:
     if name != "Client":
         raise AttributeError(f"module 'loanscore' has no attribute {name!r}")
-    from loanscore.client import Client  # httpx is slow to import, and the commands need none.
+    # The client is imported only when it is asked for, since httpx is slow to import.
+    from loanscore.client import Client
 
     return Client
 
@@ -38,7 +39,7 @@ def load(
 
     `strategy` is a file to decide by instead.
     """
-    # Imported late, so that the command line starts without NumPy, Numba and pandas.
+    # These are imported late, so that the command line starts without NumPy, Numba and pandas.
     from loanscore.offline.frame_scoring import FrameScorer
     from loanscore.registry.loading import load_from_registry
 

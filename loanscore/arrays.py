@@ -21,13 +21,14 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile with Numba: free of the interpreter's lock, and cached on disk where it can be."""
+    """Compile a function with Numba, to run free of the interpreter's lock, and cache it."""
     import numba
 
     # Numba's cache notices a change only in a kernel's own file, and not in those that it calls.
     function.__qualname__ += f"_{_kernel_sources()}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # No folder is writable, so every start compiles.
+    # Where no folder is writable, there is no cache, and every start compiles.
+    with suppress(RuntimeError):
         compiled.enable_caching()
     return cast("_Function", compiled)
 
@@ -36,25 +37,30 @@ def kernel(function: _Function) -> _Function:
 def _kernel_sources() -> str:
     """A checksum of the library's files that hold kernels or their building blocks."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    compiled = [text for text in sources if b"@kernel" in text or b"@intrinsic" in text]
-    return f"{zlib.crc32(b''.join(compiled)):08x}"
+    with_kernels = [text for text in sources if b"@kernel" in text or b"@intrinsic" in text]
+    checksum = zlib.crc32(b"".join(with_kernels))
+    return f"{checksum:08x}"
 
 
 def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
-    """A kernel of (*constants, rows), typed once. For one row, typing costs more than the work.
+    """Bind a kernel of (*constants, rows) to its constants, and work out its types only once.
 
-    Nothing then checks the rows: they must be a C-contiguous matrix of float64.
+    For one row, that costs more than the work itself. Nothing then checks the rows: they must be a
+    C-contiguous matrix of float64.
     """
     from numba import typeof
 
-    return partial(compiled.compile(tuple(map(typeof, (*constants, np.empty((0, 0)))))), *constants)
+    no_rows = np.empty((0, 0))
+    signature = tuple(typeof(argument) for argument in (*constants, no_rows))
+    return partial(compiled.compile(signature), *constants)
 
 
 def padded(rows: Sequence[Sequence[float]], fill: float, dtype: type = np.float64) -> Array:
-    """Rows of unequal lengths as a matrix, with `fill` after the shorter ones."""
-    matrix: Array = np.full((len(rows), max(map(len, rows))), fill, dtype)
-    for into, row in zip(matrix, rows, strict=True):
-        into[: len(row)] = row
+    """Make a matrix of rows of unequal lengths, with `fill` after the shorter ones."""
+    width = max(map(len, rows))
+    matrix: Array = np.full((len(rows), width), fill, dtype)
+    for matrix_row, row in zip(matrix, rows, strict=True):
+        matrix_row[: len(row)] = row
     return matrix
 
 
@@ -65,12 +71,18 @@ def freeze(*arrays: Array) -> None:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def across_cores(work: Callable[[Array], Floats], X: Array, *, least: int) -> Floats:
     """Apply row-wise `work` to `X`, on several cores if each gets `least` rows or more."""
-    if len(X) < 2 * least or (threads := min(cores(), len(X) // least)) < 2:
+    most_parts = len(X) // least
+    threads = min(cores(), most_parts) if most_parts > 1 else 1
+    if threads == 1:
         return work(X)
+    parts = np.array_split(X, threads)
     with ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(work, np.array_split(X, threads))))
+        return np.concatenate(list(pool.map(work, parts)))

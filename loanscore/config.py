@@ -1,5 +1,6 @@
 """Read the TOML config file, and word its faults for the person who typed it."""
 
+import codecs
 import tomllib
 from collections.abc import Callable
 from functools import cache
@@ -19,8 +20,9 @@ def read_config(path: Path) -> dict[str, Any]:
         data = path.read_bytes()
     except OSError as error:
         raise InvalidSetting(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    encoding = "utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig"
     try:
-        return tomllib.loads(data.decode("utf-16" if data[:2] == b"\xff\xfe" else "utf-8-sig"))
+        return tomllib.loads(data.decode(encoding))
     except UnicodeError:
         raise InvalidSetting(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
@@ -28,6 +30,7 @@ def read_config(path: Path) -> dict[str, Any]:
 
 
 def validated(kind: type[_Settings], values: object, source: str) -> _Settings:
+    """Check values against a type of settings. `source` says where the values came from."""
     try:
         checked: _Settings = _adapter(kind).validate_python(values)
     except ValidationError as error:

@@ -12,19 +12,20 @@ USUAL_DAYS = 365
 
 
 def outcome_within(horizon: float, *, seen_for: Floats, defaulted: Bools, repaid: Bools) -> Floats:
-    """1 for a default within the horizon, 0 for a good loan, and NaN for one that is too young.
+    """Give 1 for a default within the horizon, 0 for a good loan, and NaN for one too young.
 
     `seen_for` is the time from a loan's start until it defaulted, was repaid or was last seen.
     A loan that was repaid early can no longer default, so it is good.
 
-    Young defaults are known where young good loans are not. So either weight the judged loans up
-    by their chance of being seen so long, or keep only those that are `old_enough`.
+    A young loan that has defaulted is judged, and a young loan that is still good is not. So the
+    judged loans overstate the risk. Either weight each by its chance of being seen for so long, or
+    keep only those that are `old_enough`.
     """
-    bad = defaulted & (seen_for <= horizon)
-    good = repaid | old_enough(horizon, age=seen_for)
-    return np.select([bad, good], [1.0, 0.0], np.nan)
+    is_bad = defaulted & (seen_for <= horizon)
+    is_good = repaid | old_enough(horizon, age=seen_for)
+    return np.select([is_bad, is_good], [1.0, 0.0], np.nan)
 
 
 def old_enough(horizon: float, *, age: Floats) -> Bools:
-    """The loans that have had the whole horizon in which to default."""
+    """Whether each loan has had the whole horizon in which to default."""
     return np.asarray(age >= horizon)

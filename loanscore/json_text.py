@@ -1,5 +1,6 @@
 """Parse JSON, without letting the last of two equal keys silently win."""
 
+import codecs
 import json
 from collections import Counter
 from typing import Any
@@ -10,22 +11,23 @@ import jiter
 class RepeatedKeys(dict[str, Any]):
     """An object that has some key twice, and so cannot be taken for an application."""
 
-    repeated: list[str]
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        counts = Counter(key for key, _ in pairs)
+        self.repeated = [key for key, count in counts.items() if count > 1]
 
 
 def parse_json(text: bytes) -> Any:
-    """Raises ValueError. NaN and 1e999 are let through, so that their field can be named."""
-    text = text.removeprefix(b"\xef\xbb\xbf")
+    """Parse JSON, or raise ValueError. NaN and 1e999 pass, so that their field can be named."""
+    text = text.removeprefix(codecs.BOM_UTF8)
     try:
         return jiter.from_json(text, catch_duplicate_keys=True)
     except ValueError:
-        jiter.from_json(text)  # Any other fault is raised here.
-        return json.loads(text, object_pairs_hook=_marked)
+        # This raises any fault but a repeated key. Only the slower parser can mark those.
+        jiter.from_json(text)
+        return json.loads(text, object_pairs_hook=_object_of)
 
 
-def _marked(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(plain := dict(pairs)) == len(pairs):
-        return plain
-    marked = RepeatedKeys(plain)
-    marked.repeated = [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]
-    return marked
+def _object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    plain = dict(pairs)
+    return plain if len(plain) == len(pairs) else RepeatedKeys(pairs)

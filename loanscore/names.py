@@ -7,52 +7,66 @@ from collections.abc import Iterable, Sequence
 
 from loanscore.errors import InvalidSetting
 
-_UNSEEN = dict.fromkeys([0x0000, 0x200B, 0xFEFF])
+_WITHOUT_UNSEEN = str.maketrans("", "", "\0\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}")
+_SEPARATORS = re.compile(r"[\s._-]+")
+_START_OF_CAPITALISED_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
+_LONGEST_SUGGESTION = 200
+_MOST_NAMES_COMPARED = 1000
+_LEAST_LIKENESS = 0.7
+_MOST_NAMES_LISTED = 40
 
 
 def fold(text: str) -> str:
     """Drop what a reader would not see as a difference: case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_UNSEEN).casefold().split())
+    visible = unicodedata.normalize("NFKC", text).translate(_WITHOUT_UNSEEN)
+    return " ".join(visible.casefold().split())
 
 
 def name_key(name: str) -> str:
     """The form under which `Loan Amount`, `loan_amount` and `loan.amount` are one name."""
-    return re.sub(r"[\s._-]+", "", fold(name))
+    return _SEPARATORS.sub("", fold(name))
 
 
 def words(name: str) -> list[str]:
     """Split `totalRecLateFee2` or `total_rec_late_fee_2` into lower-case words."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
-    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+    spaced = _START_OF_CAPITALISED_WORD.sub(" ", name)
+    return _WORD_OR_NUMBER.findall(spaced.casefold())
 
 
 def match_names(wanted: Sequence[str], present: Iterable[str]) -> dict[str, str]:
     """Map each wanted name to the present one that it means: itself, or its only variant."""
-    exact = set(present)
+    present_names = set(present)
     variants: dict[str, list[str]] = {}
-    for name in exact.difference(wanted):
+    for name in present_names.difference(wanted):
         variants.setdefault(name_key(name), []).append(name)
     found = {}
     for name in wanted:
-        if name in exact:
+        if name in present_names:
             found[name] = name
-        elif len(alike := variants.get(name_key(name), [])) == 1:
-            found[name] = alike[0]
+            continue
+        own_variants = variants.get(name_key(name), [])
+        if len(own_variants) == 1:
+            found[name] = own_variants[0]
     return found
 
 
 def suggestion(name: str, present: Iterable[str]) -> str:
     """Point at a likely misspelling, or say nothing."""
-    short = [other for other in present if len(other) <= 200][:1000]
-    close = difflib.get_close_matches(name, short, n=1, cutoff=0.7)
-    return f" (the nearest name is {close[0]!r})" if close else ""
+    # Comparing is slow, and a caller could send any number of long names.
+    short_names = [other for other in present if len(other) <= _LONGEST_SUGGESTION]
+    compared = short_names[:_MOST_NAMES_COMPARED]
+    nearest = difflib.get_close_matches(name, compared, n=1, cutoff=_LEAST_LIKENESS)
+    return f" (the nearest name is {nearest[0]!r})" if nearest else ""
 
 
 def find_column(name: str, present: Sequence[str], option: str) -> str:
     """The column that an option names."""
     if found := match_names([name], present):
         return found[name]
-    listed = ", ".join(present[:40]) + (", ..." if len(present) > 40 else "")
+    listed = ", ".join(present[:_MOST_NAMES_LISTED])
+    if len(present) > _MOST_NAMES_LISTED:
+        listed += ", ..."
     raise InvalidSetting(
         f"{option}: there is no column {name!r}{suggestion(name, present)}. The table has: {listed}"
     )

@@ -20,7 +20,7 @@ from loanscore.exporting.unpacked import Unpacked, unpack
 from loanscore.files import replacing
 from loanscore.schema.fields import CategoryField
 from loanscore.strategy.strategy import Strategy
-from loanscore.tables.writing import write_stream
+from loanscore.tables.formats import CSV
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording
 
@@ -77,7 +77,7 @@ def _content(
         return as_onnx(model)
     if form == "points":
         csv = io.BytesIO()
-        write_stream([points_table(model, card_of(model))], csv, "csv")
+        CSV.write([points_table(model, card_of(model))], csv)
         return csv.getvalue()
     card = card_of(model) if as_card else None
     if form == "pmml":

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic_core import from_json, to_json
 
+from loanscore.arrays import Array
 from loanscore.config import validated
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import NESTED_FIELDS, Record
@@ -19,6 +20,10 @@ from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.tables.typed import from_frame
 from loanscore.version.summary import Metrics
 from loanscore.version.version import Version
+
+_PLACE_OF_RAW = 3
+"""The model's raw output is put at this position among the columns of the answers."""
+_NOTATION_KEYWORDS = {"decimal", "dates"}
 
 
 class FrameScorer:
@@ -47,13 +52,13 @@ class FrameScorer:
         decider = self._decider(model)
         if isinstance(application, dict | pd.Series):
             application = {str(name): value for name, value in application.items()}
-        parsed = decider.schema.parse_one(application)
-        decisions = decider.decide(parsed)
+        decisions = decider.decide(decider.schema.parse_one(application))
         if reasons:
             decisions = decider.with_declines_reasons(decisions)
         (answer,) = decisions.records()
-        # Answers share these lists, and the caller may change them.
-        return answer | {n: from_json(to_json(answer[n])) for n in NESTED_FIELDS if n in answer}
+        # Answers share their nested values, which the caller may change. So those are copied.
+        nested = [name for name in NESTED_FIELDS if name in answer]
+        return answer | {name: from_json(to_json(answer[name])) for name in nested}
 
     def score(
         self,
@@ -63,7 +68,7 @@ class FrameScorer:
         reasons: bool = False,
         **notation: str,
     ) -> pd.DataFrame:
-        """Answers under the frame's index. A bad row has an `error` and no decision.
+        """Answer each row, under the frame's index. A bad row has an `error` and no decision.
 
         `decimal="comma"` and `dates="day-first"` settle text that could be read in two ways.
         `attrs["warnings"]` names any column that is, as a whole, far from training.
@@ -71,40 +76,47 @@ class FrameScorer:
         decider = self._decider(model)
         applications = decider.schema.parse(_sheet(frame, notation))
         decisions = decider.decide(applications, reasons=reasons)
-        answers: pd.DataFrame = (
-            with_reason_columns(decisions.table()).to_pandas().set_axis(frame.index)
-        )
-        (shifts := ColumnShifts(self._version)).add(decisions)
-        answers.attrs["warnings"] = shifts.found()
-        answers.insert(
-            3, "raw", np.where(applications.failed, np.nan, decisions.judgement.assessment.raw)
-        )
+        table = with_reason_columns(decisions.table())
+        answers: pd.DataFrame = table.to_pandas().set_axis(frame.index)
+        raw = np.where(applications.failed, np.nan, decisions.judgement.assessment.raw)
+        answers.insert(_PLACE_OF_RAW, "raw", raw)
         for name in set(NESTED_FIELDS).intersection(answers):
-            codes, texts = answers[name].factorize()
-            parsed = np.fromiter([*map(json.loads, texts), None], dtype=object)
-            answers[name] = parsed[codes]
+            answers[name] = _parsed_json(answers[name])
+
+        shifts = ColumnShifts(self._version)
+        shifts.add(decisions)
+        answers.attrs["warnings"] = shifts.found()
         return answers
 
     def explain(
         self, frame: pd.DataFrame, model: str | None = None, **notation: str
     ) -> pd.DataFrame:
-        """Points for each input. With `attrs["base_score"]`, a row adds up to its score."""
+        """Give each input's points. With `attrs["base_score"]`, a row adds up to its score."""
         decider = self._decider(model)
         applications = decider.schema.parse(_sheet(frame, notation))
         if applications.errors:
             row = min(applications.errors)
             raise InvalidApplication({f"row {frame.index[row]}": applications.errors[row]})
-        points = decider.explanations.points(decider.score(applications.X).assessment)
+        assessment = decider.score(applications.X).assessment
+        points = decider.explanations.points(assessment)
         explained = pd.DataFrame(points, index=frame.index, columns=self._version.schema.names)
-        explained.attrs.update(
-            base_score=decider.explanations.base_score, exact=decider.model.scorer.exact
-        )
+        explained.attrs["base_score"] = decider.explanations.base_score
+        explained.attrs["exact"] = decider.model.scorer.exact
         return explained
 
 
 def _sheet(frame: pd.DataFrame, notation: dict[str, str]) -> Sheet:
     if not isinstance(frame, pd.DataFrame):
         raise UnreadableTable(f"Give a pandas data frame, not a {type(frame).__name__}.")
-    if unknown := notation.keys() - {"decimal", "dates"}:
+    if unknown := notation.keys() - _NOTATION_KEYWORDS:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    return from_frame(frame, notation=validated(ReadOptions, notation, "The arguments").notation)
+    options = validated(ReadOptions, notation, "The arguments")
+    return from_frame(frame, notation=options.notation)
+
+
+def _parsed_json(texts: pd.Series) -> Array:
+    """Parse each distinct text once, and give every row the value of its own."""
+    positions, distinct_texts = texts.factorize()
+    # A gap has the position -1, and so gets the None at the end.
+    values = np.fromiter([*map(json.loads, distinct_texts), None], dtype=object)
+    return np.asarray(values[positions])

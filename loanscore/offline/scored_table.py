@@ -17,22 +17,27 @@ _REASON_COLUMNS = {
     for place in range(MOST_REASONS)
     for part in ("code", "text")
 }
-_USUAL = [name for name, shown in FIELDS.items() if shown.when != "sometimes"]
-_OWN_COLUMNS = {*_USUAL, *_REASON_COLUMNS, "error", "line"}
+"""For each column of reasons, which reason of a row it shows, and which part of that reason."""
+_USUAL_FIELDS = [name for name, shown in FIELDS.items() if shown.when != "sometimes"]
+_OWN_COLUMNS = {*_USUAL_FIELDS, *_REASON_COLUMNS, "error", "line"}
 
 
 def carried_name(name: str, present: Container[str]) -> str:
-    """A carried column never takes the place of one that every answer has, or that these have."""
+    """Name a carried column, so that it hides no usual column of answers, nor a `present` one."""
     return f"carried_{name}" if name in _OWN_COLUMNS or name in present else name
 
 
 def carried_columns(sheet: Sheet, carry: Sequence[str]) -> dict[str, pa.ChunkedArray]:
-    found = [find_column(name, sheet.table.column_names, option("carry")) for name in carry]
-    return {name: sheet.table[name] for name in found}
+    """The columns that `carry` names, under the sheet's own spellings of those names."""
+    present = sheet.table.column_names
+    names = [find_column(name, present, option("carry")) for name in carry]
+    return {name: sheet.table[name] for name in names}
 
 
 def scored_table(answers: pa.Table, sheet: Sheet, carry: Sequence[str]) -> pa.Table:
-    table = with_reason_columns(answers).append_column("line", pa.array(sheet.lines, pa.int64()))
+    """Add the columns of reasons, each row's line in its file, and the carried columns."""
+    table = with_reason_columns(answers)
+    table = table.append_column("line", pa.array(sheet.lines, pa.int64()))
     for name, cells in carried_columns(sheet, carry).items():
         table = table.append_column(carried_name(name, answers.column_names), cells)
     return table
@@ -42,17 +47,18 @@ def rows_without_id(answers: pa.Table) -> int:
     """How many of the rows that were decided have no id."""
     if not answers["id"].null_count:
         return 0
-    unnamed = pc.and_(answers["id"].is_null(), answers["decision"].is_valid())
-    return int(pc.sum(unnamed).as_py())
+    is_decided_without_id = pc.and_(answers["id"].is_null(), answers["decision"].is_valid())
+    return int(pc.sum(is_decided_without_id).as_py())
 
 
 def with_reason_columns(answers: pa.Table) -> pa.Table:
-    """Each reason's code and text in a column of its own, as a mail merge needs them."""
+    """Give each reason's code and text a column of its own, as a mail merge needs them."""
     if "reasons" not in answers.column_names:
         return answers
-    patterns = pc.dictionary_encode(answers["reasons"].combine_chunks())
-    lists = list(map(from_json, patterns.dictionary.to_pylist()))
+    # Many rows have the same reasons, so each distinct list of them is parsed only once.
+    distinct = pc.dictionary_encode(answers["reasons"].combine_chunks())
+    lists = list(map(from_json, distinct.dictionary.to_pylist()))
     for name, (place, part) in _REASON_COLUMNS.items():
         cells = [reasons[place][part] if place < len(reasons) else None for reasons in lists]
-        answers = answers.append_column(name, pa.array(cells, pa.string()).take(patterns.indices))
+        answers = answers.append_column(name, pa.array(cells, pa.string()).take(distinct.indices))
     return answers

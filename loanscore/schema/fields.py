@@ -25,6 +25,8 @@ from loanscore.values.spellings import LONGEST_VALUE, by_loose_key, loose_key
 NEW_CATEGORY = -1.0
 YES = ("yes", "y", "true", "t", "1")
 NO = ("no", "n", "false", "f", "0")
+_WHOLE_NUMBER = re.compile(r"(?P<whole>[-+]?[0-9]{1,30})([.,]0{1,2})?")
+_NUMBER_WITH_ZEROS = re.compile(r"(?P<whole>-?[0-9]{0,9})[.,]0+")
 _FLAG_CATEGORIES = {"yes", "no", "y", "n", "true", "false"}
 
 
@@ -57,9 +59,12 @@ class NumberField(_Field):
 
     def parse(self, value: object, notation: Notation = UNKNOWN_NOTATION) -> float:
         # Nearly every value in JSON is a number that stands for itself, and needs no parser.
-        if type(value) is float or type(value) is int:  # noqa: SIM102
-            if -LARGEST < value < LARGEST and not self.reading.moved:
-                return value
+        if (
+            (type(value) is float or type(value) is int)
+            and -LARGEST < value < LARGEST
+            and not self.reading.moved
+        ):
+            return value
         return self._parser.parse(value, notation)
 
     @cached_property
@@ -200,12 +205,16 @@ Field = NumberField | CategoryField | DateField
 def category_key(text: str) -> str:
     """The form under which `Rent`, ` RENT`, or `3`, `3.0` and `03`, are one category."""
     key = fold(text)
-    key = key.removesuffix(".") if key[-2:-1].isalpha() else key
-    whole = re.fullmatch(r"([-+]?[0-9]{1,30})([.,]0{1,2})?", key)
-    return str(int(whole[1])) if whole else key
+    if key.endswith(".") and key[-2:-1].isalpha():
+        key = key.removesuffix(".")
+    number = _WHOLE_NUMBER.fullmatch(key)
+    return str(int(number["whole"])) if number else key
 
 
 def outcome_key(text: str) -> str:
     """Like `category_key`, but a whole number may have any number of decimals: `.000` is `0`."""
-    whole = re.fullmatch(r"(-?[0-9]{0,9})[.,]0+", text.strip())
-    return str(int(whole[1] + "0") // 10) if whole else category_key(text)
+    number = _NUMBER_WITH_ZEROS.fullmatch(text.strip())
+    if not number:
+        return category_key(text)
+    has_digits = number["whole"] not in ("", "-")
+    return str(int(number["whole"])) if has_digits else "0"

@@ -1,6 +1,7 @@
 """The cells of a workbook whose format shows something other than the number that they store.
 
-calamine gives no formats, so slower readers are asked, but only of a workbook that has such a one.
+calamine gives no formats, so slower readers are asked for them. That is done only where a quick
+look finds such a format in the workbook.
 """
 
 import html
@@ -9,7 +10,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, product
 from typing import IO, NamedTuple
 from xml.etree import ElementTree
 from zipfile import ZipFile, is_zipfile
@@ -18,17 +19,25 @@ from loanscore.errors import UnreadableTable
 
 _PADDED = re.compile(r"(?=.*00)(?:[A-Za-z][-A-Za-z/_ ]*)?0(?:[-A-Za-z/_ 0]*0)?")
 """A format for ids, such as `000000` or `APP-0000`, once its quotes and escapes are gone."""
+_LONGEST_FORMAT = 255
+_LARGEST_PADDED = 1e15
+"""A workbook does not keep every digit of a larger number."""
+_BUILT_IN_PERCENTAGE = re.compile(r'numFmtId="(9|10)"')
+_ODS_SIGN_OF_FORMATS = re.compile(
+    rb'"percentage"|value-type="float"[^>]*>\s*<text:p>(0[0-9]|[A-Za-z])'
+)
+"""A percentage, or a number whose shown text begins as a padded id does."""
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _ODS_TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
 
 
 class FormattedCell(NamedTuple):
+    """A cell's place, counted from 0, and its number format as Excel writes it."""
+
     row: int
     column: int
-    """Both count from 0."""
     number_format: str
-    """As Excel writes it."""
 
 
 def formatted_cells(file: IO[bytes], tab: str, source: str) -> Iterator[FormattedCell]:
@@ -47,31 +56,35 @@ def formatted_cells(file: IO[bytes], tab: str, source: str) -> Iterator[Formatte
 
 @cache
 def is_percent(number_format: str) -> bool:
-    """A quoted or escaped sign is only shown, and scales nothing."""
-    return "%" in re.sub(r'"[^"]*"|[\\_*].|\[.*?\]', "", number_format)
+    """Whether a format shows a hundred times its number."""
+    # A quoted or escaped sign is only shown, and scales nothing.
+    without_literals = re.sub(r'"[^"]*"|[\\_*].|\[.*?\]', "", number_format)
+    return "%" in without_literals
 
 
 def padded(number: float, number_format: str) -> str | None:
     """A whole number as a format for ids shows it, or None for any other number or format."""
     pattern = _padding(number_format)
-    if not pattern or not 0 <= number < 1e15 or number % 1:
+    if not pattern or not 0 <= number < _LARGEST_PADDED or number % 1:
         return None
-    prefix, *between = pattern.split("0")
-    digits = f"{number:.0f}".zfill(len(between))
-    spare = len(digits) - len(between)  # Digits that have no zero of their own go first.
-    placed = (digit + text for digit, text in zip(digits[spare:], between, strict=True))
-    return prefix + digits[:spare] + "".join(placed)
+    prefix, *text_after_each_zero = pattern.split("0")
+    digits = f"{number:.0f}".zfill(len(text_after_each_zero))
+    # Digits that have no zero of their own in the pattern go first.
+    spare_count = len(digits) - len(text_after_each_zero)
+    placed = zip(digits[spare_count:], text_after_each_zero, strict=True)
+    return prefix + digits[:spare_count] + "".join(digit + text for digit, text in placed)
 
 
 @cache
 def _padding(number_format: str) -> str | None:
-    for_positive_numbers = number_format.split(";")[0]
+    """The pattern of a format for ids, such as `APP-0000`, or None for any other format."""
+    for_positive_numbers = number_format.partition(";")[0][:_LONGEST_FORMAT]
     # Colours, locales, and the room that `_)` leaves for a bracket show no text.
-    shown = re.sub(r'"([^"]*)"|\\(.)|\[.*?\]|_.', r"\1\2", for_positive_numbers[:255])
+    shown = re.sub(r'"([^"]*)"|\\(.)|\[.*?\]|_.', r"\1\2", for_positive_numbers)
     return shown if _PADDED.fullmatch(shown) else None
 
 
-def _matters(number_format: str) -> bool:
+def _changes_the_text(number_format: str) -> bool:
     return is_percent(number_format) or bool(_padding(number_format))
 
 
@@ -83,12 +96,13 @@ def _in_xls(file: IO[bytes], tab: str) -> Iterator[FormattedCell]:
         file_contents=file.read(), formatting_info=True, on_demand=True, logfile=io.StringIO()
     )
     formats = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]
-    if not any(map(_matters, formats)):
+    if not any(map(_changes_the_text, formats)):
         return
     sheet = book.sheet_by_name(tab)
     for row in range(sheet.nrows):
         for column in range(sheet.row_len(row)):
-            if _matters(number_format := formats[sheet.cell_xf_index(row, column)]):
+            number_format = formats[sheet.cell_xf_index(row, column)]
+            if _changes_the_text(number_format):
                 yield FormattedCell(row, column, number_format)
 
 
@@ -97,29 +111,32 @@ def _in_xlsx(file: IO[bytes], parts: ZipFile, tab: str) -> Iterator[FormattedCel
         return
     styles = parts.read("xl/styles.xml").decode(errors="replace")
     own_formats = map(html.unescape, re.findall(r'formatCode="([^"]*)"', styles))
-    if not (re.search(r'%|numFmtId="(9|10)"', styles) or any(map(_matters, own_formats))):
+    has_percentages = "%" in styles or _BUILT_IN_PERCENTAGE.search(styles)
+    if not (has_percentages or any(map(_changes_the_text, own_formats))):
         return
     import openpyxl
 
-    with warnings.catch_warnings(action="ignore"):  # Of features that it would not save.
+    # openpyxl warns of features that it would not save, but nothing is saved here.
+    with warnings.catch_warnings(action="ignore"):
         sheet = openpyxl.load_workbook(file, read_only=True, data_only=True)[tab]
         sheet.reset_dimensions()
         for cell in chain.from_iterable(sheet.iter_rows()):
-            if cell.data_type == "n" and cell.value is not None and _matters(cell.number_format):
+            holds_a_number = cell.data_type == "n" and cell.value is not None
+            if holds_a_number and _changes_the_text(cell.number_format):
                 yield FormattedCell(cell.row - 1, cell.column - 1, cell.number_format)
 
 
 def _in_ods(content: bytes, tab: str) -> Iterator[FormattedCell]:
-    if not re.search(
-        rb'"percentage"|value-type="float"[^>]*>\s*<text:p>(0[0-9]|[A-Za-z])', content
-    ):
+    if not _ODS_SIGN_OF_FORMATS.search(content):
         return
     tables = ElementTree.fromstring(content).iter(f"{_ODS_TABLE}table")
     table = next(table for table in tables if table.get(f"{_ODS_TABLE}name") == tab)
     for rows, cells in _ods_places(table.iter(f"{_ODS_TABLE}table-row"), "rows"):
         for columns, cell in _ods_places(iter(cells), "columns"):
-            if _matters(number_format := _ods_format(cell)):
-                yield from (FormattedCell(r, c, number_format) for r in rows for c in columns)
+            number_format = _ods_format(cell)
+            if _changes_the_text(number_format):
+                for row, column in product(rows, columns):
+                    yield FormattedCell(row, column, number_format)
 
 
 def _ods_places(
@@ -142,5 +159,5 @@ def _ods_format(cell: ElementTree.Element) -> str:
     if kind != "float" or not re.match("0[0-9]|[A-Za-z]", shown):
         return "General"
     number_format = '"' + re.sub("[0-9]", "0", shown) + '"'
-    gives_it = padded(float(cell.get(f"{_ODS_OFFICE}value", "nan")), number_format) == shown
-    return number_format if gives_it else "General"
+    number = float(cell.get(f"{_ODS_OFFICE}value", "nan"))
+    return number_format if padded(number, number_format) == shown else "General"

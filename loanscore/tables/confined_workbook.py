@@ -16,39 +16,44 @@ from loanscore import interface
 from loanscore.errors import LimitExceeded, LoanscoreError
 from loanscore.tables.sheet import ReadOptions, Sheet
 
-MOST_BYTES, MOST_CELLS = 32 << 20, 3_000_000
-_MEMORY, _SECONDS = 3 << 29, 100
+_MEGABYTE = 1 << 20
+MOST_BYTES = 32 * _MEGABYTE
+MOST_CELLS = 3_000_000
+_MOST_MEMORY = 1536 * _MEGABYTE
+_MOST_SECONDS = 100
 
 
 def read_confined(file: IO[bytes], source: str, options: ReadOptions) -> Sheet:
-    given = options.limits
-    limits = replace(given, cells=min(given.cells, MOST_CELLS))
+    limits = replace(options.limits, cells=min(options.limits.cells, MOST_CELLS))
     content = file.read(MOST_BYTES + 1)
-    replace(limits, bytes=MOST_BYTES).check(source, bytes=len(content))
-    task = pickle.dumps((content, source, replace(options, limits=limits), interface.current()))
+    limits_of_the_file = replace(limits, bytes=MOST_BYTES)
+    limits_of_the_file.check(source, bytes=len(content))
+
+    arguments = (content, source, replace(options, limits=limits), interface.current())
     try:
-        done = subprocess.run(
+        child = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
-            input=task,
+            input=pickle.dumps(arguments),
             capture_output=True,
-            timeout=_SECONDS,
+            timeout=_MOST_SECONDS,
             check=True,
         )
     except subprocess.SubprocessError:
         raise LimitExceeded(
             f"{source} is a workbook that is too large to open here, or is damaged. Save it as CSV."
         ) from None
-    result: Sheet | LoanscoreError = pickle.loads(done.stdout)
+    result: Sheet | LoanscoreError = pickle.loads(child.stdout)
     if isinstance(result, LoanscoreError):
         raise result
     return result
 
 
-def _read(content: bytes, source: str, options: ReadOptions) -> Sheet:
+def _read_in_child(content: bytes, source: str, options: ReadOptions) -> Sheet:
     from loanscore.tables.workbooks import read_workbook
 
-    with suppress(ValueError):  # macOS may refuse it.
-        resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+    # macOS may refuse this limit.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     (sheet,) = read_workbook(io.BytesIO(content), source, options)
     cells = len(sheet) * sheet.table.num_columns
@@ -56,10 +61,15 @@ def _read(content: bytes, source: str, options: ReadOptions) -> Sheet:
     return sheet
 
 
-if __name__ == "__main__":
+def _answer_parent() -> None:
+    """Take the arguments from the standard input, and write the sheet or the error out."""
     *arguments, speaker = pickle.load(sys.stdin.buffer)
     interface.speak_as(speaker)
     try:
-        pickle.dump(_read(*arguments), sys.stdout.buffer)
+        pickle.dump(_read_in_child(*arguments), sys.stdout.buffer)
     except LoanscoreError as error:
         pickle.dump(error, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _answer_parent()

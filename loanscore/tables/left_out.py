@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Why(Enum):
+    """A reason to leave rows out, with the sentence that tells it."""
+
     ABOVE_HEADER = "They stand above the header."
     HEADER = "They are further headers, or rows of units."
     EMPTY = "They are empty."
@@ -17,6 +19,8 @@ class Why(Enum):
 
 
 class LeftOut(NamedTuple):
+    """The rows that are left out for one reason."""
+
     why: Why
     rows: int
     first_line: int
@@ -26,7 +30,7 @@ class LeftOut(NamedTuple):
 
 
 def by_reason(parts: Iterable[LeftOut]) -> tuple[LeftOut, ...]:
-    """One count for each reason, in the order of the file."""
+    """Merge the counts that have the same reason, and put them in the order of the file."""
     merged: dict[Why, LeftOut] = {}
     for part in sorted(parts, key=lambda part: part.first_line):
         earlier = merged.get(part.why, part._replace(rows=0))

@@ -19,6 +19,7 @@ from loanscore.values.notation import UNKNOWN_NOTATION, Notation
 
 MOST_COLUMNS = 30_000
 BLOCK_ROWS = 1 << 15
+_LONGEST_CAUSE = 200
 _DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
 _DAY_COMES_FIRST = {"day-first": True, "month-first": False, None: None}
 
@@ -189,3 +190,9 @@ def column_names(cells: Sequence[str], source: str) -> list[str]:
         ((repeated, _),) = Counter(names).most_common(1)
         raise UnreadableTable(f"{source} has two columns named {repeated!r}. Rename or remove one.")
     return names
+
+
+def damaged_table(source: str, cause: Exception) -> UnreadableTable:
+    """The error for a file that its format's library could not read."""
+    told = str(cause)[:_LONGEST_CAUSE]
+    return UnreadableTable(f"{source} is damaged or cut short ({told}). Export or copy it again.")

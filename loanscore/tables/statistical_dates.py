@@ -42,7 +42,7 @@ _STATA: dict[str, Callable[[float], str]] = {
     r"th.*": lambda halves: _month(6 * math.floor(halves)),
     r"ty.*": lambda year: _month(12 * (math.floor(year) - _EPOCH.year)),
 }
-"""By what follows the `%` of a format. A period counts as its first day."""
+"""The writer for each of Stata's formats, less its `%`. A period counts as its first day."""
 
 _SAS: dict[str, Callable[[float], str]] = {
     r"DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YEAR|YYQC)|(B|E|IS)8601(D[NTXZ]|LX)"
@@ -52,15 +52,17 @@ _SAS: dict[str, Callable[[float], str]] = {
     r"|DAY|DOWNAME|WEEKDAY|(YY)?WEEK[UVW]|MONTH|MONNAME|QTRR?|YEAR|JULIAN|JULDAY|MINGUO|NENGO"
     r"|(B|E|IS)8601DA|NLDATE[A-Z]*|[A-Z]{3}DF(DD|DE|DN|DWN|MN|MY|WDX|WKX)": _day,
 }
-"""By the name of a format, without its width."""
+"""The writer for each of SAS's formats, by the format's name without its width."""
 
 
 def date_writer(display_format: str) -> Callable[[float], str] | None:
-    """What writes a stored number as a date or a time, or None if the format shows neither."""
+    """The function that writes a stored number as a date or a time, if the format shows one."""
     if display_format.startswith("%"):
-        name, writers = display_format.lstrip("%-"), _STATA
+        name = display_format.lstrip("%-")
+        writers = _STATA
     else:
-        name, writers = display_format.upper().rstrip("0123456789."), _SAS
+        name = display_format.upper().rstrip("0123456789.")
+        writers = _SAS
     for form, write in writers.items():
         if re.fullmatch(form, name):
             return partial(_written, write)
@@ -71,4 +73,5 @@ def _written(write: Callable[[float], str], number: float) -> str:
     try:
         return write(float(number))
     except (OverflowError, ValueError):
-        return f"{number} (outside the calendar)"  # No field reads this, so only its row fails.
+        # No field can read this text, so only its own row fails.
+        return f"{number} (outside the calendar)"

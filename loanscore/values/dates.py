@@ -9,6 +9,9 @@ from loanscore.names import fold
 DAYS_IN_MONTH = 365.25 / 12
 _EPOCH = date(1970, 1, 1).toordinal()
 _SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal()
+_LONGEST_DATE = 64
+_FIRST_YEAR_OF_LAST_CENTURY = 50
+"""A year of two digits is one from 1950 to 2049."""
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -17,29 +20,50 @@ _MONTHS = {
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for spelling in (name, name[:3], name[:4])
 }
-_TIME = re.compile(
+
+_TIME_OF_DAY = re.compile(
     r"[t ,:]+\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?$"
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-_YEAR, _SEP = r"(?P<y>\d{4}|\d\d)", r"[-/., ]*"
+
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_FULL_YEAR = r"(?P<year>\d{4})"
+_QUARTER = r"q(?P<quarter>[1-4])"
+_MONTH = r"(?P<month>\d\d?)"
+_MONTH_NAME = r"(?P<month_name>[a-z]+)"
+_DAY = r"(?P<day>\d\d?)"
+_ORDINAL_DAY = rf"{_DAY}(?:st|nd|rd|th)?"
+_SEPARATOR = r"[-/., ]*"
 _FORMS = [
-    re.compile(form)
-    for form in (
-        r"(?P<y>\d{4})[-/.] ?(?P<m>\d\d?)[-/.] ?(?P<d>\d\d?)\.?",
-        r"(?P<y>\d{4}) ?[年년] ?(?P<m>\d\d?) ?[月월](?: ?(?P<d>\d\d?) ?[日일])?",
-        r"(?P<y>\d{4})[-/](?P<m>\d\d?)",
-        r"(?P<m>\d\d?)[-/](?P<y>\d{4})",
-        rf"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?{_YEAR}",
-        rf"(?P<name>[a-z]+){_SEP}{_YEAR}",
-        rf"(?P<y>\d{{4}}){_SEP}(?P<name>[a-z]{{3,}})(?:{_SEP}(?P<d>\d\d?))?",
-        rf"(?P<d>\d\d?)(?:st|nd|rd|th)?{_SEP}(?P<name>[a-z]+){_SEP}{_YEAR}",
-        rf"(?P<name>[a-z]+){_SEP}(?P<d>\d\d?)(?:st|nd|rd|th)?[-/, ]+{_YEAR}",
-        rf"q(?P<q>[1-4])[-/ ]*{_YEAR}",
-        r"(?P<y>\d{4})[-/ ]*q(?P<q>[1-4])",
-    )
+    # 2012-07-01
+    re.compile(rf"{_FULL_YEAR}[-/.] ?{_MONTH}[-/.] ?{_DAY}\.?"),
+    # 2012年7月1日
+    re.compile(rf"{_FULL_YEAR} ?[年년] ?{_MONTH} ?[月월](?: ?{_DAY} ?[日일])?"),
+    # 2012-07
+    re.compile(rf"{_FULL_YEAR}[-/]{_MONTH}"),
+    # 07/2012
+    re.compile(rf"{_MONTH}[-/]{_FULL_YEAR}"),
+    # 1.7.2012
+    re.compile(rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}"),
+    # Jul-12
+    re.compile(rf"{_MONTH_NAME}{_SEPARATOR}{_YEAR}"),
+    # 2012 Jul 1
+    re.compile(rf"{_FULL_YEAR}{_SEPARATOR}(?P<month_name>[a-z]{{3,}})(?:{_SEPARATOR}{_DAY})?"),
+    # 1st July 2012
+    re.compile(rf"{_ORDINAL_DAY}{_SEPARATOR}{_MONTH_NAME}{_SEPARATOR}{_YEAR}"),
+    # July 1st, 2012
+    re.compile(rf"{_MONTH_NAME}{_SEPARATOR}{_ORDINAL_DAY}[-/, ]+{_YEAR}"),
+    # Q3 2012
+    re.compile(rf"{_QUARTER}[-/ ]*{_YEAR}"),
+    # 2012Q3
+    re.compile(rf"{_FULL_YEAR}[-/ ]*{_QUARTER}"),
 ]
-_EITHER_WAY = re.compile(rf"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/]{_YEAR}")
-_COMPACT = re.compile(r"(?P<y>(?:19|20)\d\d)(?:(?P<m>\d\d)(?P<d>\d\d)?)?(?:\.0)?")
+"""The forms that can be read in only one way. They are tried in this order."""
+_ONLY_DIGITS = re.compile(r"(?P<year>(?:19|20)\d\d)(?:(?P<month>\d\d)(?P<day>\d\d)?)?(?:\.0)?")
+_FORMS_WITH_DIGITS = [*_FORMS, _ONLY_DIGITS]
+_EITHER_ORDER = re.compile(rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{_YEAR}")
+_SPREADSHEET_DAY = re.compile(r"(?P<day>[1-6]\d{4})(\.\d+)?")
+_THREE_PAIRS = re.compile(r"(?P<first>\d\d)[-/.]\d\d[-/.](?P<last>\d\d)")
 
 
 def read_date(text: str, *, digits: bool = False) -> dict[bool, int]:
@@ -48,40 +72,59 @@ def read_date(text: str, *, digits: bool = False) -> dict[bool, int]:
     With `digits`, the column is known to hold dates, so `20170801`, `2017` and a spreadsheet's
     day number count too.
     """
-    text = _WEEKDAY.sub("", _TIME.sub("", fold(text[:64])))
-    if match := _EITHER_WAY.fullmatch(text):
-        a, b = int(match["a"]), int(match["b"])
-        both = {True: _days(match["y"], b, a), False: _days(match["y"], a, b)}
-        return {order: days for order, days in both.items() if days is not None}
-    for form in [*_FORMS, _COMPACT] if digits else _FORMS:
+    text = fold(text[:_LONGEST_DATE])
+    text = _WEEKDAY.sub("", _TIME_OF_DAY.sub("", text))
+    if match := _EITHER_ORDER.fullmatch(text):
+        first = int(match["first"])
+        second = int(match["second"])
+        readings = {
+            True: _days(match["year"], month=second, day=first),
+            False: _days(match["year"], month=first, day=second),
+        }
+        return {day_first: days for day_first, days in readings.items() if days is not None}
+
+    for form in _FORMS_WITH_DIGITS if digits else _FORMS:
         if match := form.fullmatch(text):
-            part = match.groupdict()
-            if "name" in part:
-                month = _MONTHS.get(part["name"], 0)
-            else:
-                month = 3 * int(part["q"]) - 2 if "q" in part else int(part["m"] or 1)
-            days = _days(part["y"], month, int(part.get("d") or 1))
+            parts = match.groupdict()
+            days = _days(parts["year"], month=_month(parts), day=int(parts.get("day") or 1))
             if days is not None:
                 return {True: days, False: days}
-    if digits and re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
-        return dict.fromkeys((True, False), int(text[:5]) + _SPREADSHEET_EPOCH - _EPOCH)
+    if digits and (match := _SPREADSHEET_DAY.fullmatch(text)):
+        days = int(match["day"]) + _SPREADSHEET_EPOCH - _EPOCH
+        return {True: days, False: days}
     return {}
 
 
 def may_begin_with_years(texts: Iterable[str]) -> bool:
     """Whether a column of dates like `23/08/10` ends in numbers that are spread as days are."""
-    found = [re.fullmatch(r"(\d\d)[-/.]\d\d[-/.](\d\d)", text.strip()) for text in texts]
-    firsts, lasts = ({int(match[part]) for match in found if match} for part in (1, 2))
-    return len(lasts) > max(len(firsts), 12) and min(lasts) >= 1 and 29 <= max(lasts) <= 31
+    matches = [match for text in texts if (match := _THREE_PAIRS.fullmatch(text.strip()))]
+    first_numbers = {int(match["first"]) for match in matches}
+    last_numbers = {int(match["last"]) for match in matches}
+    if len(last_numbers) <= max(len(first_numbers), 12):
+        return False
+    reach_a_months_end = 29 <= max(last_numbers) <= 31
+    return min(last_numbers) >= 1 and reach_a_months_end
 
 
 def iso_date(days: float) -> str:
     return date.fromordinal(int(days) + _EPOCH).isoformat()
 
 
-def _days(year: str, month: int, day: int) -> int | None:
-    century = 0 if len(year) == 4 else 2000 if int(year) < 50 else 1900
+def _month(parts: dict[str, str]) -> int:
+    """A quarter or a year counts as its first month. A name that is no month's gives 0."""
+    if "month_name" in parts:
+        return _MONTHS.get(parts["month_name"], 0)
+    if "quarter" in parts:
+        return 3 * (int(parts["quarter"]) - 1) + 1
+    return int(parts["month"] or 1)
+
+
+def _days(year: str, *, month: int, day: int) -> int | None:
+    """The days since 1970, or None if the calendar has no such date."""
+    full_year = int(year)
+    if len(year) == 2:
+        full_year += 1900 if full_year >= _FIRST_YEAR_OF_LAST_CENTURY else 2000
     try:
-        return date(century + int(year), month, day).toordinal() - _EPOCH
+        return date(full_year, month, day).toordinal() - _EPOCH
     except ValueError:
         return None
