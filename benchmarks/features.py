@@ -16,7 +16,7 @@ import pyarrow as pa
 import loanscore
 from benchmarks import servers
 from benchmarks.setting import COMMAND, WORK, report, seconds, whole_process
-from loanscore.tables.writing import write_stream
+from loanscore.tables import formats
 from loanscore_app.api.bodies import XLSX
 from loanscore_training.data.simulation import ID, TARGET, simulate
 
@@ -107,7 +107,7 @@ def _served(
     }.items():
         yield name, seconds(partial(call, "GET", path))
     yield from on_the_log()
-    write_stream([pa.Table.from_pandas(sent)], workbook := io.BytesIO(), "xlsx")
+    formats.XLSX.write([pa.Table.from_pandas(sent)], workbook := io.BytesIO())
     tensors = [
         {
             "name": name,

@@ -72,10 +72,6 @@ class NumberField(_Field):
         return NumberParser(self.name, self.reading, self.seen)
 
     @property
-    def unit(self) -> str:
-        return self.reading.unit
-
-    @property
     def counted_period(self) -> str:
         """The period that the field counts, if its unit or its name leaves no doubt of that."""
         return self._parser.counted_period

@@ -146,6 +146,11 @@ def format_of_content(start: bytes) -> TableFormat:
     return CSV
 
 
+def is_compressed(start: bytes) -> bool:
+    """Whether a file that begins so may grow greatly when it is read."""
+    return start.startswith(GZIP_SIGNATURE) or format_of_content(start).is_compressed
+
+
 def unread_format(start: bytes) -> str | None:
     """What a file that begins so is, if it is of a well-known format that is not read."""
     for description, signature in _UNREAD_FORMATS.items():

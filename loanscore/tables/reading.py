@@ -11,7 +11,6 @@ from typing import IO, cast
 import pyarrow as pa
 
 from loanscore.errors import UnreadableTable
-from loanscore.tables.encodings import codec as codec
 from loanscore.tables.formats import GZIP_SIGNATURE, format_of_content, unread_format
 from loanscore.tables.sheet import ReadOptions, Sheet, damaged_table, joined
 

@@ -3,7 +3,7 @@
 import gzip
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import IO, Literal, cast
+from typing import IO, cast
 
 import pyarrow as pa
 
@@ -26,11 +26,3 @@ def write_table(blocks: Iterable[pa.Table], path: Path, nested: Collection[str] 
                 form.write(blocks, cast("IO[bytes]", compressing), nested)
         else:
             form.write(blocks, file, nested)
-
-
-Format = Literal["csv", "tsv", "parquet", "jsonl", "xlsx"]
-
-
-def write_stream(blocks: Iterable[pa.Table], file: IO[bytes], name: Format) -> None:
-    """Write in the format of this name."""
-    next(form for form in FORMATS if form.name == name).write(blocks, file)

@@ -18,8 +18,8 @@ from loanscore.offline.column_shifts import ColumnShift
 from loanscore.offline.scored_table import carried_columns, carried_name, scored_table
 from loanscore.schema.identifiers import HOW_TO_GIVE
 from loanscore.strategy.strategy import DECISIONS
+from loanscore.tables.formats import TableFormat, format_of_media_type
 from loanscore.tables.sheet import joined
-from loanscore.tables.writing import Format, write_stream
 from loanscore_app.api import bodies
 from loanscore_app.api.asking import idempotency_key
 from loanscore_app.api.call import Call
@@ -48,12 +48,13 @@ def reply_to_batch(
     call: Call, asked: DecisionRequest, body: bytes, *, kind: str, accept: str | None
 ) -> Response:
     """Decide a batch. `kind` is the body's media type, and `accept` the header of that name."""
-    form = bodies.FORMS[kind]
-    asked = asked._replace(key=idempotency_key(call, form.encode(), body))
-    if kind == bodies.JSON:
-        scores = _score_json(call, asked, body)
+    table_format = format_of_media_type(kind)
+    format_name = table_format.name if table_format else "json"
+    asked = asked._replace(key=idempotency_key(call, format_name.encode(), body))
+    if table_format:
+        scores = _score_table(call, asked, body, table_format)
     else:
-        scores = _score_table(call, asked, body, cast("Format", form))
+        scores = _score_json(call, asked, body)
     if accept == _MULTIPART:
         return _with_summary_as_a_part(scores, kind)
     return _with_summary_in_headers(scores, kind)
@@ -156,7 +157,7 @@ def _as_one_array(parts: list[list[Record]]) -> bytes:
     return b"[%s]" % b",".join(without_brackets)
 
 
-def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: Format) -> _Scores:
+def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFormat) -> _Scores:
     blocks = list(bodies.parse_sheets(call, body, asked.decider.schema.names))
     sheet = joined(blocks)
     carry = call.head.query().getlist("carry")
@@ -171,7 +172,7 @@ def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: Format) 
         table = scored_table(table, sheet, carry)
 
     file = io.BytesIO()
-    write_stream([table], file, form)
+    form.write([table], file)
 
     warnings = list(answered.shifts)
     if len(table) and table["id"].null_count == len(table):

@@ -12,29 +12,18 @@ import pyarrow as pa
 from loanscore import json_text
 from loanscore.config import validated
 from loanscore.errors import LimitExceeded, quoted
-from loanscore.tables.reading import codec, read_stream
+from loanscore.tables import formats
+from loanscore.tables.encodings import codec
+from loanscore.tables.reading import read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
 from loanscore_app.api.call import Call, Head
 from loanscore_app.errors import MalformedRequest, UnsupportedType
 from loanscore_app.settings import comma_separated
 
 JSON = "application/json"
-CSV = "text/csv"
-TSV = "text/tab-separated-values"
-PARQUET = "application/vnd.apache.parquet"
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-FORMS = {
-    JSON: "json",
-    CSV: "csv",
-    "application/csv": "csv",
-    TSV: "tsv",
-    PARQUET: "parquet",
-    "application/x-parquet": "parquet",
-    "application/parquet": "parquet",
-    XLSX: "xlsx",
-}
-_PACKED = (b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-"""The first bytes of gzip, Parquet, .xlsx and .xls, any of which may grow greatly when read."""
+CSV = formats.CSV.media_type
+PARQUET = formats.PARQUET.media_type
+XLSX = formats.XLSX.media_type
 
 READING = ("decimal", "dates", "encoding", "ragged", "columns", "sheet")
 """The query parameters that say how to read a table."""
@@ -59,7 +48,7 @@ def media_type(head: Head, *, tables: bool) -> str:
     content_type = head.headers.get(b"content-type", b"").decode("latin-1")
     stated_type, _, _ = content_type.partition(";")
     kind = stated_type.strip().lower() or JSON
-    if kind == JSON or (tables and kind in FORMS):
+    if kind == JSON or (tables and formats.format_of_media_type(kind)):
         return kind
     allowed = f"{JSON}, {CSV}, {PARQUET} or {XLSX}" if tables else JSON
     raise UnsupportedType(f"Content-Type is {quoted(kind)}. Send {allowed}.")
@@ -84,7 +73,7 @@ async def work_as_a_batch(
     body = await call.transfer.read(limit) if already_read is None else already_read
 
     # A parsed body takes many times its size, so only small ones are worked on side by side.
-    is_packed = bool(call.head.headers.get(b"content-encoding")) or body.startswith(_PACKED)
+    is_packed = bool(call.head.headers.get(b"content-encoding")) or formats.is_compressed(body)
     alone = is_packed or len(body) > limit * _SHARE_OF_LIMIT_WORKED_ALONE
 
     def work_and_release_memory() -> _Result:

@@ -9,6 +9,7 @@ from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.horizon import outcome_within
 from loanscore.names import find_column, match_names
+from loanscore.schema.fields import NumberField
 from loanscore.statistics import or_ones
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
@@ -166,7 +167,7 @@ def _numbers(sheet: Sheet, name: str, option: str, *, needed: Bools) -> Floats:
             f"{option}: {name} must be a number of 0 or more for every loan. It is not in "
             f"{len(faults):,} rows, the first at {sheet.place(int(faults[0]))}."
         )
-    unit = getattr(column.field, "unit", "")
+    unit = column.field.reading.unit if isinstance(column.field, NumberField) else ""
     months_to_a_unit = DAYS_IN[unit] / DAYS_IN["months"] if unit in DAYS_IN else 1
     return np.nan_to_num(column.values) * months_to_a_unit
 
