@@ -315,7 +315,7 @@ def test_next_months_training_inherits_what_the_lender_declared(tmp_path):
     ],
 )
 def test_a_name_is_read_whole_for_its_direction(name, direction):
-    known = load_vocabulary().known_input(name)[1]
+    known = load_vocabulary().known_input(name)
     assert (known and known.direction) == direction
 
 

@@ -8,8 +8,9 @@ from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import AuditWarning, Direction
-from loanscore_training.audit.directions import SIGNS, trades_sign
-from loanscore_training.audit.guards import guarded, means_never
+from loanscore_training.audit.directions import SIGNS, counts_backwards, trades_sign
+from loanscore_training.audit.gap_meanings import means_never
+from loanscore_training.audit.guards import referral_rules
 from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import Vocabulary
 
@@ -21,28 +22,41 @@ def with_rules(
     settings: Settings,
     vocabulary: Vocabulary,
 ) -> tuple[Schema, list[AuditWarning]]:
-    """The schema, and the inputs whose gaps mean never."""
-    signs, fields, nevers = {d.column: SIGNS[d.direction] for d in directions}, [], []
-    for at, field in enumerate(schema.fields):
+    """The finished schema, and a note on each input whose gaps mean "never"."""
+    signs = {chosen.column: SIGNS[chosen.direction] for chosen in directions}
+    fields = []
+    gaps_that_mean_never = []
+    for column, field in enumerate(schema.fields):
         declared = settings.fields.get(field.name, FieldSettings())
-        if why := means_never(at, schema, X, declared, vocabulary):
-            nevers.append(AuditWarning(field.name, why))
-        field = guarded(field, X[:, at], declared, vocabulary, never=bool(why))
-        field = replace(field, direction=signs.get(field.name, 0))
-        fields.append(replace(field, wording=_trade_wording(field, vocabulary)))
-    return replace(schema, fields=tuple(fields)), nevers
+        why_never = means_never(column, schema, X, declared, vocabulary)
+        if why_never:
+            gaps_that_mean_never.append(AuditWarning(field.name, why_never))
+        referral = referral_rules(
+            field, X[:, column], declared, vocabulary, gaps_mean_never=bool(why_never)
+        )
+        sign = signs.get(field.name, 0)
+        wording = _wording(field, sign, vocabulary)
+        fields.append(replace(field, direction=sign, referral=referral, wording=wording))
+    return replace(schema, fields=tuple(fields)), gaps_that_mean_never
 
 
-def _trade_wording(field: Field, vocabulary: Vocabulary) -> FieldWording:
-    """The field's wording with the trade's sentences, unless the rows contradict its name."""
-    meaning, known = vocabulary.known_input(field.name)
-    if not known or field.direction * trades_sign(field, known) < 0:
-        return field.wording
-    sentences = known.model_dump(include={"high", "low", "missing", "special"}, exclude_none=True)
-    if isinstance(field, CategoryField) and field.direction and field.ordered == field.levels:
+def _wording(field: Field, sign: int, vocabulary: Vocabulary) -> FieldWording:
+    """The field's wording with the trade's sentences, unless its direction contradicts its name."""
+    wording = replace(field.wording, backwards=counts_backwards(field))
+    known = vocabulary.known_input(field.name)
+    if not known or sign * trades_sign(field, known) < 0:
+        return wording
+
+    sentences = {
+        "high": known.high,
+        "low": known.low,
+        "missing": known.missing,
+        "special": known.special,
+    }
+    if isinstance(field, CategoryField) and sign and field.ordered == field.levels:
         sentences["category"] = known.high or known.low
     return replace(
-        field.wording,
+        wording,
         sentences=tuple((kind, text) for kind, text in sentences.items() if text),
-        counts_inquiries=meaning == "inquiries",
+        counts_inquiries=vocabulary.meaning_of(field.name) == "inquiries",
     )

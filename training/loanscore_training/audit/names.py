@@ -5,17 +5,21 @@ from collections.abc import Collection, Sequence
 from loanscore_training.words.phrases import spoken
 from loanscore_training.words.vocabulary import Vocabulary
 
+_FEWEST_LEAKS_IN_A_FAMILY = 2
+
 
 def after_the_loan(name: str, vocabulary: Vocabulary) -> str | None:
     """Why a name belongs to the time after the decision, or None if it does not."""
-    if not _of_the_past(name, vocabulary):
-        for entry in vocabulary.afterwards.values():
-            if vocabulary.names(entry, name):
-                return f"By its name it records {entry.what}, which no application can know."
+    if _is_of_the_past(name, vocabulary):
+        return None
+    for entry in vocabulary.afterwards.values():
+        if vocabulary.names(entry, name):
+            return f"By its name it records {entry.what}, which no application can know."
     return None
 
 
-def _of_the_past(name: str, vocabulary: Vocabulary) -> bool:
+def _is_of_the_past(name: str, vocabulary: Vocabulary) -> bool:
+    """Whether a name speaks of earlier loans, as `prior_recoveries` does."""
     readings = vocabulary.readings(name)
     return vocabulary.history.within(*readings) and not vocabulary.not_history.within(*readings)
 
@@ -23,16 +27,26 @@ def _of_the_past(name: str, vocabulary: Vocabulary) -> bool:
 def leaking_families(
     names: Sequence[str], leaks: Collection[str], vocabulary: Vocabulary
 ) -> dict[str, str]:
-    """Columns that begin as several leaks do, and so come from the same system, with why."""
+    """The columns that begin as several leaks do, and so come from the same system, with why."""
+    found = {}
+    for family in _families(names, vocabulary):
+        leaking = [name for name in family if name in leaks]
+        if len(leaking) < max(_FEWEST_LEAKS_IN_A_FAMILY, len(family) / 2):
+            continue
+        why = f"Its name begins as those of {len(leaking)} leaks do, such as {leaking[0]}."
+        for name in family:
+            if name not in leaks and not _is_of_the_past(name, vocabulary):
+                found[name] = why
+    return found
+
+
+def _families(names: Sequence[str], vocabulary: Vocabulary) -> list[list[str]]:
+    """Group names by their first word, unless it is a common one."""
     families: dict[str, list[str]] = {}
     for name in names:
-        start, *rest = spoken(name).split() or [""]
-        if not "".join(rest).isdigit() and rest and not vocabulary.common_starts.equal(start):
-            families.setdefault(start, []).append(name)
-    found: dict[str, str] = {}
-    for members in families.values():
-        leaking = [name for name in members if name in leaks]
-        if len(leaking) >= max(2, len(members) / 2):
-            why = f"Its name begins as those of {len(leaking)} leaks do, such as {leaking[0]}."
-            found |= {n: why for n in members if n not in leaks and not _of_the_past(n, vocabulary)}
-    return found
+        first_word, _, rest = spoken(name).partition(" ")
+        # Names such as `x1` and `x2` say nothing of where they come from.
+        is_only_numbered = rest.replace(" ", "").isdigit()
+        if rest and not is_only_numbered and not vocabulary.common_starts.equal(first_word):
+            families.setdefault(first_word, []).append(name)
+    return list(families.values())

@@ -8,149 +8,178 @@ from babel import Locale
 from babel.core import get_global
 
 from loanscore.arrays import Floats
-from loanscore.schema.fields import CategoryField, DateField
+from loanscore.schema.fields import CategoryField
+from loanscore_training.audit.ages import (
+    ages_in_years,
+    are_age_bands,
+    names_an_age,
+    names_something_else,
+)
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.words.phrases import spoken
 from loanscore_training.words.vocabulary import Attribute, Vocabulary, load_vocabulary
 
-_TONGUES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
-_LANGUAGES = _TONGUES.split()
+_LANGUAGE_CODES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
+_LANGUAGES = _LANGUAGE_CODES.split()
+_LOCALE = re.compile(r"(?P<language>[a-z]{2})([-_][A-Z]{2})?")
 _POSTCODE = re.compile(
-    r"(?i)\d{2,4}[x*]{1,3}|\d{5}-\d{3,4}|\d\d-\d{3}|\d{3}-\d{4}|\d{4} ?[a-z]{2}"
-    r"|[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d"
+    r"""
+    \d{2,4} [x*]{1,3}                           # 860xx
+    | \d{5}-\d{3,4} | \d\d-\d{3} | \d{3}-\d{4}  # The US and Brazil, Poland, Japan
+    | \d{4} [ ]? [a-z]{2}                       # The Netherlands
+    | [a-z]{1,2} \d [a-z\d]? [ ] \d [a-z]{2}    # Britain
+    | [a-z] \d [a-z] [ ]? \d [a-z] \d           # Canada
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 _REGION = re.compile(r"\b(state|st|province|region|county|canton|estado|uf)\b")
+
+_MOST_LABELS = 500
+_FEWEST_POSTCODES = 5
+_FEWEST_COUNTRY_CODES = 3
+_LONGEST_CODE = 3
+_MOST_ROWS = 0.5
+# Short codes are alike by chance, as a state's is to a country's. So nearly all of them must fit.
+_LEAST_ROWS_OF_LETTERS = 0.9
+_LEAST_ROWS_OF_COUNTRY_CODES = 0.97
+_LEAST_LABELS_OF_LANGUAGES = 0.8
+
+_Shares = dict[str, float]
+"""Each category's share of a column's rows, by the category's label."""
 
 
 def protected_attribute(
     name: str, column: Recognised | None, vocabulary: Vocabulary, lent_on: Floats | None = None
 ) -> str | None:
     """Why a column is protected, or None if it is not. `lent_on` are the loans' own dates."""
-    for key, attribute in vocabulary.attributes.items():
-        if _is_age(name, vocabulary) if key == "age" else vocabulary.names(attribute, name):
-            return f"By its name it holds {attribute.what}."
-    if column and isinstance(column.field, CategoryField):
-        known = column.values[~np.isnan(column.values)].astype(int)
-        counts = np.bincount(known, minlength=column.field.levels)
-        top = np.argsort(-counts, kind="stable")[:500]
-        shares = {
-            column.field.categories[at]: counts[at] / counts[top].sum() for at in top if counts[at]
-        }
-        if what := _by_values(name, shares, vocabulary):
-            return f"By its values it holds {what}."
-        if _are_age_bands(list(shares)) and not _says_otherwise(name, vocabulary):
-            return "Its values are bands of adults' ages, and its name says nothing else."
-    elif column and ages_in_years(column, vocabulary, lent_on) is not None:
+    if what := _by_name(name, vocabulary):
+        return f"By its name it holds {what}."
+    if column is None:
+        return None
+    if not isinstance(column.field, CategoryField):
+        if ages_in_years(column, vocabulary, lent_on) is None:
+            return None
         return (
             "Its values are spread as adults' ages or births are, and its name says nothing else."
         )
+
+    shares = _shares(column.field, column.values)
+    if what := _by_values(name, shares, vocabulary):
+        return f"By its values it holds {what}."
+    if are_age_bands(list(shares)) and not names_something_else(name, vocabulary):
+        return "Its values are bands of adults' ages, and its name says nothing else."
     return None
 
 
 def protected_name(name: str) -> str | None:
-    """For a field that a rule names, and that training never saw."""
+    """Why a name is protected, for a field that a rule names and that training never saw."""
     return protected_attribute(name, None, load_vocabulary())
 
 
-def _is_age(name: str, vocabulary: Vocabulary) -> bool:
-    readings = vocabulary.readings(name)
-    of_a_person = vocabulary.persons.within(*readings) or not vocabulary.things.within(*readings)
-    return of_a_person and vocabulary.names(vocabulary.attributes["age"], name)
-
-
-def _says_otherwise(name: str, vocabulary: Vocabulary) -> bool:
-    readings = vocabulary.readings(name)
-    return bool(vocabulary.known_input(name)[0]) or any(
-        listed.within(*readings)
-        for listed in (vocabulary.measures, vocabulary.things, vocabulary.debts.names)
-    )
-
-
-def _are_age_bands(labels: list[str]) -> bool:
-    bands = [[int(number) for number in re.findall(r"\d+", label)] for label in labels]
-    ends = sorted(end for band in bands for end in band)
-    banded = [label for label in labels if re.search(r"\d\D+\d|[<>+代]", label)]
-    enough = len(banded) >= max(3, len(labels) - 1) and not any("%" in label for label in labels)
-    return enough and len(ends) > 2 and 16 <= ends[0] <= 26 and 50 <= ends[-1] <= 100
-
-
-def ages_in_years(
-    column: Recognised, vocabulary: Vocabulary, lent_on: Floats | None = None
-) -> Floats | None:
-    """The column as people's ages, if it holds them in years or days, or as dates of birth."""
-    name, present = column.field.name, column.values[~np.isnan(column.values)]
-    if isinstance(column.field, CategoryField) or not len(present):
-        return None
-    named = _is_age(name, vocabulary) or vocabulary.names(vocabulary.attributes["birth"], name)
-    whole = not (present % 1).any()
-    if isinstance(column.field, DateField) or (present.min() >= 1900 and present.max() <= 2100):
-        born = column.values if column.field.kind == "date" else (column.values - 1970) * 365.25
-        # Where the loans have no dates, the youngest borrowers are taken to have just come of age.
-        lent = np.nanmax(born) + 19 * 365.25 if lent_on is None else lent_on
-        ages, whole = np.floor((lent - born) / 365.25), True
-    elif np.median(np.abs(present)) > 5000:
-        ages, whole = np.floor(np.abs(column.values) / 365.25), whole and present.max() < 0
-    else:
-        ages = column.values
-    if np.isnan(ages).all():
-        return None
-    least, young, middle, old = np.nanquantile(ages, [0.002, 0.05, 0.5, 0.99])
-    if named:
-        return ages if 10 < middle < 100 else None
-    levels = np.unique(ages[(ages >= young) & (ages <= old)])
-    # Nobody borrows before adulthood, and every year of age after it is met with.
-    shaped = 16 <= least <= 26 and young <= 32 and 27 <= middle <= 58 and 52 <= old <= 95
-    full = whole and len(levels) >= 0.8 * (old - young)
-    return ages if shaped and full and not _says_otherwise(name, vocabulary) else None
-
-
-def _by_values(name: str, shares: dict[str, float], vocabulary: Vocabulary) -> str | None:
-    """`shares` has each category's share of the rows."""
-    said = {label: spoken(label) for label in shares}
-    for attribute in vocabulary.attributes.values():
-        if _holds(attribute, shares, said):
+def _by_name(name: str, vocabulary: Vocabulary) -> str | None:
+    for key, attribute in vocabulary.attributes.items():
+        if key == "age":
+            is_named = names_an_age(name, vocabulary)
+        else:
+            is_named = vocabulary.names(attribute, name)
+        if is_named:
             return attribute.what
-    coded = [label for label in shares if _POSTCODE.fullmatch(label)]
-    if len(coded) >= 5 and sum(map(shares.__getitem__, coded)) > 0.5:
+    return None
+
+
+def _shares(field: CategoryField, values: Floats) -> _Shares:
+    codes = values[~np.isnan(values)].astype(int)
+    counts = np.bincount(codes, minlength=field.levels)
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS]
+    rows = counts[commonest].sum()
+    return {field.categories[code]: counts[code] / rows for code in commonest if counts[code]}
+
+
+def _share_of(labels: list[str], shares: _Shares) -> float:
+    return sum(shares[label] for label in labels)
+
+
+def _by_values(name: str, shares: _Shares, vocabulary: Vocabulary) -> str | None:
+    """The protected attribute that a column's categories are values of, if there is one."""
+    sayings = {label: _sayings(label) for label in shares}
+    whole_labels = [spoken(label) for label in shares]
+    for attribute in vocabulary.attributes.values():
+        is_ruled_out = any(attribute.unless.equal(label) for label in whole_labels)
+        if not is_ruled_out and _are_values_of(attribute, shares, sayings):
+            return attribute.what
+    if _are_postcodes(shares):
         return vocabulary.attributes["place"].what
-    peoples, origin = _countries_and_languages(), vocabulary.attributes["origin"]
-    named = [label for label, text in said.items() if text in peoples or origin.values.equal(text)]
+
+    origin = vocabulary.attributes["origin"]
     if origin.unless.within(*vocabulary.readings(name)):
         return None
-    if len(named) >= max(2, len(shares) / 2) and sum(map(shares.__getitem__, named)) > 0.5:
+    if _are_names_of_peoples(shares, origin):
         return "countries, nationalities or languages"
-    # Short codes are alike by chance, as a state's is to a country's. So nearly all must fit.
-    countries = sum(share for label, share in shares.items() if label in _country_codes())
-    if countries > 0.97 and len(shares) >= 3 and not _REGION.search(spoken(name)):
+    if _are_country_codes(shares) and not _REGION.search(spoken(name)):
         return "countries"
-    languages = {label[:2] for label in shares if re.fullmatch(r"[a-z]{2}([-_][A-Z]{2})?", label)}
-    if "en" in languages and len(languages.intersection(_LANGUAGES)) >= max(2, 0.8 * len(shares)):
+    if _are_language_codes(shares):
         return "languages"
     return None
 
 
-def _holds(attribute: Attribute, shares: dict[str, float], said: dict[str, str]) -> bool:
-    if any(map(attribute.unless.equal, said.values())):
-        return False
-    # A value may say two things at once, as `female, divorced` does.
-    parts = {
-        label: {text, *map(spoken, re.split(r"[:,/;]", label))} for label, text in said.items()
-    }
-    hits = [label for label in shares if any(map(attribute.values.equal, parts[label]))]
-    needed = 0.0 if attribute.least == 1 else 0.5
-    if all(len(label) == 1 and label.isascii() for label in hits):
-        needed = 0.9  # M and F, beside W, are more likely monthly and fortnightly.
-    return len(hits) >= attribute.least and sum(map(shares.__getitem__, hits)) > needed
+def _sayings(label: str) -> set[str]:
+    """A label and its parts. It may say two things at once, as `female, divorced` does."""
+    return {spoken(text) for text in (label, *re.split(r"[:,/;]", label))}
+
+
+def _are_values_of(attribute: Attribute, shares: _Shares, sayings: dict[str, set[str]]) -> bool:
+    matching = [
+        label for label in shares if any(attribute.values.equal(text) for text in sayings[label])
+    ]
+    if all(len(label) == 1 and label.isascii() for label in matching):
+        # M and F, beside W, are more likely monthly and fortnightly.
+        least_share = _LEAST_ROWS_OF_LETTERS
+    elif attribute.least == 1:
+        least_share = 0.0
+    else:
+        least_share = _MOST_ROWS
+    return len(matching) >= attribute.least and _share_of(matching, shares) > least_share
+
+
+def _are_postcodes(shares: _Shares) -> bool:
+    postcodes = [label for label in shares if _POSTCODE.fullmatch(label)]
+    return len(postcodes) >= _FEWEST_POSTCODES and _share_of(postcodes, shares) > _MOST_ROWS
+
+
+def _are_names_of_peoples(shares: _Shares, origin: Attribute) -> bool:
+    matching = []
+    for label in shares:
+        said = spoken(label)
+        if said in _countries_and_languages() or origin.values.equal(said):
+            matching.append(label)
+    are_most_labels = len(matching) >= max(2, len(shares) / 2)
+    return are_most_labels and _share_of(matching, shares) > _MOST_ROWS
+
+
+def _are_country_codes(shares: _Shares) -> bool:
+    codes = [label for label in shares if label in _country_codes()]
+    are_nearly_all = _share_of(codes, shares) > _LEAST_ROWS_OF_COUNTRY_CODES
+    return are_nearly_all and len(shares) >= _FEWEST_COUNTRY_CODES
+
+
+def _are_language_codes(shares: _Shares) -> bool:
+    locales = [_LOCALE.fullmatch(label) for label in shares]
+    languages = {locale["language"] for locale in locales if locale}.intersection(_LANGUAGES)
+    fewest = max(2, _LEAST_LABELS_OF_LANGUAGES * len(shares))
+    return "en" in languages and len(languages) >= fewest
 
 
 @cache
 def _countries_and_languages() -> frozenset[str]:
     """Their names in each of `_LANGUAGES`, from CLDR. A language's is often its people's too."""
     names: set[str] = set()
-    for locale in map(Locale, _LANGUAGES):
+    for language in _LANGUAGES:
+        locale = Locale(language)
         names.update(name for code, name in locale.territories.items() if code.isalpha())
         names.update(name for code, name in locale.languages.items() if len(code) == 2)
-    return frozenset(text for text in map(spoken, names) if len(text) > 3 or not text.isascii())
+    said = [spoken(name) for name in names]
+    # A very short name could as well be a code for anything.
+    return frozenset(text for text in said if len(text) > _LONGEST_CODE or not text.isascii())
 
 
 @cache

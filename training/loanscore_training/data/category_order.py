@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import IntEnum
+from typing import NamedTuple
 
 from loanscore.errors import InvalidSetting
 from loanscore.names import fold
@@ -23,25 +25,49 @@ _SCALES = [
         "低, 中, 高",
     )
 ]
-_NUMBER = re.compile(r"(\d+(?:[.,]\d+)*)(k\b)?")
+_FEWEST_ORDERED = 3
+_MOST_UNORDERED = 2
+"""So many categories, such as `unknown`, may stand outside an order that was not declared."""
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_IN_THOUSANDS = re.compile(r"\dk\b")
+_LETTER = re.compile(r"[^\W\d]")
+_MINUS = re.compile(r"^\W*-$")
 _BELOW = re.compile(r"^[\s.]*(<|\u2264|lt|less|under|below|up to|menos|bis|unter|moins)")
 _ABOVE = re.compile(r"^[\s.]*(>|\u2265|gt|more|over|above|mas|m\u00e1s|mais|ab|\u00fcber|plus)")
 _BAND = re.compile(
-    r"[<>\u2264\u2265+]|\d\s*k?\s*(-|\u2013|to|a|bis)\s*\D?\d|\d.* or |^[\[(].*,.*[\])]$"
+    r"""
+    [<>\u2264\u2265+]                               # <5, 10+
+    | \d \s* k? \s* (-|\u2013|to|a|bis) \s* \D? \d  # 10k - 20k
+    | \d .* [ ]or[ ]                                # 5 or more
+    | ^ [\[(] .* , .* [\])] $                       # (10, 20]
+    """,
+    re.VERBOSE,
 )
+
+
+class _Side(IntEnum):
+    BELOW = -1
+    AT = 0
+    ABOVE = 1
+
+
+class _Place(NamedTuple):
+    """Where a band lies. These sort as bands do: `<10`, then `10-20`, then `>20`."""
+
+    first_number: float
+    side: _Side
 
 
 def in_order(field: CategoryField, declared: Sequence[str]) -> CategoryField:
     """The field with its ordered categories first. Others, such as `unknown`, follow."""
     labels = {_key(label): label for label in field.categories}
     if declared:
-        if not labels.keys() & set(map(_key, declared)):
-            raise InvalidSetting(
-                f"fields.{field.name}: the table has none of the categories in order."
-            )
-        order = list(dict.fromkeys(labels.get(_key(label), label) for label in declared))
-    elif len(order := _bands(field.categories) or _degrees(labels)) < max(3, len(labels) - 2):
-        return field
+        order = _declared_order(field.name, labels, declared)
+    else:
+        order = _order_of_bands(field.categories) or _order_of_degrees(labels)
+        if len(order) < max(_FEWEST_ORDERED, len(labels) - _MOST_UNORDERED):
+            return field
     others = [label for label in field.categories if label not in order]
     return replace(field, categories=(*order, *others), ordered=len(order))
 
@@ -50,23 +76,59 @@ def _key(label: str) -> str:
     return loose_key(category_key(label))
 
 
-def _degrees(labels: dict[str, str]) -> list[str]:
-    found = ([labels[word] for word in map(_key, scale) if word in labels] for scale in _SCALES)
-    return max(found, key=len)
+def _declared_order(name: str, labels: dict[str, str], declared: Sequence[str]) -> list[str]:
+    """The declared categories, once each, as the table spells those that it has."""
+    if not any(_key(label) in labels for label in declared):
+        raise InvalidSetting(f"fields.{name}: the table has none of the categories in order.")
+    spelt = [labels.get(_key(label), label) for label in declared]
+    return list(dict.fromkeys(spelt))
 
 
-def _bands(labels: Sequence[str]) -> list[str]:
-    places = {}
-    for label in labels:
-        text = fold(label)
-        number = _NUMBER.search(text)
-        side = -1 if _BELOW.match(text) else 1 if _ABOVE.match(text) else 0
-        # A number after letters, as in `type2`, is only a name.
-        named = number and not side and re.search(r"[^\W\d]", text[: number.start()])
-        if number and not named and (written := read_number(number[1])):
-            sign = -1 if re.search(r"^\W*-$", text[: number.start()]) else 1
-            size = max(written.readings.values()) * (1000 if re.search(r"\dk\b", text) else 1)
-            places[label] = (sign * size, side)
-    banded = any(side or _BAND.search(fold(label)) for label, (_, side) in places.items())
-    order = sorted(places, key=places.__getitem__)
-    return order if banded and len(set(places.values())) == len(order) else []
+def _order_of_degrees(labels: dict[str, str]) -> list[str]:
+    """The labels that are on a scale, in its order. The scale that has the most of them counts."""
+    orders = []
+    for scale in _SCALES:
+        keys = [_key(word) for word in scale]
+        orders.append([labels[key] for key in keys if key in labels])
+    return max(orders, key=len)
+
+
+def _order_of_bands(labels: Sequence[str]) -> list[str]:
+    """The labels that begin with a number, in its order, if some are bands and none is a tie."""
+    places = {label: place for label in labels if (place := _place_of(fold(label)))}
+    has_a_band = any(
+        place.side is not _Side.AT or _BAND.search(fold(label)) for label, place in places.items()
+    )
+    has_a_tie = len(set(places.values())) < len(places)
+    if not has_a_band or has_a_tie:
+        return []
+    return sorted(places, key=lambda label: places[label])
+
+
+def _place_of(text: str) -> _Place | None:
+    number = _NUMBER.search(text)
+    if not number:
+        return None
+    before_the_number = text[: number.start()]
+    side = _side_of(text)
+    # A number after letters, as in `type2`, is only a name.
+    if side is _Side.AT and _LETTER.search(before_the_number):
+        return None
+    written = read_number(number[0])
+    if not written:
+        return None
+
+    size = max(written.readings.values())
+    if _IN_THOUSANDS.search(text):
+        size *= 1000
+    if _MINUS.search(before_the_number):
+        size = -size
+    return _Place(size, side)
+
+
+def _side_of(text: str) -> _Side:
+    if _BELOW.match(text):
+        return _Side.BELOW
+    if _ABOVE.match(text):
+        return _Side.ABOVE
+    return _Side.AT

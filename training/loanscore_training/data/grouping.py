@@ -65,19 +65,22 @@ def ungrouped(sheet: Sheet, target: str, weight: str) -> Sheet:
         return sheet
     sheet = sheet.without({Why.EMPTY_GROUP: np.flatnonzero(counts == 0)})
     counts = counts[counts > 0]
+
     loans_to_a_row = max(counts.sum() / _MOST_LOANS, 1)
     copies = np.ceil(counts / loans_to_a_row).astype(np.int64)
     rows = np.arange(len(sheet)).repeat(copies)
     loans = sheet.take(rows)
+
     weights = pa.array(counts[rows] / copies[rows])
-    table = loans.table.set_column(loans.table.column_names.index(weight), weight, weights)
+    place = loans.table.column_names.index(weight)
+    table = loans.table.set_column(place, weight, weights)
     stored = {name: cells for name, cells in loans.stored_numbers.items() if name != weight}
     return replace(loans, table=table, stored_numbers=stored)
 
 
 def _codes(cells: pa.ChunkedArray) -> Array:
     """Numbers from 0 up, which are equal where the cells are."""
-    codes = pd.factorize(cells.to_numpy(), use_na_sentinel=False)[0]
+    codes, _ = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
     return np.asarray(codes, np.uint64)
 
 
@@ -98,20 +101,25 @@ def _parting_twins(
     codes: dict[str, Array], outcome: Array, candidates: Collection[str]
 ) -> list[str]:
     """The candidates without which the table has the most twins, all of opposite outcomes."""
-    levels = {name: int(own.max(initial=0)) + 1 for name, own in codes.items()}
+    levels = {name: int(column.max(initial=0)) + 1 for name, column in codes.items()}
     # Hashes add up, so one column's can be taken out of the sum of all.
-    hashes = {name: _hashed(own, salt=at) for at, (name, own) in enumerate(codes.items())}
+    hashes = {name: _hashed(codes[name], salt=place) for place, name in enumerate(codes)}
+    candidates = [name for name in candidates if not _follows(codes[name], outcome)]
+
     for share in _MOST_LEVELS:
         keys = [name for name in codes if levels[name] <= share * len(outcome)]
-        of_all_keys = sum((hashes[key] for key in keys), np.zeros(len(outcome), np.uint64))
+        no_hash = np.zeros(len(outcome), np.uint64)
+        hash_of_all_keys = sum((hashes[key] for key in keys), no_hash)
         twins = {}
         for name in candidates:
-            if _follows(codes[name], outcome):
-                continue
-            # A group's share of all loans is its count in another form.
-            alike = [key for key in keys if levels[key] == levels[name]]
-            own = sum(hashes[key] for key in alike if _follows(codes[key], codes[name]))
-            twins[name] = _opposite_twins(of_all_keys - own, outcome)
+            # Every form of the count is taken out, such as the group's share of all loans.
+            forms = [
+                key
+                for key in keys
+                if levels[key] == levels[name] and _follows(codes[key], codes[name])
+            ]
+            hash_of_the_rest = hash_of_all_keys - sum(hashes[key] for key in forms)
+            twins[name] = _opposite_twins(hash_of_the_rest, outcome)
         most = max(twins.values(), default=0)
         if most >= _FEWEST_TWINS:
             return [name for name, found in twins.items() if found == most]
@@ -119,14 +127,15 @@ def _parting_twins(
 
 
 def _hashed(codes: Array, *, salt: int) -> Array:
+    """Hash a column's codes. Columns with different salts share no hash."""
     return np.asarray(pd.util.hash_array(codes + np.uint64(salt * _ROWS_EXAMINED)))
 
 
 def _follows(codes: Array, others: Array) -> bool:
     """Whether rows that are equal in `others` are always equal in `codes`."""
-    one_for_each = np.zeros(len(others), codes.dtype)
-    one_for_each[others] = codes
-    return bool((one_for_each[others] == codes).all())
+    code_for_other = np.zeros(len(others), codes.dtype)
+    code_for_other[others] = codes
+    return bool((code_for_other[others] == codes).all())
 
 
 def _opposite_twins(keys: Array, outcome: Array) -> int:

@@ -18,7 +18,7 @@ from loanscore.version.settings import FieldSettings
 from loanscore_training.data.recognition import recognise
 
 OUTCOME = "defaulted"
-_OF_AN_EXPORT = ("version", "probability", "inputs", OUTCOME)
+_IN_EVERY_EXPORT = ("version", "probability", "inputs", OUTCOME)
 _ALSO_READ = ("id", "trial", "decided_at", "exported_at", "horizon_days")
 _FEWEST_OUTCOMES = 30
 
@@ -53,42 +53,57 @@ class LoggedLoans(Sheet):
 
 
 def is_export(sheet: Sheet) -> bool:
-    return len(match_names(_OF_AN_EXPORT, sheet.table.column_names)) == len(_OF_AN_EXPORT)
+    """Whether a table is the file that `log export` writes."""
+    return len(match_names(_IN_EVERY_EXPORT, sheet.table.column_names)) == len(_IN_EVERY_EXPORT)
 
 
 def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     """The live decisions' inputs, ids and outcomes, and any of the export's columns in `named`."""
     export = _with_the_logs_names(export)
-    names = export.table.column_names
-    if "trial" in names:
-        marks, positions = export.column("trial").distinct
-        marked = np.array([not is_blank(mark) for mark in marks], bool)[positions]
-        export = export.without({Why.TRIAL: np.flatnonzero(marked)})
+    export = _without_trials(export)
     if not export:
         raise UnusableData(f"{export.source} holds no live decision.")
+
     columns = _inputs(export)
     wanted = [name for name in named if name not in columns]
-    for name in match_names([*wanted, "id"], names).values():
+    for name in match_names([*wanted, "id"], export.table.column_names).values():
         columns[name] = export.table[name].to_pylist()
     horizon = _horizon_days(export)
-    judged = old_enough(horizon, age=_age_in_days(export))
-    outcomes = zip(export.table[OUTCOME].to_pylist(), judged, strict=True)
-    columns[OUTCOME] = [outcome if counts else None for outcome, counts in outcomes]
+    columns[OUTCOME] = _judged_outcomes(export, horizon)
+
     loans = from_cells(columns, export.lines, export.source, export.notation)
     loans = replace(loans, left_out=export.left_out)
     return LoggedLoans(**vars(loans), horizon_days=horizon)
 
 
 def _with_the_logs_names(export: Sheet) -> Sheet:
-    """A spreadsheet's user may have written `Decided At` for `decided_at`."""
+    """Restore the columns' names. A spreadsheet's user may have written `Decided At`."""
     names = export.table.column_names
-    found = match_names([*_OF_AN_EXPORT, *_ALSO_READ], names)
+    found = match_names([*_IN_EVERY_EXPORT, *_ALSO_READ], names)
     original = {written: name for name, written in found.items()}
     table = export.table.rename_columns([original.get(name, name) for name in names])
     return replace(export, table=table)
 
 
+def _without_trials(export: Sheet) -> Sheet:
+    if "trial" not in export.table.column_names:
+        return export
+    marks, positions = export.column("trial").distinct
+    is_a_trial = np.array([not is_blank(mark) for mark in marks], bool)[positions]
+    return export.without({Why.TRIAL: np.flatnonzero(is_a_trial)})
+
+
+def _judged_outcomes(export: Sheet, horizon_days: float) -> list[object]:
+    """Each loan's outcome, or None if the loan is younger than the horizon."""
+    outcomes = export.table[OUTCOME].to_pylist()
+    judged = old_enough(horizon_days, age=_age_in_days(export))
+    return [
+        outcome if is_judged else None for outcome, is_judged in zip(outcomes, judged, strict=True)
+    ]
+
+
 def _inputs(export: Sheet) -> dict[str, list[object]]:
+    """Spread the export's column of JSON objects into a column for each input."""
     try:
         rows = [dict(json.loads(text)) for text in export.column("inputs").text.to_pylist()]
     except (ValueError, TypeError):
@@ -106,7 +121,7 @@ def _horizon_days(export: Sheet) -> float:
 
 
 def _age_in_days(export: Sheet) -> Floats:
-    """At the time of the export. One that gives no time was made after its last decision."""
+    """Each loan's age at the export. An export with no time is dated by its last decision."""
     date = FieldSettings(kind="date")
     decided = _filled(export, "decided_at", date)
     if "exported_at" not in export.table.column_names:

@@ -27,25 +27,28 @@ def read_sources(
     test: Path | Sheet | None = None,
     applicants: Path | Sheet | None = None,
 ) -> Sources:
+    """Read the tables that are still files, and turn a grouped table into single loans."""
+    options = settings.read_options
     named = [name for name in (settings.date, settings.benchmark) if name]
-    options, checksum = settings.read_options, ""
     loans = _single_loans(read_loans(table, options, named), settings)
-    if isinstance(table, Path):
-        with table.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    others = replace(options, expected=(), sheet=None)
-    return Sources(
-        loans,
-        None if test is None else _single_loans(read_loans(test, options, named), settings),
-        None if applicants is None else read_loans(applicants, others, named),
-        checksum,
-    )
+    checksum = _checksum(table) if isinstance(table, Path) else ""
+    if test is not None:
+        test = _single_loans(read_loans(test, options, named), settings)
+    if applicants is not None:
+        # Their table has no target, and --sheet names a sheet of the loans' workbook.
+        applicants = read_loans(applicants, replace(options, expected=(), sheet=None), named)
+    return Sources(loans=loans, test=test, applicants=applicants, checksum=checksum)
 
 
 def read_loans(table: Path | Sheet, options: ReadOptions, named: list[str] | None = None) -> Sheet:
-    """Any table, or the log's export, of whose own columns those in `named` are kept."""
+    """Read any table of loans. Of the log's own columns in its export, `named` are kept."""
     sheet = read_table(table, options) if isinstance(table, Path) else table
     return logged_loans(sheet, named or ()) if is_export(sheet) else sheet
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _single_loans(sheet: Sheet, settings: Settings) -> Sheet:
@@ -53,5 +56,6 @@ def _single_loans(sheet: Sheet, settings: Settings) -> Sheet:
         return sheet
     found = match_names([settings.target, settings.weight], sheet.table.column_names)
     if len(set(found.values())) < 2:
-        return sheet  # Opening the book says which column is missing.
+        # Opening the book will say which column is missing.
+        return sheet
     return ungrouped(sheet, found[settings.target], found[settings.weight])

@@ -12,36 +12,58 @@ from loanscore.arrays import Array, Bools, Floats
 
 TEST_SHARE = 0.2
 FOLDS = 5
+_MOST_CHANCE_TWINS = 0.2
+"""If a row is expected to have more twins than this by chance, a twin proves nothing."""
+_FEWEST_IN_A_SEGMENT = 10
+_SEGMENT_OVER_THE_MEDIAN = 5
 
 
 def fingerprints(columns: Sequence[Floats]) -> Array | None:
-    """Equal for rows that repeat, or else NaN. None if any two rows may well coincide."""
-    chance = float(len(columns[0]))
-    for values in columns:
-        counts = np.unique(values, return_counts=True)[1]
-        chance *= float(((counts / len(values)) ** 2).sum() - 1 / len(values))
-    if chance > 0.2:
+    """A number for each row, which is equal for rows that repeat each other.
+
+    Many rows that are alike, such as borrowers with no bureau file, are a segment and no repeats,
+    and get NaN. The result is None if any two rows may well coincide.
+    """
+    if _twins_by_chance(columns) > _MOST_CHANCE_TWINS:
         return None
-    frame = pd.DataFrame({at: values + 0.0 for at, values in enumerate(columns)})
-    kinds = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
-    sizes = np.bincount(kinds)
-    # Many rows that are alike, such as borrowers with no bureau file, are a segment.
-    return np.where(sizes[kinds] >= max(10, 5 * np.median(sizes)), np.nan, kinds)
+    # Adding 0.0 turns -0.0 into 0.0, which has another hash.
+    frame = pd.DataFrame({place: values + 0.0 for place, values in enumerate(columns)})
+    kind_of_row, _ = pd.factorize(pd.util.hash_pandas_object(frame, index=False))
+    sizes = np.bincount(kind_of_row)
+    segment_size = max(_FEWEST_IN_A_SEGMENT, _SEGMENT_OVER_THE_MEDIAN * np.median(sizes))
+    return np.where(sizes[kind_of_row] >= segment_size, np.nan, kind_of_row)
+
+
+def _twins_by_chance(columns: Sequence[Floats]) -> float:
+    """How many other rows a row would equal, if the columns were independent."""
+    rows = len(columns[0])
+    twins = float(rows)
+    for values in columns:
+        _, counts = np.unique(values, return_counts=True)
+        chance_of_agreeing = ((counts / rows) ** 2).sum() - 1 / rows
+        twins *= float(chance_of_agreeing)
+    return twins
 
 
 def related(rows: int, keys: Sequence[Array | None]) -> Array:
     """A group number for each row, shared by rows that have any key in common."""
-    starts, ends = [np.arange(rows)], [np.arange(rows)]
+    # Each row is linked to itself, and to the first row that has the same key.
+    starts = [np.arange(rows)]
+    ends = [np.arange(rows)]
     for key in keys:
-        if key is not None:
-            codes = pd.factorize(key)[0]
-            known = np.flatnonzero(codes >= 0)
-            first = known[np.unique(codes[known], return_index=True)[1]]
-            starts.append(known)
-            ends.append(first[codes[known]])
-    links = np.concatenate(starts), np.concatenate(ends)
-    graph = coo_array((np.ones(len(links[0])), links), shape=(rows, rows))
-    return np.asarray(connected_components(graph, directed=False)[1])
+        if key is None:
+            continue
+        codes, _ = pd.factorize(key)
+        with_a_key = np.flatnonzero(codes >= 0)
+        _, first_places = np.unique(codes[with_a_key], return_index=True)
+        first_with_code = with_a_key[first_places]
+        starts.append(with_a_key)
+        ends.append(first_with_code[codes[with_a_key]])
+    start = np.concatenate(starts)
+    end = np.concatenate(ends)
+    graph = coo_array((np.ones(len(start)), (start, end)), shape=(rows, rows))
+    _, groups = connected_components(graph, directed=False)
+    return np.asarray(groups)
 
 
 def shuffled_places(y: Array, groups: Array, seed: int) -> Floats:
@@ -49,32 +71,44 @@ def shuffled_places(y: Array, groups: Array, seed: int) -> Floats:
 
     Any range of places is therefore a stratified sample that splits no group.
     """
-    _, groups = np.unique(groups, return_inverse=True)
-    sizes = np.bincount(groups)
-    defaulted = np.bincount(groups, weights=y) > 0
-    order = np.random.default_rng(seed).permutation(len(sizes))
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    sizes = np.bincount(group_of_row)
+    has_a_default = np.bincount(group_of_row, weights=y) > 0
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
     places = np.empty(len(sizes))
-    for stratum in (order[defaulted[order]], order[~defaulted[order]]):
-        places[stratum] = (sizes[stratum].cumsum() - sizes[stratum] / 2) / sizes[stratum].sum()
-    return places[groups]
+    for in_stratum in (has_a_default, ~has_a_default):
+        stratum = shuffled[in_stratum[shuffled]]
+        middles = sizes[stratum].cumsum() - sizes[stratum] / 2
+        places[stratum] = middles / sizes[stratum].sum()
+    return places[group_of_row]
 
 
 def assign_folds(y: Array, groups: Array, seed: int, folds: int = FOLDS) -> Array:
+    """Each row's fold. The folds are stratified, and split no group."""
     return (shuffled_places(y, groups, seed) * folds).astype(np.int64)
 
 
-def last_mature_day(days: Floats, still_open: Bools, most_open: float = 0.5) -> float:
-    """The last day by which most loans have run their course, or infinity if that is every day."""
-    known = ~np.isnan(days)
-    if not still_open[known].any():
+def last_mature_day(days: Floats, still_open: Bools, most_open: float) -> float:
+    """The last day of whose loans a share below `most_open` is still open.
+
+    It is infinity if that holds for every day, or for none.
+    """
+    is_dated = ~np.isnan(days)
+    days = days[is_dated]
+    still_open = still_open[is_dated]
+    if not still_open.any():
         return np.inf
-    trend = IsotonicRegression().fit_transform(days[known], still_open[known].astype(float))
-    mature = days[known][trend < most_open]
-    return float(mature.max()) if len(mature) and trend.max() >= most_open else np.inf
+    open_share = IsotonicRegression().fit_transform(days, still_open.astype(float))
+    is_mature = open_share < most_open
+    if is_mature.all() or not is_mature.any():
+        return np.inf
+    return float(days[is_mature].max())
 
 
 def latest(days: Floats) -> Bools:
     """The rows from the day that comes closest to leaving a fifth of them on or after it."""
     levels, counts = np.unique(days[~np.isnan(days)], return_counts=True)
-    later = counts[::-1].cumsum()[::-1][1:] / len(days)
-    return np.asarray(days >= levels[1 + np.abs(later - TEST_SHARE).argmin()])
+    share_from = counts[::-1].cumsum()[::-1] / len(days)
+    # The first day is no candidate, since it would leave nothing to train on.
+    best = 1 + np.abs(share_from[1:] - TEST_SHARE).argmin()
+    return np.asarray(days >= levels[best])

@@ -10,7 +10,7 @@ from sklearn.isotonic import isotonic_regression
 from loanscore.arrays import Bools, Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.statistics import or_ones
-from loanscore_training.audit.directions import ordinary
+from loanscore_training.data.field_profiles import ordinary
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.stretches import cautious_cuts, unseen_stretches
 from loanscore_training.recipes.bin_search import BinRules, best_edges

@@ -14,34 +14,47 @@ from loanscore.config import read_config, validated
 from loanscore_training.words.debts import DebtWords, with_signs_as_words
 from loanscore_training.words.phrases import Listed, Phrases, spoken
 
-_NONE = Phrases("")
+_STOCK_FILES = ("protected.toml", "leaks.toml", "trade.toml", "debts.toml")
+_NO_PHRASES = Phrases("")
+_VOWELS = set("aeiou")
+_SHORTEST_SHORTENED = 3
 
 
 class Entry(BaseModel):
+    """The names of one kind of column."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     what: str = "something that the lender has listed"
-    names: Listed = _NONE
+    """What such a column holds, for messages."""
+    names: Listed = _NO_PHRASES
     """A name matches if it holds one of these."""
-    whole_names: Listed = _NONE
-    """Or if it is one of these, but for `fillers`."""
-    unless: Listed = _NONE
+    whole_names: Listed = _NO_PHRASES
+    """A name also matches if it is one of these, once its fillers and numbers are dropped."""
+    unless: Listed = _NO_PHRASES
+    """A name that holds one of these never matches."""
 
 
 class Attribute(Entry):
-    values: Listed = _NONE
+    """A protected attribute, which can be known by its values too."""
+
+    values: Listed = _NO_PHRASES
     least: int = 2
     """How many different values must match. With 1, their share of the rows does not matter."""
 
 
 class KnownInput(Entry):
+    """What the trade knows of a common input."""
+
     beside: tuple[str, ...] = ()
-    """Other inputs, one of whose names the name must hold too."""
+    """The keys of other inputs. If there are any, a name must match one of them too."""
     direction: Literal["raises", "lowers"] | None = None
     debt: bool = False
-    """Whether it is the amount asked for, something owed, or a ratio with one of those on top."""
+    """Whether the input is a debt, so that a name with the debt underneath does not match."""
     positive: bool = False
     """Whether zero is no credible value."""
+
+    # The sentences of reasons, for each way in which the input can harm.
     high: str | None = None
     low: str | None = None
     missing: str | None = None
@@ -53,64 +66,66 @@ class Vocabulary(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    # From protected.toml.
     fillers: Listed
     things: Listed
     persons: Listed
     attributes: dict[str, Attribute]
+
+    # From leaks.toml.
     history: Listed
     not_history: Listed
     known_in_advance: Listed
     common_starts: Listed
     afterwards: dict[str, Entry]
     lenders_own: Entry
+
+    # From trade.toml.
     shortened: Listed
     never: Listed
     measures: Listed
     turning: Listed
     not_turning: Listed
-    debts: DebtWords
     loan_dates: dict[str, Entry]
     abbreviations: dict[str, str]
     inputs: dict[str, KnownInput]
 
+    # From debts.toml.
+    debts: DebtWords
+
     def readings(self, name: str) -> tuple[str, str]:
         """A name's words as they stand, and with its abbreviations written out."""
         said = spoken(name)
-        return said, " ".join(map(self._written_out, said.split()))
-
-    def _written_out(self, word: str) -> str:
-        if word in self.abbreviations:
-            return self.abbreviations[word]
-        if len(word) >= 3 and not set(word[1:]) & set("aeiou"):
-            letters = re.compile(".*".join(word))
-            return next((long for long in self.shortened.phrases if letters.match(long)), word)
-        return word
+        written_out = " ".join(self._written_out(word) for word in said.split())
+        return said, written_out
 
     def names(self, entry: Entry, name: str) -> bool:
         """Whether a column's name is one of the entry's."""
         readings = self.readings(name)
-        cores = [
-            " ".join(w for w in text.split() if not (self.fillers.equal(w) or w.isdigit()))
-            for text in readings
-        ]
-        found = entry.names.within(*readings) or any(map(entry.whole_names.equal, cores))
-        return found and not entry.unless.within(*readings)
+        if entry.unless.within(*readings):
+            return False
+        if entry.names.within(*readings):
+            return True
+        return any(entry.whole_names.equal(self._without_fillers(text)) for text in readings)
 
-    def known_input(self, name: str) -> tuple[str, KnownInput] | tuple[None, None]:
+    def meaning_of(self, name: str) -> str | None:
+        """The key of the first of `inputs` that a name matches, such as "income"."""
         readings = self.readings(name)
         if self.turning.within(*readings) and not self.not_turning.within(*readings):
-            return None, None
-        matched = {key: entry for key, entry in self.inputs.items() if self.names(entry, name)}
-        found = (
-            (key, entry)
-            for key, entry in matched.items()
-            if not entry.beside or matched.keys() & entry.beside
-        )
-        for key, entry in found:
+            return None
+        matching = {key: entry for key, entry in self.inputs.items() if self.names(entry, name)}
+        for key, entry in matching.items():
+            if entry.beside and not matching.keys() & entry.beside:
+                continue
             if entry.debt and self._has_a_debt_underneath(name):
-                break
-            return key, entry
-        return None, None
+                return None
+            return key
+        return None
+
+    def known_input(self, name: str) -> KnownInput | None:
+        """What the trade knows of an input with this name, if anything."""
+        meaning = self.meaning_of(name)
+        return None if meaning is None else self.inputs[meaning]
 
     def names_a_debt(self, name: str) -> bool:
         """Whether a name is surely the amount asked for, a debt, or a ratio with one on top."""
@@ -121,14 +136,41 @@ class Vocabulary(BaseModel):
         readings = self.readings(with_signs_as_words(name))
         return any(self.debts.is_underneath(reading) for reading in readings)
 
+    def _written_out(self, word: str) -> str:
+        """Write out an abbreviation, or a word with its vowels left out, such as `pymnt`."""
+        if word in self.abbreviations:
+            return self.abbreviations[word]
+        if len(word) < _SHORTEST_SHORTENED or _VOWELS.intersection(word[1:]):
+            return word
+        same_letters_in_order = re.compile(".*".join(word))
+        for whole_word in self.shortened.phrases:
+            if same_letters_in_order.match(whole_word):
+                return whole_word
+        return word
+
+    def _without_fillers(self, text: str) -> str:
+        words = [
+            word for word in text.split() if not word.isdigit() and not self.fillers.equal(word)
+        ]
+        return " ".join(words)
+
+
+_LISTS_OF_PHRASES = {
+    key
+    for model in (Vocabulary, Attribute, DebtWords)
+    for key, member in model.model_fields.items()
+    if member.annotation is Phrases
+}
+"""The keys under which the lender's words add to the stock ones. Under others they replace them."""
+
 
 def load_vocabulary(own: Sequence[str] = ()) -> Vocabulary:
-    """`own` are the lender's files. Their lists add to the built-in ones."""
+    """`own` are the paths of the lender's files. Their lists add to the built-in ones."""
     if not own:
         return _built_in()
     merged = _stock()
     for path in own:
-        merged = _merged(merged, read_config(Path(path)))
+        merged = _merged_tables(merged, read_config(Path(path)))
     return validated(Vocabulary, merged, ", ".join(own))
 
 
@@ -139,18 +181,22 @@ def _built_in() -> Vocabulary:
 
 def _stock() -> dict[str, Any]:
     folder = files("loanscore_training.words")
-    texts = [
-        (folder / f"{name}.toml").read_text("utf-8")
-        for name in ("protected", "leaks", "trade", "debts")
-    ]
-    return {key: value for text in texts for key, value in tomllib.loads(text).items()}
+    stock: dict[str, Any] = {}
+    for name in _STOCK_FILES:
+        stock |= tomllib.loads((folder / name).read_text("utf-8"))
+    return stock
 
 
-def _merged(stock: Any, own: Any, key: str = "") -> Any:
-    if isinstance(own, list) and key != "beside":
-        own = ", ".join(map(str, own))
+def _merged_tables(stock: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    return stock | {key: _merged_values(key, stock.get(key), value) for key, value in own.items()}
+
+
+def _merged_values(key: str, stock: Any, own: Any) -> Any:
     if isinstance(own, dict):
-        stock = stock if isinstance(stock, dict) else {}
-        return stock | {name: _merged(stock.get(name), value, name) for name, value in own.items()}
-    field = (Vocabulary.model_fields | Attribute.model_fields | DebtWords.model_fields).get(key)
-    return f"{stock}, {own}" if stock and field and field.annotation is Phrases else own
+        return _merged_tables(stock if isinstance(stock, dict) else {}, own)
+    # The lender may give phrases as a list. Only `beside` is really one.
+    if isinstance(own, list) and key != "beside":
+        own = ", ".join(str(phrase) for phrase in own)
+    if stock and key in _LISTS_OF_PHRASES:
+        return f"{stock}, {own}"
+    return own

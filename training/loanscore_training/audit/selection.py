@@ -1,0 +1,166 @@
+"""Choose the columns and the rows that a model may learn from. docs/audit.md gives the rules."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from loanscore.arrays import Array
+from loanscore.errors import UnusableData
+from loanscore.schema.fields import DateField
+from loanscore.schema.schema import Schema
+from loanscore.version.summary import Finding
+from loanscore_training.audit.first_sight import at_first_sight
+from loanscore_training.audit.input_values import InputValues, input_values, profiled
+from loanscore_training.audit.leaks import Leaks, find_leaks
+from loanscore_training.audit.names import leaking_families
+from loanscore_training.audit.slices import Slice
+from loanscore_training.data.book import Book
+from loanscore_training.settings import Settings
+from loanscore_training.words.vocabulary import Vocabulary
+
+_MOST_LISTED = 5
+
+_Findings = dict[str, Finding]
+"""The one finding against each column that has any, by the column's name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    inputs: InputValues
+    rows: Array
+    """The positions of the loans in `inputs` among the book's closed loans."""
+    withheld: _Findings
+    overridden: list[Finding]
+    batches: list[Slice]
+    """The kinds of loan that were left out for giving their outcome away."""
+    quick_auc: float
+    """What a quick model reaches once the leaks are gone."""
+
+
+def select_inputs(book: Book, vocabulary: Vocabulary) -> Selection:
+    findings = {}
+    for name in _column_names(book):
+        if finding := at_first_sight(name, book, vocabulary):
+            findings[name] = finding
+
+    examined, leaks = _hunt_for_leaks(book, findings)
+    findings |= {name: Finding(name, "leak", why) for name, why in leaks.columns.items()}
+    findings = _by_name_alone(book, findings, vocabulary) | findings
+    examined = examined.keeping_loans(leaks.is_kept)
+
+    # The service needs the column that marks a batch, in order to refer such applications.
+    marking_batches = {batch.segment.column for batch in leaks.batches}
+    findings |= _unvarying(examined, but_for={*findings, *marking_batches})
+
+    overridden = []
+    withheld = {}
+    for name, finding in findings.items():
+        if _is_overridden(finding, book.settings):
+            overridden.append(finding)
+        elif name not in marking_batches:
+            withheld[name] = finding
+    withheld |= _needless_loan_date(examined.schema, withheld)
+
+    return Selection(
+        inputs=profiled(examined.only(_names_left(examined.schema, withheld)), book),
+        rows=book.split.training[leaks.is_kept],
+        withheld=withheld,
+        overridden=overridden,
+        batches=leaks.batches,
+        quick_auc=leaks.quick_auc,
+    )
+
+
+def _column_names(book: Book) -> list[str]:
+    return [name for name in book.closed.sheet.table.column_names if name != book.settings.target]
+
+
+def _hunt_for_leaks(book: Book, findings: _Findings) -> tuple[InputValues, Leaks]:
+    """Examine the columns that may still be used, and the known leaks, which others may follow."""
+    settings = book.settings
+    # The months that a loan was watched follow its outcome by design, and prove no other leak.
+    known_leaks = {
+        name: finding.why
+        for name, finding in findings.items()
+        if finding.kind == "leak" and name != settings.months
+    }
+    names = [
+        name
+        for name in book.closed.columns
+        if name not in findings or name in known_leaks or _is_overridden(findings[name], settings)
+    ]
+    examined = input_values(book, names)
+    leaks = find_leaks(
+        examined.schema.fields,
+        examined.of_loans,
+        y=book.closed.y[book.split.training],
+        groups=book.split.groups[book.split.training],
+        known={name: why for name, why in known_leaks.items() if name in names},
+        keep=settings.keep,
+    )
+    return examined, leaks
+
+
+def _by_name_alone(book: Book, findings: _Findings, vocabulary: Vocabulary) -> _Findings:
+    """The weakest findings. Any other takes their place, and --inputs sets them aside."""
+    settings = book.settings
+    names = [name for name in _column_names(book) if name != book.closed.loan_date]
+    leaks = [
+        name
+        for name, finding in findings.items()
+        if finding.kind == "leak" and name not in settings.keep
+    ]
+    found = {}
+    for name, why in leaking_families(names, leaks, vocabulary).items():
+        found[name] = Finding(name, "leak", why)
+
+    why = (
+        "By its name it is the lender's own grade, price or estimate. A model that used it would "
+        "repeat past decisions, and could not run before it is set."
+    )
+    for name in names:
+        if vocabulary.names(vocabulary.lenders_own, name):
+            found[name] = Finding(name, "lenders_own", why)
+    return {name: finding for name, finding in found.items() if name not in settings.inputs}
+
+
+def _unvarying(examined: InputValues, *, but_for: Collection[str]) -> _Findings:
+    found = {}
+    for name, values in zip(examined.schema.names, examined.X.T, strict=True):
+        if name in but_for or name == examined.schema.loan_date:
+            continue
+        if len(np.unique(values)) < 2:
+            found[name] = Finding(name, "unusable", "It does not vary among the training rows.")
+    return found
+
+
+def _is_overridden(finding: Finding, settings: Settings) -> bool:
+    """Whether the lender has said to use the column in spite of the finding."""
+    if finding.kind == "excluded" or finding.column in (settings.weight, settings.months):
+        return False
+    if finding.kind == "protected":
+        return finding.column in settings.use_protected
+    return finding.column in settings.keep
+
+
+def _needless_loan_date(schema: Schema, withheld: _Findings) -> _Findings:
+    """The loan's own date is an input only if another date is counted back from it."""
+    dates = [
+        field
+        for field in schema.fields
+        if isinstance(field, DateField) and field.name not in withheld
+    ]
+    if not schema.loan_date or len(dates) != 1:
+        return {}
+    why = "It is the loan's own date, and every future date would be new to the model."
+    return {schema.loan_date: Finding(schema.loan_date, "unusable", why)}
+
+
+def _names_left(schema: Schema, withheld: _Findings) -> list[str]:
+    names = [name for name in schema.names if name not in withheld]
+    if not names:
+        reasons = [f"{name}: {finding.why}" for name, finding in withheld.items()]
+        listed = " ".join(reasons[:_MOST_LISTED])
+        raise UnusableData(f"No column is left to train on. {listed} --keep overrides a finding.")
+    return names
