@@ -23,10 +23,11 @@ from loanscore_training.data.sources import read_sources
 from loanscore_training.settings import Settings
 
 Table = pd.DataFrame | str | PathLike[str]
+_OPTION = re.compile(r"(?<![\w'-])--(?P<name>[a-z][a-z-]+)")
 
 
 class TrainedVersion(FrameScorer):
-    """It scores as a loaded version does, and shows its report as the last line of a cell."""
+    """A new version. It scores as a loaded one does, and a notebook shows its report."""
 
     def __init__(self, trained: pipeline.Trained) -> None:
         super().__init__(trained.version, lambda model: Decider(trained.version, model=model))
@@ -36,19 +37,21 @@ class TrainedVersion(FrameScorer):
     @property
     def figures(self) -> pd.DataFrame:
         """Each model's test figures."""
-        return pd.DataFrame.from_dict(self.metrics()["models"], orient="index").rename_axis("model")
+        by_model = self.metrics()["models"]
+        return pd.DataFrame.from_dict(by_model, orient="index").rename_axis("model")
 
     @property
     def findings(self) -> pd.DataFrame:
         """What the audit withheld, what was used despite it, and what it warns of."""
         audit = self._trained.run.audit
-        kinds = ((audit.withheld, True), (audit.overridden, False), (audit.warnings, False))
-        rows = [asdict(one) | {"withheld": withheld} for found, withheld in kinds for one in found]
+        not_withheld = audit.overridden + audit.warnings
+        rows = [asdict(finding) | {"withheld": True} for finding in audit.withheld]
+        rows += [asdict(finding) | {"withheld": False} for finding in not_withheld]
         return pd.DataFrame(rows, columns=["column", "kind", "why", "withheld"])
 
     @property
     def scorecard(self) -> pd.DataFrame:
-        """One line of each input adds up to the score of the model named `scorecard`."""
+        """The scorecard's lines. One line of each input adds up to that model's score."""
         return pd.DataFrame(
             {"input": part.input, **asdict(line), "information_value": part.information_value}
             for part in self.summary.scorecard
@@ -57,15 +60,15 @@ class TrainedVersion(FrameScorer):
 
     @property
     def report(self) -> str:
-        """A whole page of HTML."""
+        """The report, as a whole page of HTML."""
         return self._trained.report
 
     def _repr_html_(self) -> str:
-        frame = 'sandbox title="Report" style="width: 100%; height: 720px; border: 0"'
-        return f'<iframe {frame} srcdoc="{escape(self.report)}"></iframe>'
+        attributes = 'sandbox title="Report" style="width: 100%; height: 720px; border: 0"'
+        return f'<iframe {attributes} srcdoc="{escape(self.report)}"></iframe>'
 
     def save(self, models: str | PathLike[str] = "models") -> Path:
-        """Returns its folder. As with the command, a registry's first version goes live."""
+        """Save the version and return its folder. A registry's first version goes live."""
         registry = Registry(Path(models).expanduser())
         if self.name not in registry.names():
             self._trained.save(registry)
@@ -82,29 +85,42 @@ def train(
     scheduler: str | None = None,
     **options: Any,
 ) -> TrainedVersion:
-    if options.pop("no_joblib", False):
-        options["joblib"] = False
-    options.pop("fresh", None)  # Nothing is inherited here in any case.
-    listed = {name: _plain(value) for name, value in options.items()}
+    """Train a version. `options` are those of the command `train`, as keywords."""
     try:
-        settings = Settings.of(listed, Path(config).expanduser() if config else None)
-        held, asking = (None if t is None else _source(t, settings) for t in (test, applications))
+        settings = _settings(options, config)
+        test_source = None if test is None else _source(test, settings)
+        applicants = None if applications is None else _source(applications, settings)
         with on_cluster(scheduler):
-            sources = read_sources(settings, _source(loans, settings), held, asking)
+            sources = read_sources(settings, _source(loans, settings), test_source, applicants)
             return TrainedVersion(pipeline.train(sources, settings))
     except LoanscoreError as error:
-        if isinstance(error.args[0], str):
-            error.args = (re.sub(r"(?<![\w'-])--([a-z][a-z-]+) ?", _as_keyword, error.args[0]),)
+        message = error.args[0]
+        if isinstance(message, str):
+            error.args = (_with_keywords(message),)
         raise
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's and pandas' numbers and lists, as Python's."""
-    return list(value) if isinstance(value, set) else getattr(value, "tolist", lambda: value)()
+def _settings(options: dict[str, Any], config: str | PathLike[str] | None) -> Settings:
+    given = {name: _as_plain_python(value) for name, value in options.items()}
+    if given.pop("no_joblib", False):
+        given["joblib"] = False
+    # Nothing is inherited here, so `fresh` has nothing to do.
+    given.pop("fresh", None)
+    return Settings.of(given, Path(config).expanduser() if config else None)
 
 
-def _as_keyword(option: re.Match[str]) -> str:
-    return f"`{option[1].replace('-', '_')}=`{' ' * option[0].endswith(' ')}"
+def _as_plain_python(value: Any) -> Any:
+    """Turn a set, or NumPy's and pandas' numbers and arrays, into Python's numbers and lists."""
+    if isinstance(value, set):
+        return list(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return value
+
+
+def _with_keywords(message: str) -> str:
+    """Training's messages name options as the command does. Here `--base-rate` is `base_rate=`."""
+    return _OPTION.sub(lambda option: f"`{option['name'].replace('-', '_')}=`", message)
 
 
 def _source(table: Table, settings: Settings) -> Sheet | Path:

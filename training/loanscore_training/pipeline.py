@@ -1,4 +1,7 @@
-"""table -> loans -> audit -> split -> fit in folds -> calibrate -> test -> version"""
+"""Train a version, from tables in memory to a version in memory, which `save` then writes.
+
+table -> loans -> audit -> split -> fit in folds -> calibrate -> test -> version
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -12,7 +15,7 @@ from typing import NamedTuple
 import joblib
 
 import loanscore
-from loanscore.arrays import Bools
+from loanscore.arrays import Bools, Floats
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.registry.declarations import Declaration
 from loanscore.registry.registry import Registry
@@ -69,12 +72,15 @@ class Trained:
         registry.create()
         folder = save_version(self.version, registry, self._write_files_for_people)
         offer_config(registry, self.version.schema)
-        return Saved(folder, offer_strategy(registry, self.run, self.version.name))
+        starter_strategy = offer_strategy(registry, self.run, self.version.name)
+        return Saved(folder=folder, starter_strategy=starter_strategy)
 
     def _write_files_for_people(self, folder: Path) -> None:
         (folder / "report.html").write_text(self.report, encoding="utf-8")
+        if not self.run.book.settings.joblib:
+            return
         for name in self.run.contenders:
-            if self.run.book.settings.joblib and (pipeline := self.run.fitted[name].pipeline):
+            if pipeline := self.run.fitted[name].pipeline:
                 joblib.dump(pipeline, folder / f"{name}.joblib")
 
 
@@ -86,61 +92,42 @@ def train(
     simulated: bool = False,
     progress: Progress = lambda step: None,
 ) -> Trained:
-    """`earlier` is what to inherit."""
+    """Train and test every model. `earlier` is what the live version was told, to be inherited."""
     sheet = sources.loans
     settings, inherited = inherit(settings, earlier, sheet)
     run = run_training(
         sheet, settings, test=sources.test, applicants=sources.applicants, progress=progress
     )
-    source = SourceTable(sheet.source, len(sheet) + sheet.skipped, sources.checksum)
-    return Trained(run, _as_version(run, source, inherited, simulated=simulated))
+    source = SourceTable(
+        file=sheet.source, rows=len(sheet) + sheet.skipped, sha256=sources.checksum
+    )
+    version = _as_version(run, source, inherited, simulated=simulated)
+    return Trained(run, version)
 
 
 def new_name(at: datetime) -> str:
+    """A name for a version. Names sort by time, and differ even within one second."""
     return f"{at:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulated: bool) -> Version:
-    settings, loans, now = run.book.settings, run.audit.loans, datetime.now(UTC)
-    Phrasebook(loans.schema, settings.reasons)  # Wording that could not be served is refused here.
-    test, sheet = run.test, run.book.closed.sheet
-    out_of_fold = run.contenders[run.champion].out_of_fold
-    referred, models = (
-        run.tested.referrals(run.strategy),
-        {n: _model_summary(run, n) for n in run.contenders},
-    )
-    summary = TrainingSummary(
-        **vars(run.audit.summary(test.dropped, inherited)),
-        trained_at=now.isoformat(timespec="seconds"),
-        simulated=simulated,
-        data=source,
-        outcomes=TargetValues(
-            sorted(run.book.closed.meanings.bad), sorted(run.book.closed.meanings.good)
-        ),
-        training_rows=len(loans),
-        test_rows=len(test.loans),
-        test_default_rate=test.loans.mean(test.loans.y),
-        referred_share=test.loans.mean(referred),
-        models=models,
-        cutoff_rule=cutoff_rule(settings),
-        cutoff_choices=list(map(out_of_fold.effect, other_choices(out_of_fold, run.strategy))),
-        settings=settings.for_the_version(),
-        releases={"loanscore": loanscore.__version__} | {n: release(n) for n in _LIBRARIES},
-        gaming=gaming(run),
-        directions_cost=_directions_cost(run, models[run.champion]),
-        rejection=rejection(models[run.champion]),
-        scorecard=list(run.fitted["scorecard"].card) if "scorecard" in models else [],
-        benchmark=benchmark(run),
-        applicants=all_applicants(run),
-        log_horizon_days=sheet.horizon_days if isinstance(sheet, LoggedLoans) else None,
+    settings = run.book.settings
+    loans = run.audit.loans
+    now = datetime.now(UTC)
+    # This refuses wording that could not be served.
+    Phrasebook(loans.schema, settings.reasons)
+
+    referred = run.tested.referrals(run.strategy)
+    summary = _summary(
+        run, source=source, inherited=inherited, referred=referred, now=now, simulated=simulated
     )
     return Version(
         name=new_name(now),
         schema=loans.schema,
         scale=settings.scale.as_scale(),
         segments=run.audit.segments,
-        models={name: entry.model for name, entry in run.contenders.items()},
-        cutoffs={name: entry.strategy.cutoff for name, entry in run.contenders.items()},
+        models={name: contender.model for name, contender in run.contenders.items()},
+        cutoffs={name: contender.strategy.cutoff for name, contender in run.contenders.items()},
         champion=run.champion,
         baseline=_baseline(run, referred),
         wording=settings.reasons,
@@ -149,38 +136,105 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
     )
 
 
+def _summary(
+    run: Run,
+    *,
+    source: SourceTable,
+    inherited: list[str],
+    referred: Bools,
+    now: datetime,
+    simulated: bool,
+) -> TrainingSummary:
+    """`referred` says which of the test rows the champion would refer."""
+    settings = run.book.settings
+    sheet = run.book.closed.sheet
+    meanings = run.book.closed.meanings
+    test_loans = run.test.loans
+    models = {name: _model_summary(run, name) for name in run.contenders}
+    champion = models[run.champion]
+    out_of_fold = run.contenders[run.champion].out_of_fold
+    other_cutoffs = other_choices(out_of_fold, run.strategy)
+    of_the_audit = run.audit.summary(run.test.dropped, inherited)
+    return TrainingSummary(
+        **vars(of_the_audit),
+        trained_at=now.isoformat(timespec="seconds"),
+        simulated=simulated,
+        data=source,
+        outcomes=TargetValues(bad=sorted(meanings.bad), good=sorted(meanings.good)),
+        training_rows=len(run.audit.loans),
+        test_rows=len(test_loans),
+        test_default_rate=test_loans.mean(test_loans.y),
+        referred_share=test_loans.mean(referred),
+        models=models,
+        cutoff_rule=cutoff_rule(settings),
+        cutoff_choices=[out_of_fold.effect(choice) for choice in other_cutoffs],
+        settings=settings.for_the_version(),
+        releases=_releases(),
+        gaming=gaming(run),
+        directions_cost=_directions_cost(run, champion),
+        rejection=rejection(champion),
+        scorecard=list(run.fitted["scorecard"].card) if "scorecard" in models else [],
+        benchmark=benchmark(run),
+        applicants=all_applicants(run),
+        log_horizon_days=sheet.horizon_days if isinstance(sheet, LoggedLoans) else None,
+    )
+
+
+def _releases() -> dict[str, str]:
+    of_libraries = {library: release(library) for library in _LIBRARIES}
+    return {"loanscore": loanscore.__version__, **of_libraries}
+
+
+def _model_summary(run: Run, name: str) -> ModelSummary:
+    contender = run.contenders[name]
+    test_loans = run.test.loans
+    tested = figures(test_loans.y, run.probabilities[name], contender.strategy, test_loans.weight)
+    return ModelSummary(
+        **vars(tested),
+        features=[run.audit.schema.names[column] for column in contender.model.encoding.columns],
+        out_of_fold_log_loss=contender.loss,
+        parameters=run.search.best[name].params,
+    )
+
+
+def _directions_cost(run: Run, champion: ModelSummary) -> DirectionsCost | None:
+    """Compare the champion with boosted trees that follow no direction, if those were fitted."""
+    unbound = run.fitted.get(Unbound.name)
+    if not unbound:
+        return None
+    test_loans = run.test.loans
+    raw = unbound.scorer.raw(unbound.encoding.apply(test_loans.X))
+    unbound_auc = auc(test_loans.y, raw, test_loans.weight).value
+    return DirectionsCost(champion=champion.auc, unbound=unbound_auc)
+
+
+def _baseline(run: Run, referred: Bools) -> Baseline:
+    """What monitoring will compare live traffic with."""
+    loans = run.audit.loans
+    edges = input_edges(loans.schema, loans.population)
+    return Baseline(
+        edges=edges,
+        counts=count_bins(loans.population, edges),
+        outcomes=run.test.loans.y,
+        referred=referred,
+        probabilities=run.probabilities,
+        weights=run.test.loans.weight,
+        arriving=_arriving_probabilities(run),
+    )
+
+
+def _arriving_probabilities(run: Run) -> dict[str, Floats] | None:
+    """Each model's probabilities of applications as they arrive, if the test rows are not those."""
+    if run.audit.loans.applicants:
+        X = run.audit.loans.population
+    elif run.test.loans.weight is not None:
+        X = run.test.loans.population
+    else:
+        return None
+    return {name: contender.model.probability(X) for name, contender in run.contenders.items()}
+
+
 def _profiles(loans: Loans) -> dict[str, InputProfile]:
     if loans.applicants:
         return input_profiles(loans.schema, loans.applicants.X)
     return input_profiles(loans.schema, loans.X, loans.weight)
-
-
-def _baseline(run: Run, referred: Bools) -> Baseline:
-    loans, test = run.audit.loans, run.test.loans
-    edges, arriving = input_edges(loans.schema, loans.population), None
-    if loans.applicants or test.weight is not None:
-        X = (loans if loans.applicants else test).population
-        arriving = {name: entry.model.probability(X) for name, entry in run.contenders.items()}
-    counts = count_bins(loans.population, edges)
-    return Baseline(edges, counts, test.y, referred, run.probabilities, test.weight, arriving)
-
-
-def _directions_cost(run: Run, champion: ModelSummary) -> DirectionsCost | None:
-    if not (unbound := run.fitted.get(Unbound.name)):
-        return None
-    raw = unbound.scorer.raw(unbound.encoding.apply(run.test.loans.X))
-    return DirectionsCost(champion.auc, auc(run.test.loans.y, raw, run.test.loans.weight).value)
-
-
-def _model_summary(run: Run, name: str) -> ModelSummary:
-    entry = run.contenders[name]
-    return ModelSummary(
-        **vars(
-            figures(
-                run.test.loans.y, run.probabilities[name], entry.strategy, run.test.loans.weight
-            )
-        ),
-        features=[run.audit.schema.names[at] for at in entry.model.encoding.columns],
-        out_of_fold_log_loss=entry.loss,
-        parameters=run.search.best[name].params,
-    )

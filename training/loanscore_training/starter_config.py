@@ -1,5 +1,6 @@
 """Give the lender a config file to edit, with a reason's wording for every input."""
 
+from codecs import BOM_UTF16_LE
 from dataclasses import replace
 
 import tomli_w
@@ -8,6 +9,7 @@ from loanscore.config import read_config
 from loanscore.errors import InvalidSetting
 from loanscore.names import match_names
 from loanscore.registry.registry import Registry
+from loanscore.schema.fields import Field
 from loanscore.schema.schema import Schema
 from loanscore.version.wording import default_wording
 
@@ -35,20 +37,31 @@ def offer_config(registry: Registry, schema: Schema) -> None:
     """Write the file, or add to it the inputs that it lacks. Nothing in it is ever changed."""
     path = registry.config_file
     with registry.lock():
-        text, worded = _PREAMBLE.encode(), {}
+        text = _PREAMBLE.encode()
+        already_worded = {}
         if path.exists():
             try:
-                worded = match_names(schema.names, read_config(path).get("reasons", {}))
+                reasons = read_config(path).get("reasons", {})
             except InvalidSetting:
-                return  # It is being edited. The service says what is wrong with it.
+                # The file is being edited. The service says what is wrong with it.
+                return
+            already_worded = match_names(schema.names, reasons)
             text = path.read_bytes()
+        # UTF-8 cannot be added to a file that was saved as UTF-16.
+        if text.startswith(BOM_UTF16_LE):
+            return
+
         entries = {
-            field.name: default_wording(
-                replace(field, wording=replace(field.wording, label=""))
-            ).model_dump(exclude_defaults=True)
+            field.name: _stock_sentences(field)
             for field in schema.fields
-            if field.name not in worded and field.name != schema.loan_date
+            if field.name not in already_worded and field.name != schema.loan_date
         }
-        if entries and not text.startswith(b"\xff\xfe"):
+        if entries:
             with registry.replacing(path) as file:
                 file.write(text + b"\n" + tomli_w.dumps({"reasons": entries}).encode())
+
+
+def _stock_sentences(field: Field) -> dict[str, str]:
+    """A field's sentences without the lender's label, so that they are known as unedited."""
+    unlabelled = replace(field, wording=replace(field.wording, label=""))
+    return default_wording(unlabelled).model_dump(exclude_defaults=True)

@@ -1,5 +1,6 @@
 """Give the lender a strategy to edit, with grades whose default rates rise and really differ."""
 
+from itertools import pairwise
 from pathlib import Path
 from string import ascii_uppercase
 
@@ -36,50 +37,72 @@ _PREAMBLE = """\
 """
 
 
-def grade_edges(probability: Floats, y: Array, cutoff: float) -> list[float]:
-    """Each grade's `below`. Neighbours merge until each is significantly worse than the last."""
-    passed = probability[probability < cutoff]
-    marks = np.quantile(passed, np.arange(1, _MOST_GRADES) / _MOST_GRADES) if len(passed) else ()
-    edges = sorted(
-        {edge for mark in marks if 0 < (edge := float(f"{mark:.2g}")) < cutoff} | {cutoff}
-    )
-    while len(edges) > 1:
-        counts = _counts(probability, y, edges)
-        alike = [
-            fisher_exact(counts[at : at + 2], "greater").pvalue for at in range(len(edges) - 1)
-        ]
-        if max(alike) < _SIGNIFICANT:
-            break
-        del edges[int(np.argmax(alike))]
-    return edges
-
-
-def _counts(probability: Floats, y: Array, edges: list[float]) -> Array:
-    """Good loans and defaults, by grade."""
-    cells = 2 * np.searchsorted(edges, probability, side="right") + y
-    return np.bincount(cells, minlength=2 * len(edges) + 2).reshape(-1, 2)[:-1]
-
-
 def offer_strategy(registry: Registry, run: Run, version: str) -> Path:
-    """Write it under a name that is free, and a template for notices if there is none."""
-    scored, cutoff = run.contenders[run.champion].out_of_fold, run.strategy.cutoff
-    settings: dict[str, object] = {"cutoff": cutoff}
-    if business := run.book.settings.business:
-        settings |= business.model_dump(include={"amount", "loss_given_default"})
-    text = _PREAMBLE.format(version=version, settings=tomli_w.dumps(settings))
-    edges = grade_edges(scored.probability, scored.loans.y, cutoff)
-    grades = np.searchsorted(edges, scored.probability, side="right")
-    for at, (name, below) in enumerate(zip(ascii_uppercase, edges, strict=False)):
-        rate, loans = scored.loans.mean(scored.loans.y, grades == at), (grades == at).sum()
-        text += f"\n[[grades]]  # {rate:.1%} of {loans:,} loans defaulted\n"
-        text += tomli_w.dumps({"name": name, "below": below if below < cutoff else 1.0})
-    text += "# The last grade runs on, so that it still applies if you raise the cutoff.\n"
+    """Write a strategy under a name that is free, and a template for notices if there is none."""
+    text = _opening(run, version) + _grades(run)
     with registry.lock():
         if not registry.notice_file.exists():
             with registry.replacing(registry.notice_file) as file:
                 file.write(STOCK_NOTICE.read_bytes())
-        if (path := registry.root / "strategy.toml").exists():
+        path = registry.root / "strategy.toml"
+        if path.exists():
             path = path.with_stem(f"strategy-{version}")
         with registry.replacing(path) as file:
             file.write(text.encode())
     return path
+
+
+def _opening(run: Run, version: str) -> str:
+    settings: dict[str, object] = {"cutoff": run.strategy.cutoff}
+    if business := run.book.settings.business:
+        settings["amount"] = business.amount
+        settings["loss_given_default"] = business.loss_given_default
+    return _PREAMBLE.format(version=version, settings=tomli_w.dumps(settings))
+
+
+def _grades(run: Run) -> str:
+    """The grades as TOML, each with a comment on how its past loans did."""
+    out_of_fold = run.contenders[run.champion].out_of_fold
+    loans = out_of_fold.loans
+    cutoff = run.strategy.cutoff
+    edges = grade_edges(out_of_fold.probability, loans.y, cutoff)
+    grade_of_loan = np.searchsorted(edges, out_of_fold.probability, side="right")
+
+    text = ""
+    for grade, edge in enumerate(edges):
+        in_grade = grade_of_loan == grade
+        default_rate = loans.mean(loans.y, in_grade)
+        below = edge if edge < cutoff else 1.0
+        text += f"\n[[grades]]  # {default_rate:.1%} of {in_grade.sum():,} loans defaulted\n"
+        text += tomli_w.dumps({"name": ascii_uppercase[grade], "below": below})
+    return text + "# The last grade runs on, so that it still applies if you raise the cutoff.\n"
+
+
+def grade_edges(probability: Floats, y: Array, cutoff: float) -> list[float]:
+    """Each grade's `below`. Neighbours merge until each is significantly worse than the last."""
+    edges = _even_edges(probability, cutoff)
+    while len(edges) > 1:
+        counts = _outcomes_by_grade(probability, y, edges)
+        p_values = [
+            fisher_exact([better, worse], "greater").pvalue for better, worse in pairwise(counts)
+        ]
+        if max(p_values) < _SIGNIFICANT:
+            break
+        del edges[int(np.argmax(p_values))]
+    return edges
+
+
+def _even_edges(probability: Floats, cutoff: float) -> list[float]:
+    """Round edges that part the approved loans into grades of about one size."""
+    approved = probability[probability < cutoff]
+    if not len(approved):
+        return [cutoff]
+    quantiles = np.quantile(approved, np.arange(1, _MOST_GRADES) / _MOST_GRADES)
+    rounded = {float(f"{quantile:.2g}") for quantile in quantiles}
+    return [*sorted(edge for edge in rounded if 0 < edge < cutoff), cutoff]
+
+
+def _outcomes_by_grade(probability: Floats, y: Array, edges: list[float]) -> list[Array]:
+    """Each grade's count of good loans, and its count of defaults."""
+    grade_of_loan = np.searchsorted(edges, probability, side="right")
+    return [np.bincount(y[grade_of_loan == grade], minlength=2) for grade in range(len(edges))]
