@@ -8,6 +8,7 @@ import pytest
 import loanscore
 from loanscore.errors import InvalidSetting
 from loanscore.registry import promotion
+from loanscore.registry.declarations import live_declarations
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
 from loanscore_training.data.simulation import TARGET
@@ -351,7 +352,7 @@ def test_a_declaration_outlasts_a_table_without_its_column_and_a_change_beside_i
 
     def inherited(table, **settings):
         given = Settings(target="defaulted", **settings)
-        return inherit(given, promotion.live_declarations(registry), from_frame(table))[0]
+        return inherit(given, live_declarations(registry), from_frame(table))[0]
 
     income = inherited(book, fields={"Income": {"max": 500_000}}).fields["Income"]
     assert (income.min, income.max) == (9000, 500_000)

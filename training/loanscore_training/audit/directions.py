@@ -9,7 +9,6 @@ from loanscore.schema.schema import Schema
 from loanscore.version.settings import DirectionName
 from loanscore.version.summary import Direction
 from loanscore_training.audit.trends import Trend, trend_of, trends_beside_others
-from loanscore_training.data.field_profiles import ordinary as ordinary
 from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import KnownInput, Vocabulary
 

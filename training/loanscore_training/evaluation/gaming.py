@@ -9,7 +9,8 @@ from loanscore.schema.fields import Field, NumberField
 from loanscore.strategy.steps import decide_by_risk
 from loanscore.strategy.strategy import APPROVE, DECLINE
 from loanscore.version.summary import Gaming
-from loanscore_training.audit.directions import debt_sign, ordinary
+from loanscore_training.audit.directions import debt_sign
+from loanscore_training.data.field_profiles import ordinary
 from loanscore_training.fitting.run import Run
 from loanscore_training.words.vocabulary import load_vocabulary
 
