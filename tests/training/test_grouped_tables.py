@@ -49,6 +49,16 @@ def test_a_fractional_count_stops_the_training_too(loans, one_loan, with_means):
         audited(table)
 
 
+@pytest.mark.parametrize("cell", [None, "#REF!"])
+def test_one_unreadable_count_neither_hides_the_grouping_nor_loses_its_loans(loans, cell):
+    table = grouped(loans).astype({"n_loans": object})
+    table.loc[1, "n_loans"] = cell
+    with pytest.raises(UnusableData, match="add --weight n_loans"):
+        audited(table)
+    with pytest.raises(loanscore.LoanscoreError, match="must be a number of 0 or more"):
+        loanscore.train(table, TARGET, weight="n_loans")
+
+
 def test_an_input_with_fractions_is_no_count(loans):
     ratio = np.random.default_rng(0).uniform(0, 1, len(loans)).round(3)
     assert "v9" in audited(loans.assign(v9=ratio)).schema.names

@@ -38,7 +38,7 @@ def count_column(sheet: Sheet, target: str, candidates: Collection[str]) -> str 
     for name in _parting_twins(codes, outcome, candidates):
         counts = _counts(sheet, name)
         if counts is not None:
-            possible[name] = counts
+            possible[name] = counts[~np.isnan(counts)]
     return _likeliest_count(possible) if possible else None
 
 
@@ -85,15 +85,16 @@ def _codes(cells: pa.ChunkedArray) -> Array:
 
 
 def _counts(sheet: Sheet, name: str) -> Floats | None:
-    """A column's values, if all are numbers of 0 or more. A count need not be whole."""
+    """A column's values, if they could be counts. A count need not be whole, and may be a gap."""
     (column,) = recognise(sheet, [name])
     values = column.values
-    if column.field.kind == "number" and (values >= 0).all() and values.any():
+    if column.field.kind == "number" and (values > 0).any() and not (values < 0).any():
         return values
     return None
 
 
 def _are_whole(values: Floats) -> bool:
+    """Whether every value is a whole number, which a gap is not."""
     return bool((values % 1 == 0).all())
 
 
