@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
 
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Message, joined_message, message_of
 
 _Settings = TypeVar("_Settings")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -39,10 +41,17 @@ def validated(kind: type[_Settings], values: object, source: str) -> _Settings:
 
 
 def invalid_setting(error: ValidationError, source: str) -> InvalidSetting:
-    faults = []
-    for fault in error.errors():
-        where = ".".join(map(str, fault["loc"]))
-        unknown = fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
-        what = "there is no such setting" if unknown else fault["msg"].removeprefix("Value error, ")
-        faults.append(f"{where}: {what}" if where else what)
-    return InvalidSetting(f"{source}: {'; '.join(faults)}.")
+    faults = joined_message("; ", map(_described, error.errors()))
+    return InvalidSetting(f"{source}: ", faults, ".")
+
+
+def _described(fault: ErrorDetails) -> str:
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        what = "there is no such setting"
+    elif fault["type"] == "value_error":
+        # One of our own validators has raised this, and its words need no preface.
+        what = message_of(fault["ctx"]["error"])
+    else:
+        what = fault["msg"]
+    where = ".".join(map(str, fault["loc"]))
+    return Message(f"{where}: ", what) if where else what

@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 
+from loanscore.messages import Interface, Message, Option, worded
+
+_MOST_NAMES_LISTED = 5
+_LONGEST_QUOTATION = 60
+
 
 class LoanscoreError(Exception):
     """The base of every error that is the input's fault and not the program's."""
+
+    def __init__(self, *parts: str | Option) -> None:
+        """Take the parts of a message. The error's own text is that message as Python words it."""
+        self.message = Message(*parts)
+        super().__init__(worded(self.message, Interface.PYTHON))
 
 
 class UnreadableTable(LoanscoreError):
@@ -47,24 +57,31 @@ class InvalidApplication(LoanscoreError):
     """An application with absent or unreadable fields."""
 
     def __init__(self, faults: Mapping[str, str]) -> None:
-        super().__init__(dict(faults))
         self.faults = dict(faults)
+        super().__init__("; ".join(f"{name}: {fault}" for name, fault in faults.items()))
+        # An error is made again from its arguments when it comes back from another process.
+        self.args = (self.faults,)
 
     def __str__(self) -> str:
-        return "; ".join(f"{name}: {fault}" for name, fault in self.faults.items())
+        return str(self.message)
 
     def briefly(self) -> str:
-        """For one row among many. Fields with the same fault are named together."""
-        alike: dict[str, list[str]] = {}
+        """The message for one row among many, in which fields with the same fault go together."""
+        names_of_fault: dict[str, list[str]] = {}
         for name, fault in self.faults.items():
-            alike.setdefault(fault, []).append(name)
-        return "; ".join(
-            f"{', '.join(names[:5])}{f' and {len(names) - 5} more' * (len(names) > 5)}: {fault}"
-            for fault, names in alike.items()
-        )
+            names_of_fault.setdefault(fault, []).append(name)
+        return "; ".join(f"{_listed(names)}: {fault}" for fault, names in names_of_fault.items())
+
+
+def _listed(names: list[str]) -> str:
+    listed = ", ".join(names[:_MOST_NAMES_LISTED])
+    others = len(names) - _MOST_NAMES_LISTED
+    return f"{listed} and {others} more" if others > 0 else listed
 
 
 def quoted(value: object) -> str:
     """Show a user's value in a message, cut to a readable length."""
     text = repr(value)
-    return text if len(text) <= 60 else f"{text[:57]}..."
+    if len(text) <= _LONGEST_QUOTATION:
+        return text
+    return text[: _LONGEST_QUOTATION - len("...")] + "..."

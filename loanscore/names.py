@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Option
 
 _WITHOUT_UNSEEN = str.maketrans("", "", "\0\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}")
 _SEPARATORS = re.compile(r"[\s._-]+")
@@ -60,13 +61,13 @@ def suggestion(name: str, present: Iterable[str]) -> str:
     return f" (the nearest name is {nearest[0]!r})" if nearest else ""
 
 
-def find_column(name: str, present: Sequence[str], option: str) -> str:
-    """The column that an option names."""
+def find_column(name: str, present: Sequence[str], asker: str | Option) -> str:
+    """The column that a name means. `asker` is the option or the setting that gave the name."""
     if found := match_names([name], present):
         return found[name]
     listed = ", ".join(present[:_MOST_NAMES_LISTED])
     if len(present) > _MOST_NAMES_LISTED:
         listed += ", ..."
     raise InvalidSetting(
-        f"{option}: there is no column {name!r}{suggestion(name, present)}. The table has: {listed}"
+        asker, f": there is no column {name!r}{suggestion(name, present)}. The table has: {listed}"
     )

@@ -13,6 +13,7 @@ import pyarrow as pa
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import NESTED_FIELDS, Decisions
 from loanscore.errors import InvalidSetting, UnreadableTable
+from loanscore.messages import Interface
 from loanscore.offline.column_shifts import ColumnShifts
 from loanscore.offline.scored_table import rows_without_id, scored_table
 from loanscore.schema.applications import Applications
@@ -64,6 +65,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class FileScorer:
+    """Scores files for the `score` command, in whose words it names options."""
+
     decider: Decider
     options: ReadOptions
     reasons: bool = False
@@ -83,7 +86,8 @@ class FileScorer:
 
         def scored_blocks() -> Iterator[pa.Table]:
             nonlocal scored
-            blocks = self.decider.schema.parse_blocks(read_blocks(table, self.reading))
+            sheets = read_blocks(table, self.reading)
+            blocks = self.decider.schema.parse_blocks(sheets, interface=Interface.COMMAND)
             for sheet, applications in _read_ahead(blocks):
                 _refuse_faults_of_the_file(sheet, applications)
                 decisions = self.decider.decide(applications, reasons=self.reasons)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loanscore.errors import InvalidSetting, LoanscoreError, UnreadableTable
+from loanscore.messages import Interface, worded
 from loanscore.names import match_names
 from loanscore.tables.formats import format_of_name, may_name_a_table
 from loanscore.tables.reading import read_blocks
@@ -84,7 +85,7 @@ def _reason_to_doubt(path: Path, options: ReadOptions) -> str | None:
         with closing(read_blocks(path, options)) as blocks:
             present = next(blocks).table.column_names
     except LoanscoreError as error:
-        return str(error)
+        return worded(error.message, Interface.COMMAND)
     found = match_names(options.expected, present)
     if not found:
         return "It has none of the inputs."

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from loanscore.deciding.decisions import FIELDS
 from loanscore.deciding.explanations import MOST_REASONS
-from loanscore.interface import option
+from loanscore.messages import Option
 from loanscore.names import find_column
 from loanscore.tables.sheet import Sheet
 
@@ -30,7 +30,7 @@ def carried_name(name: str, present: Container[str]) -> str:
 def carried_columns(sheet: Sheet, carry: Sequence[str]) -> dict[str, pa.ChunkedArray]:
     """The columns that `carry` names, under the sheet's own spellings of those names."""
     present = sheet.table.column_names
-    names = [find_column(name, present, option("carry")) for name in carry]
+    names = [find_column(name, present, Option("carry")) for name in carry]
     return {name: sheet.table[name] for name in names}
 
 

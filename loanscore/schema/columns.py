@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.interface import current, option
+from loanscore.messages import Interface, Message, Option, message_of, worded
 from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
@@ -16,6 +16,13 @@ from loanscore.values.notation import STORED_NUMBER, UNKNOWN_NOTATION, Ambiguous
 _FEWEST_AMBIGUOUS_ROWS = 3
 _ROWS_FOR_EACH_AMBIGUOUS = 20
 """If at least one cell in so many is ambiguous, the fault is the column's and not those rows'."""
+_DATE_OPTIONS = (Option("dates", "day-first"), Option("dates", "month-first"))
+_DECIMAL_OPTIONS = (Option("decimal", "point"), Option("decimal", "comma"))
+_IF_GARBLED = Message(" (if it is garbled, pass ", Option("encoding", "NAME"), ")")
+
+
+class _PerhapsGarbled(ValueError):
+    """A fault in a text that is not ASCII, and so may have been decoded wrongly."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +31,25 @@ class ParsedColumn:
     faults: dict[int, ValueError]
     """The fault of each row that has one. Such a row's value is NaN."""
 
+    def worded_faults(self, interface: Interface) -> dict[int, str]:
+        """Each row's fault, as users of this interface should read it."""
+        # Rows that have the same text share one fault, which is worded only once.
+        texts = {fault: _worded_fault(fault, interface) for fault in set(self.faults.values())}
+        return {row: texts[fault] for row, fault in self.faults.items()}
+
     def first_of_many_ambiguous_rows(self) -> int | None:
         """The first row that could be read in two ways, if much of the column could."""
         rows = [row for row, fault in self.faults.items() if isinstance(fault, AmbiguousValue)]
         many = max(_FEWEST_AMBIGUOUS_ROWS, len(self.values) / _ROWS_FOR_EACH_AMBIGUOUS)
         return min(rows) if len(rows) >= many else None
+
+
+def _worded_fault(fault: ValueError, interface: Interface) -> str:
+    text = worded(message_of(fault), interface)
+    # Python's users give data frames, which have no encoding.
+    if isinstance(fault, _PerhapsGarbled) and interface is not Interface.PYTHON:
+        return text + worded(_IF_GARBLED, interface)
+    return text
 
 
 def parse_column(field: Field, column: Column, table: TableNotation) -> ParsedColumn:
@@ -84,11 +105,7 @@ def _parse_texts(field: Field, column: Column, notation: Notation) -> ParsedColu
 def _with_remedy(fault: ValueError, field: Field, text: str) -> ValueError:
     """The fault, with the reading option that could mend it."""
     if isinstance(fault, AmbiguousValue):
-        dated = isinstance(field, DateField)
-        name, *ways = (
-            ("dates", "day-first", "month-first") if dated else ("decimal", "point", "comma")
-        )
-        return AmbiguousValue(f"{fault}, or pass {' or '.join(option(name, way) for way in ways)}")
-    if not text.isascii() and current() != "python":  # A data frame has no encoding.
-        return ValueError(f"{fault} (if it is garbled, pass {option('encoding', 'NAME')})")
-    return ValueError(str(fault))
+        either, other = _DATE_OPTIONS if isinstance(field, DateField) else _DECIMAL_OPTIONS
+        return AmbiguousValue(Message(f"{fault}, or pass ", either, " or ", other))
+    # The fault is made anew, so that it does not keep its traceback in memory.
+    return ValueError(str(fault)) if text.isascii() else _PerhapsGarbled(str(fault))

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidApplication, UnreadableTable
 from loanscore.json_text import RepeatedKeys
+from loanscore.messages import Interface, worded
 from loanscore.names import match_names, suggestion
 from loanscore.schema.applications import Application, Applications, Inputs
 from loanscore.schema.columns import parse_column
@@ -75,22 +76,33 @@ class Schema:
     def _parsers(self) -> list[tuple[str, Callable[[object], float]]]:
         return [(field.name, field.parse) for field in self.fields]
 
-    def parse(self, sent: Sheet | Sequence[object], extra: Sequence[str] = ()) -> Applications:
+    def parse(
+        self,
+        sent: Sheet | Sequence[object],
+        extra: Sequence[str] = (),
+        *,
+        interface: Interface = Interface.PYTHON,
+    ) -> Applications:
         """Parse a table, or a list of JSON objects.
 
-        `extra` names other fields to keep among the applications' `inputs`.
+        `extra` names other fields to keep among the applications' `inputs`. The errors of rows
+        name any options as the users of `interface` write them.
         """
-        _, applications = next(self.parse_blocks([sent], extra))
+        _, applications = next(self.parse_blocks([sent], extra, interface=interface))
         return applications
 
     def parse_blocks(
-        self, blocks: Iterable[_Block], extra: Sequence[str] = ()
+        self,
+        blocks: Iterable[_Block],
+        extra: Sequence[str] = (),
+        *,
+        interface: Interface = Interface.PYTHON,
     ) -> Iterator[tuple[_Block, Applications]]:
         """Parse one file or request. A notation that one block settles holds for the later ones."""
         settled: SettledNotation = {}
         for block in blocks:
             if isinstance(block, Sheet):
-                applications, settled = self._parse_sheet(block, extra, settled)
+                applications, settled = self._parse_sheet(block, extra, settled, interface)
             else:
                 applications = self._parse_list(block, extra)
             yield block, applications
@@ -180,7 +192,11 @@ class Schema:
         return ids_of_sheet(sheet, self.id_column, self._input_names)
 
     def _parse_sheet(
-        self, sheet: Sheet, extra: Sequence[str], settled_earlier: SettledNotation
+        self,
+        sheet: Sheet,
+        extra: Sequence[str],
+        settled_earlier: SettledNotation,
+        interface: Interface,
     ) -> tuple[Applications, SettledNotation]:
         headings = self._headings_in(sheet, extra)
         columns = [(field, column_for(field, sheet, headings[field.name])) for field in self.fields]
@@ -192,19 +208,20 @@ class Schema:
         for place, (field, column) in enumerate(columns):
             parsed = parse_column(field, column, notation)
             values_by_field[place] = parsed.values
-            for row, fault in parsed.faults.items():
+            for row, fault in parsed.worded_faults(interface).items():
                 error = f"{field.name}: {fault}"
                 errors[row] = f"{errors[row]}; {error}" if row in errors else error
             if ambiguous_row is None:
                 ambiguous_row = parsed.first_of_many_ambiguous_rows()
 
         remarks = find_remarks(sheet, self.fields, values_by_field, ids)
+        unsplit = {row: worded(fault, interface) for row, fault in sheet.faults.items()}
         applications = Applications(
             X=self.finished(np.ascontiguousarray(values_by_field.T)),
             ids=ids,
             inputs=pa.table({name: sheet.table[heading] for name, heading in headings.items()}),
             # Where a row has errors of several kinds, the last of these is the one that is told.
-            errors=remarks | errors | sheet.faults,
+            errors=remarks | errors | unsplit,
             ambiguous=ambiguous_row,
         )
         return applications, notation.settled

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from loanscore.arrays import Array
 from loanscore.errors import UnreadableTable
-from loanscore.interface import option
+from loanscore.messages import Message, Option
 from loanscore.tables.header import DELIMITERS, is_figure
 from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import ReadOptions, Sheet
@@ -86,6 +86,11 @@ def holds_a_row(cell: str, width: int) -> bool:
     return False
 
 
+def with_offer_to_skip(fault: str) -> Message:
+    """End the sentence that says how to mend a row with the option that leaves the row out."""
+    return Message(fault, ", or pass ", Option("ragged", "skip"), " to leave such rows out.")
+
+
 def _refuse_other_order(sheet: Sheet) -> None:
     """Two exports may have been pasted together, with their columns in different orders."""
     names = sheet.table.column_names
@@ -110,9 +115,8 @@ def _with_crammed_rows_refused(sheet: Sheet, options: ReadOptions) -> Sheet:
     ]
     if options.ragged == "skip":
         return sheet.without({Why.RAGGED: crammed})
-    fault = (
-        "The whole row is in its first cell. Split it as the header is split, or pass "
-        f"{option('ragged', 'skip')} to leave such rows out."
+    fault = with_offer_to_skip(
+        "The whole row is in its first cell. Split it as the header is split"
     )
     return replace(sheet, faults=sheet.faults | dict.fromkeys(crammed, fault))
 

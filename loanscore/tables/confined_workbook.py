@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO
 
-from loanscore import interface
 from loanscore.errors import LimitExceeded, LoanscoreError
 from loanscore.tables.sheet import ReadOptions, Sheet
 
@@ -29,7 +28,7 @@ def read_confined(file: IO[bytes], source: str, options: ReadOptions) -> Sheet:
     limits_of_the_file = replace(limits, bytes=MOST_BYTES)
     limits_of_the_file.check(source, bytes=len(content))
 
-    arguments = (content, source, replace(options, limits=limits), interface.current())
+    arguments = (content, source, replace(options, limits=limits))
     try:
         child = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
@@ -63,8 +62,7 @@ def _read_in_child(content: bytes, source: str, options: ReadOptions) -> Sheet:
 
 def _answer_parent() -> None:
     """Take the arguments from the standard input, and write the sheet or the error out."""
-    *arguments, speaker = pickle.load(sys.stdin.buffer)
-    interface.speak_as(speaker)
+    arguments = pickle.load(sys.stdin.buffer)
     try:
         pickle.dump(_read_in_child(*arguments), sys.stdout.buffer)
     except LoanscoreError as error:

@@ -8,7 +8,7 @@ from typing import IO
 import chardet
 
 from loanscore.errors import InvalidSetting, UnreadableTable
-from loanscore.interface import option
+from loanscore.messages import Option
 from loanscore.tables.sheet import NO_LIMITS, Limits, ReadOptions
 
 _ENCODINGS = [
@@ -29,7 +29,9 @@ def codec(encoding: str) -> str:
         b"a".decode(encoding, "replace")
     except (LookupError, ValueError):
         raise InvalidSetting(
-            f"The encoding {encoding!r} is unknown. Try {option('encoding', 'cp1252')}, or utf-8."
+            f"The encoding {encoding!r} is unknown. Try ",
+            Option("encoding", "cp1252"),
+            ", or utf-8.",
         ) from None
     return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 

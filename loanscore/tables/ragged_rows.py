@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from loanscore.interface import option
-from loanscore.tables.clutter import holds_a_row, is_note
+from loanscore.messages import Message, Option
+from loanscore.tables.clutter import holds_a_row, is_note, with_offer_to_skip
 from loanscore.tables.header import is_figure
 from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import ReadOptions, Sheet
@@ -38,7 +38,7 @@ class RowMender:
     def mend(self, rows: list[Row]) -> Sheet:
         names = self.blank.table.column_names
         records: list[dict[str, str | None]] = []
-        faults = {}
+        faults: dict[int, str] = {}
         remarks = []
         skipped = []
         cut_short = False
@@ -56,9 +56,7 @@ class RowMender:
             if fault and self.options.ragged == "skip":
                 skipped.append(position)
             elif fault:
-                faults[position] = (
-                    f"{fault}, or pass {option('ragged', 'skip')} to leave such rows out."
-                )
+                faults[position] = with_offer_to_skip(fault)
                 is_unfinished = row.has_stray_quote or len(cells) < len(names)
                 cut_short |= is_unfinished and row.line == self.unended_line
 
@@ -114,5 +112,7 @@ class RowMender:
         if cell_count > self._width:
             return f"{counted} A cell may hold an unquoted {self.delimiter!r}. Mend it"
         if cell_count < self._width and self.options.ragged != "pad":
-            return f"{counted} It may be cut short. Mend it, or pass {option('ragged', 'pad')}"
+            return Message(
+                f"{counted} It may be cut short. Mend it, or pass ", Option("ragged", "pad")
+            )
         return None

@@ -24,7 +24,7 @@ def read_table(path: Path, options: ReadOptions) -> Sheet:
     sheet = joined(list(read_blocks(path, options)))
     if sheet.faults:
         row = min(sheet.faults)
-        raise UnreadableTable(f"{sheet.place(row)}: {sheet.faults[row]}")
+        raise UnreadableTable(f"{sheet.place(row)}: ", sheet.faults[row])
     return sheet
 
 

@@ -76,7 +76,10 @@ class Sheet:
     source: str = "the table"
     notation: Notation = UNKNOWN_NOTATION
     faults: dict[int, str] = field(default_factory=dict)
-    """The fault of each row that could not be split into cells, by the row's position."""
+    """The fault of each row that could not be split into cells, by the row's position.
+
+    A fault may be a `Message`, which is still to be worded for its reader.
+    """
     semicolons: bool = False
     """Whether semicolons divide the cells. Such files often write a thousand as `1.000`."""
     stored_numbers: dict[str, Bools] = field(default_factory=dict)

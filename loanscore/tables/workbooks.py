@@ -12,7 +12,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from loanscore.errors import UnreadableTable
-from loanscore.interface import option
+from loanscore.messages import Option
 from loanscore.names import name_key
 from loanscore.tables.cell_formats import FormattedCell, formatted_cells, is_percent, padded
 from loanscore.tables.cells import MOST_LABELS, Column, Labelled
@@ -106,7 +106,7 @@ def _choose_tab(book: CalamineWorkbook, source: str, options: ReadOptions) -> st
         if len(names) == 1:
             return names[0]
     raise UnreadableTable(
-        f"{source} has the sheets {names}. Choose one with {option('sheet', 'NAME')}."
+        f"{source} has the sheets {names}. Choose one with ", Option("sheet", "NAME"), "."
     )
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from loanscore.messages import Message, Option
 from loanscore.version.scale import Scale
 
 
@@ -165,9 +166,20 @@ class VersionSettings(BaseModel):
     def _is_consistent(self) -> Self:
         rules_given = [rule for rule in CUTOFF_RULES if getattr(self, rule) is not None]
         if len(rules_given) > 1:
-            raise ValueError("give only one of --cutoff, --approval-rate and --max-bad-rate")
+            raise ValueError(
+                Message(
+                    "give only one of ",
+                    Option("cutoff"),
+                    ", ",
+                    Option("approval_rate"),
+                    " and ",
+                    Option("max_bad_rate"),
+                )
+            )
         if (self.months is None) != (self.horizon is None):
-            raise ValueError("give --months and --horizon together")
+            raise ValueError(
+                Message("give ", Option("months"), " and ", Option("horizon"), " together")
+            )
         return self
 
     @property

@@ -25,14 +25,14 @@ def grouped(loans, name="n_loans"):
 
 @pytest.mark.parametrize("name", ["n_loans", "anzahl", "v9"])
 def test_a_count_that_is_not_named_stops_the_training(loans, name):
-    with pytest.raises(UnusableData, match=f"add --weight {name}"):
+    with pytest.raises(UnusableData, match=f"add `weight=` {name}"):
         audited(grouped(loans, name))
 
 
 def test_a_count_is_found_beside_row_numbers_sums_and_empty_groups(loans):
     table = loans.value_counts().unstack(fill_value=0).stack().rename("n").reset_index()
     lent = (table.n * np.random.default_rng(0).uniform(900, 1100, len(table))).round()
-    with pytest.raises(UnusableData, match=r"add --weight n\."):
+    with pytest.raises(UnusableData, match=r"add `weight=` n\."):
         audited(table.assign(row=table.index, total_lent=lent, share=table.n / len(loans)))
 
 
@@ -45,7 +45,7 @@ def test_a_fractional_count_stops_the_training_too(loans, one_loan, with_means):
         random = np.random.default_rng(0)
         table["mean_amount"] = random.integers(9000, 11_000, len(table))
         table["mean_rate"] = random.uniform(0.08, 0.12, len(table))
-    with pytest.raises(UnusableData, match=r"add --weight v9\."):
+    with pytest.raises(UnusableData, match=r"add `weight=` v9\."):
         audited(table)
 
 
@@ -53,7 +53,7 @@ def test_a_fractional_count_stops_the_training_too(loans, one_loan, with_means):
 def test_one_unreadable_count_neither_hides_the_grouping_nor_loses_its_loans(loans, cell):
     table = grouped(loans).astype({"n_loans": object})
     table.loc[1, "n_loans"] = cell
-    with pytest.raises(UnusableData, match="add --weight n_loans"):
+    with pytest.raises(UnusableData, match="add `weight=` n_loans"):
         audited(table)
     with pytest.raises(loanscore.LoanscoreError, match="must be a number of 0 or more"):
         loanscore.train(table, TARGET, weight="n_loans")

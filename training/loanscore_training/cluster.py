@@ -7,6 +7,7 @@ from typing import Any
 from joblib import parallel_config
 
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Option
 
 _SECONDS_TO_CONNECT = 15
 
@@ -27,12 +28,14 @@ def _connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise InvalidSetting(
-            '--scheduler needs Dask. In the checkout: pip install ".[dask]"'
+            Option("scheduler"), ' needs Dask. In the checkout: pip install ".[dask]"'
         ) from None
     try:
         return Client(address, timeout=_SECONDS_TO_CONNECT)
     except (OSError, ValueError) as error:
-        raise InvalidSetting(f"--scheduler: nothing answers at {address} ({error}).") from None
+        raise InvalidSetting(
+            Option("scheduler"), f": nothing answers at {address} ({error})."
+        ) from None
 
 
 def _single_threaded_workers() -> Any:

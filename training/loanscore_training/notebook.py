@@ -1,6 +1,5 @@
 """`loanscore.train`: the command's own pipeline, with data frames in and out."""
 
-import re
 from dataclasses import asdict
 from html import escape
 from os import PathLike
@@ -10,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from loanscore.deciding.decider import Decider
-from loanscore.errors import LoanscoreError, UnreadableTable
+from loanscore.errors import UnreadableTable
 from loanscore.offline.frame_scoring import FrameScorer
 from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
@@ -23,7 +22,6 @@ from loanscore_training.data.sources import read_sources
 from loanscore_training.settings import Settings
 
 Table = pd.DataFrame | str | PathLike[str]
-_OPTION = re.compile(r"(?<![\w'-])--(?P<name>[a-z][a-z-]+)")
 
 
 class TrainedVersion(FrameScorer):
@@ -86,18 +84,12 @@ def train(
     **options: Any,
 ) -> TrainedVersion:
     """Train a version. `options` are those of the command `train`, as keywords."""
-    try:
-        settings = _settings(options, config)
-        test_source = None if test is None else _source(test, settings)
-        applicants = None if applications is None else _source(applications, settings)
-        with on_cluster(scheduler):
-            sources = read_sources(settings, _source(loans, settings), test_source, applicants)
-            return TrainedVersion(pipeline.train(sources, settings))
-    except LoanscoreError as error:
-        message = error.args[0]
-        if isinstance(message, str):
-            error.args = (_with_keywords(message),)
-        raise
+    settings = _settings(options, config)
+    test_source = None if test is None else _source(test, settings)
+    applicants = None if applications is None else _source(applications, settings)
+    with on_cluster(scheduler):
+        sources = read_sources(settings, _source(loans, settings), test_source, applicants)
+        return TrainedVersion(pipeline.train(sources, settings))
 
 
 def _settings(options: dict[str, Any], config: str | PathLike[str] | None) -> Settings:
@@ -116,11 +108,6 @@ def _as_plain_python(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     return value
-
-
-def _with_keywords(message: str) -> str:
-    """Training's messages name options as the command does. Here `--base-rate` is `base_rate=`."""
-    return _OPTION.sub(lambda option: f"`{option['name'].replace('-', '_')}=`", message)
 
 
 def _source(table: Table, settings: Settings) -> Sheet | Path:

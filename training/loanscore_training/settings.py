@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 
 from loanscore.config import read_config, validated
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Option
 from loanscore.tables.sheet import ReadOptions
 from loanscore.version.settings import CUTOFF_RULES, VersionSettings
 from loanscore.version.wording import Wording
@@ -32,7 +33,9 @@ class Settings(VersionSettings):
             in_file = {name: value for name, value in in_file.items() if name not in CUTOFF_RULES}
         combined = in_file | given
         if "target" not in combined:
-            raise InvalidSetting("Name the column that holds the outcome with --target COLUMN.")
+            raise InvalidSetting(
+                "Name the column that holds the outcome with ", Option("target"), " COLUMN."
+            )
         source = f"The options or {config}" if config else "The options"
         return validated(cls, combined, source)
 

@@ -15,7 +15,6 @@ from starlette.responses import Response
 
 import loanscore
 from loanscore.errors import LoanscoreError
-from loanscore.interface import speak_as
 from loanscore_app import process_log
 from loanscore_app.api import (
     decisions,
@@ -49,7 +48,6 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 def create_app(settings: ServiceSettings | None = None) -> Gate:
     logging.config.dictConfig(process_log.configuration("loanscore"))
-    speak_as("http")
     service = Service(settings or service_settings())
     return Gate(_routes(service), AccessByPath(_ROUTE_GROUPS), service)
 

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from loanscore.errors import InvalidApplication
 from loanscore.json_text import RepeatedKeys
+from loanscore.messages import Interface, worded
 from loanscore.names import match_names
 from loanscore.schema.fields import DateField
 from loanscore.schema.notation import TableNotation
@@ -72,7 +73,7 @@ def _rows_of_table(schema: Schema, sheet: Sheet, headers: dict[str, str]) -> lis
     columns = {name: sheet.column(header).text for name, header in headers.items()}
     rows: list[object] = pa.table(columns).append_column("id", ids).to_pylist()
     for row, fault in (faults_of_ids | sheet.faults).items():
-        rows[row] = ValueError(fault)
+        rows[row] = ValueError(worded(fault, Interface.HTTP))
     return rows
 
 

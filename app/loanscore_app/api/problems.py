@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from loanscore import errors as library_errors
+from loanscore.messages import Interface, worded
 from loanscore_app import errors
 from loanscore_app.api.call import Head
 from loanscore_app.process_log import logger
@@ -87,10 +88,11 @@ def _describe(error: Exception, head: Head) -> _Problem:
         return _Problem(_USUAL_STATUS, str(error), faults=error.faults)
     if isinstance(error, library_errors.LoanscoreError):
         status = _STATUSES.get(type(error), _USUAL_STATUS)
+        detail = worded(error.message, Interface.HTTP)
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or isinstance(error, errors.Overloaded):
-            _log(str(error), head, status)
+            _log(detail, head, status)
         headers = _RETRY_SOON if isinstance(error, errors.StillInFlight) else None
-        return _Problem(status, str(error), headers)
+        return _Problem(status, detail, headers)
     if isinstance(error, HTTPException):
         detail = f"{error.detail}. /docs lists the routes."
         return _Problem(HTTPStatus(error.status_code), detail, error.headers)

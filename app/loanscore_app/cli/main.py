@@ -7,7 +7,7 @@ import sys
 import typer
 
 from loanscore.errors import LoanscoreError
-from loanscore.interface import speak_as
+from loanscore.messages import Interface, worded
 from loanscore_app.cli import (
     backtesting,
     backups,
@@ -56,13 +56,16 @@ cli.add_typer(log.commands, name="log")
 
 
 def main() -> None:
-    speak_as("command")
     # Kubernetes gives each pod the address of a service named loanscore, under this very name.
     if "://" in os.environ.get("LOANSCORE_PORT", ""):
         del os.environ["LOANSCORE_PORT"]
     try:
         cli(prog_name="loanscore")
-    except (LoanscoreError, OSError) as error:  # A full disk or a closed folder is no bug either.
+    except LoanscoreError as error:
+        note(f"Error: {worded(error.message, Interface.COMMAND)}")
+        sys.exit(2)
+    except OSError as error:
+        # A full disk or a closed folder is no bug either.
         note(f"Error: {error}")
         sys.exit(2)
     finally:

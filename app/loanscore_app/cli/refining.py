@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from loanscore.errors import UnusableData
+from loanscore.messages import Interface
 from loanscore_app.cli import log
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import note_left_out, progress, say, say_json, table
@@ -57,7 +58,8 @@ def recalibrate(
         if isinstance(sheet, LoggedLoans):
             sheet.require_outcomes()
         told = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
-        parsed, known = old.schema.parse(sheet), read_outcomes([old], sheet, **told)
+        parsed = old.schema.parse(sheet, interface=Interface.COMMAND)
+        known = read_outcomes([old], sheet, **told)
         if not complete:
             require_whole_book(old, sheet, known, **told)
         if unread := [row for row in sorted(parsed.errors) if known.outcome_weight[row]]:

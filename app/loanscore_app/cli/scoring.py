@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from loanscore.errors import UnreadableTable
-from loanscore.interface import speak_as
 from loanscore_app.cli import options as o
 from loanscore_app.cli.output import note
 
@@ -105,7 +104,6 @@ class _Job:
         return FileScorer(decider, self.reading.options(), self.reasons, tuple(self.carry or ()))
 
     def run(self, table: Path, out: Path) -> "Scored":
-        speak_as("command")
         return self.scorer().score(table, out)
 
 

@@ -16,6 +16,7 @@ from loanscore.errors import (
     NoLiveVersion,
 )
 from loanscore.files import remove_abandoned_drafts
+from loanscore.messages import Interface
 from loanscore.offline.column_shifts import ColumnShift, ColumnShifts
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
@@ -235,7 +236,10 @@ class Service:
         most_bytes_of_codes = self.settings.max_batch_bytes // 2
         bytes_of_codes = 0
         decided = []
-        for _, applications in decider.schema.parse_blocks(blocks, self.log_fields):
+        parsed_blocks = decider.schema.parse_blocks(
+            blocks, self.log_fields, interface=Interface.HTTP
+        )
+        for _, applications in parsed_blocks:
             decisions = decider.decide(applications, reasons=request.reasons)
             decided.append(decisions)
             bytes_of_codes += decider.judge.rulebook.length_of_codes(decisions.judgement.checks)

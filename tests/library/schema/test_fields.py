@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loanscore.registry.storage import load_version
 from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, NumberField
 from loanscore.values.notation import Notation
+from tests.books import small_book, train_on
 
 number = NumberField(name="n", seen=TrainingStatistics(high=1e6))
 
@@ -112,3 +114,12 @@ def test_a_category_is_one_whatever_its_case_spacing_or_type():
     assert field.parse(" OWN  HOME") == 2
     assert field.parse("castle") == NEW_CATEGORY
     assert math.isnan(field.parse("n/a"))
+
+
+def test_the_input_that_counts_inquiries_is_known_after_training_and_after_loading(tmp_path):
+    book = small_book(400).assign(hard_pulls=[0, 1, 2, 3] * 100)
+    trained = train_on(book, tmp_path / "models", id=None, only=["scorecard"])
+    schema = trained.version.schema
+    counting = [field.name for field in schema.fields if field.wording.counts_inquiries]
+    assert counting == ["hard_pulls"]
+    assert load_version(trained.path).schema == schema

@@ -73,7 +73,7 @@ def test_leaking_rows_are_dropped_and_such_an_application_is_referred(tmp_path, 
 def test_keep_overrides_a_leak_but_a_protected_column_needs_its_own_flag():
     result = audited(BOOK.assign(x7=PLANTED["a category"]), keep=["x7"], use_protected=["age"])
     assert {f.column for f in result.overridden} == {"x7", "age"} <= set(result.schema.names)
-    with pytest.raises(LoanscoreError, match="--use-protected sex"):
+    with pytest.raises(LoanscoreError, match="`use_protected=` sex"):
         audited(BOOK, keep=["sex"])
 
 
@@ -293,7 +293,7 @@ def test_honest_numbers_are_not_taken_for_identifiers_or_dates():
 
 
 def test_an_id_with_few_values_is_refused_by_name():
-    with pytest.raises(LoanscoreError, match="--id"):
+    with pytest.raises(LoanscoreError, match="`id=`"):
         audited(BOOK.assign(branch=BOOK.index % 4), id="branch")
 
 

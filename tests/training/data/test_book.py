@@ -44,7 +44,7 @@ def test_an_evident_target_needs_no_flags(book, values):
 )
 def test_an_unclear_direction_is_asked_about(book, name, values):
     frame = book.drop(columns=TARGET).assign(**{name: np.take(values, book[TARGET])})
-    with pytest.raises(LoanscoreError, match=f"holds '{values[0]}'.*--bad"):
+    with pytest.raises(LoanscoreError, match=f"holds '{values[0]}'.*`bad=`"):
         opened(frame, target=name)
     assert (opened(frame, target=name, bad=[values[1]]).closed.y == book[TARGET]).all()
 
@@ -53,7 +53,7 @@ def test_open_loans_are_left_out_and_counted(book):
     frame = book.assign(
         **{TARGET: np.where(book.index < 100, "Current", np.take(["Paid", "Lost"], book[TARGET]))}
     )
-    with pytest.raises(LoanscoreError, match=r"'Current' \(100\).*--good"):
+    with pytest.raises(LoanscoreError, match=r"'Current' \(100\).*`good=`"):
         opened(frame)
     assert [note.count for note in opened(frame, bad="lost", good="paid").dropped] == [100]
 

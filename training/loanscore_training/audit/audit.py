@@ -6,6 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats
 from loanscore.errors import InvalidSetting, LoanscoreError, UnusableData
+from loanscore.messages import Option
 from loanscore.schema.fields import NumberField
 from loanscore.schema.schema import Schema
 from loanscore.version.screen import Segment
@@ -119,7 +120,9 @@ def _require_enough_to_cross_validate(book: Book) -> None:
     if not fold_sizes.all() or groups_with_a_default < _FEWEST_OF_EACH:
         raise UnusableData(
             f"The training rows form only {len(set(groups)):,} groups that share an id or repeat "
-            "each other: too few to cross-validate. Check that --id names each loan or borrower."
+            "each other: too few to cross-validate. Check that ",
+            Option("id"),
+            " names each loan or borrower.",
         )
 
 

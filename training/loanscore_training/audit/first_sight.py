@@ -3,6 +3,7 @@
 import numpy as np
 
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Message, Option
 from loanscore.schema.fields import DateField
 from loanscore.version.summary import Finding
 from loanscore_training.audit.names import after_the_loan
@@ -29,15 +30,15 @@ def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | N
     if finding := _named_for_another_use(name, settings):
         return finding
     if column is None or name in settings.exclude:
-        return Finding(name, "excluded", "It was named with --exclude.")
+        return Finding(name, "excluded", Message("It was named with ", Option("exclude"), "."))
     if why_protected:
         return Finding(name, "protected", why_protected)
     if name == settings.id:
-        return Finding(name, "identifier", "It was named with --id.")
+        return Finding(name, "identifier", Message("It was named with ", Option("id"), "."))
     if name == book.closed.loan_date:
         return Finding(name, "leak", LACKED_BY_APPLICANTS) if _applicants_lack(name, book) else None
     if settings.inputs and name not in settings.inputs + settings.keep:
-        return Finding(name, "excluded", "It is not among --inputs.")
+        return Finding(name, "excluded", Message("It is not among ", Option("inputs"), "."))
     if column.finding and column.finding.kind != "warning":
         return column.finding
     if why := _why_known_too_late(column, book, vocabulary):
@@ -48,25 +49,33 @@ def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | N
 def _why_protected(name: str, book: Book, vocabulary: Vocabulary) -> str | None:
     """Why a column is protected, if it is. Such a column may not be named with --keep alone."""
     settings = book.settings
-    why: str | None = "It was named with --protected."
+    why: str | None = Message("It was named with ", Option("protected"), ".")
     if name not in settings.protected:
         column = book.closed.columns.get(name)
         why = protected_attribute(name, column, vocabulary, book.closed.lent_on)
     if why and name in settings.keep and name not in settings.use_protected:
         raise InvalidSetting(
-            f"--keep cannot override {name}, which is protected. {why} If the law lets you "
-            f"score it, pass --use-protected {name}."
+            Option("keep"),
+            f" cannot override {name}, which is protected. ",
+            why,
+            " If the law lets you score it, pass ",
+            Option("use_protected"),
+            f" {name}.",
         )
     return why
 
 
 def _named_for_another_use(name: str, settings: Settings) -> Finding | None:
     if name == settings.weight:
-        return Finding(name, "weight", "It was named with --weight.")
+        return Finding(name, "weight", Message("It was named with ", Option("weight"), "."))
     if name == settings.months:
-        return Finding(name, "leak", "It was named with --months, and is known only afterwards.")
+        return Finding(
+            name,
+            "leak",
+            Message("It was named with ", Option("months"), ", and is known only afterwards."),
+        )
     if name == settings.benchmark:
-        return Finding(name, "lenders_own", "It was named with --benchmark.")
+        return Finding(name, "lenders_own", Message("It was named with ", Option("benchmark"), "."))
     return None
 
 
@@ -92,7 +101,11 @@ def _against_the_loan_date(
     is_a_date = isinstance(column.field, DateField)
     loan_date = book.closed.loan_date
     if not loan_date:
-        why = "It is a date, and with no --date for the loan's own it cannot be made a duration."
+        why: str = Message(
+            "It is a date, and with no ",
+            Option("date"),
+            " for the loan's own it cannot be made a duration.",
+        )
         return Finding(name, "unusable", why) if is_a_date else None
 
     lent_on = book.closed.columns[loan_date].values

@@ -6,6 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Option
 from loanscore.schema.fields import CategoryField, DateField
 from loanscore.schema.schema import Schema
 from loanscore_training.data.book import Book
@@ -59,7 +60,9 @@ def input_values(book: Book, names: list[str]) -> InputValues:
         if isinstance(field, CategoryField):
             field, values = pool_rare(field, values)
         elif isinstance(field, DateField) and not loan_date:
-            raise InvalidSetting(f"{name} is a date. To use it, name the loan's own with --date.")
+            raise InvalidSetting(
+                f"{name} is a date. To use it, name the loan's own with ", Option("date"), "."
+            )
         fields.append(field)
         X[:, place] = values
 

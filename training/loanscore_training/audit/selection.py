@@ -7,6 +7,7 @@ import numpy as np
 
 from loanscore.arrays import Array
 from loanscore.errors import UnusableData
+from loanscore.messages import Message, Option, joined_message
 from loanscore.schema.fields import DateField
 from loanscore.schema.schema import Schema
 from loanscore.version.summary import Finding
@@ -160,7 +161,13 @@ def _needless_loan_date(schema: Schema, withheld: _Findings) -> _Findings:
 def _names_left(schema: Schema, withheld: _Findings) -> list[str]:
     names = [name for name in schema.names if name not in withheld]
     if not names:
-        reasons = [f"{name}: {finding.why}" for name, finding in withheld.items()]
-        listed = " ".join(reasons[:_MOST_LISTED])
-        raise UnusableData(f"No column is left to train on. {listed} --keep overrides a finding.")
+        reasons = [Message(f"{name}: ", finding.why) for name, finding in withheld.items()]
+        listed = joined_message(" ", reasons[:_MOST_LISTED])
+        raise UnusableData(
+            "No column is left to train on. ",
+            listed,
+            " ",
+            Option("keep"),
+            " overrides a finding.",
+        )
     return names

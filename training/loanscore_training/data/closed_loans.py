@@ -6,6 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.messages import Message, Option
 from loanscore.schema.fields import DateField
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date
@@ -20,6 +21,7 @@ from loanscore_training.data.unnamed_weights import require_no_count, require_no
 from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import load_vocabulary
 
+_THE_OUTCOMES = Message(Option("bad"), " and ", Option("good"))
 LEAST_OF_EACH = 15
 """Enough defaults, and enough good loans, for two in the test rows and in each of five folds, and
 for SMOTE's five neighbours."""
@@ -74,7 +76,7 @@ def read_closed_loans(sheet: Sheet, settings: Settings, *, only_mature: bool) ->
     still_open = every_loan.dropped(settings, open_values(target, meanings))
     if isinstance(sheet, LoggedLoans):
         still_open = replace(still_open, why=sheet.why_unjudged)
-    check = f"that {settings.months} is in months" if settings.horizon else "--bad and --good"
+    check = f"that {settings.months} is in months" if settings.horizon else _THE_OUTCOMES
     require_enough(every_loan.outcome[every_loan.closed], sheet.source, check=check)
 
     columns = _recognised_columns(sheet, settings)
@@ -115,7 +117,7 @@ def read_closed_loans(sheet: Sheet, settings: Settings, *, only_mature: bool) ->
 
 
 def require_enough(
-    y: Array, where: str, *, least: int = LEAST_OF_EACH, check: str = "--bad and --good"
+    y: Array, where: str, *, least: int = LEAST_OF_EACH, check: str = _THE_OUTCOMES
 ) -> None:
     """Refuse too few defaults or good loans. `check` is what the user should look at."""
     for outcome, called in ((1, "defaults"), (0, "good loans")):
@@ -123,7 +125,9 @@ def require_enough(
         if found < least:
             raise UnusableData(
                 f"{where} has {found} {called} among {len(y):,} closed loans, and at least {least} "
-                f"are needed. Add loans, or check {check}."
+                f"are needed. Add loans, or check ",
+                check,
+                ".",
             )
 
 
@@ -168,7 +172,9 @@ def _mature(date: Recognised, is_closed: Bools, settings: Settings) -> tuple[Boo
     """Which loans are of an age at which most have run their course, and a note on the others."""
     days = date.values
     if len(np.unique(days[is_closed & ~np.isnan(days)])) < 2:
-        raise InvalidSetting(f"--date: {date.field.name} holds fewer than two different dates.")
+        raise InvalidSetting(
+            Option("date"), f": {date.field.name} holds fewer than two different dates."
+        )
     most_open = _MOST_OPEN_UNDER_A_HORIZON if settings.horizon else _MOST_OPEN
     last_day = last_mature_day(days, ~is_closed, most_open)
     is_young = days > last_day

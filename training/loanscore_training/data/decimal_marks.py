@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from loanscore.errors import UnreadableTable
-from loanscore.interface import option
+from loanscore.messages import Option
 from loanscore.schema.fields import NumberField
 from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
@@ -37,8 +37,11 @@ def with_marks(
         row = int(np.argmax(positions == in_doubt[0]))
         raise UnreadableTable(
             f"{sheet.place(row)}, column {field.name}: {texts[in_doubt[0]]!r} could have a decimal "
-            f"mark or a thousands mark. Pass {option('decimal', 'point')} or "
-            f"{option('decimal', 'comma')}."
+            f"mark or a thousands mark. Pass ",
+            Option("decimal", "point"),
+            " or ",
+            Option("decimal", "comma"),
+            ".",
         )
 
     grouped = _groups_thousands(numbers.values(), mark) if mark else False

@@ -1,6 +1,7 @@
 """Find the columns that the settings name, however the lender spelt them."""
 
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.messages import Option
 from loanscore.names import find_column
 from loanscore.tables.sheet import Sheet
 from loanscore_training.settings import Settings
@@ -18,20 +19,20 @@ def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
         raise UnusableData(
             f"{sheet.source} has {len(names):,} columns; the limit is {MOST_COLUMNS:,}."
         )
-    target = find_column(settings.target, names, "--target")
+    target = find_column(settings.target, names, Option("target"))
 
-    def spelt(name: str, option: str) -> str:
-        found = find_column(name, names, option)
+    def spelt(name: str, asker: str | Option) -> str:
+        found = find_column(name, names, asker)
         if found == target:
-            raise InvalidSetting(f"{option}: {target} is the target. Name another column.")
+            raise InvalidSetting(asker, f": {target} is the target. Name another column.")
         return found
 
     update: dict[str, object] = {"target": target}
     for setting in _NAMING_ONE_COLUMN:
         if name := getattr(settings, setting):
-            update[setting] = spelt(name, f"--{setting}")
+            update[setting] = spelt(name, Option(setting))
     for setting in _LISTING_COLUMNS:
-        option = f"--{setting.replace('_', '-')}"
+        option = Option(setting)
         update[setting] = tuple(spelt(name, option) for name in getattr(settings, setting))
     for setting in _KEYED_BY_COLUMN:
         entries = getattr(settings, setting)

@@ -8,6 +8,7 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.horizon import outcome_within
+from loanscore.messages import Option
 from loanscore.names import find_column, match_names
 from loanscore.schema.fields import NumberField
 from loanscore.statistics import or_ones
@@ -89,20 +90,22 @@ class Observed:
 def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
     """Read a table's outcomes. If it lacks the column of weights or of months, it needs none."""
     names = sheet.table.column_names
-    target = sheet.column(find_column(settings.target, names, "--target"))
+    target = sheet.column(find_column(settings.target, names, Option("target")))
     outcome = outcomes(target, meanings)
     wanted = [name for name in (settings.weight, settings.months) if name]
     found = match_names(wanted, names)
 
     sampled = None
     if settings.weight in found:
-        sampled = _numbers(sheet, found[settings.weight], "--weight", needed=~np.isnan(outcome))
+        sampled = _numbers(
+            sheet, found[settings.weight], Option("weight"), needed=~np.isnan(outcome)
+        )
 
     months = None
     if settings.months in found and settings.horizon:
         require_no_default_among(open_values(target, meanings))
         every_row = np.ones(len(sheet), bool)
-        seen_for = _numbers(sheet, found[settings.months], "--months", needed=every_row)
+        seen_for = _numbers(sheet, found[settings.months], Option("months"), needed=every_row)
         # Of a target with two values, the second is good even if the lender did not name it.
         good_was_named = bool(settings.good) or len(meanings.good) > 1
         is_young = seen_for < settings.horizon
@@ -157,15 +160,16 @@ def _repaid(target: Column, outcome: Floats, *, is_young: Bools, good_was_named:
     return np.asarray(repaid)
 
 
-def _numbers(sheet: Sheet, name: str, option: str, *, needed: Bools) -> Floats:
+def _numbers(sheet: Sheet, name: str, option: Option, *, needed: Bools) -> Floats:
     """A column of weights or of months. Durations in another unit are turned into months."""
     (column,) = recognise(sheet, [name], {name: FieldSettings(kind="number")})
     is_valid = column.values >= 0
     faults = np.flatnonzero(needed & ~is_valid)
     if len(faults):
         raise InvalidSetting(
-            f"{option}: {name} must be a number of 0 or more for every loan. It is not in "
-            f"{len(faults):,} rows, the first at {sheet.place(int(faults[0]))}."
+            option,
+            f": {name} must be a number of 0 or more for every loan. It is not in "
+            f"{len(faults):,} rows, the first at {sheet.place(int(faults[0]))}.",
         )
     unit = column.field.reading.unit if isinstance(column.field, NumberField) else ""
     months_to_a_unit = DAYS_IN[unit] / DAYS_IN["months"] if unit in DAYS_IN else 1
@@ -198,7 +202,9 @@ def _chance_of_being_seen(
     seen_to_the_horizon = seen_after[-1] if months[-1] < horizon else seen_until[-1]
     if seen_to_the_horizon < _FEWEST_SEASONED:
         raise UnusableData(
-            f"Hardly any loan has been seen for {horizon:g} months. Shorten --horizon."
+            f"Hardly any loan has been seen for {horizon:g} months. Shorten ",
+            Option("horizon"),
+            ".",
         )
     return np.asarray(seen_until[month_of_loan])
 

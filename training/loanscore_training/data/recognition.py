@@ -7,6 +7,7 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting, UnreadableTable
+from loanscore.messages import message_of
 from loanscore.schema.columns import ParsedColumn, parse_column
 from loanscore.schema.field_parts import FieldWording
 from loanscore.schema.fields import DateField, Field, NumberField
@@ -70,7 +71,9 @@ def _read(
     parsed = parse_column(field, column, notation)
     for row, fault in parsed.faults.items():
         if isinstance(fault, AmbiguousValue):
-            raise UnreadableTable(f"{sheet.place(row)}, column {field.name}: {fault}.")
+            raise UnreadableTable(
+                f"{sheet.place(row)}, column {field.name}: ", message_of(fault), "."
+            )
     if declared.declared_kind and parsed.faults and np.isnan(parsed.values).all():
         raise InvalidSetting(f"fields.{field.name}: none of its cells is a {field.kind}.")
     if isinstance(field, NumberField):

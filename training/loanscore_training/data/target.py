@@ -9,6 +9,7 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.messages import Option
 from loanscore.names import words
 from loanscore.schema.fields import NO, YES, outcome_key
 from loanscore.tables.cells import Column
@@ -70,7 +71,13 @@ def outcome_values(
     bad_keys = {outcome_key(value) for value in bad}
     good_keys = {outcome_key(value) for value in good}
     if both := bad_keys & good_keys:
-        raise InvalidSetting(f"{labels[min(both)]!r} is given as both --bad and --good.")
+        raise InvalidSetting(
+            f"{labels[min(both)]!r} is given as both ",
+            Option("bad"),
+            " and ",
+            Option("good"),
+            ".",
+        )
     if len(counts) < 2:
         raise UnusableData(f"{contents}. Training needs both defaults and good loans.")
 
@@ -80,8 +87,11 @@ def outcome_values(
         good_keys = counts.keys() - bad_keys
     if not bad_keys or not good_keys:
         raise UnusableData(
-            f"{contents}. Say which mean a default with --bad VALUE, and which a repaid loan with "
-            "--good VALUE; both can be repeated. Loans with neither count as still open."
+            f"{contents}. Say which mean a default with ",
+            Option("bad"),
+            " VALUE, and which a repaid loan with ",
+            Option("good"),
+            " VALUE; both can be repeated. Loans with neither count as still open.",
         )
     return Meanings(bad=frozenset(bad_keys), good=frozenset(good_keys))
 
@@ -107,8 +117,13 @@ def require_no_default_among(values: Counter[str]) -> None:
     for value, count in values.most_common():
         if _HOLDS_BAD.search(_as_words(value)):
             raise InvalidSetting(
-                f"{count:,} loans have the outcome {value!r}, and under --horizon they would count "
-                "as good. Name it with --bad, or else with --good."
+                f"{count:,} loans have the outcome {value!r}, and under ",
+                Option("horizon"),
+                " they would count as good. Name it with ",
+                Option("bad"),
+                ", or else with ",
+                Option("good"),
+                ".",
             )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from loanscore.arrays import Array
 from loanscore.errors import UnusableData
+from loanscore.messages import Message, Option
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.grouping import count_column
 from loanscore_training.data.recognition import Recognised
@@ -14,7 +15,7 @@ _MOST_WEIGHTS = 8
 
 
 def require_no_weight(
-    columns: dict[str, Recognised], y: Array, settings: Settings, otherwise: str = ""
+    columns: dict[str, Recognised], y: Array, settings: Settings, otherwise: Option | None = None
 ) -> None:
     """Refuse a sample's weight. Withheld as a leak, it would leave every probability far too high.
 
@@ -31,16 +32,23 @@ def require_no_weight(
         defaults = np.bincount(level_of_row, y)
         has_one_outcome = (defaults == 0) | (defaults == loans)
         if 1 < len(levels) <= _MOST_WEIGHTS and has_one_outcome.all():
-            remedy = otherwise or f"--exclude {name}"
+            remedy = otherwise or Message(Option("exclude"), f" {name}")
             raise UnusableData(
                 f"{name} has {len(levels)} positive values, and each is only on defaults or only "
                 "on good loans, as a sample's weights are. If it says how many loans each row "
-                f"stands for, add --weight {name}. If not, add {remedy}."
+                f"stands for, add ",
+                Option("weight"),
+                f" {name}. If not, add ",
+                remedy,
+                ".",
             )
 
 
 def require_no_count(
-    sheet: Sheet, columns: dict[str, Recognised], settings: Settings, otherwise: str = ""
+    sheet: Sheet,
+    columns: dict[str, Recognised],
+    settings: Settings,
+    otherwise: Option | None = None,
 ) -> None:
     """Refuse a grouped table. A thousand good loans in it would weigh as much as one default.
 
@@ -50,11 +58,15 @@ def require_no_count(
         return
     name = count_column(sheet, settings.target, _unexplained_numbers(columns, settings))
     if name:
-        remedy = otherwise or f"--keep {name}"
+        remedy = otherwise or Message(Option("keep"), f" {name}")
         raise UnusableData(
             f"{sheet.source} seems to have one row for each group of like loans: many rows differ "
             f"only in {settings.target} and {name}. If {name} says how many loans each row stands "
-            f"for, add --weight {name}. If not, add {remedy}."
+            f"for, add ",
+            Option("weight"),
+            f" {name}. If not, add ",
+            remedy,
+            ".",
         )
 
 

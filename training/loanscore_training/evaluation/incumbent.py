@@ -4,6 +4,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import UnusableData
+from loanscore.messages import Option
 from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.statistics import auc, delong, or_ones
 from loanscore.version.summary import Benchmark, Swap
@@ -29,7 +30,7 @@ def benchmark(run: Run) -> Benchmark | None:
     our_risk = run.tested.probability[rated]
     if not _has_both_outcomes(loans.y) or their_risk.min() == their_risk.max():
         raise UnusableData(
-            f"--benchmark: too few of the test rows have different values of {name}."
+            Option("benchmark"), f": too few of the test rows have different values of {name}."
         )
 
     weight = or_ones(loans.weight, len(loans))
@@ -79,14 +80,14 @@ def _as_risk(run: Run, name: str) -> Floats:
     column = run.book.closed.columns[name]
     test_values = values_in(run.test.sheet, column)
     if test_values is None:
-        raise UnusableData(f"--benchmark: the test rows lack {name}.")
+        raise UnusableData(Option("benchmark"), f": the test rows lack {name}.")
     training_values = column.values[run.audit.rows]
     is_rated = ~np.isnan(training_values)
     training_values = training_values[is_rated]
     y = run.audit.loans.y[is_rated]
     if not _has_both_outcomes(y):
         raise UnusableData(
-            f"--benchmark: {name} is empty for all the defaults, or all the good loans."
+            Option("benchmark"), f": {name} is empty for all the defaults, or all the good loans."
         )
 
     field = column.field

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.messages import Option
 from loanscore.names import find_column, match_names
 from loanscore.offline.known import Known
 from loanscore.schema.fields import outcome_key
@@ -89,7 +90,7 @@ def _choose_reading(
     for option in ("target", "weight", "months"):
         if told.get(option):
             # This refuses a column that the user named and the table lacks.
-            find_column(str(told[option]), sheet.table.column_names, f"--{option}")
+            find_column(str(told[option]), sheet.table.column_names, Option(option))
 
     readings = _readings_that_fit(versions, sheet, told)
     settings = readings[0].settings
@@ -103,7 +104,7 @@ def _choose_reading(
     try:
         meanings = outcome_values(target, sheet.column(target), settings.bad, settings.good)
     except UnusableData as unclear:
-        raise NoOutcomes(str(unclear)) from None
+        raise NoOutcomes(unclear.message) from None
     return _Reading(settings, meanings)
 
 
@@ -144,7 +145,7 @@ def _has_column(sheet: Sheet, name: str) -> bool:
 
 def _target_in(sheet: Sheet, settings: Settings) -> str:
     """The target's name, as this table spells it."""
-    return find_column(settings.target, sheet.table.column_names, "--target")
+    return find_column(settings.target, sheet.table.column_names, Option("target"))
 
 
 def _require_columns_of_training(
@@ -172,5 +173,5 @@ def _require_no_unnamed_weights(
     unused = [name for name in names if name not in used]
     columns = {column.field.name: column for column in recognise(loans, unused, {})}
     settings = Settings(target=target)
-    require_no_weight(columns, known.y[has_outcome], settings, "--complete")
-    require_no_count(loans, columns, settings, "--complete")
+    require_no_weight(columns, known.y[has_outcome], settings, Option("complete"))
+    require_no_count(loans, columns, settings, Option("complete"))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from loanscore.arrays import Bools
 from loanscore.deciding.decider import Decider
+from loanscore.messages import Interface
 from loanscore.names import match_names
 from loanscore.offline.backtest import Past
 from loanscore.tables.sheet import Sheet
@@ -16,8 +17,8 @@ from loanscore_training.words.vocabulary import load_vocabulary
 
 def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) -> Past:
     """Read a table for a back-test. A row that either decider cannot read is left out."""
-    for_live = live.schema.parse(sheet)
-    for_proposed = proposed.schema.parse(sheet)
+    for_live = live.schema.parse(sheet, interface=Interface.COMMAND)
+    for_proposed = proposed.schema.parse(sheet, interface=Interface.COMMAND)
     is_readable = ~(for_live.failed | for_proposed.failed)
 
     notes = []

@@ -9,6 +9,7 @@ import numpy as np
 from loanscore.arrays import Array, Floats
 from loanscore.deciding.decider import Decider
 from loanscore.errors import UnusableData
+from loanscore.messages import Interface, worded
 from loanscore.offline.known import Known
 from loanscore.schema.fields import CategoryField, Field, category_key
 from loanscore.schema.schema import Schema
@@ -60,8 +61,8 @@ def compare_versions(
     bad: Sequence[str] = (),
     good: Sequence[str] = (),
 ) -> VersionComparison:
-    for_old = old.schema.parse(sheet)
-    for_new = new.schema.parse(sheet)
+    for_old = old.schema.parse(sheet, interface=Interface.COMMAND)
+    for_new = new.schema.parse(sheet, interface=Interface.COMMAND)
     is_readable = ~(for_old.failed | for_new.failed)
     rows = int(is_readable.sum())
     if not rows:
@@ -77,7 +78,7 @@ def compare_versions(
         why_no_auc = _why_too_few(known, sheet)
     except NoOutcomes as error:
         known = unknown_outcomes(rows)
-        why_no_auc = str(error)
+        why_no_auc = worded(error.message, Interface.COMMAND)
     has_auc = why_no_auc is None
 
     flipped = np.flatnonzero(before.decision != after.decision)

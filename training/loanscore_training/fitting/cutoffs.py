@@ -7,6 +7,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Option
 from loanscore.statistics import or_ones
 from loanscore.strategy.steps import decide_by_risk
 from loanscore.strategy.strategy import APPROVE, REFER, Strategy
@@ -155,16 +156,18 @@ def require_reachable(settings: Settings, curve: Tradeoff) -> None:
     wanted = settings.approval_rate
     if wanted is not None and wanted > highest_approval_rate + _APPROVAL_TOLERANCE:
         raise InvalidSetting(
-            f"--approval-rate {wanted:g} is out of reach: with nobody declined, "
-            f"{highest_approval_rate:.1%} are approved, and the rest are referred. Lower it."
+            Option("approval_rate"),
+            f" {wanted:g} is out of reach: with nobody declined, "
+            f"{highest_approval_rate:.1%} are approved, and the rest are referred. Lower it.",
         )
 
     is_useful = curve.approval_rate >= min(_LEAST_USEFUL_APPROVAL_RATE, highest_approval_rate)
     lowest_bad_rate = curve.bad_rate[is_useful].min()
     if settings.max_bad_rate is not None and lowest_bad_rate > settings.max_bad_rate:
         raise InvalidSetting(
-            f"--max-bad-rate {settings.max_bad_rate:g} is out of reach: the lowest that the "
-            f"champion achieves is {lowest_bad_rate:.3f}. Raise it."
+            Option("max_bad_rate"),
+            f" {settings.max_bad_rate:g} is out of reach: the lowest that the "
+            f"champion achieves is {lowest_bad_rate:.3f}. Raise it.",
         )
 
 

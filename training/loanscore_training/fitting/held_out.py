@@ -6,6 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Array
 from loanscore.errors import UnusableData
+from loanscore.messages import Option
 from loanscore.tables.sheet import Sheet
 from loanscore.version.screen import Screen, Screened
 from loanscore.version.summary import DroppedRows
@@ -65,5 +66,7 @@ def _require_both_outcomes(y: Array) -> None:
     if not defaults or not good_loans:
         raise UnusableData(
             f"The {len(y):,} test rows hold {defaults} defaults and {good_loans} good loans, "
-            "and at least 1 of each is needed. Give other rows with --test."
+            "and at least 1 of each is needed. Give other rows with ",
+            Option("test"),
+            ".",
         )

@@ -8,6 +8,7 @@ from joblib import parallel_config
 
 from loanscore.arrays import Bools
 from loanscore.errors import InvalidSetting
+from loanscore.messages import Option
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import FOLDS, assign_folds, shuffled_places
 from loanscore_training.parallel import in_parallel
@@ -48,7 +49,12 @@ def chosen_models(settings: Settings) -> list[str]:
 
     chosen = [name for name in served if not settings.only or name in settings.only]
     if settings.champion and settings.champion not in chosen:
-        raise InvalidSetting(f"--champion {settings.champion} is not among --only. Add it there.")
+        raise InvalidSetting(
+            Option("champion"),
+            f" {settings.champion} is not among ",
+            Option("only"),
+            ". Add it there.",
+        )
     return chosen
 
 

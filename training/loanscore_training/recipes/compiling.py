@@ -7,6 +7,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats
 from loanscore.errors import LimitExceeded
+from loanscore.messages import Option
 from loanscore.scoring.tree_kernels import (
     LANE_MASK,
     LEFT_MASK,
@@ -74,7 +75,9 @@ def _require_packable(*, node_count: int, lane_count: int, most_cuts: int) -> No
     """Refuse a model whose numbers would overflow their bits in a node."""
     if node_count > LEFT_MASK or lane_count > LANE_MASK or most_cuts >= TOP_RANK:
         raise LimitExceeded(
-            f"A model of {node_count:,} nodes is too large to serve. Leave it out with --only."
+            f"A model of {node_count:,} nodes is too large to serve. Leave it out with ",
+            Option("only"),
+            ".",
         )
 
 

@@ -9,6 +9,7 @@ from imblearn.pipeline import Pipeline
 from loanscore.arrays import Array, Floats
 from loanscore.errors import UnusableData
 from loanscore.estimators import ApplicationReader, Encoder, InformationSelector, RadiusSMOTE
+from loanscore.messages import Option
 from loanscore.scoring.scorer import Scorer
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import assign_folds
@@ -72,8 +73,8 @@ def _resampled(X: Floats, y: Array, settings: Settings) -> tuple[Floats, Array]:
         return _resampled_in_parts(resampler, X, y, settings.seed)
     except (ValueError, RuntimeError) as error:
         raise UnusableData(
-            f"--resampler {settings.resampler} cannot work on these rows ({error}) "
-            "Choose another, or none."
+            Option("resampler"),
+            f" {settings.resampler} cannot work on these rows ({error}) Choose another, or none.",
         ) from None
 
 
