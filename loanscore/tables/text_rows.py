@@ -126,12 +126,13 @@ def _hides_rows(strict_row: str, delimiter: str, width: int | None) -> bool:
     last lines both do.
     """
     text = strict_row.rstrip("\r\n")
-    lines = _LINE_END.split(text)
-    cells = _lenient_cells(text, delimiter)
-    width = width or len(cells)
-    if width < 2 or all(line.count(delimiter) < width - 1 for line in lines[1:]):
+    width = width or len(_lenient_cells(text, delimiter))
+    # Two rows have twice the delimiters of one. Few real notes do, so this spares them the rest.
+    if width < 2 or text.count(delimiter) < 2 * (width - 1):
         return False
 
+    lines = _LINE_END.split(text)
+    cells = _lenient_cells(text, delimiter)
     first_cells = _lenient_cells(lines[0], delimiter)
     # The joined row shows where the table has its figures, unless it does not fit the header.
     sample_cells = cells if len(cells) == width else first_cells
