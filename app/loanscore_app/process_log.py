@@ -9,11 +9,12 @@ logger = logging.getLogger("loanscore")
 
 
 class JsonLines(logging.Formatter):
-    """A record's `details`, if it is given any through `extra`, become members of their own."""
+    """Writes a record as JSON. Any `details` that it was given through `extra` become members."""
 
     def format(self, record: logging.LogRecord) -> str:
+        moment = datetime.fromtimestamp(record.created, UTC)
         line = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "time": moment.isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "process": record.process,
             "message": record.getMessage(),
@@ -24,14 +25,15 @@ class JsonLines(logging.Formatter):
         return json.dumps(line)
 
 
-def configuration(*loggers: str) -> dict[str, Any]:
-    """For `logging.config.dictConfig`."""
+def configuration(*logger_names: str) -> dict[str, Any]:
+    """Give what `logging.config.dictConfig` needs to send these loggers to the process log."""
+    loggers = {
+        name: {"handlers": ["json"], "level": "INFO", "propagate": False} for name in logger_names
+    }
     return {
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"json": {"()": JsonLines}},
         "handlers": {"json": {"class": "logging.StreamHandler", "formatter": "json"}},
-        "loggers": {
-            n: {"handlers": ["json"], "level": "INFO", "propagate": False} for n in loggers
-        },
+        "loggers": loggers,
     }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 import uuid
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import httpx
 
 from loanscore import errors
-from loanscore.client import tries
+from loanscore.client import frames, tries
 from loanscore.client.bodies import JSON, PARQUET, as_json, as_parquet
 from loanscore.client.replies import Answer, Reply, Scores
 
@@ -22,13 +21,12 @@ if TYPE_CHECKING:
 IdempotencyKey = str | int | uuid.UUID | None
 USUAL_PATIENCE = 30.0
 _Result = TypeVar("_Result")
-_ROWS, _ROWS_WITH_REASONS, _CELLS = 50_000, 1000, 2_000_000
-_NESTED = ("rules", "undecided", "offer", "warnings", "reasons")
 _NOT_IN_A_HEADER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
 
 
 class Client:
-    """
+    """A connection to a running service.
+
     >>> with Client("http://localhost:8000", key=KEY) as client:
     ...     client.predict({"income": 54000, "home": "rent"})
 
@@ -59,7 +57,8 @@ class Client:
         if not (secret.isascii() and secret.isprintable()):
             raise errors.InvalidSetting("The key has a character that no key has. Copy it again.")
         self._http = httpx.Client(base_url=url, timeout=timeout, **options)
-        self._http.headers.update({"Authorization": f"Bearer {secret}"} if secret else {})
+        if secret:
+            self._http.headers["Authorization"] = f"Bearer {secret}"
         self._patience = patience
 
     def close(self) -> None:
@@ -78,8 +77,8 @@ class Client:
         idempotency_key: IdempotencyKey = None,
         **query: Any,
     ) -> Answer:
-        """The answer of /predict. None and NaN are gaps."""
-        return self._one("predict", application, idempotency_key, query)
+        """Decide one application, as /predict does. None and NaN are gaps."""
+        return self._decide_one("predict", application, idempotency_key, query)
 
     def explain(
         self,
@@ -88,13 +87,13 @@ class Client:
         idempotency_key: IdempotencyKey = None,
         **query: Any,
     ) -> Answer:
-        """The answer of /explain."""
-        return self._one("explain", application, idempotency_key, query)
+        """Decide one application, with each input's points, as /explain does."""
+        return self._decide_one("explain", application, idempotency_key, query)
 
     def score(
         self, frame: pd.DataFrame, *, idempotency_key: IdempotencyKey = None, **query: Any
     ) -> pd.DataFrame:
-        """Answers under the frame's index. A bad row has an `error` and no decision.
+        """Give the answers under the frame's index. A bad row has an `error` and no decision.
 
         `attrs["warnings"]` names any column that is, as a whole, far from training.
         """
@@ -102,75 +101,80 @@ class Client:
 
         if not isinstance(frame, pd.DataFrame):
             raise errors.UnreadableTable(f"Give a pandas data frame, not a {type(frame).__name__}.")
-        key, replies = _idempotency_key(idempotency_key), list[Scores]()
-        most = _ROWS_WITH_REASONS if query.get("reasons") else _ROWS
-        parts = math.ceil(max(len(frame) / most, frame.size / _CELLS, 1))
+        key = _idempotency_key(idempotency_key)
+        replies: list[Scores] = []
         try:
-            # The parts are of even sizes, so that none is too short to show a notation.
-            for part in range(parts):
-                start, end = (len(frame) * at // parts for at in (part, part + 1))
-                replies.extend(self._rows(frame, start, end, key, query))
+            for rows in frames.parts(frame, with_reasons=bool(query.get("reasons"))):
+                replies.extend(self._score_rows(frame, rows, key, query))
         except errors.LoanscoreError as error:
             if replies:
                 error.add_note(
                     f"Some rows are logged. To go on, repeat with idempotency_key={key!r}."
                 )
             raise
-        answers = pd.concat([reply.table for reply in replies]).set_axis(frame.index)
-        for name in set(_NESTED).intersection(answers):
-            answers[name] = answers[name].astype(object).map(json.loads, na_action="ignore")
-        by_column = {shift["column"]: shift for reply in replies for shift in reply.warnings}
-        answers.attrs["warnings"] = list(by_column.values())
-        return answers
+        return frames.joined(replies, frame.index)
 
-    def _rows(
-        self, frame: pd.DataFrame, start: int, end: int, key: str, query: Mapping[str, Any]
+    def _score_rows(
+        self, frame: pd.DataFrame, rows: range, key: str, query: Mapping[str, Any]
     ) -> Iterator[Scores]:
-        """What is past the service's limits is sent again in halves."""
-        body = as_parquet(frame.iloc[start:end])
-        request = self._request("predict/batch", body, PARQUET, f"{key}:{start}-{end}", query)
+        """Score some of a frame's rows. If they are past the service's limits, send each half."""
+        request = self._request(
+            "predict/batch",
+            as_parquet(frame.iloc[rows.start : rows.stop]),
+            media_type=PARQUET,
+            key=f"{key}:{rows.start}-{rows.stop}",
+            query=query,
+        )
         try:
-            yield self._send(request, Reply.scores, key, slow=True)
+            yield self._send(request, Reply.scores, key=key, slow=True)
         except errors.LimitExceeded:
-            if end - start < 2:
+            if len(rows) < 2:
                 raise
-            middle = (start + end) // 2
-            yield from self._rows(frame, start, middle, key, query)
-            yield from self._rows(frame, middle, end, key, query)
+            half = len(rows) // 2
+            yield from self._score_rows(frame, rows[:half], key, query)
+            yield from self._score_rows(frame, rows[half:], key, query)
 
-    def _one(
+    def _decide_one(
         self,
         route: str,
         application: Mapping[str, Any],
         given_key: IdempotencyKey,
         query: Mapping[str, Any],
     ) -> Answer:
-        if not hasattr(application, "items") or hasattr(application, "columns"):
+        # A row of a data frame has `items` too, and is as good as a dict.
+        is_a_frame = hasattr(application, "columns")
+        if is_a_frame or not hasattr(application, "items"):
             raise errors.InvalidSetting(
                 "Give one application as a dict. For a data frame, use `score`."
             )
         key = _idempotency_key(given_key)
-        request = self._request(route, as_json(application), JSON, key, query)
-        return self._send(request, Reply.answer, key, slow=False)
+        request = self._request(route, as_json(application), media_type=JSON, key=key, query=query)
+        return self._send(request, Reply.answer, key=key, slow=False)
 
     def _request(
-        self, route: str, body: bytes, kind: str, key: str, query: Mapping[str, Any]
+        self, route: str, body: bytes, *, media_type: str, key: str, query: Mapping[str, Any]
     ) -> httpx.Request:
-        headers = {b"Content-Type": kind.encode(), b"Idempotency-Key": key.encode().strip()}
+        headers = {b"Content-Type": media_type.encode(), b"Idempotency-Key": key.encode().strip()}
         given = {name: value for name, value in query.items() if value is not None}
         return self._http.build_request("POST", route, content=body, headers=headers, params=given)
 
     def _send(
-        self, request: httpx.Request, read: Callable[[Reply], _Result], key: str, *, slow: bool
+        self, request: httpx.Request, read: Callable[[Reply], _Result], *, key: str, slow: bool
     ) -> _Result:
-        """A `slow` request may keep a healthy service busy for longer than the usual patience."""
-        one_try = self._http.timeout.read or math.inf
+        """Send a request until it is answered. `key` is the one that the caller would repeat.
+
+        A `slow` request may keep a healthy service busy for longer than the usual patience.
+        """
+        seconds_for_one_try = self._http.timeout.read or math.inf
         if self._patience is None:
-            patience, grace = USUAL_PATIENCE, one_try if slow else 0.0
+            patience = USUAL_PATIENCE
+            grace = seconds_for_one_try if slow else 0.0
         elif self._patience <= 0:
-            patience, grace = 0.0, one_try
+            patience = 0.0
+            grace = seconds_for_one_try
         else:
-            patience, grace = self._patience, 0.0
+            patience = self._patience
+            grace = 0.0
         try:
             return tries.send(self._http, request, read, patience=patience, grace=grace)
         except tries.OutOfTime as cause:

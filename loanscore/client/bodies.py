@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-JSON, PARQUET = "application/json", "application/vnd.apache.parquet"
+JSON = "application/json"
+PARQUET = "application/vnd.apache.parquet"
 _DIGITS_IN_A_FLOAT = 15
 _DIGITS_IN_AN_ID = 200
 
@@ -30,10 +31,12 @@ def as_parquet(frame: pd.DataFrame) -> bytes:
     import pyarrow as pa
     from pyarrow import parquet
 
-    names, columns = [], []
+    names = []
+    columns = []
     for name, values in frame.items():
         try:
-            names.append(str(name).encode())  # Arrow takes a name as UTF-8 too.
+            # Encoding the name here finds any half of a character while its column is known.
+            names.append(str(name).encode())
             columns.append(_column(values))
         except UnicodeEncodeError:
             raise UnreadableTable(
@@ -46,42 +49,56 @@ def as_parquet(frame: pd.DataFrame) -> bytes:
 
 
 def _column(values: pd.Series) -> pa.Array:
-    """A column of Parquet has one type, so one that mixes numbers and text goes as text."""
+    """Convert a column. One that mixes numbers and text goes as text, since it has one type."""
     import pyarrow as pa
 
     try:
         cells = pa.array(values, from_pandas=True)
-        kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-        if pa.types.is_decimal(kind) and kind.scale != 0 and kind.precision > _DIGITS_IN_A_FLOAT:
+        if _holds_long_decimals(cells):
             # The service reads decimals with places as floats, which would round a long id.
-            return pa.array(list(map(_plain, values)))
+            return pa.array([_plain(value) for value in values])
         return cells
     except (pa.ArrowException, OverflowError, TypeError):
         texts = [None if value is None else str(value) for value in map(_plain, values)]
         return pa.array(texts, pa.string())
 
 
+def _holds_long_decimals(cells: pa.Array) -> bool:
+    import pyarrow as pa
+
+    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    if not pa.types.is_decimal(kind):
+        return False
+    return bool(kind.scale != 0 and kind.precision > _DIGITS_IN_A_FLOAT)
+
+
 def _plain(value: Any) -> Any:
     """Turn a value of NumPy, of pandas or of a database's driver into one that JSON has."""
+    # Types are known by their names, so that one application needs neither NumPy nor pandas.
     kind = type(value).__name__
     if kind in ("NAType", "NaTType"):
         return None
     if kind == "float32":
-        value = float(str(value))  # It is read as it prints, with no digits added.
+        # It is read as it prints, with no digits added.
+        value = float(str(value))
     elif kind == "datetime64":
-        value = value.astype("M8[D]").item()
+        value = value.astype("datetime64[D]").item()
     elif isinstance(value, Decimal):
         value = _number(value)
     elif hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, date):
         return value.isoformat()
-    return None if isinstance(value, float) and math.isnan(value) else value
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return value
 
 
 def _number(value: Decimal) -> int | float:
-    """A whole number keeps every digit, since it may be an id."""
+    """Convert a decimal. A whole number keeps every digit, since it may be an id."""
     if value.is_nan():
         return math.nan
-    whole = value.is_finite() and value == value.to_integral_value()
-    return int(value) if whole and value.adjusted() < _DIGITS_IN_AN_ID else float(value)
+    is_whole = value.is_finite() and value == value.to_integral_value()
+    if is_whole and value.adjusted() < _DIGITS_IN_AN_ID:
+        return int(value)
+    return float(value)

@@ -7,6 +7,7 @@ import json
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import httpx
@@ -17,12 +18,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Answer = dict[str, Any]
-_PASSING = {408, 429, 502, 503, 504}
-_ERRORS: dict[int, type[errors.LoanscoreError]] = {
-    401: errors.AccessDenied,
-    403: errors.AccessDenied,
-    404: errors.NotFound,
-    413: errors.LimitExceeded,
+_TEMPORARY_STATUSES = {
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.TOO_MANY_REQUESTS,
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+}
+_ERROR_OF_STATUS: dict[int, type[errors.LoanscoreError]] = {
+    HTTPStatus.UNAUTHORIZED: errors.AccessDenied,
+    HTTPStatus.FORBIDDEN: errors.AccessDenied,
+    HTTPStatus.NOT_FOUND: errors.NotFound,
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: errors.LimitExceeded,
 }
 
 
@@ -31,6 +38,8 @@ class NotAnAnswer(Exception):
 
 
 class Scores(NamedTuple):
+    """The answers to one batch."""
+
     table: pd.DataFrame
     warnings: list[dict[str, Any]]
 
@@ -41,13 +50,13 @@ class Reply(NamedTuple):
     content: bytes
 
     @property
-    def passing(self) -> bool:
+    def is_temporary(self) -> bool:
         """Whether it is a refusal that another try may get past."""
-        return self.status in _PASSING or "Retry-After" in self.headers
+        return self.status in _TEMPORARY_STATUSES or "Retry-After" in self.headers
 
     def answer(self) -> Answer:
         answer = _json_object(self.content)
-        if not answer.keys() >= {"decision_id", "decision"}:
+        if "decision_id" not in answer or "decision" not in answer:
             raise self._not_an_answer()
         return answer
 
@@ -57,27 +66,29 @@ class Reply(NamedTuple):
 
         try:
             table = pd.read_parquet(io.BytesIO(self.content)).drop(columns="line")
-            return Scores(table, json.loads(self.headers.get("Loanscore-Warnings", "[]")))
+            warnings = json.loads(self.headers.get("Loanscore-Warnings", "[]"))
         except (pa.ArrowException, OSError, ValueError, KeyError):
             raise self._not_an_answer() from None
+        return Scores(table, warnings)
 
     def _not_an_answer(self) -> NotAnAnswer:
         kind = errors.quoted(self.headers.get("Content-Type", "no type"))
         return NotAnAnswer(f"a {self.status} of {kind} holds no decision; check the address")
 
     def refusal(self, usual: type[errors.LoanscoreError]) -> errors.LoanscoreError:
-        """Give the library's error for it. `usual` is for a status that has none of its own."""
+        """Give the library's error for a refusal. `usual` is for a status that has no other."""
         problem = _json_object(self.content)
         detail = problem.get("detail")
         if not (detail and isinstance(detail, str)):
             detail = f"The service answered {self.status}."
-        if self.status >= 500:
+        if self.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             return errors.ServiceUnavailable(detail)
         with suppress(KeyError, TypeError):
             faults = {str(fault["field"]): str(fault["detail"]) for fault in problem["errors"]}
             if faults:
                 return errors.InvalidApplication(faults)
-        return _ERRORS.get(self.status, usual)(detail)
+        error_class = _ERROR_OF_STATUS.get(self.status, usual)
+        return error_class(detail)
 
     def retry_after(self) -> float:
         """Give the seconds to wait. The header has either seconds or a time."""
@@ -85,7 +96,8 @@ class Reply(NamedTuple):
         with suppress(ValueError, OverflowError):
             if given.isdecimal():
                 return float(given)
-            return max(parsedate_to_datetime(given).timestamp() - time.time(), 0)
+            moment = parsedate_to_datetime(given).timestamp()
+            return max(moment - time.time(), 0)
         return 0
 
 

@@ -13,7 +13,8 @@ from loanscore.client.replies import NotAnAnswer, Reply
 from loanscore.errors import InvalidSetting, UnreadableTable
 
 _Result = TypeVar("_Result")
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 2.0
+_FIRST_PAUSE = 0.02
+_LONGEST_PAUSE = 2.0
 _SHORTEST_TRY = 0.001
 """A timeout of 0 would mean a socket that does not wait at all."""
 
@@ -35,10 +36,13 @@ def send(
     Up to `grace` seconds of waiting for replies do not count against the patience. So slow work
     is waited for, and yet a service that is down is given up as soon as ever.
     """
-    deadline, pause = time.monotonic() + patience, _FIRST_PAUSE
-    usual = UnreadableTable if request.headers["Content-Type"] == PARQUET else InvalidSetting
+    deadline = time.monotonic() + patience
+    pause = _FIRST_PAUSE
+    is_a_table = request.headers["Content-Type"] == PARQUET
+    usual_error = UnreadableTable if is_a_table else InvalidSetting
     while True:
-        started, wait = time.monotonic(), 0.0
+        started = time.monotonic()
+        asked_wait = 0.0
         try:
             reply = _try_once(http, request, until=deadline + grace)
             if httpx.codes.is_success(reply.status):
@@ -48,16 +52,18 @@ def send(
         except NotAnAnswer as error:
             cause = str(error)
         else:
-            refusal = reply.refusal(usual)
-            if not reply.passing:
+            refusal = reply.refusal(usual_error)
+            if not reply.is_temporary:
                 raise refusal
-            cause, wait = str(refusal), reply.retry_after()
+            cause = str(refusal)
+            asked_wait = reply.retry_after()
 
         excused = min(time.monotonic() - started, grace)
         deadline += excused
         grace -= excused
 
-        wait += pause * random.uniform(0.5, 1)
+        # The pauses vary, so that callers who failed together do not all come back together.
+        wait = asked_wait + pause * random.uniform(0.5, 1)
         if time.monotonic() + wait > deadline:
             raise OutOfTime(cause)
         time.sleep(wait)
@@ -65,17 +71,19 @@ def send(
 
 
 def _try_once(http: httpx.Client, request: httpx.Request, *, until: float) -> Reply:
-    """httpx times each silence alone, so the clock is also read as the reply comes in."""
-    left = max(until - time.monotonic(), _SHORTEST_TRY)
-    if left < math.inf:
+    """Send the request, and read its whole reply by the time `until`."""
+    seconds_left = max(until - time.monotonic(), _SHORTEST_TRY)
+    if seconds_left < math.inf:
         timeouts = http.timeout.as_dict()
         request.extensions["timeout"] = {
-            step: min(seconds or left, left) for step, seconds in timeouts.items()
+            step: min(seconds or math.inf, seconds_left) for step, seconds in timeouts.items()
         }
-    response, pieces = http.send(request, stream=True), []
+    response = http.send(request, stream=True)
+    pieces = []
     try:
         for piece in response.iter_bytes():
             pieces.append(piece)
+            # httpx times each silence by itself, so a reply that trickles would never time out.
             if time.monotonic() > until:
                 raise httpx.ReadTimeout("the reply came too slowly")
     finally:
