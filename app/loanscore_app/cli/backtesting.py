@@ -1,36 +1,35 @@
-"""`backtest`."""
+"""The command `backtest`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from loanscore_app.cli import log
-from loanscore_app.cli import options as o
+from loanscore_app.cli import log, options
+from loanscore_app.cli.option_groups import Reading, with_option_groups
 from loanscore_app.cli.output import figure, note_left_out, say, say_json, table
 
 if TYPE_CHECKING:
     from loanscore.offline.backtest import Backtest, Share, Side
 
+_RATE_HEADINGS = ("Predicted", "Defaulted")
 
-@o.shared_options
+
+@with_option_groups
 def backtest(
     strategy: Annotated[Path, Argument(metavar="FILE", help="The strategy.")],
-    reading: o.Reading,
-    applications: Annotated[
-        Path | None, Argument(metavar="[TABLE]", help="[default: the log]")
-    ] = None,
+    reading: Reading,
+    applications: options.TableOrLog = None,
     target: Annotated[str | None, Option(metavar="COL", help="The table's outcome.")] = None,
     version: Annotated[str | None, Option(help="Try it with another version.")] = None,
-    model: o.Model = None,
+    model: options.Model = None,
     since: log.Since = None,
     until: log.Until = None,
-    models: o.Models = o.DEFAULT_MODELS,
-    json: o.Json = False,
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
 ) -> None:
     """Run a strategy on past applications, beside the live one."""
-    from loanscore.offline.backtest import backtest as run
+    from loanscore.offline.backtest import backtest as run_backtest
     from loanscore.registry.loading import load_from_registry
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log
@@ -38,67 +37,115 @@ def backtest(
     from loanscore_training.evaluation.past_table import past_in
 
     loaded = load_from_registry(models)
-    live, loaded = loaded.decider(), load_from_registry(models, name=version) if version else loaded
-    proposed = loaded.decider(model, loaded.strategy_in(strategy, model, o.is_protected))
+    live = loaded.decider()
+    if version:
+        loaded = load_from_registry(models, name=version)
+    proposed_strategy = loaded.strategy_in(strategy, model, options.is_protected)
+    proposed = loaded.decider(model, proposed_strategy)
+
     if applications:
-        options = replace(reading.options(), expected=tuple(proposed.schema.names))
-        sheet = read_loans(applications, options)
+        sheet = read_loans(applications, reading.options(expected=proposed.schema.names))
         note_left_out(sheet)
         past = past_in(sheet, live, proposed, target)
     else:
         with log.opened(models) as database:
-            past = past_in_log(database, between(database, *log.span(since, until)), live, proposed)
+            start, end = log.span(since, until)
+            past = past_in_log(database, between(database, start, end), live, proposed)
             log.note_own(database, "backtest", what=str(strategy), count=len(past.known.y))
-    (say_json if json else _show)(run(live, proposed, past))
 
-
-def _rates(share: "Share") -> tuple[str, str, str]:
-    predicted, observed = (
-        figure(share["predicted_rate"], ".1%"),
-        figure(share["default_rate"], ".1%"),
-    )
-    return f"{share['count']:,}", predicted, f"{observed} of {share['outcomes']:,}"
-
-
-def _figures(side: "Side") -> list[str]:
-    money = (side["lent"], side["expected_loss"], side["expected_profit"], side["profit"])
-    shares = (f"{side['shares'][name]:.1%}" for name in ("approve", "refer", "decline"))
-    return [
-        side["strategy"],
-        *shares,
-        *_rates(side["approved"])[1:],
-        *(figure(m, ",.0f") for m in money),
-    ]
+    result = run_backtest(live, proposed, past)
+    if json:
+        say_json(result)
+    else:
+        _show(result)
 
 
 def _show(result: "Backtest") -> None:
-    live, proposed, rates = result["live"], result["proposed"], ("Predicted", "Defaulted")
-    names = ["Strategy", "Approved", "Referred", "Declined", "Predicted to default", "Defaulted"]
-    names += ["Lent", "Expected loss", "Expected profit", "Profit, where known"]
-    table(
-        f"On {result['rows']:,} applications",
-        ("", "Live", "Proposed"),
-        zip(names, _figures(live), _figures(proposed), strict=True),
-    )
-    steps = [
-        (step["code"], step["then"], f"{step['first']:,}", f"{step['alone']:,}", *_rates(step))
-        for step in proposed["waterfall"]
-    ]
-    table(
-        "What each step catches",
-        ("Step", "Then", "First", "Alone", "In all", *rates),
-        steps,
-        texts=2,
-    )
-    swaps = [("In", *_rates(result["swapped_in"])), ("Out", *_rates(result["swapped_out"]))]
-    table("Approvals that are swapped", ("", "Count", *rates), swaps)
-    if grades := [(grade["grade"], *_rates(grade)) for grade in proposed["grades"]]:
-        table("Approvals by grade", ("Grade", "Count", *rates), grades)
-    if groups := [
-        (g["column"], g["group"], f"{g['count']:,}", f"{g['live']:.1%}", f"{g['proposed']:.1%}")
-        for g in result["groups"]
-    ]:
-        table("Approval rates", ("Column", "Group", "Count", "Live", "Proposed"), groups, texts=2)
+    _show_both_sides(result)
+    _show_waterfall(result["proposed"])
+    _show_swaps(result)
+    _show_grades(result["proposed"])
+    _show_groups(result)
     if result["unreadable_rows"]:
         say(f"\n{result['unreadable_rows']:,} rows could not be read, and are left out.")
-    say("\n" + "\n".join(result["notes"]))
+    say()
+    say("\n".join(result["notes"]))
+
+
+def _show_both_sides(result: "Backtest") -> None:
+    live = _figures_of(result["live"])
+    proposed = _figures_of(result["proposed"])
+    rows = [(name, live[name], proposed[name]) for name in live]
+    table(f"On {result['rows']:,} applications", ("", "Live", "Proposed"), rows)
+
+
+def _figures_of(side: "Side") -> dict[str, str]:
+    shares = side["shares"]
+    predicted, defaulted = _default_rates(side["approved"])
+    return {
+        "Strategy": side["strategy"],
+        "Approved": f"{shares['approve']:.1%}",
+        "Referred": f"{shares['refer']:.1%}",
+        "Declined": f"{shares['decline']:.1%}",
+        "Predicted to default": predicted,
+        "Defaulted": defaulted,
+        "Lent": figure(side["lent"], ",.0f"),
+        "Expected loss": figure(side["expected_loss"], ",.0f"),
+        "Expected profit": figure(side["expected_profit"], ",.0f"),
+        "Profit, where known": figure(side["profit"], ",.0f"),
+    }
+
+
+def _show_waterfall(side: "Side") -> None:
+    rows = [
+        (
+            step["code"],
+            step["then"],
+            f"{step['first']:,}",
+            f"{step['alone']:,}",
+            *_count_and_rates(step),
+        )
+        for step in side["waterfall"]
+    ]
+    headings = ("Step", "Then", "First", "Alone", "In all", *_RATE_HEADINGS)
+    table("What each step catches", headings, rows, texts=2)
+
+
+def _show_swaps(result: "Backtest") -> None:
+    rows = [
+        ("In", *_count_and_rates(result["swapped_in"])),
+        ("Out", *_count_and_rates(result["swapped_out"])),
+    ]
+    table("Approvals that are swapped", ("", "Count", *_RATE_HEADINGS), rows)
+
+
+def _show_grades(side: "Side") -> None:
+    rows = [(grade["grade"], *_count_and_rates(grade)) for grade in side["grades"]]
+    if rows:
+        table("Approvals by grade", ("Grade", "Count", *_RATE_HEADINGS), rows)
+
+
+def _show_groups(result: "Backtest") -> None:
+    rows = [
+        (
+            group["column"],
+            group["group"],
+            f"{group['count']:,}",
+            f"{group['live']:.1%}",
+            f"{group['proposed']:.1%}",
+        )
+        for group in result["groups"]
+    ]
+    if rows:
+        table("Approval rates", ("Column", "Group", "Count", "Live", "Proposed"), rows, texts=2)
+
+
+def _count_and_rates(share: "Share") -> tuple[str, str, str]:
+    return f"{share['count']:,}", *_default_rates(share)
+
+
+def _default_rates(share: "Share") -> tuple[str, str]:
+    """Give the cells that stand under `_RATE_HEADINGS`."""
+    predicted = figure(share["predicted_rate"], ".1%")
+    observed = figure(share["default_rate"], ".1%")
+    return predicted, f"{observed} of {share['outcomes']:,}"

@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
+import pandas as pd
+
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import as_records
+from loanscore.deciding.decisions import Record, as_records
 from loanscore.errors import InvalidSetting
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.promotion import promote
@@ -28,8 +30,20 @@ from loanscore_training.pipeline import train
 from loanscore_training.settings import Settings
 
 HORIZON_DAYS = 60
-_LOANS = 4000
+_TRAINING_LOANS = 4000
 _WEEKS = 24
+_APPLICATIONS_A_WEEK = 600
+_CALLER = "demo"
+
+# Debts creep up in the last weeks, so that there is an alarm to look at.
+_WEEKS_OF_DRIFT = 5
+_DEBT_RISE_A_WEEK = 1.2
+
+_UNDERWRITERS_CUTOFF = 0.2
+_APPROVAL = Ruling(decision="approve", why="Income verified from bank statements")
+_DECLINE = Ruling(decision="decline", why="Unable to verify income")
+
+_STRATEGY_FILE = Path(__file__).with_name("demo_strategy.toml")
 _SETTINGS = Settings(
     target=simulation.TARGET,
     id=simulation.ID,
@@ -47,14 +61,10 @@ _SETTINGS = Settings(
         "income": Wording(low="Income insufficient for amount of credit requested"),
     },
 )
-_RULINGS = (
-    Ruling(decision="approve", why="Income verified from bank statements"),
-    Ruling(decision="decline", why="Unable to verify income"),
-)
 
 
 def prepare(folder: Path, progress: Progress) -> Version | None:
-    """Returns None if the folder has a demo already."""
+    """Train the demo's version and fill its log. Give None if the folder has a demo already."""
     registry = Registry(folder)
     known = catalogue(registry)
     if not all(version.get("simulated") for version in known["versions"]):
@@ -63,44 +73,71 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
         )
     if known["live"]:
         return None
+
     registry.create()
     book = folder / "simulated-loans.csv"
-    simulation.simulate(_LOANS).table.to_csv(book, index=False)
+    simulation.simulate(_TRAINING_LOANS).table.to_csv(book, index=False)
     trained = train(read_sources(_SETTINGS, book), _SETTINGS, simulated=True, progress=progress)
+    version = trained.version
+
     progress("Writing the report and saving the version")
-    starter = trained.save(registry).starter_strategy
-    starter.write_bytes(Path(__file__).with_name("demo_strategy.toml").read_bytes())
-    live = promote(registry, trained.version.name, strategy_file=starter, why="the demo").live
-    (folder / "application.json").write_text(json.dumps(trained.version.schema.example(), indent=2))
+    strategy_file = trained.save(registry).starter_strategy
+    strategy_file.write_bytes(_STRATEGY_FILE.read_bytes())
+    live = promote(registry, version.name, strategy_file=strategy_file, why="the demo").live
+    (folder / "application.json").write_text(json.dumps(version.schema.example(), indent=2))
+
     progress(f"Simulating {_WEEKS} weeks of traffic")
-    _fill_log(
-        Decider(trained.version, strategy=live.strategy),
-        Database(service_settings(models=folder).url),
-    )
-    return trained.version
-
-
-def _fill_log(decider: Decider, database: Database) -> None:
-    writer = Writer(database)
-    for weeks_ago in reversed(range(_WEEKS)):
-        table = simulation.simulate(600, seed=1 + weeks_ago).table
-        # Debts creep up in the last month, so that there is an alarm to look at.
-        table["debt_to_income"] += max(0, 5 - weeks_ago) * 1.2
-        decisions = decider.decide(decider.schema.parse(from_frame(table)))
-        request = DecisionRequest(decider, "demo")
-        written = writer.write_batch(request, [decisions], at=now() - 7 * DAY * weeks_ago)
-        answers, lent = as_records(written[0]), set()
-        # An underwriter has ruled on all but the last week's referrals.
-        for answer in (a for a in answers if a["decision"] == "refer" and weeks_ago):
-            ruling = _RULINGS[answer["probability"] > 0.2]
-            rule_on(database, answer["decision_id"], ruling, "demo", "")
-            lent.update([answer["decision_id"]] * (ruling.decision == "approve"))
-        if 7 * weeks_ago >= HORIZON_DAYS:
-            closed = [
-                {"decision_id": answer["decision_id"], "defaulted": defaulted}
-                for answer, defaulted in zip(answers, table[simulation.TARGET], strict=True)
-                if answer["decision"] == "approve" or answer["decision_id"] in lent
-            ]
-            store_outcomes(database, closed, UNKNOWN_NOTATION)
-    writer.close()
+    database = Database(service_settings(models=folder).url)
+    _fill_log(database, Decider(version, strategy=live.strategy))
     database.close()
+    return version
+
+
+def _fill_log(database: Database, decider: Decider) -> None:
+    writer = Writer(database)
+    request = DecisionRequest(decider, _CALLER)
+    for weeks_ago in reversed(range(_WEEKS)):
+        days_ago = 7 * weeks_ago
+        applications = _applications_of_week(weeks_ago)
+        decisions = decider.decide(decider.schema.parse(from_frame(applications)))
+        written = writer.write_batch(request, [decisions], at=now() - days_ago * DAY)
+        answers = as_records(written[0])
+
+        # The last week's referrals are still waiting for an underwriter.
+        if weeks_ago > 0:
+            _rule_on_referrals(database, answers)
+        if days_ago >= HORIZON_DAYS:
+            _report_outcomes(database, answers, applications)
+    writer.close()
+
+
+def _applications_of_week(weeks_ago: int) -> pd.DataFrame:
+    applications = simulation.simulate(_APPLICATIONS_A_WEEK, seed=1 + weeks_ago).table
+    weeks_of_drift = max(0, _WEEKS_OF_DRIFT - weeks_ago)
+    applications["debt_to_income"] += weeks_of_drift * _DEBT_RISE_A_WEEK
+    return applications
+
+
+def _ruling_on(referral: Record) -> Ruling:
+    return _DECLINE if referral["probability"] > _UNDERWRITERS_CUTOFF else _APPROVAL
+
+
+def _rule_on_referrals(database: Database, answers: list[Record]) -> None:
+    for answer in answers:
+        if answer["decision"] == "refer":
+            rule_on(database, answer["decision_id"], _ruling_on(answer), who=_CALLER, request_id="")
+
+
+def _was_lent_to(answer: Record) -> bool:
+    if answer["decision"] == "refer":
+        return _ruling_on(answer) is _APPROVAL
+    return bool(answer["decision"] == "approve")
+
+
+def _report_outcomes(database: Database, answers: list[Record], applications: pd.DataFrame) -> None:
+    outcomes = [
+        {"decision_id": answer["decision_id"], "defaulted": defaulted}
+        for answer, defaulted in zip(answers, applications[simulation.TARGET], strict=True)
+        if _was_lent_to(answer)
+    ]
+    store_outcomes(database, outcomes, UNKNOWN_NOTATION)

@@ -1,20 +1,20 @@
-"""`export`."""
+"""The command `export`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
 from loanscore_app.cli.output import say
 
 
 def export(
     form: Annotated[Literal["points", "sql", "onnx", "pmml"], Option("--format")],
     out: Annotated[Path, Option("--out", "-o", help="Its cases and notes are written beside it.")],
-    version: Annotated[str | None, Argument(help="[default: the live one]")] = None,
-    model: o.Model = None,
+    version: options.VersionOrLive = None,
+    model: options.Model = None,
     dialect: Annotated[
         Literal["postgresql", "sqlite", "duckdb"] | None,
         Option(help="Of the SQL. [default: postgresql]"),
@@ -22,19 +22,21 @@ def export(
     carry: Annotated[
         list[str] | None, Option(metavar="COL", help="A column for the SQL to give back, as an id.")
     ] = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Write a tree model for another system to run, with cases to reconcile it by."""
-    from loanscore.exporting.export import export as write
+    from loanscore.exporting.export import export as write_export
     from loanscore.registry.loading import load_from_registry
 
     if form != "sql" and (dialect or carry):
         raise InvalidSetting("--dialect and --carry are for --format sql.")
     if out.is_dir():
         raise InvalidSetting(f"-o: {out} is a folder. Name a file in it.")
+
     loaded = load_from_registry(models, name=version)
-    model = model or ("scorecard" if form == "points" else loaded.served_model)
-    _, cases, notes = write(
+    if not model:
+        model = "scorecard" if form == "points" else loaded.served_model
+    _, cases_file, notes_file = write_export(
         loaded.version,
         model,
         form,
@@ -43,10 +45,11 @@ def export(
         dialect=dialect or "postgresql",
         carry=carry or (),
     )
+
+    say(f"Wrote {model} to {out}. Reconcile it by {cases_file}.")
     say(
-        f"Wrote {model} to {out}. Reconcile it by {cases}.\n"
         "It gives scores, not decisions: it parses no text, refers nobody and logs nothing. "
-        f"See {notes}."
+        f"See {notes_file}."
     )
     if form == "sql" and not carry:
         say("A database returns rows in any order. To tell them apart, add --carry with your id.")

@@ -1,4 +1,4 @@
-"""`keys`."""
+"""The commands under `keys`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
 from loanscore_app.cli.log import log_of
 from loanscore_app.cli.output import figure, note, say, table
 from loanscore_app.errors import LogUnavailable
@@ -14,12 +14,12 @@ from loanscore_app.errors import LogUnavailable
 if TYPE_CHECKING:
     from loanscore_app.service.keys import Keys
 
+_LONGEST_LIFE_DAYS = 100 * 365
+_LONGEST_GRACE_HOURS = 365 * 24
+
 commands = Typer(
     help="Make, list, rotate and revoke API keys.", no_args_is_help=True, rich_markup_mode=None
 )
-ExpiresIn = Annotated[
-    float | None, Option(min=0, max=36_500, metavar="DAYS", help="[default: never]")
-]
 
 
 @commands.command()
@@ -29,21 +29,19 @@ def create(
         list[str] | None,
         Option(help="score, read, review, metrics or admin. Repeatable. [default: score]"),
     ] = None,
-    expires_in: ExpiresIn = None,
+    expires_in: Annotated[
+        float | None, Option(min=0, max=_LONGEST_LIFE_DAYS, metavar="DAYS", help="[default: never]")
+    ] = None,
     rate: Annotated[
         float | None, Option(min=0.001, help="The most requests a second, in each worker.")
     ] = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Print a new key. From the first one on, every caller needs a key."""
-    say(
-        _keys(models).create(
-            name,
-            [part for given in scope or ["score"] for part in given.split(",")],
-            days=expires_in,
-            rate=rate,
-        )
-    )
+    # The option may be repeated, and each of its values may hold several scopes.
+    scopes = ",".join(scope or ["score"]).split(",")
+    secret = _keys_in(models).create(name, scopes, days=expires_in, rate=rate)
+    say(secret)
     note("Only its hash is stored, so copy it now. Send it as: Authorization: Bearer KEY")
 
 
@@ -51,41 +49,49 @@ def create(
 def rotate(
     name: str,
     grace: Annotated[
-        float, Option(min=0, max=8760, metavar="HOURS", help="How long the old key still works.")
+        float,
+        Option(
+            min=0,
+            max=_LONGEST_GRACE_HOURS,
+            metavar="HOURS",
+            help="How long the old key still works.",
+        ),
     ] = 24,
     expires_in: Annotated[
-        float | None, Option(min=0, max=36_500, metavar="DAYS", help="[default: as the old one]")
+        float | None,
+        Option(min=0, max=_LONGEST_LIFE_DAYS, metavar="DAYS", help="[default: as the old one]"),
     ] = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Print a new key with the same name, scopes, rate and length of life."""
-    say(_keys(models).rotate(name, grace_hours=grace, days=expires_in))
+    secret = _keys_in(models).rotate(name, grace_hours=grace, days=expires_in)
+    say(secret)
     note(f"Copy it now. The old key works for at most {grace:g} hours more.")
 
 
 @commands.command("list")
-def list_keys(models: o.Models = o.DEFAULT_MODELS) -> None:
+def list_keys(models: options.Models = options.DEFAULT_MODELS) -> None:
     """List the stored keys."""
     rows = [
         (
-            k.name,
-            ", ".join(k.scopes),
-            k.created_at,
-            k.expires_at or "",
-            k.revoked_at or "",
-            figure(k.rate, "g"),
+            key.name,
+            ", ".join(key.scopes),
+            key.created_at,
+            key.expires_at or "",
+            key.revoked_at or "",
+            figure(key.rate, "g"),
         )
-        for k in _keys(models).stored()
+        for key in _keys_in(models).stored()
     ]
     table("Keys", ("Name", "Scopes", "Made", "Expires", "Revoked", "Rate"), rows, texts=5)
 
 
 @commands.command()
-def revoke(name: str, models: o.Models = o.DEFAULT_MODELS) -> None:
+def revoke(name: str, models: options.Models = options.DEFAULT_MODELS) -> None:
     """Refuse a key from the next request on."""
     from loanscore_app.log.removals import note_revocations
 
-    revoked = _keys(models).revoke(name)
+    revoked = _keys_in(models).revoke(name)
     say(f"Revoked {name}." if revoked else f"{name} was revoked already.")
     # The log keeps a record too, so that the revocation outlives the loss of keys.json.
     with closing(log_of(models, migrate=False)) as database:
@@ -96,7 +102,7 @@ def revoke(name: str, models: o.Models = o.DEFAULT_MODELS) -> None:
             note(f"The key is refused, but the log has no record of that. {error}")
 
 
-def _keys(models: Path) -> "Keys":
+def _keys_in(models: Path) -> "Keys":
     from loanscore.registry.registry import Registry
     from loanscore_app.service.keys import Keys
 

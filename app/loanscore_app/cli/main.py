@@ -9,6 +9,7 @@ import typer
 from loanscore.errors import LoanscoreError
 from loanscore.messages import Interface, worded
 from loanscore_app.cli import (
+    alternatives,
     backtesting,
     backups,
     comparing,
@@ -16,7 +17,7 @@ from loanscore_app.cli import (
     keys,
     log,
     promoting,
-    refining,
+    recalibrating,
     reproducing,
     scoring,
     serving,
@@ -24,14 +25,7 @@ from loanscore_app.cli import (
 )
 from loanscore_app.cli.output import note
 
-cli = typer.Typer(
-    help="Train, audit and serve loan-default models. To see it work: loanscore demo",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-for command in (
+_COMMANDS = (
     serving.demo,
     training.train,
     training.audit,
@@ -43,12 +37,23 @@ for command in (
     promoting.shadow,
     backtesting.backtest,
     comparing.compare,
-    refining.recalibrate,
-    refining.alternatives,
+    recalibrating.recalibrate,
+    alternatives.alternatives,
     exporting.export,
     backups.backup,
     backups.restore,
-):
+)
+"""`--help` lists them in this order."""
+_EXIT_CODE_OF_A_MISTAKE = 2
+
+cli = typer.Typer(
+    help="Train, audit and serve loan-default models. To see it work: loanscore demo",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in _COMMANDS:
     cli.command()(command)
 cli.add_typer(reproducing.commands, name="reproduce")
 cli.add_typer(keys.commands, name="keys")
@@ -63,10 +68,11 @@ def main() -> None:
         cli(prog_name="loanscore")
     except LoanscoreError as error:
         note(f"Error: {worded(error.message, Interface.COMMAND)}")
-        sys.exit(2)
+        sys.exit(_EXIT_CODE_OF_A_MISTAKE)
     except OSError as error:
-        # A full disk or a closed folder is no bug either.
+        # A full disk or a closed folder is no bug either, and needs no traceback.
         note(f"Error: {error}")
-        sys.exit(2)
+        sys.exit(_EXIT_CODE_OF_A_MISTAKE)
     finally:
-        gc.freeze()  # Skips the garbage collection at exit, which takes a fifth of a second.
+        # This skips the garbage collection at exit, which takes a fifth of a second.
+        gc.freeze()

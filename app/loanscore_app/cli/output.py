@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and errors to standard error."""
+"""Results go to standard output. Progress and errors go to standard error."""
 
 import json
 import re
@@ -10,18 +10,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from loanscore.tables.sheet import Sheet
 
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+"""Any control character but the line feed."""
+_WIDTH_WITH_NO_TERMINAL = 160
 
-def _plain(text: str) -> str:
-    """A column's name must not be able to steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+
+def _harmless(text: str) -> str:
+    """Blank the control characters, so that a column's name cannot steer the terminal."""
+    return _CONTROL_CHARACTER.sub(" ", text)
 
 
 def say(text: str = "") -> None:
-    print(_plain(text), flush=True)
+    """Print a result."""
+    print(_harmless(text), flush=True)
+
+
+def say_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))
 
 
 def note(text: str) -> None:
-    print(_plain(text), file=sys.stderr, flush=True)
+    """Print progress, a warning or an error."""
+    print(_harmless(text), file=sys.stderr, flush=True)
 
 
 def note_left_out(sheet: "Sheet") -> None:
@@ -29,32 +39,39 @@ def note_left_out(sheet: "Sheet") -> None:
         note(f"{part.rows:,} rows are left out. {part.sentence(sheet.source)}")
 
 
-def say_json(document: Any) -> None:
-    print(json.dumps(document, indent=2))
-
-
 def progress() -> Callable[[str], None]:
+    """Give a function that notes each step of a long job, with the seconds since now."""
     started = time.monotonic()
-    return lambda step: note(f"[{time.monotonic() - started:5.0f} s] {step}")
+
+    def note_step(step: str) -> None:
+        seconds = time.monotonic() - started
+        note(f"[{seconds:5.0f} s] {step}")
+
+    return note_step
 
 
 def figure(value: float | None, form: str) -> str:
+    """Format a number that may be missing."""
     return "-" if value is None else format(value, form)
 
 
 def table(
     title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], *, texts: int = 1
 ) -> None:
-    """The first `texts` columns are text, and the rest figures. No name is ever cut short."""
+    """Print a table, whose first `texts` columns are text and the rest figures.
+
+    A long name is folded onto more lines, and never cut short.
+    """
     from rich import box
     from rich.console import Console
     from rich.table import Table
 
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for at, heading in enumerate(headings):
-        grid.add_column(heading, justify="left" if at < texts else "right", overflow="fold")
+    for place, heading in enumerate(headings):
+        grid.add_column(heading, justify="left" if place < texts else "right", overflow="fold")
     for row in rows:
-        grid.add_row(*map(_plain, row))
+        grid.add_row(*map(_harmless, row))
+
     say(f"\n{title}")
-    width = None if sys.stdout.isatty() else 160
+    width = None if sys.stdout.isatty() else _WIDTH_WITH_NO_TERMINAL
     Console(markup=False, highlight=False, emoji=False, width=width).print(grid)

@@ -1,21 +1,33 @@
-"""`versions`, `promote`, `rollback` and `shadow`."""
+"""The commands `versions`, `promote`, `rollback` and `shadow`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
 from loanscore_app.cli.output import figure, say, say_json, table
 
 if TYPE_CHECKING:
+    from loanscore.registry.catalogue import Catalogue
+    from loanscore.registry.promotion import Promoted
     from loanscore.registry.registry import Deployment
 
 By = Annotated[str | None, Option(metavar="NAME", help="Who approved this. [default: your login]")]
 Why = Annotated[str, Option("--why", "--reason", help="Why, for the record.")]
 
+_HEADINGS_OF_A_CHANGE = {
+    "at": "When",
+    "by": "Who",
+    "action": "What",
+    "version": "Version",
+    "model": "Model",
+    "strategy": "Strategy",
+    "why": "Why",
+}
 
-def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
+
+def versions(models: options.Models = options.DEFAULT_MODELS, json: options.Json = False) -> None:
     """List the versions, what is live, and every change to that."""
     from loanscore.registry.catalogue import catalogue
     from loanscore.registry.registry import Registry
@@ -26,35 +38,15 @@ def versions(models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
     elif not known["versions"]:
         say(f"{models} holds no version. Run: loanscore train TABLE --target COLUMN")
     else:
-        deployed = (("shadow", known["shadow"]), ("live", known["live"]))
-        roles = {d["version"]: (role, d["model"]) for role, d in deployed if d}
-        rows = []
-        for v in known["versions"]:
-            role, model = roles.get(v["version"], ("", v.get("champion", "")))
-            auc = figure(v.get("aucs", {}).get(model), ".3f")
-            source = ", recalibrated on ".join(
-                filter(None, [v.get("table"), v.get("recalibrated_on")])
-            )
-            rows.append((v["version"], role, v.get("error") or source, model, auc))
-        table("Versions", ("Version", "Role", "Table", "Model", "Test AUC"), rows, texts=4)
-        keys = ("at", "by", "action", "version", "model", "strategy", "why")
-        changes = [
-            (*(str(change.get(key) or "") for key in keys), figure(change["cutoff"], ".3f"))
-            for change in known["history"]
-        ]
-        table(
-            "Changes",
-            ("When", "Who", "What", "Version", "Model", "Strategy", "Why", "Cutoff"),
-            changes,
-            texts=7,
-        )
+        _show_versions(known)
+        _show_changes(known)
 
 
 def promote(
-    version: Annotated[str | None, Argument(help="[default: the live one]")] = None,
-    model: o.Model = None,
-    strategy: o.StrategyFile = None,
-    cutoff: Annotated[float | None, Option(help="Decline from this probability up.")] = None,
+    version: options.VersionOrLive = None,
+    model: options.Model = None,
+    strategy: options.StrategyFile = None,
+    cutoff: options.Cutoff = None,
     accept_new_inputs: Annotated[
         bool,
         Option(
@@ -63,7 +55,7 @@ def promote(
     ] = False,
     by: By = None,
     why: Why = "",
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Put a version or a strategy live. Running services follow within a second or so."""
     from loanscore.registry import promotion
@@ -77,60 +69,92 @@ def promote(
         model=model,
         cutoff=cutoff,
         strategy_file=strategy,
-        is_protected=o.is_protected,
+        is_protected=options.is_protected,
         accept_new_inputs=accept_new_inputs,
         by=by,
         why=why,
     )
-    _announce(*promoted)
+    _announce(promoted)
 
 
-def rollback(by: By = None, why: Why = "", models: o.Models = o.DEFAULT_MODELS) -> None:
+def rollback(by: By = None, why: Why = "", models: options.Models = options.DEFAULT_MODELS) -> None:
     """Undo the last promotion."""
     from loanscore.registry import promotion
     from loanscore.registry.registry import Registry
 
-    _announce(*promotion.rollback(Registry(models), by=by, why=why))
+    _announce(promotion.rollback(Registry(models), by=by, why=why))
 
 
 def shadow(
     version: Annotated[str | None, Argument()] = None,
-    model: o.Model = None,
-    strategy: o.StrategyFile = None,
+    model: options.Model = None,
+    strategy: options.StrategyFile = None,
     off: Annotated[bool, Option("--off", help="Stop shadowing.")] = False,
     by: By = None,
     why: Why = "",
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Score live traffic with a second version or strategy too. /monitoring compares them."""
     from loanscore.registry import promotion
     from loanscore.registry.registry import Registry
 
-    if off == bool(version or strategy):
+    starts_one = bool(version or strategy)
+    if (starts_one and off) or not (starts_one or off):
         raise InvalidSetting("Give either a version or --strategy to run in the shadow, or --off.")
-    chosen = promotion.set_shadow(
+    deployment = promotion.set_shadow(
         Registry(models),
         version,
         model=model,
         strategy_file=strategy,
-        is_protected=o.is_protected,
+        is_protected=options.is_protected,
         by=by,
         why=why,
     )
-    say(f"Shadow: {_described(chosen)}." if chosen else "No shadow is running.")
+    say(f"Shadow: {_described(deployment)}." if deployment else "No shadow is running.")
 
 
-def _announce(live: "Deployment", notes: list[str]) -> None:
-    say("\n".join([f"Live: {_described(live)}.", *notes]))
+def _show_versions(known: "Catalogue") -> None:
+    live = known["live"]
+    in_shadow = known["shadow"]
+    rows = []
+    # A damaged version has an `error`, and lacks the other keys.
+    for version in known["versions"]:
+        name = version["version"]
+        if live and live["version"] == name:
+            role = "live"
+            model = live["model"]
+        elif in_shadow and in_shadow["version"] == name:
+            role = "shadow"
+            model = in_shadow["model"]
+        else:
+            role = ""
+            model = version.get("champion", "")
+        tables = filter(None, [version.get("table"), version.get("recalibrated_on")])
+        source = version.get("error") or ", recalibrated on ".join(tables)
+        auc = version.get("aucs", {}).get(model)
+        rows.append((name, role, source, model, figure(auc, ".3f")))
+    table("Versions", ("Version", "Role", "Table", "Model", "Test AUC"), rows, texts=4)
 
 
-def _described(live: "Deployment") -> str:
-    cutoff = (
-        f"the chosen cutoff of {live.strategy.cutoff:g}"
-        if live.strategy
-        else "the cutoff that it was trained with"
-    )
-    more = (
-        f", under strategy {live.strategy.id}" if live.strategy and not live.strategy.bare else ""
-    )
-    return f"{live.version}, model {live.model}, at {cutoff}{more}"
+def _show_changes(known: "Catalogue") -> None:
+    rows = []
+    for change in known["history"]:
+        texts = [str(change.get(key) or "") for key in _HEADINGS_OF_A_CHANGE]
+        rows.append([*texts, figure(change["cutoff"], ".3f")])
+    headings = [*_HEADINGS_OF_A_CHANGE.values(), "Cutoff"]
+    table("Changes", headings, rows, texts=len(_HEADINGS_OF_A_CHANGE))
+
+
+def _announce(promoted: "Promoted") -> None:
+    say(f"Live: {_described(promoted.live)}.")
+    for line in promoted.notes:
+        say(line)
+
+
+def _described(deployment: "Deployment") -> str:
+    model = f"{deployment.version}, model {deployment.model}"
+    strategy = deployment.strategy
+    if not strategy:
+        return f"{model}, at the cutoff that it was trained with"
+    at_cutoff = f"{model}, at the chosen cutoff of {strategy.cutoff:g}"
+    return at_cutoff if strategy.bare else f"{at_cutoff}, under strategy {strategy.id}"

@@ -1,15 +1,30 @@
-"""`reproduce`."""
+"""The commands under `reproduce`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option, Typer
 
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
 from loanscore_app.cli.output import figure, progress, say, say_json, table
 
 commands = Typer(
     help="Run a paper as it describes itself.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+class _Measure(NamedTuple):
+    key: str
+    title: str
+    form: str
+
+
+_LOAN_PAPER_MEASURES = (
+    _Measure("accuracy", "Accuracy", ".1%"),
+    _Measure("precision", "Precision", ".1%"),
+    _Measure("recall", "Recall", ".1%"),
+    _Measure("f1", "F1", ".1%"),
+    _Measure("auc", "AUC", ".3f"),
 )
 
 
@@ -19,58 +34,58 @@ def loan_paper(
     tuned: Annotated[
         bool, Option("--tuned/--untuned", help="Whether to run its searches too.")
     ] = True,
-    models: o.Models = o.DEFAULT_MODELS,
-    json: o.Json = False,
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
 ) -> None:
     """The loan paper, leak and all, beside the same models after the audit. It saves nothing."""
     from loanscore.tables.reading import read_table
     from loanscore.tables.sheet import ReadOptions
     from loanscore_training.papers.loan_paper import reproduce_loan_paper
 
-    results = reproduce_loan_paper(
-        read_table(path, ReadOptions()), tuned=tuned, progress=progress()
-    )
+    sheet = read_table(path, ReadOptions())
+    results = reproduce_loan_paper(sheet, tuned=tuned, progress=progress())
     if json:
-        return say_json(results)
-    for key, form in (
-        ("accuracy", ".1%"),
-        ("precision", ".1%"),
-        ("recall", ".1%"),
-        ("f1", ".1%"),
-        ("auc", ".3f"),
-    ):
-        rows = [
-            (
-                r["model"],
-                r["search"],
-                *(figure(r[side] and r[side][key], form) for side in ("paper", "ours", "audited")),
-            )
-            for r in results
-        ]
-        table(
-            key.upper() if len(key) < 4 else key.title(),
-            ("Model", "Search", "Paper", "Ours", "Audited"),
-            rows,
-            texts=2,
-        )
-    return say("\nOnly the audited figures say how these models would do on new applicants.")
+        say_json(results)
+        return
+    for measure in _LOAN_PAPER_MEASURES:
+        _show_measure(measure, results)
+    say("\nOnly the audited figures say how these models would do on new applicants.")
 
 
 @commands.command()
-def radius_paper(folder: Path, models: o.Models = o.DEFAULT_MODELS, json: o.Json = False) -> None:
+def radius_paper(
+    folder: Path, models: options.Models = options.DEFAULT_MODELS, json: options.Json = False
+) -> None:
     """Tables 3 and 4 of the radius paper, from a folder of its data sets."""
     from loanscore_training.papers.radius_paper import reproduce_radius_paper
 
     results = reproduce_radius_paper(folder, progress())
     if json:
-        return say_json(results)
-    for key, lines in results.items():
+        say_json(results)
+        return
+    for table_name, lines in results.items():
         if lines:
-            sides = [(side, method) for side in ("paper", "ours") for method in lines[0][side]]
-            rows = [
-                (line["table"], *(f"{line[side][method]:.1f}" for side, method in sides))
-                for line in lines
-            ]
-            headings = ("Data", *(f"{side.title()}:\n{method}" for side, method in sides))
-            table(f"{key.replace('_', ' ').title()}: accuracy in percent", headings, rows)
-    return None
+            _show_accuracies(table_name, lines)
+
+
+def _show_measure(measure: _Measure, results: list[dict[str, Any]]) -> None:
+    rows = []
+    for result in results:
+        row = [result["model"], result["search"]]
+        for side in ("paper", "ours", "audited"):
+            value = result[side][measure.key] if result[side] else None
+            row.append(figure(value, measure.form))
+        rows.append(row)
+    table(measure.title, ("Model", "Search", "Paper", "Ours", "Audited"), rows, texts=2)
+
+
+def _show_accuracies(table_name: str, lines: list[dict[str, Any]]) -> None:
+    """Show a line for each data set, with the paper's figures and ours for each method."""
+    columns = [(side, method) for side in ("paper", "ours") for method in lines[0][side]]
+    headings = [f"{side.title()}:\n{method}" for side, method in columns]
+    rows = []
+    for line in lines:
+        accuracies = [f"{line[side][method]:.1f}" for side, method in columns]
+        rows.append([line["table"], *accuracies])
+    title = f"{table_name.replace('_', ' ').title()}: accuracy in percent"
+    table(title, ["Data", *headings], rows)

@@ -1,4 +1,4 @@
-"""`score`."""
+"""The command `score`."""
 
 import gc
 from collections import Counter
@@ -9,80 +9,70 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from loanscore.errors import UnreadableTable
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
+from loanscore_app.cli.option_groups import Reading, with_option_groups
 from loanscore_app.cli.output import note
 
 if TYPE_CHECKING:
+    from loanscore.deciding.decider import Decider
     from loanscore.offline.file_scoring import FileScorer, Scored
     from loanscore.strategy.strategy import Strategy
 
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+"""Loading the libraries makes many objects and little garbage, so collecting often is a waste."""
 
-@o.shared_options
+
+@with_option_groups
 def score(
     table: Annotated[Path, Argument(help="A table of applications, or a folder of them.")],
     out: Annotated[
         Path,
         Option("--out", "-o", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder."),
     ],
-    reading: o.Reading,
-    version: Annotated[str | None, Option(help="A version other than the live one.")] = None,
-    model: o.Model = None,
-    strategy: o.StrategyFile = None,
+    reading: Reading,
+    version: options.OtherVersion = None,
+    model: options.Model = None,
+    strategy: options.StrategyFile = None,
     reasons: Annotated[
         bool, Option("--reasons", help="Add up to four reasons to each row.")
     ] = False,
     carry: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column into the scores. Repeatable.")
     ] = None,
-    scheduler: o.Scheduler = None,
-    config: o.Config = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    scheduler: options.Scheduler = None,
+    config: options.Config = None,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Score a file of applications. These answers are not logged as decisions."""
-    gc.set_threshold(30_000)  # Loading the libraries makes many objects, and little garbage.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
-    from loanscore.offline.folder_scoring import folder_jobs
     from loanscore.registry.loading import load_from_registry
 
-    chosen = None
+    chosen_strategy = None
     if strategy:
-        chosen = load_from_registry(models, name=version).strategy_in(
-            strategy, model, o.is_protected
-        )
+        loaded = load_from_registry(models, name=version)
+        chosen_strategy = loaded.strategy_in(strategy, model, options.is_protected)
     job = _Job(
-        models.resolve(),
-        config and config.resolve(),
-        version,
-        model,
-        chosen,
-        reading,
-        reasons,
-        carry,
+        models=models.resolve(),
+        config=config.resolve() if config else None,
+        version=version,
+        model=model,
+        strategy=chosen_strategy,
+        reading=reading,
+        reasons=reasons,
+        carry=tuple(carry or ()),
     )
     scorer = job.scorer()
-    files = [(table, out)]
-    if table.is_dir():
-        found = folder_jobs(table, out, scorer.reading)
-        files = found.files
-        for passed_over in found.passed_over:
-            note(f"Not scored: {passed_over}")
-    if scheduler:
-        from loanscore_training.cluster import on_cluster
-        from loanscore_training.parallel import in_parallel
 
-        # Named in full, so that a promotion meanwhile cannot change the model between files.
-        decider = scorer.decider
-        job = replace(
-            job, version=decider.version.name, model=decider.name, strategy=decider.strategy
-        )
-        with on_cluster(scheduler):
-            results = in_parallel(job.run, [(a.resolve(), b.resolve()) for a, b in files])
+    files = _files_to_score(table, out, scorer)
+    if scheduler:
+        results = _score_on_cluster(job.pinned_to(scorer.decider), files, scheduler)
     else:
-        results = [scorer.score(*pair) for pair in files]
+        results = [scorer.score(source, target) for source, target in files]
     _report(results, out)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Job:
     """All that a worker on another machine needs in order to score a file as this one would."""
 
@@ -91,9 +81,9 @@ class _Job:
     version: str | None
     model: str | None
     strategy: "Strategy | None"
-    reading: o.Reading
+    reading: Reading
     reasons: bool
-    carry: list[str] | None
+    carry: tuple[str, ...]
 
     def scorer(self) -> "FileScorer":
         from loanscore.offline.file_scoring import FileScorer
@@ -101,34 +91,67 @@ class _Job:
 
         loaded = load_from_registry(self.models, name=self.version, config=self.config)
         decider = loaded.decider(self.model, self.strategy)
-        return FileScorer(decider, self.reading.options(), self.reasons, tuple(self.carry or ()))
+        return FileScorer(decider, self.reading.options(), reasons=self.reasons, carry=self.carry)
 
-    def run(self, table: Path, out: Path) -> "Scored":
+    def pinned_to(self, decider: "Decider") -> "_Job":
+        """Name the model in full, so that a promotion meanwhile cannot change it between files."""
+        return replace(
+            self, version=decider.version.name, model=decider.name, strategy=decider.strategy
+        )
+
+    def run_on_worker(self, table: Path, out: Path) -> "Scored":
         return self.scorer().score(table, out)
+
+
+def _files_to_score(table: Path, out: Path, scorer: "FileScorer") -> list[tuple[Path, Path]]:
+    """Give each file of applications, with the file into which its scores go."""
+    from loanscore.offline.folder_scoring import folder_jobs
+
+    if not table.is_dir():
+        return [(table, out)]
+    found = folder_jobs(table, out, scorer.reading)
+    for passed_over in found.passed_over:
+        note(f"Not scored: {passed_over}")
+    return found.files
+
+
+def _score_on_cluster(job: _Job, files: list[tuple[Path, Path]], scheduler: str) -> list["Scored"]:
+    from loanscore_training.cluster import on_cluster
+    from loanscore_training.parallel import in_parallel
+
+    # A worker's own folder may be another than this one.
+    full_paths = [(source.resolve(), target.resolve()) for source, target in files]
+    with on_cluster(scheduler):
+        return in_parallel(job.run_on_worker, full_paths)
 
 
 def _report(results: list["Scored"], out: Path) -> None:
     from loanscore.schema.identifiers import HOW_TO_GIVE
 
     counts = sum((result.counts for result in results), Counter[str]())
-    first_error = next((result.first_error for result in results if result.first_error), None)
+    errors = (result.first_error for result in results if result.first_error)
+    first_error = next(errors, None)
     if first_error and counts["error"] == counts.total():
         raise UnreadableTable(f"No row could be scored. {first_error}")
     note(
         f"Wrote {counts.total():,} rows to {out}: {counts['approve']:,} approved, "
         f"{counts['decline']:,} declined, {counts['refer']:,} referred."
     )
-    if skipped := sum(result.skipped for result in results):
+
+    skipped = sum(result.skipped for result in results)
+    if skipped:
         note(f"Skipped {skipped:,} rows:")
     for result in results:
         for part in result.left_out:
             note(f"  {part.rows:,}: {part.sentence(result.source)}")
-    if without_id := sum(result.without_id for result in results):
+
+    without_id = sum(result.without_id for result in results)
+    if without_id:
         note(f"{without_id:,} rows have no id, and are known only by their line. {HOW_TO_GIVE}")
     if first_error:
         note(
-            f"{counts['error']:,} rows carry an error in place of a decision. The first: "
-            f"{first_error}"
+            f"{counts['error']:,} rows carry an error in place of a decision. "
+            f"The first: {first_error}"
         )
     for result in results:
         for warning in result.warnings:

@@ -1,4 +1,4 @@
-"""`serve` and `demo`."""
+"""The commands `serve` and `demo`."""
 
 import os
 import socket
@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
 from loanscore_app.cli.output import note, progress, say
 
 Host = Annotated[str, Option(envvar="LOANSCORE_HOST", help="The address to listen on.")]
@@ -17,45 +17,56 @@ Workers = Annotated[
     int, Option(envvar="LOANSCORE_WORKERS", min=1, help="Processes. One for each core is best.")
 ]
 
+_DEFAULT_HOST = "127.0.0.1"
+_DEFAULT_PORT = 8000
+_HOSTS_THAT_LOCALHOST_REACHES = ("127.0.0.1", "0.0.0.0", "::", "::1")
+_SETTINGS_OF_A_REAL_SERVICE = (
+    "LOANSCORE_DATABASE_URL",
+    "LOANSCORE_STATE",
+    "LOANSCORE_CONFIG",
+    "LOANSCORE_MIGRATE",
+)
+
 
 def serve(
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
+    host: Host = _DEFAULT_HOST,
+    port: Port = _DEFAULT_PORT,
     workers: Workers = 1,
     root_path: Annotated[
         str, Option(envvar="LOANSCORE_ROOT_PATH", help="The path under which a proxy serves it.")
     ] = "",
-    config: o.Config = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    config: options.Config = None,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Answer applications over HTTP with the live version."""
     from loanscore_app.api import server
     from loanscore_app.service.checks import check_settings
     from loanscore_app.settings import service_settings
 
+    # Each worker reads its settings from the environment.
     os.environ["LOANSCORE_MODELS"] = str(models)
     if config:
         os.environ["LOANSCORE_CONFIG"] = str(config)
     # A bad setting is refused here, once, and not in each worker.
     check_settings(service_settings())
-    _require_free(host, port)
-    shown = "localhost" if host in ("127.0.0.1", "0.0.0.0", "::", "::1") else host
-    note(
-        f"Starting. The console will be at http://{shown}:{port}/ and the API's reference at /docs."
-    )
+    _require_free_port(host, port)
+
+    shown_host = "localhost" if host in _HOSTS_THAT_LOCALHOST_REACHES else host
+    address = f"http://{shown_host}:{port}/"
+    note(f"Starting. The console will be at {address} and the API's reference at /docs.")
     server.run(host=host, port=port, workers=workers, root_path=root_path)
 
 
 def demo(
-    host: Host = "127.0.0.1",
-    port: Port = 8000,
+    host: Host = _DEFAULT_HOST,
+    port: Port = _DEFAULT_PORT,
     models: Annotated[Path, Option(help="The demo's own folder.")] = Path("loanscore-demo"),
 ) -> None:
     """Simulate a loan book, train on it and serve it, in a folder of its own."""
-    _require_free(host, port)
+    _require_free_port(host, port)
     # Simulated decisions must never reach a real log.
-    for name in ("DATABASE_URL", "STATE", "CONFIG", "MIGRATE"):
-        os.environ.pop(f"LOANSCORE_{name}", None)
+    for name in _SETTINGS_OF_A_REAL_SERVICE:
+        os.environ.pop(name, None)
 
     from loanscore_app.cli.demo import HORIZON_DAYS, prepare
     from loanscore_app.cli.training_output import show_trained
@@ -63,17 +74,17 @@ def demo(
     os.environ["LOANSCORE_HORIZON_DAYS"] = str(HORIZON_DAYS)
     os.environ["LOANSCORE_DEMO"] = "true"
     say("This loan book and its traffic are simulated. No row is a real person's.")
-    if trained := prepare(models, progress()):
-        show_trained(trained, models / trained.name)
+    new_version = prepare(models, progress())
+    if new_version:
+        show_trained(new_version, models / new_version.name)
     say(f"\nTry it: curl localhost:{port}/explain --json @{models / 'application.json'}\n")
-    serve(host, port, models=models)
+    serve(host=host, port=port, models=models)
 
 
-def _require_free(host: str, port: int) -> None:
+def _require_free_port(host: str, port: int) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ).close()
+        socket.create_server((host, port), family=family).close()
     except OSError as error:
         raise InvalidSetting(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port or --host."

@@ -1,4 +1,4 @@
-"""`train` and `audit`."""
+"""The commands `train` and `audit`."""
 
 import shlex
 from dataclasses import asdict
@@ -7,36 +7,44 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
+from loanscore_app.cli.option_groups import (
+    Data,
+    Fitting,
+    Reading,
+    settings_from,
+    with_option_groups,
+)
 from loanscore_app.cli.output import progress, say, say_json
 from loanscore_app.cli.training_output import show_audit, show_trained
 
 if TYPE_CHECKING:
     from loanscore.registry.declarations import Declaration
-    from loanscore_training.settings import Settings
+    from loanscore.version.version import Version
 
 
-@o.shared_options
+@with_option_groups
 def train(
-    table: o.Table,
-    data: o.Data,
-    fitting: o.Fitting,
-    reading: o.Reading,
-    test: o.Test = None,
-    applications: o.Applications = None,
-    fresh: o.Fresh = False,
+    table: options.Table,
+    data: Data,
+    fitting: Fitting,
+    reading: Reading,
+    test: options.Test = None,
+    applications: options.Applications = None,
+    fresh: options.Fresh = False,
     freeze_bins: Annotated[
         bool, Option("--freeze-bins", help="Keep the bins of the live version's scorecard.")
     ] = False,
     no_joblib: Annotated[
         bool, Option("--no-joblib", help="Do not save scikit-learn pipelines.")
     ] = False,
-    scheduler: o.Scheduler = None,
-    config: o.Config = None,
-    models: o.Models = o.DEFAULT_MODELS,
-    json: o.Json = False,
+    scheduler: options.Scheduler = None,
+    config: options.Config = None,
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
 ) -> None:
     """Audit a table of past loans, train every model, and save a version."""
+    # A bad setting is refused before the slow imports. None leaves a setting to the config file.
     settings = settings_from(config, data, fitting, reading, joblib=False if no_joblib else None)
 
     from loanscore.registry.declarations import frozen_bins
@@ -44,64 +52,71 @@ def train(
     from loanscore.registry.registry import Registry
     from loanscore_training.cluster import on_cluster
     from loanscore_training.data.sources import read_sources
-    from loanscore_training.pipeline import train as fit
+    from loanscore_training.pipeline import train as train_version
 
-    registry, step = Registry(models), progress()
-    registry.create()  # A folder that cannot be written is refused before any waiting.
-    earlier = [*(frozen_bins(registry) if freeze_bins else ()), *inheritable(models, fresh)]
+    note_step = progress()
+    registry = Registry(models)
+    # A folder that cannot be written is refused before any waiting.
+    registry.create()
+    declarations: list[Declaration] = []
+    if freeze_bins:
+        declarations += frozen_bins(registry)
+    declarations += inheritable(models, fresh=fresh)
+
     with on_cluster(scheduler):
-        step(f"Reading {table.name}")
+        note_step(f"Reading {table.name}")
         sources = read_sources(settings, table, test, applications)
-        trained = fit(sources, settings, earlier=earlier, progress=step)
-    step("Writing the report and saving the version")
-    version, (folder, starter) = trained.version, trained.save(registry)
-    live = adopt_first(registry, version)
+        trained = train_version(sources, settings, earlier=declarations, progress=note_step)
+
+    note_step("Writing the report and saving the version")
+    version = trained.version
+    saved = trained.save(registry)
+    is_live = adopt_first(registry, version)
+
     if json:
-        saved = {
-            "path": str(folder.resolve()),
-            "live": live,
-            "starter_strategy": str(starter.resolve()),
-        }
-        say_json({**version.summary.as_json(), **version.metrics(), **saved})
-        return
-    show_trained(version, folder)
-    say(f"A strategy with grades, to start from: {starter}")
-    where = "" if models == o.DEFAULT_MODELS else f" --models {shlex.quote(str(models))}"
-    if live:
-        say(f"It is live. Next: loanscore serve{where}")
-    elif rejection := version.summary.rejection:
-        say(f"It is not live. {rejection}")
-        say(f"To serve it anyway: loanscore promote {version.name}{where}")
+        say_json(
+            {
+                **version.summary.as_json(),
+                **version.metrics(),
+                "path": str(saved.folder.resolve()),
+                "live": is_live,
+                "starter_strategy": str(saved.starter_strategy.resolve()),
+            }
+        )
     else:
-        say(f"Another version is live. Next: loanscore promote {version.name}{where}")
+        show_trained(version, saved.folder)
+        say(f"A strategy with grades, to start from: {saved.starter_strategy}")
+        _say_next_step(version, models, is_live=is_live)
 
 
-@o.shared_options
+@with_option_groups
 def audit(
-    table: o.Table,
-    data: o.Data,
-    reading: o.Reading,
-    test: o.Test = None,
-    applications: o.Applications = None,
-    fresh: o.Fresh = False,
-    config: o.Config = None,
-    models: o.Models = o.DEFAULT_MODELS,
-    json: o.Json = False,
+    table: options.Table,
+    data: Data,
+    reading: Reading,
+    test: options.Test = None,
+    applications: options.Applications = None,
+    fresh: options.Fresh = False,
+    config: options.Config = None,
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
 ) -> None:
     """Say what train would withhold, and why."""
+    # A bad setting is refused before the slow imports.
     settings = settings_from(config, data, reading)
 
-    from loanscore_training.audit.audit import audit as examine
+    from loanscore_training.audit.audit import audit as audit_book
     from loanscore_training.data.book import open_book
     from loanscore_training.data.sources import read_sources
     from loanscore_training.fitting.held_out import screened_test_rows
     from loanscore_training.inheritance import inherit
 
     sources = read_sources(settings, table, test, applications)
-    settings, inherited = inherit(settings, inheritable(models, fresh), sources.loans)
+    settings, inherited = inherit(settings, inheritable(models, fresh=fresh), sources.loans)
     book = open_book(sources.loans, settings, sources.test, sources.applicants)
-    audited = examine(book)
-    summary = audited.summary(screened_test_rows(book, audited).dropped, inherited)
+    audited = audit_book(book)
+    dropped_test_rows = screened_test_rows(book, audited).dropped
+    summary = audited.summary(dropped_test_rows, inherited)
     if json:
         say_json(asdict(summary))
     else:
@@ -109,14 +124,24 @@ def audit(
         say(f"\nInputs: {', '.join(summary.inputs)}")
 
 
-def inheritable(models: Path, fresh: bool) -> list["Declaration"]:
+def inheritable(models: Path, *, fresh: bool) -> list["Declaration"]:
+    """Give what the lender told the live version, which a new one takes over unless it is fresh."""
     from loanscore.registry.declarations import live_declarations
     from loanscore.registry.registry import Registry
 
     return [] if fresh else live_declarations(Registry(models))
 
 
-def settings_from(config: Path | None, *groups: object, **more: object) -> "Settings":
-    from loanscore_training.settings import Settings
+def _say_next_step(version: "Version", models: Path, *, is_live: bool) -> None:
+    models_option = ""
+    if models != options.DEFAULT_MODELS:
+        models_option = f" --models {shlex.quote(str(models))}"
+    promote_command = f"loanscore promote {version.name}{models_option}"
 
-    return Settings.of({n: v for group in groups for n, v in vars(group).items()} | more, config)
+    if is_live:
+        say(f"It is live. Next: loanscore serve{models_option}")
+    elif version.summary.rejection:
+        say(f"It is not live. {version.summary.rejection}")
+        say(f"To serve it anyway: {promote_command}")
+    else:
+        say(f"Another version is live. Next: {promote_command}")

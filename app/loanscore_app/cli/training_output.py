@@ -1,98 +1,149 @@
 """What `train` and `audit` print for a person."""
 
+from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from loanscore_app.cli.output import figure, say, table
 
 if TYPE_CHECKING:
-    from loanscore.version.summary import AuditSummary
+    from loanscore.version.summary import AuditSummary, TrainingSummary
     from loanscore.version.version import Version
+
+
+class _Remark(NamedTuple):
+    """One thing that the audit says of a column."""
+
+    column: str
+    kind: str
+    why: str
 
 
 def show_audit(summary: "AuditSummary") -> None:
     if summary.inherited:
-        say(
-            f"Inherited from the live version (--fresh starts anew): {'; '.join(summary.inherited)}"
-        )
-    for title, kind_heading, findings in (
-        ("Withheld", "Kind", [(f.kind, f.why, f.column) for f in summary.withheld]),
-        ("Used despite a finding", "Kind", [(f.kind, f.why, f.column) for f in summary.overridden]),
-        ("Warnings", "Kind", [("warning", w.why, w.column) for w in summary.warnings]),
-        ("Directions", "More of it", [(d.direction, d.why, d.column) for d in summary.directions]),
-        (
-            "Gaps that refer nobody",
-            "Means",
-            [("never", g.why, g.column) for g in summary.gaps_that_mean_never],
-        ),
-    ):
-        alike: dict[tuple[str, str], list[str]] = {}
-        for kind, why, column in findings:
-            alike.setdefault((kind, why), []).append(column)
-        if alike:
-            rows = [("\n".join(names), kind, why) for (kind, why), names in sorted(alike.items())]
-            table(title, ("Column", kind_heading, "Why"), rows, texts=3)
+        inherited = "; ".join(summary.inherited)
+        say(f"Inherited from the live version (--fresh starts anew): {inherited}")
+
+    withheld = [_Remark(found.column, found.kind, found.why) for found in summary.withheld]
+    _show_remarks("Withheld", withheld)
+
+    overridden = [_Remark(found.column, found.kind, found.why) for found in summary.overridden]
+    _show_remarks("Used despite a finding", overridden)
+
+    warnings = [_Remark(warning.column, "warning", warning.why) for warning in summary.warnings]
+    _show_remarks("Warnings", warnings)
+
+    directions = [_Remark(bound.column, bound.direction, bound.why) for bound in summary.directions]
+    _show_remarks("Directions", directions, kind_heading="More of it")
+
+    gaps = [_Remark(gap.column, "never", gap.why) for gap in summary.gaps_that_mean_never]
+    _show_remarks("Gaps that refer nobody", gaps, kind_heading="Means")
+
     for dropped in summary.dropped_rows:
         say(f"\n{dropped.count:,} rows are left out. {dropped.why}")
 
 
+def _show_remarks(title: str, remarks: list[_Remark], *, kind_heading: str = "Kind") -> None:
+    """Show a table, if there are any remarks. Columns with the same remark share a row."""
+    columns_by_remark = defaultdict(list)
+    for remark in remarks:
+        columns_by_remark[remark.kind, remark.why].append(remark.column)
+    rows = [
+        ("\n".join(columns), kind, why)
+        for (kind, why), columns in sorted(columns_by_remark.items())
+    ]
+    if rows:
+        table(title, ("Column", kind_heading, "Why"), rows, texts=3)
+
+
 def show_trained(version: "Version", folder: Path) -> None:
-    summary, champion = version.summary, version.champion
+    summary = version.summary
     show_audit(summary)
-    table(
+    _show_test_figures(summary, version.champion)
+    _show_cost_of_directions(summary)
+    _show_gaming(summary)
+    _show_benchmark(summary)
+    _show_applicants(summary)
+    _show_cutoffs(summary, version.champion)
+    say(f"\nSaved version {version.name}. Its report: {folder / 'report.html'}")
+
+
+def _show_test_figures(summary: "TrainingSummary", champion: str) -> None:
+    rows = []
+    for name, model in summary.models.items():
+        label = f"{name} *" if name == champion else name
+        figures = (
+            model.auc,
+            model.ks,
+            model.brier,
+            model.accuracy,
+            model.precision,
+            model.recall,
+            model.f1,
+        )
+        rows.append([label, *(f"{value:.3f}" for value in figures)])
+    title = (
         f"On {summary.test_rows:,} test rows, of which {summary.test_default_rate:.1%} defaulted "
-        f"and {summary.referred_share:.1%} would be referred (* is the champion)",
-        ("Model", "AUC", "KS", "Brier", "Accuracy", "Precision", "Recall", "F1"),
-        [
-            (
-                name + " *" * (name == champion),
-                *map(
-                    "{:.3f}".format, (m.auc, m.ks, m.brier, m.accuracy, m.precision, m.recall, m.f1)
-                ),
-            )
-            for name, m in summary.models.items()
-        ],
+        f"and {summary.referred_share:.1%} would be referred (* is the champion)"
     )
+    table(title, ("Model", "AUC", "KS", "Brier", "Accuracy", "Precision", "Recall", "F1"), rows)
+
+
+def _show_cost_of_directions(summary: "TrainingSummary") -> None:
     if cost := summary.directions_cost:
         say(
             f"\nWith no directions, boosted trees reach an AUC of {cost.unbound:.3f}, "
             f"beside the champion's {cost.champion:.3f}."
         )
+
+
+def _show_gaming(summary: "TrainingSummary") -> None:
     if gaming := summary.gaming:
         say(
             f"Of {gaming.declines:,} declines, {gaming.by_emptying:.1%} are approved by emptying a "
             f"field, and {gaming.by_worsening:.1%} by adding debt or moving a directed input the "
             "wrong way."
         )
-    if rival := summary.benchmark:
-        say(
-            f"\nAgainst {rival.column}: AUC {rival.champion_auc:.3f} beside {rival.auc:.3f} (p = "
-            f"{rival.p_value:.2g}). Approving {rival.approval_rate:.0%}, "
-            f"{figure(rival.champion_bad_rate, '.1%')} default beside "
-            f"{figure(rival.bad_rate, '.1%')}."
-        )
-    if everyone := summary.applicants:
-        say(
-            f"\nOf {everyone.rows:,} applicants, {everyone.approval_rate:.1%} would be approved "
-            f"and {everyone.referred_share:.1%} referred. "
-            f"{everyone.expected_default_rate:.1%} are expected to default, or "
-            f"{everyone.without_inference.expected_default_rate:.1%} without reject "
-            f"inference. {everyone.assumption}"
-        )
-        for kind in everyone.never_lent_to:
-            say(f"Referred, as a kind that was not lent to: {kind.column}. {kind.why}")
-    cutoff = summary.models[champion].cutoff
-    advice = "; it is a stand-in, so choose yours with --cutoff" * summary.cutoff_is_stand_in
-    table(
-        f"Cutoffs, out of fold (* is this version's own{advice})",
-        ("Cutoff", "Approved", "Bad rate"),
-        [
-            (
-                f"{choice.cutoff:.3f}" + " *" * (choice.cutoff == cutoff),
-                f"{choice.approval_rate:.1%}",
-                f"{choice.bad_rate:.1%}",
-            )
-            for choice in summary.cutoff_choices
-        ],
+
+
+def _show_benchmark(summary: "TrainingSummary") -> None:
+    benchmark = summary.benchmark
+    if not benchmark:
+        return
+    champions_bad_rate = figure(benchmark.champion_bad_rate, ".1%")
+    benchmarks_bad_rate = figure(benchmark.bad_rate, ".1%")
+    say(
+        f"\nAgainst {benchmark.column}: "
+        f"AUC {benchmark.champion_auc:.3f} beside {benchmark.auc:.3f} "
+        f"(p = {benchmark.p_value:.2g}). Approving {benchmark.approval_rate:.0%}, "
+        f"{champions_bad_rate} default beside {benchmarks_bad_rate}."
     )
-    say(f"\nSaved version {version.name}. Its report: {folder / 'report.html'}")
+
+
+def _show_applicants(summary: "TrainingSummary") -> None:
+    applicants = summary.applicants
+    if not applicants:
+        return
+    say(
+        f"\nOf {applicants.rows:,} applicants, {applicants.approval_rate:.1%} would be approved "
+        f"and {applicants.referred_share:.1%} referred. "
+        f"{applicants.expected_default_rate:.1%} are expected to default, or "
+        f"{applicants.without_inference.expected_default_rate:.1%} without reject inference. "
+        f"{applicants.assumption}"
+    )
+    for kind in applicants.never_lent_to:
+        say(f"Referred, as a kind that was not lent to: {kind.column}. {kind.why}")
+
+
+def _show_cutoffs(summary: "TrainingSummary", champion: str) -> None:
+    own_cutoff = summary.models[champion].cutoff
+    rows = []
+    for choice in summary.cutoff_choices:
+        mark = " *" if choice.cutoff == own_cutoff else ""
+        cutoff = f"{choice.cutoff:.3f}{mark}"
+        rows.append((cutoff, f"{choice.approval_rate:.1%}", f"{choice.bad_rate:.1%}"))
+
+    legend = "* is this version's own"
+    if summary.cutoff_is_stand_in:
+        legend += "; it is a stand-in, so choose yours with --cutoff"
+    table(f"Cutoffs, out of fold ({legend})", ("Cutoff", "Approved", "Bad rate"), rows)

@@ -1,0 +1,118 @@
+"""The command `recalibrate`."""
+
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from loanscore.errors import UnusableData
+from loanscore.messages import Interface
+from loanscore_app.cli import log, options
+from loanscore_app.cli.option_groups import Reading, with_option_groups
+from loanscore_app.cli.output import note_left_out, say, say_json
+
+if TYPE_CHECKING:
+    from loanscore.version.version import Version
+    from loanscore_training.evaluation.recent_loans import RecentLoans
+
+_ColumnAsInTraining = Annotated[str | None, Option(metavar="COL", help="[default: as in training]")]
+
+
+@with_option_groups
+def recalibrate(
+    reading: Reading,
+    loans: options.TableOrLog = None,
+    target: _ColumnAsInTraining = None,
+    weight: _ColumnAsInTraining = None,
+    months: _ColumnAsInTraining = None,
+    base_rate: Annotated[float | None, Option(help="The true default rate of a sample.")] = None,
+    complete: Annotated[
+        bool, Option("--complete", help="The table is no sample, whatever training's was.")
+    ] = False,
+    version: options.OtherVersion = None,
+    since: log.Since = None,
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
+) -> None:
+    """Make a new version whose probabilities fit recent outcomes. The ranking is kept."""
+    from loanscore.registry.loading import load_from_registry
+    from loanscore.registry.registry import Registry
+    from loanscore_training.recalibration import recalibrated, save_recalibrated
+    from loanscore_training.report.recalibrated import described
+
+    old = load_from_registry(models, name=version).version
+    if loans:
+        meaning = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
+        recent = _loans_in_table(old, loans, reading, meaning, is_complete=complete)
+    else:
+        recent = _loans_in_log(old, models, since)
+
+    new = recalibrated(old, recent)
+    folder = save_recalibrated(new, old, recent, Registry(models))
+    recalibration = new.summary.recalibration
+    assert recalibration
+    if json:
+        say_json({**new.metrics(), **asdict(recalibration), "path": str(folder.resolve())})
+    else:
+        say(described(recalibration))
+        say(
+            f"Saved version {new.name}. The cutoff is unchanged, so approvals will change. "
+            f"Next: loanscore compare {old.name} {new.name} TABLE"
+        )
+
+
+def _loans_in_table(
+    version: "Version", file: Path, reading: Reading, meaning: dict[str, Any], *, is_complete: bool
+) -> "RecentLoans":
+    """Read recent loans from a file. `meaning` has the options that say what its columns are."""
+    from loanscore_training.data.logged import LoggedLoans
+    from loanscore_training.data.sources import read_loans
+    from loanscore_training.evaluation.known_outcomes import read_outcomes, require_whole_book
+    from loanscore_training.evaluation.recent_loans import RecentLoans
+
+    sheet = read_loans(file, reading.options(expected=version.schema.names))
+    note_left_out(sheet)
+    if isinstance(sheet, LoggedLoans):
+        sheet.require_outcomes()
+    parsed = version.schema.parse(sheet, interface=Interface.COMMAND)
+    outcomes = read_outcomes([version], sheet, **meaning)
+    if not is_complete:
+        require_whole_book(version, sheet, outcomes, **meaning)
+
+    # A row with no outcome would not count, so it does no harm if it cannot be read.
+    unreadable_rows = [row for row in sorted(parsed.errors) if outcomes.outcome_weight[row]]
+    if unreadable_rows:
+        first = unreadable_rows[0]
+        raise UnusableData(
+            f"{len(unreadable_rows):,} loans cannot be read. The first is at {sheet.place(first)}: "
+            f"{parsed.errors[first]}"
+        )
+    is_readable = ~parsed.failed
+    return RecentLoans(parsed.X[is_readable], outcomes.take(is_readable), sheet.source)
+
+
+def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "RecentLoans":
+    from loanscore.deciding.decider import Decider
+    from loanscore_app.log.ids import DAY, now
+    from loanscore_app.log.lookup import between
+    from loanscore_app.log.past import past_in_log
+    from loanscore_app.monitoring.mature_loans import WINDOW_DAYS
+    from loanscore_app.settings import service_settings
+    from loanscore_training.evaluation.recent_loans import RecentLoans
+
+    # Younger loans are left out: their defaults are known sooner than their repayments.
+    horizon_days = service_settings().horizon(version.summary.horizon_days)
+    end = now() - int(horizon_days * DAY)
+    if since:
+        start, _ = log.span(since, None)
+    else:
+        start = end - WINDOW_DAYS * DAY
+
+    decider = Decider(version)
+    with log.opened(models) as database:
+        past = past_in_log(database, between(database, start, end), decider, decider)
+        log.note_own(database, "recalibrate", what=version.name, count=len(past.known.y))
+    source = f"the log (decisions {horizon_days:g} days old or more)"
+    return RecentLoans(past.for_live, past.known, source)
