@@ -1,41 +1,145 @@
 // A line chart over periods, and two distributions side by side.
-import { h, percent, svg, table } from "./dom.js";
+import { h, svg } from "./dom.js";
+import { percent } from "./formats.js";
+import { table } from "./widgets.js";
 
-export const LINES = ["#1f4e8c", "#d1542c", "#4aa3c7", "#b5559a", "#6b8e23", "#7a5230", "#222"];
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [440, 200, 44, 14, 10, 26];
+export const LINE_COLOURS = [
+  "#1f4e8c",
+  "#d1542c",
+  "#4aa3c7",
+  "#b5559a",
+  "#6b8e23",
+  "#7a5230",
+  "#222",
+];
 
-function roundStep(most) {
-  const power = 10 ** Math.floor(Math.log10(most / 4));
-  return [1, 2, 5, 10].map((step) => step * power).find((step) => most / step <= 5);
+// The size of a line chart, and the edges of the area in which its lines are drawn.
+const WIDTH = 440;
+const HEIGHT = 200;
+const PLOT = { left: 44, right: WIDTH - 14, top: 10, bottom: HEIGHT - 26 };
+const LABEL_GAP = 6;
+const HALF_LABEL_HEIGHT = 4;
+const DOT_RADIUS = 2.5;
+
+const MOST_TICK_STEPS = 5;
+const LOWEST_TOP = 0.01;
+const LONGEST_BAR_PERCENT = 70;
+
+// Gives round values, from 0 up to `highest` or just past it.
+function ticksUpTo(highest) {
+  const power = 10 ** Math.floor(Math.log10(highest / (MOST_TICK_STEPS - 1)));
+  const roundSteps = [1, 2, 5, 10].map((factor) => factor * power);
+  const step = roundSteps.find((candidate) => highest / candidate <= MOST_TICK_STEPS);
+  const stepCount = Math.ceil(highest / step);
+  return Array.from({ length: stepCount + 1 }, (_, place) => place * step);
 }
 
-// series: [{name, values, colour, dashed}], each with a value or null for each of `starts`. A dashed one is level.
-export function lineChart(title, starts, series, format) {
-  const most = Math.max(...series.flatMap(({ values }) => values), 0.01);
-  const step = roundStep(most);
-  const ticks = Array.from({ length: Math.ceil(most / step) + 1 }, (_, at) => at * step);
-  const x = (at) => LEFT + (WIDTH - LEFT - RIGHT) * (starts.length > 1 ? at / (starts.length - 1) : 0.5);
-  const y = (value) => HEIGHT - BOTTOM - ((HEIGHT - TOP - BOTTOM) * value) / ticks.at(-1);
-  const grid = ticks.map((tick) => [
-    svg("line", { x1: LEFT, x2: WIDTH - RIGHT, y1: y(tick), y2: y(tick) }),
-    svg("text", { x: LEFT - 6, y: y(tick) + 4, "text-anchor": "end" }, format(tick)),
-  ]);
-  const last = starts.length - 1;
-  const anchor = (at) => (last && at === 0 ? "start" : last && at === last ? "end" : "middle");
-  const dates = [...new Set([0, Math.floor(last / 2), last])].map((at) => svg("text", { x: x(at), y: HEIGHT - 6, "text-anchor": anchor(at) }, starts[at]));
-  const lines = series.map(({ name, values, colour, dashed }) => [
-    svg("polyline", { points: dashed ? `${LEFT},${y(values[0])} ${WIDTH - RIGHT},${y(values[0])}` : values.flatMap((value, at) => (value == null ? [] : `${x(at)},${y(value)}`)).join(" "), stroke: colour, "stroke-dasharray": dashed && "5 4" }),
-    values.map((value, at) => value != null && svg("circle", { cx: x(at), cy: y(value), r: dashed ? 0 : 2.5, fill: colour }, svg("title", {}, `${name}, ${starts[at]}: ${format(value, 1)}`))),
-  ]);
-  const legend = series.map(({ name, colour }) => h("span", {}, h("i", { style: `background:${colour}` }), name));
-  const picture = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title }, grid, dates, lines);
-  return h("figure", { class: "chart" }, h("figcaption", {}, title), picture, h("div", { class: "legend" }, legend));
+// Gives the functions that turn a period's place into `x`, and a value into `y`.
+function scaleOf(periodCount, topValue) {
+  return {
+    x(period) {
+      const share = periodCount > 1 ? period / (periodCount - 1) : 0.5;
+      return PLOT.left + (PLOT.right - PLOT.left) * share;
+    },
+    y(value) {
+      return PLOT.bottom - ((PLOT.bottom - PLOT.top) * value) / topValue;
+    },
+  };
 }
 
-// Each side is a name, and a share for each of `labels`.
-export function pairedBars(labels, ...sides) {
-  const most = Math.max(...sides.flatMap(([, shares]) => shares));
-  const bar = (share, side) => h("span", { class: `bar side-${side}` }, h("i", { style: `width:${(70 * share) / most}%` }), percent(share));
-  const rows = labels.map((label, at) => [label, ...sides.map(([, shares], side) => bar(shares[at], side))]);
-  return h("div", { class: "bars" }, table(["Value", ...sides.map(([name]) => name)], rows, 3));
+function gridLine(label, y) {
+  const labelPlace = { x: PLOT.left - LABEL_GAP, y: y + HALF_LABEL_HEIGHT, "text-anchor": "end" };
+  return [
+    svg("line", { x1: PLOT.left, x2: PLOT.right, y1: y, y2: y }),
+    svg("text", labelPlace, label),
+  ];
+}
+
+// Labels the first period, the middle one and the last.
+function dateLabels(dates, scale) {
+  const last = dates.length - 1;
+
+  function anchorOf(period) {
+    if (last === 0) return "middle";
+    if (period === 0) return "start";
+    return period === last ? "end" : "middle";
+  }
+
+  const labelled = new Set([0, Math.floor(last / 2), last]);
+  return [...labelled].map((period) => {
+    const place = { x: scale.x(period), y: HEIGHT - LABEL_GAP, "text-anchor": anchorOf(period) };
+    return svg("text", place, dates[period]);
+  });
+}
+
+function drawSeries({ name, values, colour, isThreshold }, { dates, scale, format }) {
+  const points = [];
+  for (const [period, value] of values.entries()) {
+    if (value == null) continue;
+    const hint = `${name}, ${dates[period]}: ${format(value, 1)}`;
+    points.push({ x: scale.x(period), y: scale.y(value), hint });
+  }
+
+  const level = scale.y(values[0]);
+  const fromEdgeToEdge = [
+    { x: PLOT.left, y: level },
+    { x: PLOT.right, y: level },
+  ];
+  const corners = isThreshold ? fromEdgeToEdge : points;
+  const line = svg("polyline", {
+    points: corners.map(({ x, y }) => `${x},${y}`).join(" "),
+    stroke: colour,
+    "stroke-dasharray": isThreshold && "5 4",
+  });
+
+  const radius = isThreshold ? 0 : DOT_RADIUS;
+  const dots = points.map(({ x, y, hint }) =>
+    svg("circle", { cx: x, cy: y, r: radius, fill: colour }, svg("title", {}, hint)),
+  );
+  return [line, dots];
+}
+
+// Each series has a `name`, a `colour` and `values`, with a number or null for each of the `dates`.
+// A series that `isThreshold` is drawn level and dashed. `format` takes a value and, for the hint
+// over a dot, a number of digits.
+export function lineChart({ title, dates, series, format }) {
+  const allValues = series.flatMap(({ values }) => values);
+  const ticks = ticksUpTo(Math.max(...allValues, LOWEST_TOP));
+  const scale = scaleOf(dates.length, ticks.at(-1));
+
+  const picture = svg(
+    "svg",
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
+    ticks.map((tick) => gridLine(format(tick), scale.y(tick))),
+    dateLabels(dates, scale),
+    series.map((one) => drawSeries(one, { dates, scale, format })),
+  );
+  const legend = series.map(({ name, colour }) =>
+    h("span", {}, h("i", { style: `background:${colour}` }), name),
+  );
+  return h(
+    "figure",
+    { class: "chart" },
+    h("figcaption", {}, title),
+    picture,
+    h("div", { class: "legend" }, legend),
+  );
+}
+
+// Each side has a `name`, and `shares`, with one share for each of the `labels`.
+export function pairedBars(labels, sides) {
+  const largestShare = Math.max(...sides.flatMap((side) => side.shares));
+
+  function bar(share, sideNumber) {
+    const width = (LONGEST_BAR_PERCENT * share) / largestShare;
+    const filled = h("i", { style: `width:${width}%` });
+    return h("span", { class: `bar side-${sideNumber}` }, filled, percent(share));
+  }
+
+  const headings = ["Value", ...sides.map((side) => side.name)];
+  const rows = labels.map((label, row) => {
+    const bars = sides.map((side, sideNumber) => bar(side.shares[row], sideNumber));
+    return [label, ...bars];
+  });
+  return h("div", { class: "bars" }, table(headings, rows, { texts: headings.length }));
 }

@@ -1,52 +1,132 @@
 // Find a logged decision by its own id, or by its application's.
+import { answerCard } from "./answer.js";
 import { get, query } from "./api.js";
-import { explained } from "./answer.js";
-import { badge, card, h, later, link, onSubmit, show, shown, soft, table, time } from "./dom.js";
+import { h, onSubmit } from "./dom.js";
+import { inputValue, time } from "./formats.js";
 import { paper } from "./paper.js";
-import { ruling } from "./ruling.js";
+import { rulingCard } from "./ruling.js";
+import { later, show } from "./waiting.js";
+import { badge, card, link, soft, table } from "./widgets.js";
 
-// What was logged always shows. The rest needs its version's files, which may be gone.
-async function withPoints(logged) {
-  const reasons = logged.reasons ? "As they were issued." : "None were issued. These are worked out now, in today's wording.";
-  if (logged.contributions) return explained(logged, { reasons });
+const DECISION_ID = /^[0-9a-f]{30}-\d+$/;
+const AN_ID_IN_THE_DEMO = "SIM1-000007";
+
+function decisionsOfApplication(id) {
+  return get(`decisions?${query({ id })}`);
+}
+
+// What was logged always shows. The points need its version's files, which may be gone.
+async function answerWithPoints(logged) {
+  const reasonsNote = logged.reasons
+    ? "As they were issued."
+    : "None were issued. These are worked out now, in today's wording.";
+  if (logged.contributions) return answerCard(logged, { reasonsNote });
   try {
-    return explained(await get(`decisions/${logged.decision_id}/explanation`), { reasons, points: "Worked out now, by the version that decided." });
+    const explained = await get(`decisions/${logged.decision_id}/explanation`);
+    const pointsNote = "Worked out now, by the version that decided.";
+    return answerCard(explained, { reasonsNote, pointsNote });
   } catch (error) {
-    return explained(logged, { reasons, points: `This is what was logged. Its points cannot be worked out. ${error.message}` });
+    const pointsNote = `This is what was logged. Its points cannot be worked out. ${error.message}`;
+    return answerCard(logged, { reasonsNote, pointsNote });
   }
 }
 
-async function one(logged, may) {
-  const inputs = Object.entries(logged.inputs).map(([name, value]) => [name, shown(value)]);
-  const about = soft(`${logged.id == null ? "Decided" : `${logged.id}, decided`} at ${time(logged.decided_at)} for ${logged.caller}.`);
-  const others = logged.id == null ? [] : await get(`decisions?${query({ id: logged.id })}`);
-  const latest = others.find((other) => !other.trial);
-  const superseded = !logged.trial && latest && latest.decision_id !== logged.decision_id &&
-    h("p", { class: "warnings", role: "status" }, "This id has a later decision: ", link("decisions", latest.decision_id, `${(latest.review ?? latest).decision}, at ${time(latest.decided_at)}`), ".");
-  const sent = card("As it was sent", about, table(["Input", "Value"], inputs, 2));
-  const decided = await withPoints(logged);
-  const headline = ({ decision }) => decided.querySelector(".verdict").append(badge(decision, `${logged.decision === "refer" ? "Ruled" : "Overridden"}: ${decision}`));
-  return [superseded, h("div", { class: "split" }, decided, h("div", {}, !logged.trial && ruling(logged, may("review"), headline), sent))];
+function inputsCard(logged) {
+  const subject = logged.id == null ? "Decided" : `${logged.id}, decided`;
+  const rows = Object.entries(logged.inputs).map(([name, value]) => [name, inputValue(value)]);
+  return card(
+    "As it was sent",
+    soft(`${subject} at ${time(logged.decided_at)} for ${logged.caller}.`),
+    table(["Input", "Value"], rows, { texts: 2 }),
+  );
 }
 
-async function find(id, may) {
-  const found = await get(`decisions?${query({ id })}`);
-  if (found.length === 1) return one(found[0], may);
-  if (!found.length) return /^[0-9a-f]{30}-\d+$/.test(id) ? one(await get(`decisions/${id}`), may) : card(null, soft(`The log holds no decision under “${id}”.`));
-  const row = (d) => [link("decisions", d.decision_id, time(d.decided_at)), [badge(d.decision), d.trial && badge("trial")], d.review && badge(d.review.decision), d.version, String(d.score)];
-  return card(`${found.length} decisions`, table(["When", "Decision", "Ruling", "Version", "Score"], found.map(row), 4));
+// Gives a warning if the same application has had a real decision since this one.
+async function laterDecisionWarning(logged) {
+  if (logged.id == null) return null;
+  const newestFirst = await decisionsOfApplication(logged.id);
+  const latest = newestFirst.find((other) => !other.trial);
+  if (logged.trial || !latest || latest.decision_id === logged.decision_id) return null;
+
+  const standing = latest.review?.decision ?? latest.decision;
+  return h(
+    "p",
+    { class: "warnings", role: "status" },
+    "This id has a later decision: ",
+    link("decisions", latest.decision_id, `${standing}, at ${time(latest.decided_at)}`),
+    ".",
+  );
 }
 
-export function decisionsPage({ live, may, argument: id }) {
+async function oneDecision(logged, mayRule) {
+  const warning = await laterDecisionWarning(logged);
+  const answer = await answerWithPoints(logged);
+
+  function addToVerdict(review) {
+    const verb = logged.decision === "refer" ? "Ruled" : "Overridden";
+    answer.querySelector(".verdict").append(badge(review.decision, `${verb}: ${review.decision}`));
+  }
+
+  const ruling = logged.trial ? null : rulingCard(logged, { mayRule, onRuled: addToVerdict });
+  return [warning, h("div", { class: "split" }, answer, h("div", {}, ruling, inputsCard(logged)))];
+}
+
+function decisionList(decisions) {
+  const rows = decisions.map((logged) => [
+    link("decisions", logged.decision_id, time(logged.decided_at)),
+    [badge(logged.decision), logged.trial && badge("trial")],
+    logged.review && badge(logged.review.decision),
+    logged.version,
+    String(logged.score),
+  ]);
+  const headings = ["When", "Decision", "Ruling", "Version", "Score"];
+  return card(`${decisions.length} decisions`, table(headings, rows, { texts: 4 }));
+}
+
+// `id` is tried as an application's first, and then as a decision's.
+async function lookUp(id, mayRule) {
+  const found = await decisionsOfApplication(id);
+  if (found.length > 1) return decisionList(found);
+  if (found.length === 1) return oneDecision(found[0], mayRule);
+  if (DECISION_ID.test(id)) return oneDecision(await get(`decisions/${id}`), mayRule);
+  return card(null, soft(`The log holds no decision under “${id}”.`));
+}
+
+export function decisionsPage({ liveSchema, hasScope, argument: id }) {
   const input = h("input", { required: true, maxlength: 200, pattern: ".*\\S.*", value: id });
-  live.then(({ simulated }) => simulated && (input.placeholder = "SIM1-000007")).catch(() => {});
-  const result = h("div", { id: "result" }, id ? later(() => find(id, may)) : null);
-  const submit = onSubmit(() => {
-    if (input.value.trim() === id) show(result, () => find(id, may));
-    else location.hash = `#decisions/${encodeURIComponent(input.value.trim())}`;
-  });
-  const form = h("form", { class: "row unprinted", onsubmit: submit }, h("label", { class: "wide" }, "Application id or decision id", input), h("button", {}, "Look up"));
+  // The page works without the schema, which only says whether this is the demo.
+  liveSchema
+    .then(({ simulated }) => {
+      if (simulated) input.placeholder = AN_ID_IN_THE_DEMO;
+    })
+    .catch(() => {});
+
+  const findDecisions = () => lookUp(id, hasScope("review"));
+  const result = h("div", { id: "result" }, id ? later(findDecisions) : null);
+
+  function search() {
+    const typedId = input.value.trim();
+    if (typedId === id) {
+      show(result, findDecisions);
+    } else {
+      location.hash = `#decisions/${encodeURIComponent(typedId)}`;
+    }
+  }
+
+  const form = h(
+    "form",
+    { class: "row unprinted", onsubmit: onSubmit(search) },
+    h("label", { class: "wide" }, "Application id or decision id", input),
+    h("button", {}, "Look up"),
+  );
   return [card(null, form), result];
 }
 
-export const noticePage = ({ argument: id }) => paper(`decisions/${encodeURIComponent(id)}/notice`, `notice-${id}.html`, link("decisions", id, "The decision"));
+export async function noticePage({ argument: id }) {
+  const { controls, sheet } = await paper({
+    path: `decisions/${encodeURIComponent(id)}/notice`,
+    fileName: `notice-${id}.html`,
+    backLink: link("decisions", id, "The decision"),
+  });
+  return [controls, sheet];
+}

@@ -1,12 +1,22 @@
-// The API's reference. It shares the console's key, and only with one can it show the live version's fields.
+// The API's reference. It shares the console's key, without which it cannot show the live fields.
 import { authorization } from "./api.js";
 import { changeKey, key } from "./session.js";
 
-const changing = (keyOf) => (original) => (given) => {
-  original(given);
-  if (keyOf(given) !== key) changeKey(keyOf(given));
+function followKey(nextKey) {
+  if (nextKey !== key) changeKey(nextKey);
+}
+
+// Swagger UI passes each of its own actions to the function of that name, and runs what it returns.
+const wrapActions = {
+  authorize: (original) => (credentials) => {
+    original(credentials);
+    followKey(credentials.key.value.trim() || null);
+  },
+  logout: (original) => (schemes) => {
+    original(schemes);
+    followKey(null);
+  },
 };
-const wrapActions = { authorize: changing((given) => given.key.value.trim() || null), logout: changing(() => null) };
 
 const page = SwaggerUIBundle({
   url: "openapi.json",
@@ -14,6 +24,10 @@ const page = SwaggerUIBundle({
   validatorUrl: null,
   deepLinking: true,
   plugins: [() => ({ statePlugins: { auth: { wrapActions } } })],
-  requestInterceptor: (request) => ({ ...request, headers: { ...authorization(), ...request.headers } }),
-  onComplete: () => key && page.preauthorizeApiKey("key", key),
+  requestInterceptor(request) {
+    return { ...request, headers: { ...authorization(), ...request.headers } };
+  },
+  onComplete() {
+    if (key) page.preauthorizeApiKey("key", key);
+  },
 });

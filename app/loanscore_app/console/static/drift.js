@@ -1,74 +1,208 @@
 // How the applications and their scores have moved, period by period.
+//
+// A subject is a thing that can drift. It is the name of an input, or SCORE.
 import { get, query } from "./api.js";
-import { lineChart, LINES, pairedBars } from "./charts.js";
-import { badge, card, count, fill, fixed, h, menu, percent, show, soft, table } from "./dom.js";
+import { LINE_COLOURS, lineChart, pairedBars } from "./charts.js";
+import { fill, h } from "./dom.js";
+import { count, fixed, NO_FIGURE, percent } from "./formats.js";
+import { show } from "./waiting.js";
+import { badge, card, menu, soft, table } from "./widgets.js";
 
-const COLOURS = { approve: "#1b7a4b", decline: "#b3261e", refer: "#c98a00" };
+// No input has an empty name, and the service gives the scores' spread when no input is named.
 const SCORE = "";
-const named = (name) => (name === SCORE ? "Score" : name);
-const driftOf = (part, name) => (name === SCORE ? part.score : part.inputs[name]);
-// Limits differ with the series and with the number of decisions, so each PSI is set against its own.
-const height = (part, name) => (part && driftOf(part, name).judged ? driftOf(part, name).psi / driftOf(part, name).limit : null);
+const DECISION_COLOURS = { approve: "#1b7a4b", decline: "#b3261e", refer: "#c98a00" };
+const LIMIT_COLOUR = "#8892a0";
+const FEWEST_CHARTED_INPUTS = 3;
+// The score takes one of the colours.
+const MOST_CHARTED_INPUTS = LINE_COLOURS.length - 1;
 
-function psiChart(periods, ranked, alarmed) {
-  const inputs = ranked.filter((name) => name !== SCORE);
-  const names = [SCORE, ...inputs.slice(0, Math.max(3, Math.min(alarmed.size, LINES.length - 1)))];
-  const series = names.map((name, at) => ({ name: named(name), colour: LINES[at], values: periods.map((part) => height(part, name)) }));
-  series.push({ name: "The limit", values: periods.map(() => 1), colour: "#8892a0", dashed: true });
-  return lineChart("PSI against training, as a multiple of its limit", periods.map((part) => part.start), series, (value) => `${count(value, 2)}×`);
+function nameOf(subject) {
+  return subject === SCORE ? "Score" : subject;
 }
 
-function everyInput(part, ranked) {
-  if (!part) return null;
-  if (!part.judged) return soft(`${count(part.decisions)} decisions are too few to judge drift by.`);
-  const row = (name) => {
-    const { psi, limit, judged, alarm } = driftOf(part, name);
-    if (!judged) return [named(name), "too few decisions", "–"];
-    return [named(name), alarm ? badge("decline", `${fixed(psi)}, alarm`) : fixed(psi), fixed(limit)];
-  };
-  const basis = soft(`These rest on ${count(part.judged_decisions)} decisions from ${part.judged_from}, under version ${part.version}.`);
-  const known = ranked.filter((name) => name === SCORE || Object.hasOwn(part.inputs, name));
-  return h("details", {}, h("summary", {}, "Every input's PSI"), basis, table(["Input", "PSI", "Limit"], known.map(row)));
+function driftOf(period, subject) {
+  return subject === SCORE ? period.score : period.inputs[subject];
 }
 
-// Training's distribution beside that of any period. An alarm may come from another version's traffic.
-function explorer({ drift: periods, latest_drift: latest, period, version: live }, ranked, alarmed) {
-  const [subject, when] = [menu(ranked.map((name) => [name, alarmed.has(name) ? `${named(name)} (alarm)` : named(name)])), menu([])];
+// Limits differ with the subject and with the number of decisions, so a PSI is set against its own.
+function psiOverLimit(period, subject) {
+  const drift = period && driftOf(period, subject);
+  return drift?.judged ? drift.psi / drift.limit : null;
+}
+
+function driftAlarmsBySubject(alarms) {
+  const bySubject = new Map();
+  for (const alarm of alarms) {
+    // Only an alarm of drift has a date from which it holds.
+    if (alarm.since) bySubject.set(alarm.kind === "score_drift" ? SCORE : alarm.subject, alarm);
+  }
+  return bySubject;
+}
+
+// Gives the subjects with an alarm first, and otherwise those that have moved the furthest.
+function rankSubjects(periods, alarms) {
+  const latestJudged = periods.findLast((period) => period.judged);
+  const subjects = [SCORE, ...Object.keys(periods[0].inputs)];
+  return subjects.toSorted((a, b) => {
+    const byAlarm = Number(alarms.has(b)) - Number(alarms.has(a));
+    const byDrift = (psiOverLimit(latestJudged, b) ?? 0) - (psiOverLimit(latestJudged, a) ?? 0);
+    return byAlarm || byDrift;
+  });
+}
+
+function decisionsChart(periods, periodName) {
+  const series = Object.entries(DECISION_COLOURS).map(([decision, colour]) => ({
+    name: decision,
+    colour,
+    values: periods.map((period) => period.shares[decision]),
+  }));
+  return lineChart({
+    title: `Decisions, by ${periodName}`,
+    dates: periods.map((period) => period.start),
+    series,
+    format: (share, digits = 0) => percent(share, digits),
+  });
+}
+
+function psiChart(periods, subjects, alarms) {
+  const inputCount = Math.max(FEWEST_CHARTED_INPUTS, Math.min(alarms.size, MOST_CHARTED_INPUTS));
+  const inputs = subjects.filter((subject) => subject !== SCORE).slice(0, inputCount);
+  const series = [SCORE, ...inputs].map((subject, place) => ({
+    name: nameOf(subject),
+    colour: LINE_COLOURS[place],
+    values: periods.map((period) => psiOverLimit(period, subject)),
+  }));
+  series.push({
+    name: "The limit",
+    colour: LIMIT_COLOUR,
+    values: periods.map(() => 1),
+    isThreshold: true,
+  });
+  return lineChart({
+    title: "PSI against training, as a multiple of its limit",
+    dates: periods.map((period) => period.start),
+    series,
+    format: (multiple) => `${count(multiple, 2)}×`,
+  });
+}
+
+function psiRow(period, subject) {
+  const { psi, limit, judged, alarm } = driftOf(period, subject);
+  if (!judged) return [nameOf(subject), "too few decisions", NO_FIGURE];
+  const psiCell = alarm ? badge("decline", `${fixed(psi)}, alarm`) : fixed(psi);
+  return [nameOf(subject), psiCell, fixed(limit)];
+}
+
+function psiTable(period, subjects) {
+  if (!period) return null;
+  if (!period.judged) {
+    return soft(`${count(period.decisions)} decisions are too few to judge drift by.`);
+  }
+  const basis =
+    `These rest on ${count(period.judged_decisions)} decisions from ${period.judged_from}, ` +
+    `under version ${period.version}.`;
+  // The period may be another version's, which has other inputs.
+  const rows = subjects
+    .filter((subject) => subject === SCORE || Object.hasOwn(period.inputs, subject))
+    .map((subject) => psiRow(period, subject));
+  return h(
+    "details",
+    {},
+    h("summary", {}, "Every input's PSI"),
+    soft(basis),
+    table(["Input", "PSI", "Limit"], rows),
+  );
+}
+
+function periodOptions(periods, chosen) {
+  return periods.toReversed().map(({ start, decisions }) => {
+    const attributes = { value: start, selected: start === chosen.start };
+    return h("option", attributes, `${start} (${count(decisions)} decisions)`);
+  });
+}
+
+// Shows a subject's spread in training beside its spread in any period.
+function explorer(overview, subjects, alarms) {
+  const labelOf = (subject) =>
+    alarms.has(subject) ? `${nameOf(subject)} (alarm)` : nameOf(subject);
+  const subjectMenu = menu(subjects.map((subject) => [subject, labelOf(subject)]));
+  const periodMenu = menu([]);
   const place = h("div", { id: "distribution" });
-  async function draw() {
-    const [name, alarm] = [subject.value, alarmed.get(subject.value)];
-    const found = await get(`monitoring/distribution?${query({ input: name, version: alarm?.version, model: alarm?.model })}`);
-    const version = alarm?.version ?? live;
-    const driftFrom = (start) => [...periods, latest].find((part) => part?.start === start && part.version === version);
-    const usual = found.periods.findLast(({ start }) => driftFrom(start)?.judged) ?? found.periods.at(-1);
-    const chosen = found.periods.find(({ start }) => start === when.value) ?? usual;
+
+  async function comparison() {
+    const subject = subjectMenu.value;
+    // An alarm may come from another version's traffic, which is then the traffic to show.
+    const alarm = alarms.get(subject);
+    const wanted = query({ input: subject, version: alarm?.version, model: alarm?.model });
+    const spread = await get(`monitoring/distribution?${wanted}`);
+
+    const version = alarm?.version ?? overview.version;
+    const drifts = [...overview.drift, overview.latest_drift];
+    const driftFrom = (start) =>
+      drifts.find((period) => period?.start === start && period.version === version);
+
+    const selected = spread.periods.find(({ start }) => start === periodMenu.value);
+    const latestJudged = spread.periods.findLast(({ start }) => driftFrom(start)?.judged);
+    const chosen = selected ?? latestJudged ?? spread.periods.at(-1);
     if (!chosen) return soft("There is no decision to compare yet.");
-    fill(when, found.periods.toReversed().map(({ start, decisions }) => h("option", { value: start, selected: start === chosen.start }, `${start} (${count(decisions)} decisions)`)));
+    fill(periodMenu, periodOptions(spread.periods, chosen));
+
+    const movement = `${nameOf(subject)}: its ${chosen.movement}.`;
+    const age = alarm && ` Its alarm dates from ${alarm.since}, under version ${alarm.version}.`;
     return [
-      h("p", {}, `${named(name)}: its ${chosen.movement}.`, alarm && ` Its alarm dates from ${alarm.since}, under version ${alarm.version}.`),
-      pairedBars(found.bins, ["Training", found.training], [`From ${chosen.start}`, chosen.shares]),
-      everyInput(driftFrom(chosen.start), ranked),
+      h("p", {}, movement, age),
+      pairedBars(spread.bins, [
+        { name: "Training", shares: spread.training },
+        { name: `From ${chosen.start}`, shares: chosen.shares },
+      ]),
+      psiTable(driftFrom(chosen.start), subjects),
     ];
   }
-  show(place, draw);
-  const controls = h("div", { class: "row", onchange: () => show(place, draw) }, h("label", {}, "Input", subject), h("label", {}, `The ${period} from`, when));
+
+  const redraw = () => show(place, comparison);
+  redraw();
+  const controls = h(
+    "div",
+    { class: "row", onchange: redraw },
+    h("label", {}, "Input", subjectMenu),
+    h("label", {}, `The ${overview.period} from`, periodMenu),
+  );
   return [h("h3", {}, "Which way it moved"), controls, place];
 }
 
-export function drift(overview) {
-  const { drift: periods, period, alarms } = overview;
-  const alarmed = new Map(alarms.filter(({ since }) => since).map((alarm) => [alarm.kind === "score_drift" ? SCORE : alarm.subject, alarm]));
-  if (!periods.length) return card("Drift", soft("The live version has made no decision yet."), alarmed.size > 0 && explorer(overview, [...alarmed.keys()], alarmed));
-  const judged = periods.findLast((part) => part.judged);
-  const ranked = [SCORE, ...Object.keys(periods[0].inputs)].toSorted((a, b) => alarmed.has(b) - alarmed.has(a) || height(judged, b) - height(judged, a));
-  const decided = Object.entries(COLOURS).map(([name, colour]) => ({ name, colour, values: periods.map((part) => part.shares[name]) }));
-  const thin = periods.filter((part) => !part.judged).map((part) => `${part.start} (${count(part.decisions)})`);
-  const pooled = periods.some((part) => part.judged_from !== part.start);
+function quietPeriodNotes(periods, periodName) {
+  const notes = [];
+  const unjudged = periods.filter((period) => !period.judged);
+  if (unjudged.length > 0) {
+    const listed = unjudged.map((period) => `${period.start} (${count(period.decisions)})`);
+    notes.push(`These have too few decisions for a PSI: ${listed.join(", ")}.`);
+  }
+  if (periods.some((period) => period.judged_from !== period.start)) {
+    notes.push(
+      `A ${periodName} with too few decisions for a PSI is pooled with ` +
+        `the quiet ${periodName}s just before it.`,
+    );
+  }
+  return notes.map((note) => soft(note));
+}
+
+// `overview` is the reply to /monitoring.
+export function driftCard(overview) {
+  const periods = overview.drift;
+  const alarms = driftAlarmsBySubject(overview.alarms);
+  if (periods.length === 0) {
+    return card(
+      "Drift",
+      soft("The live version has made no decision yet."),
+      alarms.size > 0 && explorer(overview, [...alarms.keys()], alarms),
+    );
+  }
+  const subjects = rankSubjects(periods, alarms);
+  const charts = [decisionsChart(periods, overview.period), psiChart(periods, subjects, alarms)];
   return card(
     "Drift",
-    h("div", { class: "pair" }, lineChart(`Decisions, by ${period}`, periods.map((part) => part.start), decided, (value, digits = 0) => percent(value, digits)), psiChart(periods, ranked, alarmed)),
-    thin.length > 0 && soft(`These have too few decisions for a PSI: ${thin.join(", ")}.`),
-    pooled && soft(`A ${period} with too few decisions for a PSI is pooled with the quiet ${period}s just before it.`),
-    explorer(overview, ranked, alarmed),
+    h("div", { class: "pair" }, charts),
+    quietPeriodNotes(periods, overview.period),
+    explorer(overview, subjects, alarms),
   );
 }

@@ -1,87 +1,202 @@
 // Alarms, then drift and outcomes over time.
 import { get } from "./api.js";
-import { lineChart, LINES } from "./charts.js";
-import { badge, card, count, exactPercent, fixed, h, link, percent, soft, table, tiles } from "./dom.js";
-import { drift } from "./drift.js";
+import { LINE_COLOURS, lineChart } from "./charts.js";
+import { h } from "./dom.js";
+import { driftCard } from "./drift.js";
+import { count, exactPercent, fixed, NO_FIGURE, percent } from "./formats.js";
+import { badge, bullets, card, link, soft, table, tiles } from "./widgets.js";
 
-const share = (value, digits = 0) => percent(value, digits);
-const flagged = (text, alarm) => (alarm ? badge("decline", text) : text);
+const DECISIONS = ["approve", "decline", "refer"];
+const [PREDICTED_COLOUR, OBSERVED_COLOUR] = LINE_COLOURS;
 
-function certainty({ auc, auc_interval: interval, defaults }) {
-  if (auc == null) return null;
-  const basis = `The live AUC rests on ${count(defaults)} ${defaults === 1 ? "default" : "defaults"}`;
-  return soft(interval ? `${basis}. Its 95% interval is ${interval.map((end) => fixed(end)).join(" to ")}.` : `${basis}, which is too little to go by.`);
+function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
 }
 
-function outcomes({ horizon_days: horizon, too_young: young, models }) {
-  const about = soft(`Approved loans are judged once they are ${horizon} days old. ${count(young)} with an outcome are still younger.`);
-  const of = (entry) => {
-    const line = (name, key, colour) => ({ name, colour, values: entry.periods.map((part) => part[key]) });
-    const series = [line("Observed", "observed_rate", LINES[1]), line("Predicted", "predicted_rate", LINES[0])];
-    const band = (b) => [b.scores.join(" to "), count(b.loans), percent(b.predicted_rate), percent(b.observed_rate), flagged(fixed(b.jeffreys_p), b.alarm)];
-    return [
-      h("h3", {}, `${entry.model} of version ${entry.version}`),
-      tiles([["Loans", count(entry.loans)], ["Defaulted", percent(entry.observed_rate)], ["Predicted", percent(entry.predicted_rate)], ["Live AUC", fixed(entry.auc)], ["Test AUC, approved", fixed(entry.test_auc)]]),
-      certainty(entry),
-      h(
-        "div",
-        { class: "pair" },
-        lineChart("Default rate, by when the loans were made", entry.periods.map((part) => part.start), series, share),
-        table(["Score", "Loans", "Predicted", "Observed", "Jeffreys p"], entry.bands.map(band)),
-      ),
-    ];
-  };
-  return card("Outcomes", about, models.length ? models.toReversed().map(of) : soft(`None can be judged yet.${young ? "" : " Send outcomes to POST /outcomes."}`));
+function shareOf(part, whole) {
+  return percent(whole ? part / whole : null);
 }
 
-function estimate({ since, approvals, default_rate: rate, auc, assumption }) {
-  return card(`Expected of approvals since ${since}`, tiles([["Approvals", count(approvals)], ["Will default", percent(rate)], ["AUC", fixed(auc)]]), soft(assumption));
+function totalsRow(name, decisionCounts) {
+  const total = sum(decisionCounts);
+  return [name, count(total), ...decisionCounts.map((part) => shareOf(part, total))];
 }
 
-function rulings(reviews) {
-  const row = (r) => [badge(r.was), badge(r.decision), count(r.reviews), count(r.loans), percent(r.predicted_rate), percent(r.observed_rate)];
-  return card("Rulings", table(["The answer", "The ruling", "Rulings", "Loans judged", "Predicted", "Defaulted"], reviews.map(row), 2));
+function totalsTable({ version, counts, drift: periods }) {
+  const since = periods.length > 0 ? `, since ${periods[0].start}` : "";
+  const ofThisVersion = DECISIONS.map((kind) => sum(periods.map((period) => period.counts[kind])));
+  const ofAllVersions = DECISIONS.map((kind) => counts[kind]);
+  const rows = [
+    totalsRow(`Version ${version}${since}`, ofThisVersion),
+    totalsRow("All versions, in the whole log", ofAllVersions),
+  ];
+  return table(["Decided by", "Decisions", "Approved", "Declined", "Referred"], rows);
 }
 
-function shadow({ version, model, cutoff, compared, disagreements, skipped, flips, examples }, liveCutoff) {
-  const example = ({ decision_id: id, live, shadow: other }) => h("li", {}, link("decisions", id, id), `: ${live}, and in the shadow ${other}`);
+function statusCard(overview) {
+  const answering = h(
+    "p",
+    {},
+    "Answering now: ",
+    h("b", {}, overview.model),
+    " of version ",
+    link("versions", overview.version, overview.version),
+    `, at a cutoff of ${exactPercent(overview.cutoff)}.`,
+  );
+  const alarms = overview.alarms.map((alarm) => h("p", { class: "error" }, alarm.detail));
+  const calm = alarms.length === 0 && h("p", { class: "calm" }, "No alarm is raised.");
+  return card(null, answering, alarms, calm, totalsTable(overview));
+}
+
+function estimateCard(estimate) {
   return card(
-    `Shadow: ${model} of version ${version}`,
-    tiles([["Its cutoff", exactPercent(cutoff)], ["The live cutoff", exactPercent(liveCutoff)], ["Compared", count(compared)], ["Disagree", percent(compared ? disagreements / compared : null)], ["Skipped", count(skipped)]]),
-    flips.length > 0 && [
-      table(["Live", "Shadow", "Applications"], flips.map((flip) => [flip.live, flip.shadow, count(flip.count)]), 2),
-      h("details", {}, h("summary", {}, "The latest"), h("ul", {}, examples.map(example))),
-    ],
+    `Expected of approvals since ${estimate.since}`,
+    tiles({
+      Approvals: count(estimate.approvals),
+      "Will default": percent(estimate.default_rate),
+      AUC: fixed(estimate.auc),
+    }),
+    soft(estimate.assumption),
   );
 }
 
-function traffic(routes) {
-  const within = (seconds) => (seconds == null ? "–" : `≤ ${1000 * seconds} ms`);
-  const row = (r) => [r.route, count(r.requests), count(r.errors), within(r.latency_seconds.p50), within(r.latency_seconds.p99)];
-  return card("Requests", table(["Route", "Requests", "Errors", "Median", "99th percentile"], routes.map(row)));
+function certaintyOfAuc({ auc, auc_interval: interval, defaults }) {
+  if (auc == null) return null;
+  const noun = defaults === 1 ? "default" : "defaults";
+  const basis = `The live AUC rests on ${count(defaults)} ${noun}`;
+  if (!interval) return soft(`${basis}, which is too little to go by.`);
+  const [low, high] = interval;
+  return soft(`${basis}. Its 95% interval is ${fixed(low)} to ${fixed(high)}.`);
 }
 
-function totals({ version, counts, drift: periods }) {
-  const row = (name, of) => {
-    const each = ["approve", "decline", "refer"].map(of);
-    const all = each.reduce((sum, decisions) => sum + decisions);
-    return [name, count(all), ...each.map((decisions) => percent(all ? decisions / all : null))];
-  };
-  const own = row(`Version ${version}${periods.length ? `, since ${periods[0].start}` : ""}`, (kind) => periods.reduce((sum, part) => sum + part.counts[kind], 0));
-  return table(["Decided by", "Decisions", "Approved", "Declined", "Referred"], [own, row("All versions, in the whole log", (kind) => counts[kind])]);
+function defaultRateChart(periods) {
+  const observed = periods.map((period) => period.observed_rate);
+  const predicted = periods.map((period) => period.predicted_rate);
+  return lineChart({
+    title: "Default rate, by when the loans were made",
+    dates: periods.map((period) => period.start),
+    series: [
+      { name: "Observed", colour: OBSERVED_COLOUR, values: observed },
+      { name: "Predicted", colour: PREDICTED_COLOUR, values: predicted },
+    ],
+    format: (rate, digits = 0) => percent(rate, digits),
+  });
+}
+
+function scoreBandsTable(bands) {
+  const rows = bands.map((band) => {
+    const pValue = fixed(band.jeffreys_p);
+    return [
+      band.scores.join(" to "),
+      count(band.loans),
+      percent(band.predicted_rate),
+      percent(band.observed_rate),
+      band.alarm ? badge("decline", pValue) : pValue,
+    ];
+  });
+  return table(["Score", "Loans", "Predicted", "Observed", "Jeffreys p"], rows);
+}
+
+function outcomesOfModel(outcomes) {
+  return [
+    h("h3", {}, `${outcomes.model} of version ${outcomes.version}`),
+    tiles({
+      Loans: count(outcomes.loans),
+      Defaulted: percent(outcomes.observed_rate),
+      Predicted: percent(outcomes.predicted_rate),
+      "Live AUC": fixed(outcomes.auc),
+      "Test AUC, approved": fixed(outcomes.test_auc),
+    }),
+    certaintyOfAuc(outcomes),
+    h(
+      "div",
+      { class: "pair" },
+      defaultRateChart(outcomes.periods),
+      scoreBandsTable(outcomes.bands),
+    ),
+  ];
+}
+
+function outcomesCard({ horizon_days: horizonDays, too_young: tooYoung, models }) {
+  const about = soft(
+    `Approved loans are judged once they are ${horizonDays} days old. ` +
+      `${count(tooYoung)} with an outcome are still younger.`,
+  );
+  if (models.length > 0) return card("Outcomes", about, models.toReversed().map(outcomesOfModel));
+  const advice = tooYoung ? "" : " Send outcomes to POST /outcomes.";
+  return card("Outcomes", about, soft(`None can be judged yet.${advice}`));
+}
+
+function rulingsCard(kindsOfRuling) {
+  const rows = kindsOfRuling.map((kind) => [
+    badge(kind.was),
+    badge(kind.decision),
+    count(kind.reviews),
+    count(kind.loans),
+    percent(kind.predicted_rate),
+    percent(kind.observed_rate),
+  ]);
+  const headings = [
+    "The answer",
+    "The ruling",
+    "Rulings",
+    "Loans judged",
+    "Predicted",
+    "Defaulted",
+  ];
+  return card("Rulings", table(headings, rows, { texts: 2 }));
+}
+
+function disagreements({ flips, examples }) {
+  const rows = flips.map((flip) => [flip.live, flip.shadow, count(flip.count)]);
+  const latest = examples.map((example) => [
+    link("decisions", example.decision_id, example.decision_id),
+    `: ${example.live}, and in the shadow ${example.shadow}`,
+  ]);
+  return [
+    table(["Live", "Shadow", "Applications"], rows, { texts: 2 }),
+    h("details", {}, h("summary", {}, "The latest"), bullets({}, latest)),
+  ];
+}
+
+function shadowCard(shadow, liveCutoff) {
+  return card(
+    `Shadow: ${shadow.model} of version ${shadow.version}`,
+    tiles({
+      "Its cutoff": exactPercent(shadow.cutoff),
+      "The live cutoff": exactPercent(liveCutoff),
+      Compared: count(shadow.compared),
+      Disagree: shareOf(shadow.disagreements, shadow.compared),
+      Skipped: count(shadow.skipped),
+    }),
+    shadow.flips.length > 0 && disagreements(shadow),
+  );
+}
+
+function trafficCard(routes) {
+  const atMost = (seconds) => (seconds == null ? NO_FIGURE : `≤ ${1000 * seconds} ms`);
+  const rows = routes.map((traffic) => [
+    traffic.route,
+    count(traffic.requests),
+    count(traffic.errors),
+    atMost(traffic.latency_seconds.p50),
+    atMost(traffic.latency_seconds.p99),
+  ]);
+  return card(
+    "Requests",
+    table(["Route", "Requests", "Errors", "Median", "99th percentile"], rows),
+  );
 }
 
 export async function monitoringPage() {
-  const now = await get("monitoring");
-  const live = h("p", {}, "Answering now: ", h("b", {}, now.model), " of version ", link("versions", now.version, now.version), `, at a cutoff of ${exactPercent(now.cutoff)}.`);
-  const alarms = now.alarms.length ? now.alarms.map(({ detail }) => h("p", { class: "error" }, detail)) : h("p", { class: "calm" }, "No alarm is raised.");
+  const overview = await get("monitoring");
   return [
-    card(null, live, alarms, totals(now)),
-    drift(now),
-    now.estimate && estimate(now.estimate),
-    outcomes(now.outcomes),
-    now.reviews.length > 0 && rulings(now.reviews),
-    now.shadow && shadow(now.shadow, now.cutoff),
-    traffic(now.traffic),
+    statusCard(overview),
+    driftCard(overview),
+    overview.estimate && estimateCard(overview.estimate),
+    outcomesCard(overview.outcomes),
+    overview.reviews.length > 0 && rulingsCard(overview.reviews),
+    overview.shadow && shadowCard(overview.shadow, overview.cutoff),
+    trafficCard(overview.traffic),
   ];
 }

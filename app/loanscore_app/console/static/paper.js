@@ -1,22 +1,41 @@
-// A whole document, such as a report, set into the page. Unlike a frame, it prints on as many sheets as it needs.
+// A whole document, such as a report, set into the page. Unlike a frame, it prints on as many
+// sheets as it needs.
 import { call } from "./api.js";
 import { h } from "./dom.js";
 
-export async function paper(path, filename, ...beside) {
-  const file = await (await call(path)).blob();
+// A shadow root keeps the document's styles and the console's apart.
+function sheetOf(html) {
   // A parsed document's scripts never run, and the console's policy forbids inline handlers.
-  const parsed = new DOMParser().parseFromString(await file.text(), "text/html");
-  const styles = [...parsed.querySelectorAll("style")].map((style) => h("style", {}, style.textContent.replaceAll(":root", ":host")));
+  const parsed = new DOMParser().parseFromString(html, "text/html");
+  const styles = [...parsed.querySelectorAll("style")].map((style) =>
+    h("style", {}, style.textContent.replaceAll(":root", ":host")),
+  );
   const sheet = h("article", { class: "paper" });
   const root = sheet.attachShadow({ mode: "open" });
   root.append(...styles, parsed.body);
-  for (const wide of root.querySelectorAll(".scroll")) wide.tabIndex = 0;
+
+  for (const wideTable of root.querySelectorAll(".scroll")) wideTable.tabIndex = 0;
+  // The console would take a link to one of the document's own sections for a link to a page.
   root.addEventListener("click", (event) => {
-    const within = event.target.closest("a[href^='#']");
-    if (!within) return;
+    const sectionLink = event.target.closest("a[href^='#']");
+    if (!sectionLink) return;
     event.preventDefault();
-    root.getElementById(within.hash.slice(1))?.scrollIntoView();
+    root.getElementById(sectionLink.hash.slice("#".length))?.scrollIntoView();
   });
-  const download = h("a", { href: URL.createObjectURL(file), download: filename }, "Download");
-  return [h("p", { class: "row unprinted" }, h("button", { onclick: () => print() }, "Print"), download, beside), sheet];
+  return sheet;
+}
+
+// Fetches a document. Gives the `sheet` that shows it, and the `controls` to print and download it.
+export async function paper({ path, fileName, backLink }) {
+  const reply = await call(path);
+  const file = await reply.blob();
+  const sheet = sheetOf(await file.text());
+  const controls = h(
+    "p",
+    { class: "row unprinted" },
+    h("button", { onclick: () => print() }, "Print"),
+    h("a", { href: URL.createObjectURL(file), download: fileName }, "Download"),
+    backLink,
+  );
+  return { controls, sheet };
 }

@@ -1,95 +1,217 @@
 // A form made from the live schema. Its answers are trials.
+import { answerCard } from "./answer.js";
 import { get, post, query } from "./api.js";
-import { explained } from "./answer.js";
-import { alert, card, fill, h, onSubmit, show, soft } from "./dom.js";
+import { fill, h, onSubmit } from "./dom.js";
+import { show } from "./waiting.js";
+import { card, errorMessage, soft } from "./widgets.js";
 
-// What was typed and answered, so that it is still there after a look at another page.
-const kept = { typed: new Map(), model: "", answer: null };
+// A field whose categories have more characters than this is given more room.
+const LONGEST_SHORT_CATEGORY = 14;
+const ABOUT =
+  "These are typical values. Empty a field to send a gap. " +
+  "A trial is logged, but stays out of the monitoring.";
 
-function field(name, property, typical, at) {
-  const { examples: known = [], title = name, description: unit, format } = property;
-  const value = kept.typed.get(name) ?? typical ?? "";
+// These outlive the page, so that they are still there after a look at another.
+const typedValues = new Map();
+// The empty name stands for the live model.
+let chosenModel = "";
+// The latest `reply`, and the `question` that it answered.
+let latestAnswer = null;
+
+// Makes the field for one input. `property` is its JSON Schema, and `place` its place in the form.
+function makeField({ name, property, typicalValue, place }) {
+  const { examples: categories = [], title = name, description: unit, format } = property;
+  const hasCategories = categories.length > 0;
+  const listId = `known-${place}`;
+  const faultId = `fault-${place}`;
+
+  const input = h("input", {
+    name,
+    value: typedValues.get(name) ?? typicalValue ?? "",
+    autocomplete: "off",
+    list: hasCategories && listId,
+    "aria-describedby": faultId,
+  });
   const hint = format === "date" ? "year-month-day" : unit;
-  const input = h("input", { name, value, autocomplete: "off", list: known.length > 0 && `known-${at}`, "aria-describedby": `fault-${at}` });
-  const fault = h("span", { id: `fault-${at}`, class: "fault" });
-  const choices = known.length > 0 && h("datalist", { id: `known-${at}` }, known.map((label) => h("option", { value: label })));
-  return { name, input, fault, node: h("div", { class: known.some((label) => label.length > 14) && "roomy" }, h("label", {}, hint ? `${title} (${hint})` : title, input), fault, choices) };
+  const fault = h("span", { id: faultId, class: "fault" });
+  const options = categories.map((category) => h("option", { value: category }));
+  const isRoomy = categories.some((category) => category.length > LONGEST_SHORT_CATEGORY);
+  const node = h(
+    "div",
+    { class: isRoomy && "roomy" },
+    h("label", {}, hint ? `${title} (${hint})` : title, input),
+    fault,
+    hasCategories && h("datalist", { id: listId }, options),
+  );
+  return { name, input, fault, node };
 }
 
-export async function scorePage({ live: asked }) {
-  const [grid, choice] = [h("div", { class: "fields" }), h("select")];
-  const result = h("div", { id: "result", "aria-live": "polite" });
-  let live, fields;
+// The service advises a program on what to send. Here the advice is for a person who types.
+function inThisPagesWords(fault) {
+  return fault
+    .replace("; write it so", ". Type the one that you mean.")
+    .replace(/; send (.*?),? or null.*/, ". Type $1, or leave it empty.");
+}
 
-  function follow(now) {
-    const { application: { required, properties, examples }, model, models } = now;
-    if (JSON.stringify(now.application) !== JSON.stringify(live?.application)) {
-      fields = required.map((name, at) => field(name, properties[name], examples[0][name], at));
-      fill(grid, fields.map(({ node }) => node));
-    }
-    if (now.version !== live?.version || model !== live?.model) {
-      const others = models.filter((name) => name !== model);
-      if (!others.includes(kept.model)) kept.model = "";
-      fill(choice, h("option", { value: "" }, `${model} (live)`), others.map((name) => h("option", { value: name }, name))).value = kept.model;
-    }
-    live = now;
+class ScoreForm {
+  // The reply to /schema that the form was last made from.
+  #live = null;
+  #fields = [];
+  #grid = h("div", { class: "fields" });
+  #modelMenu = h("select");
+  #result = h("div", { id: "result", "aria-live": "polite" });
+
+  constructor(live) {
+    this.#follow(live);
+    this.#showAnswer();
   }
 
-  const entered = () => Object.fromEntries(fields.map(({ name, input }) => [name, input.value.trim() || null]));
-  const question = () => JSON.stringify([entered(), kept.model, live.version, live.model, live.strategy]);
-
-  function standing() {
-    if (kept.answer?.question === question()) return explained(kept.answer.reply);
-    return card(null, soft(kept.answer ? "This has changed since it was scored. Score it again." : "The decision, its reasons and its points will show here."));
+  page() {
+    // The list of models is brought up to date as the user reaches for it.
+    const refresh = () => this.#refresh();
+    const modelField = h(
+      "label",
+      { onfocusin: refresh, onpointerenter: refresh },
+      "Model",
+      this.#modelMenu,
+    );
+    const listeners = {
+      onsubmit: onSubmit(() => this.#submit()),
+      oninput: ({ target }) => this.#noteChange(target),
+      onchange: ({ target }) => {
+        if (target === this.#modelMenu) this.#noteChange(target);
+      },
+    };
+    const actions = h(
+      "div",
+      { class: "row actions" },
+      modelField,
+      h("button", {}, "Score as a trial"),
+    );
+    const form = h("form", listeners, this.#grid, actions);
+    return h("div", { class: "split" }, card(null, soft(ABOUT), form), this.#result);
   }
 
-  async function decide() {
-    const shownNames = fields.map(({ name }) => name);
-    follow(await get("schema"));
-    const added = fields.filter(({ name }) => !shownNames.includes(name)).map(({ name }) => name);
-    if (added.length) throw new Error(`Another version has gone live, which also needs: ${added.join(", ")}. Fill them in, and score again.`);
-    const sent = question();
-    mark([]);
+  // Brings the form into line with what is live. What has not changed is left, and keeps its focus.
+  #follow(live) {
+    const before = this.#live;
+    this.#live = live;
+    if (JSON.stringify(live.application) !== JSON.stringify(before?.application)) {
+      this.#makeFields(live.application);
+    }
+    if (live.version !== before?.version || live.model !== before?.model) {
+      this.#listModels(live);
+    }
+  }
+
+  #makeFields({ required, properties, examples }) {
+    const [typical] = examples;
+    this.#fields = required.map((name, place) =>
+      makeField({ name, property: properties[name], typicalValue: typical[name], place }),
+    );
+    fill(
+      this.#grid,
+      this.#fields.map((field) => field.node),
+    );
+  }
+
+  #listModels({ model: liveModel, models }) {
+    const others = models.filter((name) => name !== liveModel);
+    if (!others.includes(chosenModel)) chosenModel = "";
+    fill(
+      this.#modelMenu,
+      h("option", { value: "" }, `${liveModel} (live)`),
+      others.map((name) => h("option", { value: name }, name)),
+    );
+    this.#modelMenu.value = chosenModel;
+  }
+
+  #application() {
+    const values = this.#fields.map(({ name, input }) => [name, input.value.trim() || null]);
+    return Object.fromEntries(values);
+  }
+
+  // Gives all that an answer depends on, as text that can be compared.
+  #question() {
+    const { version, model, strategy } = this.#live;
+    return JSON.stringify([this.#application(), chosenModel, version, model, strategy]);
+  }
+
+  // An answer shows only for as long as the form asks the question that it answered.
+  #standingAnswer() {
+    if (!latestAnswer) {
+      return card(null, soft("The decision, its reasons and its points will show here."));
+    }
+    if (latestAnswer.question !== this.#question()) {
+      return card(null, soft("This has changed since it was scored. Score it again."));
+    }
+    return answerCard(latestAnswer.reply);
+  }
+
+  #showAnswer() {
+    fill(this.#result, this.#standingAnswer());
+  }
+
+  #noteChange(control) {
+    if (control === this.#modelMenu) {
+      chosenModel = control.value;
+    } else {
+      typedValues.set(control.name, control.value);
+    }
+    this.#showAnswer();
+  }
+
+  async #refresh() {
+    const questionBefore = this.#question();
+    this.#follow(await get("schema").catch(() => this.#live));
+    if (this.#question() !== questionBefore) this.#showAnswer();
+  }
+
+  async #submit() {
+    await show(this.#result, () => this.#decide());
+    if (this.#result.querySelector(".verdict")) this.#result.scrollIntoView({ block: "nearest" });
+  }
+
+  async #decide() {
+    await this.#requireNoNewInputs();
+    const question = this.#question();
+    this.#markFaults([]);
     try {
-      kept.answer = { question: sent, reply: await post(`explain?${query({ trial: true, model: kept.model })}`, entered()) };
+      const path = `explain?${query({ trial: true, model: chosenModel })}`;
+      latestAnswer = { question, reply: await post(path, this.#application()) };
     } catch (error) {
-      const first = mark(error.faults ?? []);
-      first?.input.focus();
-      return alert(first ? new Error("It was not scored. Mend the marked fields.") : error);
+      this.#markFaults(error.faults ?? []);
+      const firstMarked = this.#fields.find((field) => field.input.ariaInvalid);
+      if (!firstMarked) return errorMessage(error.message);
+      firstMarked.input.focus();
+      return errorMessage("It was not scored. Mend the marked fields.");
     }
-    return standing();
+    return this.#standingAnswer();
   }
 
-  function mark(faults) {
-    for (const { name, input, fault } of fields) {
-      const found = faults.find(({ field: named }) => named === name);
-      input.ariaInvalid = found ? "true" : null;
-      fill(fault, found?.detail.replace("; write it so", ". Type the one that you mean.").replace(/; send (.*?),? or null.*/, ". Type $1, or leave it empty."));
+  // A new field holds a typical value, which must not be scored before the user has seen it.
+  async #requireNoNewInputs() {
+    const names = () => this.#fields.map((field) => field.name);
+    const seenNames = names();
+    this.#follow(await get("schema"));
+    const newNames = names().filter((name) => !seenNames.includes(name));
+    if (newNames.length > 0) {
+      throw new Error(
+        `Another version has gone live, which also needs: ${newNames.join(", ")}. ` +
+          "Fill them in, and score again.",
+      );
     }
-    return fields.find(({ input }) => input.ariaInvalid);
   }
 
-  function changed({ target }) {
-    if (target === choice) kept.model = choice.value;
-    else kept.typed.set(target.name, target.value);
-    fill(result, standing());
+  #markFaults(faults) {
+    for (const field of this.#fields) {
+      const found = faults.find((fault) => fault.field === field.name);
+      field.input.ariaInvalid = found ? "true" : null;
+      fill(field.fault, found && inThisPagesWords(found.detail));
+    }
   }
+}
 
-  // The list of models is brought up to date as the caller reaches for it.
-  async function refresh() {
-    const before = question();
-    follow(await get("schema").catch(() => live));
-    if (question() !== before) fill(result, standing());
-  }
-
-  const submit = onSubmit(async () => {
-    await show(result, decide);
-    if (result.querySelector(".verdict")) result.scrollIntoView({ block: "nearest" });
-  });
-  follow(await asked);
-  fill(result, standing());
-  const models = h("label", { onfocusin: refresh, onpointerenter: refresh }, "Model", choice);
-  const form = h("form", { onsubmit: submit, oninput: changed, onchange: (event) => event.target === choice && changed(event) }, grid, h("div", { class: "row actions" }, models, h("button", {}, "Score as a trial")));
-  const about = soft("These are typical values. Empty a field to send a gap. A trial is logged, but stays out of the monitoring.");
-  return h("div", { class: "split" }, card(null, about, form), result);
+export async function scorePage({ liveSchema }) {
+  return new ScoreForm(await liveSchema).page();
 }

@@ -3,15 +3,23 @@
 // A loaded page belongs to one key. When the key changes, all that was kept is dropped and the page
 // is loaded afresh, so no page has to clean up after itself.
 const PREFIX = "loanscore-";
-const KEY = `${PREFIX}key`;
+const KEY_ITEM = `${PREFIX}key`;
 
-export const key = sessionStorage.getItem(KEY);
-export const keyHasChanged = () => sessionStorage.getItem(KEY) !== key;
-export const kept = (name) => JSON.parse(sessionStorage.getItem(PREFIX + name));
+export const key = sessionStorage.getItem(KEY_ITEM);
 
-// Keep a value across reloads. Returns false if the browser has no room for it.
+export function keyHasChanged() {
+  return sessionStorage.getItem(KEY_ITEM) !== key;
+}
+
+// Gives the value that was kept under a name, or else null.
+export function kept(name) {
+  return JSON.parse(sessionStorage.getItem(PREFIX + name));
+}
+
+// Keeps a value across reloads. Gives false if the browser has no room for it.
 export function keep(name, value) {
-  if (keyHasChanged()) return false; // A reply may still arrive while the page is leaving.
+  // A reply may still arrive while the page is leaving.
+  if (keyHasChanged()) return false;
   try {
     sessionStorage.setItem(PREFIX + name, JSON.stringify(value));
     return true;
@@ -20,12 +28,12 @@ export function keep(name, value) {
   }
 }
 
-// Change to another key, or to none. `notice` is kept for the page that loads next.
-export function changeKey(next, notice = null) {
+// Changes to another key, or to none. `notice` is kept for the page that loads next.
+export function changeKey(nextKey, notice = null) {
   for (const name of Object.keys(sessionStorage)) {
     if (name.startsWith(PREFIX)) sessionStorage.removeItem(name);
   }
-  if (next) sessionStorage.setItem(KEY, next);
+  if (nextKey) sessionStorage.setItem(KEY_ITEM, nextKey);
   sessionStorage.setItem(`${PREFIX}notice`, JSON.stringify(notice));
   reload();
 }
@@ -36,4 +44,6 @@ function reload() {
 }
 
 // The Back button can bring a page back whole, from before the key changed.
-addEventListener("pageshow", () => keyHasChanged() && reload());
+addEventListener("pageshow", () => {
+  if (keyHasChanged()) reload();
+});

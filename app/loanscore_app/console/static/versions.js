@@ -1,37 +1,106 @@
 // What is answering, the versions, their reports, and the record of changes.
 import { get } from "./api.js";
-import { alert, badge, card, count, exactPercent, fixed, h, link, soft, table, tiles, time } from "./dom.js";
+import { h } from "./dom.js";
+import { count, exactPercent, fixed, time } from "./formats.js";
 import { paper } from "./paper.js";
+import { badge, card, errorMessage, link, soft, table, tiles } from "./widgets.js";
 
-// A report is written once, at training, and knows nothing of later promotions.
+function answeringSentence(answering, reportedVersion) {
+  if (!answering) return "Nothing is answering now.";
+  const { version, model, cutoff, strategy } = answering;
+  const which = version === reportedVersion ? "this version" : `version ${version}`;
+  return (
+    `Answering now: ${model} of ${which}, at a cutoff of ${exactPercent(cutoff)}, ` +
+    `under strategy ${strategy}.`
+  );
+}
+
 async function report(version, answering) {
-  const now = answering ? `Answering now: ${answering.model} of ${answering.version === version ? "this version" : `version ${answering.version}`}, at a cutoff of ${exactPercent(answering.cutoff)}, under strategy ${answering.strategy}.` : "Nothing is answering now.";
-  const [controls, sheet] = await paper(`versions/${encodeURIComponent(version)}/report`, `report-${version}.html`, h("a", { href: "#versions" }, "All versions"));
-  return [controls, h("p", { class: "warnings" }, h("b", {}, now), " The report is of this version's champion, at the cutoff that it was trained with."), sheet];
+  const { controls, sheet } = await paper({
+    path: `versions/${encodeURIComponent(version)}/report`,
+    fileName: `report-${version}.html`,
+    backLink: h("a", { href: "#versions" }, "All versions"),
+  });
+  // A report is written once, at training, and knows nothing of later promotions.
+  const warning = h(
+    "p",
+    { class: "warnings" },
+    h("b", {}, answeringSentence(answering, version)),
+    " The report is of this version's champion, at the cutoff that it was trained with.",
+  );
+  return [controls, warning, sheet];
 }
 
-function answeringNow(answering, fault) {
-  const facts = ({ version, model, cutoff, strategy, auc }) => [
-    tiles([["Model", model], ["Cutoff", exactPercent(cutoff)], ["Its test AUC", fixed(auc)]]),
-    soft("Version ", link("versions", version, version), ", under ", h("a", { href: "#strategy" }, `strategy ${strategy}`), "."),
+function answeringCard({ answering, fault }) {
+  const problem = fault && errorMessage(fault);
+  if (!answering) return card("Nothing is answering", problem);
+  const { version, model, cutoff, strategy, auc } = answering;
+  const strategyLink = h("a", { href: "#strategy" }, `strategy ${strategy}`);
+  return card(
+    "Answering now",
+    problem,
+    tiles({ Model: model, Cutoff: exactPercent(cutoff), "Its test AUC": fixed(auc) }),
+    soft("Version ", link("versions", version, version), ", under ", strategyLink, "."),
+  );
+}
+
+function versionRow(entry, { answering, shadow }) {
+  const name = entry.version;
+  const isAnswering = answering?.version === name;
+  const isShadow = shadow?.version === name;
+  const roles = [
+    isAnswering && badge("approve", "live"),
+    entry.live && !isAnswering && badge("decline", "promoted, but not answering"),
+    isShadow && badge("trial", "shadow"),
   ];
-  return card(answering ? "Answering now" : "Nothing is answering", fault && alert(new Error(fault)), answering && facts(answering));
-}
+  if (entry.error) return [[name, " ", roles], entry.error, "", "", ""];
 
-export async function versionsPage({ argument: version }) {
-  const { versions, answering, fault, shadow, history } = await get("versions");
-  if (version) return report(version, answering);
-  const row = (v) => {
-    const [live, shadowing] = [answering, shadow].map((deployed) => deployed?.version === v.version && deployed);
-    const roles = [live && badge("approve", "live"), v.live && !live && badge("decline", "promoted, but not answering"), shadowing && badge("trial", "shadow")];
-    if (v.error) return [[v.version, " ", roles], v.error, "", "", ""];
-    const model = (live || shadowing).model ?? v.champion;
-    return [[link("versions", v.version, v.version), " ", roles], v.table, model, count(v.training_rows), fixed(v.aucs[model])];
-  };
-  const change = (c) => [time(c.at), c.by, c.action, c.version ?? "none", c.model ?? "", c.strategy ?? "", c.why, c.cutoff == null ? c.version && "as trained" : exactPercent(c.cutoff)];
+  let model = entry.champion;
+  if (isAnswering) {
+    model = answering.model;
+  } else if (isShadow) {
+    model = shadow.model;
+  }
   return [
-    answeringNow(answering, fault),
-    card("All versions", table(["Version and its report", "Table", "Model", "Training rows", "Test AUC"], versions.toReversed().map(row), 3)),
-    card("Changes", table(["When", "Who", "What", "Version", "Model", "Strategy", "Why", "Cutoff"], history.toReversed().map(change), 7)),
+    [link("versions", name, name), " ", roles],
+    entry.table,
+    model,
+    count(entry.training_rows),
+    fixed(entry.aucs[model]),
   ];
+}
+
+function versionsCard(catalogue) {
+  const rows = catalogue.versions.toReversed().map((entry) => versionRow(entry, catalogue));
+  const headings = ["Version and its report", "Table", "Model", "Training rows", "Test AUC"];
+  return card("All versions", table(headings, rows, { texts: 3 }));
+}
+
+function cutoffCell(change) {
+  if (change.cutoff != null) return exactPercent(change.cutoff);
+  return change.version ? "as trained" : "";
+}
+
+function changesCard(changes) {
+  const rows = changes
+    .toReversed()
+    .map((change) => [
+      time(change.at),
+      change.by,
+      change.action,
+      change.version ?? "none",
+      change.model ?? "",
+      change.strategy ?? "",
+      change.why,
+      cutoffCell(change),
+    ]);
+  const headings = ["When", "Who", "What", "Version", "Model", "Strategy", "Why", "Cutoff"];
+  return card("Changes", table(headings, rows, { texts: 7 }));
+}
+
+// The argument, if there is one, is the version whose report is wanted.
+export async function versionsPage({ argument: version }) {
+  const catalogue = await get("versions");
+  if (version) return report(version, catalogue.answering);
+  return [answeringCard(catalogue), versionsCard(catalogue), changesCard(catalogue.history)];
 }
