@@ -1,11 +1,8 @@
-"""The answers to one or many applications. An answer's fields are declared here and nowhere else.
-
-JSON replies, tables, the API's reference and the log's export are all made from `FIELDS`.
-"""
+"""The answers to one or many applications, held by column."""
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Annotated, Any, Literal, get_origin, get_type_hints
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,79 +10,46 @@ from pydantic_core import from_json, to_json
 
 from loanscore.arrays import Floats, Ints
 from loanscore.deciding.answer_columns import Figures, Labels, LazyColumn, Patterns
+from loanscore.deciding.answers import FIELDS, NESTED_FIELDS, AnswerField, Record
 from loanscore.deciding.explanations import Contribution
-from loanscore.deciding.phrasebook import Reason
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import Identifier
 from loanscore.strategy.judge import Judgement
 from loanscore.strategy.offers import Offer
-from loanscore.version.screen import Caution
-
-Record = dict[str, Any]
-"""One answer as a JSON object, whose keys are among `FIELDS`."""
-
-
-@dataclass(frozen=True)
-class AnswerField:
-    """Marks an attribute of `Decisions` as a field of each answer."""
-
-    kind: Any
-    """Its type in JSON."""
-    about: str = ""
-    """Its description in the API's reference."""
-    when: Literal["always", "logged", "explained", "sometimes"] = "always"
-    """Which answers have it: all, those of the service, those of `/explain`, or only some."""
-
-    @property
-    def nested(self) -> bool:
-        """Tables have no lists, so they hold such a field as JSON text."""
-        return get_origin(self.kind) is list or self.kind is Offer
-
-    @property
-    def arrow_type(self) -> pa.DataType:
-        return {float: pa.float64(), int: pa.int64(), bool: pa.bool_()}.get(self.kind, pa.string())
 
 
 @dataclass(frozen=True, kw_only=True)
 class Decisions:
-    """Some applications' answers, by column.
+    """It has a member for each of an answer's FIELDS.
 
-    A field holds one value that all the answers share, or a value for each, or None if no answer
-    has it. The order of the fields here is their order in a reply.
+    A member holds one value that all the answers share, or a value for each, or None if no answer
+    has that field.
     """
 
-    decision_id: Annotated[LazyColumn | None, AnswerField(str, when="logged")] = None
-    id: Annotated[list[Identifier] | pa.Array, AnswerField(Identifier, "As it was sent.", "logged")]
-    decided_at: Annotated[str | None, AnswerField(str, when="logged")] = None
-    version: Annotated[str, AnswerField(str)]
-    model: Annotated[str, AnswerField(str)]
-    probability: Annotated[Floats, AnswerField(float, "Of default.")]
-    score: Annotated[Ints, AnswerField(int)]
-    decision: Annotated[Labels, AnswerField(Literal["approve", "decline", "refer"])]
-    cutoff: Annotated[float, AnswerField(float)]
-    strategy: Annotated[str, AnswerField(str, "Its id.", "sometimes")]
-    grade: Annotated[Labels | None, AnswerField(str, when="sometimes")] = None
-    rate: Annotated[Figures | None, AnswerField(float, "The grade's.", "sometimes")] = None
-    limit: Annotated[Figures | None, AnswerField(float, "The grade's.", "sometimes")] = None
-    expected_loss: Annotated[Figures | None, AnswerField(float, when="sometimes")] = None
-    rules: Annotated[
-        Patterns | None, AnswerField(list[str], "The codes that fired.", "sometimes")
-    ] = None
-    undecided: Annotated[
-        Patterns | None, AnswerField(list[str], "Rules that a gap left open.", "sometimes")
-    ] = None
-    offer: Annotated[list[Offer | None] | None, AnswerField(Offer, when="sometimes")] = None
-    warnings: Annotated[Patterns, AnswerField(list[Caution])]
-    base_score: Annotated[float | None, AnswerField(float, when="explained")] = None
-    contributions: Annotated[
-        list[list[Contribution]] | None, AnswerField(list[Contribution], when="explained")
-    ] = None
-    reasons: Annotated[Patterns | None, AnswerField(list[Reason], when="explained")] = None
-    exact: Annotated[
-        bool | None, AnswerField(bool, "False if the points were sampled.", "explained")
-    ] = None
-    simulated: Annotated[bool | None, AnswerField(bool, when="sometimes")] = None
-    trial: Annotated[bool | None, AnswerField(bool, when="sometimes")] = None
+    decision_id: LazyColumn | None = None
+    id: list[Identifier] | pa.Array
+    decided_at: str | None = None
+    version: str
+    model: str
+    probability: Floats
+    score: Ints
+    decision: Labels
+    cutoff: float
+    strategy: str
+    grade: Labels | None = None
+    rate: Figures | None = None
+    limit: Figures | None = None
+    expected_loss: Figures | None = None
+    rules: Patterns | None = None
+    undecided: Patterns | None = None
+    offer: list[Offer | None] | None = None
+    warnings: Patterns
+    base_score: float | None = None
+    contributions: list[list[Contribution]] | None = None
+    reasons: Patterns | None = None
+    exact: bool | None = None
+    simulated: bool | None = None
+    trial: bool | None = None
 
     applications: Applications
     """A row that has one of their `errors` is answered with that, and not with a decision."""
@@ -115,7 +79,7 @@ class Decisions:
                     record[name] = value
         for row, error in self.applications.errors.items():
             records[row] = {"id": records[row]["id"], "error": error}
-        return records
+        return cast("list[Record]", records)
 
     def table(self) -> pa.Table:
         """The answers as a table, whose last column is `error`."""
@@ -146,12 +110,6 @@ class Decisions:
         return replace(self, **picked, applications=applications, judgement=judgement)
 
 
-FIELDS: dict[str, AnswerField] = {
-    name: hint.__metadata__[0]
-    for name, hint in get_type_hints(Decisions, include_extras=True).items()
-    if get_origin(hint) is Annotated
-}
-NESTED_FIELDS = tuple(name for name, field in FIELDS.items() if field.nested)
 _SHARED_TYPES = frozenset([str, float, bool])
 """A field of one of these types holds one value for all the answers."""
 
@@ -177,4 +135,4 @@ def as_records(table: pa.Table) -> list[Record]:
             if name in record:
                 record[name] = parse(record[name])
         records.append(record)
-    return records
+    return cast("list[Record]", records)

@@ -38,7 +38,10 @@ def made_up(model: Unpacked, *, reasons: bool, dates_as_days: bool) -> list[dict
     applications = with_days if dates_as_days else with_iso_dates
     cases = []
     for application, answer in zip(applications, answers, strict=True):
-        expected = {"probability": answer["probability"], "score": answer["score"]}
+        expected: dict[str, object] = {
+            "probability": answer["probability"],
+            "score": answer["score"],
+        }
         if reasons:
             expected["reasons"] = [reason["code"] for reason in answer["reasons"]]
         cases.append({"inputs": application, "expected": expected})

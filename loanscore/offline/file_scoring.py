@@ -10,8 +10,9 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 
+from loanscore.deciding.answers import NESTED_FIELDS
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import NESTED_FIELDS, Decisions
+from loanscore.deciding.decisions import Decisions
 from loanscore.errors import InvalidSetting, UnreadableTable
 from loanscore.messages import Interface
 from loanscore.offline.column_shifts import ColumnShifts

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,8 @@ from pydantic_core import from_json, to_json
 
 from loanscore.arrays import Array
 from loanscore.config import validated
+from loanscore.deciding.answers import NESTED_FIELDS, Record
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import NESTED_FIELDS, Record
 from loanscore.errors import InvalidApplication, UnreadableTable
 from loanscore.offline.column_shifts import ColumnShifts
 from loanscore.offline.scored_table import with_reason_columns
@@ -57,8 +58,11 @@ class FrameScorer:
             decisions = decider.with_declines_reasons(decisions)
         (answer,) = decisions.records()
         # Answers share their nested values, which the caller may change. So those are copied.
-        nested = [name for name in NESTED_FIELDS if name in answer]
-        return answer | {name: from_json(to_json(answer[name])) for name in nested}
+        own = {
+            name: from_json(to_json(value)) if name in NESTED_FIELDS else value
+            for name, value in answer.items()
+        }
+        return cast("Record", own)
 
     def score(
         self,

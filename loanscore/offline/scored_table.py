@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import from_json
 
-from loanscore.deciding.decisions import FIELDS
+from loanscore.deciding.answers import FIELDS
 from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.messages import Option
 from loanscore.names import find_column

@@ -6,17 +6,17 @@ import secrets
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 
 import pyarrow as pa
 from pydantic_core import to_json
 from starlette.responses import Response
 
-from loanscore.deciding.decisions import Record
+from loanscore.deciding.answers import Record
 from loanscore.names import match_names
 from loanscore.offline.column_shifts import ColumnShift
 from loanscore.offline.scored_table import carried_columns, carried_name, scored_table
-from loanscore.schema.identifiers import HOW_TO_GIVE
+from loanscore.schema.identifiers import HOW_TO_GIVE, Identifier
 from loanscore.strategy.strategy import DECISIONS
 from loanscore.tables.formats import TableFormat, format_of_media_type
 from loanscore.tables.sheet import joined
@@ -33,13 +33,19 @@ _MOST_LISTED_ERRORS = 1000
 _MULTIPART = "multipart/form-data"
 
 
+class _BadRow(TypedDict):
+    line: int
+    id: Identifier
+    error: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class _Scores:
     """A batch's answers, written in the form of its body, and a summary of them."""
 
     content: bytes | memoryview
     counts: dict[str, int]
-    errors: list[Record]
+    errors: list[_BadRow]
     """The line, the id and the error of the first rows that could not be decided."""
     warnings: list[ColumnShift]
 
@@ -136,12 +142,14 @@ def _add_carried_values(
     taken_names = set[str]().union(*answers)
     name_in_answer = {name: carried_name(name, taken_names) for name in carry}
     for answer, application, keys in zip(answers, applications, carried_keys, strict=False):
+        # The caller chooses these names, so they are none of an answer's declared fields.
+        members = cast("dict[str, object]", answer)
         for name in carry:
-            answer[name_in_answer[name]] = application[keys[name]] if name in keys else None
+            members[name_in_answer[name]] = application[keys[name]] if name in keys else None
 
 
-def _first_json_errors(answers: list[Record]) -> list[Record]:
-    errors = []
+def _first_json_errors(answers: list[Record]) -> list[_BadRow]:
+    errors: list[_BadRow] = []
     for line, answer in enumerate(answers, start=1):
         if "error" in answer:
             errors.append({"line": line, "id": answer["id"], "error": answer["error"]})
@@ -187,8 +195,8 @@ def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFor
     )
 
 
-def _first_table_errors(table: pa.Table) -> list[Record]:
+def _first_table_errors(table: pa.Table) -> list[_BadRow]:
     shown_columns = [name for name in ("line", "id", "error") if name in table.column_names]
     bad_rows = table.select(shown_columns).filter(table["error"].is_valid())
-    errors: list[Record] = bad_rows[:_MOST_LISTED_ERRORS].to_pylist()
+    errors: list[_BadRow] = bad_rows[:_MOST_LISTED_ERRORS].to_pylist()
     return errors

@@ -10,7 +10,6 @@ from starlette.responses import HTMLResponse, Response
 
 from loanscore.config import validated
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Record
 from loanscore.json_text import RepeatedKeys
 from loanscore_app.api import bodies, openapi, reply_shapes
 from loanscore_app.api.call import Call, CurrentCall
@@ -20,10 +19,10 @@ from loanscore_app.api.routes import READ, READ_OR_REVIEW, REVIEW, Access, Route
 from loanscore_app.errors import ForbiddenCaller, MalformedRequest
 from loanscore_app.log import lookup
 from loanscore_app.log.accesses import note_access
-from loanscore_app.log.encodings import without_inputs
 from loanscore_app.log.ids import time_span
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.logged import Logged
+from loanscore_app.log.records import ShownRecord, without_inputs
 from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
 from loanscore_app.service import notices
 
@@ -133,7 +132,7 @@ def replay(call: CurrentCall, decision_id: str) -> Response:
     return json_reply(logged.replayed(decider))
 
 
-def _search_reply(call: Call, records: list[Record]) -> Response:
+def _search_reply(call: Call, records: list[ShownRecord]) -> Response:
     _note_access(call, "search", [record["decision_id"] for record in records])
     return json_reply(list(with_reviews(call.service.database, records)))
 
@@ -148,16 +147,16 @@ async def _read_ruling(call: Call) -> Ruling:
 
 def _write_notice(call: Call, decision_id: str) -> str:
     logged, decider = _find_with_decider(call, decision_id, action="notice")
-    its_review = _with_review(call, logged.record).get("review")
+    its_review = _with_review(call, logged.shown()).get("review")
     return notices.notice(call.service.registry, logged, its_review, decider)
 
 
-def _as_it_stands(call: Call, decision_id: str) -> Record:
+def _as_it_stands(call: Call, decision_id: str) -> ShownRecord:
     logged = _find(call, decision_id, action="read")
     return _with_review(call, logged.shown())
 
 
-def _with_review(call: Call, record: Record) -> Record:
+def _with_review(call: Call, record: ShownRecord) -> ShownRecord:
     return next(with_reviews(call.service.database, [record]))
 
 

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 import loanscore
-from loanscore.deciding.decisions import Record
+from loanscore.deciding.answers import Record
 from loanscore.errors import quoted
 from loanscore.names import suggestion
 from loanscore.schema.fields import NumberField
@@ -104,7 +104,7 @@ async def metadata(call: CurrentCall, choice: _ChoiceInPath) -> Response:
     )
 
 
-def _describe_columns(datatypes: dict[str, str]) -> list[Record]:
+def _describe_columns(datatypes: dict[str, str]) -> list[dict[str, object]]:
     # In a shape, -1 stands for any number of rows.
     return [
         {"name": name, "datatype": datatype, "shape": [-1, 1]}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import to_json
 
-from loanscore.deciding.decisions import Record
+from loanscore.deciding.answers import Record
 from loanscore.errors import quoted
 from loanscore.names import suggestion
 from loanscore_app.api.tensors import LENGTH_BYTES, NUMPY_TYPES, OUTPUT_DATATYPES, InferenceRequest
@@ -45,14 +45,14 @@ def encode(
         datatype = OUTPUT_DATATYPES[name]
         values = []
         for answer in answers:
-            value = answer.get(name)
+            value: Any = answer.get(name)
             if value is None or (datatype == "FP64" and not math.isfinite(value)):
                 value = _stand_in(name, is_binary=is_binary)
             elif datatype == "BYTES" and type(value) is not str:
                 value = to_json(value).decode()
             values.append(value)
 
-        tensor: Record = {"name": name, "datatype": datatype, "shape": shape}
+        tensor: dict[str, Any] = {"name": name, "datatype": datatype, "shape": shape}
         if datatype == "BYTES":
             tensor["parameters"] = {"content_type": "str"}
         if is_binary:

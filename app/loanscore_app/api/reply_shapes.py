@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
-from loanscore.deciding.decisions import FIELDS
+from loanscore.deciding.answers import FIELDS
 from loanscore.registry.catalogue import Catalogue
 from loanscore.schema.applications import Inputs
 from loanscore.schema.identifiers import Identifier
-from loanscore_app.log.reviews import Review
+from loanscore_app.log.records import Review
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
 from loanscore_app.served_models import Answering

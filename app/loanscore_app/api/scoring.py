@@ -63,5 +63,5 @@ async def _decide_one(call: Call, *, explain: bool) -> Response:
 
     if asked.reasons and answer["decision"] == "decline" and "reasons" not in answer:
         reasons_url = f"{head.root_path}/decisions/{answer['decision_id']}/explanation"
-        answer = answer | {"reasons_url": reasons_url}
+        return json_reply({**answer, "reasons_url": reasons_url})
     return json_reply(answer)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from loanscore.config import validated
-from loanscore.deciding.decisions import FIELDS
+from loanscore.deciding.answers import FIELDS
 from loanscore.errors import quoted
 from loanscore_app.api.bodies import SOURCE
 from loanscore_app.errors import MalformedRequest

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Record, as_records
+from loanscore.deciding.decisions import as_records
 from loanscore.errors import InvalidSetting
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.promotion import promote

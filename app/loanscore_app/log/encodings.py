@@ -8,21 +8,21 @@ import json
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic_core import to_json
 
-from loanscore.deciding.decisions import Record, as_records
+from loanscore.deciding.answers import Record
+from loanscore.deciding.decisions import as_records
 from loanscore.values.notation import Notation
+from loanscore_app.log.records import ABOUT_THE_APPLICATION, LoggedRecord, without_inputs
 
 ERASED = "This decision was erased."
 Answers: TypeAlias = "list[Record] | pa.Table"
 """Records for applications that came as JSON, and a table for those that came in one."""
-_ABOUT_THE_APPLICATION = ("inputs", "parsed", "request_id")
-"""What a logged row holds besides the answer that the caller was given."""
 
 
 class Rows(ABC):
@@ -40,7 +40,7 @@ class Rows(ABC):
         """One member of every row, with None where a row lacks it."""
 
     @abstractmethod
-    def records(self, rows: slice) -> list[Record]:
+    def records(self, rows: slice) -> list[LoggedRecord]:
         """Some of the rows, whole."""
 
     @abstractmethod
@@ -57,7 +57,7 @@ class Rows(ABC):
 
 
 class JsonRows(Rows):
-    def __init__(self, records: list[Record]) -> None:
+    def __init__(self, records: list[LoggedRecord]) -> None:
         self._records = records
 
     def encode(self) -> tuple[str, bytes]:
@@ -70,14 +70,14 @@ class JsonRows(Rows):
     def column(self, name: str) -> list[Any]:
         return [record.get(name) for record in self._records]
 
-    def records(self, rows: slice) -> list[Record]:
+    def records(self, rows: slice) -> list[LoggedRecord]:
         return self._records[rows]
 
     def answers(self) -> Answers:
         return [without_inputs(record) for record in self._records]
 
     def without(self, erased: Collection[int]) -> Rows:
-        blank: Record = {"id": None, "error": ERASED}
+        blank: LoggedRecord = {"id": None, "error": ERASED}
         rows = enumerate(self._records)
         return JsonRows([blank if row in erased else record for row, record in rows])
 
@@ -99,12 +99,12 @@ class TableRows(Rows):
             return [None] * len(self.table)
         return list(self.table[name].to_pylist())
 
-    def records(self, rows: slice) -> list[Record]:
-        return as_records(self.table[rows])
+    def records(self, rows: slice) -> list[LoggedRecord]:
+        return cast("list[LoggedRecord]", as_records(self.table[rows]))
 
     def answers(self) -> Answers:
         names = self.table.column_names
-        return self.table.select([name for name in names if name not in _ABOUT_THE_APPLICATION])
+        return self.table.select([name for name in names if name not in ABOUT_THE_APPLICATION])
 
     def without(self, erased: Collection[int]) -> Rows:
         positions = np.arange(len(self.table))
@@ -143,7 +143,3 @@ def _decode_json(text: bytes) -> JsonRows:
     if not (isinstance(records, list) and all(isinstance(r, dict) and "id" in r for r in records)):
         raise ValueError("It is not a list of answers.")
     return JsonRows(records)
-
-
-def without_inputs(record: Record) -> Record:
-    return {name: value for name, value in record.items() if name not in _ABOUT_THE_APPLICATION}

@@ -8,12 +8,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from loanscore.deciding.decisions import Record, as_records
+from loanscore.deciding.answers import Record
+from loanscore.deciding.decisions import as_records
 from loanscore.schema.identifiers import id_key
 from loanscore.values.notation import Notation
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import ERASED, Answers, Rows, decode
 from loanscore_app.log.ids import iso_time, time_of
+from loanscore_app.log.records import LoggedRecord
 
 ROWS_PER_ENTRY = 1000
 """The most that an entry holds."""
@@ -78,7 +80,7 @@ class Entry:
     def notations(self) -> tuple[Notation, ...]:
         return self.rows.notations()
 
-    def records(self, row: int | None = None) -> list[Record]:
+    def records(self, row: int | None = None) -> list[LoggedRecord]:
         """All rows, or the one that is asked for, if there is such a row."""
         wanted = slice(None) if row is None else slice(row, row + 1)
         with self._decoding():

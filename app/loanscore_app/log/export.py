@@ -7,11 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 from pydantic_core import to_json
 
-from loanscore.deciding.decisions import FIELDS, NESTED_FIELDS, Record
+from loanscore.deciding.answers import FIELDS, NESTED_FIELDS
 from loanscore.tables.writing import write_table
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.outcomes import outcomes_of
+from loanscore_app.log.records import ShownRecord
 
 _COLUMNS = pa.schema(
     {name: shown.arrow_type for name, shown in FIELDS.items()}
@@ -23,7 +24,7 @@ _ROWS_PER_BLOCK = 10_000
 
 
 def export_decisions(
-    database: Database, decisions: Iterator[Record], out: Path, *, horizon_days: float
+    database: Database, decisions: Iterator[ShownRecord], out: Path, *, horizon_days: float
 ) -> int:
     """Write the decisions to a file, and return how many there were.
 
@@ -49,7 +50,7 @@ def export_decisions(
     return count
 
 
-def _as_row(decision: Record, reported: dict[str, int]) -> dict[str, object]:
+def _as_row(decision: ShownRecord, reported: dict[str, int]) -> dict[str, object]:
     row: dict[str, object] = {
         name: to_json(value) if name in _NESTED else value for name, value in decision.items()
     }

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from loanscore.deciding.decisions import Record
+from loanscore.deciding.answers import Record
 from loanscore.errors import LoanscoreError
 from loanscore_app.errors import DamagedEntry, LogUnavailable
 from loanscore_app.log.database import Database

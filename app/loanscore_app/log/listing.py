@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from loanscore.deciding.decisions import Record
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, time_bound
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.lookup import each_entry, is_abandoned
+from loanscore_app.log.records import ShownRecord
 from loanscore_app.log.reviews import reviews_of
 from loanscore_app.log.tables import entries, requests, reviews
 
@@ -37,7 +37,7 @@ class Wanted:
 
 
 class Page(NamedTuple):
-    decisions: list[Record]
+    decisions: list[ShownRecord]
     last: str | None
     """The id from which to go on, if there may be more."""
 
@@ -52,7 +52,7 @@ def page_of(database: Database, wanted: Wanted, after: str | None) -> Page:
     place = Place(time_bound(wanted.since).ljust(ENTRY_ID_LENGTH, "0"), 0)
     if after:
         place = max(place, locate(after) or place)
-    found: list[Record] = []
+    found: list[ShownRecord] = []
     deadline = time.monotonic() + _LONGEST_PAGE_SECONDS
     while True:
         entry_ids, batch_ahead = _next_entries(database, wanted, place)
@@ -98,8 +98,8 @@ def _next_entries(database: Database, wanted: Wanted, place: Place) -> tuple[lis
 
 def _read(
     database: Database, entry_ids: list[str], wanted: Wanted, after: Place, *, most: int
-) -> list[Record]:
-    found: list[Record] = []
+) -> list[ShownRecord]:
+    found: list[ShownRecord] = []
     settled = []
     for entry in each_entry(database, entry_ids):
         # A damaged entry must not stop the work on all the others.

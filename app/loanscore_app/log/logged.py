@@ -3,16 +3,17 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Record
 from loanscore.schema.applications import Applications
 from loanscore.schema.schema import Schema
 from loanscore_app.log.entries import EDITION, Entry
 from loanscore_app.log.first_reading import first_reading
+from loanscore_app.log.records import LoggedRecord, ReplayedRecord, ShownRecord
 from loanscore_app.log.rereading import reread
 
 TERMS = ("decision", "grade", "rate", "limit", "rules")
@@ -34,7 +35,7 @@ class MadeBy(NamedTuple):
 @dataclass(frozen=True)
 class Logged:
     entry: Entry
-    record: Record
+    record: LoggedRecord
     """Its row in the entry: the answer, with its `inputs` as sent and as `parsed`."""
 
     @property
@@ -47,15 +48,15 @@ class Logged:
         """Whether faults in the running of strategies have been mended since it was decided."""
         return self.entry.edition != EDITION
 
-    def shown(self) -> Record:
+    def shown(self) -> ShownRecord:
         """The decision as users see it, with its inputs and its caller."""
         shown = {name: value for name, value in self.record.items() if name != "parsed"}
-        return shown | {"caller": self.entry.caller}
+        return cast("ShownRecord", shown | {"caller": self.entry.caller})
 
     def parsed(self, schema: Schema) -> Sequence[float | None]:
         """Its row of facts, for the schema of the version and strategy that decided it."""
         inputs = self.record["inputs"]
-        logged_row: list[float | None] | None = self.record.get("parsed")
+        logged_row = self.record.get("parsed")
         if not logged_row:
             return first_reading(schema, inputs, self.entry.notations)
         if not self.is_of_earlier_edition:
@@ -73,19 +74,19 @@ class Logged:
         X = np.array([self.parsed(schema)], np.float64)
         return Applications(X, ids=[self.record["id"]], inputs=[self.record["inputs"]], errors={})
 
-    def explained(self, decider: Decider) -> Record:
+    def explained(self, decider: Decider) -> LoggedRecord:
         """The answer with its points and reasons. Whatever was issued at the time stands."""
         if "contributions" in self.record:
             return self.record
         (worked_out,) = decider.explain(self.application(decider.schema)).records()
-        return worked_out | self.record
+        return cast("LoggedRecord", {**worked_out, **self.record})
 
-    def replayed(self, decider: Decider) -> Record:
+    def replayed(self, decider: Decider) -> ReplayedRecord:
         """The answer that the same version, model and strategy give today, and if it agrees."""
         (answer,) = decider.decide(self.application(decider.schema)).records()
         return {"decision_id": self.record["decision_id"], **answer, **self.verdict(answer)}
 
-    def verdict(self, answer: Record) -> Record:
+    def verdict(self, answer: Record) -> ReplayedRecord:
         """What a replay says of the answer that it gave today."""
         logged = self.record
         same_probability = abs(answer["probability"] - logged["probability"]) < TOLERANCE
@@ -102,6 +103,6 @@ class Logged:
         return {"agrees": False}
 
 
-def _terms(answer: Record) -> Record:
-    offered = answer.get("offer", {}).get("amount")
+def _terms(answer: Record) -> dict[str, object]:
+    offered = answer["offer"]["amount"] if "offer" in answer else None
     return {name: answer.get(name) for name in TERMS} | {"offer": offered}

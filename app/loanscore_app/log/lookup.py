@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import sqlalchemy as sa
 
-from loanscore.deciding.decisions import Record
 from loanscore.errors import NotFound, quoted
 from loanscore.schema.identifiers import id_key
 from loanscore_app.errors import DamagedEntry
@@ -12,6 +11,7 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import locate, now, stem_of, time_bound
 from loanscore_app.log.logged import Logged
+from loanscore_app.log.records import ShownRecord
 from loanscore_app.log.tables import applicants, entries, requests
 
 _ENTRIES_PER_READ = 100
@@ -112,7 +112,7 @@ def each_entry(
                 yield entry
 
 
-def of_applicant(database: Database, applicant: str, most: int = 100) -> list[Record]:
+def of_applicant(database: Database, applicant: str, most: int = 100) -> list[ShownRecord]:
     """The latest decisions under one application's id, newest first."""
     key = id_key(applicant) or ""
     with database.reading() as connection:

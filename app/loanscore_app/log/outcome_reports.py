@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from loanscore.deciding.decisions import Record
+from loanscore.deciding.answers import Record
 from loanscore.errors import quoted
 from loanscore.schema.fields import DateField, outcome_key
 from loanscore.schema.identifiers import id_key

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from loanscore.deciding.decisions import Record
+from loanscore.deciding.answers import Record
 from loanscore.values.notation import Notation
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, entry_of, now, time_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -10,14 +10,16 @@ import pyarrow.compute as pc
 
 from loanscore.arrays import Array
 from loanscore.deciding.answer_columns import LazyColumn
+from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Decisions, Record
+from loanscore.deciding.decisions import Decisions
 from loanscore.schema.identifiers import id_key
 from loanscore.strategy.strategy import REFER
 from loanscore_app.log.encodings import Answers, JsonRows, Rows, TableRows
 from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.ids import DAY, entry_id, iso_time, time_of
+from loanscore_app.log.records import LoggedRecord
 from loanscore_app.log.tallies import tally
 
 _ROW_SUFFIXES = pa.array([f"-{row}" for row in range(ROWS_PER_ENTRY)])
@@ -110,14 +112,13 @@ class Pending:
             self._request_ids[span],
             strict=True,
         )
-        return JsonRows(
-            [
-                answer
-                if "error" in answer
-                else answer | {"inputs": inputs, "parsed": parsed, "request_id": request_id}
-                for answer, inputs, parsed, request_id in rows
-            ]
-        )
+        logged = [
+            answer
+            if "error" in answer
+            else {**answer, "inputs": inputs, "parsed": parsed, "request_id": request_id}
+            for answer, inputs, parsed, request_id in rows
+        ]
+        return JsonRows(cast("list[LoggedRecord]", logged))
 
     def _with_table_inputs(self, answers: pa.Table, span: slice) -> Rows:
         applications = self._decisions.applications

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Record
 from loanscore.schema.applications import Applications
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import TableRows
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.logged import TERMS, TOLERANCE, Logged, MadeBy
+from loanscore_app.log.records import ReplayedRecord
 
 DeciderOf = Callable[[MadeBy], Decider]
 _DECISIONS_AT_ONCE = 1000
@@ -22,7 +22,7 @@ _DECISIONS_AT_ONCE = 1000
 
 class Replayed(NamedTuple):
     decisions: int
-    differing: list[Record]
+    differing: list[ReplayedRecord]
     """Today's answers to those that do not agree with the log."""
 
 

@@ -7,15 +7,14 @@ from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
-from typing_extensions import TypedDict
 
-from loanscore.deciding.decisions import Record
 from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.errors import InvalidSetting
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.lookup import find_in
+from loanscore_app.log.records import Review, ShownRecord
 from loanscore_app.log.tables import reviews
 
 _DECISIONS_PER_READ = 5000
@@ -37,17 +36,9 @@ class Ruling(BaseModel):
     )
 
 
-class Review(TypedDict):
-    decision: str
-    why: str
-    reasons: list[str]
-    by: str
-    at: str
-
-
 def rule_on(
     database: Database, decision_id: str, ruling: Ruling, who: str, request_id: str
-) -> Record:
+) -> ShownRecord:
     """Store a ruling, and return the decision with its review.
 
     The first ruling wins. Its own reviewer may send it again, and may then add `reasons`.
@@ -102,7 +93,7 @@ def reviews_of(
     }
 
 
-def with_reviews(database: Database, decisions: Iterable[Record]) -> Iterator[Record]:
+def with_reviews(database: Database, decisions: Iterable[ShownRecord]) -> Iterator[ShownRecord]:
     """The decisions, each with its `review` if it has one."""
     rest = iter(decisions)
     while page := list(islice(rest, _DECISIONS_PER_READ)):

@@ -13,7 +13,8 @@ from concurrent.futures import Future
 from functools import cached_property, partial
 from typing import NamedTuple, cast
 
-from loanscore.deciding.decisions import Decisions, Record
+from loanscore.deciding.answers import Record
+from loanscore.deciding.decisions import Decisions
 from loanscore.schema.applications import Application
 from loanscore.strategy.strategy import DECLINE
 from loanscore_app.errors import LogUnavailable

@@ -8,13 +8,12 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from scipy.special import logit
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Record
 from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.errors import DamagedVersion
 from loanscore.registry.registry import STOCK_NOTICE, Registry
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.logged import Logged
-from loanscore_app.log.reviews import Review
+from loanscore_app.log.records import LoggedRecord, Review
 
 
 def _as_money(amount: object) -> object:
@@ -47,7 +46,7 @@ def notice(registry: Registry, logged: Logged, review: Review | None, decider: D
         ) from None
 
 
-def _require_a_decline(answer: Record, review: Review | None) -> None:
+def _require_a_decline(answer: LoggedRecord, review: Review | None) -> None:
     if "trial" in answer:
         raise Conflicting("This is a trial. It declined nobody, and so has no notice.")
     final_decision = review["decision"] if review else answer["decision"]
@@ -94,7 +93,7 @@ def _score_range(decider: Decider, own_score: int) -> tuple[int, int]:
     return int(scores.min()), int(scores.max())
 
 
-def _key_factors(logged: Logged, answer: Record, decider: Decider) -> list[str]:
+def _key_factors(logged: Logged, answer: LoggedRecord, decider: Decider) -> list[str]:
     """The model's own reasons. The number of inquiries is named too, whenever it cost points."""
     issued = answer["reasons"]
     factors = [reason for reason in issued if reason["code"] not in answer.get("rules", ())]

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from loanscore.arrays import cores
+from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Decisions, Record
+from loanscore.deciding.decisions import Decisions
 from loanscore.errors import (
     DamagedVersion,
     LimitExceeded,

@@ -26,8 +26,9 @@ from loanscore.values.notation import Notation
 from loanscore_app.errors import Conflicting, DamagedEntry, LogUnavailable
 from loanscore_app.log import lookup, retention
 from loanscore_app.log.database import Database
-from loanscore_app.log.encodings import ERASED, without_inputs
+from loanscore_app.log.encodings import ERASED
 from loanscore_app.log.outcomes import outcomes_of, store_outcomes
+from loanscore_app.log.records import without_inputs
 from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
 from loanscore_app.service.backups import back_up, restore
 from loanscore_app.settings import sqlite_url

@@ -1,0 +1,50 @@
+"""What the log adds to an answer."""
+
+from typing import cast
+
+from typing_extensions import TypedDict
+
+from loanscore.deciding.answers import Record
+from loanscore.schema.applications import Inputs
+
+
+class Review(TypedDict):
+    decision: str
+    why: str
+    reasons: list[str]
+    by: str
+    at: str
+
+
+class LoggedRecord(Record, total=False):
+    """A row of an entry."""
+
+    inputs: Inputs
+    """The application as it was sent."""
+    parsed: list[float | None]
+    """The row of facts that it was decided on. Release 0.1 did not log this."""
+    request_id: str
+
+
+class ShownRecord(LoggedRecord, total=False):
+    """A logged decision as users see it. It has no `parsed`."""
+
+    caller: str
+    review: Review
+
+
+class ReplayedRecord(Record, total=False):
+    """The answer that a logged application gets today."""
+
+    agrees: bool
+    mended: str
+    """Present if only a fault that has been mended since keeps it from agreeing."""
+
+
+ABOUT_THE_APPLICATION = ("inputs", "parsed", "request_id")
+"""What a logged row holds besides the answer that the caller was given."""
+
+
+def without_inputs(record: LoggedRecord) -> Record:
+    answer = {name: value for name, value in record.items() if name not in ABOUT_THE_APPLICATION}
+    return cast("Record", answer)

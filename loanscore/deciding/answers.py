@@ -1,0 +1,76 @@
+"""One answer, as a JSON object. An answer's fields are declared here, in their order.
+
+Tables, the API's reference and the log's export are all made from this declaration.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+import pyarrow as pa
+from typing_extensions import TypedDict
+
+from loanscore.deciding.explanations import Contribution
+from loanscore.deciding.phrasebook import Reason
+from loanscore.schema.identifiers import Identifier
+from loanscore.strategy.offers import Offer
+from loanscore.version.screen import Caution
+
+When = Literal["always", "logged", "explained", "sometimes"]
+"""Which answers have a field: all, those of the service, those of `/explain`, or only some."""
+
+
+class Record(TypedDict, total=False):
+    """Each field is annotated with its `When`, and with any description for the API's reference."""
+
+    decision_id: Annotated[str, "logged"]
+    id: Annotated[Identifier, "logged", "As it was sent."]
+    decided_at: Annotated[str, "logged"]
+    version: Annotated[str, "always"]
+    model: Annotated[str, "always"]
+    probability: Annotated[float, "always", "Of default."]
+    score: Annotated[int, "always"]
+    decision: Annotated[Literal["approve", "decline", "refer"], "always"]
+    cutoff: Annotated[float, "always"]
+    strategy: Annotated[str, "sometimes", "Its id."]
+    grade: Annotated[str, "sometimes"]
+    rate: Annotated[float, "sometimes", "The grade's."]
+    limit: Annotated[float, "sometimes", "The grade's."]
+    expected_loss: Annotated[float, "sometimes"]
+    rules: Annotated[list[str], "sometimes", "The codes that fired."]
+    undecided: Annotated[list[str], "sometimes", "Rules that a gap left open."]
+    offer: Annotated[Offer, "sometimes"]
+    warnings: Annotated[list[Caution], "always"]
+    base_score: Annotated[float, "explained"]
+    contributions: Annotated[list[Contribution], "explained"]
+    reasons: Annotated[list[Reason], "explained"]
+    exact: Annotated[bool, "explained", "False if the points were sampled."]
+    simulated: Annotated[bool, "sometimes"]
+    trial: Annotated[bool, "sometimes"]
+
+    error: str
+    """A batch's bad row has only this and its `id`. It is not one of FIELDS."""
+
+
+@dataclass(frozen=True)
+class AnswerField:
+    kind: Any
+    """Its type in JSON."""
+    when: When
+    about: str = ""
+
+    @property
+    def nested(self) -> bool:
+        """Tables have no lists, so they hold such a field as JSON text."""
+        return get_origin(self.kind) is list or self.kind is Offer
+
+    @property
+    def arrow_type(self) -> pa.DataType:
+        return {float: pa.float64(), int: pa.int64(), bool: pa.bool_()}.get(self.kind, pa.string())
+
+
+FIELDS: dict[str, AnswerField] = {
+    name: AnswerField(*get_args(hint))
+    for name, hint in get_type_hints(Record, include_extras=True).items()
+    if get_origin(hint) is Annotated
+}
+NESTED_FIELDS = tuple(name for name, field in FIELDS.items() if field.nested)
