@@ -80,7 +80,7 @@ def reproduce_radius_paper(folder: Path, progress: Progress) -> dict[str, list[d
     table_4 = _PaperTable(methods=RESAMPLERS, published=_TABLE_4, measure=_compare_resamplers)
     with warnings.catch_warnings():
         # Some classes have fewer rows than there are folds, and some have no safe row.
-        warnings.filterwarnings("ignore", "The least populated class")
+        warnings.filterwarnings("ignore", category=UserWarning, module="sklearn.model_selection")
         warnings.simplefilter("ignore", NoSafeRowWarning)
         return {
             "table_3": _reproduce(table_3, files, progress),
