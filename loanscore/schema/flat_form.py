@@ -37,9 +37,6 @@ _OWN_MEMBERS = {
 }
 """What each kind of field stores after the shared members, in the order of the manifest."""
 
-_INQUIRIES_SENTENCE = "Number of recent inquiries on credit bureau report"
-"""The stored form has no `counts_inquiries`. Such an input is known by this stock sentence."""
-
 
 def _stored_members(kind: str) -> list[str]:
     return [*_SHARED_MEMBERS.split(), *_OWN_MEMBERS[kind].split()]
@@ -53,6 +50,8 @@ def flattened(field: Any) -> dict[str, Any]:
         owner = getattr(field, part) if part else field
         flat[member] = getattr(owner, member)
     flat["gap_rule"] = flat["gap_rule"].value
+    if field.wording.counts_inquiries:
+        flat["counts_inquiries"] = True
     return flat
 
 
@@ -69,6 +68,17 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
             owner[member] = flat[member]
 
     members["referral"]["gap_rule"] = GapRule(flat.get("gap_rule", GapRule.SCORED))
-    sentences = dict(flat.get("sentences", ()))
-    members["wording"]["counts_inquiries"] = sentences.get("high") == _INQUIRIES_SENTENCE
+    members["wording"]["counts_inquiries"] = _counts_inquiries(flat)
     return members
+
+
+def _counts_inquiries(flat: Mapping[str, Any]) -> bool:
+    """Whether a stored field counts credit inquiries. The flag is stored only where it is true.
+
+    Release 0.2.0 stored no flag, and knew such an input by a word in its sentence. The notices of
+    its versions must go on naming the same factors.
+    """
+    if flat.get("counts_inquiries"):
+        return True
+    sentences = dict(flat.get("sentences", ()))
+    return "inquiries" in sentences.get("high", "")

@@ -1,4 +1,6 @@
+import json
 import math
+import pickle
 from datetime import date
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from loanscore.registry.storage import load_version
 from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, NumberField
+from loanscore.schema.schema import Schema
 from loanscore.values.notation import Notation
 from tests.books import small_book, train_on
 
@@ -123,3 +126,41 @@ def test_the_input_that_counts_inquiries_is_known_after_training_and_after_loadi
     counting = [field.name for field in schema.fields if field.wording.counts_inquiries]
     assert counting == ["hard_pulls"]
     assert load_version(trained.path).schema == schema
+
+
+def trained_with_a_sentence_for_inquiries(sentence, folder):
+    vocabulary = folder / "words.toml"
+    vocabulary.write_text(f'[inputs.inquiries]\nhigh = "{sentence}"\n')
+    book = small_book(400).assign(hard_pulls=[0, 1, 2, 3] * 100)
+    settings = {"id": None, "only": ["scorecard"], "vocabulary": [str(vocabulary)]}
+    return train_on(book, folder / "models", **settings)
+
+
+def test_a_version_stores_which_input_counts_inquiries_however_it_is_worded(tmp_path):
+    trained = trained_with_a_sentence_for_inquiries("Too many credit searches", tmp_path)
+    schema = load_version(trained.path).schema
+    for fields in (schema.fields, pickle.loads(pickle.dumps(schema.fields))):
+        assert [field.name for field in fields if field.wording.counts_inquiries] == ["hard_pulls"]
+    stored = json.loads((trained.path / "version.json").read_text())["schema"]["fields"]
+    assert [field["name"] for field in stored if "counts_inquiries" in field] == ["hard_pulls"]
+
+
+def test_an_input_with_no_sentence_for_a_notice_does_not_count_inquiries(tmp_path):
+    trained = trained_with_a_sentence_for_inquiries("", tmp_path)
+    assert not any(field.wording.counts_inquiries for field in trained.version.schema.fields)
+
+
+@pytest.mark.parametrize(
+    ("sentences", "counts"),
+    [
+        ([["high", "Number of recent inquiries on credit bureau report"]], True),
+        ([["high", "Too many inquiries"]], True),
+        ([["high", "Too many credit searches"]], False),
+        ([["low", "Number of recent inquiries on credit bureau report"]], False),
+        ([], False),
+    ],
+)
+def test_a_field_that_was_stored_without_the_flag_is_known_by_its_sentence(sentences, counts):
+    stored = {"fields": [{"name": "pulls", "kind": "number", "sentences": sentences}]}
+    (field,) = Schema.from_stored(stored).fields
+    assert field.wording.counts_inquiries is counts

@@ -55,8 +55,10 @@ def _wording(field: Field, sign: int, vocabulary: Vocabulary) -> FieldWording:
     }
     if isinstance(field, CategoryField) and sign and field.ordered == field.levels:
         sentences["category"] = known.high or known.low
+    # A notice names the inquiries by the sentence for a high value, so there must be one.
+    counts_inquiries = bool(known.high) and vocabulary.meaning_of(field.name) == "inquiries"
     return replace(
         wording,
         sentences=tuple((kind, text) for kind, text in sentences.items() if text),
-        counts_inquiries=vocabulary.meaning_of(field.name) == "inquiries",
+        counts_inquiries=counts_inquiries,
     )
