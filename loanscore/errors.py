@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from loanscore.messages import Interface, Message, Option, worded
+from loanscore.messages import Interface, Message, Part, worded
 
 _MOST_NAMES_LISTED = 5
 _LONGEST_QUOTATION = 60
@@ -11,7 +11,7 @@ _LONGEST_QUOTATION = 60
 class LoanscoreError(Exception):
     """The base of every error that is the input's fault and not the program's."""
 
-    def __init__(self, *parts: str | Option) -> None:
+    def __init__(self, *parts: Part) -> None:
         """Take the parts of a message. The error's own text is that message as Python words it."""
         self.message = Message(*parts)
         super().__init__(worded(self.message, Interface.PYTHON))
@@ -57,20 +57,33 @@ class InvalidApplication(LoanscoreError):
     """An application with absent or unreadable fields."""
 
     def __init__(self, faults: Mapping[str, str]) -> None:
-        self.faults = dict(faults)
-        super().__init__("; ".join(f"{name}: {fault}" for name, fault in faults.items()))
+        self._messages = dict(faults)
+        self.faults = self.faults_for(Interface.PYTHON)
+        super().__init__(_in_one_line(self.faults))
         # An error is made again from its arguments when it comes back from another process.
         self.args = (self.faults,)
 
     def __str__(self) -> str:
         return str(self.message)
 
-    def briefly(self) -> str:
+    def faults_for(self, interface: Interface) -> dict[str, str]:
+        """Each field's fault, as users of this interface should read it."""
+        return {name: worded(fault, interface) for name, fault in self._messages.items()}
+
+    def in_full(self, interface: Interface) -> str:
+        """The message for one application, which gives each field's fault in turn."""
+        return _in_one_line(self.faults_for(interface))
+
+    def briefly(self, interface: Interface) -> str:
         """The message for one row among many, in which fields with the same fault go together."""
         names_of_fault: dict[str, list[str]] = {}
-        for name, fault in self.faults.items():
+        for name, fault in self.faults_for(interface).items():
             names_of_fault.setdefault(fault, []).append(name)
         return "; ".join(f"{_listed(names)}: {fault}" for fault, names in names_of_fault.items())
+
+
+def _in_one_line(faults: Mapping[str, str]) -> str:
+    return "; ".join(f"{name}: {fault}" for name, fault in faults.items())
 
 
 def _listed(names: list[str]) -> str:

@@ -1,10 +1,10 @@
-"""Messages that name options. Each reader sees an option as they would have to write it.
+"""Messages that name a remedy. Each reader sees the remedy as they would have to carry it out.
 
-A message keeps its options as data, and is worded only where it leaves the program.
+A message keeps its options and phrases as data, and is worded only where it leaves the program.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Self
 
@@ -13,6 +13,34 @@ class Interface(Enum):
     COMMAND = auto()
     HTTP = auto()
     PYTHON = auto()
+    CONSOLE_FORM = auto()
+    """The console's page on which a person types one application."""
+    CONSOLE_FILE = auto()
+    """The console's page that scores a file."""
+
+
+@dataclass(frozen=True)
+class _Control:
+    """A control with which the console's file page sets an option."""
+
+    label: str
+    choices: Mapping[str, str] = field(default_factory=dict)
+    """What its menu shows for each value. A control that takes any text has none."""
+
+    def set_to(self, value: str) -> str:
+        if value in self.choices:
+            return f"“{self.label}: {self.choices[value]}”"
+        return f"“{self.label}”"
+
+
+_CONTROLS = {
+    "decimal": _Control("Numbers", {"point": "1,200.50", "comma": "1.200,50"}),
+    "dates": _Control("Dates", {"day-first": "31/12/2024", "month-first": "12/31/2024"}),
+    "ragged": _Control("Short rows", {"pad": "Fill with gaps", "skip": "Skip"}),
+    "sheet": _Control("Sheet"),
+    "encoding": _Control("Encoding"),
+}
+"""The control for each option that has one. They must read as in the console's `reading.js`."""
 
 
 @dataclass(frozen=True)
@@ -23,25 +51,46 @@ class Option:
     value: str = ""
 
     def written_for(self, interface: Interface) -> str:
-        """Write the option as `--decimal point`, `?decimal=point` or `decimal="point"`."""
+        """Write it as `--decimal point`, `?decimal=point`, `decimal="point"` or a control."""
         if interface is Interface.COMMAND:
             flag = "--" + self.name.replace("_", "-")
             return f"{flag} {self.value}" if self.value else flag
-        if interface is Interface.HTTP:
-            return f"?{self.name}={self.value}"
-        return f'{self.name}="{self.value}"' if self.value else f"`{self.name}=`"
+        if interface is Interface.PYTHON:
+            return f'{self.name}="{self.value}"' if self.value else f"`{self.name}=`"
+        if interface is Interface.CONSOLE_FILE and self.name in _CONTROLS:
+            return _CONTROLS[self.name].set_to(self.value)
+        return f"?{self.name}={self.value}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Phrase:
+    """Words for a programmer, with others to take their place on the console's pages."""
+
+    usual: str
+    in_form: str | None = None
+    in_file: str | None = None
+
+    def written_for(self, interface: Interface) -> str:
+        if interface is Interface.CONSOLE_FORM and self.in_form is not None:
+            return self.in_form
+        if interface is Interface.CONSOLE_FILE and self.in_file is not None:
+            return self.in_file
+        return self.usual
+
+
+Part = str | Option | Phrase
 
 
 class Message(str):
-    """A text that is put together from plain texts, options and other messages.
+    """A text that is put together from plain texts, options, phrases and other messages.
 
     As a plain text it has the command's wording, which is what versions and reports store. So an
     f-string loses its options: make a longer message by giving this one as a part.
     """
 
-    parts: "tuple[str | Option, ...]"
+    parts: tuple[Part, ...]
 
-    def __new__(cls, *parts: str | Option) -> Self:
+    def __new__(cls, *parts: Part) -> Self:
         text = "".join(worded(part, Interface.COMMAND) for part in parts)
         message = super().__new__(cls, text)
         message.parts = parts
@@ -56,13 +105,13 @@ def joined_message(separator: str, messages: Iterable[str]) -> Message:
     return Message(*parts[1:])
 
 
-def worded(text: str | Option, interface: Interface) -> str:
+def worded(text: Part, interface: Interface) -> str:
     """The text as users of this interface should read it. A plain text is the same for all."""
-    if isinstance(text, Option):
-        return text.written_for(interface)
     if isinstance(text, Message):
         return "".join(worded(part, interface) for part in text.parts)
-    return text
+    if isinstance(text, str):
+        return text
+    return text.written_for(interface)
 
 
 def message_of(error: Exception) -> str:

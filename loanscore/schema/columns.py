@@ -104,8 +104,9 @@ def _parse_texts(field: Field, column: Column, notation: Notation) -> ParsedColu
 
 def _with_remedy(fault: ValueError, field: Field, text: str) -> ValueError:
     """The fault, with the reading option that could mend it."""
+    message = message_of(fault)
     if isinstance(fault, AmbiguousValue):
         either, other = _DATE_OPTIONS if isinstance(field, DateField) else _DECIMAL_OPTIONS
-        return AmbiguousValue(Message(f"{fault}, or pass ", either, " or ", other))
+        return AmbiguousValue(Message(message, ", or pass ", either, " or ", other))
     # The fault is made anew, so that it does not keep its traceback in memory.
-    return ValueError(str(fault)) if text.isascii() else _PerhapsGarbled(str(fault))
+    return ValueError(message) if text.isascii() else _PerhapsGarbled(message)

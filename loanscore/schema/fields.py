@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any, Literal
 
 from loanscore.errors import quoted
+from loanscore.messages import Message
 from loanscore.names import fold
 from loanscore.schema.field_parts import (
     FieldWording,
@@ -17,6 +18,7 @@ from loanscore.schema.field_parts import (
 )
 from loanscore.schema.flat_form import PART_TYPES, flattened, nested
 from loanscore.schema.number_parser import NumberParser
+from loanscore.schema.remedies import SEND_A_DATE, SEND_TEXT, WRITE_ONE_READING
 from loanscore.values.dates import iso_date, read_date
 from loanscore.values.notation import UNKNOWN_NOTATION, AmbiguousValue, Notation
 from loanscore.values.numbers import BLANK_WORDS, LARGEST
@@ -132,7 +134,7 @@ class CategoryField(_Field):
         if value is None:
             return math.nan
         if not self._could_be_a_category(value):
-            raise ValueError(f"{quoted(value)} is not a category; send text, or null for a gap")
+            raise ValueError(Message(f"{quoted(value)} is not a category", SEND_TEXT))
         key = category_key(str(value))
         if key in self._codes:
             return self._codes[key]
@@ -176,15 +178,14 @@ class DateField(_Field):
             return math.nan
         readings = read_date(str(value), digits=True)
         if not readings:
-            raise ValueError(f"{quoted(value)} is not a date; send one like 2024-01-31, or null")
+            raise ValueError(Message(f"{quoted(value)} is not a date", SEND_A_DATE))
 
         day_first = self.day_first if notation.day_first is None else notation.day_first
         if day_first is None:
             if len(set(readings.values())) > 1:
-                raise AmbiguousValue(
-                    f"{quoted(value)} could be {iso_date(readings[True])} or "
-                    f"{iso_date(readings[False])}; write it so"
-                )
+                both_dates = f"{iso_date(readings[True])} or {iso_date(readings[False])}"
+                doubt = f"{quoted(value)} could be {both_dates}"
+                raise AmbiguousValue(Message(doubt, WRITE_ONE_READING))
             return float(next(iter(readings.values())))
         if day_first not in readings:
             first_part = "day" if day_first else "month"

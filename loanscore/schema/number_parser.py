@@ -9,8 +9,10 @@ from numbers import Real
 import numpy as np
 
 from loanscore.errors import quoted
+from loanscore.messages import Message
 from loanscore.names import words
 from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
+from loanscore.schema.remedies import SEND_A_NUMBER, WRITE_ONE_READING
 from loanscore.values.notation import AmbiguousValue, Notation
 from loanscore.values.numbers import (
     BLANK_WORDS,
@@ -94,7 +96,7 @@ class NumberParser:
             word = str(value).lower()
             if word in ("false", "true"):
                 return float(word == "true")
-        raise ValueError(f"{quoted(value)} is not a number; send a number, or null for a gap")
+        raise ValueError(Message(f"{quoted(value)} is not a number", SEND_A_NUMBER))
 
     def _amount_in(self, text: str) -> Written | None:
         """A bound such as `< 1 year` is an amount only in a field that is known to count time."""
@@ -135,9 +137,8 @@ class NumberParser:
             return expected_mark
         elif not fitting_marks and own_mark == ".":
             return own_mark
-        raise AmbiguousValue(
-            f"{quoted(text)} could be {readings['.']:g} or {readings[',']:g}; write it so"
-        )
+        doubt = f"{quoted(text)} could be {readings['.']:g} or {readings[',']:g}"
+        raise AmbiguousValue(Message(doubt, WRITE_ONE_READING))
 
     def _mark_known_from_training(self, own_mark: str) -> str | None:
         """The training table's decimal mark, if that table shows what `own_mark` stands for."""

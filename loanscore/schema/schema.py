@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidApplication, UnreadableTable
 from loanscore.json_text import RepeatedKeys
-from loanscore.messages import Interface, worded
+from loanscore.messages import Interface, message_of, worded
 from loanscore.names import match_names, suggestion
 from loanscore.schema.applications import Application, Applications, Inputs
 from loanscore.schema.columns import parse_column
@@ -86,7 +86,7 @@ class Schema:
         """Parse a table, or a list of JSON objects.
 
         `extra` names other fields to keep among the applications' `inputs`. The errors of rows
-        name any options as the users of `interface` write them.
+        are worded for the users of `interface`.
         """
         _, applications = next(self.parse_blocks([sent], extra, interface=interface))
         return applications
@@ -104,7 +104,7 @@ class Schema:
             if isinstance(block, Sheet):
                 applications, settled = self._parse_sheet(block, extra, settled, interface)
             else:
-                applications = self._parse_list(block, extra)
+                applications = self._parse_list(block, extra, interface)
             yield block, applications
 
     def parse_one(self, application: object) -> Applications:
@@ -160,19 +160,21 @@ class Schema:
             try:
                 row.append(parse(application[keys[name]]))
             except ValueError as fault:
-                faults[name] = str(fault)
+                faults[name] = message_of(fault)
         if faults:
             raise InvalidApplication(faults)
         return {name: application[key] for name, key in keys.items()}, row
 
-    def _parse_list(self, items: Sequence[object], extra: Sequence[str]) -> Applications:
+    def _parse_list(
+        self, items: Sequence[object], extra: Sequence[str], interface: Interface
+    ) -> Applications:
         parsed = []
         errors = {}
         for row, item in enumerate(items):
             try:
                 parsed.append(self.parse_row(item, extra))
             except InvalidApplication as error:
-                errors[row] = error.briefly()
+                errors[row] = error.briefly(interface)
                 gaps = [np.nan] * len(self.fields)
                 parsed.append(Application(gaps, self._id_if_sound(item), inputs={}))
         return self.gather(parsed)._replace(errors=errors)

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from selenium.webdriver.common.keys import Keys
 
+from loanscore.messages import Interface, Option
 from loanscore.registry import promotion
 from loanscore.registry.loading import load_from_registry
 from loanscore.registry.registry import Registry
@@ -294,6 +295,27 @@ def test_a_new_file_withdraws_the_last_ones_scores_and_errors_name_it(page, fres
     page.find("a", "Download the scores")
     assert page.run(drop, "july.csv", "a,a\n1,2\n") == "Scoring july.csv\u2026"
     assert "body" not in page.find("[role=alert]", "july.csv").text
+    page.run(drop, "\u516b\u6708 50%.csv", "a,a\n1,2\n")
+    page.find("[role=alert]", "\u516b\u6708 50%.csv has two columns")
+    page.run(drop, "may.csv", hostile(fresh[:5]).to_csv(index=False) + "1," * 40 + "1\n")
+    page.find("tbody tr", "or pass “Short rows: Skip” to leave such rows out.")
+
+
+def test_messages_name_each_control_as_the_page_shows_it(page):
+    go(page, "File")
+    page.field("Encoding")
+    controls = page.run("""
+        return [...document.querySelectorAll(".fields label")].map((label) => [
+            label.firstChild.textContent,
+            [...label.querySelectorAll("option")].slice(1).map((o) => [o.value, o.textContent]),
+        ])
+    """)
+    options = ["decimal", "dates", "ragged", "sheet", "encoding"]
+    for option, (label, choices) in zip(options, controls, strict=True):
+        assert Option(option).written_for(Interface.CONSOLE_FILE) == f"“{label}”"
+        for value, shown in choices:
+            written = Option(option, value).written_for(Interface.CONSOLE_FILE)
+            assert written == f"“{label}: {shown}”"
 
 
 def test_reload_and_back_show_the_applicant_that_the_address_names(page, fresh):

@@ -22,6 +22,7 @@ from loanscore.tables.formats import TableFormat, format_of_media_type
 from loanscore.tables.sheet import joined
 from loanscore_app.api import bodies
 from loanscore_app.api.asking import idempotency_key
+from loanscore_app.api.audience import interface_of
 from loanscore_app.api.call import Call
 from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.pending import DecisionRequest, Trace
@@ -108,7 +109,8 @@ def _score_json(call: Call, asked: DecisionRequest, body: bytes) -> _Scores:
     carried_keys = _find_carried_keys(carry, applications) if carry else []
 
     trace = Trace(call.head.request_id, len(body))
-    answered = call.service.decide_batch(asked, in_blocks(applications), trace)
+    interface = interface_of(call.head.headers)
+    answered = call.service.decide_batch(asked, in_blocks(applications), trace, interface=interface)
     parts = cast("list[list[Record]]", answered.parts)
     answers = [answer for part in parts for answer in part]
 
@@ -173,7 +175,8 @@ def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFor
     carried_columns(sheet, carry)
 
     trace = Trace(call.head.request_id, len(body))
-    answered = call.service.decide_batch(asked, blocks, trace)
+    interface = interface_of(call.head.headers)
+    answered = call.service.decide_batch(asked, blocks, trace, interface=interface)
     table = pa.concat_tables(answered.parts)
     # A retry gets its first answers, even from a release that found other rows in the same file.
     if len(table) == len(sheet):

@@ -16,6 +16,7 @@ from loanscore.tables import formats
 from loanscore.tables.encodings import codec
 from loanscore.tables.reading import read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
+from loanscore_app.api.audience import body_name
 from loanscore_app.api.call import Call, Head
 from loanscore_app.errors import MalformedRequest, UnsupportedType
 from loanscore_app.settings import comma_separated
@@ -27,8 +28,6 @@ XLSX = formats.XLSX.media_type
 
 READING = ("decimal", "dates", "encoding", "ragged", "columns", "sheet")
 """The query parameters that say how to read a table."""
-SOURCE = "The body"
-"""How a message names a request's body."""
 
 _CHARSET = re.compile(rb'(?i);\s*charset\s*=\s*"?([^";\s]+)')
 _Result = TypeVar("_Result")
@@ -95,14 +94,15 @@ def unpacked(head: Head, body: bytes, limit: int) -> bytes:
         return body
     if encoding != b"gzip":
         raise UnsupportedType("The only Content-Encoding is gzip.")
+    source = body_name(head.headers)
     try:
         content = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
     except (OSError, EOFError, zlib.error):
         raise MalformedRequest(
-            "The body is not whole gzip, though Content-Encoding says so."
+            f"{source} is not whole gzip, though Content-Encoding says so."
         ) from None
     if len(content) > limit:
-        raise LimitExceeded(f"The body unpacks to more than {limit:,} bytes. Send it in parts.")
+        raise LimitExceeded(f"{source} unpacks to more than {limit:,} bytes. Send it in parts.")
     return content
 
 
@@ -123,7 +123,8 @@ def parse_json(head: Head, body: bytes) -> Any:
                 body = body.decode(encoding).encode()
         return json_text.parse_json(body)
     except ValueError as error:
-        raise MalformedRequest(f"The body is not JSON of at most 200 levels: {error}.") from None
+        source = body_name(head.headers)
+        raise MalformedRequest(f"{source} is not JSON of at most 200 levels: {error}.") from None
 
 
 def parse_one(call: Call, body: bytes) -> Any:
@@ -137,11 +138,12 @@ def parse_one(call: Call, body: bytes) -> Any:
 
 def parse_array(call: Call, body: bytes) -> list[Any]:
     limits = batch_limits(call)
-    limits.check(SOURCE, cells=_estimate_cells(body))
+    source = body_name(call.head.headers)
+    limits.check(source, cells=_estimate_cells(body))
     items = parse_json(call.head, body)
     if not isinstance(items, list):
-        raise MalformedRequest("The body must be a JSON array of objects.")
-    limits.check(SOURCE, rows=len(items))
+        raise MalformedRequest(f"{source} must be a JSON array of objects.")
+    limits.check(source, rows=len(items))
     return items
 
 
@@ -155,10 +157,11 @@ def parse_sheets(call: Call, body: bytes, expected: list[str]) -> Iterator[Sheet
     """Read a table, a block of rows at a time. `expected` names the columns that are wanted."""
     limits = batch_limits(call)
     options = _read_options(call.head, expected, limits)
+    source = body_name(call.head.headers)
     row_count = 0
-    for sheet in read_stream(io.BytesIO(body), SOURCE, options):
+    for sheet in read_stream(io.BytesIO(body), source, options):
         row_count += len(sheet)
-        limits.check(SOURCE, rows=row_count)
+        limits.check(source, rows=row_count)
         _require_whole_text(sheet)
         yield sheet
 

@@ -12,6 +12,7 @@ from loanscore.config import validated
 from loanscore.deciding.decider import Decider
 from loanscore.json_text import RepeatedKeys
 from loanscore_app.api import bodies, openapi, reply_shapes
+from loanscore_app.api.audience import USUAL_BODY_NAME
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.query import flag, require_known
 from loanscore_app.api.replies import json_reply, page_reply
@@ -142,7 +143,7 @@ async def _read_ruling(call: Call) -> Ruling:
     sent = bodies.parse_one(call, body)
     if isinstance(sent, RepeatedKeys):
         raise MalformedRequest(f"{sent.repeated[0]}: is given more than once.")
-    return validated(Ruling, sent, bodies.SOURCE)
+    return validated(Ruling, sent, USUAL_BODY_NAME)
 
 
 def _write_notice(call: Call, decision_id: str) -> str:

@@ -14,6 +14,7 @@ from loanscore.names import suggestion
 from loanscore.schema.fields import NumberField
 from loanscore_app.api import bodies, input_tensors, output_tensors
 from loanscore_app.api.asking import ModelChoice, decision_request, idempotency_key
+from loanscore_app.api.audience import USUAL_BODY_NAME
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.replies import json_reply
 from loanscore_app.api.routes import ANY_KEY, ANYONE, SCORE, Routes
@@ -164,12 +165,12 @@ def _parse(call: Call, content: bytes) -> _Body:
     # Parsing takes many times the text's size, so the text is sized up from its punctuation first.
     limits = bodies.batch_limits(call)
     estimated_cells = max(json_text.count(b","), _CELLS_IN_AN_ARRAY * json_text.count(b"["))
-    limits.check(bodies.SOURCE, cells=estimated_cells)
+    limits.check(USUAL_BODY_NAME, cells=estimated_cells)
 
     sent = read_request(bodies.parse_json(call.head, json_text))
     row_count = input_tensors.count_rows(sent)
     output_tensors.require_known_outputs(sent)
-    limits.check(bodies.SOURCE, rows=row_count, cells=row_count * len(sent.inputs))
+    limits.check(USUAL_BODY_NAME, rows=row_count, cells=row_count * len(sent.inputs))
     return _Body(
         whole=content, sent=sent, binary_tensors=content[json_length:], row_count=row_count
     )

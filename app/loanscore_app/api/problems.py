@@ -18,6 +18,7 @@ from starlette.responses import Response
 from loanscore import errors as library_errors
 from loanscore.messages import Interface, worded
 from loanscore_app import errors
+from loanscore_app.api.audience import interface_of
 from loanscore_app.api.call import Head
 from loanscore_app.process_log import logger
 
@@ -84,15 +85,15 @@ def problem(error: Exception, head: Head) -> Response:
 
 
 def _describe(error: Exception, head: Head) -> _Problem:
+    interface = interface_of(head.headers)
     if isinstance(error, library_errors.InvalidApplication):
-        return _Problem(_USUAL_STATUS, str(error), faults=error.faults)
+        return _Problem(_USUAL_STATUS, error.in_full(interface), faults=error.faults_for(interface))
     if isinstance(error, library_errors.LoanscoreError):
         status = _STATUSES.get(type(error), _USUAL_STATUS)
-        detail = worded(error.message, Interface.HTTP)
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or isinstance(error, errors.Overloaded):
-            _log(detail, head, status)
+            _log(worded(error.message, Interface.HTTP), head, status)
         headers = _RETRY_SOON if isinstance(error, errors.StillInFlight) else None
-        return _Problem(status, detail, headers)
+        return _Problem(status, worded(error.message, interface), headers)
     if isinstance(error, HTTPException):
         detail = f"{error.detail}. /docs lists the routes."
         return _Problem(HTTPStatus(error.status_code), detail, error.headers)

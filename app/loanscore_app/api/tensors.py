@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from loanscore.config import validated
 from loanscore.deciding.answers import FIELDS
 from loanscore.errors import quoted
-from loanscore_app.api.bodies import SOURCE
+from loanscore_app.api.audience import USUAL_BODY_NAME
 from loanscore_app.errors import MalformedRequest
 
 NUMPY_TYPES = {
@@ -73,4 +73,4 @@ def read_request(body: object) -> InferenceRequest:
                 f"The body has the unknown key {quoted(min(unknown_keys))}. It takes id, inputs, "
                 "outputs and parameters. Put trial and reasons under parameters."
             )
-    return validated(InferenceRequest, body, SOURCE)
+    return validated(InferenceRequest, body, USUAL_BODY_NAME)

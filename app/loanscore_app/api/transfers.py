@@ -9,6 +9,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
 from loanscore.errors import LimitExceeded
+from loanscore.messages import Phrase
+from loanscore_app.api.audience import body_name
 from loanscore_app.errors import Overloaded, TooSlow
 
 SMALL_BODY = 1 << 16
@@ -19,6 +21,7 @@ _BYTES_IN_A_SENT_PIECE = 1 << 18
 _LEAST_BYTES_A_SECOND = 50_000
 _LINGERING_PAUSE = 1.0
 """After this many seconds of silence, a caller who has its reply is taken to have stopped."""
+_THE_LIMIT = Phrase(usual="this route's limit", in_file="the limit")
 
 
 @dataclass
@@ -70,7 +73,7 @@ class Transfer:
         stated_size = int(self._headers.get(b"content-length", 0))
         self._has_begun = True
         if stated_size > limit:
-            raise _too_large(limit)
+            raise self._too_large(limit)
 
         # A body that has arrived needs no timer, which would cost a twentieth of a decision.
         has_arrived = BODY_ARRIVED in self._scope
@@ -91,7 +94,7 @@ class Transfer:
             self._has_ended = not message.get("more_body", False)
             self.reserve(size)
             if size > limit:
-                raise _too_large(limit)
+                raise self._too_large(limit)
             if self._has_ended:
                 return b"".join(pieces)
 
@@ -147,8 +150,9 @@ class Transfer:
             async with asyncio.timeout(seconds):
                 return await self._receive()
         except TimeoutError:
-            raise TooSlow("The body stopped coming, or came too slowly. Send it again.") from None
+            name = body_name(self._headers)
+            raise TooSlow(f"{name} stopped coming, or came too slowly. Send it again.") from None
 
-
-def _too_large(limit: int) -> LimitExceeded:
-    return LimitExceeded(f"The body is larger than this route's limit of {limit:,} bytes.")
+    def _too_large(self, limit: int) -> LimitExceeded:
+        name = body_name(self._headers)
+        return LimitExceeded(f"{name} is larger than ", _THE_LIMIT, f" of {limit:,} bytes.")

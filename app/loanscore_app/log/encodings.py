@@ -21,6 +21,7 @@ from loanscore.values.notation import Notation
 from loanscore_app.log.records import ABOUT_THE_APPLICATION, LoggedRecord, without_inputs
 
 ERASED = "This decision was erased."
+"""The log stores this as an erased row's error, and knows such a row by it. Never reword it."""
 Answers: TypeAlias = "list[Record] | pa.Table"
 """Records for applications that came as JSON, and a table for those that came in one."""
 

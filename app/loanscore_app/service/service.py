@@ -202,15 +202,17 @@ class Service:
         blocks: Sequence[Block],
         trace: Trace,
         *,
+        interface: Interface = Interface.HTTP,
         refuse_all_bad: bool = False,
     ) -> BatchAnswers:
         """Decide a batch of one block or more, and block this thread until it is durable.
 
+        The errors of rows are worded for `interface`. They are logged so, for any retry.
         Under `refuse_all_bad`, a batch with no sound row is not logged, so its key stays free.
         """
         if earlier := self._earlier(request):
             return BatchAnswers(first_answers(self.database, earlier), shifts=[])
-        decided = self._decide_blocks(request, blocks)
+        decided = self._decide_blocks(request, blocks, interface)
         shifts = ColumnShifts(request.decider.version)
         for decisions in decided:
             shifts.add(decisions)
@@ -225,7 +227,9 @@ class Service:
             self._offer_to_shadow(request, block, answers, trace.size // len(blocks))
         return BatchAnswers(written, shifts.found())
 
-    def _decide_blocks(self, request: DecisionRequest, blocks: Sequence[Block]) -> list[Decisions]:
+    def _decide_blocks(
+        self, request: DecisionRequest, blocks: Sequence[Block], interface: Interface
+    ) -> list[Decisions]:
         """It refuses a batch whose reasons would take too long, or whose answers too much room."""
         decider = request.decider
         usual_limit = _MOST_QUICK_REASONS if decider.model.scorer.quick else _MOST_SLOW_REASONS
@@ -237,9 +241,7 @@ class Service:
         most_bytes_of_codes = self.settings.max_batch_bytes // 2
         bytes_of_codes = 0
         decided = []
-        parsed_blocks = decider.schema.parse_blocks(
-            blocks, self.log_fields, interface=Interface.HTTP
-        )
+        parsed_blocks = decider.schema.parse_blocks(blocks, self.log_fields, interface=interface)
         for _, applications in parsed_blocks:
             decisions = decider.decide(applications, reasons=request.reasons)
             decided.append(decisions)

@@ -38,8 +38,8 @@ export async function get(path, headers) {
   return reply.json();
 }
 
-export async function post(path, value) {
-  const headers = { "Content-Type": "application/json" };
+export async function post(path, value, otherHeaders = {}) {
+  const headers = { "Content-Type": "application/json", ...otherHeaders };
   const reply = await call(path, { body: JSON.stringify(value), headers });
   return reply.json();
 }

@@ -1,7 +1,7 @@
 // Drop in a table, see its bad rows, and download its scores.
 import { h } from "./dom.js";
 import { pack, unpack } from "./packing.js";
-import { inThisPagesWords, readingChoices, readingFields } from "./reading.js";
+import { readingChoices, readingFields } from "./reading.js";
 import { scoresCard, unansweredCard } from "./scores.js";
 import { checksum, idempotencyKey, isRefusal, send, splitFileName } from "./sending.js";
 import { keep, kept, keyHasChanged } from "./session.js";
@@ -110,13 +110,12 @@ async function score(drop, file) {
     if (!drop.choices.trial) await identify(drop, file);
     drop.reply ??= await send(file, drop);
   } catch (error) {
-    const cause = inThisPagesWords(error.message, drop.name);
     const mayHaveBeenDecided = drop.key && !isRefusal(error);
-    if (mayHaveBeenDecided) return unansweredCard(drop, onRemove, cause);
+    if (mayHaveBeenDecided) return unansweredCard(drop, onRemove, error.message);
     drop.key = null;
     drop.failed = true;
     save();
-    throw new Error(cause);
+    throw error;
   }
   drop.packed ??= await pack(drop.reply);
   save();

@@ -3,6 +3,7 @@ import { h } from "./dom.js";
 import { menu } from "./widgets.js";
 
 // Each control sets the query parameter of its name. One that has no `choices` takes any text.
+// The service's messages quote these labels and choices, from its own list in messages.py.
 const READING = {
   decimal: { label: "Numbers", choices: { point: "1,200.50", comma: "1.200,50" } },
   dates: { label: "Dates", choices: { "day-first": "31/12/2024", "month-first": "12/31/2024" } },
@@ -31,19 +32,4 @@ export function readingFields() {
 // Gives the value of each parameter. It is empty where the service is to decide.
 export function readingChoices() {
   return Object.fromEntries(controls.map(({ name, control }) => [name, control.value.trim()]));
-}
-
-// The service speaks of a body and its parameters. Here they are a file and the controls above it.
-export function inThisPagesWords(message, fileName) {
-  function asControl(written, name, value) {
-    if (!Object.hasOwn(READING, name)) return written;
-    const { label, choices } = READING[name];
-    return choices?.[value] ? `“${label}: ${choices[value]}”` : `“${label}”`;
-  }
-
-  return message
-    .replace(/\b[Tt]he body/g, () => fileName)
-    .replace("this route's", "the")
-    .replace(/; send (.*?),? or null( for a gap)?/g, "; give $1, or leave it empty")
-    .replace(/\?(\w+)=([\w-]*)/g, asControl);
 }

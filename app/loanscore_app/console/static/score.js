@@ -10,6 +10,8 @@ const LONGEST_SHORT_CATEGORY = 14;
 const ABOUT =
   "These are typical values. Empty a field to send a gap. " +
   "A trial is logged, but stays out of the monitoring.";
+// Under this header, the service's advice is for a person who types, and not for a program.
+const WORDED_FOR_THIS_PAGE = { "Loanscore-Console": "form" };
 
 // These outlive the page, so that they are still there after a look at another.
 const typedValues = new Map();
@@ -44,13 +46,6 @@ function makeField({ name, property, typicalValue, place }) {
     hasCategories && h("datalist", { id: listId }, options),
   );
   return { name, input, fault, node };
-}
-
-// The service advises a program on what to send. Here the advice is for a person who types.
-function inThisPagesWords(fault) {
-  return fault
-    .replace("; write it so", ". Type the one that you mean.")
-    .replace(/; send (.*?),? or null.*/, ". Type $1, or leave it empty.");
 }
 
 class ScoreForm {
@@ -178,7 +173,8 @@ class ScoreForm {
     this.#markFaults([]);
     try {
       const path = `explain?${query({ trial: true, model: chosenModel })}`;
-      latestAnswer = { question, reply: await post(path, this.#application()) };
+      const reply = await post(path, this.#application(), WORDED_FOR_THIS_PAGE);
+      latestAnswer = { question, reply };
     } catch (error) {
       this.#markFaults(error.faults ?? []);
       const firstMarked = this.#fields.find((field) => field.input.ariaInvalid);
@@ -207,7 +203,7 @@ class ScoreForm {
     for (const field of this.#fields) {
       const found = faults.find((fault) => fault.field === field.name);
       field.input.ariaInvalid = found ? "true" : null;
-      fill(field.fault, found && inThisPagesWords(found.detail));
+      fill(field.fault, found && found.detail);
     }
   }
 }

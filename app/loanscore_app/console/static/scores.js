@@ -1,7 +1,6 @@
 // What became of a file: its counts, its bad rows, and its scores to download.
 import { h } from "./dom.js";
 import { count } from "./formats.js";
-import { inThisPagesWords } from "./reading.js";
 import { MEDIA_TYPES, splitFileName } from "./sending.js";
 import { badge, bullets, card, errorMessage, soft, table, tiles } from "./widgets.js";
 
@@ -59,11 +58,7 @@ function badRows(fileName, { counts, errors }) {
       ? `The first ${count(errors.length)} rows that were not scored`
       : "Rows that were not scored";
   const placeHeading = splitFileName(fileName).kind === "json" ? "Item" : "Line";
-  const rows = errors.map(({ line, id, error }) => [
-    count(line),
-    id ?? "",
-    inThisPagesWords(error, fileName),
-  ]);
+  const rows = errors.map(({ line, id, error }) => [count(line), id ?? "", error]);
   return [h("h3", {}, title), table([placeHeading, "Id", "Why"], rows, { texts: 3 })];
 }
 

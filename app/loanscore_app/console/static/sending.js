@@ -65,7 +65,13 @@ export async function idempotencyKey({ name, content, choices }) {
 // Gives the reply's `summary`, and its `scores` as a file.
 export function send(file, { name, choices, key }) {
   const { kind } = splitFileName(name);
-  const headers = { "Content-Type": MEDIA_TYPES[kind], Accept: "multipart/form-data" };
+  const headers = {
+    "Content-Type": MEDIA_TYPES[kind],
+    Accept: "multipart/form-data",
+    // Under these two, the service's messages speak of this file and of the page's controls.
+    "Loanscore-Console": "file",
+    "Loanscore-File-Name": encodeURIComponent(name),
+  };
   if (key) headers["Idempotency-Key"] = key;
 
   return withRetries(async () => {
