@@ -16,25 +16,31 @@ from loanscore.strategy.offers import Offer
 from loanscore.version.screen import Caution
 
 When = Literal["always", "logged", "explained", "sometimes"]
-"""Which answers have a field: all, those of the service, those of `/explain`, or only some."""
+"""Which of the service's replies are sure to have a field, as its reference tells callers.
+
+- "always": all of them.
+- "logged": all but a replay, which is no new decision.
+- "explained": those of `/explain`. Others may have it, as a decline has `reasons`.
+- "sometimes": none. It depends on the strategy, the request or the release that logged it.
+"""
 
 
 class Record(TypedDict, total=False):
     """Each field is annotated with its `When`, and with any description for the API's reference."""
 
     decision_id: Annotated[str, "logged"]
-    id: Annotated[Identifier, "logged", "As it was sent."]
+    id: Annotated[Identifier, "logged", "The application's id, as it was sent."]
     decided_at: Annotated[str, "logged"]
     version: Annotated[str, "always"]
     model: Annotated[str, "always"]
-    probability: Annotated[float, "always", "Of default."]
+    probability: Annotated[float, "always", "The probability of default."]
     score: Annotated[int, "always"]
     decision: Annotated[Literal["approve", "decline", "refer"], "always"]
     cutoff: Annotated[float, "always"]
-    strategy: Annotated[str, "sometimes", "Its id."]
+    strategy: Annotated[str, "sometimes", "The id of the strategy that decided."]
     grade: Annotated[str, "sometimes"]
-    rate: Annotated[float, "sometimes", "The grade's."]
-    limit: Annotated[float, "sometimes", "The grade's."]
+    rate: Annotated[float, "sometimes", "The grade's rate of interest."]
+    limit: Annotated[float, "sometimes", "The most that its grade may be lent."]
     expected_loss: Annotated[float, "sometimes"]
     rules: Annotated[list[str], "sometimes", "The codes that fired."]
     undecided: Annotated[list[str], "sometimes", "Rules that a gap left open."]
@@ -45,7 +51,9 @@ class Record(TypedDict, total=False):
     reasons: Annotated[list[Reason], "explained"]
     exact: Annotated[bool, "explained", "False if the points were sampled."]
     simulated: Annotated[bool, "sometimes"]
+    """True if the version was trained on invented loans, as the demo's is."""
     trial: Annotated[bool, "sometimes"]
+    """True if the caller only tried the application out. It is logged, but it decided nothing."""
 
     error: str
     """A batch's bad row has only this and its `id`. It is not one of FIELDS."""

@@ -32,7 +32,7 @@ class Decider:
         strategy: Strategy | None = None,
         wording: Mapping[str, Wording] | None = None,
     ) -> None:
-        """By default it is the champion, under the cutoff and the wording of its training."""
+        """By default it uses the version's best model, with the cutoff and wording of training."""
         self.version = version
         self.name = model or version.champion
         self.model = version.model(self.name)
@@ -64,7 +64,7 @@ class Decider:
         return self.judge.judge(self._facts(X), raw)
 
     def decide(self, applications: Applications, *, reasons: bool = False) -> Decisions:
-        """With `reasons`, every answer has them, and not only the declines."""
+        """Decide the applications. With `reasons` every answer has reasons, and without it none."""
         judgement = self.score(applications.X)
         assessment = judgement.assessment
         return Decisions(
@@ -84,7 +84,7 @@ class Decider:
             **self._terms(applications, judgement),
         )
 
-    def with_declines_reasons(self, decisions: Decisions) -> Decisions:
+    def add_reasons_to_declines(self, decisions: Decisions) -> Decisions:
         """The same decisions, with reasons for those that are declines."""
         is_declined = decisions.judgement.decision == DECLINE
         if not is_declined.any():

@@ -97,7 +97,8 @@ class Explanations:
         worst_columns = columns[..., 0]
         kinds = self.kinds.of(worst_columns, assessment.X[rows, worst_columns])
 
-        # A decline always has one reason: if no factor cost it anything, the one that helped least.
+        # An application that fails the cutoff has at least one reason. If no factor cost it
+        # anything, that is the factor which helped it least.
         reason_counts = np.maximum((costs > _ROUNDING).sum(axis=1), is_too_risky)
         kinds[np.arange(kinds.shape[1]) >= reason_counts[:, None]] = NOTHING
         return KeyFactors(columns, kinds)
@@ -111,7 +112,7 @@ class Explanations:
         return np.take_along_axis(columns, own_points.argsort(axis=2, kind="stable"), axis=2)
 
     def _without_the_blameless(self, assessment: Assessment, points: Floats) -> Floats:
-        """The points, with 0 for each loss that no better amount would have avoided."""
+        """The points, with 0 for each loss that no better value of its input would have avoided."""
         is_at_best: Bools = self.kinds.at_best(assessment.X, assessment.raw, suspected=points < 0)
         return np.where(is_at_best, 0.0, points)
 

@@ -44,7 +44,7 @@ class Phrasebook:
         """Each factor's inputs. A factor gives one reason, for which their points are added up."""
         self._columns_by_factor = np.concatenate(self.factors)
         self._factor_starts = np.cumsum([0, *map(len, self.factors[:-1])])
-        self._code_stems = _distinct_code_stems(dict(self._entries))
+        self._code_prefixes = _distinct_code_prefixes(dict(self._entries))
 
     def _override(self, layer: Mapping[str, Wording]) -> None:
         names = self._schema.names
@@ -78,20 +78,20 @@ class Phrasebook:
         worst = columns[0]
         name, wording = self._entries[worst]
         return {
-            "code": f"{self._code_stems[name]}_{kind.upper()}",
+            "code": f"{self._code_prefixes[name]}_{kind.upper()}",
             "text": getattr(wording, kind) or getattr(self._defaults[worst], kind),
             "features": [self._schema.names[column] for column in columns],
         }
 
 
-def _distinct_code_stems(entries: Mapping[str, Wording]) -> dict[str, str]:
+def _distinct_code_prefixes(entries: Mapping[str, Wording]) -> dict[str, str]:
     """The start of each factor's codes. Names that would give the same one are numbered."""
-    stems: dict[str, str] = {}
+    prefixes: dict[str, str] = {}
     for name, wording in entries.items():
         plain = re.sub(r"\W+", "_", name).strip("_").upper() or "INPUT"
-        stem, number = plain, 1
-        while stem in stems.values():
+        prefix, number = plain, 1
+        while prefix in prefixes.values():
             number += 1
-            stem = f"{plain}_{number}"
-        stems[name] = wording.code or stem
-    return stems
+            prefix = f"{plain}_{number}"
+        prefixes[name] = wording.code or prefix
+    return prefixes

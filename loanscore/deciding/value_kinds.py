@@ -20,7 +20,7 @@ _ROUNDING = 1e-12
 
 
 class _Middle(NamedTuple):
-    """The middle half of an input's amounts among the model's reference rows."""
+    """The middle half of an input's quantities among the model's reference rows."""
 
     lower_quartile: float
     upper_quartile: float
@@ -53,29 +53,29 @@ class ValueKinds:
         return kinds
 
     def at_best(self, X: Floats, raw: Floats, suspected: Bools) -> Bools:
-        """Of the suspected values, those that no better amount would improve.
+        """Of the suspected values, those that no better quantity would improve.
 
         Such a value loses points only to past borrowers who had a gap or a code in its place. It
         would be untrue to call it too high or too low.
         """
         is_at_best = np.zeros(X.shape, bool)
-        columns, best_amounts = self._best_amounts
+        columns, best_quantities = self._best_quantities
         if not len(columns):
             return is_at_best
         values = X[:, columns]
-        is_amount = ~np.isnan(values) & ~self._is_code(columns, values)
-        all_rows, all_places = np.nonzero(suspected[:, columns] & is_amount)
+        is_quantity = ~np.isnan(values) & ~self._is_code(columns, values)
+        all_rows, all_places = np.nonzero(suspected[:, columns] & is_quantity)
         for start in range(0, len(all_rows), _TRIALS_AT_ONCE):
             rows = all_rows[start : start + _TRIALS_AT_ONCE]
             places = all_places[start : start + _TRIALS_AT_ONCE]
             trials = X[rows]
-            trials[np.arange(len(rows)), columns[places]] = best_amounts[places]
+            trials[np.arange(len(rows)), columns[places]] = best_quantities[places]
             is_no_safer = self._model.raw(trials) >= raw[rows] - _ROUNDING
             is_at_best[rows, columns[places]] = is_no_safer
         return is_at_best
 
     def borders(self, column: int) -> list[float]:
-        """The highest amount that is low, if the input has both low and high amounts."""
+        """The highest quantity that is low, if the input has both low and high quantities."""
         least_high = self._least_high[column]
         return [float(np.nextafter(least_high, -np.inf))] if np.isfinite(least_high) else []
 
@@ -83,8 +83,8 @@ class ValueKinds:
         return np.asarray((values[..., None] == self._codes[columns]).any(axis=-1))
 
     @cached_property
-    def _best_amounts(self) -> tuple[Array, Floats]:
-        """The inputs to which `at_best` can apply, and the safest amount of each.
+    def _best_quantities(self) -> tuple[Array, Floats]:
+        """The inputs to which `at_best` can apply, and the safest quantity of each.
 
         They are those with a direction, for which some reference row has a gap or a code.
         """
@@ -92,7 +92,7 @@ class ValueKinds:
         for column, field in enumerate(self._fields):
             if isinstance(field, CategoryField) or not (self._model.bound and field.direction):
                 continue
-            if len(self._reference_amounts(column)) < len(self._model.reference):
+            if len(self._reference_quantities(column)) < len(self._model.reference):
                 best[column] = field.seen.low if field.direction > 0 else field.seen.high
         return np.array(list(best), np.int64), np.array(list(best.values()))
 
@@ -117,16 +117,16 @@ class ValueKinds:
         past_the_middle = min(math.nextafter(middle.upper_quartile, math.inf), field.seen.high)
         return max(least_high, past_the_middle)
 
-    def _reference_amounts(self, column: int) -> Floats:
+    def _reference_quantities(self, column: int) -> Floats:
         values = self._model.reference[:, column]
         return values[~np.isnan(values) & ~np.isin(values, self._codes[column])]
 
     def _middle(self, column: int) -> _Middle:
-        amounts = self._reference_amounts(column)
-        if not len(amounts):
+        quantities = self._reference_quantities(column)
+        if not len(quantities):
             typical = self._fields[column].seen.typical
             return _Middle(typical, typical, risk_rises=True)
-        low, lower_quartile, upper_quartile, high = np.quantile(amounts, [0.1, 0.25, 0.75, 0.9])
+        low, lower_quartile, upper_quartile, high = np.quantile(quantities, [0.1, 0.25, 0.75, 0.9])
         is_scored = column in self._model.encoding.columns
         rises = not is_scored or self._mean_risk(column, high) >= self._mean_risk(column, low)
         return _Middle(float(lower_quartile), float(upper_quartile), risk_rises=rises)

@@ -55,7 +55,7 @@ class FrameScorer:
             application = {str(name): value for name, value in application.items()}
         decisions = decider.decide(decider.schema.parse_one(application))
         if reasons:
-            decisions = decider.with_declines_reasons(decisions)
+            decisions = decider.add_reasons_to_declines(decisions)
         (answer,) = decisions.records()
         # Answers share their nested values, which the caller may change. So those are copied.
         own = {

@@ -7,9 +7,9 @@ from loanscore.deciding.decider import Decider
 from loanscore.registry.manifest import is_version
 from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import load_version
-from loanscore.strategy.fit import IsProtected, require_fit
 from loanscore.strategy.reading import read_strategy
 from loanscore.strategy.strategy import Strategy
+from loanscore.strategy.suitability import IsProtected, require_fit
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording, read_wording
 

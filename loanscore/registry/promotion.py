@@ -10,9 +10,9 @@ from loanscore.registry.consequences import Consequences
 from loanscore.registry.loading import LoadedVersion
 from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import description_of, load_version
-from loanscore.strategy.fit import IsProtected, require_fit
 from loanscore.strategy.reading import read_strategy
 from loanscore.strategy.strategy import Strategy
+from loanscore.strategy.suitability import IsProtected, require_fit
 from loanscore.version.version import Version
 
 

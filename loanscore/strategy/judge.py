@@ -48,7 +48,10 @@ class Judge:
         self.policy = Policy(strategy)
 
     def judge(self, facts: Facts, raw: Floats | None = None) -> Judgement:
-        """`raw` is the model's output, if that is known already."""
+        """Assess the applications, check the rules, and let the policy's steps decide.
+
+        `raw` is the model's output, if that is known already.
+        """
         assessment = self.assessor.assess(
             facts.model_inputs, try_gaps_below=self.strategy.approves_below, raw=raw
         )
@@ -82,6 +85,7 @@ class Judge:
             risk = worst[rows]
             checks_at_worst = self.rulebook.check(facts.take(rows), risk, np.log(risk / (1 - risk)))
             held_rows = rows[~_passes_all(checks_at_worst)]
+            # It is not worked out which of their gaps is to blame, so all of them are marked.
             is_decisive[held_rows] = assessment.flags[held_rows] != Flag.NONE.value
         return is_decisive
 

@@ -1,4 +1,4 @@
-"""Counter-offers: the largest smaller amount that the whole strategy would approve."""
+"""Counter-offers: of some smaller amounts, the largest that the whole strategy would approve."""
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -81,29 +81,31 @@ class Offers:
     def _best_offers(self, facts: Facts, rows: Array, amounts: Floats) -> dict[int, Offer]:
         """`amounts` has a row for each of `rows`. All of them are judged in one call."""
         is_tried = ~np.isnan(amounts)
-        row_of_trial = np.repeat(rows, is_tried.sum(axis=1))
-        amount_of_trial = amounts[is_tried]
-        trials = facts.take(row_of_trial)
-        trials.values[:, self._amount_column] = amount_of_trial
+        row_of_candidate = np.repeat(rows, is_tried.sum(axis=1))
+        amount_of_candidate = amounts[is_tried]
+        candidates = facts.take(row_of_candidate)
+        candidates.values[:, self._amount_column] = amount_of_candidate
         for recomputation in self._recomputations:
-            trials.values[:, recomputation.column] = recomputation.values(trials.values)
-        judgement = self._judge.judge(trials)
+            candidates.values[:, recomputation.column] = recomputation.values(candidates.values)
+        judgement = self._judge.judge(candidates)
 
-        # An application's amounts ascend, so its last approved trial is the one that stays here.
+        # An application's amounts ascend, so its last approved candidate is the one that stays.
         approved = np.flatnonzero(judgement.decision == APPROVE)
-        best_trials = dict(zip(row_of_trial[approved].tolist(), approved.tolist(), strict=True))
+        best_candidates = dict(
+            zip(row_of_candidate[approved].tolist(), approved.tolist(), strict=True)
+        )
         return {
-            row: self._offer(float(amount_of_trial[trial]), judgement, trial)
-            for row, trial in best_trials.items()
+            row: self._offer(float(amount_of_candidate[candidate]), judgement, candidate)
+            for row, candidate in best_candidates.items()
         }
 
-    def _offer(self, amount: float, judgement: Judgement, trial: int) -> Offer:
+    def _offer(self, amount: float, judgement: Judgement, candidate: int) -> Offer:
         grades = self._judge.strategy.grades
-        place = judgement.checks.grade[trial]
+        place = judgement.checks.grade[candidate]
         grade = grades[place] if place < len(grades) else None
         return {
             "amount": amount,
-            "probability": float(judgement.assessment.probability[trial]),
+            "probability": float(judgement.assessment.probability[candidate]),
             "grade": grade.name if grade else None,
             "rate": grade.rate if grade else None,
         }

@@ -9,9 +9,9 @@ from loanscore.strategy.strategy import FieldCodes, Grade, Rule, Strategy
 from loanscore.version.scale import Scale
 
 _MOST_ENTRIES = 1000
-"""Of rules, and of grades."""
+"""A strategy may have this many rules, and as many grades."""
 _MOST_CHARACTERS = 500_000
-"""In all of a strategy's formulas together."""
+"""A strategy's formulas may be this long in all."""
 
 
 def read_strategy(path: Path, scale: Scale, cutoff: float) -> Strategy:

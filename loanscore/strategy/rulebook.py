@@ -79,7 +79,7 @@ class Rulebook:
             version.schema,
             other_columns=[finding.column for finding in version.summary.withheld],
             given=_GIVEN,
-            codes=[*version.summary.codes_of_other_columns.items(), *strategy.codes.items()],
+            codes=[*version.summary.codes_of_other_columns.items(), *strategy.bureau_codes.items()],
         )
         self.formulas: list[PlacedFormula] = []
         """All that the file has."""
@@ -106,7 +106,7 @@ class Rulebook:
 
         self.follows_risk = strategy.has_limits or any(one.uses_given for one in self.conditions)
         """Whether a higher probability could make a rule fire, or bring a lower limit."""
-        self._codes = [*(rule.code for rule in strategy.rules), OVER_LIMIT]
+        self._rule_codes = [*(rule.code for rule in strategy.rules), OVER_LIMIT]
         self.fired = lru_cache(4096)(self._fired)
         self.undecided = lru_cache(4096)(self._undecided)
 
@@ -147,7 +147,7 @@ class Rulebook:
         """The fields that each rule names, and that the limit applies to, by their codes."""
         names = [condition.names for condition in self.conditions]
         names.append([self.amount_name] if self.amount_name else [])
-        return dict(zip(self._codes, names, strict=True))
+        return dict(zip(self._rule_codes, names, strict=True))
 
     def check(self, facts: Facts, probability: Floats, log_odds: Floats) -> Checks:
         """Work out every rule and limit. The two figures are the same risk, in two forms."""
@@ -177,11 +177,13 @@ class Rulebook:
         return self._codes_with(results, UNDECIDED) or None
 
     def _codes_with(self, results: bytes, wanted: int) -> list[str]:
-        return [code for code, result in zip(self._codes, results, strict=True) if result == wanted]
+        return [
+            code for code, result in zip(self._rule_codes, results, strict=True) if result == wanted
+        ]
 
     def length_of_codes(self, checks: Checks) -> int:
         """The characters that these applications' lists of `rules` and `undecided` would take."""
-        lengths = np.array([len(code) + len('"",') for code in self._codes])
+        lengths = np.array([len(code) + len('"",') for code in self._rule_codes])
         times_listed = np.count_nonzero(checks.results != PASSED, axis=0)
         return int(times_listed @ lengths)
 

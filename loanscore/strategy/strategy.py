@@ -35,7 +35,7 @@ class Rule:
     text: _Text
     """The reason that it gives."""
     protected: bool = False
-    """The lender's statement that it knows the rule to rest on a protected attribute."""
+    """The lender sets this to confirm that the rule may name a protected attribute, such as age."""
 
 
 @_strict
@@ -68,7 +68,7 @@ class FieldCodes:
 
     name: str
     codes: tuple[_Number, ...]
-    """Values that are no amounts, such as a bureau's -9."""
+    """Its bureau codes, which rules are to treat as gaps."""
 
 
 @_strict
@@ -83,6 +83,7 @@ class Strategy:
     amount: str | None = None
     """The name of the field that holds the amount asked for."""
     loss_given_default: _Share | None = None
+    """The share of the amount that is lost if the loan defaults."""
     rules: tuple[Rule, ...] = ()
     grades: tuple[Grade, ...] = ()
     limit_text: _Text | None = None
@@ -115,7 +116,7 @@ class Strategy:
         return any(grade.rate is not None for grade in self.grades)
 
     @property
-    def codes(self) -> dict[str, tuple[float, ...]]:
+    def bureau_codes(self) -> dict[str, tuple[float, ...]]:
         """The bureau codes that it declares, by the field's name."""
         return {field.name: field.codes for field in self.fields}
 

@@ -1,6 +1,6 @@
 """Merge a log into its backup, or a backup into the log, while the log is in use.
 
-The target only gains, apart from what the records of removals take out of it. An entry never
+The target only gains, apart from what was erased or purged, which `removals` lists. An entry never
 changes except by an erasure, so two copies that differ in any other way show that one is damaged.
 """
 
@@ -16,8 +16,15 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import Place, entry_of, locate, stem_of, time_bound
 from loanscore_app.log.lookup import each_entry, ids_between, of_stem, read_entries, unfinished
-from loanscore_app.log.removals import Removal, in_force, removed_between, undo_purges
+from loanscore_app.log.removals import (
+    Removal,
+    in_force,
+    note_removals,
+    removed_between,
+    undo_purges,
+)
 from loanscore_app.log.retention import (
+    blank_rows,
     carry_out_removals,
     forget_spent_key,
     rows_by_entry,
@@ -84,7 +91,7 @@ class _Merge:
         self._unanswered = unfinished(reading)
 
     def run(self) -> Merged:
-        # The records come first, so that nothing which they name is copied even for a moment.
+        # The removals come first, so that nothing which they name is copied even for a moment.
         self._copy_table(removals)
         if self._rules.undo_purges:
             for entry_ids in self._pages_of_entries():
@@ -130,17 +137,17 @@ class _Merge:
         purged = self._without_those_kept(
             removed_between(writing, Removal.PURGE, first_stem, last_stem)
         )
-        erased_ids = removed_between(writing, Removal.ERASURE, first_stem, last_stem)
-        erased_rows = rows_by_entry(erased_ids)
+        erased_rows = rows_by_entry(
+            removed_between(writing, Removal.ERASURE, first_stem, last_stem)
+        )
 
         wanted = entries.c.id.in_([name for name in entry_ids if name not in purged])
         held = {entry.id: entry for entry in read_entries(writing, wanted, lock=True)}
-        present = set()
         for offered in read_entries(self._reading, wanted):
-            erased = erased_rows[offered.id]
-            if self._merge_entry(writing, offered, held.get(offered.id), erased):
-                present.add(offered.id)
-            erased_ids.update(Place(offered.id, row).decision_id for row in erased)
+            self._merge_entry(writing, offered, held.get(offered.id), erased_rows[offered.id])
+        present = set(writing.scalars(sa.select(entries.c.id).where(wanted)))
+        # Merging may have found erasures of long ago, which had not been recorded.
+        erased_ids = removed_between(writing, Removal.ERASURE, first_stem, last_stem)
 
         def stands(decision_id: str) -> bool:
             return entry_of(decision_id) in present and decision_id not in erased_ids
@@ -152,11 +159,11 @@ class _Merge:
 
         # A request that has lost an entry to a purge can no longer be given its first answer.
         whole_stems = set(map(stem_of, present)) - set(map(stem_of, purged))
-        keys = [
-            key
-            for key in self._keys_between(first_stem, last_stem)
-            if (stands(key["stem"]) if locate(key["stem"]) else key["stem"] in whole_stems)
-        ]
+        keys = []
+        for key in self._keys_between(first_stem, last_stem):
+            is_needed = stands(key["stem"]) if _is_of_a_single(key) else key["stem"] in whole_stems
+            if is_needed:
+                keys.append(key)
         self._write(writing, requests, keys)
         for stem in whole_stems.intersection(map(stem_of, erased_ids)):
             forget_spent_key(writing, stem)
@@ -169,38 +176,45 @@ class _Merge:
 
     def _merge_entry(
         self, writing: sa.Connection, offered: Entry, held: Entry | None, erased: set[int]
-    ) -> bool:
-        """Leave the better copy in the target, and return whether it now has one.
+    ) -> None:
+        """Leave the better of two copies in the target, without its `erased` rows.
 
-        `erased` has the rows that the records name. It gains those that either copy has blanked,
-        since erasures of long ago left no record.
+        `offered` is the source's copy, and `held` is the target's, if it has one.
         """
-        if held and held.has_same_bytes(offered) and not erased:
-            return True
-        sound_held = held if held and held.is_readable else None
-        if sound_held:
-            erased |= sound_held.erased_rows()
+        if held and held.has_same_bytes(offered):
+            return
         if not offered.is_readable:
             self._merged.damaged.append(offered.damage)
             # Its bytes may be all that is left of it, but they must not outlive an erasure.
             if not held and not erased:
                 self._store_damaged(writing, offered)
-            return bool(held) or not erased
-
-        erased |= offered.erased_rows()
-        best = offered.without(erased)
-        if sound_held and sound_held.without(erased).says_the_same(best):
-            best = sound_held.without(erased)
-        elif sound_held and not self._rules.trust_source:
-            self._merged.damaged.append(offered.damage)
-            best = sound_held.without(erased)
+            return
+        if held and held.is_readable:
+            self._settle_between(writing, offered, held, erased)
         else:
-            self._merged.decisions += len(best.decision_ids())
-        if best is not held:
-            self._store(writing, best, replaces=bool(held))
-        return True
+            self._take(writing, offered.without(erased), replaces=held is not None)
 
-    def _store(self, writing: sa.Connection, entry: Entry, *, replaces: bool) -> None:
+    def _settle_between(
+        self, writing: sa.Connection, offered: Entry, held: Entry, recorded: set[int]
+    ) -> None:
+        """Both copies can be read. They should differ only in the rows that one has erased."""
+        # Erasures of long ago were not recorded, and show only as blank rows in one copy.
+        unrecorded = (offered.erased_rows() | held.erased_rows()) - recorded
+        if unrecorded:
+            row_ids = [Place(held.id, row).decision_id for row in unrecorded]
+            note_removals(self._target, writing, Removal.ERASURE, row_ids)
+            blank_rows(writing, held, unrecorded)
+        erased = recorded | unrecorded
+        if held.without(erased).says_the_same(offered.without(erased)):
+            return
+        # They disagree, so one has been damaged in a way that leaves it readable.
+        if self._rules.trust_source:
+            self._take(writing, offered.without(erased), replaces=True)
+        else:
+            self._merged.damaged.append(offered.damage)
+
+    def _take(self, writing: sa.Connection, entry: Entry, *, replaces: bool) -> None:
+        self._merged.decisions += len(entry.decision_ids())
         if replaces:
             # The old copy may have lost or garbled its ids, so its whole index is made anew.
             writing.execute(applicants.delete().where(applicants.c.entry == entry.id))
@@ -223,7 +237,7 @@ class _Merge:
         )
         for key in self._reading.execute(sa.select(requests).where(finished)).mappings().all():
             entry_count = key["entry_count"]
-            if entry_count is None and not locate(key["stem"]):
+            if entry_count is None and not _is_of_a_single(key):
                 counting = sa.select(sa.func.count()).where(of_stem(key["stem"]))
                 entry_count = self._reading.scalar(counting)
             yield {**key, "entry_count": entry_count}
@@ -282,3 +296,8 @@ class _Merge:
         else:
             return insert.on_conflict_do_nothing()
         return self._target.upsert(table, where=is_newer)
+
+
+def _is_of_a_single(key: Any) -> bool:
+    """A single application's idempotency key names its decision, and a batch's only its stem."""
+    return locate(key["stem"]) is not None

@@ -52,18 +52,20 @@ class Earlier(NamedTuple):
     """How many entries a batch was logged in, where that is known."""
 
 
-class NotYet:
-    """The key is wanted twice in one commit, or its holder was erased a moment ago."""
+class AskAgain:
+    """A later commit will settle it: this one wants the key twice, or its holder has just gone."""
 
 
-Conflict = Earlier | KeyReused | StillInFlight | NotYet
+Conflict = Earlier | KeyReused | StillInFlight | AskAgain
 """Why a key could not be taken."""
 
 
 def replaced_names(database: Database, given: Sequence[str]) -> list[str]:
-    """Note the API keys that the settings give now, and return those that they gave lately.
+    """Record the callers' names that the settings give now, and return those they gave before.
 
-    Such a key is named by its hash, so the one that replaces it must be told of its requests.
+    An idempotency key is private to its caller's name. An API key from the settings is named after
+    its own hash, so replacing that API key renames the caller. The former names let a retry under
+    the new API key still find its first answer.
     """
     with database.writing() as connection:
         if given:
@@ -85,7 +87,10 @@ def answered(database: Database, connection: sa.Connection, key: IdempotencyKey)
 def take_for_batch(
     database: Database, connection: sa.Connection, key: IdempotencyKey, stem: str
 ) -> Earlier | None:
-    """Take a key for a batch that is about to be written, unless an earlier one has finished."""
+    """Take a key for a batch that is about to be written, unless an earlier one has finished.
+
+    The caller has asked `answered` already, so the key's former digests need no look here.
+    """
     if _insert_new(database, connection, [(key, stem)], done=False):
         return None
     own_row = requests.c.key == key.digest
@@ -136,7 +141,7 @@ def take_for_singles(
         if conflict := _conflict(key, held):
             conflicts[decision_id] = conflict
         elif decision_id not in taken:
-            conflicts[decision_id] = NotYet()
+            conflicts[decision_id] = AskAgain()
     if conflicts and taken:
         given_back = [key.digest for key, decision_id in wanted if decision_id in taken]
         connection.execute(requests.delete().where(database.is_among(requests.c.key, given_back)))

@@ -46,7 +46,7 @@ class Logged:
     @property
     def is_of_earlier_edition(self) -> bool:
         """Whether faults in the running of strategies have been mended since it was decided."""
-        return self.entry.edition != EDITION
+        return (self.entry.edition or 0) < EDITION
 
     def shown(self) -> ShownRecord:
         """The decision as users see it, with its inputs and its caller."""
@@ -59,7 +59,7 @@ class Logged:
         logged_row = self.record.get("parsed")
         if not logged_row:
             return first_reading(schema, inputs, self.entry.notations)
-        if not self.is_of_earlier_edition:
+        if self.entry.edition == EDITION:
             return logged_row
         input_count = len(schema.inputs)
         row = logged_row[:input_count]
@@ -97,8 +97,11 @@ class Logged:
             return {"agrees": True}
         # Only rules and limits have been mended, and an answer has `rules` if there were any.
         if same_risk and self.is_of_earlier_edition and "rules" in logged:
-            was = ", ".join(f"{name} was {json.dumps(logged_terms[name])}" for name in changed)
-            note = f"A fault in rules or limits has been mended since it was decided. Its {was}."
+            as_logged = [f"{name} was {json.dumps(logged_terms[name])}" for name in changed]
+            note = (
+                "A fault in rules or limits has been mended since it was decided. As logged, its "
+                f"{', and its '.join(as_logged)}."
+            )
             return {"agrees": False, "mended": note}
         return {"agrees": False}
 

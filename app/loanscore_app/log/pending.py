@@ -33,7 +33,7 @@ class DecisionRequest(NamedTuple):
     trial: bool = False
     key: IdempotencyKey | None = None
     reasons: bool = False
-    """For every row of a batch, or for a single application if it is declined."""
+    """Whether to give reasons. A batch gets them for every row, and a single one if declined."""
 
 
 class Trace(NamedTuple):

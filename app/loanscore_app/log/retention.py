@@ -69,6 +69,11 @@ def erase(database: Database, identifier: str) -> Removed:
         for entry in read_entries(connection, entries.c.id.in_(entry_ids), lock=True):
             if not entry.is_readable:
                 removed.damaged.append(entry.damage)
+                # Whose rows it holds cannot be told. But a row that is named by its own id can be
+                # recorded as erased, and a restore that mends the entry will then blank it.
+                if own_place and own_place.entry_id == entry.id:
+                    note_removals(database, connection, Removal.ERASURE, [identifier])
+                    blank_rows(connection, entry, [own_place.row])
                 continue
             rows = [
                 row

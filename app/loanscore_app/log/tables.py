@@ -105,6 +105,11 @@ shadows = sa.Table(
     *_columns(_Text, "pairing", "writer", key=True),
     *_columns(sa.Text, "comparison"),
 )
+"""How the decisions of a shadow, which is a second model that decides nothing, compare with live.
+
+A `pairing` names the two that are compared. The row whose pairing is `probe` compares nothing: the
+health check writes it, to see that the log takes writes.
+"""
 
 accesses = sa.Table(
     "accesses",

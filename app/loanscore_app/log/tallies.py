@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import sqlalchemy as sa
 
-from loanscore.arrays import Array, Floats, kernel
+from loanscore.arrays import Array, Floats, kernel, padded
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
 from loanscore.schema.fields import CategoryField, Field
@@ -22,6 +22,10 @@ from loanscore_app.log.database import Database
 
 RISK_LEVELS = 96
 """Approvals are counted by their log-odds of default, in eighths from -9 up."""
+_LEAST_LOG_ODDS = -9
+_LEVELS_PER_UNIT = 8
+_MOST_TIMES_LARGEST = 20
+"""A value is added up as at most so many times the largest that training saw."""
 _KINDS = len(DECISIONS)
 
 
@@ -81,7 +85,8 @@ class _Plan:
         version = decider.version
         self.began = time.time_ns()
         self.score_edges = version.baseline.score_edges(decider.name)
-        self.amount_rules = _amount_rules(version.schema.fields)
+        self.caps = np.array([_cap_of(field) for field in version.schema.fields], np.float64)
+        self.codes = padded([codes_of(field) for field in version.schema.fields], np.nan)
         # With no profiles, there would be nothing to compare itemised counts with.
         fields = version.schema.fields if version.profiles else ()
         values = [itemised_values(field) for field in fields]
@@ -108,22 +113,21 @@ def tally(decider: Decider, day: int, decisions: Decisions) -> Tally:
         plan.value_bounds,
     )
     sums = _sums(
-        assessed.X, plan.amount_rules, assessed.log_odds, assessed.probability, judgement.decision
+        assessed.X,
+        plan.caps,
+        plan.codes,
+        assessed.log_odds,
+        assessed.probability,
+        judgement.decision,
     )
     return Tally(version.name, decider.name, plan.began, day, counts, sums)
 
 
-def _amount_rules(fields: Sequence[Field]) -> Floats:
-    """For each input, the largest size that is added up, and then the codes that are left out.
-
-    Without the first, one mistyped amount would be taken for a drift of them all.
-    """
-    rules = np.full((len(fields), 1 + max(len(codes_of(field)) for field in fields)), np.nan)
-    for rule, field in zip(rules, fields, strict=True):
-        most = 0.0 if isinstance(field, CategoryField) else 20 * field.seen.largest_size
-        codes = codes_of(field)
-        rule[: 1 + len(codes)] = most, *codes
-    return rules
+def _cap_of(field: Field) -> float:
+    """Without a cap, one mistyped value would be taken for a drift of the whole input."""
+    if isinstance(field, CategoryField):
+        return 0.0
+    return _MOST_TIMES_LARGEST * field.seen.largest_size
 
 
 @kernel
@@ -160,25 +164,33 @@ def _counts(
 
 @kernel
 def _sums(
-    X: Floats, rules: Floats, log_odds: Floats, probability: Floats, decision: Array
+    X: Floats, caps: Floats, codes: Floats, log_odds: Floats, probability: Floats, decision: Array
 ) -> Floats:
-    width = X.shape[1]
-    sums = np.zeros((width + 1 + RISK_LEVELS, 2))
+    """A tally's sums: rows of a count and a total, in three parts that are stored as one array.
+
+    `codes` has a row of bureau codes for each input, padded with NaN. Those are not added up.
+    """
+    input_count = X.shape[1]
+    sums = np.zeros((input_count + 1 + RISK_LEVELS, 2))
+    of_inputs = sums[:input_count]
+    of_log_odds = sums[input_count]
+    of_approvals = sums[input_count + 1 :]
     for row in range(len(X)):
-        for column in range(width):
-            value, most = X[row, column], rules[column, 0]
-            counted = value == value
-            for code in range(1, rules.shape[1]):
-                counted &= value != rules[column, code]
-            if counted:
-                sums[column, 0] += 1
-                sums[column, 1] += min(max(value, -most), most)
-        sums[width, 0] += 1
-        sums[width, 1] += log_odds[row]
+        for column in range(input_count):
+            value = X[row, column]
+            is_quantity = not np.isnan(value)
+            for place in range(codes.shape[1]):
+                is_quantity &= value != codes[column, place]
+            if is_quantity:
+                of_inputs[column, 0] += 1
+                of_inputs[column, 1] += min(max(value, -caps[column]), caps[column])
+        of_log_odds[0] += 1
+        of_log_odds[1] += log_odds[row]
         if decision[row] == APPROVE:
-            level = width + 1 + min(max(int(8 * (log_odds[row] + 9)), 0), RISK_LEVELS - 1)
-            sums[level, 0] += 1
-            sums[level, 1] += probability[row]
+            level = int(_LEVELS_PER_UNIT * (log_odds[row] - _LEAST_LOG_ODDS))
+            level = min(max(level, 0), RISK_LEVELS - 1)
+            of_approvals[level, 0] += 1
+            of_approvals[level, 1] += probability[row]
     return sums
 
 

@@ -20,7 +20,7 @@ from loanscore.strategy.strategy import DECLINE
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.database import Database
 from loanscore_app.log.first_answers import first_single_answers
-from loanscore_app.log.idempotency import Conflict, Earlier, IdempotencyKey, NotYet
+from loanscore_app.log.idempotency import AskAgain, Conflict, Earlier, IdempotencyKey
 from loanscore_app.log.ids import new_stem, now
 from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.writer import Singles, Writer
@@ -172,7 +172,7 @@ class GroupCommit:
         is_declined = (decisions.judgement.decision == DECLINE).tolist() if request.reasons else []
         decline_count = sum(is_declined)
         if decline_count and decider.explains_at_once:
-            decisions = decider.with_declines_reasons(decisions)
+            decisions = decider.add_reasons_to_declines(decisions)
         elif decline_count and self._explanations.has_time_for(decline_count):
             self._explain_aside(_Decided(request, decisions, group.callers), is_declined)
             return
@@ -184,7 +184,7 @@ class GroupCommit:
         other_rows = [row for row, declined in enumerate(is_declined) if not declined]
         if other_rows:
             self._decided.append(decided.pick(other_rows))
-        work = partial(decided.request.decider.with_declines_reasons, declines.decisions)
+        work = partial(decided.request.decider.add_reasons_to_declines, declines.decisions)
         explained = self._explanations.start(work, len(declines.callers))
         explained.add_done_callback(partial(self._log_explained, declines))
 
@@ -281,7 +281,7 @@ class GroupCommit:
                 conflict = conflicts.get(answers[row]["decision_id"])
                 if conflict is None:
                     free_rows.append(row)
-                elif isinstance(conflict, NotYet):
+                elif isinstance(conflict, AskAgain):
                     postponed_rows.append(row)
                 elif isinstance(conflict, Earlier):
                     retries.append((caller, conflict))

@@ -16,7 +16,10 @@ from loanscore.strategy.relations.sample import Columns, Relation, Sample
 
 
 def relations(amount: Floats, numbers: Columns, categories: Columns) -> list[Relation]:
-    """`categories` hold codes. A gap is NaN."""
+    """The relations that tie other inputs to the amount, the simplest first.
+
+    A category is given by its position among its input's categories, and a gap is NaN.
+    """
     sample = Sample.of(amount, numbers, categories)
     if sample is None:
         return []

@@ -12,7 +12,7 @@ from loanscore.strategy.relations.sample import (
     Columns,
     Relation,
     Sample,
-    flags,
+    indicators,
     ranks,
 )
 
@@ -51,7 +51,7 @@ def found_by_order(sample: Sample) -> Iterator[Relation]:
         [_Formula(pair, form) for pair in both_ways for form in _WITH_TWO],
     ]
     # The lowest and the highest of some bands are in order, whatever their codes are.
-    inputs = [*sample.numbers.items(), *flags(sample.categories)]
+    inputs = [*sample.numbers.items(), *indicators(sample.categories)]
     for formulas in filter(None, families):
         ranked = np.array([ranks(one.values(sample.amount, sample.numbers)) for one in formulas])
         for name, values in inputs:

@@ -71,7 +71,7 @@ class Sample:
         return frozenset([name, *(other for other in others if other in self.measures)])
 
 
-def flags(columns: Columns) -> Iterator[tuple[str, Floats]]:
+def indicators(columns: Columns) -> Iterator[tuple[str, Floats]]:
     """For each level of the columns that have few, 1 in its rows and 0 in the others."""
     for name, values in columns.items():
         levels = _levels(values)

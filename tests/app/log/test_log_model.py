@@ -165,7 +165,8 @@ class LogAndBackup(RuleBasedStateMachine):
         with suppress(NotFound):
             erased = retention.erase(self.database, name).decision_ids
         assert sorted(erased) == sorted(expected)
-        self.log.erase(expected)
+        in_a_damaged_entry = [name] if entry_of(name) in self.log.damaged else []
+        self.log.erase(expected + in_a_damaged_entry)
 
     @rule(place=places)
     def purge(self, place):

@@ -47,11 +47,11 @@ def _faults(
         for fault in (*forbidden, *rulebook.layout.mistakes(placed.formula)):
             yield f"{placed.place}: {fault}"
     named = {name_key(name) for placed in rulebook.formulas for name in placed.formula.names}
-    for name in strategy.codes:
+    for name in strategy.bureau_codes:
         if name_key(name) not in named:
             yield f"fields, {name}: no rule, limit or offer names this field."
     if strategy.offer:
-        # A version keeps some real training rows for its explanations. The most are used here.
+        # Each model keeps some real training rows for its explanations. The largest set is used.
         rows = np.array(max((model.reference for model in version.models.values()), key=len))
         lacking = _lacking_formulas(version, rows, str(rulebook.amount_name), strategy.offer)
         if lacking:
@@ -68,7 +68,7 @@ def _forbidden_names(
     """A formula may never name the outcome, and a protected attribute only if it says so."""
     summary = version.summary
     audited = (*summary.withheld, *summary.overridden)
-    protected = {finding.column for finding in audited if finding.kind == "protected"}
+    protected = {note.column for note in audited if note.kind == "protected"}
     for name in placed.formula.names:
         if name_key(name) == name_key(summary.settings.target):
             yield f"{name} is the outcome, which no application can know."
