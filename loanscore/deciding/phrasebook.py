@@ -63,6 +63,16 @@ class Phrasebook:
                 if is_edited(wording, self._schema.fields[column]):
                     self._entries[column] = _Entry(name, wording)
 
+    def undescribed(self) -> list[str]:
+        """The inputs whose reasons rest on nothing but a column's name."""
+        return [
+            field.name
+            for field, entry, default in zip(
+                self._schema.fields, self._entries, self._defaults, strict=True
+            )
+            if entry.wording is default and not field.wording.is_described
+        ]
+
     def costs(self, points: Floats) -> Floats:
         """The points that each factor lost, in the shape (rows, factors).
 

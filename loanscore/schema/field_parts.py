@@ -98,9 +98,16 @@ class FieldWording:
 
     label: str = ""
     """What the lender calls the input."""
+    meaning: str = ""
+    """The trade's key for what the input seems to be, such as "income". It is stored from 0.3.0."""
     sentences: tuple[tuple[str, str], ...] = ()
     """The trade's wording of the input's reasons, by kind of value."""
     backwards: bool = False
     """Whether it counts days as negative numbers, so that a higher value is less of the thing."""
     counts_inquiries: bool = False
     """Whether it counts credit inquiries, which a notice must name whenever they cost points."""
+
+    @property
+    def is_described(self) -> bool:
+        """Whether the lender or the trade's words have said what the input means."""
+        return bool(self.label or self.meaning or self.sentences)

@@ -50,6 +50,8 @@ def flattened(field: Any) -> dict[str, Any]:
         owner = getattr(field, part) if part else field
         flat[member] = getattr(owner, member)
     flat["gap_rule"] = flat["gap_rule"].value
+    if field.wording.meaning:
+        flat["meaning"] = field.wording.meaning
     if field.wording.counts_inquiries:
         flat["counts_inquiries"] = True
     return flat
@@ -68,6 +70,7 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
             owner[member] = flat[member]
 
     members["referral"]["gap_rule"] = GapRule(flat.get("gap_rule", GapRule.SCORED))
+    members["wording"]["meaning"] = flat.get("meaning", "")
     members["wording"]["counts_inquiries"] = _counts_inquiries(flat)
     return members
 

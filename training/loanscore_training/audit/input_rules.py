@@ -42,7 +42,8 @@ def with_rules(
 
 def _wording(field: Field, sign: int, vocabulary: Vocabulary) -> FieldWording:
     """The field's wording with the trade's sentences, unless its direction contradicts its name."""
-    wording = replace(field.wording, backwards=counts_backwards(field))
+    meaning = vocabulary.meaning_of(field.name) or ""
+    wording = replace(field.wording, meaning=meaning, backwards=counts_backwards(field))
     known = vocabulary.known_input(field.name)
     if not known or sign * trades_sign(field, known) < 0:
         return wording
@@ -56,7 +57,7 @@ def _wording(field: Field, sign: int, vocabulary: Vocabulary) -> FieldWording:
     if isinstance(field, CategoryField) and sign and field.ordered == field.levels:
         sentences["category"] = known.high or known.low
     # A notice names the inquiries by the sentence for a high value, so there must be one.
-    counts_inquiries = bool(known.high) and vocabulary.meaning_of(field.name) == "inquiries"
+    counts_inquiries = bool(known.high) and meaning == "inquiries"
     return replace(
         wording,
         sentences=tuple((kind, text) for kind, text in sentences.items() if text),
