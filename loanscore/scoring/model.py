@@ -32,6 +32,11 @@ class Model:
         return np.asarray(self.calibration.apply(self.raw(X))[PROBABILITY])
 
     @cached_property
+    def log_odds_bounds(self) -> Floats:
+        """A lower and an upper bound, between which every possible row's log-odds lie."""
+        return self.calibration.log_odds(np.array(self.scorer.bounds))
+
+    @cached_property
     def base(self) -> float:
         """The mean raw output of the reference rows."""
         return float(self.raw(self._writeable_reference()).mean())

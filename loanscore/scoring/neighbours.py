@@ -31,6 +31,7 @@ class Neighbours:
 
     reference_rows = 64
     quick = False
+    bounds = (0.0, 1.0)
 
     def __post_init__(self) -> None:
         freeze(self.boxes, self.points, self.counts)

@@ -24,6 +24,10 @@ class Scorer(Protocol):
         """
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        """A lower and an upper bound, between which `raw` lies for every possible row."""
+
+    @property
     def exact(self) -> bool:
         """Whether the Shapley values are exact. If not, they are estimated from a sample."""
 
@@ -58,6 +62,11 @@ class WeightedSum:
             return np.tensordot(self.weights, values_of_parts, axes=1)
 
         return explain
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        weighted = np.array([part.bounds for part in self.parts]) * np.c_[list(self.weights)]
+        return float(weighted.min(axis=1).sum()), float(weighted.max(axis=1).sum())
 
     @property
     def exact(self) -> bool:

@@ -11,7 +11,7 @@ from loanscore.scoring.lanes import Lanes
 from loanscore.scoring.leaf_tables import TableExplainer
 from loanscore.scoring.scorer import Explainer
 from loanscore.scoring.tabulating import tabulate, trees_to_tabulate
-from loanscore.scoring.tree_kernels import sum_trees
+from loanscore.scoring.tree_kernels import is_leaf, left_child_of, sum_trees
 from loanscore.scoring.tree_shapley import REFERENCE_ROWS, WalkingExplainer, coalition_weights
 
 _FLOAT64 = np.dtype(np.float64)
@@ -49,6 +49,23 @@ class Trees:
         if len(X) < _LEAST_ROWS_FOR_A_CORE:
             return self._sum_leaves(X)
         return across_cores(self._sum_leaves, X, least=_LEAST_ROWS_FOR_A_CORE)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The sum of each tree's lowest leaf, and the sum of each tree's highest."""
+        lowest = np.full(len(self.roots), np.inf)
+        highest = np.full(len(self.roots), -np.inf)
+        # All the trees are gone through together, a level at a time.
+        places = self.roots.astype(np.int64)
+        tree_of_place = np.arange(len(places))
+        while len(places):
+            at_leaf = is_leaf(self.nodes[places])
+            np.minimum.at(lowest, tree_of_place[at_leaf], self.values[places[at_leaf]])
+            np.maximum.at(highest, tree_of_place[at_leaf], self.values[places[at_leaf]])
+            left_children = left_child_of(self.nodes[places[~at_leaf]]).astype(np.int64)
+            places = np.concatenate([left_children, left_children + 1])
+            tree_of_place = np.tile(tree_of_place[~at_leaf], 2)
+        return float(lowest.sum()), float(highest.sum())
 
     @cached_property
     def quick(self) -> bool:

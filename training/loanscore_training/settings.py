@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field
 from loanscore.config import read_config, validated
 from loanscore.errors import InvalidSetting
 from loanscore.messages import Option
+from loanscore.registry.notice_settings import notice_settings_in
 from loanscore.tables.sheet import ReadOptions
 from loanscore.version.settings import CUTOFF_RULES, VersionSettings
 from loanscore.version.wording import Wording
@@ -27,7 +28,7 @@ class Settings(VersionSettings):
     def of(cls, options: Mapping[str, Any], config: Path | None) -> Self:
         """Combine the options with the config file. An option that is given overrides the file."""
         given = _given_options(options)
-        in_file = read_config(config) if config else {}
+        in_file = _training_settings_in(config) if config else {}
         # Any one rule for the cutoff overrides any other.
         if given.keys() & CUTOFF_RULES:
             in_file = {name: value for name, value in in_file.items() if name not in CUTOFF_RULES}
@@ -55,6 +56,14 @@ class Settings(VersionSettings):
         """The settings to store. Defaults are written out, since a release may change them."""
         left_out = {"reasons"} if self.scorecard_was_chosen else {"reasons", "scorecard"}
         return VersionSettings.model_validate(self.model_dump(exclude=left_out))
+
+
+def _training_settings_in(config: Path) -> dict[str, Any]:
+    """The service alone uses `[notice]`, so that table is checked and then left out."""
+    in_file = read_config(config)
+    notice_settings_in(in_file, config)
+    in_file.pop("notice", None)
+    return in_file
 
 
 def _given_options(options: Mapping[str, Any]) -> dict[str, Any]:

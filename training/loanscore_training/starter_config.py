@@ -14,8 +14,8 @@ from loanscore.schema.schema import Schema
 from loanscore.version.wording import default_wording
 
 _PREAMBLE = """\
-# The service and `loanscore score` take the wording of reasons from this file as soon as it is
-# saved. The other settings count when you train with `--config` and this file's path.
+# The service and `loanscore score` follow [notice] and [reasons] as soon as this file is saved.
+# The other settings count when you train with `--config` and this file's path.
 #
 # required = ["income"]          # refer an application that leaves these empty
 #
@@ -26,6 +26,18 @@ _PREAMBLE = """\
 # amount = "loan_amount"
 # margin = 0.12
 # loss_given_default = 0.65
+#
+# [notice]                       # a decline's letter is a draft until it has these
+# creditor = "Your legal name"
+# address = "Your street\\nYour city, state and ZIP code"
+# agency = "The name and address of the federal agency that oversees you"
+# currency = "$"                 # this and offer_days are needed only for offers
+# offer_days = 30
+# bureau.name = "Your bureau"    # if you use none, write only: bureau = false
+# bureau.address = "Its address"
+# bureau.telephone = "Its toll-free number"
+# addressee.name = "full_name"   # fields that callers send with an application
+# addressee.address = ["street", ["city", "state", "zip"]]
 #
 # [reasons.obligations]          # one reason for several inputs
 # inputs = ["debt_to_income", "card_utilisation"]
