@@ -31,6 +31,8 @@ class Flag(IntEnum):
     RARE_CODE = auto()
     UNSEEN_CATEGORY = auto()
     FAR = auto()
+    BEYOND_LIMITS = auto()
+    """A value that the input's limits rule out, though it is in or near training's range."""
     LEAKING_SEGMENT = auto()
     UNFUNDED_SEGMENT = auto()
 
@@ -48,6 +50,10 @@ _WARNINGS: dict[int, tuple[WarningCode, str | None]] = {
     Flag.RARE_CODE: ("missing", "The model saw this code too seldom to learn what it means."),
     Flag.UNSEEN_CATEGORY: ("new_category", "The model never saw this category."),
     Flag.FAR: ("out_of_range", "This is far outside the range that the model saw."),
+    Flag.BEYOND_LIMITS: (
+        "out_of_range",
+        "This is not among the values that are accepted without a review.",
+    ),
     Flag.LEAKING_SEGMENT: (
         "excluded_segment",
         "Past loans like this gave their outcome away, and were left out.",
@@ -64,6 +70,9 @@ _WARNINGS: dict[int, tuple[WarningCode, str | None]] = {
 }
 """Each flag's code, and why it refers the application if it does."""
 
+_NEAR = 0.1
+"""A value is near training's range if it is outside by at most this share of the range's width."""
+
 _INPUT_RULE = np.dtype(
     [
         ("gap_flag", np.int64),
@@ -72,6 +81,8 @@ _INPUT_RULE = np.dtype(
         ("least", np.float64),
         ("most", np.float64),
         ("least_size", np.float64),
+        ("far_below", np.float64),
+        ("far_above", np.float64),
     ],
     align=True,
 )
@@ -171,14 +182,22 @@ class Screen:
         return warnings
 
 
-def _rule_of(field: Field) -> tuple[int, bool, float, float, float, float]:
+def _rule_of(field: Field) -> tuple[int, bool, float, float, float, float, float, float]:
     """An input's record of _INPUT_RULE."""
     if isinstance(field, CategoryField):
         pool = len(field.categories) if field.rare else np.nan
-        return _gap_flag(field), True, pool, np.nan, np.nan, np.nan
+        return _gap_flag(field), True, pool, np.nan, np.nan, np.nan, np.nan, np.nan
     least, most = field.referral.limits or wide_range(field.seen.low, field.seen.high)
     least_size = field.referral.least_size if isinstance(field, NumberField) else np.nan
-    return _gap_flag(field), False, np.nan, least, most, least_size
+    far_below, far_above = _near_range(field.seen.low, field.seen.high)
+    return _gap_flag(field), False, np.nan, least, most, least_size, far_below, far_above
+
+
+def _near_range(low: float, high: float) -> tuple[float, float]:
+    """The values that cannot be called far from training's. Under half of its least is far."""
+    margin = (high - low) * _NEAR
+    least = max(low - margin, low / 2) if low > 0 else low - margin
+    return least, high + margin
 
 
 def _gap_flag(field: Field) -> Flag:
@@ -219,7 +238,8 @@ def _screen(
                 X[row, column] = rule["pool"]
             else:
                 if value < rule["least"] or value > rule["most"] or 0 < value < rule["least_size"]:
-                    flag = Flag.FAR.value
+                    is_far = value < rule["far_below"] or value > rule["far_above"]
+                    flag = Flag.FAR.value if is_far else Flag.BEYOND_LIMITS.value
                 # A bureau's code lies outside the range of the amounts, and is not far for that.
                 for at in range(codes.shape[1]):
                     if value == codes[column, at]:
