@@ -29,14 +29,7 @@ def exported(loaded, model, engine, folder):
         if engine in ("onnx", "pmml", "points")
         else ("sql", {"dialect": engine, "carry": ["row"]})
     )
-    file, cases, _ = export(
-        loaded.version,
-        model,
-        form,
-        Path(folder, f"{model}.{engine}"),
-        wording=loaded.wording,
-        **told,
-    )
+    file, cases, _ = export(loaded.decider(model), form, Path(folder, f"{model}.{engine}"), **told)
     return file, list(map(json.loads, cases.read_text().splitlines()))
 
 

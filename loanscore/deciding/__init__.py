@@ -1,8 +1,8 @@
 """From parsed applications to the answers that callers get, with their reasons.
 
 The `decider` has a strategy's judge decide, and dresses its judgement as `decisions`. For reasons,
-`explanations` works out the points that each input cost, and `reasons` picks and words them.
+`explanations` works out the points that each input cost, `factors` ranks the losses, and `reasons`
+puts them into the words of the `phrasebook`, after any findings of the strategy.
 
-An input has a *direction* if more of it may only raise the risk, or only lower it. A model is
-*bound* if it was made to follow those directions. The package `strategy` explains other words.
+The package `strategy` explains the other words that are used here.
 """

@@ -10,7 +10,9 @@ from loanscore.arrays import Floats
 from loanscore.deciding.answer_columns import Figures, Labels, Patterns
 from loanscore.deciding.decisions import Decisions
 from loanscore.deciding.explanations import Explanations
-from loanscore.deciding.phrasebook import Phrasebook
+from loanscore.deciding.factors import Factors
+from loanscore.deciding.phrasebook import Phrasebook, Reason
+from loanscore.deciding.reason_lists import ReasonLists
 from loanscore.deciding.reasons import Reasons
 from loanscore.formulas.facts import Facts
 from loanscore.schema.applications import Applications
@@ -41,8 +43,11 @@ class Decider:
         self.schema = self.judge.rulebook.layout.schema
         """All that an application must have: the model's inputs, and what the formulas name."""
         self.phrasebook = Phrasebook(version.schema, version.wording, wording or {})
-        self.explanations = Explanations(version, self.model, self.strategy, self.phrasebook)
-        self._reasons = Reasons(self.judge, self.explanations, self.phrasebook)
+        self.explanations = Explanations(version, self.model, self.judge)
+        self.factors = Factors(
+            version, self.model, self.strategy, self.explanations, self.phrasebook
+        )
+        self._reasons = Reasons(self.judge, self.factors, self.phrasebook)
         self._offers = Offers(self.judge, self.strategy.offer) if self.strategy.offer else None
         self._is_warm = False
 
@@ -77,7 +82,7 @@ class Decider:
             cutoff=self.strategy.cutoff,
             strategy=self.strategy.id,
             warnings=Patterns(self.judge.assessor.screen.warnings, judgement.flags),
-            reasons=self._reasons.of(judgement) if reasons else None,
+            reasons=self._reasons.of(judgement, applications) if reasons else None,
             simulated=self.version.summary.simulated or None,
             applications=applications,
             judgement=judgement,
@@ -89,7 +94,8 @@ class Decider:
         is_declined = decisions.judgement.decision == DECLINE
         if not is_declined.any():
             return decisions
-        return replace(decisions, reasons=self._reasons.of_some(decisions.judgement, is_declined))
+        reasons = self._reasons.of_some(decisions.judgement, decisions.applications, is_declined)
+        return replace(decisions, reasons=reasons)
 
     def explain(self, applications: Applications) -> Decisions:
         """Decisions with their reasons, and with each input's points."""
@@ -103,13 +109,18 @@ class Decider:
             decisions,
             base_score=self.explanations.base_score,
             contributions=contributions,
-            reasons=self._reasons.of(decisions.judgement, points),
+            reasons=self._reasons.of(decisions.judgement, applications, points),
             exact=self.model.scorer.exact,
         )
 
-    def key_factors(self, decisions: Decisions) -> Patterns:
-        """The model's own reasons for decisions, with no rule's reason taking their places."""
-        return self._reasons.of_the_model_alone(decisions.judgement)
+    def key_factors(self, decisions: Decisions) -> ReasonLists:
+        """The score's own reasons, whatever decided. Inquiries are a fifth if they rank lower."""
+        return self._reasons.key_factors(decisions.judgement, decisions.applications)
+
+    def sentences_for(self, decisions: Decisions) -> list[Reason]:
+        """Every reason that is true of one application, the most harmful first, to choose from."""
+        (reasons,) = self._reasons.all_true(decisions.judgement, decisions.applications).tolist()
+        return reasons or []
 
     def _facts(self, X: Floats) -> Facts:
         return Facts(X, input_count=self.schema.input_count)

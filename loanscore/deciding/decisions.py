@@ -12,6 +12,7 @@ from loanscore.arrays import Floats, Ints
 from loanscore.deciding.answer_columns import Figures, Labels, LazyColumn, Patterns
 from loanscore.deciding.answers import FIELDS, NESTED_FIELDS, AnswerField, Record
 from loanscore.deciding.explanations import Contribution
+from loanscore.deciding.reason_lists import ReasonLists
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import Identifier
 from loanscore.strategy.judge import Judgement
@@ -46,7 +47,7 @@ class Decisions:
     warnings: Patterns
     base_score: float | None = None
     contributions: list[list[Contribution]] | None = None
-    reasons: Patterns | None = None
+    reasons: ReasonLists | None = None
     exact: bool | None = None
     simulated: bool | None = None
     trial: bool | None = None

@@ -1,17 +1,28 @@
-"""Which inputs share a reason, and the code and the sentence of each reason."""
+"""The code and the sentence of each reason, and which inputs share one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from typing_extensions import TypedDict
 
-from loanscore.arrays import Floats
+from loanscore.arrays import Array
+from loanscore.deciding.value_kinds import Kind
 from loanscore.errors import InvalidSetting
-from loanscore.names import match_names
+from loanscore.names import fold, match_names
 from loanscore.schema.schema import Schema
-from loanscore.version.wording import Wording, default_wording, is_edited
+from loanscore.version.wording import (
+    Wording,
+    default_wording,
+    lenders_own,
+    plain_sentence,
+    spoken_name,
+)
+
+NOTHING = -1
+"""It fills the unused places in arrays of positions."""
+_NO_WORDING = Wording()
 
 
 class Reason(TypedDict):
@@ -21,33 +32,37 @@ class Reason(TypedDict):
 
 
 class _Entry(NamedTuple):
-    """An entry under `[reasons]`. Inputs whose entries have one name are one *factor*."""
+    """An entry under `[reasons]`, with only what the lender has written in it."""
 
     name: str
     wording: Wording
 
 
 class Phrasebook:
+    """A *factor* is what one reason stands for.
+
+    It is the inputs that the lender has put in one group, or whose values have one sentence. So no
+    sentence can come twice.
+    """
+
     def __init__(self, schema: Schema, *layers: Mapping[str, Wording]) -> None:
         """Later layers of wording override earlier ones, input by input."""
-        self._schema = schema
-        self._defaults = [default_wording(field) for field in schema.fields]
-        self._entries = [_Entry(*pair) for pair in zip(schema.names, self._defaults, strict=True)]
+        self.schema = schema
+        self._defaults = [default_wording(field).sentences() for field in schema.fields]
+        self._entries = [_Entry(name, _NO_WORDING) for name in schema.names]
         """The entry that words each input."""
         for layer in layers:
             self._override(layer)
-
-        columns_by_name: dict[str, list[int]] = {}
-        for column, entry in enumerate(self._entries):
-            columns_by_name.setdefault(entry.name, []).append(column)
-        self.factors = [tuple(columns) for columns in columns_by_name.values()]
-        """Each factor's inputs. A factor gives one reason, for which their points are added up."""
-        self._columns_by_factor = np.concatenate(self.factors)
-        self._factor_starts = np.cumsum([0, *map(len, self.factors[:-1])])
         self._code_prefixes = _distinct_code_prefixes(dict(self._entries))
 
+        self._sentence_numbers: dict[str, int] = {}
+        self.sentence_of = self._numbered_sentences()
+        """Each sentence's number, in the shape (inputs, kinds). A kind may have NOTHING."""
+        self.factor_of = self._numbered_factors()
+        """Each factor's number, in the same shape."""
+
     def _override(self, layer: Mapping[str, Wording]) -> None:
-        names = self._schema.names
+        names = self.schema.names
         singles = [item for item in layer.items() if not item[1].inputs]
         groups = [item for item in layer.items() if item[1].inputs]
         group_of_input: dict[str, str] = {}
@@ -60,42 +75,102 @@ class Phrasebook:
                         "Keep one."
                     )
                 column = names.index(member)
-                if is_edited(wording, self._schema.fields[column]):
-                    self._entries[column] = _Entry(name, wording)
+                own = (
+                    wording if wording.inputs else lenders_own(wording, self.schema.fields[column])
+                )
+                if own != _NO_WORDING:
+                    self._entries[column] = _Entry(name, own)
+
+    def reason(self, columns: Sequence[int], kind: Kind) -> Reason:
+        """Word a factor. Its most harmful input comes first, and has this kind of value.
+
+        The text may still hold the placeholder for that value.
+        """
+        if kind is Kind.UNDATED:
+            columns = [self._loan_date, *columns]
+        name = self._entries[self._speaker(columns[0], kind)].name
+        return {
+            "code": f"{self._code_prefixes[name]}_{_spoken_kind(kind).name}",
+            "text": self._sentence(columns[0], kind) or "",
+            "features": [self.schema.names[column] for column in dict.fromkeys(columns)],
+        }
+
+    def plain_sentence(self, column: int) -> str:
+        """The sentence that states an input's label and its value."""
+        field = self.schema.fields[column]
+        return plain_sentence(field.wording.label or spoken_name(field.name))
+
+    def sentence_number(self, text: str) -> int:
+        """The number of any text. Texts that a reader would take for the same have one number."""
+        key = fold(text).rstrip(".")
+        return self._sentence_numbers.setdefault(key, len(self._sentence_numbers))
 
     def undescribed(self) -> list[str]:
         """The inputs whose reasons rest on nothing but a column's name."""
         return [
             field.name
-            for field, entry, default in zip(
-                self._schema.fields, self._entries, self._defaults, strict=True
-            )
-            if entry.wording is default and not field.wording.is_described
+            for field, entry in zip(self.schema.fields, self._entries, strict=True)
+            if not entry.wording.sentences() and not field.wording.is_described
         ]
 
-    def costs(self, points: Floats) -> Floats:
-        """The points that each factor lost, in the shape (rows, factors).
+    def rests_on_a_name(self, reason: Reason) -> bool:
+        """Whether a reason's sentence is made from the bare name of an undescribed input."""
+        if not reason["features"] or reason["features"][0] not in self.schema.names:
+            return False
+        field = self.schema.fields[self.schema.names.index(reason["features"][0])]
+        opening = plain_sentence(spoken_name(field.name)).rpartition(" ")[0]
+        return not field.wording.is_described and reason["text"].startswith(opening)
 
-        A factor none of whose inputs has any points costs minus infinity, and so ranks last.
-        """
-        by_factor = points.take(self._columns_by_factor, axis=1)
-        totals = np.add.reduceat(by_factor, self._factor_starts, axis=1)
-        has_points = np.logical_or.reduceat(by_factor != 0, self._factor_starts, axis=1)
-        return np.asarray(np.where(has_points, -totals, -np.inf))
+    @property
+    def _loan_date(self) -> int:
+        return self.schema.names.index(self.schema.loan_date or "")
 
-    def reason(self, columns: tuple[int, ...], kind: str) -> Reason:
-        """Word a factor. Its most harmful input comes first, and has this kind of value."""
-        worst = columns[0]
-        name, wording = self._entries[worst]
-        return {
-            "code": f"{self._code_prefixes[name]}_{kind.upper()}",
-            "text": getattr(wording, kind) or getattr(self._defaults[worst], kind),
-            "features": [self._schema.names[column] for column in columns],
-        }
+    def _speaker(self, column: int, kind: Kind) -> int:
+        """The input whose entry words a value. For want of the loan's date, it is that date."""
+        return self._loan_date if kind is Kind.UNDATED else column
+
+    def _sentence(self, column: int, kind: Kind) -> str | None:
+        """None if the input can have no value of this kind."""
+        if kind is Kind.UNDATED and not self._is_counted_from_the_loan_date(column):
+            return None
+        speaker = self._speaker(column, kind)
+        key = _spoken_kind(kind).name.lower()
+        if key not in self._defaults[speaker]:
+            return None
+        own: str | None = getattr(self._entries[speaker].wording, key)
+        return own or self._defaults[speaker][key]
+
+    def _is_counted_from_the_loan_date(self, column: int) -> bool:
+        return bool(self.schema.loan_date) and self.schema.fields[column].kind == "date"
+
+    def _numbered_sentences(self) -> Array:
+        numbers = np.full((len(self._entries), len(Kind)), NOTHING, np.int32)
+        for column in range(len(numbers)):
+            for kind in Kind:
+                if sentence := self._sentence(column, kind):
+                    numbers[column, kind] = self.sentence_number(sentence)
+        return numbers
+
+    def _numbered_factors(self) -> Array:
+        """Begin with a factor for each sentence, and then join those of each of the groups."""
+        factors = self.sentence_of.copy()
+        columns_of_group: dict[str, list[int]] = {}
+        for column, entry in enumerate(self._entries):
+            if entry.wording.inputs:
+                columns_of_group.setdefault(entry.name, []).append(column)
+        for columns in columns_of_group.values():
+            own_kinds = factors[columns, : Kind.UNDATED]
+            joined = own_kinds[own_kinds != NOTHING]
+            factors[np.isin(factors, joined)] = joined.min()
+        return factors
+
+
+def _spoken_kind(kind: Kind) -> Kind:
+    return Kind.MISSING if kind is Kind.UNDATED else kind
 
 
 def _distinct_code_prefixes(entries: Mapping[str, Wording]) -> dict[str, str]:
-    """The start of each factor's codes. Names that would give the same one are numbered."""
+    """The start of each entry's codes. Names that would give the same one are numbered."""
     prefixes: dict[str, str] = {}
     for name, wording in entries.items():
         plain = re.sub(r"\W+", "_", name).strip("_").upper() or "INPUT"

@@ -1,140 +1,128 @@
-"""Whether a harmful value is high, low, missing, a category or a bureau's code."""
+"""What kind of value cost an application points: a high one, a low one, a gap and so on."""
 
 import math
-from functools import cached_property
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Array, Bools, Floats, padded
+from loanscore.arrays import Array, Floats, kernel, padded
 from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.schema.schema import Schema
-from loanscore.scoring.model import Model
 
-KINDS = ("low", "high", "special", "category", "missing")
-"""A bureau's code is `special`."""
-_LOW, _HIGH, _SPECIAL, _CATEGORY, _MISSING = range(len(KINDS))
-_TRIALS_AT_ONCE = 1 << 15
-_ROWS_TO_SEE_A_TREND = 64
-_ROUNDING = 1e-12
+_STANDARD_ERRORS = 3
+"""A value must be so far past a sample's median that it is surely past the true one."""
+
+
+class Kind(IntEnum):
+    """A reason's code ends in its kind's name, and its sentence is under that name in a wording."""
+
+    LOW = 0
+    HIGH = 1
+    VALUE = 2
+    """An amount that is neither high nor low."""
+    SPECIAL = 3
+    """A bureau's code."""
+    CATEGORY = 4
+    MISSING = 5
+    UNDATED = 6
+    """A date that could not be counted back from the loan's own, since that one is empty."""
 
 
 class _Middle(NamedTuple):
-    """The middle half of an input's quantities among the model's reference rows."""
+    """The median of an input's amounts, and the range in which the true median surely lies."""
 
-    lower_quartile: float
-    upper_quartile: float
-    risk_rises: bool
+    least: float
+    median: float
+    most: float
+
+
+_NO_MIDDLE = _Middle(-math.inf, math.nan, math.inf)
 
 
 class ValueKinds:
-    """An input with a direction can harm only in that direction, so it has only that kind.
+    """Sorts values by the median of approved applicants, of whom gaps and codes are left out.
 
-    Of any other input, the bottom quarter is low and the top quarter high. A value between is high
-    if the model prefers lower ones, and low if it does not. By the median alone, one inquiry where
-    most applicants have one could read as too few.
+    Lying beyond the median only makes a value a suspect. `Factors` also asks the model whether the
+    median would have helped, before it lets a reason say "high" or "low".
     """
 
-    def __init__(self, schema: Schema, model: Model) -> None:
-        self._fields = schema.fields
-        self._model = model
-        self._is_category = np.array([isinstance(field, CategoryField) for field in self._fields])
-        codes = [
-            field.reading.codes if isinstance(field, NumberField) else () for field in self._fields
+    def __init__(self, schema: Schema, approved: Floats) -> None:
+        fields = schema.fields
+        codes = [field.reading.codes if isinstance(field, NumberField) else () for field in fields]
+        middles = [
+            _NO_MIDDLE if isinstance(field, CategoryField) else _middle_of(values, own_codes)
+            for field, values, own_codes in zip(fields, approved.T, codes, strict=True)
         ]
         self._codes = padded(codes, np.nan)
+        self._least, self.medians, self._most = map(np.array, zip(*middles, strict=True))
+        self._is_category = np.array([isinstance(field, CategoryField) for field in fields])
+        self._is_date = np.array([isinstance(field, DateField) for field in fields])
+        self._loan_date = schema.names.index(schema.loan_date) if schema.loan_date else -1
 
-    def of(self, columns: Array, values: Floats) -> Array:
-        """Each value's place in KINDS. `columns` has the input of each value."""
-        kinds = np.where(values >= self._least_high[columns], _HIGH, _LOW)
-        kinds[self._is_code(columns, values)] = _SPECIAL
-        kinds[self._is_category[columns]] = _CATEGORY
-        kinds[np.isnan(values)] = _MISSING
-        return kinds
-
-    def at_best(self, X: Floats, raw: Floats, suspected: Bools) -> Bools:
-        """Of the suspected values, those that no better quantity would improve.
-
-        Such a value loses points only to past borrowers who had a gap or a code in its place. It
-        would be untrue to call it too high or too low.
-        """
-        is_at_best = np.zeros(X.shape, bool)
-        columns, best_quantities = self._best_quantities
-        if not len(columns):
-            return is_at_best
-        values = X[:, columns]
-        is_quantity = ~np.isnan(values) & ~self._is_code(columns, values)
-        all_rows, all_places = np.nonzero(suspected[:, columns] & is_quantity)
-        for start in range(0, len(all_rows), _TRIALS_AT_ONCE):
-            rows = all_rows[start : start + _TRIALS_AT_ONCE]
-            places = all_places[start : start + _TRIALS_AT_ONCE]
-            trials = X[rows]
-            trials[np.arange(len(rows)), columns[places]] = best_quantities[places]
-            is_no_safer = self._model.raw(trials) >= raw[rows] - _ROUNDING
-            is_at_best[rows, columns[places]] = is_no_safer
-        return is_at_best
-
-    def borders(self, column: int) -> list[float]:
-        """The highest quantity that is low, if the input has both low and high quantities."""
-        least_high = self._least_high[column]
-        return [float(np.nextafter(least_high, -np.inf))] if np.isfinite(least_high) else []
-
-    def _is_code(self, columns: Array, values: Floats) -> Bools:
-        return np.asarray((values[..., None] == self._codes[columns]).any(axis=-1))
-
-    @cached_property
-    def _best_quantities(self) -> tuple[Array, Floats]:
-        """The inputs to which `at_best` can apply, and the safest quantity of each.
-
-        They are those with a direction, for which some reference row has a gap or a code.
-        """
-        best = {}
-        for column, field in enumerate(self._fields):
-            if isinstance(field, CategoryField) or not (self._model.bound and field.direction):
-                continue
-            if len(self._reference_quantities(column)) < len(self._model.reference):
-                best[column] = field.seen.low if field.direction > 0 else field.seen.high
-        return np.array(list(best), np.int64), np.array(list(best.values()))
-
-    @cached_property
-    def _least_high(self) -> Floats:
-        """For each input, the least value that counts as high."""
-        return np.array(
-            [
-                np.inf if isinstance(field, CategoryField) else self._least_high_of(column, field)
-                for column, field in enumerate(self._fields)
-            ]
+    def of(self, X: Floats) -> Array:
+        """The `Kind` of every value."""
+        return _kinds(
+            X,
+            self._least,
+            self._most,
+            self._codes,
+            self._is_category,
+            self._is_date,
+            self._loan_date,
         )
 
-    def _least_high_of(self, column: int, field: NumberField | DateField) -> float:
-        if self._model.bound and field.direction:
-            return -math.inf if field.direction > 0 else math.inf
-        middle = self._middle(column)
-        # Training's least value is never high, even where a quarter of the rows have it.
-        least_high = max(middle.lower_quartile, math.nextafter(field.seen.low, math.inf))
-        if middle.risk_rises:
-            return least_high
-        past_the_middle = min(math.nextafter(middle.upper_quartile, math.inf), field.seen.high)
-        return max(least_high, past_the_middle)
+    def borders(self, column: int) -> list[float]:
+        """The greatest amount that is low, and the greatest that is not high."""
+        if math.isnan(self.medians[column]):
+            return []
+        return [math.nextafter(self._least[column], -math.inf), float(self._most[column])]
 
-    def _reference_quantities(self, column: int) -> Floats:
-        values = self._model.reference[:, column]
-        return values[~np.isnan(values) & ~np.isin(values, self._codes[column])]
 
-    def _middle(self, column: int) -> _Middle:
-        quantities = self._reference_quantities(column)
-        if not len(quantities):
-            typical = self._fields[column].seen.typical
-            return _Middle(typical, typical, risk_rises=True)
-        low, lower_quartile, upper_quartile, high = np.quantile(quantities, [0.1, 0.25, 0.75, 0.9])
-        is_scored = column in self._model.encoding.columns
-        rises = not is_scored or self._mean_risk(column, high) >= self._mean_risk(column, low)
-        return _Middle(float(lower_quartile), float(upper_quartile), risk_rises=rises)
+def _middle_of(values: Floats, codes: tuple[float, ...]) -> _Middle:
+    amounts = values[~np.isnan(values) & ~np.isin(values, codes)]
+    if not len(amounts):
+        return _NO_MIDDLE
+    # The share of a sample that lies below the true median has this standard error.
+    standard_error = 0.5 / math.sqrt(len(amounts))
+    margin = min(_STANDARD_ERRORS * standard_error, 0.5)
+    return _Middle(
+        least=float(np.quantile(amounts, 0.5 - margin, method="lower")),
+        median=float(np.quantile(amounts, 0.5, method="lower")),
+        most=float(np.quantile(amounts, 0.5 + margin, method="higher")),
+    )
 
-    def _mean_risk(self, column: int, value: float) -> float:
-        """The mean raw output of some reference rows, if they all had this value."""
-        reference = self._model.reference
-        spacing = math.ceil(len(reference) / _ROWS_TO_SEE_A_TREND)
-        rows = np.array(reference[::spacing])
-        rows[:, column] = value
-        return float(self._model.raw(rows).mean())
+
+@kernel
+def _kinds(
+    X: Floats,
+    least: Floats,
+    most: Floats,
+    codes: Floats,
+    is_category: Array,
+    is_date: Array,
+    loan_date: int,
+) -> Array:
+    """Each array but `X` has an entry for each input. `codes` has a row, padded with NaN."""
+    kinds = np.empty(X.shape, np.int8)
+    for row in range(len(X)):
+        is_undated = loan_date >= 0 and np.isnan(X[row, loan_date])
+        for column in range(X.shape[1]):
+            value = X[row, column]
+            if is_undated and is_date[column]:
+                kind = Kind.UNDATED.value
+            elif np.isnan(value):
+                kind = Kind.MISSING.value
+            elif is_category[column]:
+                kind = Kind.CATEGORY.value
+            elif value > most[column]:
+                kind = Kind.HIGH.value
+            elif value < least[column]:
+                kind = Kind.LOW.value
+            else:
+                kind = Kind.VALUE.value
+            for at in range(codes.shape[1]):
+                if value == codes[column, at]:
+                    kind = Kind.SPECIAL.value
+            kinds[row, column] = kind
+    return kinds

@@ -8,13 +8,13 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.factors import Trifles
 from loanscore.deciding.phrasebook import Reason
-from loanscore.deciding.value_kinds import KINDS
+from loanscore.deciding.value_kinds import Kind
 from loanscore.exporting.unpacked import BEYOND, Unpacked
-from loanscore.schema.fields import CategoryField, NumberField
+from loanscore.schema.fields import CategoryField, DateField, NumberField
 
 _DECIMAL_PLACES = 10
-_JUST_ABOVE = 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +26,14 @@ class Line:
 
     points: float
     reason: Reason
+    """Its text may hold the placeholder for the applicant's value."""
+    factor: int
+    """Lines of several inputs that have one factor give one reason."""
     equals: tuple[float, ...]
     """A number's bureau codes, or the codes of some categories. A category's gap has a code too."""
     up_to: float | None
-    blameless: bool
-    """Whether it is no reason despite fewer points than usual, since no better amount has more."""
+    is_undated: bool
+    """Whether it is for a date that cannot be counted, since the loan's own date is empty."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +44,20 @@ class Card:
     """Each input's lines, by its column."""
     usual: dict[int, float]
     """Each input's mean points among past borrowers. To fall short of those is a reason."""
-    factors: list[list[int]]
-    """For each reason, the columns whose points are added up for it."""
+    trifles: Trifles
 
-    def blamed(self, column: int, line: Line) -> float:
-        """The points that reasons go by. A blameless line counts as a little better than usual."""
-        return self.usual[column] + _JUST_ABOVE if line.blameless else line.points
+    def loss(self, column: int, line: Line) -> float:
+        """How far a line's points fall short of usual, if they do."""
+        return max(self.usual[column] - line.points, 0.0)
 
-    def has_blameless_line(self, column: int) -> bool:
-        return any(line.blameless for line in self.lines[column])
+    def sharing_with(self, column: int) -> list[int]:
+        """The other inputs that may give one reason together with this one."""
+        own_factors = {line.factor for line in self.lines[column]}
+        return [
+            other
+            for other, lines in self.lines.items()
+            if other != column and any(line.factor in own_factors for line in lines)
+        ]
 
 
 class _Stretch(NamedTuple):
@@ -80,11 +88,8 @@ def card_of(model: Unpacked) -> Card:
 
         past_values = _varied(borrower, column, reference[:, column])
         usual[column] = float(_scores(decider, past_values).mean() + shift)
-        own_lines = _lines(
-            decider, column, stretches, examples, points=scores + shift, usual=usual[column]
-        )
-        lines[column] = _merged(own_lines)
-    return Card(base=_tidy(base), lines=lines, usual=usual, factors=_factors(model))
+        lines[column] = _merged(_lines(decider, column, stretches, examples, scores + shift))
+    return Card(base=_tidy(base), lines=lines, usual=usual, trifles=decider.factors.trifles)
 
 
 def _varied(row: Floats, column: int, values: Floats) -> Floats:
@@ -107,15 +112,6 @@ def _least_printed_points(model: Unpacked, column: int) -> int:
     return min((line.points for line in lines), default=0)
 
 
-def _factors(model: Unpacked) -> list[list[int]]:
-    """The phrasebook's factors, without the inputs that the model never tests."""
-    factors = []
-    for columns in model.decider.phrasebook.factors:
-        if tested := [column for column in columns if column in model.columns]:
-            factors.append(tested)
-    return factors
-
-
 def _stretches(model: Unpacked, column: int) -> list[_Stretch]:
     """Divide up all of an input's possible values, in the order in which its lines are tried."""
     field = model.fields[column]
@@ -127,7 +123,7 @@ def _stretches(model: Unpacked, column: int) -> list[_Stretch]:
     stretches = [_Stretch(np.nan)]
     stretches += [_Stretch(code, equals=(code,)) for code in codes]
 
-    borders_of_reasons = model.decider.explanations.kinds.borders(column)
+    borders_of_reasons = model.decider.factors.kinds.borders(column)
     edges = sorted({-BEYOND, *model.thresholds(column), *borders_of_reasons, BEYOND})
     for low, high in pairwise(edges):
         if high not in codes:
@@ -141,30 +137,30 @@ def _stretches(model: Unpacked, column: int) -> list[_Stretch]:
 
 
 def _lines(
-    decider: Decider,
-    column: int,
-    stretches: list[_Stretch],
-    examples: Floats,
-    *,
-    points: Floats,
-    usual: float,
+    decider: Decider, column: int, stretches: list[_Stretch], examples: Floats, points: Floats
 ) -> list[Line]:
     """A line for each stretch. `examples` has a whole row for each, and `points` a figure."""
-    value_kinds = decider.explanations.kinds
-    falls_short = np.zeros(examples.shape, bool)
-    falls_short[:, column] = points < usual
-    at_best = value_kinds.at_best(examples, decider.model.raw(examples), suspected=falls_short)
-    kinds = value_kinds.of(np.full(len(examples), column), examples[:, column])
-    return [
-        Line(
-            points=_tidy(points[row]),
-            reason=decider.phrasebook.reason((column,), KINDS[kinds[row]]),
+
+    def line_of(stretch: _Stretch, kind: Kind, own_points: float) -> Line:
+        return Line(
+            points=_tidy(own_points),
+            reason=decider.phrasebook.reason([column], kind),
+            factor=int(decider.phrasebook.factor_of[column, kind]),
             equals=stretch.equals,
             up_to=stretch.up_to,
-            blameless=bool(at_best[row, column]),
+            is_undated=kind is Kind.UNDATED,
         )
-        for row, stretch in enumerate(stretches)
-    ]
+
+    schema = decider.version.schema
+    dated = examples.copy()
+    if schema.loan_date:
+        dated[:, schema.names.index(schema.loan_date)] = 0.0
+    kinds = decider.factors.true_kinds(dated, decider.model.raw(dated), column)
+    lines = list(map(line_of, stretches, map(Kind, kinds), points))
+    if isinstance(schema.fields[column], DateField):
+        # A date's first stretch is its gap, which is also what the model sees with no loan date.
+        lines.insert(0, line_of(stretches[0], Kind.UNDATED, points[0]))
+    return lines
 
 
 def _tidy(points: float) -> float:

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import Decisions
+from loanscore.deciding.factors import MOST_REASONS
 from loanscore.exporting.unpacked import Unpacked
 from loanscore.schema.applications import Inputs
 from loanscore.schema.fields import CategoryField, DateField
@@ -26,26 +29,38 @@ def made_up(model: Unpacked, *, reasons: bool, dates_as_days: bool) -> list[dict
 
     A date is ISO text, or with `dates_as_days` the number of days since 1970.
     """
-    schema = model.decider.version.schema
+    schema = model.decider.schema
     with_days = _applications(model)
     with_iso_dates = [_with_iso_dates(model, application) for application in with_days]
 
     # The service needs the inputs that no tree tests, too.
     typical = schema.example()
     complete = schema.parse([typical | application for application in with_iso_dates])
-    answers = model.decider.decide(complete, reasons=reasons).records()
+    decisions = model.decider.decide(complete)
+    answers = decisions.records()
+    codes = _reason_codes(model.decider, decisions) if reasons else []
 
     applications = with_days if dates_as_days else with_iso_dates
     cases = []
-    for application, answer in zip(applications, answers, strict=True):
+    for row, (application, answer) in enumerate(zip(applications, answers, strict=True)):
         expected: dict[str, object] = {
             "probability": answer["probability"],
             "score": answer["score"],
         }
         if reasons:
-            expected["reasons"] = [reason["code"] for reason in answer["reasons"]]
+            expected["reasons"] = codes[row]
         cases.append({"inputs": application, "expected": expected})
     return cases
+
+
+def _reason_codes(decider: Decider, decisions: Decisions) -> list[list[str]]:
+    """The model's own reasons. Where it finds only trifles, an export makes no second search."""
+    finds_nothing = decider.factors.finds_only_trifles(decisions.judgement.assessment)
+    key_factors = decider.key_factors(decisions).tolist()
+    return [
+        [] if is_empty else [reason["code"] for reason in (reasons or [])[:MOST_REASONS]]
+        for reasons, is_empty in zip(key_factors, finds_nothing, strict=True)
+    ]
 
 
 def _applications(model: Unpacked) -> list[_Application]:

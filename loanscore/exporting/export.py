@@ -3,7 +3,7 @@
 import io
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -19,33 +19,26 @@ from loanscore.exporting.sql.syntax import Dialect
 from loanscore.exporting.unpacked import Unpacked, unpack
 from loanscore.files import replacing
 from loanscore.schema.fields import CategoryField
-from loanscore.strategy.strategy import Strategy
 from loanscore.tables.formats import CSV
-from loanscore.version.version import Version
-from loanscore.version.wording import Wording
 
 Format = Literal["points", "sql", "onnx", "pmml"]
 MOST_NODES = {"points": 1_000_000, "sql": 400_000, "pmml": 1_000_000, "onnx": 5_000_000}
-_DECLINES_NOBODY = Strategy(1 - 1e-16)
-"""An export knows no cutoff, so its reasons must never depend on one."""
 _UNWRITABLE_CHARACTERS = {"sql": r"\x00", "pmml": r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"}
 
 
 def export(
-    version: Version,
-    name: str,
+    decider: Decider,
     form: Format,
     out: Path,
     *,
-    wording: Mapping[str, Wording],
     dialect: Dialect = "postgresql",
     carry: Sequence[str] = (),
 ) -> list[Path]:
-    """Write the model `name` to `out`, with its cases and notes beside it. Return the three paths.
+    """Write a decider's model to `out`, with its cases and notes beside it. Return the paths.
 
+    An export applies no strategy, but its reasons say "high" and "low" as this decider's do.
     `carry` names more columns for the SQL to give back.
     """
-    decider = Decider(version, model=name, strategy=_DECLINES_NOBODY, wording=wording)
     is_scorecard = decider.name == "scorecard"
     if form == "points" and not is_scorecard:
         raise InvalidSetting(f"{decider.name} has no points. Choose sql, onnx or pmml for it.")

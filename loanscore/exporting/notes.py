@@ -12,8 +12,9 @@ _TOLERANCE = {"points": "1e-9", "sql": "1e-9", "onnx": "1e-6", "pmml": "1e-6"}
 _HOW_TO_USE = {
     "points": "For each input, take the first line that holds, and add up the points, with the "
     "line `always`. A range is over `over`, up to and including `up_to`. Reasons are the up to "
-    "four inputs whose lines have one, and fall furthest short of their `usual_points`; those with "
-    "one reason are added up.",
+    "four inputs whose lines fall furthest short of their `usual_points`. The shortfalls of inputs "
+    "with one sentence, or in one of your groups, are added up. Put the applicant's value in the "
+    "place of {value}.",
     "sql": "It is one SELECT over a table or view named `applications`. Dates are DATE columns or "
     "ISO text, and a gap is NULL. Text that is no number, date or listed word stops the query. A "
     "category must be spelt as listed, but for its case and any spaces around it. To get an id "
@@ -48,6 +49,11 @@ def notes(model: Unpacked, form: str, file_name: str, *, reasons: bool) -> str:
         paragraphs.append(
             f"The probability of default is 1 / (1 + {scale.odds:g} * 2 ^ ((points - "
             f"{scale.score:g}) / {scale.doubling:g}))."
+        )
+        share, least, most = decider.factors.trifles
+        paragraphs.append(
+            f"A shortfall of under {least:g} points is no reason. Nor is one of under {most:g} "
+            f"that is also under {share:.0%} of the largest."
         )
     paragraphs.append(
         f"{file_name}.cases.jsonl has {CASES} made-up applications with the service's own answers. "

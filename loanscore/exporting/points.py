@@ -35,10 +35,12 @@ def _rows_of_input(field: Field, lines: list[Line], usual_points: float) -> Iter
     end_of_last_range = None
     for line in lines:
         cells: _Cells = {"input": field.name, "points": line.points, "usual_points": usual_points}
-        if not line.blameless:
-            cells["reason_code"] = line.reason["code"]
-            cells["reason"] = line.reason["text"]
+        cells["reason_code"] = line.reason["code"]
+        cells["reason"] = line.reason["text"]
 
+        if line.is_undated:
+            # The points are those of the next line, which is for an empty date.
+            continue
         if isinstance(field, CategoryField):
             for condition in _category_conditions(field, line):
                 yield cells | condition

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic_core import from_json
 
 from loanscore.deciding.answers import FIELDS
-from loanscore.deciding.explanations import MOST_REASONS
+from loanscore.deciding.factors import MOST_REASONS
 from loanscore.messages import Option
 from loanscore.names import find_column
 from loanscore.tables.sheet import Sheet

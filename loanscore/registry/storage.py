@@ -70,7 +70,9 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
                 "scale": asdict(version.scale),
                 "segments": list(map(asdict, version.segments)),
             },
-            "wording": {name: entry.model_dump() for name, entry in version.wording.items()},
+            "wording": {
+                name: entry.model_dump(exclude_none=True) for name, entry in version.wording.items()
+            },
             "models": {
                 name: _pack(model, draft) | {"cutoff": version.cutoffs[name]}
                 for name, model in version.models.items()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from loanscore.arrays import Bools, Floats
+from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.identifiers import Identifier
 
 Inputs = dict[str, Any]
@@ -36,6 +36,13 @@ class Applications(NamedTuple):
             inputs=[self.inputs[row] for row in rows],
             errors={},
         )
+
+    def sent(self, name: str, rows: Array) -> list[Any]:
+        """One field's values in these rows, as they were sent."""
+        if isinstance(self.inputs, pa.Table):
+            values: list[Any] = self.inputs[name].take(rows).to_pylist()
+            return values
+        return [self.inputs[row].get(name) for row in rows.tolist()]
 
     @property
     def failed(self) -> Bools:

@@ -100,6 +100,8 @@ class FieldWording:
     """What the lender calls the input."""
     meaning: str = ""
     """The trade's key for what the input seems to be, such as "income". It is stored from 0.3.0."""
+    named_like: str = ""
+    """The trade's key for what the name alone suggests, whatever a description may say."""
     sentences: tuple[tuple[str, str], ...] = ()
     """The trade's wording of the input's reasons, by kind of value."""
     backwards: bool = False

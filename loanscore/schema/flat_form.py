@@ -36,6 +36,8 @@ _OWN_MEMBERS = {
     "date": "low high limits day_first",
 }
 """What each kind of field stores after the shared members, in the order of the manifest."""
+_OPTIONAL_WORDING = ("meaning", "named_like", "counts_inquiries")
+"""These are stored only where a field has them."""
 
 
 def _stored_members(kind: str) -> list[str]:
@@ -50,10 +52,9 @@ def flattened(field: Any) -> dict[str, Any]:
         owner = getattr(field, part) if part else field
         flat[member] = getattr(owner, member)
     flat["gap_rule"] = flat["gap_rule"].value
-    if field.wording.meaning:
-        flat["meaning"] = field.wording.meaning
-    if field.wording.counts_inquiries:
-        flat["counts_inquiries"] = True
+    for member in _OPTIONAL_WORDING:
+        if value := getattr(field.wording, member):
+            flat[member] = value
     return flat
 
 
@@ -70,7 +71,7 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
             owner[member] = flat[member]
 
     members["referral"]["gap_rule"] = GapRule(flat.get("gap_rule", GapRule.SCORED))
-    members["wording"]["meaning"] = flat.get("meaning", "")
+    members["wording"] |= {member: flat[member] for member in _OPTIONAL_WORDING if member in flat}
     members["wording"]["counts_inquiries"] = _counts_inquiries(flat)
     return members
 

@@ -61,6 +61,10 @@ class Step(ABC):
     def find(self, cases: Cases) -> Bools:
         """Where each finding holds: one row of applications for each, or that row if it has one."""
 
+    def is_moot(self, cases: Cases) -> Bools | bool:
+        """Whether this step's findings, though they may hold, can have played no part."""
+        return False
+
     def follows_from_the_score(self, cases: Cases) -> Bools | bool:
         """Whether a better score could have spared an application this step's findings.
 
@@ -123,6 +127,10 @@ class OverLimit(Step):
 
     def find(self, cases: Cases) -> Bools:
         return np.asarray(cases.checks.result_of_limit == FIRED)
+
+    def is_moot(self, cases: Cases) -> Bools:
+        """Past the cutoff, no amount would be lent. A limit on an unjudged score is no limit."""
+        return self.strategy.too_risky(cases.probability) | cases.unjudged
 
     def follows_from_the_score(self, cases: Cases) -> Bools:
         """In the best grade, no better score would have raised the limit."""
@@ -201,6 +209,15 @@ class Policy:
     def decide(self, found: Bools) -> Array:
         """Each application's decision, from what `find` gave."""
         return _first_decides(found, self._decisions)
+
+    def played_a_part(self, cases: Cases, found: Bools) -> Bools:
+        """What `find` gave, without the findings that are moot. Only the rest can be reasons."""
+        played_a_part = found.copy()
+        for step, places in self._steps:
+            is_moot = step.is_moot(cases)
+            if is_moot is not False:
+                played_a_part[places] &= np.logical_not(is_moot)
+        return played_a_part
 
     def score_played_a_part(self, cases: Cases, found: Bools) -> Bools:
         """Whether anything that was found against each application follows from its score."""

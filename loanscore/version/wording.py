@@ -8,9 +8,12 @@ from pydantic import BaseModel, ConfigDict
 
 from loanscore.config import read_config, validated
 from loanscore.names import match_names, suggestion, words
-from loanscore.schema.field_parts import GapRule
-from loanscore.schema.fields import DateField, Field, NumberField
+from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
+from loanscore.version.earlier_wording import ALL_GUESSED, GUESSED_FOR, name_within
+
+VALUE = "{value}"
+"""In a sentence, this stands for the applicant's own value."""
 
 _LONGHAND = {
     "acc": "accounts",
@@ -21,6 +24,7 @@ _LONGHAND = {
     "bal": "balance",
     "cnt": "count",
     "cr": "credit",
+    "debtinc": "debt-to-income ratio",
     "delinq": "delinquencies",
     "derog": "derogatory reports",
     "delq": "delinquency",
@@ -30,6 +34,7 @@ _LONGHAND = {
     "inq": "inquiries",
     "ltv": "loan-to-value ratio",
     "mths": "months",
+    "ninq": "number of inquiries",
     "num": "number of",
     "pct": "percentage",
     "pub": "public",
@@ -37,15 +42,8 @@ _LONGHAND = {
     "revol": "revolving",
     "tot": "total",
     "util": "utilisation",
+    "yoj": "years in the job",
     "yrs": "years",
-}
-_SENTENCES = {
-    "number": {"high": "The figure for {} is too high", "low": "The figure for {} is too low"},
-    "date": {"high": "The date of {} is too long ago", "low": "The date of {} is too recent"},
-    "date ahead": {"high": "The date of {} is too soon", "low": "The date of {} is too far off"},
-    "category": {"category": "The answer given for {} carries a higher risk"},
-    "gap": {"missing": "No information was given on {}"},
-    "code": {"special": "There is no usable record of {}"},
 }
 
 
@@ -63,48 +61,83 @@ class Wording(BaseModel):
     category: str | None = None
     special: str | None = None
     """For a bureau code, which is neither high nor low."""
+    value: str | None = None
+    """For an amount that cost points, though it is neither high nor low."""
+
+    def sentences(self) -> dict[str, str]:
+        """The sentences that it has, by kind of value."""
+        return self.model_dump(exclude={"inputs", "code"}, exclude_none=True)
 
 
 def default_wording(field: Field) -> Wording:
-    """The trade's sentences, or else some made from the input's name, for the lender to improve."""
-    forms = _SENTENCES["date ahead" if _is_date_ahead(field) else field.kind] | _SENTENCES["gap"]
-    if isinstance(field, NumberField) and field.reading.codes:
-        forms |= _SENTENCES["code"]
-    label = field.wording.label or _label(field.name)
-    trades_sentences = dict(field.wording.sentences)
-    sentences = {
-        kind: trades_sentences.get(kind, form.format(label)) for kind, form in forms.items()
-    }
+    """The trade's sentences where they are sure. The rest state the label and the value."""
+    sentences = _plain_sentences(field, field.wording.label or spoken_name(field.name))
+    return Wording.model_validate(sentences | _trades_sentences(field))
+
+
+def _plain_sentences(field: Field, label: str) -> dict[str, str]:
+    """A sentence for each kind of value that the field can have. They claim nothing but a fact."""
+    if isinstance(field, CategoryField):
+        kinds = ["category"]
+    elif isinstance(field, NumberField) and field.reading.codes:
+        kinds = ["high", "low", "value", "special"]
+    else:
+        kinds = ["high", "low", "value"]
+    stated = dict.fromkeys(kinds, plain_sentence(label))
+    return stated | {"missing": plain_sentence(label).replace(VALUE, "not given")}
+
+
+def plain_sentence(label: str) -> str:
+    """The sentence that states an input's value."""
+    return f"{label[:1].upper()}{label[1:]}: {VALUE}"
+
+
+def _trades_sentences(field: Field) -> dict[str, str]:
+    sentences = dict(field.wording.sentences)
+    # A version from before 0.3.0 stores no meaning, and its stock sentences were only guesses.
+    if not field.wording.meaning:
+        sentences = {kind: text for kind, text in sentences.items() if text not in ALL_GUESSED}
     # Where days are counted as negative numbers, a high value means less of the thing.
-    if isinstance(field, NumberField) and field.wording.backwards:
-        sentences["high"], sentences["low"] = sentences["low"], sentences["high"]
-    return Wording.model_validate(sentences)
+    if field.wording.backwards:
+        opposite = {"high": "low", "low": "high"}
+        sentences = {opposite.get(kind, kind): text for kind, text in sentences.items()}
+    return sentences
 
 
-def _is_date_ahead(field: Field) -> bool:
-    """Whether it is a date that usually comes after the loan's own, as a contract's end does."""
-    # Versions of format 1, whose rule for gaps is SCORED, word every date as a past one.
-    if not isinstance(field, DateField) or field.referral.gap_rule is GapRule.SCORED:
-        return False
-    return field.seen.typical < 0
-
-
-def _label(name: str) -> str:
+def spoken_name(name: str) -> str:
     """A column's name as it would be spoken. A name with signs in it is left as it is."""
     spoken = " ".join(_LONGHAND.get(word, word) for word in words(name))
     return spoken if spoken and re.fullmatch(r"[\w .-]+", name) else name
 
 
-def is_edited(entry: Wording, field: Field) -> bool:
-    """Whether the lender has changed an entry.
+def lenders_own(entry: Wording, field: Field) -> Wording:
+    """An entry for one input, without the stock sentences that `train` wrote into it.
 
-    `train` writes stock sentences into the config file. Those must not override wording that the
-    lender gave at training.
+    Those must override neither a later label, nor wording that the lender gave at training.
     """
-    label = _label(field.name)
-    stock = {form.format(label) for forms in _SENTENCES.values() for form in forms.values()}
-    stock.update(text for _, text in field.wording.sentences)
-    return any(value not in stock for value in entry.model_dump(exclude_defaults=True).values())
+    sentences = entry.sentences()
+    stock = {*_plain_sentences(field, spoken_name(field.name)).values()}
+    stock |= {*_trades_sentences(field).values(), *_earlier_stock(sentences, field)}
+    return entry.model_copy(update={kind: None for kind in sentences if sentences[kind] in stock})
+
+
+def _earlier_stock(sentences: Mapping[str, str], field: Field) -> set[str]:
+    """The stock sentences in an entry that a release before 0.3.0 wrote. Another entry has none.
+
+    So in a new entry, a lender may give any of the trade's sentences.
+    """
+    made_from_the_name = {text for text in sentences.values() if _is_made_from(field.name, text)}
+    if field.wording.meaning or field.wording.named_like:
+        guessed = GUESSED_FOR.get(field.wording.named_like, set())
+    else:
+        guessed = {text for _, text in field.wording.sentences}
+    is_an_earlier_entry = made_from_the_name or sentences.get("category") in guessed
+    return made_from_the_name | guessed if is_an_earlier_entry else set()
+
+
+def _is_made_from(name: str, sentence: str) -> bool:
+    named = name_within(sentence)
+    return named is not None and words(spoken_name(named)) == words(spoken_name(name))
 
 
 def misspelt_inputs(schema: Schema, wording: Mapping[str, Wording]) -> list[str]:

@@ -16,6 +16,7 @@ from tests.evaluators import ENGINES, assert_agree, exported, run
 from tests.running import loanscore as command
 
 NAME, LABEL = 'a"; DROP TABLE x; --<b>&', "O'Neil <&> \u00c9\\"
+SHARING_A_SENTENCE = ("years_employed", "first_credit_line", "income")
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,7 @@ def loaded(book, tmp_path_factory):
     home = np.where(book.index % 400, book.home.replace("rent", LABEL), "boat")
     table = book.drop(columns="home").assign(**{NAME: home})
     reasons = {"debts": {"inputs": ["debt_to_income", "card_utilisation"], "high": "It's <high>"}}
+    reasons |= {name: {"low": "Too new", "missing": "Too new"} for name in SHARING_A_SENTENCE}
     models = tmp_path_factory.mktemp("exports") / "models"
     train_on(
         table, models, only=["forest", "boosted", "scorecard", "blend", "knn"], reasons=reasons
@@ -43,6 +45,26 @@ def reconcile(loaded, model, engine, folder, request):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_export_gives_the_served_answers_on_its_splits(loaded, model, engine, tmp_path, request):
     reconcile(loaded, model, engine, tmp_path, request)
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "sqlite", "duckdb", "pmml"])
+def test_a_scorecards_export_gives_the_served_sentences(loaded, engine, tmp_path, request):
+    postgres = request.getfixturevalue("postgres") if engine == "postgresql" else None
+    file, cases = exported(loaded, "scorecard", engine, tmp_path)
+    decider = loaded.decider("scorecard")
+    rows = [case["inputs"] for case in cases if case["expected"]["reasons"]]
+    rows += [row | {"applied_on": None} for row in rows[:40]]
+    found = run(engine, file, loaded.version.schema, rows, postgres)
+
+    parsed = decider.schema.parse([decider.schema.example() | row for row in rows])
+    served = decider.decide(parsed, reasons=True).records()
+    expected = [answer | {"reasons": [r["code"] for r in answer["reasons"]]} for answer in served]
+    assert_agree(engine, found, expected)
+    if engine != "pmml":
+        texts = found.filter(regex="reason_._text").to_numpy().tolist()
+        assert [[text for text in row if isinstance(text, str)] for row in texts] == [
+            [reason["text"] for reason in answer["reasons"]] for answer in served
+        ]
 
 
 def test_the_points_add_up_to_the_served_score(loaded, tmp_path, request):
@@ -82,7 +104,7 @@ def test_what_a_format_cannot_hold_is_refused_by_name(loaded, tmp_path, monkeypa
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "pmml"])
-def test_an_export_blames_no_clean_record_either(engine, tmp_path, request):
+def test_an_export_agrees_where_gaps_are_safer_than_any_amount(engine, tmp_path, request):
     train_on(gaps_are_safest(), tmp_path / "models", id=None, only=["scorecard"])
     reconcile(load_from_registry(tmp_path / "models"), "scorecard", engine, tmp_path, request)
 

@@ -15,6 +15,7 @@ from loanscore_training.settings import Settings
 from tests.books import public
 from tests.evaluators import ENGINES, assert_agree, exported
 from tests.evaluators import run as evaluate
+from tests.true_reasons import assert_reasons_are_true
 
 pytestmark = pytest.mark.long
 TARGETS = {
@@ -23,6 +24,7 @@ TARGETS = {
     "german.csv": "creditability",
     "lending_club_applications.csv.gz": "loan_status",
 }
+LENDING_CLUB = {"target": "loan_status", "bad": "Charged Off", "good": "Fully Paid"}
 
 
 def run(name, target, **settings):
@@ -153,3 +155,24 @@ def test_exports_give_the_served_answer_on_every_test_row_and_split(name, postgr
             assert_agree(engine, evaluate(engine, file, schema, rows, postgres), served)
             found = evaluate(engine, file, schema, [case["inputs"] for case in cases], postgres)
             assert_agree(engine, found, [case["expected"] for case in cases])
+
+
+@pytest.mark.parametrize(
+    ("name", "told"),
+    [
+        *((f"credit/{name}", {"target": target}) for name, target in TARGETS.items()),
+        ("credit/bankloan.csv", {"target": "default"}),
+        ("credit/loan_default.csv.gz", {"target": "Status"}),
+        ("credit/lending_club_dated.csv", LENDING_CLUB),
+        ("credit/lending_club_raw.csv", LENDING_CLUB),
+        ("linked/home_credit/application.parquet", {"target": "target"}),
+    ],
+)
+def test_every_declines_reasons_are_true(name, told):
+    settings = Settings(**told, search="none", only=["boosted", "scorecard"])
+    trained = pipeline.train(read_sources(settings, public(name)), settings)
+    applicants = read_table(public(name), settings.read_options)
+    applicants = applicants.take(np.random.default_rng(0).permutation(len(applicants))[:4000])
+    for model in settings.only:
+        decider = LoadedVersion(trained.version, None, {}).decider(model)
+        assert assert_reasons_are_true(decider, applicants) > 50

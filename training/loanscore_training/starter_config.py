@@ -16,6 +16,7 @@ from loanscore.version.wording import default_wording
 _PREAMBLE = """\
 # The service and `loanscore score` follow [notice] and [reasons] as soon as this file is saved.
 # The other settings count when you train with `--config` and this file's path.
+# In a sentence under [reasons], {value} stands for the applicant's own value.
 #
 # required = ["income"]          # refer an application that leaves these empty
 #
@@ -40,7 +41,7 @@ _PREAMBLE = """\
 # addressee.address = ["street", ["city", "state", "zip"]]
 #
 # [reasons.obligations]          # one reason for several inputs
-# inputs = ["debt_to_income", "card_utilisation"]
+# inputs = ["debt_to_income", "payment_to_income"]
 # high = "Excessive obligations in relation to income"
 """
 
@@ -76,4 +77,4 @@ def offer_config(registry: Registry, schema: Schema) -> None:
 def _stock_sentences(field: Field) -> dict[str, str]:
     """A field's sentences without the lender's label, so that they are known as unedited."""
     unlabelled = replace(field, wording=replace(field.wording, label=""))
-    return default_wording(unlabelled).model_dump(exclude_defaults=True)
+    return default_wording(unlabelled).sentences()

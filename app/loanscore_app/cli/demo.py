@@ -14,7 +14,7 @@ from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
 from loanscore.values.notation import UNKNOWN_NOTATION
-from loanscore.version.settings import Business
+from loanscore.version.settings import Business, FieldSettings
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording
 from loanscore_app.log.database import Database
@@ -45,22 +45,21 @@ _APPROVAL = Ruling(decision="approve", why="Income verified from bank statements
 _DECLINE = Ruling(decision="decline", why="Unable to verify income")
 
 _STRATEGY_FILE = Path(__file__).with_name("demo_strategy.toml")
+_LABELS = {
+    "applied_on": "Date applied",
+    "loan_amount": "Amount requested",
+    "term": "Length of the loan",
+    "purpose": "Purpose of the loan",
+    "home": "Housing",
+    "card_utilisation": "Percentage of credit card limits in use",
+}
 _SETTINGS = Settings(
     target=simulation.TARGET,
     id=simulation.ID,
     date=simulation.DATE,
     business=Business(amount="loan_amount", margin=0.2, loss_given_default=0.6),
-    reasons={
-        "obligations": Wording(
-            inputs=("debt_to_income", "card_utilisation"),
-            high="Excessive obligations in relation to income",
-        ),
-        "bureau_score": Wording(
-            low="Poor credit performance with others", special="No credit file"
-        ),
-        "first_credit_line": Wording(low="Limited credit experience"),
-        "income": Wording(low="Income insufficient for amount of credit requested"),
-    },
+    fields={name: FieldSettings(label=label) for name, label in _LABELS.items()},
+    reasons={"bureau_score": Wording(special="No credit file")},
 )
 
 

@@ -37,11 +37,9 @@ def export(
     if not model:
         model = "scorecard" if form == "points" else loaded.served_model
     _, cases_file, notes_file = write_export(
-        loaded.version,
-        model,
+        loaded.decider(model),
         form,
         out,
-        wording=loaded.wording,
         dialect=dialect or "postgresql",
         carry=carry or (),
     )

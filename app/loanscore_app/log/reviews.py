@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from loanscore.deciding.explanations import MOST_REASONS
+from loanscore.deciding.factors import MOST_REASONS
 from loanscore.errors import InvalidSetting
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.database import Database

@@ -8,7 +8,6 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from scipy.special import logit
 
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.explanations import MOST_REASONS
 from loanscore.errors import DamagedVersion
 from loanscore.registry.registry import STOCK_NOTICE, Registry
 from loanscore_app.errors import Conflicting
@@ -80,7 +79,7 @@ def _facts(logged: Logged, review: Review | None, decider: Decider) -> dict[str,
         "score": answer["score"],
         "score_range": _score_range(decider, answer["score"]),
         "score_date": answer["decided_at"][:_DATE_LENGTH],
-        "key_factors": _key_factors(logged, answer, decider),
+        "key_factors": _key_factors(logged, decider),
         "inputs": answer["inputs"],
     }
 
@@ -93,21 +92,8 @@ def _score_range(decider: Decider, own_score: int) -> tuple[int, int]:
     return int(scores.min()), int(scores.max())
 
 
-def _key_factors(logged: Logged, answer: LoggedRecord, decider: Decider) -> list[str]:
-    """The model's own reasons. The number of inquiries is named too, whenever it cost points."""
-    issued = answer["reasons"]
-    factors = [reason for reason in issued if reason["code"] not in answer.get("rules", ())]
-    rules_took_places = len(factors) < len(issued) == MOST_REASONS
-    if factors and rules_took_places:
-        decision = decider.decide(logged.application(decider.schema))
-        (all_factors,) = decider.key_factors(decision).tolist()
-        factors += (all_factors or [])[len(factors) :]
-
-    named = {name for reason in factors for name in reason["features"]}
-    costly = {part["feature"] for part in answer["contributions"] if part["points"] < 0}
-    inquiries = [
-        dict(field.wording.sentences)["high"]
-        for field in decider.version.schema.fields
-        if field.wording.counts_inquiries and field.name in costly - named
-    ]
-    return list(dict.fromkeys([reason["text"] for reason in factors] + inquiries[:1]))
+def _key_factors(logged: Logged, decider: Decider) -> list[str]:
+    """The score's own reasons, whatever decided the application."""
+    decisions = decider.decide(logged.application(decider.schema))
+    (factors,) = decider.key_factors(decisions).tolist()
+    return [reason["text"] for reason in factors or []]

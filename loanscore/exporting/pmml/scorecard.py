@@ -1,12 +1,15 @@
 """A card, as PMML's Scorecard.
 
-PMML ranks its *characteristics* by how far each falls below its baseline, and gives the worst as
-reasons. So each factor of the card, which is the inputs that share a reason, is one characteristic.
+PMML gives as reasons the *characteristics* that fall furthest below their baselines. It cannot
+drop a trifle, nor join the inputs that share a sentence. So each input has two characteristics: one
+with its points, and one that falls short by the cost of the reason that the input gives. A last one
+takes those shortfalls back.
 """
 
+from collections.abc import Callable
 from xml.etree.ElementTree import Element
 
-from loanscore.deciding.explanations import MOST_REASONS
+from loanscore.deciding.factors import MOST_REASONS
 from loanscore.exporting.card import Card, Line
 from loanscore.exporting.pmml.elements import (
     TEXT,
@@ -14,6 +17,7 @@ from loanscore.exporting.pmml.elements import (
     apply,
     comparison,
     derived_number,
+    expression,
     internal,
     is_among,
     tag,
@@ -21,20 +25,17 @@ from loanscore.exporting.pmml.elements import (
 from loanscore.exporting.pmml.fields import TOTAL, derived_inputs, mining_schema, outputs
 from loanscore.exporting.unpacked import Unpacked
 
-_BASELINE_OF_NO_REASON = -1e6
-"""No points fall below this, so a characteristic with this baseline is never a reason."""
+_NEVER_A_REASON = {"baselineScore": -1e6, "reasonCode": "NONE"}
+"""No points fall below this baseline."""
+_JUST_ABOVE = 1e-9
+"""This is no reason. It is tiny, since evaluators add up the shortfalls that have one code."""
+_TRIFLE = internal("trifle")
 
 
 def scorecard(model: Unpacked, card: Card) -> Element:
-    derived = derived_inputs(model)
-    for columns in card.factors:
-        if len(columns) > 1:
-            derived += _fields_of_shared_factor(card, columns)
-
-    characteristics = [_characteristic(card, columns) for columns in card.factors]
-    for column in card.lines:
-        if card.has_blameless_line(column):
-            characteristics.append(_correction(card, column))
+    characteristics = [_points(model, card, column) for column in card.lines]
+    characteristics += [_reason(model, card, column) for column in card.lines]
+    characteristics.append(_taken_back(card))
 
     scale = model.decider.version.scale
     log_odds = apply("/", apply("-", TOTAL, scale.points(0.0)), scale.factor)
@@ -46,88 +47,98 @@ def scorecard(model: Unpacked, card: Card) -> Element:
         "Scorecard",
         mining_schema(model),
         outputs(model, log_odds, reasons),
-        tag("LocalTransformations", *derived),
+        tag("LocalTransformations", *derived_inputs(model), *_fields_of_reasons(model, card)),
         tag("Characteristics", *characteristics),
         functionName="regression",
         initialScore=card.base,
         useReasonCodes="true",
         reasonCodeAlgorithm="pointsBelow",
-        baselineMethod="mean",
+        baselineMethod="other",
     )
 
 
-def _characteristic(card: Card, columns: list[int]) -> Element:
-    attributes = []
-    for column in columns:
-        for line in card.lines[column]:
-            if len(columns) == 1:
-                attributes.append(_attribute(card, column, line))
-            else:
-                attributes.append(_shared_attribute(columns, column, line))
-    usual_points = sum(card.usual[column] for column in columns)
-    return tag("Characteristic", *attributes, baselineScore=usual_points)
-
-
-def _attribute(card: Card, column: int, line: Line) -> Element:
-    return tag(
-        "Attribute",
-        _predicate(column, line),
-        partialScore=card.blamed(column, line),
-        reasonCode=line.reason["code"],
-    )
-
-
-def _shared_attribute(columns: list[int], column: int, line: Line) -> Element:
-    """It holds if this line's input is the worst of its factor, and scores the whole factor."""
-    is_worst = comparison(_lead_field(column), "lessOrEqual", 0)
-    predicate = tag("CompoundPredicate", is_worst, _predicate(column, line), booleanOperator="and")
-    points = tag("ComplexPartialScore", apply("sum", *map(_points_field, columns)))
-    return tag("Attribute", predicate, points, reasonCode=line.reason["code"])
-
-
-def _correction(card: Card, column: int) -> Element:
-    """Take back the points that were added to keep a blameless line from being a reason."""
-    attributes = []
-    for line in card.lines[column]:
-        points = line.points - card.blamed(column, line)
-        attributes.append(tag("Attribute", _predicate(column, line), partialScore=points))
-    return tag(
-        "Characteristic", *attributes, baselineScore=_BASELINE_OF_NO_REASON, reasonCode="NONE"
-    )
-
-
-def _points_field(column: int) -> str:
-    return internal(f"points{column}")
-
-
-def _lead_field(column: int) -> str:
-    return internal(f"lead{column}")
-
-
-def _fields_of_shared_factor(card: Card, columns: list[int]) -> list[Element]:
-    """Each input's points, and then its lead over the factor's worst input, whose lead is 0."""
-    points = [derived_number(_points_field(column), _points(card, column)) for column in columns]
-    gains = {column: apply("-", _points_field(column), card.usual[column]) for column in columns}
-    least_gain = apply("min", *gains.values())
-    leads = [
-        derived_number(_lead_field(column), apply("-", gain, least_gain))
-        for column, gain in gains.items()
+def _points(model: Unpacked, card: Card, column: int) -> Element:
+    attributes = [
+        tag("Attribute", _predicate(model, column, line), partialScore=line.points)
+        for line in card.lines[column]
     ]
-    return points + leads
+    return tag("Characteristic", *attributes, **_NEVER_A_REASON)
 
 
-def _points(card: Card, column: int) -> Term:
-    """An input's points, as nested `if`s. They are built from the innermost, its last line."""
+def _reason(model: Unpacked, card: Card, column: int) -> Element:
+    attributes = [
+        tag(
+            "Attribute",
+            _predicate(model, column, line),
+            tag("ComplexPartialScore", expression(_field("shortfall", column))),
+            reasonCode=line.reason["code"],
+        )
+        for line in card.lines[column]
+    ]
+    return tag("Characteristic", *attributes, baselineScore=0)
+
+
+def _taken_back(card: Card) -> Element:
+    shortfalls = apply("sum", *(_field("shortfall", column) for column in card.lines))
+    points = tag("ComplexPartialScore", apply("-", 0, shortfalls))
+    return tag("Characteristic", tag("Attribute", tag("True"), points), **_NEVER_A_REASON)
+
+
+def _field(figure: str, column: int) -> str:
+    return internal(f"{figure}{column}")
+
+
+def _fields_of_reasons(model: Unpacked, card: Card) -> list[Element]:
+    """The same figures as in the exported SQL, and then each input's shortfall."""
+    fields: dict[str, Term] = {}
+    for column in card.lines:
+        fields[_field("loss", column)] = _of_its_line(model, card, column, card.loss)
+        if card.sharing_with(column):
+            factor = _of_its_line(model, card, column, lambda _, line: line.factor)
+            fields[_field("factor", column)] = factor
+    for column in card.lines:
+        fields[_field("cost", column)] = _cost(card, column)
+
+    largest = apply("max", *(_field("cost", column) for column in card.lines))
+    share, least, most = card.trifles
+    fields[_TRIFLE] = apply("min", apply("max", apply("*", share, largest), least), most)
+    for column in card.lines:
+        cost = _field("cost", column)
+        gives_a_reason = apply("greaterOrEqual", cost, _TRIFLE)
+        shortfall = apply("if", gives_a_reason, apply("-", 0, cost), _JUST_ABOVE)
+        fields[_field("shortfall", column)] = shortfall
+    return [derived_number(name, value) for name, value in fields.items()]
+
+
+def _cost(card: Card, column: int) -> Term:
+    """The cost of an input's factor, or 0 if another of the factor's inputs lost more."""
+    own_loss = _field("loss", column)
+    shared_losses = {}
+    for other in card.sharing_with(column):
+        shares = apply("equal", _field("factor", other), _field("factor", column))
+        shared_losses[other] = apply("if", shares, _field("loss", other), 0)
+
+    cost: Term = apply("sum", own_loss, *shared_losses.values())
+    for other, loss in shared_losses.items():
+        lost_more = apply("greaterOrEqual" if other < column else "greaterThan", loss, own_loss)
+        cost = apply("if", lost_more, 0, cost)
+    return cost
+
+
+def _of_its_line(
+    model: Unpacked, card: Card, column: int, figure: Callable[[int, Line], float]
+) -> Term:
+    """A figure of the line that holds, as nested `if`s. They are built from the innermost."""
     *earlier_lines, last_line = card.lines[column]
-    points: Term = card.blamed(column, last_line)
+    nested: Term = figure(column, last_line)
     for line in reversed(earlier_lines):
-        points = apply("if", _condition(column, line), card.blamed(column, line), points)
-    return points
+        nested = apply("if", _condition(model, column, line), figure(column, line), nested)
+    return nested
 
 
-def _predicate(column: int, line: Line) -> Element:
+def _predicate(model: Unpacked, column: int, line: Line) -> Element:
     """Whether a line holds, in the form that an attribute takes."""
-    field = internal(column)
+    field = model.loan_date if line.is_undated else internal(column)
     if line.equals:
         return is_among(field, line.equals)
     if line.up_to is None:
@@ -135,9 +146,9 @@ def _predicate(column: int, line: Line) -> Element:
     return comparison(field, "lessOrEqual", line.up_to)
 
 
-def _condition(column: int, line: Line) -> Element:
+def _condition(model: Unpacked, column: int, line: Line) -> Element:
     """Whether a line holds, in the form that an expression takes."""
-    field = internal(column)
+    field = model.loan_date if line.is_undated else internal(column)
     if line.equals:
         return apply("isIn", field, *map(float, line.equals))
     if line.up_to is None:

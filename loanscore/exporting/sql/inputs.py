@@ -40,6 +40,11 @@ def input_value(model: Unpacked, column: int, dialect: Dialect) -> str:
     return _number(field, dialect)
 
 
+def is_undated(model: Unpacked, dialect: Dialect) -> str:
+    """Whether the loan's own date is empty."""
+    return f"({_day(model.loan_date, dialect)}) IS NULL"
+
+
 def _folded(name: str) -> str:
     """A column as text, trimmed and in lower case."""
     return f"lower(trim(CAST({sent(name)} AS TEXT)))"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from loanscore.exporting.card import Card
 from loanscore.exporting.sql.inputs import input_value, sent
-from loanscore.exporting.sql.scorecard import card_steps, reason_columns
+from loanscore.exporting.sql.scorecard import card_inputs, card_steps, reason_columns
 from loanscore.exporting.sql.syntax import Dialect, Step, When, case, identifier, real
 from loanscore.exporting.sql.trees import tree_steps
 from loanscore.exporting.unpacked import Unpacked
@@ -27,11 +27,13 @@ def as_sql(model: Unpacked, card: Card | None, dialect: Dialect, carry: Sequence
 
     first_step = {alias: sent(name) for alias, name in carried.items()}
     first_step |= {f"x{column}": input_value(model, column, dialect) for column in model.columns}
+    if card:
+        first_step |= card_inputs(model, card, dialect)
     if needs_hint:
         first_step["one"] = "1"
     selects = [_select(_columns(first_step), source="applications AS a")]
 
-    later_steps = card_steps(card, scale, dialect) if card else tree_steps(model, dialect)
+    later_steps = card_steps(model, card, dialect) if card else tree_steps(model, dialect)
     for previous, step in enumerate(later_steps, start=1):
         selects.append(_select([*carried, *_columns(step)], source=f"step{previous}"))
     if needs_hint:

@@ -71,3 +71,15 @@ def sum_of(terms: list[str]) -> str:
         groups = [terms[first : first + size] for first in range(0, len(terms), size)]
         terms = [f"({sum_of(group)})" for group in groups]
     return "\n  + ".join(terms)
+
+
+def greatest(terms: list[str], dialect: Dialect) -> str:
+    """The greatest of any number of terms, none of which is NULL."""
+    if len(terms) == 1:
+        return terms[0]
+    size = _MOST_TERMS_IN_BRACKETS
+    if len(terms) > size:
+        groups = [terms[first : first + size] for first in range(0, len(terms), size)]
+        return greatest([greatest(group, dialect) for group in groups], dialect)
+    function = "max" if dialect == "sqlite" else "greatest"
+    return f"{function}({', '.join(terms)})"

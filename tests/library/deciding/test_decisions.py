@@ -5,7 +5,6 @@ import pytest
 import loanscore
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import as_records
-from loanscore.deciding.value_kinds import KINDS
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
 from loanscore.strategy.strategy import Strategy
@@ -129,22 +128,12 @@ def test_reasons_are_the_worst_factors_worded_for_their_state(version, fresh):
     for row, reasons in version.score(frame, model="scorecard", reasons=True).reasons.items():
         worst = points.loc[row].sort_values()
         assert [reason["features"] for reason in reasons] == [
-            [n] for n in worst[worst < 0].index[:4]
+            [n] for n in worst[worst <= np.clip(worst.min() / 10, -5, -2)].index[:4]
         ]
         for reason in reasons:
             assert (reason["code"] == "YEARS_EMPLOYED_MISSING") == (
                 reason["features"] == ["years_employed"]
             )
-
-
-def test_a_middling_value_is_worded_by_the_direction_that_harms(trained):
-    schema = trained.version.schema
-    decider, points = Decider(trained.version, model="scorecard"), np.zeros(len(schema.names))
-    points[schema.names.index("recent_inquiries")] = -5
-    parsed = schema.parse_one(schema.example() | {"recent_inquiries": 1})
-    factors = decider.explanations.key_factors(decider.score(parsed.X).assessment, points[None])
-    reason = decider.phrasebook.reason(tuple(factors.columns[0, 0]), KINDS[factors.kinds[0, 0]])
-    assert reason["code"] == "RECENT_INQUIRIES_HIGH"
 
 
 @pytest.mark.parametrize("model", ["knn", "forest", "scorecard"])
@@ -161,7 +150,7 @@ def test_a_decline_always_has_a_reason_under_a_very_strict_cutoff(models, traine
 
 def test_wording_and_groups_change_without_retraining(models, fresh):
     config = models / "config.toml"
-    assert "The answer given for home carries a higher risk" in config.read_text()
+    assert "Home: {value}" in config.read_text()
     group = (
         '[reasons.debts]\ninputs = ["debt_to_income", "card_utilisation"]\nhigh = "Too much debt"\n'
     )

@@ -145,11 +145,6 @@ def test_a_version_stores_which_input_counts_inquiries_however_it_is_worded(tmp_
     assert [field["name"] for field in stored if "counts_inquiries" in field] == ["hard_pulls"]
 
 
-def test_an_input_with_no_sentence_for_a_notice_does_not_count_inquiries(tmp_path):
-    trained = trained_with_a_sentence_for_inquiries("", tmp_path)
-    assert not any(field.wording.counts_inquiries for field in trained.version.schema.fields)
-
-
 @pytest.mark.parametrize(
     ("sentences", "counts"),
     [

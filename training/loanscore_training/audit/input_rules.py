@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from loanscore.arrays import Floats
 from loanscore.schema.field_parts import FieldWording
-from loanscore.schema.fields import CategoryField, Field
+from loanscore.schema.fields import Field
 from loanscore.schema.schema import Schema
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import AuditWarning, Direction
@@ -12,7 +12,10 @@ from loanscore_training.audit.directions import SIGNS, counts_backwards, trades_
 from loanscore_training.audit.gap_meanings import means_never
 from loanscore_training.audit.guards import referral_rules
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore_training.words.sentences import sure_sentences
+from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
+
+_KINDS_OF_SENTENCE = {"high", "low", "missing", "special"}
 
 
 def with_rules(
@@ -24,6 +27,7 @@ def with_rules(
 ) -> tuple[Schema, list[AuditWarning]]:
     """The finished schema, and a note on each input whose gaps mean "never"."""
     signs = {chosen.column: SIGNS[chosen.direction] for chosen in directions}
+    by_name_alone = load_vocabulary(settings.vocabulary)
     fields = []
     gaps_that_mean_never = []
     for column, field in enumerate(schema.fields):
@@ -35,31 +39,27 @@ def with_rules(
             field, X[:, column], declared, vocabulary, gaps_mean_never=bool(why_never)
         )
         sign = signs.get(field.name, 0)
-        wording = _wording(field, sign, vocabulary)
+        named_like = by_name_alone.meaning_of(field.name) or ""
+        wording = _wording(field, sign, vocabulary, named_like)
         fields.append(replace(field, direction=sign, referral=referral, wording=wording))
     return replace(schema, fields=tuple(fields)), gaps_that_mean_never
 
 
-def _wording(field: Field, sign: int, vocabulary: Vocabulary) -> FieldWording:
-    """The field's wording with the trade's sentences, unless its direction contradicts its name."""
+def _wording(field: Field, sign: int, vocabulary: Vocabulary, named_like: str) -> FieldWording:
+    """The field's wording, with the trade's sentences unless its direction contradicts them."""
     meaning = vocabulary.meaning_of(field.name) or ""
-    wording = replace(field.wording, meaning=meaning, backwards=counts_backwards(field))
+    wording = replace(
+        field.wording, meaning=meaning, named_like=named_like, backwards=counts_backwards(field)
+    )
     known = vocabulary.known_input(field.name)
     if not known or sign * trades_sign(field, known) < 0:
         return wording
 
-    sentences = {
-        "high": known.high,
-        "low": known.low,
-        "missing": known.missing,
-        "special": known.special,
-    }
-    if isinstance(field, CategoryField) and sign and field.ordered == field.levels:
-        sentences["category"] = known.high or known.low
-    # A notice names the inquiries by the sentence for a high value, so there must be one.
-    counts_inquiries = bool(known.high) and meaning == "inquiries"
+    # Only a vocabulary of the lender's own puts sentences in an entry, so they are no guess.
+    lenders_own = known.model_dump(include=_KINDS_OF_SENTENCE, exclude_none=True)
+    sentences = sure_sentences(field, vocabulary) | lenders_own
     return replace(
         wording,
         sentences=tuple((kind, text) for kind, text in sentences.items() if text),
-        counts_inquiries=counts_inquiries,
+        counts_inquiries=meaning == "inquiries",
     )

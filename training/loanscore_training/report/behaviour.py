@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Floats
 from loanscore.deciding.decider import Decider
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.scoring.tree_shapley import REFERENCE_ROWS
@@ -64,10 +64,9 @@ def reason_agreement(run: Run, decider: Decider, most: int | None = None) -> Agr
     other_reference = reference_rows(run.audit.loans, run.fitted[decider.name], other_seed)
     other_explainer = model.explainer(other_reference, often=True)
 
-    def first_reasons(added_risk: Floats) -> Array:
-        return np.asarray(decider.phrasebook.costs(-added_risk).argmax(axis=1))
-
-    agrees = first_reasons(model.shapley(X)) == first_reasons(other_explainer(X))
+    assessment = decider.judge.assessor.assess(X, try_gaps_below=0.0)
+    first_reasons = decider.factors.first(assessment, model.shapley(X))
+    agrees = first_reasons == decider.factors.first(assessment, other_explainer(X))
     return Agreement(
         share=float(agrees.mean()) if len(X) else None,
         declines=len(X),
