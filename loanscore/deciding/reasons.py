@@ -1,6 +1,6 @@
 """An application's reasons: those of the strategy's findings first, and then the model's."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from struct import Struct
 from typing import NamedTuple
 
@@ -20,7 +20,8 @@ from loanscore.version.wording import VALUE
 _FINDING = -2
 _VALUE, _KIND, _FIRST_COLUMN = 0, 1, 2
 """The places in a slot."""
-_MOST_CACHED_SLOTS = 1 << 14
+_ONE_FLOAT = Struct("d")
+_MOST_CACHED_SLOTS = 4096
 
 
 class _Worded(NamedTuple):
@@ -58,7 +59,8 @@ class Reasons:
             [NOTHING if text is None else phrasebook.sentence_number(text) for text in texts]
         )
         self._any_finding_has_text = any(text is not None for text in texts)
-        self._slot = Struct(f"{_FIRST_COLUMN + factors.width}d")
+        self._slot_as_bytes = np.dtype(f"V{(_FIRST_COLUMN + factors.width) * _ONE_FLOAT.size}")
+        self._form = lru_cache(maxsize=_MOST_CACHED_SLOTS)(self._form_of)
         self._worded = lru_cache(maxsize=_MOST_CACHED_SLOTS)(self._worded_slot)
 
     def of(
@@ -118,12 +120,10 @@ class Reasons:
         self, slots: Floats, applications: Applications, has_reasons: Bools | None = None
     ) -> ReasonLists:
         is_used = slots[:, :, _KIND] != NOTHING
-        used_slots = slots[is_used].view(f"V{self._slot.size}").ravel().tolist()
-        position_of_slot: dict[bytes, int] = {}
+        used_slots = slots[is_used].view(self._slot_as_bytes).ravel().tolist()
+        position_of_slot = {slot: at for at, slot in enumerate(dict.fromkeys(used_slots))}
         positions = np.full(is_used.shape, NOTHING)
-        positions[is_used] = [
-            position_of_slot.setdefault(slot, len(position_of_slot)) for slot in used_slots
-        ]
+        positions[is_used] = list(map(position_of_slot.__getitem__, used_slots))
         worded = [self._worded(slot) for slot in position_of_slot]
         reasons = [each.reason for each in worded]
         if any(each.unfilled for each in worded):
@@ -142,35 +142,51 @@ class Reasons:
         """State values as they were sent, where that says more. It changes the last two lists."""
         column_of_position = np.array([each.column for each in worded] + [NOTHING])
         columns = column_of_position[positions]
+
+        @cache
+        def position_as_sent(position: int, sent: str) -> int:
+            parsed = worded[position]
+            text = self._value_texts[parsed.column].as_sent(sent)
+            if not text:
+                return position
+            reasons.append(parsed.reason | {"text": parsed.unfilled.replace(VALUE, text)})
+            return len(reasons) - 1
+
         for column in np.unique(columns[columns != NOTHING]).tolist():
             rows, places = np.nonzero(columns == column)
             sent_values = applications.sent(self._fields[column].name, rows)
-            for row, place, sent in zip(rows.tolist(), places.tolist(), sent_values, strict=True):
-                if text := self._value_texts[column].as_sent(sent):
-                    parsed: _Worded = worded[positions[row, place]]
-                    positions[row, place] = len(reasons)
-                    reasons.append(parsed.reason | {"text": parsed.unfilled.replace(VALUE, text)})
+            sent_texts = ["" if sent is None else str(sent) for sent in sent_values]
+            old_positions = positions[rows, places].tolist()
+            positions[rows, places] = list(map(position_as_sent, old_positions, sent_texts))
 
     def _worded_slot(self, slot: bytes) -> _Worded:
         """Answers share the reason, so it must not be changed."""
-        value, kind, *numbers = self._slot.unpack(slot)
+        (value,) = _ONE_FLOAT.unpack_from(slot)
+        form, unfilled, column = self._form(slot[_ONE_FLOAT.size :])
+        if column == NOTHING:
+            return _Worded(form)
+        value_text = self._value_texts[column]
+        reason: Reason = form | {"text": form["text"].replace(VALUE, value_text.of(value))}
+        if value_text.may_hide_the_value(value):
+            return _Worded(reason, unfilled, column)
+        return _Worded(reason)
+
+    def _form_of(self, slot_without_value: bytes) -> _Worded:
+        """A reason before its value is filled in. It has a `column` only if it states a value."""
+        kind, *numbers = np.frombuffer(slot_without_value).astype(int).tolist()
         if kind == _FINDING:
-            finding = self._policy.findings[int(numbers[0])]
+            finding = self._policy.findings[numbers[0]]
             features = self._fields_behind.get(finding.code, [])
             return _Worded(Reason(code=finding.code, text=str(finding.text), features=features))
 
-        columns = [int(number) for number in numbers if number != NOTHING]
+        columns = [number for number in numbers if number != NOTHING]
         worst = columns[0]
-        reason = self._phrasebook.reason(columns, Kind(int(kind)))
-        value_text = self._value_texts[worst]
+        reason = self._phrasebook.reason(columns, Kind(kind))
         unfilled = reason["text"]
-        reason["text"] = unfilled.replace(VALUE, value_text.of(value))
         # An unknown category is scored as a gap, but it would be untrue to say that none was given.
         if kind == Kind.MISSING and self._fields[worst].kind == "category":
             unfilled = self._phrasebook.plain_sentence(worst)
-        if VALUE in unfilled and value_text.may_hide_the_value(value):
-            return _Worded(reason, unfilled, worst)
-        return _Worded(reason)
+        return _Worded(reason, unfilled, worst) if VALUE in unfilled else _Worded(reason)
 
 
 def _as_slots(judgement: Judgement, ranking: Ranking) -> Floats:

@@ -1,7 +1,6 @@
 """An applicant's value, as a reason's sentence states it."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField, category_key
@@ -105,20 +104,13 @@ class ValueText:
         # `10+ years` is parsed as 10, and `< 1 year` as a half.
         return isinstance(field, NumberField) and bool(field.counted_period)
 
-    def as_sent(self, sent: object) -> str | None:
+    def as_sent(self, sent: str) -> str | None:
         """The value as it was sent, where that says more than the parsed one. Else None."""
         field = self._field
-        text = " ".join(str(sent).split())[:_LONGEST_VALUE]
-        if sent is None:
-            return None
+        text = " ".join(sent.split())[:_LONGEST_VALUE]
         if isinstance(field, CategoryField):
             is_a_gap = math.isnan(field.code_of_key(category_key(text)))
             return None if is_a_gap else text
         assert isinstance(field, NumberField)
-        return text if _is_a_bound(text, field.counted_period) else None
-
-
-@lru_cache(maxsize=1024)
-def _is_a_bound(text: str, period: str) -> bool:
-    written = read_amount(text) or read_bound(text, period)
-    return bool(written and written.open_ended)
+        written = read_amount(text) or read_bound(text, field.counted_period)
+        return text if written and written.open_ended else None

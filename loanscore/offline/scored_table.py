@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic_core import from_json
+import pyarrow.json
 
 from loanscore.deciding.answers import FIELDS
 from loanscore.deciding.factors import MOST_REASONS
@@ -18,6 +18,8 @@ _REASON_COLUMNS = {
     for part in ("code", "text")
 }
 """For each column of reasons, which reason of a row it shows, and which part of that reason."""
+_LIST_OF_REASONS = pa.list_(pa.struct([("code", pa.string()), ("text", pa.string())]))
+_BLOCK_SIZE = 1 << 20
 _USUAL_FIELDS = [name for name, shown in FIELDS.items() if shown.when != "sometimes"]
 _OWN_COLUMNS = {*_USUAL_FIELDS, *_REASON_COLUMNS, "error", "line"}
 
@@ -55,10 +57,26 @@ def with_reason_columns(answers: pa.Table) -> pa.Table:
     """Give each reason's code and text a column of its own, as a mail merge needs them."""
     if "reasons" not in answers.column_names:
         return answers
-    # Many rows have the same reasons, so each distinct list of them is parsed only once.
-    distinct = pc.dictionary_encode(answers["reasons"].combine_chunks())
-    lists = list(map(from_json, distinct.dictionary.to_pylist()))
+    lists = _parsed_reasons(answers["reasons"])
     for name, (place, part) in _REASON_COLUMNS.items():
-        cells = [reasons[place][part] if place < len(reasons) else None for reasons in lists]
-        answers = answers.append_column(name, pa.array(cells, pa.string()).take(distinct.indices))
+        # A slice of fixed size has null where a list is too short.
+        reason = pc.list_slice(lists, place, place + 1, return_fixed_size_list=True)
+        cells = pc.struct_field(pc.list_element(reason, 0), part)
+        answers = answers.append_column(name, cells)
     return answers
+
+
+def _parsed_reasons(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Read each row's JSON text as a list of codes and texts. It is one library call for all."""
+    if not len(texts):
+        return pa.chunked_array([], _LIST_OF_REASONS)
+    lines = pc.binary_join_element_wise('{"reasons":', texts.fill_null("[]"), "}\n", "")
+    content = b"".join(lines.cast(pa.binary()).to_pylist())
+    options = pyarrow.json.ParseOptions(
+        explicit_schema=pa.schema([("reasons", _LIST_OF_REASONS)]),
+        unexpected_field_behavior="ignore",
+    )
+    # No line may be longer than a block.
+    block_size = max(_BLOCK_SIZE, pc.max(pc.binary_length(lines)).as_py())
+    blocks = pyarrow.json.ReadOptions(block_size=block_size)
+    return pyarrow.json.read_json(pa.BufferReader(content), blocks, options)["reasons"]
