@@ -36,10 +36,10 @@ class Consequences:
         declared = declarations(version.summary.settings, version.wording)
         lost = dropped(live_declarations(self.registry), declared, version.schema.names)
         if lost:
+            listed = "; ".join(dict.fromkeys(map(str, lost)))
             sentences.append(
-                f"Version {version.name} drops what the live one was told: "
-                f"{'; '.join(map(str, lost))}. Train again without --fresh to keep them, or add "
-                "--yes."
+                f"Version {version.name} drops what the live one was told: {listed}. "
+                "Train again without --fresh to keep them, or add --yes."
             )
         return sentences
 

@@ -18,11 +18,19 @@ from loanscore.version.settings import (
 )
 from loanscore.version.wording import Wording
 
-BY_COLUMN = ("directions", "fields", "required", "exclude", "protected")
+_DESCRIBING = ("descriptions", "variable_labels")
+BY_COLUMN = ("directions", "fields", "required", "exclude", "protected", *_DESCRIBING)
 """Settings that are a list of columns, or a table with an entry for each."""
 
 _Value = (
-    Wording | DirectionName | FieldSettings | Business | tuple[str, ...] | CardSettings | ScoreScale
+    Wording
+    | DirectionName
+    | FieldSettings
+    | Business
+    | tuple[str, ...]
+    | CardSettings
+    | ScoreScale
+    | str
 )
 
 
@@ -36,7 +44,10 @@ class Declaration(NamedTuple):
     """It is None for a column in a list, such as `exclude`."""
 
     def __str__(self) -> str:
-        return f"{self.setting}: {self.name}" if self.name else self.setting
+        # A dictionary describes too many columns to list.
+        if not self.name or self.setting in _DESCRIBING:
+            return self.setting
+        return f"{self.setting}: {self.name}"
 
     @property
     def columns(self) -> list[str]:
@@ -56,6 +67,9 @@ def declarations(settings: VersionSettings, wording: Mapping[str, Wording]) -> l
     found += [Declaration("required", name) for name in settings.required]
     found += [Declaration("exclude", name) for name in settings.exclude]
     found += [Declaration("protected", name) for name in settings.protected]
+    for setting in _DESCRIBING:
+        texts = getattr(settings, setting)
+        found += [Declaration(setting, name, text) for name, text in texts.items()]
     if settings.business:
         found.append(Declaration("business", value=settings.business))
     if settings.vocabulary:

@@ -98,6 +98,8 @@ class Registry:
         self.root = root
         self.promotions_file = root / "registry.json"
         self.config_file = root / "config.toml"
+        self.dictionary_file = root / "dictionary.csv"
+        self.protected_file = root / "protected.toml"
         self.notice_file = root / "notice.html"
         self.strategies = root / "strategies"
 

@@ -40,6 +40,9 @@ _LOOK_BACK = 1000
 
 def without_clutter(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[Sheet]:
     """The blocks of a file, less the rows that are no loans."""
+    if options.as_grid:
+        yield from blocks
+        return
     # A block is held back until the next has come, so that the last is known to be the last.
     held = None
     for block in blocks:

@@ -46,6 +46,9 @@ class Header:
 
 def find_header(top_rows: _Rows, source: str, options: ReadOptions) -> Header:
     """Choose the wide row that has most of the expected names, or else the first wide row."""
+    if options.as_grid:
+        width = max(map(len, top_rows), default=1)
+        return Header(names=column_names([""] * max(width, 1), source), row=0, body=0)
     wide_rows = _wide_rows(top_rows)
     if not wide_rows:
         raise UnreadableTable(f"{source} is empty. It needs a header and rows.")

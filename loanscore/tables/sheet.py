@@ -59,6 +59,9 @@ class ReadOptions:
     """Names that tell the real header from the rows above it."""
     every_row: bool = False
     """Whether to keep rows that look like notes or units, since each may be an applicant's."""
+    as_grid: bool = False
+    """Whether the caller finds its own way about the cells. Then text and workbooks are read with
+    no header and with every row, and each tab of a workbook is a block."""
     limits: Limits = NO_LIMITS
 
     @property
@@ -88,6 +91,8 @@ class Sheet:
     """The columns that the file itself declares to be categories."""
     labelled: dict[str, Labelled] = field(default_factory=dict)
     """The columns that store one thing and show another. `table` has the side for training."""
+    variable_labels: dict[str, str] = field(default_factory=dict)
+    """What the file itself says that its columns mean."""
     may_hold_remarks: bool = False
     """Whether people may have typed lines between or below the rows, and those are still here."""
     ends_file: bool = False

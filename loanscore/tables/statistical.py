@@ -8,6 +8,7 @@ from typing import IO, Any
 import pandas as pd
 import pyreadstat
 
+from loanscore.names import name_key
 from loanscore.tables.cells import MOST_LABELS, Labelled
 from loanscore.tables.sheet import ReadOptions, Sheet, damaged_table
 from loanscore.tables.statistical_dates import date_writer
@@ -51,7 +52,12 @@ def read_statistical(
         )
         for name in labels
     }
-    sheet = replace(stored_sheet, categories=frozenset(categories), labelled=labelled)
+    sheet = replace(
+        stored_sheet,
+        categories=frozenset(categories),
+        labelled=labelled,
+        variable_labels=_variable_labels(metadata.column_names_to_labels),
+    )
     yield sheet.showing(dates | categories)
 
 
@@ -68,6 +74,14 @@ def _read_stored(
     # ReadStat widens Stata's floats, which makes 43.2 into 43.20000076.
     narrow = [name for name, kind in metadata.readstat_variable_types.items() if kind == "float"]
     return frame.astype(dict.fromkeys(narrow, "float32")), metadata
+
+
+def _variable_labels(labels: Mapping[str, str | None]) -> dict[str, str]:
+    """An import into SAS labels each column with its own name, which says nothing."""
+    tidied = {name: " ".join((label or "").split()) for name, label in labels.items()}
+    return {
+        name: label for name, label in tidied.items() if name_key(label) not in ("", name_key(name))
+    }
 
 
 def _are_categories(codes: pd.Series, labels: Mapping[Any, str]) -> bool:

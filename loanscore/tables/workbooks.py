@@ -35,14 +35,20 @@ _Rows = list[list[Any]]
 def read_workbook(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Sheet]:
     try:
         book = CalamineWorkbook.from_filelike(file)
-        tab_name = _choose_tab(book, source, options)
-        rows: _Rows = _open_tab(book, tab_name).to_python(skip_empty_area=False)
-        padded_texts = _apply_formats(rows, formatted_cells(file, tab_name, source))
+        tab_names = book.sheet_names if options.as_grid else [_choose_tab(book, source, options)]
+        for tab_name in tab_names:
+            rows: _Rows = _open_tab(book, tab_name).to_python(skip_empty_area=False)
+            padded_texts = _apply_formats(rows, formatted_cells(file, tab_name, source))
+            yield _as_sheet(rows, padded_texts, source, options)
     except (CalamineError, BadZipFile, ParseError) as error:
         raise UnreadableTable(
             f"{source} is not a readable workbook ({error}). Save it again as xlsx or CSV."
         ) from None
 
+
+def _as_sheet(
+    rows: _Rows, padded_texts: dict[int, dict[int, str]], source: str, options: ReadOptions
+) -> Sheet:
     header = find_header(_texts(rows[:TOP_ROWS]), source, options)
     body = rows[header.body :]
     columns = {
@@ -57,7 +63,7 @@ def read_workbook(file: IO[bytes], source: str, options: ReadOptions) -> Iterato
         if column in padded_texts
     }
     left_out = header.left_out(lines=range(1, header.body + 1))
-    yield replace(sheet, labelled=labelled, left_out=left_out).showing(labelled)
+    return replace(sheet, labelled=labelled, left_out=left_out).showing(labelled)
 
 
 def _apply_formats(rows: _Rows, formatted: Iterable[FormattedCell]) -> dict[int, dict[int, str]]:

@@ -134,6 +134,12 @@ class VersionSettings(BaseModel):
     vocabulary: Names = ()
     """Files of words to add to the audit's own."""
     fields: dict[str, FieldSettings] = Field(default_factory=dict)
+    dictionary: Names = ()
+    """Tables that describe the columns. Where two describe one column, the later counts."""
+    descriptions: dict[str, str] = Field(default_factory=dict)
+    """What the lender's dictionaries say of each column, with a line for each description."""
+    variable_labels: dict[str, str] = Field(default_factory=dict)
+    """What a SAS or Stata file says of each column. It counts where no dictionary speaks."""
 
     # How the file is read.
     decimal: Literal["point", "comma"] | None = None
@@ -186,6 +192,15 @@ class VersionSettings(BaseModel):
     def scorecard_was_chosen(self) -> bool:
         """Whether the lender gave `[scorecard]`. Only then is it stored and inherited."""
         return "scorecard" in self.model_fields_set
+
+    def all_descriptions(self) -> dict[str, list[str]]:
+        """All that the lender has said of each column. A `label` comes first."""
+        described = self.variable_labels | self.descriptions
+        said = {name: text.splitlines() for name, text in described.items()}
+        for name, declared in self.fields.items():
+            if declared.label:
+                said[name] = [declared.label, *said.get(name, [])]
+        return {name: texts for name, texts in said.items() if texts}
 
     def as_json(self) -> dict[str, Any]:
         """The settings as they are stored. None is added to those of an earlier release."""

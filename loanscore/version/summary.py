@@ -54,6 +54,8 @@ class AuditSummary:
     gaps_that_mean_never: list[AuditWarning] = field(default_factory=list)
     inherited: list[str] = field(default_factory=list)
     """The settings that were taken over from the live version."""
+    undescribed: list[str] = field(default_factory=list)
+    """The inputs whose meaning neither the trade's words nor the lender has given."""
     withheld_codes: dict[str, list[float]] = field(default_factory=dict)
     """The bureau codes in withheld columns, which a strategy's rules may still name."""
 

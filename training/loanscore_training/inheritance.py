@@ -13,6 +13,7 @@ from loanscore.version.settings import FieldSettings
 from loanscore.version.wording import Wording
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.settings import Settings
+from loanscore_training.words.vocabulary import load_vocabulary
 
 
 def inherit(
@@ -29,7 +30,7 @@ def inherit(
             taken.append(str(declaration))
     # `model_copy` checks nothing.
     given = settings.model_dump(exclude_unset=True)
-    return validated(Settings, given, "The live version's settings"), taken
+    return validated(Settings, given, "The live version's settings"), list(dict.fromkeys(taken))
 
 
 def _change_for(declaration: Declaration, settings: Settings, sheet: Sheet) -> Any:
@@ -98,7 +99,8 @@ def _fits(declaration: Declaration, settings: Settings, sheet: Sheet) -> bool:
     ((declared_name, column),) = found.items()
     if settings.fields.get(declared_name, FieldSettings()).order:
         return True
-    field = blank_field(column, sheet.column(column), kind=None, typed_category=False)
+    vocabulary = load_vocabulary()
+    field = blank_field(column, sheet.column(column), vocabulary, kind=None, typed_category=False)
     return not isinstance(field, CategoryField) or bool(field.ordered)
 
 

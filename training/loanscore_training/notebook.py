@@ -1,5 +1,6 @@
 """`loanscore.train`: the command's own pipeline, with data frames in and out."""
 
+import warnings
 from dataclasses import asdict
 from html import escape
 from os import PathLike
@@ -18,6 +19,7 @@ from loanscore.tables.typed import from_frame
 from loanscore.version.summary import TrainingSummary
 from loanscore_training import pipeline
 from loanscore_training.cluster import on_cluster
+from loanscore_training.data.dictionary import described_in
 from loanscore_training.data.sources import read_sources
 from loanscore_training.settings import Settings
 
@@ -69,7 +71,8 @@ class TrainedVersion(FrameScorer):
         """Save the version and return its folder. A registry's first version goes live."""
         registry = Registry(Path(models).expanduser())
         if self.name not in registry.names():
-            self._trained.save(registry)
+            for alarm in self._trained.save(registry).alarms:
+                warnings.warn(alarm, stacklevel=2)
             adopt_first(registry, self._trained.version)
         return registry.folder(self.name)
 
@@ -84,12 +87,27 @@ def train(
     **options: Any,
 ) -> TrainedVersion:
     """Train a version. `options` are those of the command `train`, as keywords."""
-    settings = _settings(options, config)
+    dictionary = options.get("dictionary")
+    is_in_memory = isinstance(dictionary, pd.DataFrame | dict)
+    settings = _settings(options | {"dictionary": None} if is_in_memory else options, config)
     test_source = None if test is None else _source(test, settings)
     applicants = None if applications is None else _source(applications, settings)
     with on_cluster(scheduler):
         sources = read_sources(settings, _source(loans, settings), test_source, applicants)
+        if is_in_memory:
+            settings = _described_by(dictionary, sources.loans, settings)
         return TrainedVersion(pipeline.train(sources, settings))
+
+
+def _described_by(dictionary: Any, loans: Sheet, settings: Settings) -> Settings:
+    """Take descriptions from a data frame, or from a dict of them by name."""
+    frame = (
+        pd.Series(dictionary, name="description") if isinstance(dictionary, dict) else dictionary
+    )
+    cells = frame.reset_index(allow_duplicates=True).astype(object).fillna("").astype(str)
+    grid = [list(map(str, cells.columns)), *cells.to_numpy().tolist()]
+    found = described_in([grid], loans.table.column_names, source="the dictionary")
+    return settings.model_copy(update={"descriptions": settings.descriptions | found})
 
 
 def _settings(options: dict[str, Any], config: str | PathLike[str] | None) -> Settings:

@@ -42,11 +42,13 @@ from loanscore_training.fitting.cutoffs import cutoff_rule, other_choices
 from loanscore_training.fitting.run import Run, run_training
 from loanscore_training.fitting.search import Progress
 from loanscore_training.inheritance import inherit
+from loanscore_training.live_inputs import check_live_inputs
 from loanscore_training.recipes.boosted import Unbound
 from loanscore_training.report.page import render_report
 from loanscore_training.report.verdict import rejection
 from loanscore_training.settings import Settings
 from loanscore_training.starter_config import offer_config
+from loanscore_training.starter_dictionary import offer_dictionary
 from loanscore_training.starter_strategy import offer_strategy
 
 _LIBRARIES = ("scikit-learn", "imbalanced-learn", "lightgbm", "numpy")
@@ -55,6 +57,8 @@ _LIBRARIES = ("scikit-learn", "imbalanced-learn", "lightgbm", "numpy")
 class Saved(NamedTuple):
     folder: Path
     starter_strategy: Path
+    alarms: list[str]
+    """One for each input of the live version that a description shows to be protected."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,9 @@ class Trained:
         folder = save_version(self.version, registry, self._write_files_for_people)
         offer_config(registry, self.version.schema)
         starter_strategy = offer_strategy(registry, self.run, self.version.name)
-        return Saved(folder=folder, starter_strategy=starter_strategy)
+        offer_dictionary(registry, self.version.summary.undescribed)
+        alarms = check_live_inputs(registry, self.run.book)
+        return Saved(folder=folder, starter_strategy=starter_strategy, alarms=alarms)
 
     def _write_files_for_people(self, folder: Path) -> None:
         (folder / "report.html").write_text(self.report, encoding="utf-8")

@@ -94,6 +94,10 @@ class Data:
     no_directions: Annotated[
         bool | None, Option("--no-directions", help="Bind no input that has no declared direction.")
     ] = None
+    dictionary: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A table of columns' names and descriptions. Repeatable."),
+    ] = None
     vocabulary: Annotated[
         list[str] | None, Option(metavar="FILE", help="More words for the audit. Repeatable.")
     ] = None

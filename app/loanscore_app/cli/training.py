@@ -16,7 +16,12 @@ from loanscore_app.cli.option_groups import (
     with_option_groups,
 )
 from loanscore_app.cli.output import progress, say, say_json
-from loanscore_app.cli.training_output import show_audit, show_trained
+from loanscore_app.cli.training_output import (
+    show_alarms,
+    show_audit,
+    show_trained,
+    show_undescribed,
+)
 
 if TYPE_CHECKING:
     from loanscore.registry.declarations import Declaration
@@ -80,13 +85,17 @@ def train(
                 **version.metrics(),
                 "path": str(saved.folder.resolve()),
                 "live": is_live,
+                "alarms": saved.alarms,
                 "starter_strategy": str(saved.starter_strategy.resolve()),
             }
         )
     else:
         show_trained(version, saved.folder)
         say(f"A strategy with grades, to start from: {saved.starter_strategy}")
+        remedy = f"Describe them in {registry.dictionary_file}, and train again."
+        show_undescribed(version.summary, remedy)
         _say_next_step(version, models, is_live=is_live)
+        show_alarms(saved.alarms)
 
 
 @with_option_groups
@@ -105,11 +114,13 @@ def audit(
     # A bad setting is refused before the slow imports.
     settings = settings_from(config, data, reading)
 
+    from loanscore.registry.registry import Registry
     from loanscore_training.audit.audit import audit as audit_book
     from loanscore_training.data.book import open_book
     from loanscore_training.data.sources import read_sources
     from loanscore_training.fitting.held_out import screened_test_rows
     from loanscore_training.inheritance import inherit
+    from loanscore_training.live_inputs import check_live_inputs
 
     sources = read_sources(settings, table, test, applications)
     settings, inherited = inherit(settings, inheritable(models, fresh=fresh), sources.loans)
@@ -117,19 +128,27 @@ def audit(
     audited = audit_book(book)
     dropped_test_rows = screened_test_rows(book, audited).dropped
     summary = audited.summary(dropped_test_rows, inherited)
+    alarms = check_live_inputs(Registry(models), book)
     if json:
-        say_json(asdict(summary))
+        say_json(asdict(summary) | {"alarms": alarms})
     else:
         show_audit(summary)
         say(f"\nInputs: {', '.join(summary.inputs)}")
+        show_undescribed(summary, "Describe them with --dictionary FILE.")
+        show_alarms(alarms)
 
 
 def inheritable(models: Path, *, fresh: bool) -> list["Declaration"]:
-    """Give what the lender told the live version, which a new one takes over unless it is fresh."""
+    """Give what a new version takes over unless it is fresh.
+
+    That is the registry's dictionary, and then all else that the lender told the live version.
+    """
     from loanscore.registry.declarations import live_declarations
     from loanscore.registry.registry import Registry
+    from loanscore_training.starter_dictionary import filled_in
 
-    return [] if fresh else live_declarations(Registry(models))
+    registry = Registry(models)
+    return [] if fresh else [*filled_in(registry), *live_declarations(registry)]
 
 
 def _say_next_step(version: "Version", models: Path, *, is_live: bool) -> None:

@@ -56,6 +56,20 @@ def _show_remarks(title: str, remarks: list[_Remark], *, kind_heading: str = "Ki
         table(title, ("Column", kind_heading, "Why"), rows, texts=3)
 
 
+def show_undescribed(summary: "AuditSummary", remedy: str) -> None:
+    if summary.undescribed:
+        say(f"\nUndescribed inputs: {', '.join(summary.undescribed)}")
+        say(
+            "The audit could judge them only by their values, and reasons can only name them. "
+            + remedy
+        )
+
+
+def show_alarms(alarms: list[str]) -> None:
+    for alarm in alarms:
+        say(f"\nAlarm: {alarm}")
+
+
 def show_trained(version: "Version", folder: Path) -> None:
     summary = version.summary
     show_audit(summary)

@@ -6,7 +6,9 @@ from typing_extensions import TypedDict
 
 
 class Alarm(TypedDict):
-    kind: Literal["input_drift", "score_drift", "default_rate", "ranking", "registry"]
+    kind: Literal[
+        "input_drift", "score_drift", "default_rate", "ranking", "registry", "protected_input"
+    ]
     subject: str
     version: str
     model: NotRequired[str]

@@ -2,7 +2,11 @@
 
 import sqlalchemy as sa
 
+from loanscore.errors import LoanscoreError
+from loanscore.registry import protected_inputs
+from loanscore.registry.registry import Registry
 from loanscore.strategy.strategy import DECISIONS
+from loanscore.version.version import Version
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY
 from loanscore_app.log.tables import tallies
@@ -70,6 +74,7 @@ def overview(
         *drift.alarms(yardstick),
         *performance_alarms(outcomes["models"]),
         *_registry_alarms(served, version),
+        *_protected_input_alarms(served.registry, live.version),
     ]
     return {
         "version": version,
@@ -101,4 +106,15 @@ def _registry_alarms(served: ServedModels, version: str) -> list[Alarm]:
         Alarm(kind="registry", subject=subject, version=version, detail=fault)
         for subject, fault in faults.items()
         if fault
+    ]
+
+
+def _protected_input_alarms(registry: Registry, live: Version) -> list[Alarm]:
+    try:
+        found = protected_inputs.recorded(registry)
+    except (LoanscoreError, OSError) as error:
+        return [Alarm(kind="registry", subject="protected", version=live.name, detail=str(error))]
+    return [
+        Alarm(kind="protected_input", subject=name, version=live.name, detail=detail)
+        for name, detail in protected_inputs.alarms(found, live.summary).items()
     ]

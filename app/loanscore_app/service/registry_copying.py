@@ -15,6 +15,8 @@ from loanscore.files import draft_folder
 from loanscore.registry.manifest import checksums, verified, verify_all
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import publish
+from loanscore.tables.reading import read_table
+from loanscore.tables.sheet import ReadOptions
 from loanscore.version.wording import read_wording
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.service.keys import EVER_MADE, Key, Keys, with_endings
@@ -137,7 +139,7 @@ def _write_keys(
 def _setting_files(registry: Registry) -> list[str]:
     """The lender's own files, such as its wording and strategies, and last the promotions."""
     own = [path for pattern in ("*.toml", "*.html") for path in registry.root.glob(pattern)]
-    paths = [*sorted(own), registry.promotions_file]
+    paths = [*sorted(own), registry.dictionary_file, registry.promotions_file]
     return [path.name for path in paths if path.is_file()]
 
 
@@ -149,6 +151,8 @@ def _is_sound(registry: Registry, name: str) -> bool:
             registry.promotions()
         elif path == registry.config_file:
             read_wording(path)
+        elif path == registry.dictionary_file:
+            read_table(path, ReadOptions(as_grid=True, ragged="pad"))
         elif path.suffix == ".toml":
             read_config(path)
         else:
@@ -156,7 +160,7 @@ def _is_sound(registry: Registry, name: str) -> bool:
     except (LoanscoreError, OSError, ValueError, jinja2.TemplateError):
         return False
     # A crash or a full disk leaves a file empty.
-    return bool(content.strip())
+    return bool(content.strip(b"\0 \t\r\n"))
 
 
 def _require_whole_template(text: str) -> None:

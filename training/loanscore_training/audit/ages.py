@@ -1,4 +1,4 @@
-"""Know a column of people's ages, by its name or by the shape of its values."""
+"""Know a column of people's ages, by its name, its description or the shape of its values."""
 
 import re
 
@@ -7,6 +7,7 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField
 from loanscore_training.data.recognition import Recognised
+from loanscore_training.words.sayings import Saying
 from loanscore_training.words.vocabulary import Vocabulary
 
 _DAYS_IN_A_YEAR = 365.25
@@ -30,20 +31,41 @@ _BAND = re.compile(r"\d\D+\d|[<>+代]")
 _FEWEST_BANDS = 3
 
 
-def names_an_age(name: str, vocabulary: Vocabulary) -> bool:
-    """Whether a name is that of a person's age, and not a thing's, as `vehicle_age` is."""
-    readings = vocabulary.readings(name)
-    of_a_person = vocabulary.persons.within(*readings) or not vocabulary.things.within(*readings)
-    return of_a_person and vocabulary.names(vocabulary.attributes["age"], name)
+def _is_a_persons_age(saying: Saying, vocabulary: Vocabulary) -> bool:
+    """Whether a name or a description is of a person's age, and not a thing's, as `car_age` is."""
+    age = vocabulary.attributes["age"]
+    if not vocabulary.matches(age, saying):
+        return False
+    # In "years of age" the age owns the years, and says nothing of its own owner.
+    if saying.owner and not age.names.within(saying.owner):
+        return vocabulary.anyone.within(saying.owner)
+    return saying.is_about(vocabulary.persons) or not saying.is_about(vocabulary.things)
+
+
+def saying_of_an_age(name: str, vocabulary: Vocabulary) -> Saying | None:
+    """The name or description that gives a column as a person's age.
+
+    A description may clear a bare `age`, by saying which thing's age it is.
+    """
+    age = vocabulary.attributes["age"]
+    *descriptions, own = vocabulary.sayings(name)
+    of_a_person = next((said for said in descriptions if _is_a_persons_age(said, vocabulary)), None)
+    is_of_a_thing = any(
+        said.is_about(age.names)
+        and vocabulary.things.within(said.owner or said.readings[0].subject)
+        for said in descriptions
+    )
+    if is_of_a_thing and not of_a_person:
+        return None
+    return own if _is_a_persons_age(own, vocabulary) else of_a_person
 
 
 def names_something_else(name: str, vocabulary: Vocabulary) -> bool:
-    """Whether a name says what the column holds, so that its shape need not be guessed from."""
+    """Whether words say what the column holds, so that its shape need not be guessed from."""
     if vocabulary.known_input(name):
         return True
-    readings = vocabulary.readings(name)
     other_things = (vocabulary.measures, vocabulary.things, vocabulary.debts.names)
-    return any(phrases.within(*readings) for phrases in other_things)
+    return any(vocabulary.is_about(phrases, name) for phrases in other_things)
 
 
 def are_age_bands(labels: list[str]) -> bool:
@@ -69,7 +91,7 @@ def ages_in_years(
         return None
 
     name = column.field.name
-    if names_an_age(name, vocabulary) or vocabulary.names(vocabulary.attributes["birth"], name):
+    if saying_of_an_age(name, vocabulary) or vocabulary.names(vocabulary.attributes["birth"], name):
         lowest, highest = _MEDIAN_OF_NAMED_AGES
         return ages if lowest < np.nanmedian(ages) < highest else None
     if (

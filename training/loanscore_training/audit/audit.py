@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loanscore.arrays import Array, Floats
+from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import InvalidSetting, LoanscoreError, UnusableData
 from loanscore.messages import Option
 from loanscore.schema.fields import NumberField
@@ -22,7 +23,7 @@ from loanscore_training.data.field_profiles import with_ranges
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.recognition import recognise
 from loanscore_training.data.splitting import FOLDS, assign_folds
-from loanscore_training.words.vocabulary import load_vocabulary
+from loanscore_training.words.vocabulary import vocabulary_of
 
 _FEWEST_OF_EACH = 10
 """The training rows need so many defaults and good loans, and so many groups with a default."""
@@ -45,6 +46,7 @@ class Audit:
     directions: list[Direction]
     gaps_that_mean_never: list[AuditWarning]
     never_lent_to: list[AuditWarning]
+    undescribed: list[str]
     withheld_codes: dict[str, list[float]]
     """The bureau codes in withheld columns, which a strategy's rules may still name."""
 
@@ -62,6 +64,7 @@ class Audit:
             directions=self.directions,
             gaps_that_mean_never=self.gaps_that_mean_never,
             inherited=inherited,
+            undescribed=self.undescribed,
             withheld_codes=self.withheld_codes,
         )
 
@@ -70,7 +73,7 @@ def audit(book: Book) -> Audit:
     """Choose the inputs and the rows to train on, and give each input its rules."""
     settings = book.settings
     _require_enough_to_cross_validate(book)
-    vocabulary = load_vocabulary(settings.vocabulary)
+    vocabulary = vocabulary_of(settings)
     selection = select_inputs(book, vocabulary)
     inputs = selection.inputs
 
@@ -103,6 +106,7 @@ def audit(book: Book) -> Audit:
         directions=directions,
         gaps_that_mean_never=gaps_that_mean_never,
         never_lent_to=list(unfunded.values()),
+        undescribed=Phrasebook(schema, settings.reasons).undescribed(),
         withheld_codes={
             name: codes for name in selection.withheld if (codes := _written_codes(book, name))
         },

@@ -120,7 +120,7 @@ def _against_the_loan_date(
     days_later = (column.values - lent_on)[book.split.training]
     dated_rows = (~np.isnan(days_later)).sum()
     later_share = (days_later > _DAYS_OF_GRACE).sum() / max(dated_rows, 1)
-    is_set_in_advance = vocabulary.known_in_advance.within(*vocabulary.readings(name))
+    is_set_in_advance = vocabulary.is_about(vocabulary.known_in_advance, name)
     if later_share > _MOST_LATER and not is_set_in_advance:
         why = (
             f"It is later than the loan's own date, {loan_date}, in {later_share:.0%} of its rows."

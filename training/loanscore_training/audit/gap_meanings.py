@@ -34,8 +34,9 @@ def means_never(
     gaps = np.isnan(X[:, column])
     if field.referral.required or gaps.all() or gaps.mean() < _LEAST_GAPS:
         return None
-    if vocabulary.never.within(*vocabulary.readings(field.name)):
-        return "By its name, it is empty where there is nothing to record."
+    for saying in reversed(vocabulary.sayings(field.name)):
+        if saying.is_about(vocabulary.never):
+            return f"By its {saying.source}, it is empty where there is nothing to record."
 
     for other, values in zip(schema.fields, X.T, strict=True):
         nothing = _nothing_in(other)

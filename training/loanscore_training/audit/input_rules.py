@@ -41,6 +41,8 @@ def with_rules(
         sign = signs.get(field.name, 0)
         named_like = by_name_alone.meaning_of(field.name) or ""
         wording = _wording(field, sign, vocabulary, named_like)
+        if field.name == schema.loan_date:
+            wording = replace(wording, meaning="loan_date")
         fields.append(replace(field, direction=sign, referral=referral, wording=wording))
     return replace(schema, fields=tuple(fields)), gaps_that_mean_never
 

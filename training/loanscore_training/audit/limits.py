@@ -8,7 +8,6 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.schema.fields import DateField, NumberField
 from loanscore.version.screen import wide_range
-from loanscore_training.data.unusable import MONEY
 from loanscore_training.words.vocabulary import Vocabulary
 
 _FEW_LEVELS = 20
@@ -83,7 +82,7 @@ def _is_always_positive(
     # A share or a count runs all the way down to zero. An income or a price keeps away from it.
     is_near_the_median = small >= np.median(amounts) / _MOST_MEDIAN_OVER_THE_SMALL
     is_no_count = small >= _SMALLEST_THAT_IS_NO_COUNT or _has_many_levels(amounts)
-    return bool(is_near_the_median and is_no_count) or bool(MONEY.search(name))
+    return bool(is_near_the_median and is_no_count) or vocabulary.is_about(vocabulary.money, name)
 
 
 def least_size(field: NumberField, amounts: Floats) -> float:

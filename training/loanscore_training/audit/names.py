@@ -1,26 +1,31 @@
-"""What a column's name says of when it is filled in, and by whom."""
+"""What a column's name or description says of when it is filled in, and by whom."""
 
 from collections.abc import Collection, Sequence
 
 from loanscore_training.words.phrases import spoken
+from loanscore_training.words.sayings import Saying
 from loanscore_training.words.vocabulary import Vocabulary
 
 _FEWEST_LEAKS_IN_A_FAMILY = 2
 
 
 def after_the_loan(name: str, vocabulary: Vocabulary) -> str | None:
-    """Why a name belongs to the time after the decision, or None if it does not."""
-    if _is_of_the_past(name, vocabulary):
-        return None
-    for entry in vocabulary.afterwards.values():
-        if vocabulary.names(entry, name):
-            return f"By its name it records {entry.what}, which no application can know."
+    """Why a column's name or description belongs to the time after the decision, if it does."""
+    for saying in reversed(vocabulary.sayings(name)):
+        if _is_of_the_past(saying, vocabulary) or saying.goes_on_with(vocabulary.elsewhere):
+            continue
+        for entry in vocabulary.afterwards.values():
+            if vocabulary.matches(entry, saying):
+                return (
+                    f"By its {saying.source} it records {entry.what}, which no application can "
+                    "know."
+                )
     return None
 
 
-def _is_of_the_past(name: str, vocabulary: Vocabulary) -> bool:
-    """Whether a name speaks of earlier loans, as `prior_recoveries` does."""
-    readings = vocabulary.readings(name)
+def _is_of_the_past(saying: Saying, vocabulary: Vocabulary) -> bool:
+    """Whether it speaks of earlier loans, as `prior_recoveries` does. Any clause may say so."""
+    readings = vocabulary.readings(saying.text)
     return vocabulary.history.within(*readings) and not vocabulary.not_history.within(*readings)
 
 
@@ -35,7 +40,8 @@ def leaking_families(
             continue
         why = f"Its name begins as those of {len(leaking)} leaks do, such as {leaking[0]}."
         for name in family:
-            if name not in leaks and not _is_of_the_past(name, vocabulary):
+            sayings = vocabulary.sayings(name)
+            if name not in leaks and not any(_is_of_the_past(said, vocabulary) for said in sayings):
                 found[name] = why
     return found
 

@@ -1,4 +1,4 @@
-"""Attributes that fair-lending law keeps out of a score, known by name, by values or by shape."""
+"""Attributes that fair-lending law keeps out of a score, known by words, by values or by shape."""
 
 import re
 from functools import cache
@@ -12,11 +12,14 @@ from loanscore.schema.fields import CategoryField
 from loanscore_training.audit.ages import (
     ages_in_years,
     are_age_bands,
-    names_an_age,
     names_something_else,
+    saying_of_an_age,
 )
+from loanscore_training.audit.value_shapes import is_a_flag, is_a_small_count
 from loanscore_training.data.recognition import Recognised
-from loanscore_training.words.phrases import spoken
+from loanscore_training.words.phrases import Phrases, spoken
+from loanscore_training.words.prose import meanings_of_codes
+from loanscore_training.words.sayings import Saying
 from loanscore_training.words.vocabulary import Attribute, Vocabulary, load_vocabulary
 
 _LANGUAGE_CODES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
@@ -32,7 +35,7 @@ _POSTCODE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_REGION = re.compile(r"\b(state|st|province|region|county|canton|estado|uf)\b")
+_REGIONS = Phrases("state, st, province, region, county, canton, estado, uf")
 
 _MOST_LABELS = 500
 _FEWEST_POSTCODES = 5
@@ -52,8 +55,8 @@ def protected_attribute(
     name: str, column: Recognised | None, vocabulary: Vocabulary, lent_on: Floats | None = None
 ) -> str | None:
     """Why a column is protected, or None if it is not. `lent_on` are the loans' own dates."""
-    if what := _by_name(name, vocabulary):
-        return f"By its name it holds {what}."
+    if why := protected_by_words(name, column, vocabulary):
+        return why
     if column is None:
         return None
     if not isinstance(column.field, CategoryField):
@@ -76,15 +79,37 @@ def protected_name(name: str) -> str | None:
     return protected_attribute(name, None, load_vocabulary())
 
 
-def _by_name(name: str, vocabulary: Vocabulary) -> str | None:
+def protected_by_words(name: str, column: Recognised | None, vocabulary: Vocabulary) -> str | None:
+    """Why a column's name or description shows it to be protected, if its values fit that."""
     for key, attribute in vocabulary.attributes.items():
         if key == "age":
-            is_named = names_an_age(name, vocabulary)
+            saying = saying_of_an_age(name, vocabulary)
         else:
-            is_named = vocabulary.names(attribute, name)
-        if is_named:
-            return attribute.what
+            saying = vocabulary.saying_that_names(attribute, name)
+        if saying and (column is None or _could_hold(key, saying, column, vocabulary)):
+            return f"By its {saying.source} it holds {attribute.what}."
+
+    for saying in vocabulary.sayings(name):
+        labels = meanings_of_codes(saying.text)
+        if what := _attribute_with_values({label: 1 / len(labels) for label in labels}, vocabulary):
+            return f"By its {saying.source} it holds {what}."
     return None
+
+
+def _could_hold(key: str, saying: Saying, column: Recognised, vocabulary: Vocabulary) -> bool:
+    """Whether a column's values fit the attribute that its words suggest.
+
+    A yes or a no may be a person's sex, or say that they are over 60. But it is no postcode, and
+    under a name such as `birth_date_verified` it only records a check.
+    """
+    # `zip_860` and `age_25` each mark one of the attribute's values.
+    marks_one_value = any(map(str.isdigit, saying.readings[0].subject))
+    if key == "place":
+        return marks_one_value or not (is_a_flag(column) or is_a_small_count(column))
+    if key in ("age", "birth"):
+        is_a_check = saying.mentions(vocabulary.checks) and is_a_flag(column)
+        return marks_one_value or not is_a_check
+    return True
 
 
 def _shares(field: CategoryField, values: Floats) -> _Shares:
@@ -101,35 +126,41 @@ def _share_of(labels: list[str], shares: _Shares) -> float:
 
 def _by_values(name: str, shares: _Shares, vocabulary: Vocabulary) -> str | None:
     """The protected attribute that a column's categories are values of, if there is one."""
-    sayings = {label: _sayings(label) for label in shares}
-    whole_labels = [spoken(label) for label in shares]
-    for attribute in vocabulary.attributes.values():
-        is_ruled_out = any(attribute.unless.equal(label) for label in whole_labels)
-        if not is_ruled_out and _are_values_of(attribute, shares, sayings):
-            return attribute.what
+    if what := _attribute_with_values(shares, vocabulary):
+        return what
     if _are_postcodes(shares):
         return vocabulary.attributes["place"].what
 
     origin = vocabulary.attributes["origin"]
-    if origin.unless.within(*vocabulary.readings(name)):
+    if vocabulary.is_about(origin.unless, name):
         return None
     if _are_names_of_peoples(shares, origin):
         return "countries, nationalities or languages"
-    if _are_country_codes(shares) and not _REGION.search(spoken(name)):
+    if _are_country_codes(shares) and not vocabulary.is_about(_REGIONS, name):
         return "countries"
     if _are_language_codes(shares):
         return "languages"
     return None
 
 
-def _sayings(label: str) -> set[str]:
+def _attribute_with_values(shares: _Shares, vocabulary: Vocabulary) -> str | None:
+    parts = {label: _parts(label) for label in shares}
+    whole_labels = [spoken(label) for label in shares]
+    for attribute in vocabulary.attributes.values():
+        is_ruled_out = any(attribute.unless.equal(label) for label in whole_labels)
+        if not is_ruled_out and _are_values_of(attribute, shares, parts):
+            return attribute.what
+    return None
+
+
+def _parts(label: str) -> set[str]:
     """A label and its parts. It may say two things at once, as `female, divorced` does."""
     return {spoken(text) for text in (label, *re.split(r"[:,/;]", label))}
 
 
-def _are_values_of(attribute: Attribute, shares: _Shares, sayings: dict[str, set[str]]) -> bool:
+def _are_values_of(attribute: Attribute, shares: _Shares, parts: dict[str, set[str]]) -> bool:
     matching = [
-        label for label in shares if any(attribute.values.equal(text) for text in sayings[label])
+        label for label in shares if any(attribute.values.equal(text) for text in parts[label])
     ]
     if all(len(label) == 1 and label.isascii() for label in matching):
         # M and F, beside W, are more likely monthly and fortnightly.

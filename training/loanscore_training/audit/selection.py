@@ -14,6 +14,7 @@ from loanscore.version.summary import Finding
 from loanscore_training.audit.first_sight import at_first_sight
 from loanscore_training.audit.input_values import InputValues, input_values, profiled
 from loanscore_training.audit.leaks import Leaks, find_leaks
+from loanscore_training.audit.lenders_terms import lenders_terms
 from loanscore_training.audit.names import leaking_families
 from loanscore_training.audit.slices import Slice
 from loanscore_training.data.book import Book
@@ -84,7 +85,7 @@ def _hunt_for_leaks(book: Book, findings: _Findings) -> tuple[InputValues, Leaks
     known_leaks = {
         name: finding.why
         for name, finding in findings.items()
-        if finding.kind == "leak" and name != settings.months
+        if finding.kind == "leak" and name != settings.months and _can_be_examined(name, book)
     }
     names = [
         name
@@ -103,6 +104,12 @@ def _hunt_for_leaks(book: Book, findings: _Findings) -> tuple[InputValues, Leaks
     return examined, leaks
 
 
+def _can_be_examined(name: str, book: Book) -> bool:
+    """A date is examined as a duration, and so only beside the loan's own."""
+    is_a_date = isinstance(book.closed.columns[name].field, DateField)
+    return bool(book.closed.loan_date) or not is_a_date
+
+
 def _by_name_alone(book: Book, findings: _Findings, vocabulary: Vocabulary) -> _Findings:
     """The weakest findings. Any other takes their place, and --inputs sets them aside."""
     settings = book.settings
@@ -115,14 +122,7 @@ def _by_name_alone(book: Book, findings: _Findings, vocabulary: Vocabulary) -> _
     found = {}
     for name, why in leaking_families(names, leaks, vocabulary).items():
         found[name] = Finding(name, "leak", why)
-
-    why = (
-        "By its name it is the lender's own grade, price or estimate. A model that used it would "
-        "repeat past decisions, and could not run before it is set."
-    )
-    for name in names:
-        if vocabulary.names(vocabulary.lenders_own, name):
-            found[name] = Finding(name, "lenders_own", why)
+    found |= lenders_terms(names, book, findings, vocabulary)
     return {name: finding for name, finding in found.items() if name not in settings.inputs}
 
 

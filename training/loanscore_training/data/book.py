@@ -12,6 +12,7 @@ from loanscore.version.summary import DroppedRows
 from loanscore_training.data import splitting
 from loanscore_training.data.applied import ApplicantTable, values_in, with_applicants
 from loanscore_training.data.closed_loans import ClosedLoans, read_closed_loans
+from loanscore_training.data.dictionary import with_descriptions
 from loanscore_training.data.named_columns import spelt_as_in
 from loanscore_training.data.observation import observe
 from loanscore_training.settings import Settings
@@ -76,7 +77,7 @@ def open_book(
     sheet: Sheet, settings: Settings, test: Sheet | None = None, applicants: Sheet | None = None
 ) -> Book:
     """Read a table of loans. Without a `test` table, some of its own loans are the test rows."""
-    settings = spelt_as_in(sheet, settings)
+    settings = with_descriptions(sheet, spelt_as_in(sheet, settings))
     closed = read_closed_loans(sheet, settings, only_mature=test is None)
     applicant_table = None
     if applicants is not None:

@@ -19,7 +19,8 @@ from loanscore_training.data.splitting import last_mature_day
 from loanscore_training.data.target import Meanings, open_values, outcome_values
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import load_vocabulary
+from loanscore_training.words.prose import short_label
+from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _THE_OUTCOMES = Message(Option("bad"), " and ", Option("good"))
 LEAST_OF_EACH = 15
@@ -79,8 +80,9 @@ def read_closed_loans(sheet: Sheet, settings: Settings, *, only_mature: bool) ->
     check = f"that {settings.months} is in months" if settings.horizon else _THE_OUTCOMES
     require_enough(every_loan.outcome[every_loan.closed], sheet.source, check=check)
 
-    columns = _recognised_columns(sheet, settings)
-    loan_date = settings.date or _own_date(columns, settings)
+    vocabulary = vocabulary_of(settings)
+    columns = _recognised_columns(sheet, settings, vocabulary)
+    loan_date = settings.date or _own_date(columns, vocabulary)
     history = None
     if settings.horizon:
         days = columns[loan_date].values if loan_date else None
@@ -131,12 +133,17 @@ def require_enough(
             )
 
 
-def _recognised_columns(sheet: Sheet, settings: Settings) -> dict[str, Recognised]:
+def _recognised_columns(
+    sheet: Sheet, settings: Settings, vocabulary: Vocabulary
+) -> dict[str, Recognised]:
     declared = dict(settings.fields)
+    for name, (description, *_) in settings.all_descriptions().items():
+        said = declared.get(name, FieldSettings())
+        declared[name] = said.model_copy(update={"label": said.label or short_label(description)})
     if settings.date:
         said = declared.get(settings.date, FieldSettings())
         declared[settings.date] = said.model_copy(update={"kind": "date"})
-    columns = recognise(sheet, _needed_names(sheet, settings), declared)
+    columns = recognise(sheet, _needed_names(sheet, settings), declared, vocabulary)
     return {column.field.name: column for column in columns}
 
 
@@ -152,20 +159,24 @@ def _needed_names(sheet: Sheet, settings: Settings) -> list[str]:
     return needed
 
 
-def _own_date(columns: dict[str, Recognised], settings: Settings) -> str | None:
-    """The column that, by its name, says when the loan was made."""
+def _own_date(columns: dict[str, Recognised], vocabulary: Vocabulary) -> str | None:
+    """The column that, by its name or else by its description, says when the loan was made."""
     dates = [
         name
         for name, column in columns.items()
         if isinstance(column.field, DateField)
         and np.isnan(column.values).mean() < _MOST_GAPS_IN_A_LOAN_DATE
     ]
-    vocabulary = load_vocabulary(settings.vocabulary)
+    described = []
     for entry in vocabulary.loan_dates.values():
         for name in dates:
-            if vocabulary.names(entry, name):
+            saying = vocabulary.saying_that_names(entry, name)
+            if saying and not saying.is_a_description:
                 return name
-    return None
+            # One day for all the loans is that of the export, whatever it is said to be.
+            if saying and saying.mentions(vocabulary.loans) and np.nanstd(columns[name].values):
+                described.append(name)
+    return next(iter(described), None)
 
 
 def _mature(date: Recognised, is_closed: Bools, settings: Settings) -> tuple[Bools, DroppedRows]:

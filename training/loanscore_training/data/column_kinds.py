@@ -15,6 +15,7 @@ from loanscore.values.spellings import loose_key
 from loanscore.version.settings import FieldKind
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.digit_kinds import MOST_LEVELS, are_codes, are_dates
+from loanscore_training.words.vocabulary import Vocabulary
 
 _TEXTS_EXAMINED = 2000
 _LEAST_DATES = 0.9
@@ -29,7 +30,12 @@ _YEARS_TO_A_MONTH = 10
 
 
 def blank_field(
-    name: str, column: Column, *, kind: FieldKind | None, typed_category: bool
+    name: str,
+    column: Column,
+    vocabulary: Vocabulary,
+    *,
+    kind: FieldKind | None,
+    typed_category: bool,
 ) -> Field:
     """A field that can read the column, but knows nothing of its values yet.
 
@@ -43,9 +49,9 @@ def blank_field(
         return _field_of_text(name, column, declared_a_number=kind == "number")
     if kind is None:
         present = column.plain[~np.isnan(column.plain)]
-        if are_dates(name, present):
+        if are_dates(name, present, vocabulary):
             return DateField(name=name)
-        if are_codes(name, column, present, typed_category=typed_category):
+        if are_codes(name, column, present, vocabulary, typed_category=typed_category):
             return _category_field(name, column)
     return NumberField(name=name)
 

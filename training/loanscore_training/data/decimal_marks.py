@@ -12,13 +12,17 @@ from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.values.numbers import Written, read_number
-from loanscore_training.data.unusable import MONEY
+from loanscore_training.words.vocabulary import Vocabulary
 
 _MANY_IN_DOUBT = 10
 
 
 def with_marks(
-    field: NumberField, column: Column, notation: TableNotation, sheet: Sheet
+    field: NumberField,
+    column: Column,
+    notation: TableNotation,
+    sheet: Sheet,
+    vocabulary: Vocabulary,
 ) -> NumberField:
     """Record the decimal mark, and whether the other mark groups thousands."""
     if column.plain is not None and notation.takes_points(field):
@@ -33,7 +37,7 @@ def with_marks(
             numbers[place] = written
 
     in_doubt = [place for place, written in numbers.items() if written.ambiguous]
-    if not mark and in_doubt and _points_may_group(field.name, numbers.values(), sheet):
+    if not mark and in_doubt and _points_may_group(field.name, numbers.values(), sheet, vocabulary):
         row = int(np.argmax(positions == in_doubt[0]))
         raise UnreadableTable(
             f"{sheet.place(row)}, column {field.name}: {texts[in_doubt[0]]!r} could have a decimal "
@@ -48,7 +52,9 @@ def with_marks(
     return replace(field, reading=replace(field.reading, decimal=mark or ".", grouped=grouped))
 
 
-def _points_may_group(name: str, numbers: Collection[Written], sheet: Sheet) -> bool:
+def _points_may_group(
+    name: str, numbers: Collection[Written], sheet: Sheet, vocabulary: Vocabulary
+) -> bool:
     """Whether there is any sign that the point in `7.939` is not a decimal point."""
     if sheet.semicolons or any("." not in written.readings for written in numbers):
         return True
@@ -58,7 +64,7 @@ def _points_may_group(name: str, numbers: Collection[Written], sheet: Sheet) -> 
     has_bare_numbers = any(
         written.digits.isdigit() and float(written.digits) for written in numbers
     )
-    return has_bare_numbers or bool(MONEY.search(name))
+    return has_bare_numbers or vocabulary.is_about(vocabulary.money, name)
 
 
 def _groups_thousands(numbers: Collection[Written], decimal_mark: str) -> bool:

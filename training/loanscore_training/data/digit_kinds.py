@@ -8,7 +8,7 @@ from loanscore.arrays import Floats
 from loanscore.names import words
 from loanscore.tables.cells import Column
 from loanscore.values.dates import read_date
-from loanscore_training.data.unusable import MONEY
+from loanscore_training.words.vocabulary import Vocabulary
 
 MOST_LEVELS = 250
 """A column with more different values is not read as codes, nor put in order."""
@@ -21,7 +21,7 @@ _UNORDERED_THINGS = set(
     words("purpose product region state province county city branch channel sector industry")
     + words("occupation profession dealer segment")
 )
-_COUNT_WORDS = set(words("num n count cnt nb months years days of in at per"))
+_COUNT_WORDS = set(words("num n count cnt nb months years days of in at per to from since"))
 
 _DATE_WORDS = {"date", "dt", "dob", "vintage", "yyyymm", "yyyymmdd", "timestamp", "period"}
 _YEAR_WORDS = {"year", "yr", "fy"}
@@ -40,13 +40,12 @@ _MANY_DATES = 10
 _DATES_EXAMINED = 500
 
 
-def are_codes(name: str, column: Column, values: Floats, *, typed_category: bool) -> bool:
+def are_codes(
+    name: str, column: Column, values: Floats, vocabulary: Vocabulary, *, typed_category: bool
+) -> bool:
     """Whether numbers only name categories, by the file's word, their name or their form."""
-    named = words(name) or [""]
-    is_a_count = bool(_COUNT_WORDS.intersection(named))
-    is_named_a_code = not is_a_count and (
-        named[0] in _CODE_WORDS or named[-1] in _CODE_WORDS or named[-1] in _UNORDERED_THINGS
-    )
+    is_a_count = bool(_COUNT_WORDS.intersection(words(name)))
+    is_named_a_code = any(_name_a_code(named, vocabulary) for named in _subjects(name, vocabulary))
     # Only a column that was stored as text can show its codes by their form.
     if column.typed and not typed_category and not is_named_a_code:
         return False
@@ -57,23 +56,41 @@ def are_codes(name: str, column: Column, values: Floats, *, typed_category: bool
     if not fewest_levels <= len(np.unique(values)) <= MOST_LEVELS:
         return False
 
-    if typed_category or (is_named_a_code and not MONEY.fullmatch(named[-1])):
+    if typed_category or is_named_a_code:
         return True
     has_leading_zeros = any(re.match(r"0\d", text) for text in column.counts)
-    return has_leading_zeros and not is_a_count and not MONEY.search(name)
+    return has_leading_zeros and not is_a_count and not vocabulary.is_about(vocabulary.money, name)
 
 
-def are_dates(name: str, values: Floats) -> bool:
+def _subjects(name: str, vocabulary: Vocabulary) -> list[list[str]]:
+    """The words of a column's name, and those of the subject of each description."""
+    descriptions = [saying for saying in vocabulary.sayings(name) if saying.is_a_description]
+    subjects = [saying.readings[0].subject.split() for saying in descriptions]
+    return [named for named in (words(name), *subjects) if named]
+
+
+def _name_a_code(named: list[str], vocabulary: Vocabulary) -> bool:
+    is_a_kind_of = named[0] in _CODE_WORDS | _UNORDERED_THINGS and named[1:2] == ["of"]
+    if vocabulary.money.equal(named[-1]) or _COUNT_WORDS.intersection(
+        named[2:] if is_a_kind_of else named
+    ):
+        return False
+    return is_a_kind_of or named[0] in _CODE_WORDS or named[-1] in _CODE_WORDS | _UNORDERED_THINGS
+
+
+def are_dates(name: str, values: Floats, vocabulary: Vocabulary) -> bool:
     """Whether numbers are years, a spreadsheet's day numbers, or dates such as 20240131."""
     if not len(values) or (values % 1).any():
         return False
-    named = words(name) or [""]
+    named = [word for subject in _subjects(name, vocabulary) for word in subject]
     is_named_a_date = bool(_DATE_WORDS.intersection(named))
     if (is_named_a_date or _YEAR_WORDS.intersection(named)) and _within(values, _YEARS):
         return True
 
-    is_named_an_event = bool(_EVENT_WORDS.intersection(named)) or named[-1] in _DATE_ENDINGS
-    is_named_a_time = (is_named_a_date or is_named_an_event) and not MONEY.search(name)
+    ends_as_a_date = bool(_DATE_ENDINGS.intersection(words(name)[-1:]))
+    is_named_an_event = bool(_EVENT_WORDS.intersection(named)) or ends_as_a_date
+    is_money = vocabulary.is_about(vocabulary.money, name)
+    is_named_a_time = (is_named_a_date or is_named_an_event) and not is_money
     if is_named_a_time and _within(values, _SPREADSHEET_DAYS):
         return True
 

@@ -23,6 +23,7 @@ from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.decimal_marks import with_marks
 from loanscore_training.data.placeholders import with_placeholders
 from loanscore_training.data.unusable import unusable
+from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
 
 _UNDECLARED = FieldSettings()
 
@@ -38,31 +39,42 @@ class Recognised:
 
 
 def recognise(
-    sheet: Sheet, names: Sequence[str], declared: Mapping[str, FieldSettings] | None = None
+    sheet: Sheet,
+    names: Sequence[str],
+    declared: Mapping[str, FieldSettings] | None = None,
+    vocabulary: Vocabulary | None = None,
 ) -> list[Recognised]:
     """Read these columns together, since one may show how another writes numbers or dates."""
     declared = declared or {}
+    vocabulary = vocabulary or load_vocabulary()
     blanks = []
     for name in names:
         column = sheet.column(name)
         kind = declared.get(name, _UNDECLARED).declared_kind
-        field = blank_field(name, column, kind=kind, typed_category=name in sheet.categories)
+        field = blank_field(
+            name, column, vocabulary, kind=kind, typed_category=name in sheet.categories
+        )
         if name in sheet.labelled:
             column = column_for(field, sheet, name)
         blanks.append((field, column))
     notation = TableNotation(blanks, sheet.notation)
     return [
-        _read(field, column, declared.get(field.name, _UNDECLARED), notation, sheet)
+        _read(field, column, declared.get(field.name, _UNDECLARED), notation, sheet, vocabulary)
         for field, column in blanks
     ]
 
 
 def _read(
-    field: Field, column: Column, declared: FieldSettings, notation: TableNotation, sheet: Sheet
+    field: Field,
+    column: Column,
+    declared: FieldSettings,
+    notation: TableNotation,
+    sheet: Sheet,
+    vocabulary: Vocabulary,
 ) -> Recognised:
     field = replace(field, wording=FieldWording(label=declared.label))
     if isinstance(field, NumberField):
-        field = with_marks(field, column, notation, sheet)
+        field = with_marks(field, column, notation, sheet, vocabulary)
     elif isinstance(field, DateField):
         field = replace(field, day_first=notation.of(field).day_first)
     elif declared.order:
@@ -80,7 +92,7 @@ def _read(
         field, parsed = with_placeholders(field, column, parsed, declared.codes)
     column.forget()
 
-    finding = unusable(field, parsed.values) or _unread_cells(field, parsed, sheet)
+    finding = unusable(field, parsed.values, vocabulary) or _unread_cells(field, parsed, sheet)
     return Recognised(field, parsed.values, finding)
 
 

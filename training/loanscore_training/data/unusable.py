@@ -1,22 +1,14 @@
 """Columns from which nothing can be learnt: identifiers, prose and constants."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.names import words
 from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.version.summary import Finding
-
-MONEY = re.compile(r"(?i)income|salary|wage|amount|amt|price|value|balance|revenue|limit|debt|cost")
-"""It finds a word for a sum of money in a column's name."""
-
-_ID_ENDINGS = {"id", "uuid", "guid", "key", "ref", "reference", "ssn", "iban", "unnamed"}
-_ID_BEGINNINGS = {"id", "unnamed"}
-_ID_IN_ONE_WORD = re.compile(r".*(loan|cust|customer|user|client|member|app)id")
-_NUMBER_ENDINGS = {"no", "nr", "num", "number", "code", "row", "serial", "index"}
+from loanscore_training.words.sayings import Saying
+from loanscore_training.words.vocabulary import Vocabulary
 
 # An identifier has more different values than these. The weaker the sign, the more it needs.
 _FEW_VALUES = 20
@@ -47,7 +39,7 @@ class _Variety:
         return self.distinct > max(over, self.rows / 2)
 
 
-def unusable(field: Field, values: Floats) -> Finding | None:
+def unusable(field: Field, values: Floats, vocabulary: Vocabulary) -> Finding | None:
     """Why no model can use a column, or None if one can."""
     present = values[~np.isnan(values)]
     variety = _Variety(distinct=len(np.unique(present)), rows=len(present))
@@ -56,20 +48,17 @@ def unusable(field: Field, values: Floats) -> Finding | None:
     if variety.distinct == 1 and len(present) == len(values):
         return Finding(field.name, "unusable", "It has the same value in every row.")
     if isinstance(field, CategoryField):
-        return _too_many_labels(field, variety)
+        return _too_many_labels(field, variety, vocabulary)
     if isinstance(field, DateField) or (present % 1).any():
         return None
-    why = _why_numbers_identify(field.name, present, variety)
+    why = _why_numbers_identify(field.name, present, variety, vocabulary)
     return Finding(field.name, "identifier", why) if why else None
 
 
-def _is_called_id(name: str) -> bool:
-    named = words(name) or [""]
-    return named[-1] in _ID_ENDINGS or named[0] in _ID_BEGINNINGS
-
-
-def _too_many_labels(field: CategoryField, variety: _Variety) -> Finding | None:
-    is_called_id = _is_called_id(field.name)
+def _too_many_labels(
+    field: CategoryField, variety: _Variety, vocabulary: Vocabulary
+) -> Finding | None:
+    is_called_id = vocabulary.names(vocabulary.identifiers["sure"], field.name)
     is_named_and_varied = is_called_id and variety.distinct > _FEW_LABELS_CALLED_ID
     if not is_named_and_varied and not variety.differs_in_most_rows(over=_FEW_VALUES):
         return None
@@ -79,27 +68,32 @@ def _too_many_labels(field: CategoryField, variety: _Variety) -> Finding | None:
     return Finding(field.name, "identifier", f"It has {variety}.")
 
 
-def _why_numbers_identify(name: str, present: Floats, variety: _Variety) -> str | None:
+def _why_numbers_identify(
+    name: str, present: Floats, variety: _Variety, vocabulary: Vocabulary
+) -> str | None:
     """Why a column of whole numbers is an identifier, or None if it is not."""
-    if _name_says_identifier(name, variety):
-        return f"Its name says so, and it has {variety}."
+    if saying := _saying_of_an_identifier(name, variety, vocabulary):
+        return f"Its {saying.source} says so, and it has {variety}."
     if variety.distinct < max(_FEW_VALUES, _NEARLY_ALL * variety.rows):
         return None
     steps = np.diff(np.unique(present))
     if np.mean(steps == 1) > _LEAST_CONSECUTIVE:
         return f"It is a running number, with {variety}."
-    if _are_long_and_even(present) and not MONEY.search(name):
+    if _are_long_and_even(present) and not vocabulary.is_about(vocabulary.money, name):
         return f"It has {variety}, long and evenly spread."
     return None
 
 
-def _name_says_identifier(name: str, variety: _Variety) -> bool:
-    last_word = (words(name) or [""])[-1]
-    is_called_id = _is_called_id(name) or _ID_IN_ONE_WORD.fullmatch(last_word)
-    if is_called_id and variety.distinct > _FEW_VALUES:
-        return True
-    is_called_number = last_word in _NUMBER_ENDINGS
-    return is_called_number and variety.differs_in_most_rows(over=_FEW_VALUES_CALLED_NUMBER)
+def _saying_of_an_identifier(name: str, variety: _Variety, vocabulary: Vocabulary) -> Saying | None:
+    """The name or the description that calls a column an identifier, if its values fit that."""
+    if variety.distinct <= _FEW_VALUES:
+        return None
+    if saying := vocabulary.saying_that_names(vocabulary.identifiers["sure"], name):
+        return saying
+    is_varied = variety.differs_in_most_rows(over=_FEW_VALUES_CALLED_NUMBER)
+    if not is_varied or vocabulary.is_about(vocabulary.money, name):
+        return None
+    return vocabulary.saying_that_names(vocabulary.identifiers["likely"], name)
 
 
 def _are_long_and_even(present: Floats) -> bool:

@@ -21,7 +21,7 @@ from loanscore_training.evaluation.protected_columns import protected_columns, v
 from loanscore_training.fitting.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.search import Progress, Search, fit_winners, search
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import load_vocabulary
+from loanscore_training.words.vocabulary import vocabulary_of
 
 _MOST_SEARCHED_ROWS = 20_000
 _MOST_DROPS = 3
@@ -272,7 +272,7 @@ def _grouped_loans(
     size = len(searched)
     # A tenth of a small table is enough for a group, and a large table asks for a fiftieth.
     least_rows = max(min(_LEAST_GROUP, size // 10), size // 50)
-    vocabulary = load_vocabulary(book.settings.vocabulary)
+    vocabulary = vocabulary_of(book.settings)
 
     searched_groups: Groups = {}
     test_groups: Groups = {}

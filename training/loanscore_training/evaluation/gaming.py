@@ -12,7 +12,7 @@ from loanscore.version.summary import Gaming
 from loanscore_training.audit.directions import debt_sign
 from loanscore_training.data.field_profiles import ordinary
 from loanscore_training.fitting.run import Run
-from loanscore_training.words.vocabulary import load_vocabulary
+from loanscore_training.words.vocabulary import vocabulary_of
 
 _MOST_DECLINES = 1000
 _MORE_DEBT = (1.25, 2.0)
@@ -32,7 +32,7 @@ def gaming(run: Run) -> Gaming:
         return np.asarray(_decisions(run, changed) == APPROVE)
 
     settings = run.book.settings
-    vocabulary = load_vocabulary(settings.vocabulary)
+    vocabulary = vocabulary_of(settings)
     wins_by_emptying = np.zeros(len(declines), bool)
     wins_by_worsening = np.zeros(len(declines), bool)
     for column, field in enumerate(run.audit.schema.fields):

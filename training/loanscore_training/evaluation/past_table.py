@@ -48,7 +48,7 @@ def _protected_groups(sheet: Sheet, decider: Decider, rows: Bools) -> dict[str, 
     """
     summary = decider.version.summary
     names = sheet.table.column_names
-    vocabulary = load_vocabulary()
+    vocabulary = load_vocabulary().with_descriptions(summary.settings.all_descriptions())
     findings = [*summary.withheld, *summary.overridden]
     in_training = [finding.column for finding in findings if finding.kind == "protected"]
     in_this_table = match_names(in_training, names).values()

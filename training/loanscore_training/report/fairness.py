@@ -12,7 +12,7 @@ from loanscore_training.audit.probe import alone
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.evaluation.protected_columns import protected_columns, values_in_test_rows
 from loanscore_training.fitting.run import Run
-from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
+from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 LEAST_ROWS = 30
 """A smaller group is listed, but not judged."""
@@ -80,7 +80,7 @@ class _JudgedLoans(NamedTuple):
 
 
 def fairness(run: Run) -> list[Fairness]:
-    vocabulary = load_vocabulary(run.book.settings.vocabulary)
+    vocabulary = vocabulary_of(run.book.settings)
     columns = protected_columns(run.book, run.audit)
     if not columns:
         return []

@@ -125,6 +125,11 @@ def _about_fairness(columns: list[Fairness]) -> Iterator[str]:
 def _about_the_data(run: Run) -> Iterator[str]:
     for finding in run.audit.overridden:
         yield f"{finding.column} is used against the audit's finding. {finding.why}"
+    if run.audit.undescribed:
+        yield (
+            "These inputs are undescribed, so the audit could judge them only by their values, "
+            f"and reasons can only name them: {', '.join(run.audit.undescribed)}."
+        )
     if run.audit.warnings:
         columns = dict.fromkeys(warning.column for warning in run.audit.warnings)
         yield f"The audit has warnings, given under Data and audit, about: {', '.join(columns)}."

@@ -16,7 +16,7 @@ _UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]")
 # Unicode does not take these letters apart into a base and an accent. The last two are Arabic
 # letters that Persian writes in another form.
 _PLAIN_LETTERS = str.maketrans("\u0142\u0111\u0131\u00f8\u064a\u0643", "ldio\u06cc\u06a9")
-_LONGEST_TEXT = 200
+_LONGEST_TEXT = 400
 _MATCHES_NOTHING = "(?!)"
 
 
@@ -35,7 +35,8 @@ def _unaccented(text: str) -> str:
 class Phrases:
     """Phrases that were written as one text, with commas between them.
 
-    `*` stands for any letters, or alone for up to three words. `#` stands for a number.
+    `*` stands for any letters, or alone for up to three words. `#` stands for a number. `^` and `$`
+    tie a phrase to the start and to the end of the text.
     """
 
     def __init__(self, listed: str) -> None:
@@ -52,17 +53,23 @@ class Phrases:
         """Whether any of the spoken texts holds one of the phrases."""
         return any(self._pattern.search(text) for text in texts)
 
+    def begin_by(self, position: int, text: str) -> bool:
+        """Whether a spoken text holds one of the phrases, beginning no later than this position."""
+        found = self._pattern.search(text)
+        return found is not None and found.start() <= position
+
     def equal(self, text: str) -> bool:
         """Whether the whole of a spoken text is one of the phrases."""
         return self._pattern.fullmatch(text) is not None
 
 
 def _phrase_pattern(phrase: str) -> str:
-    pattern = "".join(_word_pattern(word) for word in phrase.split())
+    pattern = "".join(_word_pattern(word) for word in phrase.strip("^$").split())
     pattern = pattern.removesuffix(" ?")
-    if _UNSPACED.search(phrase):
-        return pattern
-    return rf"\b{pattern}\b"
+    edge = "" if _UNSPACED.search(phrase) else r"\b"
+    start = "^" if phrase.startswith("^") else edge
+    end = "$" if phrase.endswith("$") else edge
+    return start + pattern + end
 
 
 def _word_pattern(word: str) -> str:
