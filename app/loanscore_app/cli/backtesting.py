@@ -39,7 +39,7 @@ def backtest(
     loaded = load_from_registry(models)
     live = loaded.decider()
     if version:
-        loaded = load_from_registry(models, name=version)
+        loaded = load_from_registry(models, name=options.version_named(version, models))
     proposed_strategy = loaded.strategy_in(strategy, model, options.is_protected)
     proposed = loaded.decider(model, proposed_strategy)
 

@@ -28,7 +28,11 @@ if TYPE_CHECKING:
 @with_option_groups
 def compare(
     what: Annotated[
-        list[str], Argument(metavar="[OLD NEW] TABLE", help="A table, after two versions or none.")
+        list[str],
+        Argument(
+            metavar="[OLD NEW] TABLE",
+            help="A table, after two versions or none. A version may be `live` or `latest`.",
+        ),
     ],
     data: Data,
     fitting: Fitting,
@@ -95,8 +99,12 @@ def _compare_versions(
     from loanscore_training.evaluation.version_comparison import compare_versions
 
     registry = Registry(models)
-    old = as_promoted(registry, load_from_registry(models, name=old_name))
-    new = as_promoted(registry, load_from_registry(models, name=new_name))
+    old = as_promoted(
+        registry, load_from_registry(models, name=options.version_named(old_name, models))
+    )
+    new = as_promoted(
+        registry, load_from_registry(models, name=options.version_named(new_name, models))
+    )
     sheet = read_loans(loans, reading.options(expected=new.schema.names))
     note_left_out(sheet)
     return compare_versions(

@@ -4,9 +4,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Option
 
 from loanscore_app.cli import options
+from loanscore_app.cli.help_pages import command_group
 from loanscore_app.cli.log import log_of
 from loanscore_app.cli.output import figure, note, say, table
 from loanscore_app.errors import LogUnavailable
@@ -17,9 +18,7 @@ if TYPE_CHECKING:
 _LONGEST_LIFE_DAYS = 100 * 365
 _LONGEST_GRACE_HOURS = 365 * 24
 
-commands = Typer(
-    help="Make, list, rotate and revoke API keys.", no_args_is_help=True, rich_markup_mode=None
-)
+commands = command_group("Make, list, rotate and revoke API keys.")
 
 
 @commands.command()

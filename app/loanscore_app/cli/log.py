@@ -9,11 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer, confirm
+from typer import Argument, Exit, Option, confirm
 
 from loanscore.errors import InvalidSetting, LoanscoreError, NotFound
 from loanscore.files import remove_abandoned_drafts
 from loanscore_app.cli import options as o
+from loanscore_app.cli.help_pages import command_group
 from loanscore_app.cli.output import note, say, say_json, table
 from loanscore_app.errors import DamagedEntry
 
@@ -21,11 +22,7 @@ if TYPE_CHECKING:
     from loanscore_app.log.database import Database
     from loanscore_app.log.retention import Removed
 
-commands = Typer(
-    help="Export, replay, purge and erase decisions, and see who did.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
+commands = command_group("Export, replay, purge and erase logged decisions, and list who did so.")
 Since = Annotated[datetime | None, Option(help="From this time, in UTC.")]
 Until = Annotated[datetime | None, Option(help="Before this time, in UTC.")]
 

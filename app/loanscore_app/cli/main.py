@@ -3,8 +3,7 @@
 import gc
 import os
 import sys
-
-import typer
+from collections.abc import Callable
 
 from loanscore.errors import LoanscoreError
 from loanscore.messages import Interface, worded
@@ -21,43 +20,45 @@ from loanscore_app.cli import (
     reproducing,
     scoring,
     serving,
+    simulating,
     training,
 )
+from loanscore_app.cli.help_pages import Command, command_group
 from loanscore_app.cli.output import note
 
-_COMMANDS = (
-    serving.demo,
-    training.train,
-    training.audit,
-    scoring.score,
-    serving.serve,
-    promoting.versions,
-    promoting.promote,
-    promoting.rollback,
-    promoting.shadow,
-    backtesting.backtest,
-    comparing.compare,
-    recalibrating.recalibrate,
-    alternatives.alternatives,
-    exporting.export,
-    backups.backup,
-    backups.restore,
-)
+_COMMANDS_BY_JOB: dict[str, list[Callable[..., None]]] = {
+    "Try it out": [serving.demo, simulating.simulate],
+    "Build a model": [
+        training.audit,
+        training.train,
+        comparing.compare,
+        alternatives.alternatives,
+        recalibrating.recalibrate,
+    ],
+    "Decide applications": [serving.serve, scoring.score, exporting.export],
+    "Change what is live": [
+        promoting.versions,
+        backtesting.backtest,
+        promoting.shadow,
+        promoting.promote,
+        promoting.rollback,
+    ],
+    "Look after the service": [backups.backup, backups.restore],
+}
 """`--help` lists them in this order."""
 _EXIT_CODE_OF_A_MISTAKE = 2
 
-cli = typer.Typer(
-    help="Train, audit and serve loan-default models. To see it work: loanscore demo",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+cli = command_group(
+    "Train a model on past loans, and serve it to decide new applications. "
+    "To see it work, run `loanscore demo`. For one command's options, run "
+    "`loanscore COMMAND --help`."
 )
-for command in _COMMANDS:
-    cli.command()(command)
-cli.add_typer(reproducing.commands, name="reproduce")
-cli.add_typer(keys.commands, name="keys")
-cli.add_typer(log.commands, name="log")
+for job, commands in _COMMANDS_BY_JOB.items():
+    for command in commands:
+        cli.command(cls=Command, rich_help_panel=job)(command)
+cli.add_typer(keys.commands, name="keys", rich_help_panel="Look after the service")
+cli.add_typer(log.commands, name="log", rich_help_panel="Look after the service")
+cli.add_typer(reproducing.commands, name="reproduce", rich_help_panel="Check the research")
 
 
 def main() -> None:

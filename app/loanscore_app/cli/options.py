@@ -11,12 +11,16 @@ Table = Annotated[
     Path, Argument(help="CSV or TSV (also gzipped), Parquet, Excel, JSON Lines, SAS or Stata.")
 ]
 TableOrLog = Annotated[Path | None, Argument(metavar="[TABLE]", help="[default: the log]")]
-VersionOrLive = Annotated[str | None, Argument(help="[default: the live one]")]
+VersionOrLive = Annotated[
+    str | None, Argument(help="A version's name, or `latest`. [default: the live one]")
+]
 
 Models = Annotated[Path, Option("--models", envvar="LOANSCORE_MODELS", help="The registry folder.")]
 Config = Annotated[Path | None, Option(envvar="LOANSCORE_CONFIG", help="A TOML file of settings.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
-OtherVersion = Annotated[str | None, Option(help="A version other than the live one.")]
+OtherVersion = Annotated[
+    str | None, Option(metavar="NAME", help="A version other than the live one, such as `latest`.")
+]
 Model = Annotated[str | None, Option("--model", help="A model other than the champion.")]
 Cutoff = Annotated[float | None, Option(help="Decline from this probability up.")]
 Scheduler = Annotated[
@@ -34,6 +38,18 @@ StrategyFile = Annotated[
     Option("--strategy", metavar="FILE", help="A TOML file of rules, grades and so on."),
 ]
 Fresh = Annotated[bool, Option("--fresh", help="Inherit no setting from the live version.")]
+
+
+def version_named(name: str | None, models: Path) -> str | None:
+    """Turn the words `live` and `latest` into the name of the version that they stand for."""
+    from loanscore.registry.registry import Registry
+
+    registry = Registry(models)
+    if name == "live":
+        return registry.live().version
+    if name == "latest" and (names := registry.names()):
+        return names[-1]
+    return name
 
 
 def is_protected(name: str) -> str | None:

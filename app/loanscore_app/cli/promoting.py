@@ -65,7 +65,7 @@ def promote(
         raise InvalidSetting("Give a version, --strategy, --cutoff or --model.")
     promoted = promotion.promote(
         Registry(models),
-        version,
+        options.version_named(version, models),
         model=model,
         cutoff=cutoff,
         strategy_file=strategy,
@@ -86,7 +86,7 @@ def rollback(by: By = None, why: Why = "", models: options.Models = options.DEFA
 
 
 def shadow(
-    version: Annotated[str | None, Argument()] = None,
+    version: Annotated[str | None, Argument(help="A version's name, or `latest`.")] = None,
     model: options.Model = None,
     strategy: options.StrategyFile = None,
     off: Annotated[bool, Option("--off", help="Stop shadowing.")] = False,
@@ -103,7 +103,7 @@ def shadow(
         raise InvalidSetting("Give either a version or --strategy to run in the shadow, or --off.")
     deployment = promotion.set_shadow(
         Registry(models),
-        version,
+        options.version_named(version, models),
         model=model,
         strategy_file=strategy,
         is_protected=options.is_protected,

@@ -42,7 +42,7 @@ def recalibrate(
     from loanscore_training.recalibration import recalibrated, save_recalibrated
     from loanscore_training.report.recalibrated import described
 
-    old = load_from_registry(models, name=version).version
+    old = load_from_registry(models, name=options.version_named(version, models)).version
     if loans:
         meaning = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
         recent = _loans_in_table(old, loans, reading, meaning, is_complete=complete)

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
 from loanscore_app.cli import options
+from loanscore_app.cli.help_pages import command_group
 from loanscore_app.cli.output import figure, progress, say, say_json, table
 
-commands = Typer(
-    help="Run a paper as it describes itself.", no_args_is_help=True, rich_markup_mode=None
-)
+commands = command_group("Run one of the two papers as it describes itself.")
 
 
 class _Measure(NamedTuple):

@@ -48,6 +48,7 @@ def score(
 
     from loanscore.registry.loading import load_from_registry
 
+    version = options.version_named(version, models)
     chosen_strategy = None
     if strategy:
         loaded = load_from_registry(models, name=version)
