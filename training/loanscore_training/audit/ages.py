@@ -39,7 +39,8 @@ def _is_a_persons_age(saying: Saying, vocabulary: Vocabulary) -> bool:
     # In "years of age" the age owns the years, and says nothing of its own owner.
     if saying.owner and not age.names.within(saying.owner):
         return vocabulary.anyone.within(saying.owner)
-    return saying.is_about(vocabulary.persons) or not saying.is_about(vocabulary.things)
+    subjects = [reading.subject for reading in saying.readings]
+    return vocabulary.persons.within(*subjects) or not vocabulary.things.within(*subjects)
 
 
 def saying_of_an_age(name: str, vocabulary: Vocabulary) -> Saying | None:

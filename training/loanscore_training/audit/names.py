@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from loanscore_training.words.phrases import spoken
+from loanscore_training.words.prose import first_sentence
 from loanscore_training.words.sayings import Saying
 from loanscore_training.words.vocabulary import Vocabulary
 
@@ -12,15 +13,28 @@ _FEWEST_LEAKS_IN_A_FAMILY = 2
 def after_the_loan(name: str, vocabulary: Vocabulary) -> str | None:
     """Why a column's name or description belongs to the time after the decision, if it does."""
     for saying in reversed(vocabulary.sayings(name)):
-        if _is_of_the_past(saying, vocabulary) or saying.goes_on_with(vocabulary.elsewhere):
-            continue
-        for entry in vocabulary.afterwards.values():
-            if vocabulary.matches(entry, saying):
-                return (
-                    f"By its {saying.source} it records {entry.what}, which no application can "
-                    "know."
-                )
+        if what := _later_event(saying, vocabulary):
+            return f"By its {saying.source} it records {what}, which no application can know."
     return None
+
+
+def _later_event(saying: Saying, vocabulary: Vocabulary) -> str | None:
+    if _is_trouble_with_this_loan(saying, vocabulary):
+        return vocabulary.afterwards["arrears"].what
+    if _is_of_the_past(saying, vocabulary) or saying.goes_on_with(vocabulary.elsewhere):
+        return None
+    entries = vocabulary.afterwards.values()
+    return next((entry.what for entry in entries if vocabulary.matches(entry, saying)), None)
+
+
+def _is_trouble_with_this_loan(saying: Saying, vocabulary: Vocabulary) -> bool:
+    """Arrears are usually an applicant's past, but "days past due on this loan" cannot be."""
+    this_loan = vocabulary.this_loan
+    readings = vocabulary.readings(first_sentence(saying.text))
+    if not this_loan.names.within(*readings) or this_loan.unless.within(*readings):
+        return False
+    arrears = vocabulary.inputs["delinquencies"].names
+    return arrears.within(*readings) or vocabulary.trouble.within(*readings)
 
 
 def _is_of_the_past(saying: Saying, vocabulary: Vocabulary) -> bool:

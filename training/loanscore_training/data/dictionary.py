@@ -1,6 +1,7 @@
 """Read a lender's data dictionary: any table with a column of names and one of descriptions."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -222,6 +223,6 @@ def unguarded(cell: str) -> str:
 
 def _tidied(cell: str) -> str:
     """A description on one line, or nothing if the cell says nothing."""
-    text = " ".join(unguarded(cell).split())
+    text = " ".join(unicodedata.normalize("NFC", unguarded(cell)).split())
     says_something = any(map(str.isalpha, text)) and fold(text) not in _NOTHING_SAID
     return text if says_something else ""

@@ -88,6 +88,8 @@ class Vocabulary(BaseModel):
     known_in_advance: Listed
     common_starts: Listed
     afterwards: dict[str, Entry]
+    this_loan: Entry
+    trouble: Listed
     lenders_own: Entry
     amount_granted: Entry
     after_approval: Entry
