@@ -38,6 +38,8 @@ def words(name: str) -> list[str]:
 def match_names(wanted: Sequence[str], present: Iterable[str]) -> dict[str, str]:
     """Map each wanted name to the present one that it means: itself, or its only variant."""
     present_names = set(present)
+    if present_names.issuperset(wanted):
+        return {name: name for name in wanted}
     variants: dict[str, list[str]] = {}
     for name in present_names.difference(wanted):
         variants.setdefault(name_key(name), []).append(name)

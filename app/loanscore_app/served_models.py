@@ -12,6 +12,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.registry.loading import LoadedVersion, current_wording
+from loanscore.registry.notice_settings import read_notice_settings
 from loanscore.registry.promotion import strategy_if_promoted
 from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
@@ -56,6 +57,9 @@ class ServedModels:
     def __init__(self, registry: Registry, config: Path | None) -> None:
         self.registry = registry
         self._config = config
+        self.config_file = config or registry.config_file
+        self.addressee_fields: tuple[str, ...] = ()
+        """The fields of an application that its notice is addressed from."""
         self._ready: _Ready | None = None
         self._wording: dict[str, Wording] = {}
         self._stopping = threading.Event()
@@ -124,6 +128,7 @@ class ServedModels:
     def refresh(self) -> None:
         """Follow the registry. Whatever cannot be loaded leaves what is being served in place."""
         faults: list[str] = []
+        self._follow_addressee(faults)
         try:
             self._ready = self._prepare(faults)
         except LoanscoreError as error:
@@ -168,6 +173,12 @@ class ServedModels:
             names = ", ".join(misspelt)
             faults.append(f"A reason in the config file names no such input: {names}.")
 
+    def _follow_addressee(self, faults: list[str]) -> None:
+        try:
+            self.addressee_fields = read_notice_settings(self.config_file).addressee_fields
+        except LoanscoreError as error:
+            faults.append(f"{error} No new notice can be written.")
+
     def _shadow_of(self, promotions: Promotions, decider_for: _DeciderFor) -> Decider | None:
         shadow = promotions.shadow
         if not shadow:
@@ -200,9 +211,9 @@ class ServedModels:
         return yardstick_of(live if name == live.name else self._load(name))
 
     def _stamp(self) -> list[tuple[int, int] | None]:
-        """It changes whenever the promotions or the wording are written."""
+        """It changes whenever the promotions or the config file are written."""
         stamps: list[tuple[int, int] | None] = []
-        for path in (self.registry.promotions_file, self._config or self.registry.config_file):
+        for path in (self.registry.promotions_file, self.config_file):
             try:
                 stamps.append((path.stat().st_ino, path.stat().st_mtime_ns))
             except OSError:

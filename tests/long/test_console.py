@@ -6,6 +6,7 @@ import json
 import shutil
 import subprocess
 from contextlib import closing, contextmanager
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -350,11 +351,23 @@ def test_a_referral_is_ruled_on_and_its_notice_shown(page, service):
     first = service.get("/decisions?decision=refer&reviewed=false").json()[0]
     page.press(first["id"], "td a")
     page.fill("Decline", " ")
-    page.type(Keys.TAB, "Called the employer", Keys.TAB, SCRIPT)
+    page.type(Keys.TAB, "Called the employer")
+    page.press("Record the ruling")
+    page.find(".error", "at least one reason")
+    page.fill("Reasons for the applicant", SCRIPT)
+    path = f"/decisions/{first['decision_id']}"
+    chosen = service.get(f"{path}/sentences").json()[0]["text"]
+    page.press(chosen, "button.sentence")
+    page.press("Preview the letter")
+    page.find("main ol li", chosen)
+    page.find(".not-to-send", "DRAFT")
+    assert "review" not in service.get(path).json()
     looks_right(page)
     page.press("Record the ruling")
     page.find(".verdict", "Ruled: decline")
+    assert service.get(path).json()["review"]["reasons"] == [SCRIPT, chosen]
     page.press("The notice")
+    page.find(".not-to-send", "DRAFT")
     page.find("li", SCRIPT)
     assert "Called the employer" not in page.find("footer").find_element("xpath", "..").text
     looks_right(page)
@@ -545,3 +558,42 @@ def test_the_references_examples_work_and_decide_nothing(page, service, route, k
     page.press("Execute")
     page.find(".live-responses-table", answer)
     assert service.get("/monitoring").json()["decisions"] == 608
+
+
+# These add to the log, so they come after the tests that count its decisions.
+
+
+def test_a_notice_is_issued_only_by_its_button_and_outlives_an_override(page, service, request):
+    template = service.models / "notice.html"
+    request.addfinalizer(partial(template.write_text, template.read_text()))
+    template.write_text("<body><p>Our own letter, for a score of {{ score }}.</p></body>")
+    sent = records(hostile(simulate(1).table))[0] | {ID: "told", "loan_amount": 46000}
+    path = f"/decisions/{service.post('/predict', json=sent).json()['decision_id']}"
+    go(page, "Decisions")
+    look_up(page, "told")
+    page.press("The notice")
+    page.find(".not-to-send", "PREVIEW")
+    assert service.get(f"{path}/notices").json() == []
+    looks_right(page)
+    page.press("Issue it")
+    page.find(".soft", "has been issued")
+    (issued,) = service.get(f"{path}/notices").json()
+    assert page.download("Download").read_text() == issued["page"]
+
+    service.post(f"{path}/review", json={"decision": "approve", "why": "Payslips seen"})
+    page.press("The decision")
+    page.press("A notice of the decline was issued")
+    page.find("p", "Our own letter")
+
+
+def test_reasons_can_be_given_after_a_decline_that_had_none(page, service):
+    referral = service.get("/decisions?decision=refer&reviewed=false").json()[0]
+    path = f"/decisions/{referral['decision_id']}"
+    service.post(f"{path}/review", json={"decision": "decline", "why": "By telephone"})
+    go(page, "Decisions")
+    page.fill("Application id or decision id", f"{referral['decision_id']}\n")
+    page.find("#ruling", "It has no notice until")
+    page.fill("Reasons for the applicant", "Unable to verify income")
+    page.press("Record the reasons")
+    page.press("The notice")
+    page.find("main ol li", "Unable to verify income")

@@ -2,7 +2,7 @@
 
 import asyncio
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import Query
 from starlette.requests import Request
@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse, Response
 
 from loanscore.config import validated
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.phrasebook import Reason
 from loanscore.json_text import RepeatedKeys
 from loanscore_app.api import bodies, openapi, reply_shapes
 from loanscore_app.api.audience import USUAL_BODY_NAME
@@ -21,11 +22,13 @@ from loanscore_app.errors import ForbiddenCaller, MalformedRequest
 from loanscore_app.log import lookup
 from loanscore_app.log.accesses import note_access
 from loanscore_app.log.ids import time_span
+from loanscore_app.log.issued_notices import IssuedNotice, notices_of
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.logged import Logged
-from loanscore_app.log.records import ShownRecord, without_inputs
-from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
-from loanscore_app.service import notices
+from loanscore_app.log.records import Review, ShownRecord, without_inputs
+from loanscore_app.log.reviews import ProposedReasons, Ruling, rule_on, with_reviews
+from loanscore_app.service.notices import issuing
+from loanscore_app.service.notices.reasons import reasons_to_choose
 
 routes = Routes("Decisions")
 _READER_OR_ASKER = Access(stored=True)
@@ -34,6 +37,7 @@ _MOST_BYTES_IN_A_RULING = 1 << 16
 _WITHOUT_NUL = r"^[^\x00]*$"
 _DECISION_ID = r"^[0-9a-f]{30}-(0|[1-9][0-9]{0,5})$"
 _LISTING_PARAMETERS = ("decision", "reviewed", "since", "until", "after", "limit")
+_Body = TypeVar("_Body")
 
 
 @routes.get(
@@ -83,7 +87,7 @@ async def review(call: CurrentCall, decision_id: str) -> Response:
     query = call.head.query()
     bodies.media_type(call.head, tables=False)
     require_known(query, "trial")
-    ruling = await _read_ruling(call)
+    ruling = await _read_body(call, Ruling)
 
     with call.service.requests:
         if flag(query, "trial"):
@@ -100,11 +104,68 @@ async def review(call: CurrentCall, decision_id: str) -> Response:
     return json_reply(reviewed)
 
 
-@routes.get("/decisions/{decision_id}/notice", _READER_OR_ASKER, response_class=HTMLResponse)
+@routes.get(
+    "/decisions/{decision_id}/notice",
+    _READER_OR_ASKER,
+    response_class=HTMLResponse,
+    **openapi.notice_route(),
+)
 async def notice(call: CurrentCall, decision_id: str) -> Response:
-    """A printable statement of a decline's reasons. It needs what the explanation needs."""
+    """Issue the letter for a decline, or reprint it. It needs what the explanation needs.
+
+    A letter that is no draft is kept when it is first issued. With `preview`, nothing is issued.
+    The header `Loanscore-Notice` says `issued`, `preview` or `draft`.
+    """
+    query = call.head.query()
+    require_known(query, "preview")
+    preview = flag(query, "preview")
+
+    def write() -> issuing.Notice:
+        logged, its_review = _find_with_review(call, decision_id, action="notice")
+        if preview:
+            return issuing.look(call.service, logged, its_review)
+        return issuing.issue(call.service, logged, its_review, who=call.caller.name)
+
     with call.service.explanations:
-        return page_reply(await asyncio.to_thread(_write_notice, call, decision_id))
+        return _notice_reply(await asyncio.to_thread(write))
+
+
+@routes.post(
+    "/decisions/{decision_id}/notice/preview",
+    REVIEW,
+    response_class=HTMLResponse,
+    **openapi.preview_route(),
+)
+async def preview_a_ruling(call: CurrentCall, decision_id: str) -> Response:
+    """The letter that a decline with these reasons would get. Nothing is ruled or issued."""
+    bodies.media_type(call.head, tables=False)
+    require_known(call.head.query())
+    proposed = await _read_body(call, ProposedReasons)
+
+    def write() -> issuing.Notice:
+        logged, its_review = _find_with_review(call, decision_id, action="notice")
+        return issuing.preview_ruling(call.service, logged, its_review, proposed.reasons)
+
+    with call.service.explanations:
+        return _notice_reply(await asyncio.to_thread(write))
+
+
+@routes.get("/decisions/{decision_id}/notices", _READER_OR_ASKER, response_model=list[IssuedNotice])
+def issued_notices(call: CurrentCall, decision_id: str) -> Response:
+    """The letters that were issued, oldest first, also those that a ruling has overtaken."""
+    _find(call, decision_id, action="notice")
+    return json_reply(notices_of(call.service.database, decision_id))
+
+
+@routes.get("/decisions/{decision_id}/sentences", READ_OR_REVIEW, response_model=list[Reason])
+async def sentences(call: CurrentCall, decision_id: str) -> Response:
+    """Reasons for a reviewer to choose from. Each is true of this application."""
+    explanations = call.service.explanations
+    with explanations:
+        logged, decider = await asyncio.to_thread(
+            _find_with_decider, call, decision_id, action="explain"
+        )
+        return json_reply(await explanations.run(reasons_to_choose, logged, decider))
 
 
 @routes.get(
@@ -138,18 +199,23 @@ def _search_reply(call: Call, records: list[ShownRecord]) -> Response:
     return json_reply(list(with_reviews(call.service.database, records)))
 
 
-async def _read_ruling(call: Call) -> Ruling:
+async def _read_body(call: Call, kind: type[_Body]) -> _Body:
     body = await call.transfer.read(_MOST_BYTES_IN_A_RULING)
     sent = bodies.parse_one(call, body)
     if isinstance(sent, RepeatedKeys):
         raise MalformedRequest(f"{sent.repeated[0]}: is given more than once.")
-    return validated(Ruling, sent, USUAL_BODY_NAME)
+    return validated(kind, sent, USUAL_BODY_NAME)
 
 
-def _write_notice(call: Call, decision_id: str) -> str:
-    logged, decider = _find_with_decider(call, decision_id, action="notice")
-    its_review = _with_review(call, logged.shown()).get("review")
-    return notices.notice(call.service.registry, logged, its_review, decider)
+def _notice_reply(written: issuing.Notice) -> Response:
+    reply = page_reply(written.page)
+    reply.headers["Loanscore-Notice"] = written.status
+    return reply
+
+
+def _find_with_review(call: Call, decision_id: str, *, action: str) -> tuple[Logged, Review | None]:
+    logged = _find(call, decision_id, action=action)
+    return logged, _with_review(call, logged.shown()).get("review")
 
 
 def _as_it_stands(call: Call, decision_id: str) -> ShownRecord:

@@ -6,6 +6,7 @@ whose name ends in `_route` gives the keywords with which one route is declared.
 
 import csv
 import io
+from collections.abc import Sequence
 from typing import Any
 
 from loanscore.schema.applications import Inputs
@@ -15,7 +16,7 @@ from loanscore_app.api import reply_shapes
 from loanscore_app.api.bodies import CSV, JSON, PARQUET, XLSX
 from loanscore_app.api.problems import PROBLEM
 from loanscore_app.log.outcomes import Recorded
-from loanscore_app.log.reviews import Ruling
+from loanscore_app.log.reviews import ProposedReasons, Ruling
 
 Json = dict[str, Any]
 """A piece of the OpenAPI document."""
@@ -123,6 +124,18 @@ def review_route() -> Json:
     )
 
 
+def notice_route() -> Json:
+    # The example fills the form at /docs, so that trying the route out issues nothing.
+    preview = _parameter("preview", _FLAG, "Only look at the letter.") | {"example": True}
+    return {"openapi_extra": {"parameters": [preview]}}
+
+
+def preview_route() -> Json:
+    example = {"reasons": ["Unable to verify income"]}
+    body = ProposedReasons.model_json_schema() | {"examples": [example]}
+    return _post_route(parameters=[], json_body=body, reply=None)
+
+
 def outcomes_route() -> Json:
     example: Inputs = {"id": "EXAMPLE-1", "defaulted": False, "observed_at": "2026-12-31"}
     properties = {"decision_id": _TEXT, "id": _TEXT, "defaulted": _FLAG, "observed_at": _TEXT}
@@ -159,11 +172,18 @@ def _csv_schema(example: Inputs) -> Json:
     return _TEXT | {"examples": [text.getvalue()]}
 
 
-def completed(document: Json, live_schema: Schema | None, root_path: str) -> Json:
+def completed(
+    document: Json, live_schema: Schema | None, root_path: str, *, addressee_fields: Sequence[str]
+) -> Json:
     """Add the live version's inputs, the keys and the address to FastAPI's own document."""
     example = live_schema.example() if live_schema else {}
+    application = application_schema(live_schema)
+    if live_schema:
+        for_the_notice = _TEXT | {"description": "For the notice of a decline. It is not scored."}
+        for name in addressee_fields:
+            application["properties"].setdefault(name, for_the_notice)
     schemas = document["components"]["schemas"] | {
-        "Application": application_schema(live_schema),
+        "Application": application,
         "ApplicationTable": _csv_schema(example),
     }
     security_schemes = {"key": {"type": "http", "scheme": "bearer"}}

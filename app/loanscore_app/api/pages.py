@@ -50,7 +50,12 @@ def openapi_document(call: CurrentCall, request: Request) -> Response:
     if call.key:
         with suppress(NoLiveVersion):
             live_schema = call.service.served.live.schema
-    document = openapi.completed(request.app.openapi(), live_schema, call.head.root_path)
+    document = openapi.completed(
+        request.app.openapi(),
+        live_schema,
+        call.head.root_path,
+        addressee_fields=call.service.served.addressee_fields,
+    )
     return json_reply(document)
 
 

@@ -152,7 +152,7 @@ class _Merge:
         def stands(decision_id: str) -> bool:
             return entry_of(decision_id) in present and decision_id not in erased_ids
 
-        for table in (outcomes, reviews):
+        for table in tables.KEPT_WITH_A_DECISION:
             within = ids_between(table.c.decision_id, entry_ids[0], entry_ids[-1])
             for rows in self._pages(sa.select(table).where(within)):
                 self._write(writing, table, [row for row in rows if stands(row["decision_id"])])
@@ -286,6 +286,9 @@ class _Merge:
             # The first ruling stands. Its own reviewer may have added reasons to it since.
             gained_reasons = (held.reasons == "[]") & (offered.reasons != "[]")
             is_newer = (offered.at < held.at) | ((offered.at == held.at) & gained_reasons)
+        elif table is tables.notices:
+            # A log that had lost a notice may have issued it again. The first one stands.
+            is_newer = offered.at < held.at
         elif table is tables.tallies:
             offered_count = offered.approve + offered.decline + offered.refer
             is_newer = offered_count > held.approve + held.decline + held.refer

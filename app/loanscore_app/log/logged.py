@@ -20,6 +20,7 @@ TERMS = ("decision", "grade", "rate", "limit", "rules")
 """What a replay must give again, besides the probability, the score and the offer's amount."""
 TOLERANCE = 1e-9
 """How far a replayed probability may be from the logged one."""
+_NEVER_SHOWN = ("parsed", "addressee")
 
 
 class MadeBy(NamedTuple):
@@ -50,7 +51,7 @@ class Logged:
 
     def shown(self) -> ShownRecord:
         """The decision as users see it, with its inputs and its caller."""
-        shown = {name: value for name, value in self.record.items() if name != "parsed"}
+        shown = {name: value for name, value in self.record.items() if name not in _NEVER_SHOWN}
         return cast("ShownRecord", shown | {"caller": self.entry.caller})
 
     def parsed(self, schema: Schema) -> Sequence[float | None]:

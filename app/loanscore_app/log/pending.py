@@ -34,6 +34,8 @@ class DecisionRequest(NamedTuple):
     key: IdempotencyKey | None = None
     reasons: bool = False
     """Whether to give reasons. A batch gets them for every row, and a single one if declined."""
+    addressee_fields: tuple[str, ...] = ()
+    """Fields among the applications' `inputs` that are to be logged apart, for notices alone."""
 
 
 class Trace(NamedTuple):
@@ -118,19 +120,37 @@ class Pending:
             else {**answer, "inputs": inputs, "parsed": parsed, "request_id": request_id}
             for answer, inputs, parsed, request_id in rows
         ]
-        return JsonRows(cast("list[LoggedRecord]", logged))
+        records = cast("list[LoggedRecord]", logged)
+        if self.request.addressee_fields:
+            records = [self._with_addressee_apart(record) for record in records]
+        return JsonRows(records)
+
+    def _with_addressee_apart(self, record: LoggedRecord) -> LoggedRecord:
+        if "inputs" not in record:
+            return record
+        inputs = dict(record["inputs"])
+        present = [name for name in self.request.addressee_fields if name in inputs]
+        addressee = {name: inputs.pop(name) for name in present}
+        return {**record, "inputs": inputs, "addressee": addressee}
 
     def _with_table_inputs(self, answers: pa.Table, span: slice) -> Rows:
         applications = self._decisions.applications
         sent: pa.Table = applications.inputs[span]
         X = applications.X[span]
-        inputs = sent.to_struct_array()
-        parsed = pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1])
+        apart = [name for name in self.request.addressee_fields if name in sent.column_names]
+        columns = {
+            "inputs": sent.drop_columns(apart).to_struct_array(),
+            "parsed": pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1]),
+        }
+        if apart:
+            columns["addressee"] = sent.select(apart).to_struct_array()
         if applications.errors:
             # Taking a masked position gives null, so the inputs of rows with errors are not kept.
             sound_rows = pa.array(np.arange(len(X)), mask=applications.failed[span])
-            inputs, parsed = inputs.take(sound_rows), parsed.take(sound_rows)
-        table = answers.append_column("inputs", inputs).append_column("parsed", parsed)
+            columns = {name: column.take(sound_rows) for name, column in columns.items()}
+        table = answers
+        for name, column in columns.items():
+            table = table.append_column(name, column)
         request_ids = pa.array(self._request_ids[span], pa.string())
         return TableRows(table.append_column("request_id", request_ids))
 

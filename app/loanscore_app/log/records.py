@@ -23,11 +23,13 @@ class LoggedRecord(Record, total=False):
     """The application as it was sent."""
     parsed: list[float | None]
     """The row of facts that it was decided on. Release 0.1 did not log this."""
+    addressee: Inputs
+    """The fields that were kept only to address its notice. Nothing else shows them."""
     request_id: str
 
 
 class ShownRecord(LoggedRecord, total=False):
-    """A logged decision as users see it. It has no `parsed`."""
+    """A logged decision as users see it. It has no `parsed` and no `addressee`."""
 
     caller: str
     review: Review
@@ -41,7 +43,7 @@ class ReplayedRecord(Record, total=False):
     """Present if only a fault that has been mended since keeps it from agreeing."""
 
 
-ABOUT_THE_APPLICATION = ("inputs", "parsed", "request_id")
+ABOUT_THE_APPLICATION = ("inputs", "parsed", "addressee", "request_id")
 """What a logged row holds besides the answer that the caller was given."""
 
 

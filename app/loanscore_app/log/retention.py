@@ -21,7 +21,7 @@ from loanscore_app.log.lookup import (
     starts_with,
 )
 from loanscore_app.log.removals import Removal, in_force, note_removals
-from loanscore_app.log.tables import applicants, entries, outcomes, removals, requests, reviews
+from loanscore_app.log.tables import KEPT_WITH_A_DECISION, applicants, entries, removals, requests
 
 _ENTRIES_PER_COMMIT = 20
 
@@ -158,7 +158,7 @@ def _names_request(stem: str) -> sa.ColumnElement[bool]:
 def delete_entries(
     database: Database, connection: sa.Connection, where: sa.ColumnElement[bool]
 ) -> list[Entry]:
-    """Delete entries with their outcomes, reviews and index of applicants, and return them."""
+    """Delete entries with all that points at them, and return them."""
     found = read_entries(connection, where, lock=True)
     for entry in found:
         unindexing = applicants.delete().where(applicants.c.entry == entry.id)
@@ -167,7 +167,7 @@ def delete_entries(
             names = [name for name in entry.applicants() if name]
             unindexing = unindexing.where(database.is_among(applicants.c.applicant, names))
         connection.execute(unindexing)
-        for table in (outcomes, reviews):
+        for table in KEPT_WITH_A_DECISION:
             connection.execute(table.delete().where(starts_with(table.c.decision_id, entry.id)))
     connection.execute(entries.delete().where(where))
     return found
@@ -179,7 +179,7 @@ def blank_rows(connection: sa.Connection, entry: Entry, rows: Collection[int]) -
     A damaged entry cannot be rewritten. Its rows are blanked when a restore mends it.
     """
     row_ids = [Place(entry.id, row).decision_id for row in rows]
-    for table in (outcomes, reviews):
+    for table in KEPT_WITH_A_DECISION:
         connection.execute(table.delete().where(table.c.decision_id.in_(row_ids)))
     connection.execute(
         requests.delete().where(requests.c.done == sa.true(), requests.c.stem.in_(row_ids))

@@ -24,6 +24,12 @@ _Text = Annotated[
 ]
 
 
+class ProposedReasons(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    reasons: list[_Text] = Field(min_length=1, max_length=MOST_REASONS)
+
+
 class Ruling(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 

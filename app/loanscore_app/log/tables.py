@@ -41,6 +41,20 @@ reviews = sa.Table(
     *_columns(sa.BigInteger, "at"),
 )
 
+notices = sa.Table(
+    "notices",
+    metadata,
+    *_columns(_Text, "decision_id", "ruled_at", key=True),
+    *_columns(sa.Text, "who"),
+    *_columns(sa.BigInteger, "at"),
+    *_columns(sa.LargeBinary, "page"),
+)
+"""The notices that were issued.
+
+`ruled_at` is the time, in ISO form, of the review whose reasons a notice gives. It is empty in a
+notice that gives the decision's own.
+"""
+
 applicants = sa.Table(
     "applicants",
     metadata,
@@ -134,3 +148,6 @@ removals = sa.Table(
     sqlite_with_rowid=False,
 )
 """What was erased, purged or revoked. See `removals.py`."""
+
+KEPT_WITH_A_DECISION = (outcomes, reviews, notices)
+"""A row of these tables is copied, erased and purged with the decision of its `decision_id`."""

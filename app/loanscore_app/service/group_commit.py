@@ -101,7 +101,14 @@ class GroupCommit:
     ) -> asyncio.Future[Answered]:
         """The future has the answer once that is durable."""
         caller = _Caller(self._loop.create_future(), request_id, request.key)
-        kind = request.decider, request.caller, request.trial, request.reasons, explain
+        kind = (
+            request.decider,
+            request.caller,
+            request.trial,
+            request.reasons,
+            request.addressee_fields,
+            explain,
+        )
         group = self._waiting.get(kind)
         if not group:
             group = self._waiting[kind] = _Waiting(request._replace(key=None), explain, [], [])

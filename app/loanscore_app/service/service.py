@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from loanscore.arrays import cores
@@ -18,6 +18,7 @@ from loanscore.errors import (
 )
 from loanscore.files import remove_abandoned_drafts
 from loanscore.messages import Interface
+from loanscore.names import name_key
 from loanscore.offline.column_shifts import ColumnShift, ColumnShifts
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
@@ -58,6 +59,13 @@ def in_blocks(applications: Sequence[object]) -> list[Block]:
     """
     starts = range(0, len(applications) or 1, ROWS_PER_ENTRY)
     return [applications[at : at + ROWS_PER_ENTRY] for at in starts]
+
+
+@lru_cache(maxsize=16)
+def _not_among(names: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ...]:
+    """The names that are none of the others, however they are spelt."""
+    taken = set(map(name_key, others))
+    return tuple(name for name in names if name_key(name) not in taken)
 
 
 class BatchAnswers(NamedTuple):
@@ -177,9 +185,10 @@ class Service:
         self, request: DecisionRequest, application: object, trace: Trace, *, explain: bool
     ) -> Record:
         """One answer, returned only once it is durable."""
+        request = self._with_addressee_fields(request)
         decider = request.decider
         try:
-            parsed = decider.schema.parse_row(application, self.log_fields)
+            parsed = decider.schema.parse_row(application, self._other_fields(request))
         except LoanscoreError:
             # A retry is owed its first answer, even if a promotion has changed the inputs since.
             if request.key and (first := await asyncio.to_thread(self._first_answer, request)):
@@ -212,6 +221,7 @@ class Service:
         """
         if earlier := self._earlier(request):
             return BatchAnswers(first_answers(self.database, earlier), shifts=[])
+        request = self._with_addressee_fields(request)
         decided = self._decide_blocks(request, blocks, interface)
         shifts = ColumnShifts(request.decider.version)
         for decisions in decided:
@@ -241,7 +251,8 @@ class Service:
         most_bytes_of_codes = self.settings.max_batch_bytes // 2
         bytes_of_codes = 0
         decided = []
-        parsed_blocks = decider.schema.parse_blocks(blocks, self.log_fields, interface=interface)
+        other_fields = self._other_fields(request)
+        parsed_blocks = decider.schema.parse_blocks(blocks, other_fields, interface=interface)
         for _, applications in parsed_blocks:
             decisions = decider.decide(applications, reasons=request.reasons)
             decided.append(decisions)
@@ -252,6 +263,18 @@ class Service:
                     f"{most_bytes_of_codes:,} bytes. Send it in parts."
                 )
         return decided
+
+    def _with_addressee_fields(self, request: DecisionRequest) -> DecisionRequest:
+        """A trial has no notice, so its applicant's name and address are not kept."""
+        wanted = self.served.addressee_fields
+        if request.trial or not wanted:
+            return request
+        logged_anyway = (*request.decider.schema.names, *self.log_fields)
+        return request._replace(addressee_fields=_not_among(wanted, logged_anyway))
+
+    def _other_fields(self, request: DecisionRequest) -> Sequence[str]:
+        """The fields that the log keeps besides those that decide."""
+        return (*self.log_fields, *request.addressee_fields)
 
     def _offer_to_shadow(
         self, request: DecisionRequest, sent: Block, answers: Answers, size: int

@@ -38,8 +38,10 @@ class Store:
     decisions: dict = field(default_factory=dict)
     """The answers, also those in damaged entries."""
     reviews: dict = field(default_factory=dict)
+    notices: dict = field(default_factory=dict)
+    """By the decision, and the time of the ruling that the notice is for."""
     outcomes: dict = field(default_factory=dict)
-    """This, `reviews` and `purges` have pairs: when it was said, and what."""
+    """This, `reviews`, `notices` and `purges` have pairs: when it was said, and what."""
     keys: dict = field(default_factory=dict)
     erased: set = field(default_factory=set)
     purges: dict = field(default_factory=dict)
@@ -56,6 +58,10 @@ class Store:
 
     def review(self, decision_id, decision):
         self.reviews.setdefault(decision_id, (next(_ticks), decision))
+
+    def issue(self, decision_id, ruled_at, page):
+        """Gives the page that stands."""
+        return self.notices.setdefault((decision_id, ruled_at), (next(_ticks), page))[1]
 
     def report(self, decision_id, defaulted):
         self.outcomes[decision_id] = next(_ticks), defaulted
@@ -80,6 +86,7 @@ class Store:
         for held in (self.decisions, self.reviews, self.outcomes):
             for decision_id in decision_ids:
                 held.pop(decision_id, None)
+        self.notices = {k: kept for k, kept in self.notices.items() if k[0] not in decision_ids}
         self.keys = {key: attempt for key, attempt in self.keys.items() if self._needs(attempt)}
 
     def _needs(self, attempt):
@@ -115,6 +122,9 @@ class Store:
         self.outcomes = _latest(self.outcomes, of_offered(other.outcomes))
         for decision_id, review in of_offered(other.reviews).items():
             self.reviews[decision_id] = min(review, self.reviews.get(decision_id, review))
+        for key, notice in other.notices.items():
+            if entry_of(key[0]) in offered:
+                self.notices[key] = min(notice, self.notices.get(key, notice))
         for key, attempt in other.keys.items():
             usable = attempt.entry_ids & offered and not attempt.entry_ids & gone
             usable = usable and not (

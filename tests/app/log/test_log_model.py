@@ -7,6 +7,7 @@ import os
 import shutil
 import tempfile
 from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -27,9 +28,11 @@ from loanscore_app.errors import Conflicting, DamagedEntry, LogUnavailable
 from loanscore_app.log import lookup, retention
 from loanscore_app.log.database import Database
 from loanscore_app.log.encodings import ERASED
+from loanscore_app.log.issued_notices import keep_notice
 from loanscore_app.log.outcomes import outcomes_of, store_outcomes
 from loanscore_app.log.records import without_inputs
 from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
+from loanscore_app.log.tables import notices
 from loanscore_app.service.backups import back_up, restore
 from loanscore_app.settings import sqlite_url
 from tests.app.log.log_oracle import Attempt, Store, entry_of, time_of
@@ -60,6 +63,7 @@ class LogAndBackup(RuleBasedStateMachine):
         self.requests = {}
         """Each key that was ever sent, with its latest attempt."""
         self.decided = []
+        self.times = count(1)
         local.lose_log()
 
     def teardown(self):
@@ -148,6 +152,30 @@ class LogAndBackup(RuleBasedStateMachine):
             assert decision_id in self.log.readable
             self.log.review(decision_id, decision)
 
+    @rule(place=st.integers(0, 3) | places, ruled_at=st.sampled_from([None, "2027-01-31"]))
+    def issue_a_notice(self, place, ruled_at):
+        """Each page is new, as if the wording changed all the time."""
+        decision_id, at = chosen(self.decided, place), next(self.times)
+        page = f"<p>Letter {at} \0 é"
+        try:
+            kept = keep_notice(self.database, decision_id, page, ruled_at=ruled_at, who="uw", at=at)
+        except (NotFound, DamagedEntry):
+            assert decision_id not in self.log.readable
+        else:
+            assert decision_id in self.log.readable
+            assert kept == self.log.issue(decision_id, ruled_at, page)
+
+    @precondition(lambda self: self.backup and self.backup.notices)
+    @rule(place=places)
+    def lose_a_notice_and_issue_it_again(self, place):
+        """So it goes when a database is put back to an earlier moment."""
+        decision_id, ruled_at = key = chosen(self.backup.notices, place)
+        with self.database.writing() as connection:
+            lost = notices.delete().filter_by(decision_id=decision_id, ruled_at=ruled_at or "")
+            connection.execute(lost)
+        self.log.notices.pop(key, None)
+        self.issue_a_notice(self.decided.index(decision_id), ruled_at)
+
     @rule(place=places, defaulted=st.booleans())
     def report_an_outcome(self, place, defaulted):
         decision_id = chosen(self.decided, place)
@@ -233,6 +261,11 @@ def assert_holds(database, store, ever_decided):
     assert outcomes_of(database, ever_decided) == {
         decision_id: defaulted for decision_id, (_, defaulted) in store.outcomes.items()
     }
+
+    with database.reading() as connection:
+        rows = connection.execute(notices.select()).all()
+    issued = {(row.decision_id, row.ruled_at or None): row.page.decode() for row in rows}
+    assert issued == {key: page for key, (_, page) in store.notices.items()}
 
     with database.reading() as connection:
         for name in APPLICANTS:

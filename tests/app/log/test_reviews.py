@@ -1,4 +1,4 @@
-"""The underwriters' queue, their rulings and the notice, on SQLite and on PostgreSQL."""
+"""The underwriters' queue and their rulings, on SQLite and on PostgreSQL."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -109,47 +109,3 @@ def test_a_review_is_monitored_exported_backed_up_and_erased(desk, application, 
     desk.run("log", "erase", "overridden")
     with closing(Database(desk.settings["database_url"])) as log, log.reading() as connection:
         assert first["decision_id"] not in set(connection.scalars(reviews.select()))
-
-
-def test_the_notice_has_the_reasons_as_issued_the_score_and_the_offer(desk, application):
-    answer = decided(desk, application, loan_amount=30_000)
-    path, template = f"/decisions/{answer['decision_id']}/notice", desk.models / "notice.html"
-    (desk.models / "config.toml").write_text("")
-    page = desk.get(path).text
-    assert "Too much &lt;b&gt;credit" in page
-    # It is in the best grade, so the model had no part in this.
-    assert [reason["code"] for reason in answer["reasons"]] == ["OVER_LIMIT"]
-    assert all(
-        text in page for text in ("lend you 20,000, at a rate of 7.9%", f"at {answer['score']}.")
-    )
-    template.write_text(template.read_text().replace("[The creditor's name]", "Example & Co"))
-    assert "Example &amp; Co" in desk.get(path).text
-    template.write_text("\n{% for %}")
-    assert "notice.html, line 2" in desk.get(path).json()["detail"]
-    template.unlink()
-    path = f"/decisions/{decided(desk, application)['decision_id']}"
-    override = {"decision": "decline", "why": "A note of our own"}
-    desk.post(f"{path}/review", json=override)
-    assert desk.get(f"{path}/notice").status_code == 409
-    desk.post(f"{path}/review", json=override | {"reasons": ["Unable to verify income"]})
-    assert "Unable to verify income" in desk.get(f"{path}/notice").text
-    assert (
-        desk.get(f"/decisions/{decided(desk, application)['decision_id']}/notice").status_code
-        == 409
-    )
-
-
-def test_a_rule_takes_no_key_factors_place(models, application):
-    poor = application | {"bureau_score": 560, "debt_to_income": 45, "card_utilisation": 95}
-    poor |= {"years_employed": 0, "term": 60, "purpose": "small business"}
-    (file := models / "own.toml").write_text(
-        'rules = [{code = "R1", when = "term > 40", then = "decline", text = "A long term"}]'
-    )
-    with Server(models) as server:
-        own = [reason["text"] for reason in server.post("/predict", json=poor).json()["reasons"]]
-    loanscore("promote", "--strategy", file, models=models)
-    with Server(models) as server:
-        answer = server.post("/predict", json=poor).json()
-        page = server.get(f"/decisions/{answer['decision_id']}/notice").text
-    assert [reason["text"] for reason in answer["reasons"]] == ["A long term", *own[:3]]
-    assert f"<li>{own[3]}</li>" in page.partition("key factors")[2]

@@ -3,7 +3,6 @@ import { answerCard } from "./answer.js";
 import { get, query } from "./api.js";
 import { h, onSubmit } from "./dom.js";
 import { inputValue, time } from "./formats.js";
-import { paper } from "./paper.js";
 import { rulingCard } from "./ruling.js";
 import { later, show } from "./waiting.js";
 import { badge, card, link, soft, table } from "./widgets.js";
@@ -120,13 +119,4 @@ export function decisionsPage({ liveSchema, hasScope, argument: id }) {
     h("button", {}, "Look up"),
   );
   return [card(null, form), result];
-}
-
-export async function noticePage({ argument: id }) {
-  const { controls, sheet } = await paper({
-    path: `decisions/${encodeURIComponent(id)}/notice`,
-    fileName: `notice-${id}.html`,
-    backLink: link("decisions", id, "The decision"),
-  });
-  return [controls, sheet];
 }

@@ -1,9 +1,10 @@
 // Signing in, and the choice of page. The address after # says all that a page shows.
 import { authorization, get } from "./api.js";
-import { decisionsPage, noticePage } from "./decisions.js";
+import { decisionsPage } from "./decisions.js";
 import { fill, h, onSubmit } from "./dom.js";
 import { filePage } from "./file.js";
 import { monitoringPage } from "./monitoring.js";
+import { noticePage } from "./notice.js";
 import { referralsPage } from "./referrals.js";
 import { scorePage } from "./score.js";
 import { changeKey, keep, kept, key } from "./session.js";

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 
 // A shadow root keeps the document's styles and the console's apart.
-function sheetOf(html) {
+export function sheetOf(html) {
   // A parsed document's scripts never run, and the console's policy forbids inline handlers.
   const parsed = new DOMParser().parseFromString(html, "text/html");
   const styles = [...parsed.querySelectorAll("style")].map((style) =>
@@ -25,10 +25,8 @@ function sheetOf(html) {
   return sheet;
 }
 
-// Fetches a document. Gives the `sheet` that shows it, and the `controls` to print and download it.
-export async function paper({ path, fileName, backLink }) {
-  const reply = await call(path);
-  const file = await reply.blob();
+// Gives the `sheet` that shows a file, and the `controls` to print and download it.
+export async function paperOf(file, { fileName, backLink }) {
   const sheet = sheetOf(await file.text());
   const controls = h(
     "p",
@@ -38,4 +36,10 @@ export async function paper({ path, fileName, backLink }) {
     backLink,
   );
   return { controls, sheet };
+}
+
+// Fetches a document, and gives what `paperOf` does.
+export async function paper({ path, fileName, backLink }) {
+  const reply = await call(path);
+  return paperOf(await reply.blob(), { fileName, backLink });
 }

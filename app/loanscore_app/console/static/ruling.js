@@ -2,19 +2,31 @@
 import { get, post } from "./api.js";
 import { fill, h, onSubmit } from "./dom.js";
 import { time } from "./formats.js";
+import { overtakenNotice } from "./notice.js";
+import { reasonsField } from "./reasons.js";
 import { badge, card, errorMessage, link, soft } from "./widgets.js";
 
 const RULING_LABELS = { approve: "Approve", decline: "Decline" };
-const MOST_REASONS = 4;
 const CONFLICT = 409;
 
 function noticeLink(logged) {
   return link("notice", logged.decision_id, "The notice");
 }
 
+// The decision's own reasons cannot explain why a person declined what it did not.
+function needsReasons(logged) {
+  return logged.decision !== "decline";
+}
+
+function lacksReasons(logged) {
+  const { decision, reasons } = logged.review;
+  return decision === "decline" && needsReasons(logged) && reasons.length === 0;
+}
+
 function standingRuling(logged) {
   const { decision, why, reasons, by, at } = logged.review;
   const reasonItems = reasons.map((text) => h("li", {}, text));
+  const hasNotice = decision === "decline" && !lacksReasons(logged);
   const queueLink = h("a", { href: "#referrals" }, "Open referrals");
   return [
     h("p", {}, badge(decision), `by ${by}, at ${time(at)}`),
@@ -23,16 +35,10 @@ function standingRuling(logged) {
       h("h3", {}, "Reasons for the applicant"),
       h("ol", { class: "reasons" }, reasonItems),
     ],
-    h("p", { class: "row" }, decision === "decline" && noticeLink(logged), queueLink),
+    lacksReasons(logged) && soft(`It has no notice until ${by} gives reasons for the applicant.`),
+    logged.decision === "decline" && overtakenNotice(logged.decision_id),
+    h("p", { class: "row" }, hasNotice && noticeLink(logged), queueLink),
   ];
-}
-
-// Says what is wrong with a ruling as it was typed. Gives null if nothing is.
-function faultOf({ why, reasons }, { needsReasons }) {
-  if (reasons.length > MOST_REASONS) return "Give at most four reasons.";
-  const lacksReasons = needsReasons && reasons.length === 0;
-  if (!why.trim() || lacksReasons) return "Spaces alone say nothing. Fill in each box.";
-  return null;
 }
 
 // Sends a ruling. Gives the decision as it now `stands`, and a `notice` if another ruling won.
@@ -48,41 +54,14 @@ async function record(logged, ruling) {
   }
 }
 
-// `onRecorded` is called with what `record` gave.
-function rulingForm(logged, onRecorded) {
-  // The model's reasons cannot explain why a person declined what it approved.
-  const needsReasons = logged.decision === "approve";
-
-  const choices = Object.keys(RULING_LABELS).filter((decision) => decision !== logged.decision);
-  const radios = choices.map((value) =>
-    h("input", { type: "radio", name: "decision", value, required: true, onchange: followChoice }),
-  );
-  const whyBox = h("textarea", { name: "why", required: true, maxlength: 2000, rows: 2 });
-  const reasonsBox = h("textarea", { name: "reasons", rows: 3 });
-  const advice = needsReasons ? "" : " With none, the notice gives the decision's own.";
-  const reasonsField = h(
-    "label",
-    { hidden: true },
-    `Reasons for the applicant: up to four, one on each line.${advice}`,
-    reasonsBox,
-  );
+// `read` gives the `ruling` as it was typed, and its `fault` if it has one. `onRecorded` is called
+// with what `record` gave.
+function recordingForm(logged, { fields, read, buttonText, onRecorded }) {
   const problem = h("div");
-  const button = h("button", {}, "Record the ruling");
-
-  function chosenDecision() {
-    return radios.find((radio) => radio.checked).value;
-  }
-
-  function followChoice() {
-    reasonsField.hidden = chosenDecision() !== "decline";
-    reasonsBox.required = needsReasons;
-  }
+  const button = h("button", {}, buttonText);
 
   async function submit() {
-    const lines = reasonsField.hidden ? [] : reasonsBox.value.split("\n");
-    const reasons = lines.filter((line) => line.trim());
-    const ruling = { decision: chosenDecision(), why: whyBox.value, reasons };
-    const fault = faultOf(ruling, { needsReasons });
+    const { ruling, fault } = read();
     if (fault) {
       fill(problem, errorMessage(fault));
       return;
@@ -96,27 +75,78 @@ function rulingForm(logged, onRecorded) {
     button.disabled = false;
   }
 
-  const radioLabels = radios.map((radio) =>
-    h("label", { class: "check" }, radio, RULING_LABELS[radio.value]),
-  );
   return h(
     "form",
     { class: "stack", onsubmit: onSubmit(submit) },
-    h("div", { class: "row" }, radioLabels),
-    h("label", {}, "Why. The applicant never sees this.", whyBox),
-    reasonsField,
+    fields,
     problem,
     h("div", { class: "row" }, button, soft("A ruling is final.")),
   );
 }
 
+function rulingForm(logged, onRecorded) {
+  const choices = Object.keys(RULING_LABELS).filter((decision) => decision !== logged.decision);
+  const radios = choices.map((value) =>
+    h("input", { type: "radio", name: "decision", value, required: true, onchange: followChoice }),
+  );
+  const whyBox = h("textarea", { name: "why", required: true, maxlength: 2000, rows: 2 });
+  const forApplicant = reasonsField(logged);
+  const ofADecline = h("div", { hidden: true }, forApplicant.element);
+
+  function chosenDecision() {
+    return radios.find((radio) => radio.checked).value;
+  }
+
+  function followChoice() {
+    ofADecline.hidden = chosenDecision() !== "decline";
+    if (!ofADecline.hidden) forApplicant.open();
+  }
+
+  function read() {
+    const decision = chosenDecision();
+    const isDecline = decision === "decline";
+    const reasons = isDecline ? forApplicant.reasons() : [];
+    const ruling = { decision, why: whyBox.value, reasons };
+    if (!ruling.why.trim()) return { fault: "Spaces alone say nothing. Fill in each box." };
+    return { ruling, fault: isDecline && forApplicant.fault() };
+  }
+
+  const radioLabels = radios.map((radio) =>
+    h("label", { class: "check" }, radio, RULING_LABELS[radio.value]),
+  );
+  const fields = [
+    h("div", { class: "row" }, radioLabels),
+    h("label", {}, "Why. The applicant never sees this.", whyBox),
+    ofADecline,
+  ];
+  return recordingForm(logged, { fields, read, buttonText: "Record the ruling", onRecorded });
+}
+
+// A decline that was recorded without reasons can be sent again with some, by its own reviewer.
+function lateReasonsForm(logged, onRecorded) {
+  const forApplicant = reasonsField(logged);
+  forApplicant.open();
+
+  function read() {
+    const { decision, why } = logged.review;
+    const ruling = { decision, why, reasons: forApplicant.reasons() };
+    return { ruling, fault: forApplicant.fault() };
+  }
+
+  const fields = forApplicant.element;
+  return recordingForm(logged, { fields, read, buttonText: "Record the reasons", onRecorded });
+}
+
 // `onRuled` is called with the decision's review, as soon as it is known to have one.
 export function rulingCard(logged, { mayRule, onRuled }) {
   const place = h("div", { id: "ruling", tabindex: -1 });
+  let isRuled = false;
 
   function showRuling(ruled, notice = null) {
-    onRuled(ruled.review);
-    fill(place, notice && errorMessage(notice), standingRuling(ruled));
+    if (!isRuled) onRuled(ruled.review);
+    isRuled = true;
+    const form = mayRule && lacksReasons(ruled) && lateReasonsForm(ruled, onRecorded);
+    fill(place, notice && errorMessage(notice), standingRuling(ruled), form);
   }
 
   function onRecorded({ stands, notice }) {
