@@ -42,9 +42,14 @@ _DEBT_RISE_A_WEEK = 1.2
 
 _UNDERWRITERS_CUTOFF = 0.2
 _APPROVAL = Ruling(decision="approve", why="Income verified from bank statements")
-_DECLINE = Ruling(decision="decline", why="Unable to verify income")
+_DECLINE = Ruling(decision="decline", why="No payslips came", reasons=["Unable to verify income"])
 
 _STRATEGY_FILE = Path(__file__).with_name("demo_strategy.toml")
+_NOTICE_FILE = Path(__file__).with_name("demo_notice.toml")
+_ADDRESSEE = {
+    "applicant_name": "Demo applicant",
+    "applicant_address": "Demo applicant's street\nDemo town",
+}
 _LABELS = {
     "applied_on": "Date applied",
     "loan_amount": "Amount requested",
@@ -84,7 +89,10 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
     strategy_file = trained.save(registry).starter_strategy
     strategy_file.write_bytes(_STRATEGY_FILE.read_bytes())
     live = promote(registry, version.name, strategy_file=strategy_file, why="the demo").live
-    (folder / "application.json").write_text(json.dumps(version.schema.example(), indent=2))
+    with registry.config_file.open("ab") as config:
+        config.write(b"\n" + _NOTICE_FILE.read_bytes())
+    example = version.schema.example() | _ADDRESSEE
+    (folder / "application.json").write_text(json.dumps(example, indent=2))
 
     progress(f"Simulating {_WEEKS} weeks of traffic")
     database = Database(service_settings(models=folder).url)
@@ -95,11 +103,12 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
 
 def _fill_log(database: Database, decider: Decider) -> None:
     writer = Writer(database)
-    request = DecisionRequest(decider, _CALLER)
+    request = DecisionRequest(decider, _CALLER, addressee_fields=tuple(_ADDRESSEE))
     for weeks_ago in reversed(range(_WEEKS)):
         days_ago = 7 * weeks_ago
         applications = _applications_of_week(weeks_ago)
-        decisions = decider.decide(decider.schema.parse(from_frame(applications)))
+        sent = from_frame(applications.assign(**_ADDRESSEE))
+        decisions = decider.decide(decider.schema.parse(sent, request.addressee_fields))
         written = writer.write_batch(request, [decisions], at=now() - days_ago * DAY)
         answers = as_records(written[0])
 

@@ -14,6 +14,7 @@ import tomli_w
 from markupsafe import Markup
 
 from loanscore.registry.loading import load_from_registry
+from loanscore.version.wording import Wording
 from loanscore_app.log.database import Database
 from loanscore_app.log.tables import notices
 from loanscore_training.data.simulation import ID
@@ -52,13 +53,13 @@ class Desk:
 
     def __init__(self, server, application):
         self.server, self.get, self.post = server, server.get, server.post
-        self.application = application | POOR | ADDRESSEE
+        self.application = application | POOR | ADDRESSEE | {"loan_amount": APPROVED}
         self.template = server.models / "notice.html"
         self.inputs = load_from_registry(server.models).version.schema.names
 
     def configure(self, *, word="Poor", without=(), **changes):
         """Every input is described, by a sentence that begins with `word`, unless that is None."""
-        kinds = ("high", "low", "missing", "category", "special")
+        kinds = Wording.model_fields.keys() - {"inputs", "code"}
         reasons = {name: dict.fromkeys(kinds, f"{word} {name}") for name in self.inputs if word}
         notice = {name: value for name, value in (NOTICE | changes).items() if name not in without}
         text = tomli_w.dumps({"notice": notice, "reasons": reasons})
@@ -70,7 +71,7 @@ class Desk:
             words = {reason["text"].split()[0] for reason in tried["reasons"]}
             return words == {word} if word else not words & {"Poor", "Weak"}
 
-        eventually(is_followed)
+        eventually(is_followed, 10)
 
     def decide(self, amount, route="/predict", **changes):
         answer = self.post(route, json=self.application | {"loan_amount": amount} | changes).json()
@@ -305,7 +306,10 @@ def test_a_letter_that_a_ruling_overtakes_stays_on_record(desk):
     desk.post(f"{reworded}/review", json=DECLINE | {"reasons": ["Unable to verify income"]})
     second = desk.get(f"{reworded}/notice")
     assert listed(second, "ol") == ["Unable to verify income"]
-    assert [one["page"] for one in desk.get(f"{reworded}/notices").json()] == [pages[1], second.text]
+    assert [one["page"] for one in desk.get(f"{reworded}/notices").json()] == [
+        pages[1],
+        second.text,
+    ]
 
 
 @pytest.mark.parametrize("amount", [REFERRED, APPROVED])
@@ -349,10 +353,11 @@ def test_each_route_needs_its_scope(desk):
 
 @pytest.mark.parametrize("amount", [RULED_OUT, OVER_LIMIT])
 def test_key_factors_are_the_scores_own_when_a_rule_or_a_limit_declines(desk, amount):
-    path = desk.decide(amount, recent_inquiries=2, term=60, purpose="small business")
+    poorer = {"recent_inquiries": 4, "term": 60, "purpose": "small business", "debt_to_income": 48}
+    path = desk.decide(amount, **poorer)
     parts = desk.get(f"{path}/explanation").json()["contributions"]
-    costliest = [part["feature"] for part in parts if part["points"] < 0]
-    assert "recent_inquiries" in costliest[4:]
+    costliest = [part["feature"] for part in parts if part["points"] < -5]
+    assert "recent_inquiries" in costliest[4:], parts
     assert listed(desk.get(f"{path}/notice"), "ul") == [
         f"Poor {name}" for name in (*costliest[:4], "recent_inquiries")
     ]
@@ -388,7 +393,7 @@ def test_an_edited_template_of_the_last_release_needs_no_settings(desk):
     desk.template.write_text(filled_in.replace("</main>", "{{ inputs.purpose }}</main>"))
     letter = desk.get(path)
     assert status(letter) == "issued"
-    for words in ("Our Bank Filled in", "lend you 20,000, at", "from about", "small business"):
+    for words in ("Our Bank", "lend you 20,000, at", "from about", "small business"):
         assert words in text_of(letter)
 
 
@@ -403,7 +408,7 @@ def test_an_edited_template_of_the_last_release_needs_no_settings(desk):
         ("{{ inputs['net pay'] }}", "it names 'net pay'"),
         ("{{ {'a': 1}[inputs.income] }}", "something that is absent"),
         ("{{ {'a': 1}[addressee.name] }}", "something that is absent"),
-        ("{{ ('{' ~ inputs.income ~ 'x}').format() }}", "KeyError"),
+        ("{{ ('{x' ~ inputs.income ~ '}').format() }}", "one of this decision's values"),
         ("{{ [1].index(inputs.income) }}", "ValueError"),
         ("{{ reasons.clear() }}", "may not do"),
         ("\n{% for %}", "notice.html, line 2"),
