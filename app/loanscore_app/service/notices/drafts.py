@@ -62,7 +62,8 @@ def what_is_missing(
     if undescribed and follows_settings(names_used):
         missing.append(
             f"A description of {', '.join(undescribed)}, for which this letter has only a column's "
-            f"name: word each under [reasons] in {config_name}."
+            f"name: give its sentences under [reasons] in {config_name}. For the next version, "
+            "describe it in dictionary.csv."
         )
     text = Markup(page).unescape()
     missing += [
