@@ -55,7 +55,9 @@ def parse_formula(text: str, kind: Kind, scope: Scope, place: str) -> Formula:
     try:
         return _Parser(text, kind, scope, place).formula()
     except (RecursionError, MemoryError):
-        raise InvalidSetting(f"{place}: it is nested too deeply.") from None
+        raise InvalidSetting(
+            f"{place}: it is nested too deeply. Split it into several rules."
+        ) from None
 
 
 class _Parser:

@@ -84,7 +84,10 @@ def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Pro
         while stack and stack[-1] == current.live:
             stack = stack[:-1]
         if not stack:
-            raise InvalidSetting("Nothing was live before this. Use: loanscore promote VERSION")
+            raise InvalidSetting(
+                "There is no earlier promotion to go back to. To change the version, run: "
+                "loanscore promote VERSION"
+            )
         live = stack[-1]
         version = load_version(registry.folder(live.version))
         notes = Consequences(registry, current.live, live, version).notes()
@@ -183,7 +186,10 @@ def _proposed(
     """What the options come to, once it is sure that the strategy fits the version."""
     model = model or LoadedVersion(version, current.live, wording={}).served_model
     if not version.model(model).keeps_directions:
-        raise InvalidSetting(f"{model} cannot promise the declared directions. Choose another.")
+        raise InvalidSetting(
+            f"{model} is not sure to follow the directions that you declared. Choose boosted, "
+            "scorecard or blend with --model."
+        )
     strategy = strategy_if_promoted(registry, current, version, model)
     if strategy_file:
         cutoff_in_force = strategy.cutoff if strategy else version.cutoffs[model]

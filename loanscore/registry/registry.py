@@ -148,7 +148,8 @@ class Registry:
             return Promotions()
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DamagedVersion(
-                f"Cannot read {self.promotions_file} ({error}). Run as its owner, or restore it."
+                f"Cannot read {self.promotions_file} ({error}). Run loanscore as the user who owns "
+                "the file, or restore the file from a backup."
             ) from None
 
     def _deployment(self, stored: StoredDeployment, *, is_shadow: bool = False) -> Deployment:

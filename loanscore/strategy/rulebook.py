@@ -140,7 +140,8 @@ class Rulebook:
             return {name: formulas[name] for name in TopologicalSorter(needs).static_order()}
         except CycleError:
             raise InvalidSetting(
-                f"{self._source}, offer, recompute: some need each other."
+                f"{self._source}, offer, recompute: some of its formulas need each other's "
+                "results. Write each from the amount and the other inputs."
             ) from None
 
     def fields_behind(self) -> dict[str, list[str]]:

@@ -76,7 +76,7 @@ class FieldSettings(_Section):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if len(self._implied_kinds()) > 1:
-            raise ValueError("codes are for numbers, and order is for categories")
+            raise ValueError("give either codes, for a number, or order, for a category")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max")
         return self

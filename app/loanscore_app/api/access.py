@@ -60,7 +60,9 @@ def _admit_without_keys(access: Access, head: Head, local_caller: Key) -> Key:
             "Make one with: loanscore keys create NAME --scope score"
         )
     if _comes_from_another_site(head, host):
-        raise ForbiddenCaller("Another site's page may not call this service.")
+        raise ForbiddenCaller(
+            "A web page on another site may not call this service. Call it from your own server."
+        )
     if access.stored and not local_caller.digest:
         raise UnknownCaller(
             "Stored data always needs a key, and there is none yet. Make one with: "

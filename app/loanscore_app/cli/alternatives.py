@@ -24,9 +24,15 @@ def alternatives(
     loans: options.Table,
     data: Data,
     reading: Reading,
-    max_auc_loss: Annotated[float, Option(min=0, max=0.5, help="The most AUC to give up.")] = 0.03,
+    max_auc_loss: Annotated[
+        float,
+        Option(min=0, max=0.5, help="The most accuracy, in AUC, that a fairer model may lose."),
+    ] = 0.03,
     approval_rate: Annotated[
-        float | None, Option(help="Compare at this one. [default: the share of good loans]")
+        float | None,
+        Option(
+            help="Compare all the models at this approval rate. [default: the share of good loans]"
+        ),
     ] = None,
     test: options.Test = None,
     fresh: options.Fresh = False,

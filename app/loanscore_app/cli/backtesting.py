@@ -17,11 +17,19 @@ _RATE_HEADINGS = ("Predicted", "Defaulted")
 
 @with_option_groups
 def backtest(
-    strategy: Annotated[Path, Argument(metavar="FILE", help="The strategy.")],
+    strategy: Annotated[Path, Argument(metavar="FILE", help="The strategy file to try.")],
     reading: Reading,
     applications: options.TableOrLog = None,
-    target: Annotated[str | None, Option(metavar="COL", help="The table's outcome.")] = None,
-    version: Annotated[str | None, Option(help="Try it with another version.")] = None,
+    target: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="The column that says how each loan ended. [default: as in training]",
+        ),
+    ] = None,
+    version: Annotated[
+        str | None, Option(help="Try the strategy with this version, and not the live one.")
+    ] = None,
     model: options.Model = None,
     since: log.Since = None,
     until: log.Until = None,
@@ -76,7 +84,7 @@ def _show_both_sides(result: "Backtest") -> None:
     live = _figures_of(result["live"])
     proposed = _figures_of(result["proposed"])
     rows = [(name, live[name], proposed[name]) for name in live]
-    table(f"On {result['rows']:,} applications", ("", "Live", "Proposed"), rows)
+    table(f"On {result['rows']:,} applications", ("Figure", "Live", "Proposed"), rows)
 
 
 def _figures_of(side: "Side") -> dict[str, str]:
@@ -108,7 +116,12 @@ def _show_waterfall(side: "Side") -> None:
         for step in side["waterfall"]
     ]
     headings = ("Step", "Then", "First", "Alone", "In all", *_RATE_HEADINGS)
-    table("What each step catches", headings, rows, texts=2)
+    table(
+        "What each step catches (First: it decided them. Alone: no other step caught them)",
+        headings,
+        rows,
+        texts=2,
+    )
 
 
 def _show_swaps(result: "Backtest") -> None:
@@ -116,7 +129,11 @@ def _show_swaps(result: "Backtest") -> None:
         ("In", *_count_and_rates(result["swapped_in"])),
         ("Out", *_count_and_rates(result["swapped_out"])),
     ]
-    table("Approvals that are swapped", ("", "Count", *_RATE_HEADINGS), rows)
+    table(
+        "Approvals that the proposed strategy adds (In) and takes away (Out)",
+        ("Swap", "Count", *_RATE_HEADINGS),
+        rows,
+    )
 
 
 def _show_grades(side: "Side") -> None:

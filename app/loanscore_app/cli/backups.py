@@ -43,15 +43,22 @@ def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
 def restore(
     folder: Folder,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Also go back to its promotions, keys and wording.")
+        bool,
+        Option(
+            "--overwrite",
+            help="Also replace your present promotions, keys and wording with the backup's.",
+        ),
     ] = False,
     undo_purges: Annotated[
         bool,
-        Option("--undo-purges", help="Also bring back the purged decisions that it still holds."),
+        Option(
+            "--undo-purges",
+            help="Also bring back any purged decisions that the backup still holds.",
+        ),
     ] = False,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
-    """Bring back what a backup has and the registry or the log lacks. It is safe while serving."""
+    """Bring back lost versions and decisions from a backup. It is safe while serving."""
     from loanscore.registry.registry import Registry
     from loanscore_app.service import backups
 
@@ -65,5 +72,8 @@ def restore(
     say(f"Restored {', '.join(restored)}.")
     if files.kept:
         kept = ", ".join(files.kept)
-        say(f"Kept, though the backup's differ: {kept}. --overwrite replaces them.")
+        say(
+            f"These differ from the backup's copies, and were left as they are: {kept}. To "
+            "replace them, add --overwrite."
+        )
     finish(copied.faults)

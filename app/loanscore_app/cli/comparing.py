@@ -31,14 +31,20 @@ def compare(
         list[str],
         Argument(
             metavar="[OLD NEW] TABLE",
-            help="A table, after two versions or none. A version may be `live` or `latest`.",
+            help="A table of loans. To compare two versions on it, name them first, such as "
+            "`live latest`.",
         ),
     ],
     data: Data,
     fitting: Fitting,
     reading: Reading,
-    folds: Annotated[int, Option(min=2, max=20, help="Outer folds.")] = 5,
-    repeats: Annotated[int, Option(min=1, help="Times that they are drawn.")] = 2,
+    folds: Annotated[
+        int,
+        Option(
+            min=2, max=20, help="How many parts the table is cut into. Each is the test rows once."
+        ),
+    ] = 5,
+    repeats: Annotated[int, Option(min=1, help="How many times the table is cut anew.")] = 2,
     fresh: options.Fresh = False,
     scheduler: options.Scheduler = None,
     config: options.Config = None,
@@ -158,7 +164,10 @@ def _show_versions(result: "VersionComparison") -> None:
     if result["why_no_auc"]:
         say(f"There is no AUC. {result['why_no_auc']}")
     if result["delong_p"] is not None:
-        say(f"DeLong p = {result['delong_p']:.2g}. Rows that a version was trained on flatter it.")
+        say(
+            f"DeLong p = {result['delong_p']:.2g}. A small p means that the difference is not "
+            "chance. A version looks too good on rows that it was trained on."
+        )
 
 
 def _show_changes(result: "VersionComparison") -> None:

@@ -11,20 +11,31 @@ from loanscore_app.cli.output import say
 
 
 def export(
-    form: Annotated[Literal["points", "sql", "onnx", "pmml"], Option("--format")],
-    out: Annotated[Path, Option("--out", "-o", help="Its cases and notes are written beside it.")],
+    form: Annotated[
+        Literal["points", "sql", "onnx", "pmml"],
+        Option("--format", help="What to write the model as."),
+    ],
+    out: Annotated[
+        Path,
+        Option(
+            "--out", "-o", help="The file to write. Test cases and notes are written beside it."
+        ),
+    ],
     version: options.VersionOrLive = None,
     model: options.Model = None,
     dialect: Annotated[
         Literal["postgresql", "sqlite", "duckdb"] | None,
-        Option(help="Of the SQL. [default: postgresql]"),
+        Option(help="The database that will run the SQL. [default: postgresql]"),
     ] = None,
     carry: Annotated[
-        list[str] | None, Option(metavar="COL", help="A column for the SQL to give back, as an id.")
+        list[str] | None,
+        Option(
+            metavar="COL", help="A column, such as your id, for the SQL to give back. Repeatable."
+        ),
     ] = None,
     models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
-    """Write a tree model for another system to run, with cases to reconcile it by."""
+    """Write a model as points, SQL, ONNX or PMML, for another system to run."""
     from loanscore.exporting.export import export as write_export
     from loanscore.registry.loading import load_from_registry
 
@@ -44,10 +55,10 @@ def export(
         carry=carry or (),
     )
 
-    say(f"Wrote {model} to {out}. Reconcile it by {cases_file}.")
+    say(f"Wrote {model} to {out}. Check your system's answers against {cases_file}.")
     say(
-        "It gives scores, not decisions: it parses no text, refers nobody and logs nothing. "
-        f"See {notes_file}."
+        "The export gives scores, and not decisions. It parses no text, refers nobody and logs "
+        f"nothing. See {notes_file}."
     )
     if form == "sql" and not carry:
         say("A database returns rows in any order. To tell them apart, add --carry with your id.")

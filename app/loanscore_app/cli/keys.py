@@ -4,7 +4,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
@@ -19,34 +19,47 @@ _LONGEST_LIFE_DAYS = 100 * 365
 _LONGEST_GRACE_HOURS = 365 * 24
 
 commands = command_group("Make, list, rotate and revoke API keys.")
+Name = Annotated[str, Argument(help="The key's name, which the log records with each use of it.")]
 
 
 @commands.command()
 def create(
-    name: str,
+    name: Name,
     scope: Annotated[
         list[str] | None,
-        Option(help="score, read, review, metrics or admin. Repeatable. [default: score]"),
+        Option(
+            help="What the key may do: score, read, review, metrics or admin. Repeatable. "
+            "[default: score]"
+        ),
     ] = None,
     expires_in: Annotated[
-        float | None, Option(min=0, max=_LONGEST_LIFE_DAYS, metavar="DAYS", help="[default: never]")
+        float | None,
+        Option(
+            min=0,
+            max=_LONGEST_LIFE_DAYS,
+            metavar="DAYS",
+            help="The key stops working after this many days. [default: never]",
+        ),
     ] = None,
     rate: Annotated[
-        float | None, Option(min=0.001, help="The most requests a second, in each worker.")
+        float | None,
+        Option(
+            min=0.001, help="The most requests a second that each worker accepts from this key."
+        ),
     ] = None,
     models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
-    """Print a new key. From the first one on, every caller needs a key."""
+    """Make a key and print it. Once any key exists, every caller needs one."""
     # The option may be repeated, and each of its values may hold several scopes.
     scopes = ",".join(scope or ["score"]).split(",")
     secret = _keys_in(models).create(name, scopes, days=expires_in, rate=rate)
     say(secret)
-    note("Only its hash is stored, so copy it now. Send it as: Authorization: Bearer KEY")
+    note("Copy this key now, since it cannot be shown again. Send it as: Authorization: Bearer KEY")
 
 
 @commands.command()
 def rotate(
-    name: str,
+    name: Name,
     grace: Annotated[
         float,
         Option(
@@ -58,11 +71,16 @@ def rotate(
     ] = 24,
     expires_in: Annotated[
         float | None,
-        Option(min=0, max=_LONGEST_LIFE_DAYS, metavar="DAYS", help="[default: as the old one]"),
+        Option(
+            min=0,
+            max=_LONGEST_LIFE_DAYS,
+            metavar="DAYS",
+            help="The new key stops working after this many days. [default: as the old key]",
+        ),
     ] = None,
     models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
-    """Print a new key with the same name, scopes, rate and length of life."""
+    """Replace a key with a new one of the same name and scopes, and print it."""
     secret = _keys_in(models).rotate(name, grace_hours=grace, days=expires_in)
     say(secret)
     note(f"Copy it now. The old key works for at most {grace:g} hours more.")
@@ -86,8 +104,8 @@ def list_keys(models: options.Models = options.DEFAULT_MODELS) -> None:
 
 
 @commands.command()
-def revoke(name: str, models: options.Models = options.DEFAULT_MODELS) -> None:
-    """Refuse a key from the next request on."""
+def revoke(name: Name, models: options.Models = options.DEFAULT_MODELS) -> None:
+    """Stop a key from working, at once."""
     from loanscore_app.log.removals import note_revocations
 
     revoked = _keys_in(models).revoke(name)
@@ -98,7 +116,7 @@ def revoke(name: str, models: options.Models = options.DEFAULT_MODELS) -> None:
             if database.exists:
                 note_revocations(database, [key.digest for key in revoked])
         except LogUnavailable as error:
-            note(f"The key is refused, but the log has no record of that. {error}")
+            note(f"The key is revoked, but the log could not record that. {error}")
 
 
 def _keys_in(models: Path) -> "Keys":

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from loanscore_app.log.retention import Removed
 
 commands = command_group("Export, replay, purge and erase logged decisions, and list who did so.")
-Since = Annotated[datetime | None, Option(help="From this time, in UTC.")]
-Until = Annotated[datetime | None, Option(help="Before this time, in UTC.")]
+Since = Annotated[datetime | None, Option(help="Use only decisions from this time on, in UTC.")]
+Until = Annotated[datetime | None, Option(help="Use only decisions from before this time, in UTC.")]
 
 
 @commands.command()
@@ -51,12 +51,14 @@ def export(
 
 @commands.command()
 def replay(
-    decision_id: Annotated[str | None, Argument(help="One decision. [default: all]")] = None,
+    decision_id: Annotated[
+        str | None, Argument(help="The id of one decision to replay. [default: all]")
+    ] = None,
     since: Since = None,
     until: Until = None,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
-    """Score logged inputs again under their own versions. Exits with 1 if any differs."""
+    """Check that logged decisions still give the same answers. It exits with 1 if any differs."""
     from loanscore.registry.registry import Registry
     from loanscore_app.log import lookup
     from loanscore_app.log.replay import Replayed
@@ -97,7 +99,13 @@ def replay(
 @commands.command()
 def purge(
     older_than: Annotated[
-        float, Option(min=0, max=36_500, metavar="DAYS", help="Regulation B asks for 793.")
+        float,
+        Option(
+            min=0,
+            max=36_500,
+            metavar="DAYS",
+            help="Delete decisions that are older than this. Regulation B's 25 months need 793.",
+        ),
     ],
     yes: Annotated[
         bool, Option("--yes", "-y", help="Purge within the retention period too.")
@@ -155,7 +163,8 @@ def _erase_in_log(models: Path, identifier: str) -> "Removed":
         if has_purges_from(database, retained_from()):
             note(
                 "Some decisions were purged within the retention period, and backups still hold "
-                "those. To reach any of this applicant's, also run this with --backup DIR."
+                "those. To erase this applicant there too, run this command again with --backup "
+                "DIR."
             )
         removed = retention.erase(database, identifier)
         note_own(database, "erase", what=" ".join(removed.decision_ids), count=removed.count)

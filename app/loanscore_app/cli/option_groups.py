@@ -2,10 +2,11 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from typer import Option
 
@@ -23,7 +24,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     for parameter in inspect.signature(command, eval_str=True).parameters.values():
         if is_dataclass(parameter.annotation):
             groups[parameter.name] = parameter.annotation
-            parameters += inspect.signature(groups[parameter.name]).parameters.values()
+            parameters += _options_in(parameter.annotation)
         else:
             parameters.append(parameter)
 
@@ -41,6 +42,17 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _options_in(group: Any) -> list[inspect.Parameter]:
+    """A group's options, each under the section of `--help` that the group's docstring names."""
+    parameters = []
+    for parameter in inspect.signature(group).parameters.values():
+        value_type, shared_option = get_args(parameter.annotation)
+        option = copy(shared_option)
+        option.rich_help_panel = group.__doc__.removesuffix(".")
+        parameters.append(parameter.replace(annotation=Annotated[value_type, option]))
+    return parameters
+
+
 def _column(about: str) -> Any:
     """Make an option whose value is the name of a column."""
     return Option(metavar="COL", help=about)
@@ -48,60 +60,87 @@ def _column(about: str) -> Any:
 
 @dataclass(frozen=True)
 class Data:
-    """What a table of past loans means."""
+    """What the table means."""
 
-    target: Annotated[str | None, _column("The column that holds the outcome.")] = None
+    target: Annotated[str | None, _column("The column that says how each loan ended.")] = None
     bad: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="An outcome that is a default. Repeatable.")
+        list[str] | None,
+        Option(metavar="VALUE", help="A value of the target that means a default. Repeatable."),
     ] = None
     good: Annotated[
-        list[str] | None, Option(metavar="VALUE", help="An outcome that is repaid. Repeatable.")
+        list[str] | None,
+        Option(metavar="VALUE", help="A value of the target that means a repaid loan. Repeatable."),
     ] = None
     id: Annotated[
         str | None,
-        _column("Identifies a loan. Rows that share one stay together."),
+        _column("The column of ids. Rows with one id are never split between training and test."),
     ] = None
     date: Annotated[
         str | None,
-        _column("When a loan was made. The latest are the test rows."),
+        _column("The column with each loan's date. The latest fifth become the test rows."),
     ] = None
-    weight: Annotated[str | None, _column("How many loans each row stands for.")] = None
+    weight: Annotated[
+        str | None, _column("The column that says how many loans each row stands for.")
+    ] = None
     base_rate: Annotated[
-        float | None, Option(metavar="R", help="The true default rate, if this is a sample.")
+        float | None,
+        Option(metavar="R", help="Your true default rate, such as 0.04, if the table is a sample."),
     ] = None
     months: Annotated[
-        str | None, _column("Months until a loan defaulted, closed or was last seen.")
+        str | None,
+        _column("The column with the months until each loan defaulted, closed or was last seen."),
     ] = None
     horizon: Annotated[
-        float | None, Option(metavar="N", help="Predict a default within this many months.")
+        float | None,
+        Option(metavar="N", help="Predict a default within this many months. It needs --months."),
     ] = None
     benchmark: Annotated[
         str | None,
-        _column("Your present score or grade, to compare with."),
+        _column("The column with your present score or grade, to compare the model with."),
     ] = None
     inputs: Annotated[
-        str | None, Option(metavar="COL,...", help="The only columns known at application.")
+        str | None,
+        Option(
+            metavar="COL,...", help="Use only these columns, which are known when someone applies."
+        ),
     ] = None
-    exclude: Annotated[list[str] | None, _column("Withhold a column. Repeatable.")] = None
-    keep: Annotated[list[str] | None, _column("Use a column despite a finding. Repeatable.")] = None
+    exclude: Annotated[list[str] | None, _column("Keep a column from the model. Repeatable.")] = (
+        None
+    )
+    keep: Annotated[
+        list[str] | None, _column("Use a column that the audit would withhold. Repeatable.")
+    ] = None
     protected: Annotated[
         list[str] | None,
-        _column("Treat a column as protected. Repeatable."),
+        _column(
+            "Withhold a column as a protected attribute, and measure fairness by it. Repeatable."
+        ),
     ] = None
     use_protected: Annotated[
         list[str] | None, _column("Score a protected column, where the law allows it.")
     ] = None
     no_directions: Annotated[
-        bool | None, Option("--no-directions", help="Bind no input that has no declared direction.")
+        bool | None,
+        Option(
+            "--no-directions",
+            help="Let more of an input move the risk either way, unless you have declared its "
+            "direction.",
+        ),
     ] = None
     dictionary: Annotated[
         list[str] | None,
         Option(metavar="FILE", help="A table of columns' names and descriptions. Repeatable."),
     ] = None
     vocabulary: Annotated[
-        list[str] | None, Option(metavar="FILE", help="More words for the audit. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="FILE",
+            help="A TOML file of more words by which the audit knows columns. Repeatable.",
+        ),
     ] = None
-    seed: Annotated[int | None, Option(help="[default: 42]")] = None
+    seed: Annotated[
+        int | None, Option(help="The same seed gives the same models. [default: 42]")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -110,34 +149,51 @@ class Fitting:
 
     resampler: Annotated[
         Literal["smote", "r-smote", "borderline", "adasyn", "none"] | None,
-        Option(help="[default: smote]"),
+        Option(
+            help="How defaults are oversampled for knn, wfvann, forest and hybrid. [default: smote]"
+        ),
     ] = None
     features: Annotated[
-        str | None, Option(metavar="N|all", help="Inputs for the papers' models. [default: 7]")
+        str | None,
+        Option(
+            metavar="N|all",
+            help="How many inputs knn, wfvann, forest and hybrid keep. [default: 7]",
+        ),
     ] = None
     search: Annotated[
         Literal["grid", "random", "none"] | None,
-        Option(help="[default: grid]"),
+        Option(help="How each model's settings are tuned. [default: grid]"),
     ] = None
     sample: Annotated[
-        int | None, Option(help="Rows to search a large table on. [default: 30000]")
+        int | None,
+        Option(help="Tune on a sample of this many rows, if the table is larger. [default: 30000]"),
     ] = None
     reject_odds: Annotated[
-        float | None, Option(help="How many times worse the rejected are taken to be. [default: 2]")
+        float | None,
+        Option(
+            help="With --applications: how many times worse a rejected applicant's odds are "
+            "assumed to be than a similar borrower's. [default: 2]"
+        ),
     ] = None
-    only: Annotated[str | None, Option(metavar="MODEL,...", help="Train only these models.")] = None
+    only: Annotated[
+        str | None,
+        Option(
+            metavar="MODEL,...",
+            help="Train only these of: knn, wfvann, forest, hybrid, boosted, scorecard, blend.",
+        ),
+    ] = None
     champion: Annotated[
         str | None,
-        Option(metavar="MODEL", help="Name the champion yourself."),
+        Option(metavar="MODEL", help="The model that is to answer. [default: the most accurate]"),
     ] = None
     cutoff: options.Cutoff = None
     approval_rate: Annotated[
         float | None,
-        Option(help="Set the cutoff to approve this share."),
+        Option(help="Choose the cutoff that approves this share, such as 0.8."),
     ] = None
     max_bad_rate: Annotated[
         float | None,
-        Option(help="Approve all that this bad rate allows."),
+        Option(help="Choose the highest cutoff at which at most this share of approvals default."),
     ] = None
 
 
@@ -146,10 +202,12 @@ class Reading:
     """How to read a file that could be read in more than one way."""
 
     decimal: Annotated[
-        Literal["point", "comma"] | None, Option(help="Settles numbers such as 1,200.")
+        Literal["point", "comma"] | None,
+        Option(help="The decimal mark, where a number such as 1,200 could be read in two ways."),
     ] = None
     dates: Annotated[
-        Literal["day-first", "month-first"] | None, Option(help="Settles dates such as 01/02/2024.")
+        Literal["day-first", "month-first"] | None,
+        Option(help="The order, where a date such as 01/02/2024 could be read in two ways."),
     ] = None
     encoding: Annotated[
         str | None, Option(help="The file's encoding, if the detected one is wrong.")
@@ -162,7 +220,10 @@ class Reading:
         str | None, Option(metavar="A,B,...", help="Column names, for a file with no header.")
     ] = None
     ragged: Annotated[
-        Literal["pad", "skip"] | None, Option(help="For rows with too few or too many cells.")
+        Literal["pad", "skip"] | None,
+        Option(
+            help="Fill short rows with gaps, or skip the rows that have too few or too many cells."
+        ),
     ] = None
 
     def options(self, *, expected: Iterable[str] = ()) -> "ReadOptions":

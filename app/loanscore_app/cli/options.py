@@ -10,19 +10,39 @@ DEFAULT_MODELS = Path("models")
 Table = Annotated[
     Path, Argument(help="CSV or TSV (also gzipped), Parquet, Excel, JSON Lines, SAS or Stata.")
 ]
-TableOrLog = Annotated[Path | None, Argument(metavar="[TABLE]", help="[default: the log]")]
+TableOrLog = Annotated[
+    Path | None,
+    Argument(metavar="[TABLE]", help="A table of past loans. [default: the logged decisions]"),
+]
 VersionOrLive = Annotated[
     str | None, Argument(help="A version's name, or `latest`. [default: the live one]")
 ]
 
-Models = Annotated[Path, Option("--models", envvar="LOANSCORE_MODELS", help="The registry folder.")]
-Config = Annotated[Path | None, Option(envvar="LOANSCORE_CONFIG", help="A TOML file of settings.")]
+Models = Annotated[
+    Path,
+    Option(
+        "--models",
+        envvar="LOANSCORE_MODELS",
+        help="The registry: the folder that holds your versions.",
+    ),
+]
+Config = Annotated[
+    Path | None,
+    Option(
+        envvar="LOANSCORE_CONFIG",
+        help="A TOML file of settings, such as the wording of reasons. Options override it.",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document and nothing else.")]
 OtherVersion = Annotated[
     str | None, Option(metavar="NAME", help="A version other than the live one, such as `latest`.")
 ]
-Model = Annotated[str | None, Option("--model", help="A model other than the champion.")]
-Cutoff = Annotated[float | None, Option(help="Decline from this probability up.")]
+Model = Annotated[
+    str | None, Option("--model", help="Use this model, and not the version's best one.")
+]
+Cutoff = Annotated[
+    float | None, Option(help="Decline applications with this probability of default or more.")
+]
 Scheduler = Annotated[
     str | None,
     Option(envvar="LOANSCORE_SCHEDULER", metavar="ADDRESS", help="Run on this Dask cluster."),
@@ -31,13 +51,18 @@ Test = Annotated[
     Path | None, Option(metavar="TABLE", help="Test on this table, not on a fifth of the rows.")
 ]
 Applications = Annotated[
-    Path | None, Option(metavar="TABLE", help="Applicants as they arrive, the rejected too.")
+    Path | None,
+    Option(
+        metavar="TABLE", help="A table of all your applicants, including those whom you rejected."
+    ),
 ]
 StrategyFile = Annotated[
     Path | None,
     Option("--strategy", metavar="FILE", help="A TOML file of rules, grades and so on."),
 ]
-Fresh = Annotated[bool, Option("--fresh", help="Inherit no setting from the live version.")]
+Fresh = Annotated[
+    bool, Option("--fresh", help="Do not take over any setting from the live version.")
+]
 
 
 def version_named(name: str | None, models: Path) -> str | None:

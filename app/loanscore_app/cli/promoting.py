@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from loanscore.registry.registry import Deployment
 
 By = Annotated[str | None, Option(metavar="NAME", help="Who approved this. [default: your login]")]
-Why = Annotated[str, Option("--why", "--reason", help="Why, for the record.")]
+Why = Annotated[str, Option("--why", "--reason", help="Your reason, which is kept in the history.")]
 
 _HEADINGS_OF_A_CHANGE = {
     "at": "When",
@@ -50,7 +50,10 @@ def promote(
     accept_new_inputs: Annotated[
         bool,
         Option(
-            "--accept-new-inputs", "--yes", "-y", help="Accept new inputs, and dropped settings."
+            "--accept-new-inputs",
+            "--yes",
+            "-y",
+            help="Go ahead even if callers must send new fields, or the version drops a setting.",
         ),
     ] = False,
     by: By = None,

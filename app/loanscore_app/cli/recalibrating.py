@@ -17,19 +17,30 @@ if TYPE_CHECKING:
     from loanscore.version.version import Version
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
-_ColumnAsInTraining = Annotated[str | None, Option(metavar="COL", help="[default: as in training]")]
+
+def _column_as_in_training(about: str) -> Any:
+    return Option(metavar="COL", help=f"The column that says {about}. [default: as in training]")
 
 
 @with_option_groups
 def recalibrate(
     reading: Reading,
     loans: options.TableOrLog = None,
-    target: _ColumnAsInTraining = None,
-    weight: _ColumnAsInTraining = None,
-    months: _ColumnAsInTraining = None,
+    target: Annotated[str | None, _column_as_in_training("how each loan ended")] = None,
+    weight: Annotated[
+        str | None, _column_as_in_training("how many loans each row stands for")
+    ] = None,
+    months: Annotated[
+        str | None, _column_as_in_training("for how many months each loan was seen")
+    ] = None,
     base_rate: Annotated[float | None, Option(help="The true default rate of a sample.")] = None,
     complete: Annotated[
-        bool, Option("--complete", help="The table is no sample, whatever training's was.")
+        bool,
+        Option(
+            "--complete",
+            help="The table has every loan, each followed to its outcome, though the training "
+            "table did not.",
+        ),
     ] = False,
     version: options.OtherVersion = None,
     since: log.Since = None,

@@ -31,12 +31,12 @@ _LOAN_PAPER_MEASURES = (
 def loan_paper(
     path: Annotated[Path, Argument(metavar="TABLE", help="The paper's table, from Kaggle.")],
     tuned: Annotated[
-        bool, Option("--tuned/--untuned", help="Whether to run its searches too.")
+        bool, Option("--tuned/--untuned", help="Whether to run the paper's searches too.")
     ] = True,
     models: options.Models = options.DEFAULT_MODELS,
     json: options.Json = False,
 ) -> None:
-    """The loan paper, leak and all, beside the same models after the audit. It saves nothing."""
+    """Run the loan paper as published, and again without its leaks. It saves nothing."""
     from loanscore.tables.reading import read_table
     from loanscore.tables.sheet import ReadOptions
     from loanscore_training.papers.loan_paper import reproduce_loan_paper
@@ -53,9 +53,11 @@ def loan_paper(
 
 @commands.command()
 def radius_paper(
-    folder: Path, models: options.Models = options.DEFAULT_MODELS, json: options.Json = False
+    folder: Annotated[Path, Argument(help="The folder that holds the paper's tables.")],
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
 ) -> None:
-    """Tables 3 and 4 of the radius paper, from a folder of its data sets."""
+    """Reproduce tables 3 and 4 of the radius paper, from a folder of its data sets."""
     from loanscore_training.papers.radius_paper import reproduce_radius_paper
 
     results = reproduce_radius_paper(folder, progress())

@@ -12,9 +12,16 @@ from loanscore_app.cli import options
 from loanscore_app.cli.output import note, progress, say
 
 Host = Annotated[str, Option(envvar="LOANSCORE_HOST", help="The address to listen on.")]
-Port = Annotated[int, Option(envvar="LOANSCORE_PORT", min=1, max=65535)]
+Port = Annotated[
+    int, Option(envvar="LOANSCORE_PORT", min=1, max=65535, help="The port to listen on.")
+]
 Workers = Annotated[
-    int, Option(envvar="LOANSCORE_WORKERS", min=1, help="Processes. One for each core is best.")
+    int,
+    Option(
+        envvar="LOANSCORE_WORKERS",
+        min=1,
+        help="How many processes answer requests. One for each core is best.",
+    ),
 ]
 
 _DEFAULT_HOST = "127.0.0.1"
@@ -33,7 +40,11 @@ def serve(
     port: Port = _DEFAULT_PORT,
     workers: Workers = 1,
     root_path: Annotated[
-        str, Option(envvar="LOANSCORE_ROOT_PATH", help="The path under which a proxy serves it.")
+        str,
+        Option(
+            envvar="LOANSCORE_ROOT_PATH",
+            help="The path under which your proxy serves loanscore, such as /scoring.",
+        ),
     ] = "",
     config: options.Config = None,
     models: options.Models = options.DEFAULT_MODELS,

@@ -110,7 +110,7 @@ def audit(
     models: options.Models = options.DEFAULT_MODELS,
     json: options.Json = False,
 ) -> None:
-    """Say what train would withhold, and why."""
+    """Say which columns train would keep from the model, and why."""
     # A bad setting is refused before the slow imports.
     settings = settings_from(config, data, reading)
 
@@ -158,9 +158,9 @@ def _say_next_step(version: "Version", models: Path, *, is_live: bool) -> None:
     promote_command = f"loanscore promote {version.name}{models_option}"
 
     if is_live:
-        say(f"It is live. Next: loanscore serve{models_option}")
+        say(f"This version is live. Next: loanscore serve{models_option}")
     elif version.summary.rejection:
         say(f"It is not live. {version.summary.rejection}")
         say(f"To serve it anyway: {promote_command}")
     else:
-        say(f"Another version is live. Next: {promote_command}")
+        say(f"This version is not live yet. Next: {promote_command}")

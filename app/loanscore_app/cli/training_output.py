@@ -37,7 +37,9 @@ def show_audit(summary: "AuditSummary") -> None:
     _show_remarks("Directions", directions, kind_heading="More of it")
 
     gaps = [_Remark(gap.column, "never", gap.why) for gap in summary.gaps_that_mean_never]
-    _show_remarks("Gaps that refer nobody", gaps, kind_heading="Means")
+    _show_remarks(
+        "Inputs in which an empty value is ordinary, and refers nobody", gaps, kind_heading="Means"
+    )
 
     for dropped in summary.dropped_rows:
         say(f"\n{dropped.count:,} rows are left out. {dropped.why}")
@@ -60,8 +62,8 @@ def show_undescribed(summary: "AuditSummary", remedy: str) -> None:
     if summary.undescribed:
         say(f"\nUndescribed inputs: {', '.join(summary.undescribed)}")
         say(
-            "The audit could judge them only by their values, and reasons can only name them. "
-            + remedy
+            "loanscore does not know what these mean. So the audit may have missed something, and "
+            "a notice that cites one is a draft. " + remedy
         )
 
 
@@ -106,17 +108,17 @@ def _show_test_figures(summary: "TrainingSummary", champion: str) -> None:
 def _show_cost_of_directions(summary: "TrainingSummary") -> None:
     if cost := summary.directions_cost:
         say(
-            f"\nWith no directions, boosted trees reach an AUC of {cost.unbound:.3f}, "
-            f"beside the champion's {cost.champion:.3f}."
+            "\nIf no input had a direction, boosted trees would reach an AUC of "
+            f"{cost.unbound:.3f}, against the champion's {cost.champion:.3f}."
         )
 
 
 def _show_gaming(summary: "TrainingSummary") -> None:
     if gaming := summary.gaming:
         say(
-            f"Of {gaming.declines:,} declines, {gaming.by_emptying:.1%} are approved by emptying a "
-            f"field, and {gaming.by_worsening:.1%} by adding debt or moving a directed input the "
-            "wrong way."
+            f"Of {gaming.declines:,} declines, {gaming.by_emptying:.1%} could be turned into "
+            f"approvals by emptying a field, and {gaming.by_worsening:.1%} by making an input "
+            "worse, such as by adding debt."
         )
 
 
@@ -127,10 +129,10 @@ def _show_benchmark(summary: "TrainingSummary") -> None:
     champions_bad_rate = figure(benchmark.champion_bad_rate, ".1%")
     benchmarks_bad_rate = figure(benchmark.bad_rate, ".1%")
     say(
-        f"\nAgainst {benchmark.column}: "
-        f"AUC {benchmark.champion_auc:.3f} beside {benchmark.auc:.3f} "
-        f"(p = {benchmark.p_value:.2g}). Approving {benchmark.approval_rate:.0%}, "
-        f"{champions_bad_rate} default beside {benchmarks_bad_rate}."
+        f"\nThe champion's AUC is {benchmark.champion_auc:.3f}, and that of {benchmark.column} is "
+        f"{benchmark.auc:.3f} (p = {benchmark.p_value:.2g}). If each approves "
+        f"{benchmark.approval_rate:.0%}, then {champions_bad_rate} of the champion's approvals "
+        f"default, and {benchmarks_bad_rate} of the other's."
     )
 
 
@@ -146,7 +148,10 @@ def _show_applicants(summary: "TrainingSummary") -> None:
         f"{applicants.assumption}"
     )
     for kind in applicants.never_lent_to:
-        say(f"Referred, as a kind that was not lent to: {kind.column}. {kind.why}")
+        say(
+            "Some applicants will be referred, since you seldom lent to their kind. The "
+            f"input is {kind.column}. {kind.why}"
+        )
 
 
 def _show_cutoffs(summary: "TrainingSummary", champion: str) -> None:
@@ -157,7 +162,11 @@ def _show_cutoffs(summary: "TrainingSummary", champion: str) -> None:
         cutoff = f"{choice.cutoff:.3f}{mark}"
         rows.append((cutoff, f"{choice.approval_rate:.1%}", f"{choice.bad_rate:.1%}"))
 
-    legend = "* is this version's own"
+    legend = "* is this version's"
     if summary.cutoff_is_stand_in:
-        legend += "; it is a stand-in, so choose yours with --cutoff"
-    table(f"Cutoffs, out of fold ({legend})", ("Cutoff", "Approved", "Bad rate"), rows)
+        legend += ". It is only a stand-in: choose your own with --cutoff"
+    table(
+        f"What each cutoff would have done to past loans ({legend})",
+        ("Cutoff", "Approved", "Of those, defaulted"),
+        rows,
+    )

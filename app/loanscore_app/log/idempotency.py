@@ -116,7 +116,8 @@ def renew(
     state = {"touched": now(), "done": finished_in is not None, "entry_count": finished_in}
     if not connection.execute(requests.update().where(own_row).values(state)).rowcount:
         raise StillInFlight(
-            "This batch stalled while it was being logged, or a retry took over. Send it again."
+            "This attempt was given up: it stalled while it was being logged, or a retry took its "
+            "place. Send it again."
         )
 
 

@@ -79,7 +79,10 @@ def find_in(connection: sa.Connection, decision_id: str, *, hold: bool = False) 
             for record in found[0].records(place.row):
                 if "decision_id" in record:
                     return Logged(found[0], record)
-    raise NotFound(f"There is no decision {quoted(decision_id)}. It may be purged or erased.")
+    raise NotFound(
+        f"There is no decision {quoted(decision_id)}. Check the id. The decision may also "
+        "have been purged or erased."
+    )
 
 
 def entries_naming(

@@ -131,7 +131,10 @@ class Sqlite:
         connection.exec_driver_sql("VACUUM")
         was_blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
         if was_blocked:
-            raise LogUnavailable("A reader still holds the old pages. Run this again.")
+            raise LogUnavailable(
+                "Another process is still reading the log, so the deleted rows are not yet "
+                "wiped from its file. Run this command again."
+            )
 
     def cause(self, error: Any) -> str | None:
         return str(error) if isinstance(error, sqlite3.Error) else None

@@ -146,8 +146,9 @@ def _require_no_earlier_log(folder: Path) -> None:
     """A new checksum would vouch for decisions that neither the log nor the old checksum can."""
     if (folder / _LOG).exists():
         raise InvalidSetting(
-            f"The log in {folder} has been changed or damaged since it was written, and this log "
-            "cannot confirm all its decisions. It was left as it is. Back up to another folder."
+            f"The log in {folder} has been changed or damaged since it was written, and the live "
+            "log does not have all of its decisions. It was left as it is. Back up to another "
+            "folder."
         )
 
 
@@ -166,8 +167,9 @@ def _prepare(registry: Registry, backup: Registry) -> None:
     own, backed_up = set(registry.names()), set(backup.names())
     if own and backed_up and own.isdisjoint(backed_up):
         raise InvalidSetting(
-            f"{folder} has none of this registry's versions, so it may be another's backup, and "
-            "was left as it is. Check --models. Restore it first, or choose another folder."
+            f"{folder} has none of this registry's versions, so it may be the backup of another "
+            "registry. It was left as it is. Check --models. Restore it first, or choose another "
+            "folder."
         )
 
 

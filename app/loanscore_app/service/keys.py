@@ -172,7 +172,7 @@ class Keys:
             keys = self.stored()
             if any(key.name == name and not (key.revoked_at or key.expired) for key in keys):
                 raise InvalidSetting(
-                    f"There is a key named {name}. Rotate it, or use another name."
+                    f"There is already a key named {name}. Rotate it, or use another name."
                 )
             return self._add(keys, Key(name, scopes, rate=rate), days, datetime.now(UTC))
 
@@ -258,7 +258,10 @@ def _with_holders(keys: list[Key]) -> list[Key]:
 
 def _unreadable(error: Exception) -> DamagedVersion:
     cause = getattr(error, "strerror", None) or "it is damaged"
-    return DamagedVersion(f"keys.json cannot be read: {cause}. Run as its owner, or restore it.")
+    return DamagedVersion(
+        f"keys.json cannot be read: {cause}. Run loanscore as the user who owns the file, or "
+        "restore the file from a backup."
+    )
 
 
 def _text(moment: datetime) -> str:

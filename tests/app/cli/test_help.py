@@ -52,3 +52,11 @@ def test_live_and_latest_stand_for_versions(tmp_path):
     )
     assert [v["version"] for v in json.loads(compared.stdout)["versions"]] == [first.name, newest]
     assert newest in loanscore("promote", "latest", models=models).stdout
+
+
+def test_every_option_and_argument_says_what_it_is_for():
+    for path, group in groups():
+        for name, command in group.commands.items():
+            for parameter in command.params:
+                about = (parameter.help or "").partition("[default")[0]
+                assert len(about.split()) >= 2, (*path, name, parameter.name)

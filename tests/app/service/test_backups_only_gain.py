@@ -240,7 +240,7 @@ def test_each_of_a_versions_files_is_mended_from_the_side_that_has_it_whole(file
 
 
 def test_another_registrys_backup_is_left_alone(files, models):
-    with pytest.raises(InvalidSetting, match="may be another's backup"):
+    with pytest.raises(InvalidSetting, match="may be the backup of another registry"):
         back_up(Registry(models), None, files[1], retained_from=0)
 
 

@@ -134,7 +134,7 @@ def test_a_declared_direction_holds_in_every_model_that_may_be_champion(book):
         X[:, column] = np.tile(steps, 100)
         for model in eligible.values():
             assert np.diff(model.probability(X).reshape(100, -1)).max() <= 1e-12
-    with pytest.raises(InvalidSetting, match="cannot promise"):
+    with pytest.raises(InvalidSetting, match="is not sure to follow"):
         run_on(book[:500], directions=directions, only=["knn"], features="all")
 
 

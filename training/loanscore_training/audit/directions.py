@@ -96,7 +96,9 @@ def _undeclared_direction(
     if not trend.alone and not trend.beside_others:
         return Direction(name, "free", "It does not vary among the loans.")
     if not trend.is_one_way:
-        return Direction(name, "free", "The training rows reject a one-way trend.")
+        return Direction(
+            name, "free", "In the training rows, the risk both rises and falls with it."
+        )
 
     # A model is bound with the other inputs held still, so that trend counts if it is clear.
     is_clear = abs(trend.beside_others) > min(abs(trend.alone), _SIGNIFICANT)

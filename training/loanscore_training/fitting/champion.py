@@ -116,7 +116,7 @@ def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str
     if settings.champion or not eligible:
         refused = settings.champion or ", ".join(contenders)
         raise InvalidSetting(
-            f"{refused} cannot promise the directions in the config file, so it cannot be "
+            f"{refused} is not sure to follow the directions that you declared, so it cannot be "
             "champion. Use boosted, scorecard or blend."
         )
     bound = [name for name in eligible if contenders[name].model.bound]
