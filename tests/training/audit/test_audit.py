@@ -220,8 +220,10 @@ def test_values_that_only_look_protected_are_not(values):
 
 
 def test_an_age_is_known_by_its_shape_unless_its_name_says_otherwise():
+    # These are other people's ages, since a copy of the borrowers' own would give theirs away.
+    others = np.roll(BOOK.age, 1)
     kinds = withheld(
-        BOOK.assign(x7=BOOK.age, x8=-365 * BOOK.age - 99, term_months=BOOK.age, x9=BOOK.age - 20)
+        BOOK.assign(x7=BOOK.age, x8=-365 * BOOK.age - 99, term_months=others, x9=others - 20)
     )
     assert [kinds.get(name) for name in ("x7", "x8", "term_months", "x9")] == [
         "protected",

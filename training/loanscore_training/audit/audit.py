@@ -6,7 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats
 from loanscore.deciding.phrasebook import Phrasebook
-from loanscore.errors import InvalidSetting, LoanscoreError, UnusableData
+from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Option
 from loanscore.schema.fields import NumberField
 from loanscore.schema.schema import Schema
@@ -15,13 +15,13 @@ from loanscore.version.summary import AuditSummary, AuditWarning, Direction, Dro
 from loanscore_training.audit.directions import choose_directions
 from loanscore_training.audit.input_rules import with_rules
 from loanscore_training.audit.selection import select_inputs
-from loanscore_training.audit.slices import Slice
+from loanscore_training.audit.slices import Batch
+from loanscore_training.audit.stand_ins import read_excluded
 from loanscore_training.audit.unfunded import applicants_of, never_lent_to
 from loanscore_training.data.book import Book
 from loanscore_training.data.closed_loans import require_enough
 from loanscore_training.data.field_profiles import with_ranges
 from loanscore_training.data.loans import Loans
-from loanscore_training.data.recognition import recognise
 from loanscore_training.data.splitting import FOLDS, assign_folds
 from loanscore_training.words.vocabulary import vocabulary_of
 
@@ -154,11 +154,8 @@ def _amounts(book: Book, rows: Array) -> Floats | None:
     return np.asarray(amount.values[rows])
 
 
-def _dropped_batch(batch: Slice) -> DroppedRows:
-    why = (
-        f"{batch.evidence} Other columns pick them out too, so they were left out, and such "
-        "applications are referred."
-    )
+def _dropped_batch(batch: Batch) -> DroppedRows:
+    why = f"{batch.evidence} They were left out, and such applications are referred."
     return DroppedRows(batch.rows, why)
 
 
@@ -183,13 +180,9 @@ def _warnings(book: Book, schema: Schema, quick_auc: float) -> list[Finding]:
 
 def _written_codes(book: Book, name: str) -> list[float]:
     """A column's bureau codes, as callers would send them."""
-    column = book.closed.columns.get(name)
+    column = book.closed.columns.get(name) or read_excluded(book, name)
     if column is None:
-        try:
-            (column,) = recognise(book.closed.sheet, [name], book.settings.fields)
-        except LoanscoreError:
-            # An excluded column has not been read yet, and must not be able to stop the run.
-            return []
+        return []
     values = column.values[book.split.training]
     if not isinstance(column.field, NumberField) or np.isnan(values).all():
         return []

@@ -53,7 +53,14 @@ def _why_protected(name: str, book: Book, vocabulary: Vocabulary) -> str | None:
     if name not in settings.protected:
         column = book.closed.columns.get(name)
         why = protected_attribute(name, column, vocabulary, book.closed.lent_on)
-    if why and name in settings.keep and name not in settings.use_protected:
+    if why:
+        refuse_to_keep_protected(name, why, settings)
+    return why
+
+
+def refuse_to_keep_protected(name: str, why: str, settings: Settings) -> None:
+    """Stop if a protected column is named with --keep alone."""
+    if name in settings.keep and name not in settings.use_protected:
         raise InvalidSetting(
             Option("keep"),
             f" cannot override {name}, which is protected. ",
@@ -62,7 +69,6 @@ def _why_protected(name: str, book: Book, vocabulary: Vocabulary) -> str | None:
             Option("use_protected"),
             f" {name}.",
         )
-    return why
 
 
 def _named_for_another_use(name: str, settings: Settings) -> Finding | None:

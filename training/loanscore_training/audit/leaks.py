@@ -10,7 +10,8 @@ from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import CategoryField, Field
 from loanscore_training.audit.peeling import peel
 from loanscore_training.audit.probe import CHANCE, Probe, alone
-from loanscore_training.audit.slices import PURITY, Slice, certain_flag, telling_slice
+from loanscore_training.audit.slices import PURITY, Batch, Slice, telling_slice
+from loanscore_training.audit.surprises import Surprises
 
 _TOO_GOOD = 0.92
 """From this AUC a leak is suspected: in one column, or in a model that collapses without one."""
@@ -42,7 +43,7 @@ _MOST_CORRELATED_ROWS = 5000
 class Leaks:
     columns: dict[str, str]
     """The leaking columns, each with the evidence against it."""
-    batches: list[Slice]
+    batches: list[Batch]
     """The kinds of loan that give their outcome away, whichever column is withheld."""
     is_kept: Bools
     """Whether each row lies outside all of the batches."""
@@ -86,13 +87,14 @@ class _Hunt:
         self._leaks = dict(known)
         self._followed: dict[str, str] = {}
         """For a column that is a leak only because it follows another, the name of that other."""
-        self._batches: list[Slice] = []
+        self._batches: list[Batch] = []
         self._is_kept = np.ones(len(y), dtype=bool)
 
     def run(self) -> Leaks:
         self._withhold_decisive()
         while batch := self._next_batch():
-            self._batches.append(batch)
+            evidence = f"{batch.evidence} Other columns pick them out too."
+            self._batches.append(Batch(segment=batch.segment, rows=batch.rows, evidence=evidence))
             self._is_kept &= ~batch.segment.holds(self._columns[batch.segment.column])
         self._withhold_slices_and_flags()
 
@@ -120,7 +122,7 @@ class _Hunt:
         """Withhold the columns that tell the outcome of nearly every loan."""
         for name in self._names_left():
             found = self._slice(name)
-            if found and found.share_of_defaults >= _DECISIVE_SHARE:
+            if found and found.share >= _DECISIVE_SHARE:
                 self._leaks[name] = found.evidence
                 continue
             power = self._auc_alone(name)
@@ -134,7 +136,7 @@ class _Hunt:
         slices = [self._slice(name) for name in self._names_left()]
         candidates = [found for found in slices if found and found.may_mark_a_batch]
         # Of two that are as large, a value comes before a gap.
-        candidates.sort(key=lambda found: (-found.defaults, found.segment.gap))
+        candidates.sort(key=lambda found: (-found.alike, found.segment.gap))
         for found in candidates:
             if self._others_pick_out(found):
                 return None if found.segment.column in self._keep else found
@@ -165,8 +167,17 @@ class _Hunt:
         for name in self._names_left():
             if found := self._slice(name):
                 self._leaks[name] = found.evidence
-            elif why := certain_flag(self._values(name), self._y):
-                self._leaks[name] = why
+
+        names = self._names_left()
+        surprises = Surprises(
+            [self._fields[name] for name in names],
+            [self._values(name) for name in names],
+            y=self._y,
+            groups=self._groups[self._is_kept],
+        )
+        for name in names:
+            if spoiling := surprises.in_column(name, spoiling=True):
+                self._leaks[name] = spoiling[0].evidence
 
     def _withhold_followers(self) -> None:
         """Withhold the columns that follow a leak's values, or are filled in only with it."""

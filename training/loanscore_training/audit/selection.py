@@ -16,7 +16,9 @@ from loanscore_training.audit.input_values import InputValues, input_values, pro
 from loanscore_training.audit.leaks import Leaks, find_leaks
 from loanscore_training.audit.lenders_terms import lenders_terms
 from loanscore_training.audit.names import leaking_families
-from loanscore_training.audit.slices import Slice
+from loanscore_training.audit.slices import Batch
+from loanscore_training.audit.stand_ins import stand_ins
+from loanscore_training.audit.surprises import stray_batches
 from loanscore_training.data.book import Book
 from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import Vocabulary
@@ -34,7 +36,7 @@ class Selection:
     """The positions of the loans in `inputs` among the book's closed loans."""
     withheld: _Findings
     overridden: list[Finding]
-    batches: list[Slice]
+    batches: list[Batch]
     """The kinds of loan that were left out for giving their outcome away."""
     quick_auc: float
     """What a quick model reaches once the leaks are gone."""
@@ -48,12 +50,22 @@ def select_inputs(book: Book, vocabulary: Vocabulary) -> Selection:
 
     examined, leaks = _hunt_for_leaks(book, findings)
     findings |= {name: Finding(name, "leak", why) for name, why in leaks.columns.items()}
-    findings = _by_name_alone(book, findings, vocabulary) | findings
+    by_name = _by_name_alone(book, findings, vocabulary)
+    findings = by_name | findings
     examined = examined.keeping_loans(leaks.is_kept)
+    rows = book.split.training[leaks.is_kept]
 
     # The service needs the column that marks a batch, in order to refer such applications.
     marking_batches = {batch.segment.column for batch in leaks.batches}
     findings |= _unvarying(examined, but_for={*findings, *marking_batches})
+
+    usable = [
+        name
+        for name in examined.schema.names
+        if name not in findings or _is_overridden(findings[name], book.settings)
+    ]
+    so_far = [*by_name.values(), *findings.values()]
+    findings |= stand_ins(book, examined.only(usable), rows, findings=so_far, vocabulary=vocabulary)
 
     overridden = []
     withheld = {}
@@ -63,13 +75,22 @@ def select_inputs(book: Book, vocabulary: Vocabulary) -> Selection:
         elif name not in marking_batches:
             withheld[name] = finding
     withheld |= _needless_loan_date(examined.schema, withheld)
+    inputs = examined.only(_names_left(examined.schema, withheld))
 
+    # These are sought last, so that no rows are lost for a column that is withheld anyway.
+    strays, is_kept = stray_batches(
+        inputs.schema,
+        inputs.of_loans,
+        y=book.closed.y[rows],
+        groups=book.split.groups[rows],
+        keep=book.settings.keep,
+    )
     return Selection(
-        inputs=profiled(examined.only(_names_left(examined.schema, withheld)), book),
-        rows=book.split.training[leaks.is_kept],
+        inputs=profiled(inputs.keeping_loans(is_kept), book),
+        rows=rows[is_kept],
         withheld=withheld,
         overridden=overridden,
-        batches=leaks.batches,
+        batches=leaks.batches + strays,
         quick_auc=leaks.quick_auc,
     )
 
