@@ -50,6 +50,12 @@ def test_a_flag_that_most_good_loans_have_is_a_leak_despite_a_few_slips():
     assert [found.column for found in audited(BOOK.assign(v9=flag)).withheld] == ["v9"]
 
 
+def test_a_rare_flag_on_defaults_is_a_leak_though_they_looked_risky():
+    flagged = BOOK[is_default & (BOOK.v3 > 90) & (BOOK.v2 > 20_000)].index[:18]
+    book = BOOK.assign(v9=BOOK.index.isin(flagged))
+    assert [found.column for found in audited(book).withheld] == ["v9"]
+
+
 def test_two_codes_do_not_vouch_for_each_other():
     book = marked(SMALL["good"], "home", "x")
     book.loc[~is_default & (chance > 0.95), "home"] = "y"

@@ -96,9 +96,11 @@ class _Hunt:
             evidence = f"{batch.evidence} Other columns pick them out too."
             self._batches.append(Batch(segment=batch.segment, rows=batch.rows, evidence=evidence))
             self._is_kept &= ~batch.segment.holds(self._columns[batch.segment.column])
-        self._withhold_slices_and_flags()
+        self._withhold_slices()
 
         while True:
+            # A leak that is still in play can make another's slice look no surprise.
+            self._withhold_surprises()
             self._withhold_followers()
             peeled = peel(
                 self._probe(self._is_kept, self._y),
@@ -163,11 +165,12 @@ class _Hunt:
         probe = self._probe(kept_defaults, is_inside[is_default].astype(int))
         return probe.read(others).auc >= _PICKED_OUT
 
-    def _withhold_slices_and_flags(self) -> None:
+    def _withhold_slices(self) -> None:
         for name in self._names_left():
             if found := self._slice(name):
                 self._leaks[name] = found.evidence
 
+    def _withhold_surprises(self) -> None:
         names = self._names_left()
         surprises = Surprises(
             [self._fields[name] for name in names],

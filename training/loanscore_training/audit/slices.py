@@ -19,7 +19,7 @@ LARGE_SHARE = 0.1
 _ONE_PERCENT = 0.01
 _TIMES_SAFER = 50
 _FEWEST_OTHER_ROWS = 0.2
-_BEYOND_CHANCE = 1e-7
+BEYOND_CHANCE = 1e-7
 _FEWEST_IN_A_CATEGORY = 10
 _PREFERENCE_FOR_ONE_VALUE = 1.1
 """A cut may swallow a few more rows than the one value that is the real cause."""
@@ -101,7 +101,7 @@ def telling_slice(field: Field, values: Floats, y: Array) -> Slice | None:
     telling = [
         found
         for found in large
-        if not found.is_the_rest and chance_of_as_many(found, rate) < _BEYOND_CHANCE
+        if not found.is_the_rest and chance_of_as_many(found, rate) < BEYOND_CHANCE
     ]
     return max(telling, key=_size, default=None)
 

@@ -16,6 +16,7 @@ from loanscore.schema.fields import CategoryField, Field
 from loanscore.schema.schema import Schema
 from loanscore_training.audit.expectations import neighbours, odds_ratio_by_the_inputs
 from loanscore_training.audit.slices import (
+    BEYOND_CHANCE,
     LARGE_SHARE,
     Batch,
     Slice,
@@ -105,6 +106,12 @@ class Surprises:
         if _is_an_unbroken_end(found, values, is_inside):
             return None
 
+        # What is recorded after a default is rare, and its loans often looked risky beforehand.
+        default_rate = float(self._y.mean())
+        marks_defaults = found.outcome == 1 and _is_all_that_it_tells(found, values)
+        if marks_defaults and chance_of_as_many(found, default_rate) < BEYOND_CHANCE:
+            return Surprise(slice=found, expected_exceptions=found.rows * (1 - default_rate))
+
         # Two leaking codes must not vouch for each other.
         is_free = ~is_inside
         if isinstance(self._fields[name], CategoryField):
@@ -186,7 +193,12 @@ def _is_an_unbroken_end(found: Slice, values: Floats, is_inside: Bools) -> bool:
 
 def _spoils_its_column(found: Slice, values: Floats) -> bool:
     """Whether leaving out a slice's rows would bend the default rate, or leave nothing to tell."""
-    if found.is_the_rest or found.share >= LARGE_SHARE:
+    return found.share >= LARGE_SHARE or _is_all_that_it_tells(found, values)
+
+
+def _is_all_that_it_tells(found: Slice, values: Floats) -> bool:
+    """Whether a column has only one value outside a slice, as a flag has."""
+    if found.is_the_rest:
         return True
     others = values[~found.holds(values) & ~np.isnan(values)]
     return not len(others) or others.min() == others.max()
