@@ -22,3 +22,6 @@ def test_each_of_the_demos_declines_has_a_complete_letter(tmp_path):
     assert len(letters) > 101
     assert {letter.headers["Loanscore-Notice"] for letter in letters} == {"issued"}
     assert all("Demo applicant" in letter.text for letter in letters)
+    # The first hundred were declined months ago, so their offers have expired.
+    assert any("offer" in one for one in declined[:100])
+    assert not any("We can lend you" in letter.text for letter in letters[:100])

@@ -433,3 +433,20 @@ def test_a_wrong_setting_stops_new_letters_and_loses_no_addressee(desk):
     assert "notice: offer_days" in desk.get("/versions").json()["fault"]
     desk.configure()
     assert "Zed <Quill>" in text_of(desk.get(f"{path}/notice"))
+
+
+def test_an_earlier_releases_reasons_are_reworded_only_in_the_stock_letter(tmp_path):
+    models = shutil.copytree(ROOT / "tests/formats/faults/models", tmp_path / "models")
+    with Server(models) as server:
+        declines = server.get("/decisions?decision=decline").json()
+        decline = next(one for one in declines if one.get("reasons") and not one.get("rules"))
+        path = f"/decisions/{decline['decision_id']}"
+        given = [reason["text"] for reason in decline["reasons"]]
+        true_today = {reason["text"] for reason in server.get(f"{path}/sentences").json()}
+        assert not true_today.issuperset(given)
+        printed = listed(server.get(f"{path}/notice"), "ol")
+        assert printed
+        assert true_today.issuperset(printed)
+
+        (models / "notice.html").write_text(re.sub(r'"\[The .*]"', '"Ours"', RELEASED_TEMPLATE))
+        assert listed(server.get(f"{path}/notice"), "ol") == given

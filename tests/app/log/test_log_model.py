@@ -285,3 +285,19 @@ def test_the_log_obeys_its_model(small_registry, new_log, monkeypatch):
     )
     with LocalService(small_registry, new_log()) as local:
         run_state_machine_as_test(lambda: LogAndBackup(local), settings=search)
+
+
+def test_a_notice_that_was_lost_and_issued_again_gives_way_to_the_first(small_registry, new_log):
+    """A short search seldom makes these moves in this order."""
+    with LocalService(small_registry, new_log()) as local:
+        machine = LogAndBackup(local)
+        machine.begin([APPLICATIONS[0] | {"id": "ann"}])
+        machine.issue_a_notice(0, ruled_at=None)
+        machine.back_up(None)
+        machine.lose_a_notice_and_issue_it_again(0)
+        assert machine.log.notices != machine.backup.notices
+        machine.back_up(None)
+        machine.restore(undo_purges=False)
+        assert machine.log.notices == machine.backup.notices
+        machine.the_log_holds_what_the_oracle_does()
+        machine.teardown()
