@@ -74,4 +74,7 @@ def table(
 
     say(f"\n{title}")
     width = None if sys.stdout.isatty() else _WIDTH_WITH_NO_TERMINAL
-    Console(markup=False, highlight=False, emoji=False, width=width).print(grid)
+    console = Console(markup=False, highlight=False, emoji=False, width=width, color_system=None)
+    with console.capture() as drawn:
+        console.print(grid)
+    say("\n".join(line.rstrip() for line in drawn.get().splitlines()))

@@ -1,6 +1,5 @@
 """What `train` and `audit` print for a person."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,14 +45,8 @@ def show_audit(summary: "AuditSummary") -> None:
 
 
 def _show_remarks(title: str, remarks: list[_Remark], *, kind_heading: str = "Kind") -> None:
-    """Show a table, if there are any remarks. Columns with the same remark share a row."""
-    columns_by_remark = defaultdict(list)
-    for remark in remarks:
-        columns_by_remark[remark.kind, remark.why].append(remark.column)
-    rows = [
-        ("\n".join(columns), kind, why)
-        for (kind, why), columns in sorted(columns_by_remark.items())
-    ]
+    """Show a table, if there are any remarks. Columns with the same remark stand together."""
+    rows = sorted(remarks, key=lambda remark: (remark.kind, remark.why))
     if rows:
         table(title, ("Column", kind_heading, "Why"), rows, texts=3)
 
