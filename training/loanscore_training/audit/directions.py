@@ -61,7 +61,10 @@ def debt_sign(field: Field, settings: Settings, vocabulary: Vocabulary) -> int:
 def choose_directions(
     schema: Schema, X: Floats, y: Array, settings: Settings, vocabulary: Vocabulary
 ) -> list[Direction]:
-    """Give a direction to each input that can have one. docs/analyst.md has the rules' order."""
+    """Give a direction to each input that can have one.
+
+    docs/reference/training.md has the order of the rules.
+    """
     sample = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
     partial_trends = trends_beside_others(schema, X[sample], y[sample])
     directions = []

@@ -1,4 +1,7 @@
-"""Find columns and rows that give the outcome away, by evidence alone. See docs/audit.md."""
+"""Find columns and rows that give the outcome away, by evidence alone.
+
+docs/reference/audit.md gives the rules.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

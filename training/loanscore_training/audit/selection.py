@@ -1,4 +1,7 @@
-"""Choose the columns and the rows that a model may learn from. docs/audit.md gives the rules."""
+"""Choose the columns and the rows that a model may learn from.
+
+docs/reference/audit.md gives the rules.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
