@@ -98,7 +98,7 @@ class FieldSettings(_Section):
 
 
 class VersionSettings(BaseModel):
-    """The options and the config file of a training run. docs/reference.md describes each.
+    """The options and the training file of a run. docs/reference/settings.md describes each.
 
     A setting that an earlier release did not store has its default. One that only a later release
     knows is carried along, so that its versions still load.
