@@ -55,8 +55,14 @@ _LABELS = {
     "loan_amount": "Amount requested",
     "term": "Length of the loan",
     "purpose": "Purpose of the loan",
+    "income": "Annual income",
+    "years_employed": "Years employed",
     "home": "Housing",
+    "debt_to_income": "Debt-to-income ratio",
     "card_utilisation": "Percentage of credit card limits in use",
+    "bureau_score": "Credit bureau score",
+    "recent_inquiries": "Recent credit inquiries",
+    "first_credit_line": "First credit line",
 }
 _SETTINGS = Settings(
     target=simulation.TARGET,
