@@ -53,6 +53,12 @@ class Consequences:
         if old_id and not id_names([old_id], schema.id_column, schema.names):
             new_id = schema.id_column or "id"
             notes.append(f"Callers must now send an application's id as {new_id}, not {old_id}.")
+        old_strategy = self.old.strategy if self.old else None
+        if old_strategy and self.new.strategy and old_strategy.cutoff != self.new.strategy.cutoff:
+            notes.append(
+                f"The cutoff has changed from {old_strategy.cutoff:g} to "
+                f"{self.new.strategy.cutoff:g}."
+            )
         if self.new.strategy and self.new.strategy.ungraded:
             notes.append(self.new.strategy.ungraded)
         return notes

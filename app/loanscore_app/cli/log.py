@@ -214,9 +214,9 @@ def note_own(database: "Database", action: str, *, what: str, count: int) -> Non
 
 
 def finish(faults: Sequence[object]) -> None:
-    """Name what had to be passed over, and exit with 1 if anything was."""
+    """Name each problem that did not stop the command, and exit with 1 if there was any."""
     for fault in faults:
-        note(f"Passed over: {fault}")
+        note(f"Problem: {fault}")
     if faults:
         raise Exit(1)
 

@@ -60,7 +60,8 @@ def table(
 ) -> None:
     """Print a table, whose first `texts` columns are text and the rest figures.
 
-    A long name is folded onto more lines, and never cut short.
+    A long name is folded onto more lines, and never cut short. An empty cell shows a dash, so
+    that nobody reads it as "the same as above".
     """
     from rich import box
     from rich.console import Console
@@ -70,7 +71,7 @@ def table(
     for place, heading in enumerate(headings):
         grid.add_column(heading, justify="left" if place < texts else "right", overflow="fold")
     for row in rows:
-        grid.add_row(*map(_harmless, row))
+        grid.add_row(*(_harmless(cell) or "-" for cell in row))
 
     say(f"\n{title}")
     width = None if sys.stdout.isatty() else _WIDTH_WITH_NO_TERMINAL

@@ -197,7 +197,7 @@ def test_approvals_past_a_last_grade_with_a_limit_are_refused(models, written):
     with pytest.raises(InvalidSetting, match="escape the limit of grade A"):
         promotion.promote(registry, None, cutoff=0.3, accept_new_inputs=True)
     unlimited = written({"cutoff": 0.3, "grades": [{"name": "A", "below": 0.2}]})
-    (note,) = promotion.promote(registry, None, strategy_file=unlimited).notes
+    _, note = promotion.promote(registry, None, strategy_file=unlimited).notes
     assert "From a probability of 0.2" in note
 
 
@@ -271,3 +271,10 @@ def test_many_rules_on_many_rows_are_run_a_part_at_a_time(models, written, fresh
     at_once = version.score(fresh)
     monkeypatch.setattr("loanscore.strategy.rulebook._MOST_VALUES", 500)
     pd.testing.assert_frame_equal(version.score(fresh), at_once)
+
+
+def test_a_promotion_says_when_its_file_replaces_a_chosen_cutoff(models):
+    registry = Registry(models)
+    promotion.promote(registry, None, cutoff=0.12)
+    notes = promotion.promote(registry, None, strategy_file=models / "strategy.toml").notes
+    assert notes[0].startswith("The cutoff has changed from 0.12 to ")

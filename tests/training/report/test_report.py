@@ -78,7 +78,7 @@ def test_a_strong_stand_in_goes_in_the_verdict(book, tmp_path):
     page = (
         train_on(book.assign(height=height), tmp_path / "models").path / "report.html"
     ).read_text()
-    assert "height is a strong stand-in for the protected sex" in page.split('id="data"')[0]
+    assert "height is a strong proxy for the protected sex" in page.split('id="data"')[0]
 
 
 def test_the_verdict_counts_approvals_as_the_service_would(book, fresh, tmp_path):

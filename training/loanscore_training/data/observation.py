@@ -59,8 +59,8 @@ class Observed:
         taken_as_open = unnamed.most_common()
         if settings.horizon:
             why = (
-                f"They have not been seen for {settings.horizon:g} months. Like loans that have "
-                "are weighted up to stand for them."
+                f"They have not been seen for {settings.horizon:g} months. Similar loans that were "
+                "seen for that long count for more, in their place."
             )
             taken_as_open = [
                 (value, count)

@@ -182,7 +182,7 @@ def _changes_in_field(old: Field, new: Field) -> Iterator[str]:
         if gained := _categories_only_in(new, and_not=old):
             yield f"{new.name} gains the categories {', '.join(gained)}"
         if lost := _categories_only_in(old, and_not=new):
-            yield f"{new.name} loses the categories {', '.join(lost)}"
+            yield f"{new.name} no longer has these categories: {', '.join(lost)}"
 
 
 def _categories_only_in(field: CategoryField, *, and_not: CategoryField) -> list[str]:

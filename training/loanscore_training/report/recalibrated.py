@@ -32,8 +32,8 @@ def described(recalibration: Recalibration) -> str:
     ]
     if recalibration.left_out:
         sentences.append(
-            f"{recalibration.left_out:,} more are left out, "
-            f"which it refers for {recalibration.left_out_for}."
+            f"It would refer {recalibration.left_out:,} more of the loans, so those are left out. "
+            f"The causes: {recalibration.left_out_for}."
         )
     return " ".join(sentences)
 

@@ -117,8 +117,8 @@ def _about_fairness(columns: list[Fairness]) -> Iterator[str]:
         for stand_in in column.stand_ins:
             if stand_in.auc >= STRONG:
                 yield (
-                    f"{stand_in.input} is a strong stand-in for the protected {column.column} "
-                    f"(AUC {stand_in.auc:.2f})."
+                    f"{stand_in.input} is a strong proxy for the protected {column.column} (AUC "
+                    f"{stand_in.auc:.2f})."
                 )
 
 
