@@ -60,7 +60,8 @@ def test_a_stored_registry_and_log_open_and_score_the_same(sample, tmp_path):
         )
         assert of_applicant(database, decisions[0].record["id"])
         summary = overview(database, served, settings, expected["at"])
-    assert summary["decisions"] == expected["decisions"]
+    # Monitoring goes on counting a decision that was erased.
+    assert summary["decisions"] == expected["decisions"] + ("erased" in expected)
     assert summary["outcomes"]["models"][0]["loans"] == expected["outcomes"]
 
 
@@ -227,3 +228,13 @@ def test_stored_settings_are_written_again_as_they_were(manifest):
 def test_a_setting_of_a_later_release_is_carried_along():
     stored = {"target": "defaulted", "of_a_later_release": [1, 2]}
     assert VersionSettings.model_validate(stored).as_json() == stored
+
+
+def test_a_stored_notice_reprints_alike_and_a_stored_erasure_holds(tmp_path):
+    models = restored(SAMPLES[3], tmp_path)
+    expected = json.loads((models / "expected.json").read_text())
+    (models / "config.toml").unlink()
+    with Server(models) as server:
+        reprint = server.get(f"/decisions/{expected['notice']['decision_id']}/notice")
+        assert reprint.text == expected["notice"]["page"]
+        assert server.get(f"/decisions/{expected['erased']}").status_code == 404
