@@ -13,6 +13,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.names import fold, match_names
 from loanscore.schema.schema import Schema
 from loanscore.version.wording import (
+    VALUE,
     Wording,
     default_wording,
     lenders_own,
@@ -117,9 +118,13 @@ class Phrasebook:
         """Whether a reason's sentence is made from the bare name of an undescribed input."""
         if not reason["features"] or reason["features"][0] not in self.schema.names:
             return False
-        field = self.schema.fields[self.schema.names.index(reason["features"][0])]
-        opening = plain_sentence(spoken_name(field.name)).rpartition(" ")[0]
-        return not field.wording.is_described and reason["text"].startswith(opening)
+        column = self.schema.names.index(reason["features"][0])
+        text = reason["text"]
+        if self.schema.fields[column].wording.is_described:
+            return False
+        own_sentences = self._entries[column].wording.sentences().values()
+        is_the_lenders = any(_could_give(sentence, text) for sentence in own_sentences)
+        return _could_give(self.plain_sentence(column), text) and not is_the_lenders
 
     @property
     def _loan_date(self) -> int:
@@ -163,6 +168,12 @@ class Phrasebook:
             joined = own_kinds[own_kinds != NOTHING]
             factors[np.isin(factors, joined)] = joined.min()
         return factors
+
+
+def _could_give(sentence: str, text: str) -> bool:
+    """Whether a text is this sentence, with some value in the place of any placeholder."""
+    pattern = ".*".join(map(re.escape, sentence.split(VALUE)))
+    return re.fullmatch(pattern, text, re.DOTALL) is not None
 
 
 def _spoken_kind(kind: Kind) -> Kind:

@@ -29,8 +29,8 @@ class Consequences:
             what = "The strategy" if same_version else f"Version {self.new.version}"
             sentences.append(
                 f"{what} needs inputs that the live one does not: {', '.join(self._new_inputs)}. "
-                "Callers that omit them would get 422. Once they send them, add "
-                "--accept-new-inputs."
+                "Check that each name is spelt right. Callers that omit them would get 422. Once "
+                "they send them, add --accept-new-inputs."
             )
         version = self.new_version
         declared = declarations(version.summary.settings, version.wording)
@@ -59,9 +59,23 @@ class Consequences:
                 f"The cutoff has changed from {old_strategy.cutoff:g} to "
                 f"{self.new.strategy.cutoff:g}."
             )
+        if passed_over := self._own_cutoff_if_passed_over():
+            notes.append(
+                f"This version was trained with a cutoff of {passed_over:g}, which is not in "
+                f"force. To use it, run: loanscore promote --cutoff {passed_over:g}"
+            )
         if self.new.strategy and self.new.strategy.ungraded:
             notes.append(self.new.strategy.ungraded)
         return notes
+
+    def _own_cutoff_if_passed_over(self) -> float | None:
+        """The cutoff that the lender chose in training a new version, if the old strategy stays."""
+        old, new = self.old, self.new
+        if not (old and new.strategy) or self.new_version.summary.cutoff_is_stand_in:
+            return None
+        own_cutoff = self.new_version.cutoffs[new.model]
+        keeps_the_strategy = old.version != new.version and old.strategy == new.strategy
+        return own_cutoff if keeps_the_strategy and own_cutoff != new.strategy.cutoff else None
 
     @cached_property
     def _old_description(self) -> Description | None:

@@ -41,7 +41,9 @@ def reconcile(loaded, model, engine, folder, request):
     assert_agree(engine, found, [case["expected"] for case in cases])
 
 
-@pytest.mark.parametrize("model", ["scorecard", "blend", "forest"])
+@pytest.mark.parametrize(
+    "model", ["scorecard", "blend", pytest.param("forest", marks=pytest.mark.long)]
+)
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_export_gives_the_served_answers_on_its_splits(loaded, model, engine, tmp_path, request):
     reconcile(loaded, model, engine, tmp_path, request)

@@ -263,6 +263,7 @@ reasons = { income = { low = "Too little pay" } }
 """
 
 
+@pytest.mark.long
 def test_next_months_training_inherits_what_the_lender_declared(tmp_path):
     models, book = tmp_path / "models", small_book().assign(grade=np.arange(2000) % 5)
     book.assign(gone=np.arange(2000) % 7).to_csv(tmp_path / "june.csv", index=False)

@@ -70,7 +70,7 @@ _SETTINGS = Settings(
     date=simulation.DATE,
     business=Business(amount="loan_amount", margin=0.2, loss_given_default=0.6),
     fields={name: FieldSettings(label=label) for name, label in _LABELS.items()},
-    reasons={"bureau_score": Wording(special="No credit file")},
+    reasons={"bureau_score": Wording(special="The credit bureau has no score for you")},
 )
 
 

@@ -83,6 +83,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
                 headers = {"Authorization": f"Bearer {key}"} if key else {}
                 body = {"/predict": application, "/explain": application}.get(path, [])
                 body = {"decision": "decline", "why": "It stands"} if "review" in path else body
+                body = {"reasons": ["It stands"]} if "preview" in path else body
                 return server.client.request(
                     method, path + "?id=1" * (path == "/decisions"), headers=headers, json=body
                 ).status_code

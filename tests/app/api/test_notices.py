@@ -172,7 +172,13 @@ def test_a_lender_may_have_no_bureau_no_addressee_and_no_offer(desk):
 def test_an_application_with_no_name_gets_a_draft(desk, absent):
     draft = desk.get(f"{desk.decide(OVER_LIMIT, full_name=absent)}/notice")
     assert status(draft) == "draft"
-    assert "logged with nothing in full_name" in text_of(draft)
+    assert "logged with nothing in one or more of full_name" in text_of(draft)
+
+
+@pytest.mark.parametrize("empty", [["street"], ["city", "zip"]])
+def test_half_an_address_makes_a_draft(desk, empty):
+    draft = desk.get(f"{desk.decide(OVER_LIMIT, **dict.fromkeys(empty))}/notice")
+    assert status(draft) == "draft"
 
 
 def test_an_input_that_is_known_only_by_name_makes_a_draft_until_it_is_described(desk):

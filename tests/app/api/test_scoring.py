@@ -160,6 +160,7 @@ def test_explanations_add_up_repeat_and_survive_a_restart(server, models, applic
             )
 
 
+@pytest.mark.long
 def test_health_is_answered_in_the_middle_of_slow_explanations(server, fresh):
     slow = threading.Thread(
         target=server.post,

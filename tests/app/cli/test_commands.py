@@ -92,6 +92,7 @@ def test_score_leaves_the_old_output_when_the_file_is_cut_short(trained, table, 
     assert out.read_text() == "yesterday"
 
 
+@pytest.mark.long
 def test_compare_runs_nested_cross_validation(table):
     options = ["--only", "knn,scorecard", "--folds", 3, "--repeats", 2, "--json"]
     result = json.loads(loanscore("compare", table, "--target", TARGET, *options).stdout)

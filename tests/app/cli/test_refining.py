@@ -100,6 +100,7 @@ def test_recalibration_asks_for_the_weights_that_training_had(tmp_path):
     assert printed("recalibrate", recent, "--complete", models=models)["auc"] > 0.6
 
 
+@pytest.mark.long
 def test_the_log_recalibrates_and_its_export_trains(models, tmp_path):
     recent = small_book(1500, extra=0.8, seed=5).rename_axis("id").reset_index()
     with Server(models, horizon_days=0) as server:
@@ -126,6 +127,7 @@ def test_frozen_bins_stay_for_next_month(models, tmp_path):
     assert all(old[name] == new[name] for name in shared)
 
 
+@pytest.mark.long
 def test_alternatives_finds_a_planted_proxy_and_says_how_to_train_without_it(tmp_path):
     random = np.random.default_rng(7)
     woman = random.random(8000) < 0.5

@@ -24,6 +24,7 @@ from tests.books import records, small_book, train_on
 from tests.running import Server, eventually
 
 
+@pytest.mark.long
 def test_at_most_one_of_100_clean_periods_raises_an_alarm(lender):
     sizes = [30, 120, 300, 1000]
     raised = [lender.week(simulate(sizes[seed % 4], seed=100 + seed).table) for seed in range(100)]
@@ -126,6 +127,7 @@ def test_scrapers_get_text_and_everyone_else_json(accept, text):
     assert prefers_text(accept) == text
 
 
+@pytest.mark.long
 def test_every_scrape_counts_every_request_across_workers_and_restarts(models, application):
     def scrape(server):
         text = httpx.get(

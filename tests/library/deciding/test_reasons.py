@@ -61,7 +61,7 @@ def texts(answer):
 
 
 @pytest.mark.parametrize(
-    ("model", "rows"), [("boosted", 3000), ("scorecard", 3000), ("forest", 1000), ("knn", 400)]
+    ("model", "rows"), [("boosted", 3000), ("scorecard", 3000), ("forest", 400), ("knn", 400)]
 )
 def test_reasons_are_true_under_every_kind_of_model(trained, model, rows):
     applicants = from_frame(simulate(rows, seed=2).table)
@@ -168,6 +168,8 @@ def test_inputs_with_one_sentence_give_one_reason(tmp_path):
         ("parents_income", 1, "", {}),
         ("regional_median_income", 1, "", {}),
         ("annual_inc", 1, "Median income in the applicant's town", {}),
+        ("annual_inc", 1, "Income. Rental income only", {}),
+        ("v1", 1, "The applicant's annual income", {"low": INCOME}),
         ("delinq_2yrs", 0, "", {"high": DELINQUENT}),
         ("delinquency_rating", 0, "", {}),
         ("delinquencies", 1, "", {}),
@@ -260,3 +262,16 @@ def test_inquiries_are_a_fifth_key_factor_only_where_they_cost_more_than_a_trifl
         named = [[reason["features"][0] for reason in reasons] for reasons in lists]
         assert all(("recent_inquiries" in names) == (inquiries > 0) for names in named)
         assert max(map(len, named)) == 4 + (inquiries > 0)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "is_bare"),
+    [(None, True), ("Home: {value}", True), ("Home: {value} (type)", False)],
+)
+def test_a_reason_rests_on_a_name_until_its_sentence_is_edited(
+    trained, application, sentence, is_bare
+):
+    decider = Decider(trained.version, wording={"home": Wording(category=sentence)})
+    reasons = decider.sentences_for(decider.decide(decider.schema.parse_one(application)))
+    (reason,) = [reason for reason in reasons if reason["features"] == ["home"]]
+    assert decider.phrasebook.rests_on_a_name(reason) is is_bare

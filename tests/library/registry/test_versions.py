@@ -99,6 +99,7 @@ def test_a_promotion_that_is_run_twice_is_undone_by_one_rollback(models, book, t
     assert promotion.rollback(registry).live.version == trained.version.name
 
 
+@pytest.mark.long
 def test_a_shadow_has_the_cutoff_that_its_promotion_would_give_it(models, book, trained):
     registry, second = Registry(models), train_on(book, models, seed=1).version.name
     (served := ServedModels(registry, None)).refresh()

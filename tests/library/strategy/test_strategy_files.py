@@ -99,6 +99,7 @@ def test_a_rules_reason_comes_first_and_alone_if_the_model_would_approve(models,
     assert ruled.reasons[declined].tolist() == [[own, *r[:3]] for r in plain.reasons[declined]]
 
 
+@pytest.mark.long
 def test_a_strategy_stays_through_promotions_and_is_kept_for_good(models, book, written, trained):
     registry, file = Registry(models), written({"cutoff": 0.3} | rule("home == 'rent'", "refer"))
     (served := ServedModels(registry, None)).refresh()
@@ -278,3 +279,13 @@ def test_a_promotion_says_when_its_file_replaces_a_chosen_cutoff(models):
     promotion.promote(registry, None, cutoff=0.12)
     notes = promotion.promote(registry, None, strategy_file=models / "strategy.toml").notes
     assert notes[0].startswith("The cutoff has changed from 0.12 to ")
+
+
+def test_a_promotion_says_when_the_strategy_passes_over_a_versions_own_cutoff(tmp_path, written):
+    models = tmp_path / "models"
+    train_on(small_book(600), models, id=None)
+    strategy = written({"cutoff": 0.25, "review_from": 0.2})
+    promotion.promote(Registry(models), None, strategy_file=strategy)
+    newer = train_on(small_book(600, seed=2), models, id=None, cutoff=0.15).version
+    (note,) = promotion.promote(Registry(models), newer.name).notes
+    assert "trained with a cutoff of 0.15, which is not in force" in note

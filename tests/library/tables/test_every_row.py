@@ -163,6 +163,7 @@ def test_the_rows_that_a_workbook_leaves_out_are_reported_with_their_lines():
     ]
 
 
+@pytest.mark.long
 def test_a_back_test_says_what_it_skipped(plain_version, applicants, tmp_path):
     table, strategy = tmp_path / "past.csv", tmp_path / "strategy.toml"
     table.write_text(applicants.to_csv(index=False) + "rent,41000\n")

@@ -110,7 +110,7 @@ def test_a_label_outranks_a_dictionary_which_outranks_the_files_own_labels(suffi
     assert labels(alone)["v18"] == "Has a telephone"
     assert alone.undescribed == ["v19"]
 
-    (path := tmp_path / "d.csv").write_text("v17,Has a car. It may be leased.\nv18,Has a fax\n")
+    (path := tmp_path / "d.csv").write_text("v17,Has a car\nv18,Has a fax\n")
     told = audit_of(table, dictionary=path, fields={"v18": {"label": "Fax"}})
     assert labels(told).items() >= {"v17": "Has a car", "v18": "Fax"}.items()
 

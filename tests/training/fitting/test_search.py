@@ -25,6 +25,7 @@ def same_probabilities(first, second):
     )
 
 
+@pytest.mark.long
 def test_each_grid_point_scores_as_in_grid_search_cv(book, tmp_path):
     search = run_on(book[:400], search="grid", only=["knn", "forest", "hybrid"]).search
     rows, folds = search.study.loans, PredefinedSplit(search.study.fold_of)
@@ -50,6 +51,7 @@ def test_each_grid_point_scores_as_in_grid_search_cv(book, tmp_path):
         )
 
 
+@pytest.mark.long
 def test_the_test_rows_labels_and_the_number_of_cores_decide_nothing(book, fresh):
     first = run_on(book[:600], fresh)
     with parallel_config("sequential"):
@@ -107,6 +109,7 @@ def test_every_resampler_trains_and_explains_against_real_rows(book, resampler):
     assert all(row.tobytes() in real for row in run.contenders["knn"].model.reference)
 
 
+@pytest.mark.long
 def test_a_large_table_is_searched_on_a_sample_and_fitted_whole(book):
     run = run_on(book, only=["knn", "blend"], search="grid", sample=500)
     assert run.search.searched_rows == pytest.approx(500, abs=5)
@@ -175,6 +178,7 @@ def test_a_table_resampled_in_parts_keeps_every_real_row_and_is_balanced(book, m
     assert set(map(tuple, real)) < set(map(tuple, np.column_stack([parted.X, parted.y])))
 
 
+@pytest.mark.long
 def test_boosted_trees_are_the_same_on_one_thread_as_on_several(book, monkeypatch):
     def out_of_fold(cores):
         monkeypatch.setattr(boosted, "cpu_count", lambda: cores)

@@ -6,7 +6,7 @@ import pytest
 
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
-from loanscore_training.words.prose import short_label
+from loanscore_training.words.prose import label_of
 from loanscore_training.words.vocabulary import load_vocabulary
 from tests.books import audited, withheld
 
@@ -181,20 +181,23 @@ def test_a_description_gives_a_meaning_and_outranks_the_name(name, description, 
     ("description", "label"),
     [
         ("Has a telephone", "Has a telephone"),
-        ("The number of payments. Values are in months.", "The number of payments"),
+        ("The number of payments. " + "Values are in months. " * 4, "The number of payments"),
         ("No. of accounts, incl. U.S. cards.", "No. of accounts, incl. U.S. cards"),
         ("Balance over 1.5 times the limit", "Balance over 1.5 times the limit"),
-        ("Tenure (see p. 4. It is rounded). More follows.", "Tenure (see p. 4. It is rounded)"),
         (
-            "Kind of housing that the applicant lives in (1 = rented, 2 = owned, 3 = with parents)",
-            "Kind of housing that the applicant lives in",
+            "Tenure (see p. 4. It is rounded). " + "More follows. " * 6,
+            "Tenure (see p. 4. It is rounded)",
         ),
+        ("Kind of housing that the applicant lives in (1 = rented, 2 = owned, 3 = with parents)",)
+        * 2,
+        ("Income. Rental income only.", "Income. Rental income only"),
+        ("1 = rented, 2 = owned", "home (1 = rented, 2 = owned)"),
         ("Total of all the balances that the bureau reports, excluding any mortgage",) * 2,
         ("Balances on revolving accounts (e.g. cards and overdrafts) divided by their limits",) * 2,
     ],
 )
 def test_a_label_is_short_but_keeps_the_meaning(description, label):
-    assert short_label(description) == label
+    assert label_of("home", description) == label
 
 
 ROWS = 1200
@@ -280,3 +283,28 @@ def test_a_document_that_was_issued_is_not_the_loan():
     days = pd.Timestamp("2022-01-01") + pd.to_timedelta(RANDOM.integers(0, 700, ROWS), "D")
     result = audited(BOOK.assign(d=days), descriptions={"d": "Date on which the permit was issued"})
     assert "cannot be made a duration" in result.withheld[0].why
+
+
+@pytest.mark.parametrize(
+    "description",
+    [
+        "Set to 1 if the applicant is female",
+        "Takes the value 1 for married customers",
+        "Equals 1 for applicants who are Black",
+        "At application, the age of the borrower",
+        "Set to 1 for borrowers on disability benefit",
+    ],
+)
+def test_a_lead_in_hides_no_protected_attribute(description):
+    assert protected_attribute("v1", None, described(description))
+
+
+def test_a_protected_word_outside_the_subject_gets_a_warning():
+    book = BOOK.assign(v1=RANDOM.integers(0, 2, ROWS), v2=RANDOM.integers(0, 2, ROWS))
+    fields = {
+        "v1": {"label": "Segment marker. It is filled in from the marital status"},
+        "v2": {"label": "Has been at this address since birth"},
+    }
+    result = audited(book, fields=fields)
+    assert {"v1", "v2"} <= set(result.schema.names)
+    assert [found.column for found in result.warnings] == ["v1"]

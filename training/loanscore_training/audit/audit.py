@@ -14,6 +14,7 @@ from loanscore.version.screen import Segment
 from loanscore.version.summary import AuditSummary, AuditWarning, Direction, DroppedRows, Finding
 from loanscore_training.audit.directions import choose_directions
 from loanscore_training.audit.input_rules import with_rules
+from loanscore_training.audit.protected import protected_mention
 from loanscore_training.audit.selection import select_inputs
 from loanscore_training.audit.slices import Batch
 from loanscore_training.audit.stand_ins import read_excluded
@@ -23,7 +24,7 @@ from loanscore_training.data.closed_loans import require_enough
 from loanscore_training.data.field_profiles import with_ranges
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import FOLDS, assign_folds
-from loanscore_training.words.vocabulary import vocabulary_of
+from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _FEWEST_OF_EACH = 10
 """The training rows need so many defaults and good loans, and so many groups with a default."""
@@ -101,7 +102,7 @@ def audit(book: Book) -> Audit:
             if name in selection.withheld
         ],
         overridden=selection.overridden,
-        warnings=_warnings(book, schema, selection.quick_auc),
+        warnings=_warnings(book, schema, vocabulary, selection.quick_auc),
         dropped=book.dropped + [_dropped_batch(batch) for batch in selection.batches],
         directions=directions,
         gaps_that_mean_never=gaps_that_mean_never,
@@ -159,12 +160,17 @@ def _dropped_batch(batch: Batch) -> DroppedRows:
     return DroppedRows(batch.rows, why)
 
 
-def _warnings(book: Book, schema: Schema, quick_auc: float) -> list[Finding]:
+def _warnings(
+    book: Book, schema: Schema, vocabulary: Vocabulary, quick_auc: float
+) -> list[Finding]:
     warnings = []
     for name in schema.names:
         finding = book.closed.columns[name].finding
         if finding and finding.kind == "warning":
             warnings.append(finding)
+        is_allowed = name in book.settings.use_protected
+        if not is_allowed and (why := protected_mention(name, vocabulary)):
+            warnings.append(Finding(name, "warning", why))
     for name in (*book.settings.required, *book.settings.directions):
         if name not in schema.names:
             why = "The config file has a rule for it, which has no effect: it is not an input."

@@ -90,9 +90,39 @@ def protected_by_words(name: str, column: Recognised | None, vocabulary: Vocabul
             return f"By its {saying.source} it holds {attribute.what}."
 
     for saying in vocabulary.sayings(name):
+        if what := _attribute_asked_about(saying, vocabulary):
+            return f"By its {saying.source} it holds {what}."
         labels = meanings_of_codes(saying.text)
         if what := _attribute_with_values({label: 1 / len(labels) for label in labels}, vocabulary):
             return f"By its {saying.source} it holds {what}."
+    return None
+
+
+def _attribute_asked_about(saying: Saying, vocabulary: Vocabulary) -> str | None:
+    """The attribute of which a question such as "Is the applicant Black?" names one value."""
+    if not saying.is_a_question:
+        return None
+    asked = vocabulary.grammar.without_lead_in(saying.readings[0].subject, vocabulary.anyone)
+    for attribute in vocabulary.attributes.values():
+        if len(asked) > _LONGEST_CODE and attribute.values.equal(asked):
+            return attribute.what
+    return None
+
+
+def protected_mention(name: str, vocabulary: Vocabulary) -> str | None:
+    """A warning, if a description speaks of a protected attribute outside its subject.
+
+    Ages and places are passed over, since honest descriptions speak of those all the time.
+    """
+    *descriptions, _ = vocabulary.sayings(name)
+    texts = [spoken(description.text) for description in descriptions]
+    for key, attribute in vocabulary.attributes.items():
+        is_mentioned = attribute.names.within(*texts) and not attribute.unless.within(*texts)
+        if is_mentioned and key not in ("age", "place"):
+            return (
+                f"Its description mentions {attribute.what}. If the column holds that, name it "
+                "with --protected."
+            )
     return None
 
 

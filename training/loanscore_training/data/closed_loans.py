@@ -19,7 +19,7 @@ from loanscore_training.data.splitting import last_mature_day
 from loanscore_training.data.target import Meanings, open_values, outcome_values
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
 from loanscore_training.settings import Settings
-from loanscore_training.words.prose import short_label
+from loanscore_training.words.prose import label_of
 from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _THE_OUTCOMES = Message(Option("bad"), " and ", Option("good"))
@@ -139,7 +139,9 @@ def _recognised_columns(
     declared = dict(settings.fields)
     for name, (description, *_) in settings.all_descriptions().items():
         said = declared.get(name, FieldSettings())
-        declared[name] = said.model_copy(update={"label": said.label or short_label(description)})
+        declared[name] = said.model_copy(
+            update={"label": said.label or label_of(name, description)}
+        )
     if settings.date:
         said = declared.get(settings.date, FieldSettings())
         declared[settings.date] = said.model_copy(update={"kind": "date"})

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from loanscore.version.wording import spoken_name
 from loanscore_training.words.debts import with_signs_as_words
 from loanscore_training.words.phrases import Listed, Phrases, spoken
 
@@ -23,13 +24,8 @@ _IN_BRACKETS = re.compile(r" ?[(\[\uff08][^()\[\]]*[)\]\uff09]")
 _END_OF_CLAUSE = re.compile(r"[,;:\uff0c\uff1b\uff1a] ?(?!\d{3})| [-\u2013\u2014] ")
 _CODE_AND_MEANING = re.compile(r"\b\w{1,8} ?= ?([^\W\d][^,;=()]*?)(?=[,;.()]|$| \w{1,8} ?=)")
 _POSSESSIVE = re.compile(r"['\u2019]s\b")
-_SHORT_LABEL = 60
-"""A label that is longer than this loses whatever only explains it."""
-_EXPLANATION = re.compile(
-    r"(?:[,;:]| \(| [-\u2013\u2014]) ?"
-    r"(?:e\.g\.|i\.e\.|such as\b|for example\b|that is\b|where \w+ (?:is|means)\b|\w+ ?=).*",
-    re.IGNORECASE,
-)
+_LONGEST_WHOLE_LABEL = 100
+_BARE_LEGEND = re.compile(r"\w+ ?=")
 _FULL_STOPS = " .!?。\uff1f\uff01"
 
 
@@ -52,21 +48,17 @@ def _ends_a_sentence(stop: re.Match[str]) -> bool:
     return not is_abbreviated and not stop["next"].islower()
 
 
-def short_label(description: str) -> str:
-    """A description's first sentence. A long one loses its examples and its list of codes.
+def label_of(name: str, description: str) -> str:
+    """What reasons call a described column.
 
-    Nothing else is cut, since any other clause may change the meaning.
+    Any clause may change the meaning, and an applicant needs a legend to read a code. So only a
+    long description is cut, and only to its first sentence.
     """
-    sentence = first_sentence(description)
-    if len(sentence) <= _SHORT_LABEL:
-        return sentence
-    explanation = _EXPLANATION.search(sentence)
-    if not explanation:
-        return sentence
-    label = sentence[: explanation.start()]
-    closes_and_goes_on = ")" in explanation[0].rstrip(")")
-    is_whole = label.count("(") == label.count(")") and not closes_and_goes_on
-    return label if label and is_whole and "=" not in label else sentence
+    label = " ".join(description.split()).rstrip(_FULL_STOPS)
+    if len(label) > _LONGEST_WHOLE_LABEL and not meanings_of_codes(label):
+        label = first_sentence(description)
+    # A legend such as "1 = rented, 2 = owned" does not say what it is a legend of.
+    return f"{spoken_name(name)} ({label})" if _BARE_LEGEND.match(label) else label
 
 
 def meanings_of_codes(description: str) -> list[str]:
@@ -109,6 +101,13 @@ class Grammar(BaseModel):
                 break
         return self._parsed(self._without_possessors(words, persons), persons)
 
+    def without_lead_in(self, subject: str, persons: Phrases) -> str:
+        """Turn "1 for applicants who are married" into "married"."""
+        words = subject.split()
+        while words and not self._say_something(words[:1], persons):
+            del words[0]
+        return " ".join(words)
+
     def _parsed(self, words: list[str], persons: Phrases) -> Clause:
         subject: list[str] = []
         rest: list[str] = []
@@ -130,10 +129,13 @@ class Grammar(BaseModel):
     def _say_something(self, words: list[str], persons: Phrases) -> bool:
         small_words = (self.articles, self.of, self.prepositions, self.conjunctions, self.verbs)
         lists = (*small_words, self.times, self.empty, persons)
-        return any(
-            not word.isdigit() and not any(phrases.equal(word) for phrases in lists)
-            for word in words
-        )
+
+        def is_empty(word: str) -> bool:
+            is_a_plural_of_persons = persons.equal(word.removesuffix("s"))
+            is_listed = any(phrases.equal(word) for phrases in lists)
+            return word.isdigit() or is_listed or is_a_plural_of_persons
+
+        return not all(map(is_empty, words))
 
     def _without_possessors(self, words: list[str], persons: Phrases) -> list[str]:
         """Turn "age of the applicant's car" into "age of the car"."""

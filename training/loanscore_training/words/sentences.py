@@ -74,15 +74,23 @@ def _sure_inputs() -> _SureInputs:
 def sure_sentences(field: Field, vocabulary: Vocabulary) -> dict[str, str]:
     """The trade's sentences for a field, by kind of value. It has none unless its meaning is sure.
 
-    The lender's label is judged in place of the name, since it says more.
+    The lender's descriptions are judged in place of the name. Each is judged whole, since a later
+    clause such as "of the guarantor" may change everything.
     """
     if isinstance(field, CategoryField):
         return {}
+    *descriptions, name = vocabulary.sayings(field.name)
+    sayings = descriptions or [name]
     sure_inputs = _sure_inputs()
-    readings = vocabulary.readings(field.wording.label or field.name)
     for meaning, entry in sure_inputs.inputs.items():
-        has_the_name = any(sure_inputs.is_sure(meaning, reading) for reading in readings)
-        if has_the_name and (_begins_at_zero(field) or not entry.counts):
+        is_sure = all(
+            any(
+                sure_inputs.is_sure(meaning, reading)
+                for reading in vocabulary.readings(saying.text)
+            )
+            for saying in sayings
+        )
+        if is_sure and (_begins_at_zero(field) or not entry.counts):
             sentences = {"high": entry.high, "low": entry.low}
             return {kind: text for kind, text in sentences.items() if text}
     return {}

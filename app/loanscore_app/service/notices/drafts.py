@@ -55,14 +55,14 @@ def what_is_missing(
     ]
     if "addressee" in names_used and (unsent := _unsent_addressee_fields(facts, settings)):
         missing.append(
-            f"The addressee: this application was logged with nothing in {', '.join(unsent)}. "
-            "Send those fields with each application, or address letters yourself and set "
-            f"addressee = false under [notice] in {config_name}."
+            "The addressee: this application was logged with nothing in one or more of "
+            f"{', '.join(unsent)}. Send those fields with each application, or address letters "
+            f"yourself and set addressee = false under [notice] in {config_name}."
         )
     if undescribed and follows_settings(names_used):
         missing.append(
             f"A description of {', '.join(undescribed)}, for which this letter has only a column's "
-            f"name: give its sentences under [reasons] in {config_name}. For the next version, "
+            f"name: reword its sentences under [reasons] in {config_name}. For the next version, "
             "describe it in dictionary.csv."
         )
     text = Markup(page).unescape()
@@ -101,7 +101,8 @@ def _unsent_addressee_fields(facts: NoticeFacts, settings: NoticeSettings) -> li
     if not addressee["name"]:
         unsent += fields.name
     if not addressee["address"]:
-        unsent += [name for line in fields.address for name in line]
+        first_and_last = dict.fromkeys(fields.address[:1] + fields.address[-1:])
+        unsent += [name for line in first_and_last for name in line]
     return unsent
 
 

@@ -110,8 +110,11 @@ def _addressee(answer: LoggedRecord, settings: NoticeSettings) -> Addressee | No
         parts = [_as_text(sent[keys[name]]) for name in fields if name in keys]
         return " ".join(filter(None, parts))
 
-    address = "\n".join(map(joined, settings.addressee.address))
-    lines = [line.strip() for line in address.splitlines() if line.strip()]
+    sent_lines = list(map(joined, settings.addressee.address))
+    # A line in the middle may be for a flat's number. With no street or no town, it is no address.
+    if sent_lines and not (sent_lines[0] and sent_lines[-1]):
+        sent_lines = []
+    lines = [line.strip() for line in "\n".join(sent_lines).splitlines() if line.strip()]
     return Addressee(name=joined(settings.addressee.name), address=lines)
 
 
