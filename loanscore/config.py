@@ -48,6 +48,9 @@ def invalid_setting(error: ValidationError, source: str) -> InvalidSetting:
 def _described(fault: ErrorDetails) -> str:
     if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         what = "there is no such setting"
+        if len(fault["loc"]) > 1:
+            # In TOML, a line belongs to the last heading above it, which surprises many.
+            what += " here (if it is meant for the whole file, move it above the first [heading])"
     elif fault["type"] == "value_error":
         # One of our own validators has raised this, and its words need no preface.
         what = message_of(fault["ctx"]["error"])

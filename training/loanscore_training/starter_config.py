@@ -15,18 +15,8 @@ from loanscore.version.wording import default_wording
 
 _PREAMBLE = """\
 # The service and `loanscore score` follow [notice] and [reasons] as soon as this file is saved.
-# The other settings count when you train with `--config` and this file's path.
 # In a sentence under [reasons], {value} stands for the applicant's own value.
-#
-# required = ["income"]          # refer an application that leaves these empty
-#
-# [directions]                   # what more of an input may do to the risk
-# income = "lowers"
-#
-# [business]                     # makes the most profitable cutoff the default
-# amount = "loan_amount"
-# margin = 0.12
-# loss_given_default = 0.65
+# The cutoff and rules belong in a strategy, and training's settings in a file for `train --config`.
 #
 # [notice]                       # a decline's letter is a draft until it has these
 # creditor = "Your legal name"

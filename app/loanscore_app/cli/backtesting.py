@@ -165,4 +165,4 @@ def _default_rates(share: "Share") -> tuple[str, str]:
     """Give the cells that stand under `_RATE_HEADINGS`."""
     predicted = figure(share["predicted_rate"], ".1%")
     observed = figure(share["default_rate"], ".1%")
-    return predicted, f"{observed} of {share['outcomes']:,}"
+    return predicted, f"{observed} of {share['outcomes']:,}" if share["outcomes"] else "-"

@@ -159,6 +159,17 @@ def test_a_letter_that_lacks_a_setting_is_a_draft_and_is_not_kept(desk, setting)
     assert status(desk.get(f"{path}/notice")) == "issued"
 
 
+def test_a_faulty_setting_is_the_services_fault_and_is_named(desk):
+    path = desk.decide(OVER_LIMIT)
+    config = desk.server.models / "config.toml"
+    sound = config.read_bytes()
+    config.write_bytes(sound.replace(b"creditor", b"creditr"))
+    reply = desk.get(f"{path}/notice")
+    config.write_bytes(sound)
+    assert reply.status_code == 503
+    assert "creditr" in reply.json()["detail"]
+
+
 def test_a_lender_may_have_no_bureau_no_addressee_and_no_offer(desk):
     desk.configure(bureau=False, addressee=False, without=["currency", "offer_days"])
     path = desk.decide(REFERRED)

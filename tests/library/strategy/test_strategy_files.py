@@ -289,3 +289,9 @@ def test_a_promotion_says_when_the_strategy_passes_over_a_versions_own_cutoff(tm
     newer = train_on(small_book(600, seed=2), models, id=None, cutoff=0.15).version
     (note,) = promotion.promote(Registry(models), newer.name).notes
     assert "trained with a cutoff of 0.15, which is not in force" in note
+
+
+def test_a_setting_under_the_wrong_heading_is_told_where_it_goes(models, written):
+    misplaced = written({"amount": "loan_amount", "offer": {"least": 1000, "review_from": 0.1}})
+    with pytest.raises(InvalidSetting, match=r"offer.review_from: .* above the first \[heading\]"):
+        promotion.promote(Registry(models), None, strategy_file=misplaced)

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from loanscore.errors import DamagedVersion, InvalidSetting
 from loanscore.registry.notice_settings import read_notice_settings
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.ids import iso_time, now
@@ -117,7 +118,11 @@ def _preview(service: Service, decline: Decline) -> Notice:
 def _write(service: Service, decline: Decline, at: int) -> tuple[str, list[str]]:
     """The page, and a sentence for each thing that it lacks."""
     config_file = service.served.config_file
-    settings = read_notice_settings(config_file)
+    try:
+        settings = read_notice_settings(config_file)
+    except InvalidSetting as error:
+        # The fault is in the service's own file, and not in the request.
+        raise DamagedVersion(error.message) from None
     template = Template(service.registry.notice_file)
     decider = service.served.decider_of(decline.logged.made_by)
 
