@@ -297,7 +297,7 @@ def test_a_new_file_withdraws_the_last_ones_scores_and_errors_name_it(page, fres
     assert page.run(drop, "july.csv", "a,a\n1,2\n") == "Scoring july.csv\u2026"
     assert "body" not in page.find("[role=alert]", "july.csv").text
     page.run(drop, "\u516b\u6708 50%.csv", "a,a\n1,2\n")
-    page.find("[role=alert]", "\u516b\u6708 50%.csv has two columns")
+    page.find("[role=alert]", "\u516b\u6708 50%.csv lacks the columns")
     page.run(drop, "may.csv", hostile(fresh[:5]).to_csv(index=False) + "1," * 40 + "1\n")
     page.find("tbody tr", "or pass “Short rows: Skip” to leave such rows out.")
 
