@@ -11,6 +11,7 @@ from benchmarks import (
     growth,
     interfaces,
     lenders,
+    lists,
     reasons,
     searching,
     service,
@@ -47,6 +48,7 @@ PARTS = {
     "gaming": gaming.main,
     "accuracy": accuracy.main,
     "autogluon": accuracy.autogluon,
+    "lists": lists.main,
     "shortcuts": shortcuts.main,
 }
 
