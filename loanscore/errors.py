@@ -57,7 +57,8 @@ class InvalidApplication(LoanscoreError):
     """An application with absent or unreadable fields."""
 
     def __init__(self, faults: Mapping[str, str]) -> None:
-        self._messages = dict(faults)
+        self.messages = dict(faults)
+        """Each field's fault, which is still to be worded for its reader."""
         self.faults = self.faults_for(Interface.PYTHON)
         super().__init__(_in_one_line(self.faults))
         # An error is made again from its arguments when it comes back from another process.
@@ -68,7 +69,7 @@ class InvalidApplication(LoanscoreError):
 
     def faults_for(self, interface: Interface) -> dict[str, str]:
         """Each field's fault, as users of this interface should read it."""
-        return {name: worded(fault, interface) for name, fault in self._messages.items()}
+        return {name: worded(fault, interface) for name, fault in self.messages.items()}
 
     def in_full(self, interface: Interface) -> str:
         """The message for one application, which gives each field's fault in turn."""

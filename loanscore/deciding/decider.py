@@ -56,6 +56,11 @@ class Decider:
         """Whether it is warm, and explains too quickly to be worth a thread."""
         return self._is_warm and self.model.scorer.quick
 
+    @property
+    def needs_records(self) -> bool:
+        """Whether a row of facts is not enough to decide on, since offers reduce its lists anew."""
+        return self._offers is not None and self._offers.need_lists
+
     def warm(self) -> None:
         """Compile, or fetch from the cache, every kernel that this model will need."""
         example = self.schema.parse_one(self.schema.example())
@@ -66,7 +71,7 @@ class Decider:
 
     def score(self, X: Floats, raw: Floats | None = None) -> Judgement:
         """Judge rows that `schema` has parsed. `raw` is the model's output, if that is known."""
-        return self.judge.judge(self._facts(X), raw)
+        return self.judge.judge(Facts(X, self.schema.input_count), raw)
 
     def decide(self, applications: Applications, *, reasons: bool = False) -> Decisions:
         """Decide the applications. With `reasons` every answer has reasons, and without it none."""
@@ -102,8 +107,10 @@ class Decider:
         decisions = self.decide(applications)
         points = self.explanations.points(decisions.judgement.assessment)
         contributions = [
-            self.explanations.contributions(own_points, inputs)
-            for own_points, inputs in zip(points, applications.inputs, strict=True)
+            self.explanations.contributions(own_points, inputs, row)
+            for own_points, inputs, row in zip(
+                points, applications.inputs, applications.X, strict=True
+            )
         ]
         return replace(
             decisions,
@@ -121,9 +128,6 @@ class Decider:
         """Every reason that is true of one application, the most harmful first, to choose from."""
         (reasons,) = self._reasons.all_true(decisions.judgement, decisions.applications).tolist()
         return reasons or []
-
-    def _facts(self, X: Floats) -> Facts:
-        return Facts(X, input_count=self.schema.input_count)
 
     def _terms(self, applications: Applications, judgement: Judgement) -> dict[str, Any]:
         """The fields that answers have only if the strategy has the setting for them."""
@@ -145,5 +149,6 @@ class Decider:
             terms["rules"] = Patterns(self.judge.rulebook.fired, checks.results)
             terms["undecided"] = Patterns(self.judge.rulebook.undecided, checks.results)
         if self._offers:
-            terms["offer"] = self._offers.of(self._facts(applications.X), judgement)
+            facts = Facts(applications.X, self.schema.input_count, applications.lists)
+            terms["offer"] = self._offers.of(facts, judgement)
         return terms

@@ -1,5 +1,6 @@
 """How many points each input gave or cost an application."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -30,6 +31,7 @@ class Explanations:
     def __init__(self, version: Version, model: Model, judge: Judge) -> None:
         self._version = version
         self._names = version.schema.names
+        self._derived = [(name, self._names.index(name)) for name in version.schema.derived]
         self._scale = version.scale
         self._model = model
         self._judge = judge
@@ -57,8 +59,16 @@ class Explanations:
         # Adding 0.0 turns -0.0 into 0.0.
         return explainer(assessment.X) * points_per_raw[:, None] + 0.0
 
-    def contributions(self, points: Floats, inputs: Mapping[str, object]) -> list[Contribution]:
-        """One application's points for the inputs that the model scores, the most harmful first."""
+    def contributions(
+        self, points: Floats, inputs: Mapping[str, object], row: Floats
+    ) -> list[Contribution]:
+        """One application's points for the inputs that the model scores, the most harmful first.
+
+        A value is as it was sent, or for a derived input as the row of facts has it.
+        """
+        if self._derived:
+            values = [None if math.isnan(value) else value for value in row.tolist()]
+            inputs = {**inputs, **{name: values[column] for name, column in self._derived}}
         own_points = points.tolist()
         columns = sorted(self._model.encoding.columns.tolist(), key=own_points.__getitem__)
         return [
@@ -88,7 +98,7 @@ class Explanations:
         rows = np.array(reference)
         # Reference rows have only the model's inputs, so a rule on another field declines none.
         schema = self._judge.rulebook.layout.schema
-        unknown_fields = np.full((len(rows), len(schema.formula_fields)), np.nan)
+        unknown_fields = np.full((len(rows), schema.width - schema.input_count), np.nan)
         judgement = self._judge.judge(Facts(np.hstack([rows, unknown_fields]), schema.input_count))
         passes = judgement.decision != DECLINE
         if passes.sum() < _FEWEST_APPROVED:

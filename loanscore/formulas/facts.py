@@ -5,14 +5,17 @@ the model's inputs again, as they were before the model's coarser view was taken
 """
 
 import math
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Array, Bools, Floats
+from loanscore.schema.applications import NO_LISTS
 from loanscore.schema.fields import CategoryField, Field, category_key
+from loanscore.schema.records import Records
 from loanscore.schema.schema import Schema
 from loanscore.values.dates import iso_date, read_date
 from loanscore.values.notation import UNKNOWN_NOTATION, Notation
@@ -25,6 +28,8 @@ class Facts(NamedTuple):
 
     values: Floats
     input_count: int
+    lists: Mapping[str, Records] = NO_LISTS
+    """The records behind the rows. Only an offer needs them again."""
 
     @property
     def model_inputs(self) -> Floats:
@@ -34,7 +39,8 @@ class Facts(NamedTuple):
 
     def take(self, rows: Array) -> "Facts":
         """A copy of these rows."""
-        return Facts(self.values[rows], self.input_count)
+        lists = {name: records.take(rows) for name, records in self.lists.items()}
+        return Facts(self.values[rows], self.input_count, lists)
 
 
 def label_key(label: object) -> str:
@@ -102,6 +108,24 @@ class FactSchema(Schema):
     def formula_fields(self) -> list[Field]:
         """The field of each column that follows the model's inputs."""
         return [*self.fields[self.input_count :], *(self.fields[at] for at in self.repeated)]
+
+    @cached_property
+    def width(self) -> int:
+        """How many columns a row of facts has."""
+        return len(self.fields) + len(self.repeated)
+
+    def derive(
+        self, X: Floats, lists: Mapping[str, Records], changed: Collection[str] | None = None
+    ) -> None:
+        """Fill in the facts that follow from others. Here there is none."""
+
+    def reduces_with(self, names: Collection[str]) -> bool:
+        """Whether any reduction over a list names one of these fields."""
+        return False
+
+    def unfounded(self, X: Floats) -> Bools | None:
+        """Which inputs of each row rest on a list that cannot be relied on. None if none does."""
+        return None
 
     def finished(self, X: Floats) -> Floats:
         if not self.repeated:

@@ -1,34 +1,70 @@
 """Give each name that some formulas use one reading and one column, and link them to those."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
+from loanscore.formulas.deriving import DerivingSchema, ListPlan
 from loanscore.formulas.facts import FactSchema
-from loanscore.formulas.formula import FieldUse, Formula, Scope
-from loanscore.formulas.machine import Instruction, Program
-from loanscore.formulas.readings import instructions_for, reading_of
+from loanscore.formulas.formula import (
+    EVERY_RECORD,
+    FieldUse,
+    Formula,
+    IsMissing,
+    ReadDay,
+    Reduction,
+    Scope,
+)
+from loanscore.formulas.machine import Instruction, Op, Program
+from loanscore.formulas.parsing import derived_formula
+from loanscore.formulas.readings import Reading, instructions_for, reading_of
+from loanscore.formulas.reducing import LinkedReduction, Reduce, Reducer
+from loanscore.schema.fields import DateField
+
+_Readings = dict[str, Reading]
 
 
 class Layout:
     def __init__(self, scope: Scope, formulas: Iterable[Formula]) -> None:
-        uses: dict[str, list[FieldUse]] = {}
-        for formula in formulas:
-            for use in formula.uses:
-                uses.setdefault(use.name, []).append(use)
-        self._readings = {name: reading_of(name, own, scope) for name, own in uses.items()}
-
+        """The model's derived inputs are laid out too, beside the given formulas."""
+        self._scope = scope
         model = scope.schema
+        self.derived = {name: derived_formula(name, scope) for name in model.derived}
+        formulas = [*self.derived.values(), *formulas]
+
+        self._reductions: dict[str, dict[Reduction, None]] = {}
+        """Each list's reductions, each once."""
+        self._add_reductions(one for formula in formulas for one in formula.reductions)
+        self._doubts = {name: self._doubts_of(name) for name in self._reductions}
+        self._add_reductions(one for doubts in self._doubts.values() for one in doubts)
+
+        uses = [use for formula in formulas for use in formula.uses]
+        dates = [scope.list_schema(name).as_of for name in self._reductions]
+        uses += [ReadDay(name) for name in dates if name]
+        self._readings = _readings(uses, scope)
+        # A strategy may declare more bureau codes, but it must not change what the model is given.
+        self._models_readings = _readings(uses, scope.without_codes()) if self.derived else {}
+        self._record_readings = {
+            name: _readings([use for one in own for use in one.record_uses], scope.of_list(name))
+            for name, own in self._reductions.items()
+        }
+
         fields = {field.name: field for field in model.fields}
         fields |= {name: reading.field for name, reading in self._readings.items()}
         self._columns = {name: column for column, name in enumerate(fields)}
         repeated = []
         for name, reading in self._readings.items():
-            if scope.input(name) and reading.is_coarser_in_model:
+            if name in model.names and reading.is_coarser_in_model:
                 repeated.append(self._columns[name])
                 self._columns[name] = len(fields) + len(repeated) - 1
-        self.schema = FactSchema(
+        reductions = [one for own in self._reductions.values() for one in own]
+        self._reduction_columns = {
+            one: column for column, one in enumerate(reductions, len(fields) + len(repeated))
+        }
+        self.schema = self._schema(
             fields=tuple(fields.values()),
             id_column=model.id_column,
             loan_date=model.loan_date,
+            derivation=model.derivation,
             input_count=len(model.fields),
             repeated=tuple(repeated),
         )
@@ -40,19 +76,105 @@ class Layout:
 
     def program(self, formulas: Sequence[Formula]) -> Program:
         """The formulas must be among those that the layout was made for."""
-        return Program([self._linked(formula) for formula in formulas])
-
-    def _linked(self, formula: Formula) -> list[Instruction]:
-        instructions = []
-        for step in formula.steps:
-            if isinstance(step, Instruction):
-                instructions.append(step)
-            else:
-                reading = self._readings[step.name]
-                instructions += instructions_for(step, reading, self._columns[step.name])
-        return instructions
+        return Program([self._linked(one, self._readings, self._columns) for one in formulas])
 
     def mistakes(self, formula: Formula) -> Iterator[str]:
         """What is probably wrong with a formula, though it can run."""
         for use in formula.uses:
             yield from self._readings[use.name].mistakes(use)
+        for reduction in formula.reductions:
+            for use in reduction.record_uses:
+                yield from self._record_readings[use.list_name][use.name].mistakes(use)
+
+    def _add_reductions(self, reductions: Iterable[Reduction]) -> None:
+        for reduction in reductions:
+            self._reductions.setdefault(reduction.list_name, {})[reduction] = None
+
+    def _models_reductions(self) -> list[Reduction]:
+        return [one for formula in self.derived.values() for one in formula.reductions]
+
+    def _doubts_of(self, list_name: str) -> list[Reduction]:
+        """The conditions under which the model cannot rely on a list.
+
+        A gap in an input from a list is taken to mean that there was nothing to reduce. That is
+        untrue if the list is unknown, or if a record hides a value that every past one had.
+        """
+        reductions = [one for one in self._models_reductions() if one.list_name == list_name]
+        if not reductions:
+            return []
+        used = {use.name for one in reductions for use in one.record_uses}
+        doubts = [Reduction(Reduce.UNKNOWN, list_name, EVERY_RECORD, EVERY_RECORD)]
+        for field in self._scope.list_schema(list_name).fields:
+            has_codes = field.kind == "number" and field.reading.codes
+            may_be_a_gap = field.seen.gaps or has_codes or isinstance(field, DateField)
+            if field.name in used and not may_be_a_gap:
+                is_a_gap = Formula((IsMissing(field.name, list_name=list_name),))
+                doubts.append(Reduction(Reduce.ANY, list_name, is_a_gap, EVERY_RECORD))
+        return doubts
+
+    def _schema(self, **members: Any) -> FactSchema:
+        if not self.derived and not self._reductions:
+            return FactSchema(**members)
+        linked = [
+            self._linked(formula, self._models_readings, self._columns)
+            for formula in self.derived.values()
+        ]
+        plans = tuple(map(self._plan, self._reductions))
+        return DerivingSchema(**members, plans=plans, program=Program(linked))
+
+    def _plan(self, list_name: str) -> ListPlan:
+        reductions = list(self._reductions[list_name])
+        used_fields = [reading.field for reading in self._record_readings[list_name].values()]
+        schema = self._scope.list_schema(list_name).reading_only(used_fields)
+        names = list(dict.fromkeys(use.name for one in reductions for use in one.uses))
+        columns = {name: column for column, name in enumerate(names, len(schema.fields))}
+
+        of_the_model = set(self._models_reductions())
+        linked = []
+        for one in reductions:
+            readings = self._models_readings if one in of_the_model else self._readings
+            value = self._linked(one.value, readings, columns, schema.names)
+            condition = self._linked(one.condition, readings, columns, schema.names)
+            linked.append(LinkedReduction(one.operation, value, condition))
+
+        first_column = self._reduction_columns[reductions[0]]
+        return ListPlan(
+            reducer=Reducer(schema, [self._columns[name] for name in names], linked),
+            columns=slice(first_column, first_column + len(reductions)),
+            names=frozenset(names),
+            as_of_column=self._columns[schema.as_of] if schema.as_of else None,
+            doubt_columns=[self._reduction_columns[one] for one in self._doubts[list_name]],
+            inputs=[
+                self._columns[name]
+                for name, formula in self.derived.items()
+                if list_name in formula.list_names
+            ],
+        )
+
+    def _linked(
+        self,
+        formula: Formula,
+        readings: _Readings,
+        columns: Mapping[str, int],
+        record_names: Sequence[str] = (),
+    ) -> tuple[Instruction, ...]:
+        """Within a reduction, a row begins with the record's fields, which are `record_names`."""
+        instructions = []
+        for step in formula.steps:
+            if isinstance(step, Instruction):
+                instructions.append(step)
+            elif isinstance(step, Reduction):
+                instructions.append(Instruction(Op.COLUMN, self._reduction_columns[step]))
+            elif step.list_name:
+                reading = self._record_readings[step.list_name][step.name]
+                instructions += instructions_for(step, reading, record_names.index(step.name))
+            else:
+                instructions += instructions_for(step, readings[step.name], columns[step.name])
+        return tuple(instructions)
+
+
+def _readings(uses: Iterable[FieldUse], scope: Scope) -> _Readings:
+    uses_of: dict[str, list[FieldUse]] = {}
+    for use in uses:
+        uses_of.setdefault(use.name, []).append(use)
+    return {name: reading_of(name, own, scope) for name, own in uses_of.items()}

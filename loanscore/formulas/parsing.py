@@ -3,11 +3,11 @@
 import ast
 import re
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from loanscore.errors import InvalidSetting, quoted
 from loanscore.formulas.formula import (
-    FieldUse,
+    EVERY_RECORD,
     Formula,
     IsAmong,
     IsMissing,
@@ -15,10 +15,13 @@ from loanscore.formulas.formula import (
     Literal,
     ReadDay,
     ReadNumber,
+    Reduction,
     Scope,
+    Step,
 )
 from loanscore.formulas.machine import Instruction, Op
-from loanscore.schema.fields import CategoryField, DateField, NumberField
+from loanscore.formulas.reducing import Reduce
+from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.values.dates import read_date
 from loanscore.values.numbers import LARGEST
 
@@ -36,7 +39,9 @@ _SPANS = {
     "months_between": [Op.MONTHS_BETWEEN],
     "years_between": [Op.MONTHS_BETWEEN, Op.WHOLE_YEARS],
 }
+_REDUCTIONS = {one.name.lower(): one for one in Reduce if one is not Reduce.UNKNOWN}
 _FUNCTIONS = ", ".join(["min", "max", "abs", "missing", *_SPANS])
+_A_REDUCTION = "sum(a.balance for a in accounts if a.balance > 0)"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')"""
@@ -60,6 +65,35 @@ def parse_formula(text: str, kind: Kind, scope: Scope, place: str) -> Formula:
         ) from None
 
 
+def derived_formula(name: str, scope: Scope) -> Formula:
+    """A derived input's formula. Any other derived input that it names is written out in it."""
+    place = f"derived, {name}"
+    if name not in scope.derived_formulas:
+        scope.derived_formulas[name] = None
+        text = scope.derived_texts[name]
+        scope.derived_formulas[name] = parse_formula(text, Kind.INPUT, scope, place)
+    formula = scope.derived_formulas[name]
+    if formula is None:
+        raise InvalidSetting(f"{place}: it needs its own result. Write it from other fields.")
+    return formula
+
+
+class _Named(NamedTuple):
+    """A field that a formula names."""
+
+    name: str
+    list_name: str
+    known: Field | None
+    """How training read it, if it did."""
+
+
+class _Loop(NamedTuple):
+    """The `for record in list` of the reduction that is being parsed."""
+
+    record: str
+    list_name: str
+
+
 class _Parser:
     """Python's own parser makes the tree. Each method here adds one kind of node to the steps."""
 
@@ -68,7 +102,8 @@ class _Parser:
         self._kind = kind
         self._scope = scope
         self._place = place
-        self._steps: list[Instruction | FieldUse] = []
+        self._steps: list[Step] = []
+        self._loop: _Loop | None = None
         self._backticked: dict[str, str] = {}
         """Each name between backticks, under the identifier that stands in for it."""
 
@@ -76,10 +111,11 @@ class _Parser:
         tree = self._tree()
         if self._kind is Kind.CONDITION:
             self._condition(tree)
+        elif self._kind is Kind.INPUT:
+            self._number_or_condition(tree)
         else:
             self._number(tree)
-        if self._kind is Kind.FINITE_NUMBER:
-            self._add(Op.GAP_IF_INFINITE)
+        self._keep_finite()
         return Formula(tuple(self._steps))
 
     def _tree(self) -> ast.expr:
@@ -130,11 +166,100 @@ class _Parser:
             add_part(part)
             self._add(joint)
 
-    def _field_name(self, node: ast.expr) -> str | None:
-        """The field that a node names, if it names one."""
+    def _keep_finite(self) -> None:
+        if self._kind in (Kind.FINITE_NUMBER, Kind.INPUT):
+            self._add(Op.GAP_IF_INFINITE)
+
+    def _name(self, identifier: str) -> str:
+        return self._backticked.get(identifier, identifier)
+
+    def _field(self, node: ast.expr) -> _Named | None:
+        """The field of the application or of a record that a node names, if it names one."""
+        if isinstance(node, ast.Attribute):
+            return self._field_of_record(node)
         if not isinstance(node, ast.Name) or self._scope.place_of_given(node.id) is not None:
             return None
-        return self._scope.spelt(self._backticked.get(node.id, node.id))
+        if self._loop and node.id == self._loop.record:
+            self._refuse(node, f"is a whole record. Name one of its fields, as in {node.id}.amount")
+        name = self._scope.spelt(self._name(node.id))
+        if self._scope.is_a_list(name):
+            self._refuse(node, f"is a list. Reduce it to a number, as in {_A_REDUCTION}")
+        if self._is_written_out(name):
+            return None
+        return _Named(name, "", self._scope.known(name))
+
+    def _field_of_record(self, node: ast.Attribute) -> _Named:
+        loop = self._loop
+        if not (loop and isinstance(node.value, ast.Name) and node.value.id == loop.record):
+            self._refuse(node, "is no field of a record. Put a name with dots between `backticks`")
+        scope = self._scope.of_list(loop.list_name)
+        name = scope.spelt(self._name(node.attr))
+        return _Named(name, loop.list_name, scope.known(name))
+
+    def _is_written_out(self, name: str) -> bool:
+        """Whether a name stands for a derived input whose own formula must take its place.
+
+        A rule can read a model's input from the row of facts. That is too late for a reduction,
+        and for another derived input.
+        """
+        if name not in self._scope.derived_texts:
+            return False
+        return self._kind is Kind.INPUT or bool(self._loop) or name not in self._scope.schema.names
+
+    def _reduction(self, node: ast.Call, operation: Reduce, argument: ast.expr) -> None:
+        if self._loop:
+            self._refuse(node, "is a reduction within another. Reduce each list by itself")
+        match argument:
+            case ast.Name() if operation in (Reduce.COUNT, Reduce.UNKNOWN):
+                list_name = self._list_name(argument)
+                self._steps.append(Reduction(operation, list_name, EVERY_RECORD, EVERY_RECORD))
+            case ast.GeneratorExp(value, [ast.comprehension(ast.Name(record), source, tests)]):
+                self._loop = _Loop(record, self._list_name(source))
+                self._steps.append(self._over_records(operation, value, tests, self._loop))
+                self._loop = None
+            case _:
+                self._refuse(node, f"must go over one list, as {_A_REDUCTION} does")
+
+    def _over_records(
+        self, operation: Reduce, value: ast.expr, tests: list[ast.expr], loop: _Loop
+    ) -> Reduction:
+        condition = EVERY_RECORD
+        if tests:
+            condition = self._apart(lambda: self._add_joined(tests, self._condition, Op.AND))
+        is_the_record = isinstance(value, ast.Name) and value.id == loop.record
+        if is_the_record and operation in (Reduce.COUNT, Reduce.ANY):
+            return Reduction(operation, loop.list_name, EVERY_RECORD, condition)
+
+        add_value = self._condition if operation is Reduce.ANY else self._number_or_condition
+        # To count a condition is to count the records for which it holds.
+        if operation is Reduce.COUNT and _is_a_condition(value):
+            operation = Reduce.SUM
+        return Reduction(
+            operation, loop.list_name, self._apart(lambda: add_value(value)), condition
+        )
+
+    def _apart(self, add_steps: Callable[[], None]) -> Formula:
+        """The steps that a call adds, as a formula of their own."""
+        outer_steps = self._steps
+        self._steps = []
+        add_steps()
+        formula = Formula(tuple(self._steps))
+        self._steps = outer_steps
+        return formula
+
+    def _list_name(self, node: ast.expr) -> str:
+        if not isinstance(node, ast.Name):
+            self._refuse(node, "is not the name of a list")
+        name = self._scope.spelt(self._name(node.id))
+        if self._scope.known(name) or name in self._scope.derived_texts:
+            self._refuse(node, "is a single value, and no list")
+        return self._scope.list_schema(name).name
+
+    def _number_or_condition(self, node: ast.expr) -> None:
+        if _is_a_condition(node):
+            self._condition(node)
+        else:
+            self._number(node)
 
     def _condition(self, node: ast.expr) -> None:
         match node:
@@ -151,17 +276,33 @@ class _Parser:
                     self._comparison(operands[at], comparison, operands[at + 1])
                     if at > 0:
                         self._add(Op.AND)
-            case ast.Call(ast.Name("missing"), [argument], []) if self._field_name(argument):
-                self._steps.append(IsMissing(str(self._field_name(argument))))
-            case ast.Name() if name := self._field_name(node):
-                self._flag(node, name)
+            case ast.Call(ast.Name("any"), [argument], []):
+                self._reduction(node, Reduce.ANY, argument)
+            case ast.Call(ast.Name("missing"), [argument], []):
+                self._missing(node, argument)
+            case ast.Name() | ast.Attribute() if not self._is_given(node):
+                self._flag(node)
             case _:
                 self._refuse(node, "is not a condition, as income < 9000 is")
 
-    def _flag(self, node: ast.expr, name: str) -> None:
+    def _is_given(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and self._scope.place_of_given(node.id) is not None
+
+    def _missing(self, node: ast.Call, argument: ast.expr) -> None:
+        name = self._name(argument.id) if isinstance(argument, ast.Name) else None
+        if name and self._scope.is_a_list(self._scope.spelt(name)):
+            self._reduction(node, Reduce.UNKNOWN, argument)
+        elif field := self._field(argument):
+            self._steps.append(IsMissing(field.name, list_name=field.list_name))
+        else:
+            self._number(argument)
+            self._add(Op.IS_GAP)
+
+    def _flag(self, node: ast.expr) -> None:
         """A name alone holds if it is yes, or any number but 0."""
-        if isinstance(self._scope.input(name), CategoryField):
-            self._steps.append(IsAmong(name, (True,)))
+        field = self._field(node)
+        if field and isinstance(field.known, CategoryField):
+            self._steps.append(IsAmong(field.name, (True,), list_name=field.list_name))
             return
         self._number(node)
         self._add(Op.CONSTANT, 0)
@@ -197,9 +338,9 @@ class _Parser:
 
     def _one_of(self, node: ast.expr, values: list[Literal]) -> None:
         has_text = any(isinstance(value, str) for value in values)
-        name = self._field_name(node)
-        if name and (has_text or not isinstance(self._scope.input(name), DateField)):
-            self._steps.append(IsAmong(name, tuple(values)))
+        field = self._field(node)
+        if field and (has_text or not isinstance(field.known, DateField)):
+            self._steps.append(IsAmong(field.name, tuple(values), list_name=field.list_name))
             return
         if has_text:
             self._refuse(node, "is a number, and is compared with text")
@@ -214,15 +355,14 @@ class _Parser:
             self._add(Op.CONSTANT, value)
             return
         match node:
-            case ast.Name():
+            case ast.Name() | ast.Attribute():
                 self._named_number(node)
             case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
                 self._number(left)
                 self._number(right)
                 self._add(_ARITHMETIC[type(sign)])
                 # Otherwise `min(50000, income / 0)` would hide that it had divided by zero.
-                if self._kind is Kind.FINITE_NUMBER:
-                    self._add(Op.GAP_IF_INFINITE)
+                self._keep_finite()
             case ast.UnaryOp(ast.USub(), operand):
                 self._number(operand)
                 self._add(Op.NEGATE)
@@ -236,32 +376,63 @@ class _Parser:
                 self._date(last)
                 for operation in _SPANS[function]:
                     self._add(operation)
+            case ast.Call(ast.Name(function), [argument], []) if _reduces(function, argument):
+                self._reduction(node, _REDUCTIONS[function], argument)
             case ast.Call():
-                self._refuse(node, f"is no proper call of one of: {_FUNCTIONS}")
+                calls = f"{_FUNCTIONS}. Nor does it reduce a list, as {_A_REDUCTION} does"
+                self._refuse(node, f"is no proper call of one of: {calls}")
             case _:
                 self._refuse(node, "is not a number. Only + - * / ** work on numbers")
 
-    def _named_number(self, node: ast.Name) -> None:
+    def _named_number(self, node: ast.Name | ast.Attribute) -> None:
+        field = self._field(node)
+        if field is None:
+            assert isinstance(node, ast.Name)
+            self._given_or_derived(node)
+            return
+        if field.known and not isinstance(field.known, NumberField):
+            way = "== or in" if isinstance(field.known, CategoryField) else "months_between(a, b)"
+            self._refuse(node, f"is a {field.known.kind}, and no number. Use {way}")
+        self._steps.append(ReadNumber(field.name, list_name=field.list_name))
+
+    def _given_or_derived(self, node: ast.Name) -> None:
         place = self._scope.place_of_given(node.id)
         if place is not None:
+            if self._loop:
+                self._refuse(node, "is not known until the lists have been reduced")
             self._add(Op.GIVEN, place)
             return
-        name = str(self._field_name(node))
-        known = self._scope.input(name)
-        if known and not isinstance(known, NumberField):
-            way = "== or in" if isinstance(known, CategoryField) else "months_between(a, b)"
-            self._refuse(node, f"is a {known.kind}, and no number. Use {way}")
-        self._steps.append(ReadNumber(name))
+        formula = derived_formula(self._scope.spelt(self._name(node.id)), self._scope)
+        if self._loop and formula.reductions:
+            self._refuse(node, "is a reduction within another. Reduce each list by itself")
+        self._steps += formula.steps
+        if len(self._steps) > LONGEST_FORMULA:
+            self._refuse(node, "makes the formula too long, once it is written out")
 
     def _date(self, node: ast.expr) -> None:
         text = _literal(node)
         if isinstance(text, str) and _ISO_DATE.fullmatch(text) and (readings := read_date(text)):
             self._add(Op.CONSTANT, readings[True])
             return
-        name = self._field_name(node)
-        if not name or not isinstance(self._scope.input(name), DateField | None):
+        field = self._field(node)
+        if not field or not isinstance(field.known, DateField | None):
             self._refuse(node, "is neither a date's name nor like '2024-01-31'")
-        self._steps.append(ReadDay(name))
+        self._steps.append(ReadDay(field.name, list_name=field.list_name))
+
+
+def _reduces(function: str, argument: ast.expr) -> bool:
+    """Whether a call of one argument is a reduction. `min(income)` is only a slip."""
+    goes_over_a_list = isinstance(argument, ast.GeneratorExp) or function == "count"
+    return function in _REDUCTIONS and goes_over_a_list
+
+
+def _is_a_condition(node: ast.expr) -> bool:
+    match node:
+        case ast.BoolOp() | ast.Compare() | ast.UnaryOp(ast.Not()):
+            return True
+        case ast.Call(ast.Name("missing" | "any")):
+            return True
+    return False
 
 
 def _literal(node: ast.expr) -> Literal | None:

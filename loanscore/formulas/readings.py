@@ -171,8 +171,8 @@ class TextReading(Reading):
 
 
 def reading_of(name: str, uses: Sequence[FieldUse], scope: Scope) -> Reading:
-    """An input is read as the model reads it. Any other name is read as its uses suggest."""
-    known = scope.input(name)
+    """A field is read as training read it. Any other name is read as its uses suggest."""
+    known = scope.known(name)
     comparisons = [use.values for use in uses if isinstance(use, IsAmong)]
     codes = scope.codes(name)
     if isinstance(known, NumberField):

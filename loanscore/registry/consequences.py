@@ -10,6 +10,7 @@ from loanscore.registry.declarations import declarations, dropped, live_declarat
 from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import Description, description_of, load_version
 from loanscore.schema.id_finder import id_names
+from loanscore.schema.schema import Schema
 from loanscore.strategy.rulebook import Rulebook
 from loanscore.version.version import Version
 
@@ -86,28 +87,37 @@ class Consequences:
         """The fields that callers do not send yet, or that they send as another kind of value."""
         if not self._old_description:
             return []
-        old_fields = self._old_description.schema.fields
-        old_kinds = {name_key(field.name): field.kind for field in old_fields}
-        already_sent = {*old_kinds, *self._keys_named_by_old_strategy()}
+        old_kinds = _kinds_sent(self._old_description.schema)
+        already_sent = {name_key(name) for name in (*old_kinds, *self._named_by_old_strategy())}
+        old_kind_of = {name_key(name): kind for name, kind in old_kinds.items()}
 
         schema = self.new_version.schema
+        kinds = _kinds_sent(schema)
         new_inputs = []
-        for field in schema.fields:
-            key = name_key(field.name)
-            if key not in already_sent:
-                new_inputs.append(field.name)
-            elif old_kinds.get(key, field.kind) != field.kind:
-                new_inputs.append(f"{field.name} (now a {field.kind})")
+        for name, kind in kinds.items():
+            if name_key(name) not in already_sent:
+                new_inputs.append(name)
+            elif old_kind_of.get(name_key(name), kind) != kind:
+                new_inputs.append(f"{name} (now a {kind})")
         if self.new.strategy:
-            for name in Rulebook(self.new.strategy, self.new_version).layout.schema.names:
-                if name not in schema.names and name_key(name) not in already_sent:
+            for name in _kinds_sent(Rulebook(self.new.strategy, self.new_version).layout.schema):
+                if name not in kinds and name_key(name) not in already_sent:
                     # A formula's field that the model lacks may only be misspelt.
-                    new_inputs.append(name + suggestion(name, schema.names))
+                    new_inputs.append(name + suggestion(name, kinds))
         return new_inputs
 
-    def _keys_named_by_old_strategy(self) -> set[str]:
+    def _named_by_old_strategy(self) -> list[str]:
         if self.old and self.old.strategy and not self.old.strategy.bare:
             with suppress(DamagedVersion):
                 version = load_version(self.registry.folder(self.old.version))
-                return set(map(name_key, Rulebook(self.old.strategy, version).layout.schema.names))
-        return set()
+                return list(_kinds_sent(Rulebook(self.old.strategy, version).layout.schema))
+        return []
+
+
+def _kinds_sent(schema: Schema) -> dict[str, str]:
+    """The kind of each field that callers must send. A record's is named as `list.field`."""
+    kinds: dict[str, str] = {field.name: field.kind for field in schema.sent_fields}
+    for records in schema.lists:
+        kinds[records.name] = "list"
+        kinds |= {f"{records.name}.{field.name}": field.kind for field in records.fields}
+    return kinds

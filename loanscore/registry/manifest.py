@@ -8,8 +8,10 @@ from typing import Any
 
 from loanscore.errors import DamagedVersion
 
-FORMAT = 2
-"""2 adds members to 1, whose absence keeps a version answering as it did."""
+FORMAT = 3
+"""Each adds members to the one before, whose absence keeps a version answering as it did."""
+FORMAT_OF_ONE_TABLE = 2
+"""Only derived inputs and lists need format 3, which an earlier release must refuse."""
 MANIFEST = "version.json"
 CHECKSUMS = "SHA256SUMS"
 

@@ -15,7 +15,15 @@ from pydantic import TypeAdapter
 from loanscore.arrays import Array, freeze
 from loanscore.errors import DamagedVersion, NotFound
 from loanscore.files import checksum_of, draft_folder, hand_over, sync
-from loanscore.registry.manifest import CHECKSUMS, FORMAT, MANIFEST, read_manifest, verified
+from loanscore.formulas.derived_inputs import with_derived_inputs
+from loanscore.registry.manifest import (
+    CHECKSUMS,
+    FORMAT,
+    FORMAT_OF_ONE_TABLE,
+    MANIFEST,
+    read_manifest,
+    verified,
+)
 from loanscore.registry.registry import Deployment, Registry
 from loanscore.schema.schema import Schema
 from loanscore.scoring.calibration import Calibration
@@ -61,7 +69,7 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
     """Write a version whole or not at all. `extras` adds files that scoring does not read."""
     with draft_folder(registry.root) as draft:
         manifest = {
-            "format": FORMAT,
+            "format": FORMAT if version.schema.derivation else FORMAT_OF_ONE_TABLE,
             "name": version.name,
             "champion": version.champion,
             "record": version.summary.as_json(),
@@ -145,7 +153,7 @@ def description_of(registry: Registry, deployment: Deployment | None) -> Descrip
 
 def _described(manifest: dict[str, Any]) -> Description:
     return Description(
-        schema=Schema.from_stored(manifest["schema"]),
+        schema=with_derived_inputs(Schema.from_stored(manifest["schema"])),
         cutoffs={name: model["cutoff"] for name, model in manifest["models"].items()},
         wording={name: Wording(**entry) for name, entry in manifest["wording"].items()},
         summary=_SUMMARY.validate_python(manifest["record"]),

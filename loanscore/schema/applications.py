@@ -1,21 +1,27 @@
 """Applications once they are parsed. From here on, it does not matter how they were sent."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from loanscore.arrays import Array, Bools, Floats
+from loanscore.schema.carried_records import CarriedList
 from loanscore.schema.identifiers import Identifier
+from loanscore.schema.records import Records
 
 Inputs = dict[str, Any]
 """One application's values as they were sent, under the schema's names."""
+NO_LISTS: Mapping[str, Any] = MappingProxyType({})
 
 
 class Application(NamedTuple):
     row: list[float]
     id: Identifier
     inputs: Inputs
+    lists: Mapping[str, CarriedList | None] = NO_LISTS
 
 
 class Applications(NamedTuple):
@@ -27,6 +33,7 @@ class Applications(NamedTuple):
     """The error of each row that has one. Such a row has gaps, and must not be given a decision."""
     ambiguous: int | None = None
     """A row whose error is shared by much of a column, and which an option would settle."""
+    lists: Mapping[str, Records] = NO_LISTS
 
     def pick(self, rows: list[int]) -> "Applications":
         """Take some rows of applications that came as JSON and have no error."""
@@ -35,11 +42,14 @@ class Applications(NamedTuple):
             ids=[self.ids[row] for row in rows],
             inputs=[self.inputs[row] for row in rows],
             errors={},
+            lists={name: records.take(np.array(rows, int)) for name, records in self.lists.items()},
         )
 
     def sent(self, name: str, rows: Array) -> list[Any]:
-        """One field's values in these rows, as they were sent."""
+        """One field's values in these rows, as they were sent. A derived input's are None."""
         if isinstance(self.inputs, pa.Table):
+            if name not in self.inputs.column_names:
+                return [None] * len(rows)
             values: list[Any] = self.inputs[name].take(rows).to_pylist()
             return values
         return [self.inputs[row].get(name) for row in rows.tolist()]

@@ -55,6 +55,8 @@ def flattened(field: Any) -> dict[str, Any]:
     for member in _OPTIONAL_WORDING:
         if value := getattr(field.wording, member):
             flat[member] = value
+    if field.kind == "date" and field.short_digits:
+        flat["short_digits"] = True
     return flat
 
 
@@ -70,6 +72,8 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
             owner = members.setdefault(part, {}) if part else members
             owner[member] = flat[member]
 
+    if flat.get("short_digits"):
+        members["short_digits"] = True
     members["referral"]["gap_rule"] = GapRule(flat.get("gap_rule", GapRule.SCORED))
     members["wording"] |= {member: flat[member] for member in _OPTIONAL_WORDING if member in flat}
     members["wording"]["counts_inquiries"] = _counts_inquiries(flat)

@@ -100,3 +100,12 @@ def id_key(identifier: object) -> str | None:
         if number == int(number):
             return str(int(number))
     return text or None
+
+
+def id_keys(texts: pa.ChunkedArray) -> pa.Array:
+    """The `id_key` of each cell. Only the few that are not plainly their own key go one by one."""
+    cells = texts.combine_chunks()
+    is_plain = pc.match_substring_regex(cells, r"^[-\w]+$")
+    is_unusual = pc.fill_null(pc.invert(is_plain), False)
+    keys = [id_key(cell) for cell in cells.filter(is_unusual).to_pylist()]
+    return pc.replace_with_mask(cells, is_unusual, pa.array(keys, cells.type))

@@ -1,8 +1,9 @@
 """A version's inputs, and the conversion of applications into rows of floats."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,12 +22,14 @@ from loanscore.schema.flat_form import flattened, nested
 from loanscore.schema.id_finder import id_of_application, ids_of_sheet
 from loanscore.schema.identifiers import Identifier
 from loanscore.schema.labelled import column_for
+from loanscore.schema.lists import Derivation, ListSchema
 from loanscore.schema.notation import SettledNotation, TableNotation
 from loanscore.schema.remarks import find_remarks
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import DAYS_IN_MONTH, iso_date
 
-_Block = TypeVar("_Block", bound=Sheet | Sequence[object])
+Block = TypeVar("Block", bound=Sheet | Sequence[object])
+_NOTHING_DERIVED = Derivation()
 
 
 @dataclass(frozen=True)
@@ -35,20 +38,25 @@ class Schema:
     id_column: str | None = None
     loan_date: str | None = None
     """The input that the other dates are counted back from. It is not itself scored."""
+    derivation: Derivation = _NOTHING_DERIVED
+    """This class takes derived inputs ready-made. Its subclasses in `formulas` work them out."""
 
     @staticmethod
     def from_stored(stored: Mapping[str, Any]) -> "Schema":
         """Read the form that a version's manifest holds."""
-        fields = [nested(flat) for flat in stored["fields"]]
-        return TypeAdapter(Schema).validate_python({**stored, "fields": fields})
+        members = {**stored, "fields": [nested(flat) for flat in stored["fields"]]}
+        if "derivation" in stored:
+            members["derivation"] = Derivation.unflattened(stored["derivation"])
+        return TypeAdapter(Schema).validate_python(members)
 
     def stored(self) -> dict[str, Any]:
         """The form that a version's manifest holds."""
-        return {
+        stored = {
             "fields": [flattened(field) for field in self.fields],
             "id_column": self.id_column,
             "loan_date": self.loan_date,
         }
+        return stored | {"derivation": self.derivation.stored()} if self.derivation else stored
 
     @cached_property
     def inputs(self) -> tuple[Field, ...]:
@@ -65,6 +73,31 @@ class Schema:
         return [field.name for field in self.fields]
 
     @cached_property
+    def derived(self) -> dict[str, str]:
+        """The formula of each input that has one."""
+        formulas = dict(self.derivation.formulas)
+        return {field.name: formulas[field.name] for field in self.inputs if field.name in formulas}
+
+    @cached_property
+    def sent_fields(self) -> tuple[Field, ...]:
+        """The single values that an application must have."""
+        return self.fields
+
+    @cached_property
+    def lists(self) -> tuple[ListSchema, ...]:
+        """The lists that an application must have."""
+        return ()
+
+    @cached_property
+    def sent_names(self) -> list[str]:
+        """The names of all that an application must have."""
+        return [*self._sent_field_names, *(schema.name for schema in self.lists)]
+
+    @cached_property
+    def _sent_field_names(self) -> list[str]:
+        return [field.name for field in self.sent_fields]
+
+    @cached_property
     def _input_names(self) -> tuple[str, ...]:
         return tuple(field.name for field in self.inputs)
 
@@ -74,7 +107,7 @@ class Schema:
 
     @cached_property
     def _parsers(self) -> list[tuple[str, Callable[[object], float]]]:
-        return [(field.name, field.parse) for field in self.fields]
+        return [(field.name, field.parse) for field in self.sent_fields]
 
     def parse(
         self,
@@ -93,11 +126,11 @@ class Schema:
 
     def parse_blocks(
         self,
-        blocks: Iterable[_Block],
+        blocks: Iterable[Block],
         extra: Sequence[str] = (),
         *,
         interface: Interface = Interface.PYTHON,
-    ) -> Iterator[tuple[_Block, Applications]]:
+    ) -> Iterator[tuple[Block, Applications]]:
         """Parse one file or request. A notation that one block settles holds for the later ones."""
         settled: SettledNotation = {}
         for block in blocks:
@@ -121,7 +154,7 @@ class Schema:
 
     def stack(self, rows: Sequence[list[float]]) -> Floats:
         """Make the matrix that models take from rows of parsed values."""
-        return self.finished(np.array(rows, np.float64).reshape(-1, len(self.fields)))
+        return self.finished(np.array(rows, np.float64).reshape(len(rows), len(self.sent_fields)))
 
     def parse_row(self, application: object, extra: Sequence[str] = ()) -> Application:
         if not isinstance(application, dict):
@@ -148,7 +181,7 @@ class Schema:
 
     def _parse_slowly(self, application: Mapping[str, Any]) -> tuple[Inputs, list[float]]:
         """Accept variants of the names, and report every fault at once."""
-        keys = match_names(self.names, application)
+        keys = match_names(self._sent_field_names, application)
         spare_keys = application.keys() - keys.values()
         faults = {}
         row = []
@@ -175,7 +208,7 @@ class Schema:
                 parsed.append(self.parse_row(item, extra))
             except InvalidApplication as error:
                 errors[row] = error.briefly(interface)
-                gaps = [np.nan] * len(self.fields)
+                gaps = [np.nan] * len(self.sent_fields)
                 parsed.append(Application(gaps, self._id_if_sound(item), inputs={}))
         return self.gather(parsed)._replace(errors=errors)
 
@@ -201,11 +234,12 @@ class Schema:
         interface: Interface,
     ) -> tuple[Applications, SettledNotation]:
         headings = self._headings_in(sheet, extra)
-        columns = [(field, column_for(field, sheet, headings[field.name])) for field in self.fields]
+        fields = self.sent_fields
+        columns = [(field, column_for(field, sheet, headings[field.name])) for field in fields]
         notation = TableNotation(columns, sheet.notation, settled_earlier)
         ids, errors = self.sheet_ids(sheet)
 
-        values_by_field = np.empty((len(self.fields), len(sheet)))
+        values_by_field = np.empty((len(fields), len(sheet)))
         ambiguous_row = None
         for place, (field, column) in enumerate(columns):
             parsed = parse_column(field, column, notation)
@@ -216,7 +250,7 @@ class Schema:
             if ambiguous_row is None:
                 ambiguous_row = parsed.first_of_many_ambiguous_rows()
 
-        remarks = find_remarks(sheet, self.fields, values_by_field, ids)
+        remarks = find_remarks(sheet, fields, values_by_field, ids)
         unsplit = {row: worded(fault, interface) for row, fault in sheet.faults.items()}
         applications = Applications(
             X=self.finished(np.ascontiguousarray(values_by_field.T)),
@@ -231,8 +265,8 @@ class Schema:
     def _headings_in(self, sheet: Sheet, extra: Sequence[str]) -> dict[str, str]:
         """The sheet's own name for each field, and for each of `extra` that it has."""
         present = sheet.table.column_names
-        headings = match_names([*self.names, *extra], present)
-        absent = [name for name in dict.fromkeys(self.names) if name not in headings]
+        headings = match_names([*self._sent_field_names, *extra], present)
+        absent = [name for name in dict.fromkeys(self._sent_field_names) if name not in headings]
         if not absent:
             return headings
         spare = set(present) - set(headings.values())
@@ -260,8 +294,10 @@ class Schema:
         """An application made of typical values, which is no borrower's."""
         typical = {field.name: field.seen.typical for field in self.inputs}
         loan_day = typical.get(self.loan_date, 0.0) if self.loan_date else 0.0
-        example: Inputs = dict.fromkeys(self.names)
+        example: Inputs = dict.fromkeys(self._sent_field_names)
         for field in self.inputs:
+            if field.name not in example:
+                continue
             if isinstance(field, DateField):
                 months_before = 0.0 if field.name == self.loan_date else field.seen.typical
                 example[field.name] = iso_date(loan_day - months_before * DAYS_IN_MONTH)
@@ -270,9 +306,19 @@ class Schema:
         return example
 
     def only(self, names: Sequence[str]) -> "Schema":
-        """The schema of just these fields."""
-        return Schema(
+        """The schema of just these inputs. Formulas may still name the others."""
+        derivation = self.derivation
+        if derivation:
+            is_dropped = [name not in names and name not in self.derived for name in self.names]
+            dropped = tuple(compress(self.fields, is_dropped))
+            derivation = replace(derivation, sources=derivation.sources + dropped)
+        return replace(
+            self,
             fields=tuple(field for field in self.fields if field.name in names),
-            id_column=self.id_column,
             loan_date=self.loan_date if self.loan_date in names else None,
+            derivation=derivation,
         )
+
+    def ready_made(self) -> "Schema":
+        """The schema of the same inputs, in which the derived ones are sent like any other."""
+        return Schema(self.inputs, self.id_column, self.loan_date)

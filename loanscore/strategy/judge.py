@@ -53,7 +53,10 @@ class Judge:
         `raw` is the model's output, if that is known already.
         """
         assessment = self.assessor.assess(
-            facts.model_inputs, try_gaps_below=self.strategy.approves_below, raw=raw
+            facts.model_inputs,
+            try_gaps_below=self.strategy.approves_below,
+            raw=raw,
+            unfounded=self.rulebook.layout.schema.unfounded(facts.values),
         )
         checks = self.rulebook.check(facts, assessment.probability, assessment.log_odds)
         if assessment.gap_risks is None:

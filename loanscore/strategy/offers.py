@@ -54,13 +54,24 @@ class Offers:
         self._terms = terms
         self._amount_column = rulebook.layout.column(str(rulebook.amount_name))
         self._recomputations = [rulebook.recompute(name) for name in rulebook.recomputed]
-        moves_with_amount = {rulebook.amount_name, *rulebook.recomputed}
+        self._schema = rulebook.layout.schema
+        self._changed = {str(rulebook.amount_name), *rulebook.recomputed}
+        moves_with_amount = self._changed | {
+            name
+            for name, formula in rulebook.layout.derived.items()
+            if not self._changed.isdisjoint(formula.names)
+        }
         self._unmovable_rules = [
             place
             for place, condition in enumerate(rulebook.conditions)
             if moves_with_amount.isdisjoint(condition.names) and not condition.uses_given
         ]
         """The rules that come to the same at any amount."""
+
+    @property
+    def need_lists(self) -> bool:
+        """Whether a smaller amount changes any reduction, so that the records are needed again."""
+        return self._schema.reduces_with(self._changed)
 
     def of(self, facts: Facts, judgement: Judgement) -> list[Offer | None]:
         """Each application's offer. Only a decline can have one."""
@@ -85,8 +96,11 @@ class Offers:
         amount_of_candidate = amounts[is_tried]
         candidates = facts.take(row_of_candidate)
         candidates.values[:, self._amount_column] = amount_of_candidate
+        # A recomputed field may rest on a derived input, and a derived input on such a field.
+        self._schema.derive(candidates.values, candidates.lists, self._changed)
         for recomputation in self._recomputations:
             candidates.values[:, recomputation.column] = recomputation.values(candidates.values)
+            self._schema.derive(candidates.values, candidates.lists, self._changed)
         judgement = self._judge.judge(candidates)
 
         # An application's amounts ascend, so its last approved candidate is the one that stays.

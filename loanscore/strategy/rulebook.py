@@ -100,6 +100,12 @@ class Rulebook:
             parse_formula(f"`{name}`", Kind.NUMBER, self.scope, f"{source}, offer, recompute")
             for name in self.recomputed
         ]
+        for name in (self.amount_name, *self.recomputed) if strategy.offer else ():
+            if name in self.scope.derived_texts:
+                raise InvalidSetting(
+                    f"{source}, offer: {name} is a derived input, so an offer cannot set it. It "
+                    "is worked out anew by itself, from the fields that its formula names."
+                )
         self.layout = Layout(self.scope, [*(one.formula for one in self.formulas), *targets])
         self._program = self.layout.program([*self.conditions, *limits, amount])
         self._grade_bounds = np.array([grade.below for grade in strategy.grades], np.float64)
@@ -145,8 +151,8 @@ class Rulebook:
             ) from None
 
     def fields_behind(self) -> dict[str, list[str]]:
-        """The fields that each rule names, and that the limit applies to, by their codes."""
-        names = [condition.names for condition in self.conditions]
+        """The fields and lists that each rule names, and that the limit applies to, by their codes."""
+        names = [[*condition.names, *condition.list_names] for condition in self.conditions]
         names.append([self.amount_name] if self.amount_name else [])
         return dict(zip(self._rule_codes, names, strict=True))
 

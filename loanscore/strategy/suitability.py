@@ -69,11 +69,15 @@ def _forbidden_names(
     summary = version.summary
     audited = (*summary.withheld, *summary.overridden)
     protected = {note.column for note in audited if note.kind == "protected"}
+    target = name_key(summary.settings.target)
     for name in placed.formula.names:
-        if name_key(name) == name_key(summary.settings.target):
+        if name_key(name) == target:
             yield f"{name} is the outcome, which no application can know."
+    named = {name: name for name in placed.formula.names}
+    named |= {f"{use.list_name}.{use.name}": use.name for use in placed.formula.record_uses}
+    for name, own_name in named.items():
         is_input = name in version.schema.names
-        if not (name in protected or (is_protected and not is_input and is_protected(name))):
+        if not (name in protected or (is_protected and not is_input and is_protected(own_name))):
             continue
         if not placed.rule:
             yield f"{name} is a protected attribute. Only a rule may name one."
@@ -87,7 +91,7 @@ def _forbidden_names(
 def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[str]:
     """At the amounts that were lent, a formula must give about what the training table has."""
     # The training rows have only the model's inputs, so any other field is a gap.
-    other_columns = len(rulebook.layout.schema.formula_fields)
+    other_columns = rulebook.layout.schema.width - rows.shape[1]
     rows = np.pad(rows, ((0, 0), (0, other_columns)), constant_values=np.nan)
     for name in rulebook.recomputed:
         recomputation = rulebook.recompute(name)
@@ -111,7 +115,8 @@ def _lacking_formulas(version: Version, rows: Floats, amount: str, offer: OfferT
     numbers = {}
     categories = {}
     for field, values in zip(version.schema.fields, rows.T, strict=True):
-        if field.name in recomputed and field.name != amount:
+        is_worked_out = field.name in recomputed or field.name in version.schema.derived
+        if is_worked_out and field.name != amount:
             continue
         if isinstance(field, NumberField):
             numbers[field.name] = np.where(np.isin(values, field.reading.codes), np.nan, values)

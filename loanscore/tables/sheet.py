@@ -101,6 +101,8 @@ class Sheet:
     """The rows that are not in the sheet. With its own, they are all the rows but the header."""
     cut_short: bool = False
     """Whether the file ends in the middle of its last row."""
+    lists: Mapping[str, ListFile] = field(default_factory=dict)
+    """Tables of records that belong to its rows, by the names of their lists."""
 
     def column(self, name: str) -> Column:
         return Column(self.table[name], self.stored_numbers.get(name))
@@ -164,6 +166,15 @@ class Sheet:
     def place(self, row: int) -> str:
         """Where a row stands, as a message says it."""
         return f"{self.source}, line {self.lines[row]}"
+
+
+@dataclass(eq=False)
+class ListFile:
+    """A table of records, which all the blocks of a table of applications share."""
+
+    sheet: Sheet
+    index: Any = None
+    """Its reader keeps the parsed records here, so that they are not parsed for every block."""
 
 
 def joined(sheets: Sequence[Sheet]) -> Sheet:

@@ -1,8 +1,10 @@
 """Dates as people write them, as days since 1970."""
 
+import math
 import re
 from collections.abc import Iterable
 from datetime import date
+from functools import lru_cache
 
 from loanscore.names import fold
 
@@ -21,8 +23,15 @@ _MONTHS = {
     for spelling in (name, name[:3], name[:4])
 }
 
-_TIME_OF_DAY = re.compile(
-    r"[t ,:]+\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[-+]\d\d(:?\d\d)?)?$"
+CLOCK_PATTERN = (
+    r"[t ,:]+\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
+)
+"""The time of day that may follow a date. Arrow reads this pattern too."""
+NO_CLOCK = (math.nan, math.nan)
+_TIME_OF_DAY = re.compile(rf"{CLOCK_PATTERN}\s*$", re.IGNORECASE)
+_PARTS_OF_A_CLOCK = re.compile(
+    r"(?P<hour>\d+):(?P<minute>\d\d)(:(?P<second>\d\d)[.,\d]*)? ?(?P<half>[ap]m)? ?"
+    r"((?P<utc>z|utc|gmt)|(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
 
@@ -63,6 +72,7 @@ _ONLY_DIGITS = re.compile(r"(?P<year>(?:19|20)\d\d)(?:(?P<month>\d\d)(?P<day>\d\
 _FORMS_WITH_DIGITS = [*_FORMS, _ONLY_DIGITS]
 _EITHER_ORDER = re.compile(rf"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/]{_YEAR}")
 _SPREADSHEET_DAY = re.compile(r"(?P<day>[1-6]\d{4})(\.\d+)?")
+_SHORT_DIGITS = re.compile(r"(?P<digits>\d{3,6})(\.0)?")
 _THREE_PAIRS = re.compile(r"(?P<first>\d\d)[-/.]\d\d[-/.](?P<last>\d\d)")
 
 
@@ -93,6 +103,42 @@ def read_date(text: str, *, digits: bool = False) -> dict[bool, int]:
         days = int(match["day"]) + _SPREADSHEET_EPOCH - _EPOCH
         return {True: days, False: days}
     return {}
+
+
+def split_clock(text: str) -> tuple[str, str]:
+    """A date's day, and the time of day that follows it, if any does."""
+    found = _TIME_OF_DAY.search(text) if len(text) <= _LONGEST_DATE else None
+    return (text[: found.start()], found[0]) if found else (text, "")
+
+
+@lru_cache(maxsize=1024)
+def read_clock(text: str) -> tuple[float, float]:
+    """The whole seconds since midnight, and those by which the time zone is ahead of UTC.
+
+    Either is NaN if it is not given. Midnight is how programs write a bare day, so it is no time.
+    """
+    parts = _PARTS_OF_A_CLOCK.search(text.lower())
+    if not parts:
+        return NO_CLOCK
+    hour = int(parts["hour"])
+    if parts["half"]:
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
+    seconds = 3600 * hour + 60 * int(parts["minute"]) + int(parts["second"] or 0)
+    if not seconds:
+        return NO_CLOCK
+    if not parts["sign"]:
+        return seconds, 0.0 if parts["utc"] else math.nan
+    offset = 3600 * int(parts["zone_hour"]) + 60 * int(parts["zone_minute"] or 0)
+    return seconds, offset if parts["sign"] == "+" else -offset
+
+
+def read_short_digits(text: str) -> int | None:
+    """Read `970103` as the 3rd of January 1997. As a number, it may have lost leading zeros."""
+    match = _SHORT_DIGITS.fullmatch(text.strip())
+    if not match:
+        return None
+    digits = match["digits"].zfill(6)
+    return _days(digits[:2], month=int(digits[2:4]), day=int(digits[4:]))
 
 
 def may_begin_with_years(texts: Iterable[str]) -> bool:

@@ -63,13 +63,24 @@ class Assessor:
         self._stand_ins = np.array([value for own in stand_ins for value in own], np.float64)
         self._starts = np.cumsum([0, *map(len, stand_ins)])
 
-    def assess(self, X: Floats, *, try_gaps_below: float, raw: Floats | None = None) -> Assessment:
+    def assess(
+        self,
+        X: Floats,
+        *,
+        try_gaps_below: float,
+        raw: Floats | None = None,
+        unfounded: Bools | None = None,
+    ) -> Assessment:
         """`raw` is the model's output, if that is known already.
 
+        `unfounded` marks the inputs that rest on a list which cannot be relied on.
         Gaps are tried only where the probability is below `try_gaps_below`. Trying them is slow,
         and matters only to an application that would otherwise be approved.
         """
         screened = self.screen.apply(X)
+        if unfounded is not None:
+            screened.flags[unfounded] = Flag.UNFOUNDED.value
+            screened.referred[unfounded.any(axis=1)] = True
         if raw is None:
             raw = self._model.raw(screened.X)
         calibrated = self._model.calibration.apply(raw)

@@ -36,6 +36,9 @@ class Flag(IntEnum):
     LEAKING_SEGMENT = auto()
     UNFUNDED_SEGMENT = auto()
 
+    # The assessor sets this one, since the screen sees no lists.
+    UNFOUNDED = auto()
+
     # The screen never sets these two. A strategy does, where an approval would rest on the value.
     DECISIVE_GAP = auto()
     DECISIVE_CATEGORY = auto()
@@ -61,6 +64,11 @@ _WARNINGS: dict[int, tuple[WarningCode, str | None]] = {
     Flag.UNFUNDED_SEGMENT: (
         "excluded_segment",
         "The lender has seldom or never lent to applicants like this.",
+    ),
+    Flag.UNFOUNDED: (
+        "missing",
+        "It comes from a list that is unknown, or in which a record has a gap that the model "
+        "never saw.",
     ),
     Flag.DECISIVE_GAP: ("missing", "With an ordinary value here, it might have been declined."),
     Flag.DECISIVE_CATEGORY: (

@@ -1,0 +1,167 @@
+"""A list's records once they are parsed, and the choice of those that an application could know.
+
+Records come in JSON or in a file of their own. Either way they become `ParsedRecords`, from which
+`known_records` alone decides what is left out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from loanscore.arrays import Array, Bools, Floats, Ints, kernel
+from loanscore.schema.lists import ListSchema
+
+SECONDS_IN_DAY = 86_400.0
+_KNOWN, _LATER, _UNDATED, _OWN = 0, 1, 2, 3
+"""What a record can be to one application."""
+
+
+class ParsedRecords(NamedTuple):
+    """Records as they were sent. Each array has one row for each record."""
+
+    values: Floats
+    """A column for each of the list's fields. A date is in days."""
+    times: Floats
+    """For each of the list's `timed` dates, the two columns that `known_from` gives."""
+    ids: Floats
+    """For each of the list's `own_ids`, a number that is equal where the ids are, or NaN."""
+
+
+class Owners(NamedTuple):
+    """The applications that some records belong to. Each array has one row for each of them."""
+
+    starts: Ints
+    ends: Ints
+    """An application's records lie between these places in an order of all the records."""
+    is_unknown: Bools
+    times: Floats
+    """When it was made, as `made_at` gives that."""
+    ids: Floats
+
+
+class LeftOutRecords(NamedTuple):
+    """A record that several applications share is counted for each."""
+
+    later: int = 0
+    undated: int = 0
+    own: int = 0
+
+
+class Records(NamedTuple):
+    """The records of one list that some applications could know."""
+
+    parsed: ParsedRecords
+    known: Ints
+    """Rows of `parsed`. Each application's lie together, with the oldest first."""
+    starts: Ints
+    ends: Ints
+    """For each application, where its own lie in `known`."""
+    is_unknown: Bools
+    made_at: Floats
+    left_out: LeftOutRecords
+
+    def take(self, rows: Array | slice) -> "Records":
+        """The records of some of the applications. No record is copied."""
+        return self._replace(
+            starts=self.starts[rows],
+            ends=self.ends[rows],
+            is_unknown=self.is_unknown[rows],
+            made_at=self.made_at[rows],
+        )
+
+
+def known_from(days: Floats, clocks: Floats) -> Floats:
+    """For each date, the second from which it lies in the past, and its time zone's offset.
+
+    `clocks` has the two figures of `read_clock`. With no time of day, the whole day must be over.
+    """
+    seconds = np.where(np.isnan(clocks[:, 0]), SECONDS_IN_DAY, clocks[:, 0] + 1)
+    return np.column_stack([SECONDS_IN_DAY * days + seconds, clocks[:, 1]])
+
+
+def made_at(days: Floats, clocks: Floats) -> Floats:
+    """Like `known_from`, for applications. With no time of day, one was made as its day began."""
+    seconds = np.where(np.isnan(clocks[:, 0]), 0.0, clocks[:, 0])
+    return np.column_stack([SECONDS_IN_DAY * days + seconds, clocks[:, 1]])
+
+
+def in_order(schema: ListSchema, parsed: ParsedRecords, owner_of: Ints) -> Ints:
+    """The records' rows by owner, and then by date. Records of one time stay as they were sent."""
+    if not schema.date:
+        return np.argsort(owner_of, kind="stable")
+    local_times, offsets = parsed.times[:, 0], parsed.times[:, 1]
+    times = np.where(np.isnan(offsets), local_times, local_times - offsets)
+    return np.lexsort((np.where(np.isnan(times), -np.inf, times), owner_of))
+
+
+def known_records(
+    schema: ListSchema, parsed: ParsedRecords, order: Ints, owners: Owners
+) -> Records:
+    """Leave out each record that is later than its application, undated, or the loan's own."""
+    is_dated = bool(schema.as_of)
+    known, bounds, counts = _known(
+        order,
+        owners.starts,
+        owners.ends,
+        is_dated,
+        parsed.times,
+        parsed.ids,
+        owners.times,
+        owners.ids,
+    )
+    is_unknown = owners.is_unknown
+    if is_dated:
+        # With no date of its own, an application cannot tell which records were earlier.
+        is_unknown = is_unknown | (np.isnan(owners.times[:, 0]) & (owners.ends > owners.starts))
+    return Records(
+        parsed=parsed,
+        known=known,
+        starts=bounds[:-1],
+        ends=bounds[1:],
+        is_unknown=is_unknown,
+        made_at=owners.times,
+        left_out=LeftOutRecords(*counts[_LATER:].tolist()),
+    )
+
+
+@kernel
+def is_past(known_from: float, offset: float, made_at: float, own_offset: float) -> bool:
+    """Whether a date lay behind an application. Time zones count only if both state theirs."""
+    if np.isnan(offset) or np.isnan(own_offset):
+        return known_from <= made_at
+    return known_from - offset <= made_at - own_offset
+
+
+@kernel
+def _known(
+    order: Ints,
+    starts: Ints,
+    ends: Ints,
+    is_dated: bool,
+    record_times: Floats,
+    record_ids: Floats,
+    times: Floats,
+    ids: Floats,
+) -> tuple[Ints, Ints, Ints]:
+    """The known records, the bounds of each application's, and a count of each kind of record."""
+    # The pages of an empty array take no memory until they are written to.
+    known = np.empty((ends - starts).sum(), np.int32)
+    bounds = np.zeros(len(starts) + 1, np.int64)
+    counts = np.zeros(_OWN + 1, np.int64)
+    for row in range(len(starts)):
+        for record in order[starts[row] : ends[row]]:
+            kind = _KNOWN
+            if is_dated:
+                moment, offset = record_times[record, 0], record_times[record, 1]
+                if np.isnan(moment):
+                    kind = _UNDATED
+                elif not is_past(moment, offset, times[row, 0], times[row, 1]):
+                    kind = _LATER
+            for pair in range(ids.shape[1]):
+                if record_ids[record, pair] == ids[row, pair]:
+                    kind = _OWN
+            if kind == _KNOWN:
+                known[counts[_KNOWN]] = record
+            counts[kind] += 1
+        bounds[row + 1] = counts[_KNOWN]
+    return known[: counts[_KNOWN]], bounds, counts
