@@ -41,6 +41,8 @@ _CONTROLS = {
     "encoding": _Control("Encoding"),
 }
 """The control for each option that has one. They must read as in the console's `reading.js`."""
+_FLAGS = {"lists": "--list"}
+"""Options that are a mapping in Python. The command takes one entry at a time."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,11 @@ class Option:
     def written_for(self, interface: Interface) -> str:
         """Write it as `--decimal point`, `?decimal=point`, `decimal="point"` or a control."""
         if interface is Interface.COMMAND:
-            flag = "--" + self.name.replace("_", "-")
+            flag = _FLAGS.get(self.name) or "--" + self.name.replace("_", "-")
             return f"{flag} {self.value}" if self.value else flag
         if interface is Interface.PYTHON:
-            return f'{self.name}="{self.value}"' if self.value else f"`{self.name}=`"
+            has_plain_value = self.value and self.name not in _FLAGS
+            return f'{self.name}="{self.value}"' if has_plain_value else f"`{self.name}=`"
         if interface is Interface.CONSOLE_FILE and self.name in _CONTROLS:
             return _CONTROLS[self.name].set_to(self.value)
         return f"?{self.name}={self.value}"

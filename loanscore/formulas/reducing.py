@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Floats, Ints, across_cores, kernel
+from loanscore.arrays import Bools, Floats, Ints, across_cores, kernel
 from loanscore.formulas.machine import Instruction, Program
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.records import Records, is_past
@@ -55,8 +55,6 @@ class Reducer:
     ) -> None:
         self.schema = schema
         self._columns = np.array(columns, np.int64)
-        timed_columns = [schema.names.index(name) for name in schema.timed] if schema.as_of else []
-        self._timed_columns = np.array(timed_columns, np.int64)
 
         terms: dict[tuple[Instruction, ...], int] = {}
         pairs: dict[tuple[int, int], int] = {}
@@ -95,21 +93,27 @@ class Reducer:
         return results
 
     def _of_part(self, own_values: Floats, records: Records) -> Floats:
-        terms = self._program.run(self._rows(own_values, records), _NO_GIVEN)
+        terms = self._program.run(as_known(self.schema, records, own_values), _NO_GIVEN)
         lengths = records.ends - records.starts
         return _reduce(terms, lengths, records.is_unknown, self._pairs, self._places)
 
-    def _rows(self, own_values: Floats, records: Records) -> Floats:
-        return _as_known(
-            records.parsed.values,
-            records.parsed.times,
-            self._timed_columns,
-            records.known,
-            records.starts,
-            records.ends,
-            records.made_at,
-            own_values,
-        )
+
+def as_known(schema: ListSchema, records: Records, own_values: Floats) -> Floats:
+    """A row for each known record: its fields, and then its application's `own_values`.
+
+    A date that had not come when the application was made is a gap.
+    """
+    timed_columns = [schema.names.index(name) for name in schema.timed] if schema.as_of else []
+    return _as_known(
+        records.parsed.values,
+        records.parsed.times,
+        np.array(timed_columns, np.int64),
+        records.known,
+        records.starts,
+        records.ends,
+        records.made_at,
+        own_values,
+    )
 
 
 @kernel
@@ -123,10 +127,7 @@ def _as_known(
     made_at: Floats,
     own_values: Floats,
 ) -> Floats:
-    """A row for each known record: its fields, and then its application's `own_values`.
-
-    A date that had not come when the application was made is a gap.
-    """
+    """`times` has two columns for each of `timed_columns`. The others are those of `Records`."""
     field_count = values.shape[1]
     rows = np.empty(((ends - starts).sum(), field_count + own_values.shape[1]))
     made = 0
@@ -145,7 +146,7 @@ def _as_known(
 
 
 @kernel
-def _reduce(terms: Floats, lengths: Ints, is_unknown: Ints, pairs: Ints, places: Ints) -> Floats:
+def _reduce(terms: Floats, lengths: Ints, is_unknown: Bools, pairs: Ints, places: Ints) -> Floats:
     """`terms` is (records, terms), and each of `pairs` names a value's term and a condition's.
 
     Every reduction is worked out for every pair, and `places` picks the wanted ones out of those.

@@ -13,6 +13,7 @@ from loanscore.version.settings import (
     CardSettings,
     DirectionName,
     FieldSettings,
+    ListSettings,
     ScoreScale,
     VersionSettings,
 )
@@ -26,6 +27,7 @@ _Value = (
     Wording
     | DirectionName
     | FieldSettings
+    | ListSettings
     | Business
     | tuple[str, ...]
     | CardSettings
@@ -67,6 +69,8 @@ def declarations(settings: VersionSettings, wording: Mapping[str, Wording]) -> l
     found += [Declaration("required", name) for name in settings.required]
     found += [Declaration("exclude", name) for name in settings.exclude]
     found += [Declaration("protected", name) for name in settings.protected]
+    found += [Declaration("derived", name, text) for name, text in settings.derived.items()]
+    found += [Declaration("lists", name, entry) for name, entry in settings.lists.items()]
     for setting in _DESCRIBING:
         texts = getattr(settings, setting)
         found += [Declaration(setting, name, text) for name, text in texts.items()]
@@ -89,7 +93,9 @@ def dropped(old: list[Declaration], new: list[Declaration], inputs: list[str]) -
         return bool(match_names([declaration.name], names))
 
     def bears_on_the_inputs(declaration: Declaration) -> bool:
-        return not declaration.name or bool(match_names(declaration.columns, inputs))
+        if not declaration.name or declaration.setting == "derived":
+            return True
+        return bool(match_names(declaration.columns, inputs))
 
     return [one for one in old if not is_kept(one) and bears_on_the_inputs(one)]
 

@@ -59,7 +59,7 @@ def filed_records(
     schema: ListSchema, file: ListFile, sheet: Sheet, made_at: Floats, interface: Interface
 ) -> tuple[Records, dict[int, str]]:
     """The records of a sheet's applications, and by row the errors of those with a bad record."""
-    key = schema.key or _shared_id(schema.name, file.sheet, sheet)
+    key = file.key or schema.key or _shared_id(schema.name, file.sheet, sheet)
     if file.index is None or (file.index.schema, file.index.key) != (schema, key):
         # The old one is let go first, since each may take gigabytes.
         file.index = None

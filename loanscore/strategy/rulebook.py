@@ -1,5 +1,6 @@
 """A strategy's formulas, parsed against one version, and what they come to for applications."""
 
+from contextlib import suppress
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
@@ -83,6 +84,13 @@ class Rulebook:
         )
         self.formulas: list[PlacedFormula] = []
         """All that the file has."""
+        # `missing(accounts)` means a list even if only a later formula shows that there is one.
+        for text in (
+            *(rule.when for rule in strategy.rules),
+            *(one.limit for one in strategy.grades),
+        ):
+            with suppress(InvalidSetting):
+                parse_formula(str(text), Kind.INPUT, self.scope, source)
         self.conditions = [
             self._parse(f"rule {rule.code}, when", rule.when, Kind.CONDITION, rule)
             for rule in strategy.rules
@@ -151,7 +159,7 @@ class Rulebook:
             ) from None
 
     def fields_behind(self) -> dict[str, list[str]]:
-        """The fields and lists that each rule names, and that the limit applies to, by their codes."""
+        """The fields and lists that each rule names, and the limit's field, by their codes."""
         names = [[*condition.names, *condition.list_names] for condition in self.conditions]
         names.append([self.amount_name] if self.amount_name else [])
         return dict(zip(self._rule_codes, names, strict=True))

@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from pathlib import Path
 from typing import IO, cast
 
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from loanscore.errors import UnreadableTable
 from loanscore.tables.formats import GZIP_SIGNATURE, format_of_content, unread_format
-from loanscore.tables.sheet import ReadOptions, Sheet, damaged_table, joined
+from loanscore.tables.sheet import ListFile, ReadOptions, Sheet, damaged_table, joined
 
 _START_OF_FILE = 1 << 16
 """How many bytes are searched for a signature. Comments may stand before one."""
@@ -26,6 +26,20 @@ def read_table(path: Path, options: ReadOptions) -> Sheet:
         row = min(sheet.faults)
         raise UnreadableTable(f"{sheet.place(row)}: ", sheet.faults[row])
     return sheet
+
+
+def read_lists(tables: Mapping[str, Path | Sheet], options: ReadOptions) -> dict[str, ListFile]:
+    """Read each list's table. Options about the layout of the main table do not apply to them."""
+    own = ReadOptions(
+        decimal=options.decimal,
+        dates=options.dates,
+        encoding=options.encoding,
+        ragged=options.ragged,
+    )
+    return {
+        name: ListFile(read_table(table, own) if isinstance(table, Path) else table)
+        for name, table in tables.items()
+    }
 
 
 def read_blocks(path: Path, options: ReadOptions) -> Generator[Sheet, None, None]:

@@ -173,6 +173,8 @@ class ListFile:
     """A table of records, which all the blocks of a table of applications share."""
 
     sheet: Sheet
+    key: str | None = None
+    """The column that joins it, if that was made up for records which came in a table's cells."""
     index: Any = None
     """Its reader keeps the parsed records here, so that they are not parsed for every block."""
 

@@ -6,6 +6,7 @@ Parsing knows only numbers and text, so anything else becomes the text that a pe
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -31,6 +32,7 @@ _EXTENSION_NAME = b"ARROW:extension:name"
 _EXTENSION_METADATA = b"ARROW:extension:metadata"
 _NO_PERIOD = np.iinfo(np.int64).min
 """The ordinal by which pandas marks a gap among periods."""
+_GAPS_OF_PANDAS = ("NaT", "<NA>")
 
 
 @dataclass(frozen=True)
@@ -140,8 +142,26 @@ def cell_text(cell: object) -> str | None:
         return f"{100 * cell.fraction:.15g}%"
     if isinstance(cell, timedelta):
         return f"{cell / timedelta(days=1):.15g} days"
+    if isinstance(cell, list | tuple | dict | np.ndarray):
+        return json.dumps(_as_json(cell), ensure_ascii=False).encode(errors="replace").decode()
     # A pandas period counts as its first day.
     return str(getattr(cell, "start_time", cell))
+
+
+def _as_json(value: object) -> object:
+    """A list of records, or a part of one, in the types that JSON has."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, dict):
+        return {str(name): _as_json(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_as_json(item) for item in value]
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
+    if isinstance(value, Real | Decimal):
+        return None if math.isnan(value) else float(value)
+    text = cell_text(value)
+    return None if text in _GAPS_OF_PANDAS else text
 
 
 def _texts(cells: Sequence[object]) -> pa.Array:

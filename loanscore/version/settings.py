@@ -97,6 +97,27 @@ class FieldSettings(_Section):
         return kinds
 
 
+class ListSettings(_Section):
+    """What the lender says of one list of records."""
+
+    key: str | None = None
+    """The column that joins it to the loans."""
+    date: str | None = None
+    """The column that says when a record came to exist."""
+    as_of: str | None = None
+    """The loans' column that says when each was applied for."""
+    all_known: bool = False
+    """Whether every record was known, as it stands, when its loan was applied for."""
+    in_advance: Names | None = None
+    """The dates that are set before they come, as a due date is."""
+    loan_id: str | None = None
+    """The column by which a loan is known, if it stands in its own history."""
+    label: str = ""
+    """What reasons call the records, in the plural."""
+    search: Annotated[int, Field(ge=0, le=100)] = 20
+    """The most inputs that are found in it."""
+
+
 class VersionSettings(BaseModel):
     """The options and the training file of a run. docs/reference/settings.md describes each.
 
@@ -140,6 +161,11 @@ class VersionSettings(BaseModel):
     """What the lender's dictionaries say of each column, with a line for each description."""
     variable_labels: dict[str, str] = Field(default_factory=dict)
     """What a SAS or Stata file says of each column. It counts where no dictionary speaks."""
+
+    # Inputs that are worked out.
+    derived: dict[str, str] = Field(default_factory=dict)
+    """The lender's own formulas, by name."""
+    lists: dict[str, ListSettings] = Field(default_factory=dict)
 
     # How the file is read.
     decimal: Literal["point", "comma"] | None = None

@@ -43,6 +43,50 @@ class Direction:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ListSummary:
+    """How a list was read. Its counts are over the training loans, each with its own records."""
+
+    name: str
+    file: str
+    key: str | None
+    date: str | None
+    as_of: str | None
+    in_advance: list[str]
+    records: int
+    loans_without: int
+    later: int
+    undated: int
+    own: int
+    """These three count the records that were left out. An own record is the loan's itself."""
+    candidates: int
+    inputs: list[str]
+
+    @property
+    def account(self) -> str:
+        """All of this in sentences."""
+        joined = f"is joined by {self.key}" if self.key else "comes in the table's own cells"
+        sentences = [
+            f"The list {self.name} {joined}. The training loans have {self.records:,} of its "
+            f"records, and {self.loans_without:,} loans have none."
+        ]
+        if self.as_of:
+            sentences.append(
+                f"{self.later:,} more are left out, since their {self.date} is not before the "
+                f"loan's {self.as_of}."
+            )
+        else:
+            sentences.append("You have said that all of it was known at application.")
+        if self.undated:
+            sentences.append(f"{self.undated:,} are left out, since they have no {self.date}.")
+        if self.own:
+            sentences.append(f"{self.own:,} are left out, since they are the loan itself.")
+        if self.in_advance:
+            sentences.append(f"Taken to be set in advance: {', '.join(self.in_advance)}.")
+        sentences.append(f"Inputs from it: {len(self.inputs)}.")
+        return " ".join(sentences)
+
+
+@dataclass(frozen=True, kw_only=True)
 class AuditSummary:
     inputs: list[str]
     withheld: list[Finding]
@@ -58,6 +102,9 @@ class AuditSummary:
     """The inputs whose meaning neither the trade's words nor the lender has given."""
     withheld_codes: dict[str, list[float]] = field(default_factory=dict)
     """The bureau codes in withheld columns, which a strategy's rules may still name."""
+    derived: dict[str, str] = field(default_factory=dict)
+    """The formula of each derived input."""
+    lists: list[ListSummary] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -143,6 +190,26 @@ class DirectionsCost:
 
     champion: float
     unbound: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListsGain:
+    """The test AUCs of boosted trees, without and with the inputs that come from lists."""
+
+    without: float
+    with_lists: float
+    interval: tuple[float, float]
+    """The 95% interval of their difference."""
+
+    @property
+    def account(self) -> str:
+        least, most = self.interval
+        verdict = "" if least > 0 else " So the test rows do not show that the lists help."
+        return (
+            f"Boosted trees reach an AUC of {self.with_lists:.3f} with the lists, and "
+            f"{self.without:.3f} without. The gain is between {least:+.3f} and {most:+.3f}, with "
+            f"95% confidence.{verdict}"
+        )
 
 
 @dataclass(frozen=True)
@@ -247,6 +314,7 @@ class TrainingSummary(AuditSummary):
     releases: dict[str, str]
     gaming: Gaming | None = None
     directions_cost: DirectionsCost | None = None
+    lists_gain: ListsGain | None = None
     rejection: str | None = None
     """Why its own report says not to lend on it, if it does."""
     scorecard: list[CardInput] = field(default_factory=list)

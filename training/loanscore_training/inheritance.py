@@ -12,6 +12,8 @@ from loanscore.tables.sheet import Sheet
 from loanscore.version.settings import FieldSettings
 from loanscore.version.wording import Wording
 from loanscore_training.data.column_kinds import blank_field
+from loanscore_training.data.formula_names import can_be_derived
+from loanscore_training.data.named_columns import nameable
 from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import load_vocabulary
 
@@ -20,10 +22,16 @@ def inherit(
     settings: Settings, earlier: Sequence[Declaration], sheet: Sheet
 ) -> tuple[Settings, list[str]]:
     """The settings with what they leave unsaid filled in, and a list of what was filled in."""
-    # Fields come first, since a column's declared order decides whether a direction fits it.
-    fields_first = sorted(earlier, key=lambda declaration: declaration.setting != "fields")
+    # Other settings may name a formula, and a column's order decides whether a direction fits it.
+    places = {"derived": 0, "fields": 1}
+    in_order = sorted(earlier, key=lambda declaration: places.get(declaration.setting, len(places)))
+    earlier_formulas = {one.name: str(one.value) for one in earlier if one.setting == "derived"}
     taken = []
-    for declaration in fields_first:
+    for declaration in in_order:
+        if declaration.setting == "derived" and not can_be_derived(
+            declaration.name, earlier_formulas | settings.derived, sheet, settings
+        ):
+            continue
         change = _change_for(declaration, settings, sheet)
         if change is not None:
             settings = settings.model_copy(update={declaration.setting: change})
@@ -40,7 +48,8 @@ def _change_for(declaration: Declaration, settings: Settings, sheet: Sheet) -> A
     if isinstance(value, FieldSettings) and (said := match_names([name], settings.fields)):
         return _with_both_fields(declaration, said[name], settings, sheet)
 
-    if declaration.columns and not _columns_in_table(declaration, settings, sheet):
+    is_of_columns = declaration.columns and declaration.setting != "derived"
+    if is_of_columns and not _columns_in_table(declaration, settings, sheet):
         return None
     if _is_overruled(declaration, settings) or not _fits(declaration, settings, sheet):
         return None
@@ -66,7 +75,9 @@ def _with_both_fields(
 def _columns_in_table(declaration: Declaration, settings: Settings, sheet: Sheet) -> dict[str, str]:
     """The table's name for each of the declaration's columns that it has, but for the target."""
     target = name_key(settings.target)
-    columns = [name for name in sheet.table.column_names if name_key(name) != target]
+    if declaration.setting == "lists":
+        return match_names(declaration.columns, sheet.lists)
+    columns = [name for name in nameable(sheet, settings) if name_key(name) != target]
     return match_names(declaration.columns, columns)
 
 
@@ -97,7 +108,8 @@ def _fits(declaration: Declaration, settings: Settings, sheet: Sheet) -> bool:
     if not found or not _needs_an_order(declaration):
         return True
     ((declared_name, column),) = found.items()
-    if settings.fields.get(declared_name, FieldSettings()).order:
+    is_in_the_table = column in sheet.table.column_names
+    if settings.fields.get(declared_name, FieldSettings()).order or not is_in_the_table:
         return True
     vocabulary = load_vocabulary()
     field = blank_field(column, sheet.column(column), vocabulary, kind=None, typed_category=False)

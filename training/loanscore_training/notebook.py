@@ -1,6 +1,7 @@
 """`loanscore.train`: the command's own pipeline, with data frames in and out."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import asdict
 from html import escape
 from os import PathLike
@@ -82,18 +83,28 @@ def train(
     *,
     test: Table | None = None,
     applications: Table | None = None,
+    lists: Mapping[str, Table] | None = None,
+    list_settings: Mapping[str, Mapping[str, Any]] | None = None,
     config: str | PathLike[str] | None = None,
     scheduler: str | None = None,
     **options: Any,
 ) -> TrainedVersion:
-    """Train a version. `options` are those of the command `train`, as keywords."""
+    """Train a version. `options` are those of the command `train`, as keywords.
+
+    `lists` has each list's records, and `list_settings` what `[lists]` says in a config file.
+    """
+    options["lists"] = list_settings
     dictionary = options.get("dictionary")
     is_in_memory = isinstance(dictionary, pd.DataFrame | dict)
     settings = _settings(options | {"dictionary": None} if is_in_memory else options, config)
     test_source = None if test is None else _source(test, settings)
     applicants = None if applications is None else _source(applications, settings)
     with on_cluster(scheduler):
-        sources = read_sources(settings, _source(loans, settings), test_source, applicants)
+        records = {
+            name: _source(table, settings, f"the data frame {name}")
+            for name, table in (lists or {}).items()
+        }
+        sources = read_sources(settings, _source(loans, settings), test_source, applicants, records)
         if is_in_memory:
             settings = _described_by(dictionary, sources.loans, settings)
         return TrainedVersion(pipeline.train(sources, settings))
@@ -128,9 +139,9 @@ def _as_plain_python(value: Any) -> Any:
     return value
 
 
-def _source(table: Table, settings: Settings) -> Sheet | Path:
+def _source(table: Table, settings: Settings, called: str = "the data frame") -> Sheet | Path:
     if isinstance(table, pd.DataFrame):
-        return from_frame(table, notation=settings.read_options.notation)
+        return from_frame(table, source=called, notation=settings.read_options.notation)
     if not isinstance(table, str | PathLike):
         raise UnreadableTable(f"Give a pandas data frame or a path, not a {type(table).__name__}.")
     return Path(table).expanduser()

@@ -34,10 +34,12 @@ from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.sources import Sources
+from loanscore_training.derived_file import as_settings
 from loanscore_training.evaluation.all_applicants import all_applicants
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.gaming import gaming
 from loanscore_training.evaluation.incumbent import benchmark
+from loanscore_training.evaluation.lists_gain import lists_gain
 from loanscore_training.fitting.cutoffs import cutoff_rule, other_choices
 from loanscore_training.fitting.run import Run, run_training
 from loanscore_training.fitting.search import Progress
@@ -83,6 +85,8 @@ class Trained:
 
     def _write_files_for_people(self, folder: Path) -> None:
         (folder / "report.html").write_text(self.report, encoding="utf-8")
+        if self.version.schema.derived:
+            (folder / "derived.toml").write_text(as_settings(self.version), encoding="utf-8")
         if not self.run.book.settings.joblib:
             return
         for name in self.run.contenders:
@@ -178,6 +182,7 @@ def _summary(
         releases=_releases(),
         gaming=gaming(run),
         directions_cost=_directions_cost(run, champion),
+        lists_gain=lists_gain(run),
         rejection=rejection(champion),
         scorecard=list(run.fitted["scorecard"].card) if "scorecard" in models else [],
         benchmark=benchmark(run),

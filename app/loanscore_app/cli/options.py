@@ -5,6 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from loanscore.errors import InvalidSetting
+from loanscore.names import match_names
+
 DEFAULT_MODELS = Path("models")
 
 Table = Annotated[
@@ -82,3 +85,28 @@ def is_protected(name: str) -> str | None:
     from loanscore_training.audit.protected import protected_name
 
     return protected_name(name)
+
+
+Lists = Annotated[
+    list[str] | None,
+    Option(
+        "--list",
+        metavar="NAME=FILE",
+        help="A table of records that belong to the rows, such as earlier loans. Repeatable.",
+    ),
+]
+
+
+def list_files(given: list[str] | None) -> dict[str, Path]:
+    """The file of each `--list`, by the list's name."""
+    files: dict[str, Path] = {}
+    for option in given or ():
+        name, _, path = (part.strip() for part in option.partition("="))
+        if not name or not path:
+            raise InvalidSetting(
+                f"--list {option}: name the list too, as in --list earlier=earlier_loans.csv."
+            )
+        if match_names([name], files):
+            raise InvalidSetting(f"--list: two lists are called {name}. Give each its own name.")
+        files[name] = Path(path).expanduser()
+    return files

@@ -36,6 +36,7 @@ def train(
     reading: Reading,
     test: options.Test = None,
     applications: options.Applications = None,
+    lists: options.Lists = None,
     fresh: options.Fresh = False,
     freeze_bins: Annotated[
         bool, Option("--freeze-bins", help="Keep the bins of the live version's scorecard.")
@@ -70,7 +71,7 @@ def train(
 
     with on_cluster(scheduler):
         note_step(f"Reading {table.name}")
-        sources = read_sources(settings, table, test, applications)
+        sources = read_sources(settings, table, test, applications, options.list_files(lists))
         trained = train_version(sources, settings, earlier=declarations, progress=note_step)
 
     note_step("Writing the report and saving the version")
@@ -105,6 +106,7 @@ def audit(
     reading: Reading,
     test: options.Test = None,
     applications: options.Applications = None,
+    lists: options.Lists = None,
     fresh: options.Fresh = False,
     config: options.Config = None,
     models: options.Models = options.DEFAULT_MODELS,
@@ -122,7 +124,7 @@ def audit(
     from loanscore_training.inheritance import inherit
     from loanscore_training.live_inputs import check_live_inputs
 
-    sources = read_sources(settings, table, test, applications)
+    sources = read_sources(settings, table, test, applications, options.list_files(lists))
     settings, inherited = inherit(settings, inheritable(models, fresh=fresh), sources.loans)
     book = open_book(sources.loans, settings, sources.test, sources.applicants)
     audited = audit_book(book)

@@ -40,6 +40,11 @@ def show_audit(summary: "AuditSummary") -> None:
         "Inputs in which an empty value is ordinary, and refers nobody", gaps, kind_heading="Means"
     )
 
+    if summary.derived:
+        table("Derived inputs", ("Input", "Formula"), list(summary.derived.items()), texts=2)
+    for records in summary.lists:
+        say(f"\n{records.account}")
+
     for dropped in summary.dropped_rows:
         say(f"\n{dropped.count:,} rows are left out. {dropped.why}")
 
@@ -70,6 +75,7 @@ def show_trained(version: "Version", folder: Path) -> None:
     show_audit(summary)
     _show_test_figures(summary, version.champion)
     _show_cost_of_directions(summary)
+    _show_gain_from_lists(summary)
     _show_gaming(summary)
     _show_benchmark(summary)
     _show_applicants(summary)
@@ -104,6 +110,11 @@ def _show_cost_of_directions(summary: "TrainingSummary") -> None:
             "\nIf no input had a direction, boosted trees would reach an AUC of "
             f"{cost.unbound:.3f}, against the champion's {cost.champion:.3f}."
         )
+
+
+def _show_gain_from_lists(summary: "TrainingSummary") -> None:
+    if summary.lists_gain:
+        say(summary.lists_gain.account)
 
 
 def _show_gaming(summary: "TrainingSummary") -> None:

@@ -11,11 +11,19 @@ from loanscore.messages import Option
 from loanscore.schema.fields import NumberField
 from loanscore.schema.schema import Schema
 from loanscore.version.screen import Segment
-from loanscore.version.summary import AuditSummary, AuditWarning, Direction, DroppedRows, Finding
-from loanscore_training.audit.directions import choose_directions
-from loanscore_training.audit.input_rules import with_rules
+from loanscore.version.summary import (
+    AuditSummary,
+    AuditWarning,
+    Direction,
+    DroppedRows,
+    Finding,
+    ListSummary,
+)
+from loanscore_training.audit.derived.adding import add_derived
+from loanscore_training.audit.directions import choose_directions, directions_of_found
+from loanscore_training.audit.input_rules import with_rules, with_rules_of_lists
 from loanscore_training.audit.protected import protected_mention
-from loanscore_training.audit.selection import select_inputs
+from loanscore_training.audit.selection import require_an_input, select_inputs
 from loanscore_training.audit.slices import Batch
 from loanscore_training.audit.stand_ins import read_excluded
 from loanscore_training.audit.unfunded import applicants_of, never_lent_to
@@ -23,6 +31,7 @@ from loanscore_training.data.book import Book
 from loanscore_training.data.closed_loans import require_enough
 from loanscore_training.data.field_profiles import with_ranges
 from loanscore_training.data.loans import Loans
+from loanscore_training.data.named_columns import nameable
 from loanscore_training.data.splitting import FOLDS, assign_folds
 from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
@@ -50,6 +59,9 @@ class Audit:
     undescribed: list[str]
     withheld_codes: dict[str, list[float]]
     """The bureau codes in withheld columns, which a strategy's rules may still name."""
+    lists: list[ListSummary]
+    from_lists: list[str]
+    """The inputs that rest on a list."""
 
     @property
     def schema(self) -> Schema:
@@ -67,6 +79,8 @@ class Audit:
             inherited=inherited,
             undescribed=self.undescribed,
             withheld_codes=self.withheld_codes,
+            derived=self.schema.derived,
+            lists=self.lists,
         )
 
 
@@ -75,15 +89,25 @@ def audit(book: Book) -> Audit:
     settings = book.settings
     _require_enough_to_cross_validate(book)
     vocabulary = vocabulary_of(settings)
-    selection = select_inputs(book, vocabulary)
+    derived = add_derived(book, select_inputs(book, vocabulary), vocabulary)
+    selection = derived.selection
+    require_an_input(selection)
     inputs = selection.inputs
 
+    # An input that was found has its direction already, and its name is no guide to its meaning.
+    named = inputs.only([name for name in inputs.schema.names if name not in derived.found])
     y = book.closed.y[selection.rows]
-    directions = choose_directions(inputs.schema, inputs.of_loans, y, settings, vocabulary)
+    directions = choose_directions(named.schema, named.of_loans, y, settings, vocabulary)
+    directions += directions_of_found(derived.found, settings)
     schema, gaps_that_mean_never = with_rules(
         inputs.schema, inputs.X, directions, settings, vocabulary
     )
+    schema = with_rules_of_lists(schema, derived.from_lists, derived.found, settings)
+    gaps_that_mean_never = [
+        gap for gap in gaps_that_mean_never if gap.column not in derived.from_lists
+    ]
     loans = _loans(book, schema, inputs.of_loans, selection.rows)
+    loans = replace(loans, fold_choices=derived.fold_choices)
 
     segments = tuple(batch.segment for batch in selection.batches)
     unfunded = {}
@@ -98,7 +122,7 @@ def audit(book: Book) -> Audit:
         segments=segments,
         withheld=[
             selection.withheld[name]
-            for name in book.closed.sheet.table.column_names
+            for name in nameable(book.closed.sheet, settings)
             if name in selection.withheld
         ],
         overridden=selection.overridden,
@@ -109,8 +133,12 @@ def audit(book: Book) -> Audit:
         never_lent_to=list(unfunded.values()),
         undescribed=Phrasebook(schema, settings.reasons).undescribed(),
         withheld_codes={
-            name: codes for name in selection.withheld if (codes := _written_codes(book, name))
+            name: codes
+            for name in book.closed.sheet.table.column_names
+            if name in selection.withheld and (codes := _written_codes(book, name))
         },
+        lists=derived.lists,
+        from_lists=derived.from_lists,
     )
 
 
@@ -165,6 +193,8 @@ def _warnings(
 ) -> list[Finding]:
     warnings = []
     for name in schema.names:
+        if name in schema.derived:
+            continue
         finding = book.closed.columns[name].finding
         if finding and finding.kind == "warning":
             warnings.append(finding)

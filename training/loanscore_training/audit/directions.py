@@ -84,6 +84,14 @@ def choose_directions(
     return directions
 
 
+def directions_of_found(signs: dict[str, int], settings: Settings) -> list[Direction]:
+    """The directions under which a search of the lists chose its inputs."""
+    if settings.no_directions:
+        return []
+    why = "The training rows lean this way."
+    return [Direction(name, _direction_of(sign), why) for name, sign in signs.items()]
+
+
 def _undeclared_direction(
     field: Field, trend: Trend, settings: Settings, vocabulary: Vocabulary
 ) -> Direction:

@@ -29,21 +29,35 @@ def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | N
 
     if finding := _named_for_another_use(name, settings):
         return finding
-    if column is None or name in settings.exclude:
-        return Finding(name, "excluded", Message("It was named with ", Option("exclude"), "."))
+    # What a formula names must be judged like any input, since the formula inherits the verdict.
+    exclusion = None if name in book.formula_fields else excluded(name, settings)
+    if column is None or (exclusion and name in settings.exclude):
+        return exclusion
     if why_protected:
         return Finding(name, "protected", why_protected)
     if name == settings.id:
         return Finding(name, "identifier", Message("It was named with ", Option("id"), "."))
+    for schema in book.lists.values():
+        if name == schema.key:
+            return Finding(name, "identifier", f"It joins the list {schema.name}.")
     if name == book.closed.loan_date:
         return Finding(name, "leak", LACKED_BY_APPLICANTS) if _applicants_lack(name, book) else None
-    if settings.inputs and name not in settings.inputs + settings.keep:
-        return Finding(name, "excluded", Message("It is not among ", Option("inputs"), "."))
+    if exclusion:
+        return exclusion
     if column.finding and column.finding.kind != "warning":
         return column.finding
     if why := _why_known_too_late(column, book, vocabulary):
         return Finding(name, "leak", why)
     return _against_the_loan_date(column, book, vocabulary)
+
+
+def excluded(name: str, settings: Settings) -> Finding | None:
+    """The finding against a column that the lender has said not to use."""
+    if name in settings.exclude:
+        return Finding(name, "excluded", Message("It was named with ", Option("exclude"), "."))
+    if settings.inputs and name not in settings.inputs + settings.keep:
+        return Finding(name, "excluded", Message("It is not among ", Option("inputs"), "."))
+    return None
 
 
 def _why_protected(name: str, book: Book, vocabulary: Vocabulary) -> str | None:

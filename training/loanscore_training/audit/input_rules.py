@@ -1,13 +1,16 @@
 """Give each input its direction, its guards and the trade's wording."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from loanscore.arrays import Floats
-from loanscore.schema.field_parts import FieldWording
+from loanscore.schema.field_parts import FieldWording, GapRule
 from loanscore.schema.fields import Field
 from loanscore.schema.schema import Schema
+from loanscore.version.screen import wide_range
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import AuditWarning, Direction
+from loanscore.version.wording import VALUE, plain_sentence, spoken_name
 from loanscore_training.audit.directions import SIGNS, counts_backwards, trades_sign
 from loanscore_training.audit.gap_meanings import means_never
 from loanscore_training.audit.guards import referral_rules
@@ -45,6 +48,41 @@ def with_rules(
             wording = replace(wording, meaning="loan_date")
         fields.append(replace(field, direction=sign, referral=referral, wording=wording))
     return replace(schema, fields=tuple(fields)), gaps_that_mean_never
+
+
+def with_rules_of_lists(
+    schema: Schema, from_lists: Collection[str], found: Collection[str], settings: Settings
+) -> Schema:
+    """Set the rules in which an input from a list differs from a column."""
+    fields = []
+    for field in schema.fields:
+        declared = settings.fields.get(field.name, FieldSettings())
+        if field.name in found:
+            # The trade's sentences would take a word of its name for the whole.
+            field = replace(field, wording=FieldWording(label=field.wording.label))
+        if field.name in from_lists:
+            field = _with_rules_of_a_list(field, declared)
+        fields.append(field)
+    return replace(schema, fields=tuple(fields))
+
+
+def _with_rules_of_a_list(field: Field, declared: FieldSettings) -> Field:
+    """Its gap says that there was no record to reduce. An unknown list is referred anyway."""
+    least, most = wide_range(field.seen.low, field.seen.high)
+    limits = (
+        least if declared.min is None else declared.min,
+        most if declared.max is None else declared.max,
+    )
+    referral = replace(field.referral, limits=limits, least_size=0.0)
+    if declared.empty == "unknown":
+        return replace(field, referral=referral)
+    no_record = plain_sentence(field.wording.label or spoken_name(field.name))
+    sentences = dict(field.wording.sentences) | {"missing": no_record.replace(VALUE, "no record")}
+    return replace(
+        field,
+        referral=replace(referral, gap_rule=GapRule.NEVER),
+        wording=replace(field.wording, sentences=tuple(sentences.items())),
+    )
 
 
 def _wording(field: Field, sign: int, vocabulary: Vocabulary, named_like: str) -> FieldWording:

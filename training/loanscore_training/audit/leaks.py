@@ -67,6 +67,12 @@ def find_leaks(
     return _Hunt(fields, X, y=y, groups=groups, known=known, keep=keep).run()
 
 
+def too_good(y: Array, *, beside_a_leak: bool) -> float:
+    """The AUC from which a leak is suspected."""
+    auc = _TOO_GOOD_BESIDE_A_LEAK if beside_a_leak else _TOO_GOOD
+    return auc + _ALLOWANCE if y.sum() < _FEW_DEFAULTS else auc
+
+
 class _Hunt:
     """Takes leaks out of play one kind after another, since each kind hides the next."""
 
@@ -108,7 +114,7 @@ class _Hunt:
             peeled = peel(
                 self._probe(self._is_kept, self._y),
                 self._names_left(),
-                while_over=self._too_good(beside_a_leak=bool(self._leaks)),
+                while_over=too_good(self._y, beside_a_leak=bool(self._leaks)),
                 beside_a_leak=bool(self._leaks),
             )
             if not peeled.leaks:
@@ -131,7 +137,7 @@ class _Hunt:
                 self._leaks[name] = found.evidence
                 continue
             power = self._auc_alone(name)
-            if power >= self._too_good(beside_a_leak=False):
+            if power >= too_good(self._y, beside_a_leak=False):
                 self._leaks[name] = (
                     f"Alone it tells defaults from good loans with an AUC of {power:.3f}."
                 )
@@ -232,10 +238,6 @@ class _Hunt:
 
     def _names_left(self) -> list[str]:
         return [name for name in self._fields if name not in self._leaks]
-
-    def _too_good(self, *, beside_a_leak: bool) -> float:
-        auc = _TOO_GOOD_BESIDE_A_LEAK if beside_a_leak else _TOO_GOOD
-        return auc + _ALLOWANCE if self._y.sum() < _FEW_DEFAULTS else auc
 
     def _slice(self, name: str) -> Slice | None:
         return telling_slice(self._fields[name], self._values(name), self._y)

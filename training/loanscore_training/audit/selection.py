@@ -14,7 +14,7 @@ from loanscore.messages import Message, Option, joined_message
 from loanscore.schema.fields import DateField
 from loanscore.schema.schema import Schema
 from loanscore.version.summary import Finding
-from loanscore_training.audit.first_sight import at_first_sight
+from loanscore_training.audit.first_sight import at_first_sight, excluded
 from loanscore_training.audit.input_values import InputValues, input_values, profiled
 from loanscore_training.audit.leaks import Leaks, find_leaks
 from loanscore_training.audit.lenders_terms import lenders_terms
@@ -23,6 +23,7 @@ from loanscore_training.audit.slices import Batch
 from loanscore_training.audit.stand_ins import stand_ins
 from loanscore_training.audit.surprises import stray_batches
 from loanscore_training.data.book import Book
+from loanscore_training.data.list_files import made_up_keys
 from loanscore_training.settings import Settings
 from loanscore_training.words.vocabulary import Vocabulary
 
@@ -65,7 +66,7 @@ def select_inputs(book: Book, vocabulary: Vocabulary) -> Selection:
     usable = [
         name
         for name in examined.schema.names
-        if name not in findings or _is_overridden(findings[name], book.settings)
+        if name not in findings or is_overridden(findings[name], book.settings)
     ]
     so_far = [*by_name.values(), *findings.values()]
     findings |= stand_ins(book, examined.only(usable), rows, findings=so_far, vocabulary=vocabulary)
@@ -73,12 +74,15 @@ def select_inputs(book: Book, vocabulary: Vocabulary) -> Selection:
     overridden = []
     withheld = {}
     for name, finding in findings.items():
-        if _is_overridden(finding, book.settings):
+        if is_overridden(finding, book.settings):
             overridden.append(finding)
         elif name not in marking_batches:
             withheld[name] = finding
+    for name in book.formula_fields - {book.closed.loan_date, *withheld, *marking_batches}:
+        if exclusion := excluded(name, book.settings):
+            withheld[name] = exclusion
     withheld |= _needless_loan_date(examined.schema, withheld)
-    inputs = examined.only(_names_left(examined.schema, withheld))
+    inputs = examined.only([name for name in examined.schema.names if name not in withheld])
 
     # These are sought last, so that no rows are lost for a column that is withheld anyway.
     strays, is_kept = stray_batches(
@@ -99,7 +103,9 @@ def select_inputs(book: Book, vocabulary: Vocabulary) -> Selection:
 
 
 def _column_names(book: Book) -> list[str]:
-    return [name for name in book.closed.sheet.table.column_names if name != book.settings.target]
+    sheet = book.closed.sheet
+    no_inputs = (book.settings.target, *made_up_keys(sheet))
+    return [name for name in sheet.table.column_names if name not in no_inputs]
 
 
 def _hunt_for_leaks(book: Book, findings: _Findings) -> tuple[InputValues, Leaks]:
@@ -114,7 +120,7 @@ def _hunt_for_leaks(book: Book, findings: _Findings) -> tuple[InputValues, Leaks
     names = [
         name
         for name in book.closed.columns
-        if name not in findings or name in known_leaks or _is_overridden(findings[name], settings)
+        if name not in findings or name in known_leaks or is_overridden(findings[name], settings)
     ]
     examined = input_values(book, names)
     leaks = find_leaks(
@@ -160,7 +166,7 @@ def _unvarying(examined: InputValues, *, but_for: Collection[str]) -> _Findings:
     return found
 
 
-def _is_overridden(finding: Finding, settings: Settings) -> bool:
+def is_overridden(finding: Finding, settings: Settings) -> bool:
     """Whether the lender has said to use the column in spite of the finding."""
     if finding.kind == "excluded" or finding.column in (settings.weight, settings.months):
         return False
@@ -182,16 +188,11 @@ def _needless_loan_date(schema: Schema, withheld: _Findings) -> _Findings:
     return {schema.loan_date: Finding(schema.loan_date, "unusable", why)}
 
 
-def _names_left(schema: Schema, withheld: _Findings) -> list[str]:
-    names = [name for name in schema.names if name not in withheld]
-    if not names:
-        reasons = [Message(f"{name}: ", finding.why) for name, finding in withheld.items()]
-        listed = joined_message(" ", reasons[:_MOST_LISTED])
-        raise UnusableData(
-            "No column is left to train on. ",
-            listed,
-            " ",
-            Option("keep"),
-            " overrides a finding.",
-        )
-    return names
+def require_an_input(selection: Selection) -> None:
+    if selection.inputs.schema.fields:
+        return
+    reasons = [Message(f"{name}: ", finding.why) for name, finding in selection.withheld.items()]
+    listed = joined_message(" ", reasons[:_MOST_LISTED])
+    raise UnusableData(
+        "No column is left to train on. ", listed, " ", Option("keep"), " overrides a finding."
+    )

@@ -30,9 +30,13 @@ _FEWEST_EXPECTED = 5
 class ApplicantTable:
     """Everyone who applied, whether or not they were lent to."""
 
-    rows: int
+    sheet: Sheet
     values: dict[str, Floats]
     """The applicants' values, for those of the loans' columns that their table has."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.sheet)
 
 
 def values_in(sheet: Sheet, column: Recognised) -> Floats | None:
@@ -74,7 +78,7 @@ def with_applicants(
         if np.ptp(column.values) == 0 and varies_among_applicants:
             column = replace(column, finding=None)
         widened[name] = column
-    return widened, ApplicantTable(rows=len(sheet), values=applied)
+    return widened, ApplicantTable(sheet=sheet, values=applied)
 
 
 def _with_new_categories(field: CategoryField, cells: Column) -> CategoryField:

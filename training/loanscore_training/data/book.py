@@ -7,15 +7,19 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.names import match_names
 from loanscore.schema.identifiers import id_key
+from loanscore.schema.lists import ListSchema
 from loanscore.tables.sheet import Sheet
 from loanscore.version.summary import DroppedRows
 from loanscore_training.data import splitting
 from loanscore_training.data.applied import ApplicantTable, values_in, with_applicants
 from loanscore_training.data.closed_loans import ClosedLoans, read_closed_loans
 from loanscore_training.data.dictionary import with_descriptions
+from loanscore_training.data.formula_names import fields_of_formulas
+from loanscore_training.data.list_joins import joined_lists
 from loanscore_training.data.named_columns import spelt_as_in
 from loanscore_training.data.observation import observe
 from loanscore_training.settings import Settings
+from loanscore_training.words.vocabulary import vocabulary_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +36,8 @@ class Split:
     """Which of the closed loans are trained on, and which rows are the test."""
 
     groups: Array
-    """A number for each closed loan. Loans that repeat each other or share an id have the same."""
+    """A number for each closed loan. Loans that repeat each other, or share an id or a list's
+    key, have the same."""
     training: Array
     """The positions of the closed loans that may be trained on."""
     test: HeldOut
@@ -49,6 +54,10 @@ class Book:
     applicants: ApplicantTable | None
     dropped: list[DroppedRows]
     """Every row that was left out on the way here, and why."""
+    lists: dict[str, ListSchema]
+    """How each list joins the loans."""
+    formula_fields: frozenset[str]
+    """The columns that the lender's formulas name."""
 
     def applied(self, name: str) -> Floats | None:
         """The applicants' values of a column, or None if no table of applicants has it."""
@@ -78,18 +87,26 @@ def open_book(
 ) -> Book:
     """Read a table of loans. Without a `test` table, some of its own loans are the test rows."""
     settings = with_descriptions(sheet, spelt_as_in(sheet, settings))
-    closed = read_closed_loans(sheet, settings, only_mature=test is None)
+    formula_fields = fields_of_formulas(sheet, settings)
+    closed = read_closed_loans(
+        sheet, settings, only_mature=test is None, formula_fields=formula_fields
+    )
+    lists = joined_lists(closed, settings)
     applicant_table = None
     if applicants is not None:
         columns, applicant_table = with_applicants(closed.columns, applicants)
         closed = replace(closed, columns=columns)
 
+    customers = [_ids(closed.sheet, name) for name in _customer_columns(closed, lists, settings)]
     if test is None:
-        split, dropped_in_splitting = _split_own_rows(closed, settings)
+        split, dropped_in_splitting = _split_own_rows(closed, settings, customers)
     else:
         split, dropped_in_splitting = _split_with_test_table(closed, test, settings)
+        split = replace(split, groups=_merged(split.groups, customers))
     dropped = [
-        *_left_out_in_reading(sheet, test, applicants),
+        *_left_out_in_reading(
+            sheet, test, applicants, *(one.sheet for one in sheet.lists.values())
+        ),
         *closed.unjudged,
         *dropped_in_splitting,
     ]
@@ -99,7 +116,30 @@ def open_book(
         split=split,
         applicants=applicant_table,
         dropped=[rows for rows in dropped if rows.count],
+        lists=lists,
+        formula_fields=formula_fields,
     )
+
+
+def _customer_columns(
+    closed: ClosedLoans, lists: dict[str, ListSchema], settings: Settings
+) -> list[str]:
+    """The columns that say whose a loan is, if there are lists. One person's lists are alike."""
+    if not lists:
+        return []
+    vocabulary = vocabulary_of(settings)
+    of_people = [
+        name
+        for name, column in closed.columns.items()
+        if column.finding
+        and column.finding.kind == "identifier"
+        and vocabulary.is_about(vocabulary.anyone, name)
+    ]
+    return [*of_people, *(schema.key for schema in lists.values() if schema.key)]
+
+
+def _merged(groups: Array, customers: list[Array]) -> Array:
+    return splitting.related(len(groups), [groups, *customers]) if customers else groups
 
 
 def _left_out_in_reading(*sheets: Sheet | None) -> list[DroppedRows]:
@@ -111,15 +151,21 @@ def _left_out_in_reading(*sheets: Sheet | None) -> list[DroppedRows]:
     ]
 
 
-def _split_own_rows(closed: ClosedLoans, settings: Settings) -> tuple[Split, list[DroppedRows]]:
-    """Test on the latest loans under --date, and otherwise on a stratified sample."""
-    groups = _groups(closed, settings, test=None)
+def _split_own_rows(
+    closed: ClosedLoans, settings: Settings, customers: list[Array]
+) -> tuple[Split, list[DroppedRows]]:
+    """Test on the latest loans under --date, and otherwise on a stratified sample.
+
+    A customer's earlier loan may be trained on when a later one is tested, as it will be in use.
+    """
+    repeats = _groups(closed, settings, test=None)
+    groups = _merged(repeats, customers)
     if settings.date:
         is_test = splitting.latest(closed.columns[settings.date].values)
     else:
         places = splitting.shuffled_places(closed.y, groups, settings.seed)
         is_test = places < splitting.TEST_SHARE
-    is_related = np.isin(groups, groups[is_test])
+    is_related = np.isin(repeats, repeats[is_test])
     split = Split(
         groups=groups, training=np.flatnonzero(~is_related), test=_held_out(closed, is_test)
     )
@@ -164,8 +210,7 @@ def _groups(closed: ClosedLoans, settings: Settings, *, test: Sheet | None) -> A
     if contents:
         keys.append(splitting.fingerprints(contents))
     if settings.id:
-        ids = [key for sheet in sheets for key in _ids(sheet, settings.id)]
-        keys.append(np.array(ids, dtype=object))
+        keys.append(np.concatenate([_ids(sheet, settings.id) for sheet in sheets]))
     rows = sum(len(sheet) for sheet in sheets)
     return splitting.related(rows, keys)
 
@@ -183,7 +228,7 @@ def _contents(closed: ClosedLoans, settings: Settings, test: Sheet | None) -> li
     return contents
 
 
-def _ids(sheet: Sheet, name: str) -> list[str | None]:
+def _ids(sheet: Sheet, name: str) -> Array:
     found = match_names([name], sheet.table.column_names)
     cells = sheet.table[found[name]].to_pylist() if found else [None] * len(sheet)
-    return [id_key(cell) for cell in cells]
+    return np.array([id_key(cell) for cell in cells], dtype=object)

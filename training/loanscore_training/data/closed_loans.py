@@ -1,5 +1,6 @@
 """The loans of a table whose outcomes are known, with their columns recognised."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import DroppedRows
+from loanscore_training.data.list_files import made_up_keys
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.observation import Observed, observe
 from loanscore_training.data.recognition import Recognised, recognise
@@ -65,8 +67,13 @@ class ClosedLoans:
         return self.columns[self.loan_date].values if self.loan_date else None
 
 
-def read_closed_loans(sheet: Sheet, settings: Settings, *, only_mature: bool) -> ClosedLoans:
-    """With `only_mature` and --date, loans are left out if many of their age are still open."""
+def read_closed_loans(
+    sheet: Sheet, settings: Settings, *, only_mature: bool, formula_fields: Collection[str] = ()
+) -> ClosedLoans:
+    """With `only_mature` and --date, loans are left out if many of their age are still open.
+
+    `formula_fields` are read even if the lender has excluded them.
+    """
     if not sheet:
         raise UnusableData(f"{sheet.source} has a header but no rows.")
     if isinstance(sheet, LoggedLoans):
@@ -81,8 +88,9 @@ def read_closed_loans(sheet: Sheet, settings: Settings, *, only_mature: bool) ->
     require_enough(every_loan.outcome[every_loan.closed], sheet.source, check=check)
 
     vocabulary = vocabulary_of(settings)
-    columns = _recognised_columns(sheet, settings, vocabulary)
-    loan_date = settings.date or _own_date(columns, vocabulary)
+    columns = _recognised_columns(sheet, settings, vocabulary, formula_fields)
+    loan_date = next(iter(_named_dates(settings)), None)
+    loan_date = loan_date or _own_date(columns, every_loan.closed, vocabulary)
     history = None
     if settings.horizon:
         days = columns[loan_date].values if loan_date else None
@@ -133,8 +141,14 @@ def require_enough(
             )
 
 
+def _named_dates(settings: Settings) -> list[str]:
+    """The columns that the lender has named as the date of a loan or of its application."""
+    dates = [settings.date, *(entry.as_of for entry in settings.lists.values())]
+    return [name for name in dates if name]
+
+
 def _recognised_columns(
-    sheet: Sheet, settings: Settings, vocabulary: Vocabulary
+    sheet: Sheet, settings: Settings, vocabulary: Vocabulary, formula_fields: Collection[str]
 ) -> dict[str, Recognised]:
     declared = dict(settings.fields)
     for name, (description, *_) in settings.all_descriptions().items():
@@ -142,32 +156,35 @@ def _recognised_columns(
         declared[name] = said.model_copy(
             update={"label": said.label or label_of(name, description)}
         )
-    if settings.date:
-        said = declared.get(settings.date, FieldSettings())
-        declared[settings.date] = said.model_copy(update={"kind": "date"})
-    columns = recognise(sheet, _needed_names(sheet, settings), declared, vocabulary)
+    for name in _named_dates(settings):
+        declared[name] = declared.get(name, FieldSettings()).model_copy(update={"kind": "date"})
+    names = _needed_names(sheet, settings, formula_fields)
+    columns = recognise(sheet, names, declared, vocabulary)
     return {column.field.name: column for column in columns}
 
 
-def _needed_names(sheet: Sheet, settings: Settings) -> list[str]:
+def _needed_names(sheet: Sheet, settings: Settings, formula_fields: Collection[str]) -> list[str]:
     """A column that the lender has excluded is not read, so that it cannot stop the run."""
-    has_another_use = {settings.date, settings.benchmark, *settings.protected}
+    has_another_use = {settings.benchmark, *_named_dates(settings), *settings.protected}
+    has_another_use.update(formula_fields)
     if settings.business:
         has_another_use.add(settings.business.amount)
-    unread = {settings.target} | (set(settings.exclude) - has_another_use)
+    unread = {settings.target, *made_up_keys(sheet)} | (set(settings.exclude) - has_another_use)
     needed = [name for name in sheet.table.column_names if name not in unread]
-    if not needed:
+    if not needed and not sheet.lists:
         raise UnusableData("The table has no column besides the target. Add the inputs.")
     return needed
 
 
-def _own_date(columns: dict[str, Recognised], vocabulary: Vocabulary) -> str | None:
+def _own_date(
+    columns: dict[str, Recognised], is_closed: Bools, vocabulary: Vocabulary
+) -> str | None:
     """The column that, by its name or else by its description, says when the loan was made."""
     dates = [
         name
         for name, column in columns.items()
         if isinstance(column.field, DateField)
-        and np.isnan(column.values).mean() < _MOST_GAPS_IN_A_LOAN_DATE
+        and np.isnan(column.values[is_closed]).mean() < _MOST_GAPS_IN_A_LOAN_DATE
     ]
     described = []
     for entry in vocabulary.loan_dates.values():

@@ -14,7 +14,7 @@ from loanscore.values.numbers import BLANK_WORDS, DAYS_IN, Written, read_amount,
 from loanscore.values.spellings import loose_key
 from loanscore.version.settings import FieldKind
 from loanscore_training.data.category_order import in_order
-from loanscore_training.data.digit_kinds import MOST_LEVELS, are_codes, are_dates
+from loanscore_training.data.digit_kinds import MOST_LEVELS, are_codes, are_dates, are_short_dates
 from loanscore_training.words.vocabulary import Vocabulary
 
 _TEXTS_EXAMINED = 2000
@@ -41,6 +41,10 @@ def blank_field(
 
     `kind` is what the lender declared. `typed_category` is whether the file calls it a category.
     """
+    if kind in ("date", None) and column.plain is not None:
+        present = column.plain[~np.isnan(column.plain)]
+        if are_short_dates("date" if kind else name, present, vocabulary):
+            return DateField(name=name, short_digits=True)
     if kind == "date":
         return DateField(name=name)
     if kind == "category":

@@ -12,6 +12,8 @@ from loanscore.names import fold, match_names, name_key
 from loanscore.tables.reading import read_blocks
 from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.values.numbers import BLANK_WORDS
+from loanscore_training.data.list_files import own_columns
+from loanscore_training.data.named_columns import nameable
 from loanscore_training.settings import Settings
 from loanscore_training.words.phrases import Phrases, spoken
 
@@ -41,9 +43,17 @@ Grid = list[list[str]]
 def with_descriptions(sheet: Sheet, settings: Settings) -> Settings:
     """The settings with what the dictionaries and the table's own file say of its columns."""
     names = sheet.table.column_names
-    descriptions = _for_these_columns(settings.descriptions, names)
+    own_names = [*names, *settings.derived]
+    # A dictionary may give a list's column its bare name, or the list's name too.
+    meant_by = {name: [name] for name in nameable(sheet, settings)}
+    for list_name, file in sheet.lists.items():
+        for column in own_columns(file):
+            if column not in own_names:
+                meant_by.setdefault(column, []).append(f"{list_name}.{column}")
+    descriptions = _for_these_columns(settings.descriptions, nameable(sheet, settings))
     for path in settings.dictionary:
-        descriptions |= read_dictionary(Path(path).expanduser(), names)
+        described = read_dictionary(Path(path).expanduser(), list(meant_by))
+        descriptions |= {name: text for own, text in described.items() for name in meant_by[own]}
     variable_labels = _for_these_columns(settings.variable_labels, names) | sheet.variable_labels
     update = {"descriptions": descriptions, "variable_labels": variable_labels}
     return settings.model_copy(update=update)

@@ -7,7 +7,7 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.names import words
 from loanscore.tables.cells import Column
-from loanscore.values.dates import read_date
+from loanscore.values.dates import read_date, read_short_digits
 from loanscore_training.words.vocabulary import Vocabulary
 
 MOST_LEVELS = 250
@@ -100,6 +100,21 @@ def are_dates(name: str, values: Floats, vocabulary: Vocabulary) -> bool:
     if len(distinct) <= _MANY_DATES and not is_named_a_date and "month" not in named:
         return False
     return all(read_date(f"{value:.0f}", digits=True) for value in distinct[:_DATES_EXAMINED])
+
+
+def are_short_dates(name: str, values: Floats, vocabulary: Vocabulary) -> bool:
+    """Whether numbers are dates such as 970103, which begin with two digits of the year."""
+    named = [word for subject in _subjects(name, vocabulary) for word in subject]
+    is_named_a_time = bool((_DATE_WORDS | _EVENT_WORDS).intersection(named))
+    distinct = np.unique(values)
+    if not is_named_a_time or len(distinct) <= _MANY_DATES or (distinct % 1).any():
+        return False
+    # With the day first, they might be dates as well. But a table has fewer years than days.
+    has_few_years = len(np.unique(distinct // 10_000)) < len(np.unique(distinct % 100))
+    is_a_month_of_a_year = _within(distinct, _YYYYMM) and (distinct % 100 <= 12).all()
+    if not has_few_years or is_a_month_of_a_year:
+        return False
+    return all(read_short_digits(f"{value:.0f}") is not None for value in distinct)
 
 
 def _within(values: Floats, bounds: tuple[int, int]) -> bool:

@@ -52,7 +52,9 @@ def pool_rare(field: CategoryField, values: Floats) -> tuple[CategoryField, Floa
     return pooled, new_values
 
 
-def with_ranges(field: Field, values: Floats, *, required: bool) -> Field:
+def with_ranges(
+    field: Field, values: Floats, *, required: bool, may_have_codes: bool = True
+) -> Field:
     """The field, with the statistics of its values and any codes that stand apart from them."""
     present = values[~np.isnan(values)]
     field = replace(
@@ -67,7 +69,8 @@ def with_ranges(field: Field, values: Floats, *, required: bool) -> Field:
     if isinstance(field, CategoryField):
         return _with_commonest(field, present)
     if isinstance(field, NumberField):
-        field, present = _with_hidden_codes(field, present)
+        if may_have_codes:
+            field, present = _with_hidden_codes(field, present)
         field = _with_sizes(field, present)
 
     low = float(present.min())

@@ -23,6 +23,44 @@ class Applicants:
     """The chance that an applicant like this one was not lent to."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FoldChoices:
+    """The inputs that a search of the lists finds without each fold.
+
+    They stand in for the real ones in that fold, whose loans have then had no say in the choice.
+    """
+
+    fold_of: Array
+    columns: Array
+    """The places of the inputs that were found."""
+    values: Floats
+    of_applicants: Floats
+    """Each of these two has a column for every candidate that any fold chose."""
+    picks: Array
+    signs: Floats
+    """Both are (folds, columns): the candidate that stands in, and what to multiply it by."""
+
+    def take(self, rows: Array) -> "FoldChoices":
+        return replace(self, fold_of=self.fold_of[rows], values=self.values[rows])
+
+    def among(self, kept: list[int]) -> "FoldChoices":
+        """The same for a matrix that has only these of the inputs."""
+        stays = np.isin(self.columns, kept)
+        return replace(
+            self,
+            columns=np.searchsorted(kept, self.columns[stays]),
+            picks=self.picks[:, stays],
+            signs=self.signs[:, stays],
+        )
+
+    def put_into(self, X: Floats, values: Floats, fold: int) -> Floats:
+        """A copy of the loans' or the applicants' inputs, with this fold's stand-ins."""
+        signs = self.signs[fold]
+        X = X.copy()
+        X[:, self.columns] = np.where(signs == 0, 0.0, signs * values[:, self.picks[fold]])
+        return X
+
+
 def for_fitting(y: Array, weight: Floats | None) -> Floats | None:
     """Scale weights so that a fit's likelihood claims just the evidence that the rows hold.
 
@@ -54,6 +92,7 @@ class Loans:
     weight: Floats | None = None
     """How many loans each stands for. None if each stands for itself."""
     applicants: Applicants | None = None
+    fold_choices: FoldChoices | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -73,13 +112,32 @@ class Loans:
             groups=self.groups[rows],
             earnings=None if self.earnings is None else self.earnings[rows],
             weight=None if self.weight is None else self.weight[rows],
+            fold_choices=self.fold_choices and self.fold_choices.take(rows),
         )
+
+    def for_fold(self, fold: int) -> "Loans":
+        """The loans with the inputs that would have been chosen without this fold."""
+        choices = self.fold_choices
+        if not choices:
+            return self
+        applicants = self.applicants
+        if applicants:
+            X = choices.put_into(applicants.X, choices.of_applicants, fold)
+            applicants = replace(applicants, X=X)
+        X = choices.put_into(self.X, choices.values, fold)
+        return replace(self, X=X, applicants=applicants, fold_choices=None)
 
     def without(self, names: Collection[str]) -> "Loans":
         """The same loans without these inputs, and without the applicants."""
         kept = [column for column, name in enumerate(self.schema.names) if name not in names]
         schema = self.schema.only([self.schema.names[column] for column in kept])
-        return replace(self, schema=schema, X=self.X[:, kept].copy("C"), applicants=None)
+        return replace(
+            self,
+            schema=schema,
+            X=self.X[:, kept].copy("C"),
+            applicants=None,
+            fold_choices=self.fold_choices and self.fold_choices.among(kept),
+        )
 
     @cached_property
     def fit_weight(self) -> Floats | None:

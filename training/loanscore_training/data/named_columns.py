@@ -2,14 +2,20 @@
 
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Option
-from loanscore.names import find_column
+from loanscore.names import find_column, match_names
 from loanscore.tables.sheet import Sheet
+from loanscore_training.data.list_files import columns_of_lists
 from loanscore_training.settings import Settings
 
 MOST_COLUMNS = 2000
 _NAMING_ONE_COLUMN = ("id", "date", "weight", "months", "benchmark")
 _LISTING_COLUMNS = ("inputs", "exclude", "keep", "protected", "use_protected", "required")
 _KEYED_BY_COLUMN = ("directions", "fields")
+
+
+def nameable(sheet: Sheet, settings: Settings) -> list[str]:
+    """All that a setting may name: the table's columns, derived inputs and the lists' columns."""
+    return [*sheet.table.column_names, *settings.derived, *columns_of_lists(sheet.lists)]
 
 
 def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
@@ -21,8 +27,10 @@ def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
         )
     target = find_column(settings.target, names, Option("target"))
 
-    def spelt(name: str, asker: str | Option) -> str:
-        found = find_column(name, names, asker)
+    every_name = nameable(sheet, settings)
+
+    def spelt(name: str, asker: str | Option, among: list[str] = every_name) -> str:
+        found = find_column(name, among, asker)
         if found == target:
             raise InvalidSetting(asker, f": {target} is the target. Name another column.")
         return found
@@ -30,7 +38,7 @@ def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
     update: dict[str, object] = {"target": target}
     for setting in _NAMING_ONE_COLUMN:
         if name := getattr(settings, setting):
-            update[setting] = spelt(name, Option(setting))
+            update[setting] = spelt(name, Option(setting), names)
     for setting in _LISTING_COLUMNS:
         option = Option(setting)
         update[setting] = tuple(spelt(name, option) for name in getattr(settings, setting))
@@ -38,6 +46,14 @@ def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
         entries = getattr(settings, setting)
         update[setting] = {spelt(name, setting): entry for name, entry in entries.items()}
     if settings.business:
-        amount = spelt(settings.business.amount, "business.amount")
+        amount = spelt(settings.business.amount, "business.amount", names)
         update["business"] = settings.business.model_copy(update={"amount": amount})
-    return settings.model_copy(update=update)
+    lists = {}
+    for name, entry in settings.lists.items():
+        own_name = match_names([name], sheet.lists).get(name)
+        if own_name is None:
+            option = Option("lists", f"{name}=FILE")
+            raise InvalidSetting(f"lists.{name}: there is no such list. Give it: ", option, ".")
+        as_of = entry.as_of and spelt(entry.as_of, f"lists.{name}.as_of", names)
+        lists[own_name] = entry.model_copy(update={"as_of": as_of}) if as_of else entry
+    return settings.model_copy(update=update | {"lists": lists})

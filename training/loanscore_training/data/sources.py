@@ -1,13 +1,16 @@
 """The tables of one run, each with a row for every loan."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loanscore.names import match_names
-from loanscore.tables.reading import read_table
+from loanscore.schema.applications import NO_LISTS
+from loanscore.tables.reading import read_lists, read_table
 from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore_training.data.grouping import ungrouped
+from loanscore_training.data.list_files import with_carried_lists
 from loanscore_training.data.logged import is_export, logged_loans
 from loanscore_training.settings import Settings
 
@@ -26,17 +29,24 @@ def read_sources(
     table: Path | Sheet,
     test: Path | Sheet | None = None,
     applicants: Path | Sheet | None = None,
+    lists: Mapping[str, Path | Sheet] = NO_LISTS,
 ) -> Sources:
-    """Read the tables that are still files, and turn a grouped table into single loans."""
+    """Read the tables that are still files, and turn a grouped table into single loans.
+
+    The lists serve all three tables.
+    """
     options = settings.read_options
     named = [name for name in (settings.date, settings.benchmark) if name]
     loans = _single_loans(read_loans(table, options, named), settings)
+    files = read_lists(lists, options)
+    loans = with_carried_lists(replace(loans, lists=files))
     checksum = _checksum(table) if isinstance(table, Path) else ""
     if test is not None:
-        test = _single_loans(read_loans(test, options, named), settings)
+        test = replace(_single_loans(read_loans(test, options, named), settings), lists=files)
     if applicants is not None:
         # Their table has no target, and --sheet names a sheet of the loans' workbook.
         applicants = read_loans(applicants, replace(options, expected=(), sheet=None), named)
+        applicants = replace(applicants, lists=files)
     return Sources(loans=loans, test=test, applicants=applicants, checksum=checksum)
 
 

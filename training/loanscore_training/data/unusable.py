@@ -96,10 +96,13 @@ def _saying_of_an_identifier(name: str, variety: _Variety, vocabulary: Vocabular
     return vocabulary.saying_that_names(vocabulary.identifiers["likely"], name)
 
 
-def _are_long_and_even(present: Floats) -> bool:
-    """Ids are large, unrounded and evenly spread. Sums of money are not like that."""
-    median = np.median(present)
+def are_long_and_unrounded(present: Floats) -> bool:
+    """Ids are large and unrounded. Sums of money are not like that."""
     are_unrounded = np.mean(present % 10 != 0) > _LEAST_UNROUNDED
-    are_long = present.min() >= _LEAST_LONG_NUMBER and median >= _LEAST_LONG_MEDIAN
-    has_no_tail = present.max() < _MOST_OVER_THE_MEDIAN * median
-    return bool(are_unrounded and are_long and has_no_tail)
+    are_long = present.min() >= _LEAST_LONG_NUMBER and np.median(present) >= _LEAST_LONG_MEDIAN
+    return bool(are_unrounded and are_long)
+
+
+def _are_long_and_even(present: Floats) -> bool:
+    has_no_tail = present.max() < _MOST_OVER_THE_MEDIAN * np.median(present)
+    return are_long_and_unrounded(present) and bool(has_no_tail)

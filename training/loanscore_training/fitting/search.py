@@ -99,7 +99,10 @@ def _search_a_large_table(
 def _study(
     loans: Loans, settings: Settings, *, fold_count: int = FOLDS, final: bool = True
 ) -> Study:
-    fold_of = assign_folds(loans.y, loans.groups, settings.seed)
+    if loans.fold_choices:
+        fold_of = loans.fold_choices.fold_of
+    else:
+        fold_of = assign_folds(loans.y, loans.groups, settings.seed)
     return Study(loans, settings, fold_of=fold_of, fold_count=fold_count, final=final)
 
 

@@ -55,6 +55,7 @@ def with_rejects(loans: Loans, odds: float) -> Loans:
         weight=np.concatenate([loan_weights, weights * risk, weights * (1 - risk)]),
         earnings=None,
         applicants=None,
+        fold_choices=None,
     )
 
 

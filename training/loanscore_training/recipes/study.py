@@ -96,7 +96,8 @@ class Study:
         folds = []
         for number in range(self.fold_count):
             is_held_out = self.fold_of == number
-            folds.append(Fold(self.loans.take(~is_held_out), self.loans.take(is_held_out)))
+            loans = self.loans.for_fold(number)
+            folds.append(Fold(loans.take(~is_held_out), loans.take(is_held_out)))
         return folds
 
     @cached_property

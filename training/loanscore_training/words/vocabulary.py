@@ -21,7 +21,7 @@ from loanscore_training.words.prose import Grammar
 from loanscore_training.words.run_together import Lexicon
 from loanscore_training.words.sayings import Reading, Saying
 
-_STOCK_FILES = ("protected", "leaks", "trade", "debts", "columns", "prose")
+_STOCK_FILES = ("protected", "leaks", "trade", "debts", "columns", "lists", "prose")
 _NO_PHRASES = Phrases("")
 _VOWELS = set("aeiou")
 _SHORTEST_SHORTENED = 3
@@ -68,6 +68,18 @@ class KnownInput(Entry):
     special: str | None = None
 
 
+class RecordWords(BaseModel):
+    """The words for the fields and categories of a list's records."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    in_advance: Listed
+    changing: Listed
+    owed: Listed
+    protected: Listed
+    unless: Listed
+
+
 class Vocabulary(BaseModel):
     """The TOML files in this folder say what each list is for."""
 
@@ -111,6 +123,9 @@ class Vocabulary(BaseModel):
     # From columns.toml.
     money: Listed
     identifiers: dict[str, Entry]
+
+    # From lists.toml.
+    records: RecordWords
 
     # From prose.toml.
     grammar: Grammar
@@ -250,7 +265,9 @@ class Vocabulary(BaseModel):
 
     @cached_property
     def _lexicon(self) -> Lexicon:
-        return Lexicon.of(_lists_in(self), ends=(self.fillers, self.anyone))
+        # The words for records must not change how the names of other columns are parted.
+        of_columns = {name: part for name, part in dict(self).items() if name != "records"}
+        return Lexicon.of(_lists_in(of_columns), ends=(self.fillers, self.anyone))
 
     def _written_out(self, word: str) -> str:
         """Write out an abbreviation, or a word with its vowels left out, such as `pymnt`."""
@@ -282,7 +299,7 @@ def _lists_in(part: object) -> Iterator[Phrases]:
 
 _LISTS_OF_PHRASES = {
     key
-    for model in (Vocabulary, Attribute, DebtWords, Grammar)
+    for model in (Vocabulary, Attribute, DebtWords, RecordWords, Grammar)
     for key, member in model.model_fields.items()
     if member.annotation is Phrases
 }

@@ -1,0 +1,94 @@
+"""Find the fields of earlier records that were brought up to date after the application.
+
+An earlier loan that was repaid a month after the application shows no such date. But its status
+may still say "repaid", and its balance 0. docs/reference/lists.md gives the rules.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from loanscore.arrays import Bools, Floats
+from loanscore.schema.fields import DateField, Field, NumberField
+from loanscore.schema.lists import ListSchema
+from loanscore_training.audit.probe import alone
+from loanscore_training.words.vocabulary import Vocabulary
+
+_FEWEST_RECORDS = 10
+_DAYS_OF_GRACE = 31
+"""A date that is later by no more than this may only be when a bank posted a payment."""
+_LEAST_MUCH_LATER = 0.01
+_TELLS_APART = 0.9
+_CANNOT_TELL = 0.7
+_FOLLOWS = 0.9
+
+
+def updated_since(
+    schema: ListSchema,
+    known: Floats,
+    as_exported: Floats,
+    applied_on: Floats,
+    vocabulary: Vocabulary,
+) -> Iterator[tuple[str, str]]:
+    """Each such field's name, with the evidence.
+
+    `known` and `as_exported` hold the same records, without and with their later dates.
+    """
+    dates = [at for at, field in enumerate(schema.fields) if isinstance(field, DateField)]
+    for date in dates:
+        days = as_exported[:, date]
+        is_later = np.isnan(known[:, date]) & ~np.isnan(days)
+        if is_later.sum() < _FEWEST_RECORDS:
+            continue
+        name = schema.names[date]
+        much_later = np.mean(days - applied_on > _DAYS_OF_GRACE)
+        spans = [days - as_exported[:, other] for other in dates if other != date]
+        for field, values in zip(schema.fields, known.T, strict=True):
+            if isinstance(field, DateField):
+                continue
+            if _foretells(field, values, is_later, is_empty=np.isnan(days)):
+                yield field.name, f"It tells whether {name} was filled in after the application."
+            elif isinstance(field, NumberField) and _follows(values, spans, is_later):
+                yield field.name, f"It follows {name}, even where that is after the application."
+            elif much_later >= _LEAST_MUCH_LATER and _changes(field.name, vocabulary):
+                why = (
+                    f"It changes over a record's life, and {much_later:.0%} of the earlier records "
+                    f"were changed over a month after the application, as {name} shows."
+                )
+                yield field.name, why
+
+
+def _changes(name: str, vocabulary: Vocabulary) -> bool:
+    return vocabulary.is_about(vocabulary.records.changing, name)
+
+
+def _foretells(field: Field, values: Floats, is_later: Bools, *, is_empty: Bools) -> bool:
+    """Whether records that ended later look like those that had ended, and unlike open ones."""
+    if is_empty.sum() < _FEWEST_RECORDS:
+        return False
+    if _apart(field, values, is_later, is_empty) < _TELLS_APART:
+        return False
+    had_ended = ~is_later & ~is_empty
+    if had_ended.sum() < _FEWEST_RECORDS:
+        return True
+    return _apart(field, values, is_later, had_ended) < _CANNOT_TELL
+
+
+def _apart(field: Field, values: Floats, first: Bools, second: Bools) -> float:
+    """The AUC with which a field tells two kinds of record apart."""
+    is_either = first | second
+    return alone(field, values[is_either], first[is_either].astype(int))
+
+
+def _follows(values: Floats, spans: list[Floats], is_later: Bools) -> bool:
+    """Whether a number counts the days up to a later date, as days late do."""
+    for span in spans:
+        # A count of days late stays at 0 for a loan that was repaid early.
+        is_compared = is_later & (values != 0) & ~np.isnan(values + span)
+        pair = pd.DataFrame({"number": values[is_compared], "span": span[is_compared]})
+        if len(pair) >= _FEWEST_RECORDS and (pair.nunique() >= _FEWEST_RECORDS).all():
+            correlation = pair.corr(method="spearman").to_numpy()[0, 1]
+            if abs(correlation) >= _FOLLOWS:
+                return True
+    return False
