@@ -20,6 +20,11 @@ from benchmarks.linked_tables import LinkedTable, berka, home_credit, taiwan
 from benchmarks.setting import HERE, WORK, peer_programs, report
 from loanscore.arrays import Array, Floats
 from loanscore.statistics import auc
+from loanscore.tables.typed import from_frame
+from loanscore_training.audit.audit import audit
+from loanscore_training.data.book import Book, open_book
+from loanscore_training.data.sources import read_sources
+from loanscore_training.settings import Settings
 
 Inputs = Floats | pd.DataFrame
 Contender = Callable[[LinkedTable, Array], Inputs]
@@ -110,11 +115,30 @@ def found_by_getml(table: LinkedTable, is_test: Array) -> Inputs:
         return pd.read_parquet(output)
 
 
+def found_by_loanscore(table: LinkedTable, is_test: Array) -> Inputs:
+    """The inputs that a default `train` finds. It is told the dates, as the peers are."""
+    book = _book(table)
+    schema = audit(book.tested_on(is_test)).schema
+    return schema.only(list(schema.derived)).parse(book.closed.sheet).X
+
+
+@cache
+def _book(table: LinkedTable) -> Book:
+    dates = {
+        name: {"date": date, "as_of": table.applied_on} for name, date in table.list_dates.items()
+    }
+    settings = Settings.of({"target": table.target, "lists": dates}, config=None)
+    lists = {name: from_frame(records) for name, records in table.lists.items()}
+    sources = read_sources(settings, from_frame(table.loans), lists=lists)
+    return open_book(sources.loans, settings)
+
+
 OURS = "loanscore"
 CONTENDERS: dict[str, Contender] = {
     "Own table alone": no_inputs,
     "featuretools": found_by_featuretools,
     "getML": found_by_getml,
+    OURS: found_by_loanscore,
 }
 
 
@@ -153,7 +177,7 @@ class Lead:
 
 
 def main() -> None:
-    rivals = list(PEERS) if OURS in CONTENDERS else []
+    rivals = list(PEERS)
     headings = ("Table", *CONTENDERS, *(f"Lead over {peer}" for peer in rivals))
     title = "Cross-validated AUC with lists. A lead has its corrected (and uncorrected) error"
     report(title, headings, _rows(rivals))

@@ -71,7 +71,7 @@ class Decider:
 
     def score(self, X: Floats, raw: Floats | None = None) -> Judgement:
         """Judge rows that `schema` has parsed. `raw` is the model's output, if that is known."""
-        return self.judge.judge(Facts(X, self.schema.input_count), raw)
+        return self.judge.judge(self.schema.facts(X), raw)
 
     def decide(self, applications: Applications, *, reasons: bool = False) -> Decisions:
         """Decide the applications. With `reasons` every answer has reasons, and without it none."""

@@ -9,7 +9,6 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from loanscore.arrays import Floats
-from loanscore.formulas.facts import Facts
 from loanscore.scoring.model import Model
 from loanscore.scoring.scorer import Explainer
 from loanscore.strategy.judge import Judge
@@ -97,9 +96,7 @@ class Explanations:
         """The rows that are not declined. If next to none are, the best tenth stand in."""
         rows = np.array(reference)
         # Reference rows have only the model's inputs, so a rule on another field declines none.
-        schema = self._judge.rulebook.layout.schema
-        unknown_fields = np.full((len(rows), schema.width - schema.input_count), np.nan)
-        judgement = self._judge.judge(Facts(np.hstack([rows, unknown_fields]), schema.input_count))
+        judgement = self._judge.judge(self._judge.rulebook.layout.schema.facts(rows))
         passes = judgement.decision != DECLINE
         if passes.sum() < _FEWEST_APPROVED:
             probability = judgement.assessment.probability

@@ -114,6 +114,12 @@ class FactSchema(Schema):
         """How many columns a row of facts has."""
         return len(self.fields) + len(self.repeated)
 
+    def facts(self, X: Floats) -> Facts:
+        """Rows as facts. If they have only the model's inputs, all else is a gap."""
+        if X.shape[1] < self.width:
+            X = np.pad(X, ((0, 0), (0, self.width - X.shape[1])), constant_values=np.nan)
+        return Facts(X, self.input_count)
+
     def derive(
         self, X: Floats, lists: Mapping[str, Records], changed: Collection[str] | None = None
     ) -> None:

@@ -91,8 +91,7 @@ def _forbidden_names(
 def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[str]:
     """At the amounts that were lent, a formula must give about what the training table has."""
     # The training rows have only the model's inputs, so any other field is a gap.
-    other_columns = rulebook.layout.schema.width - rows.shape[1]
-    rows = np.pad(rows, ((0, 0), (0, other_columns)), constant_values=np.nan)
+    rows = rulebook.layout.schema.facts(rows).values
     for name in rulebook.recomputed:
         recomputation = rulebook.recompute(name)
         given, worked_out = rows[:, recomputation.column], recomputation.values(rows)

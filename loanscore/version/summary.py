@@ -71,8 +71,8 @@ class ListSummary:
         ]
         if self.as_of:
             sentences.append(
-                f"{self.later:,} more are left out, since their {self.date} is not before the "
-                f"loan's {self.as_of}."
+                f"A record is left out unless its {self.date} is before the loan's {self.as_of}, "
+                f"and {self.later:,} are left out for that."
             )
         else:
             sentences.append("You have said that all of it was known at application.")

@@ -36,6 +36,9 @@ def gaming(run: Run) -> Gaming:
     wins_by_emptying = np.zeros(len(declines), bool)
     wins_by_worsening = np.zeros(len(declines), bool)
     for column, field in enumerate(run.audit.schema.fields):
+        # Nobody can empty or set an input that comes from a list, apart from the rest of it.
+        if field.name in run.audit.from_lists:
+            continue
         wins_by_emptying |= approved_with(column, np.nan)
         sign_of_debt = debt_sign(field, settings, vocabulary)
         for values in _worse_values(field, declines.X[:, column], sign_of_debt):

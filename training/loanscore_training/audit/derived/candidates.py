@@ -57,7 +57,9 @@ class Candidate:
     fields: frozenset[str] = frozenset()
     """All the record's fields that it names."""
     trades_sign: int = 0
-    """1 if more of it must never help, as more debt or arrears must not."""
+    """1 if more of it must never help, as more debt must not, and -1 if less must never help."""
+    is_over_a_debt: bool = False
+    """Whether it divides by a debt. If it were ever negative, more debt would make it higher."""
 
 
 class _Term(NamedTuple):
@@ -68,6 +70,7 @@ class _Term(NamedTuple):
     words: str
     fields: frozenset[str] = frozenset()
     trades_sign: int = 0
+    is_over_a_debt: bool = False
 
 
 _ALL_TIME = _Term("", "", "")
@@ -81,7 +84,10 @@ def candidates_of(
     applied_on: str | None,
     amounts: Sequence[Field],
 ) -> list[Candidate]:
-    """`fields` are those that may be used. `amounts` are the application's own sums of money."""
+    """`fields` are those that may be used. `amounts` are the application's own sums of money.
+
+    Of those, a debt has the direction 1.
+    """
     return list(_Maker(examined, fields, label, applied_on, amounts).candidates())
 
 
@@ -162,6 +168,7 @@ class _Maker:
             field=min(term.fields) if is_of_one_field else None,
             fields=term.fields,
             trades_sign=term.trades_sign,
+            is_over_a_debt=term.is_over_a_debt,
         )
 
     def _reductions(self) -> list[str]:
@@ -290,7 +297,7 @@ class _Maker:
             if is_varied and not any(self._are_alike(field, other) for other in sums):
                 sums[field] = np.abs(values).sum()
         largest = sorted(sums, key=sums.__getitem__, reverse=True)[:_MOST_AMOUNTS]
-        return [self._of_field(field)._replace(trades_sign=0) for field in largest]
+        return [self._of_field(field) for field in largest]
 
     def _are_alike(self, first: Field, second: Field) -> bool:
         own, other = (np.nan_to_num(self._examined.values[one.name]) for one in (first, second))
@@ -343,12 +350,13 @@ class _Maker:
                 below = self._reduced(reduction, larger, period)
                 words_below = f"{_REDUCTIONS[reduction]} {larger.words}"
                 below = below._replace(slug=larger.slug, words=words_below)
-                yield _quotient(self._reduced(reduction, smaller, period), below)
+                yield from _quotient(self._reduced(reduction, smaller, period), below)
         for field in self._own_amounts:
             own = _Term(written_name(field.name), _slug(field.name), _spoken(field))
+            own = own._replace(trades_sign=field.direction)
             for amount in amounts[:2]:
                 for reduction in self._reductions():
-                    yield _quotient(self._reduced(reduction, amount, period), own)
+                    yield from _quotient(self._reduced(reduction, amount, period), own)
 
     def _of_ages(self, conditions: list[_Term]) -> Iterator[_Term]:
         """How long ago the first and the latest record was, of all and of each kind."""
@@ -357,17 +365,14 @@ class _Maker:
         for date in self._dates:
             own = self._of_field(date)
             age = f"days_between({own.text}, {written_name(self._applied_on)})"
-            of_this_date = "" if date.name == self._date else f"{own.words} date in "
-            for reduction, which in (("min", "latest"), ("max", "earliest"), ("mean", "average")):
-                among = (
-                    f"{of_this_date}{self._records}" if of_this_date else f"of the {self._records}"
-                )
-                yield _Term(
-                    f"{reduction}({age} {self._over()})",
-                    f"days_since_{which}_{own.slug}",
-                    f"days since the {which} {among}",
-                    own.fields,
-                )
+            among = f"{own.words} date in" if date.name != self._date else "of the"
+            for reduction, slug, said in (
+                ("min", "days_since_latest", f"days since the latest {among}"),
+                ("max", "days_since_earliest", f"days since the earliest {among}"),
+                ("mean", "mean_days_since", f"average days since {own.words} in"),
+            ):
+                text = f"{reduction}({age} {self._over()})"
+                yield _Term(text, f"{slug}_{own.slug}", f"{said} {self._records}", own.fields)
             if date.name == self._date:
                 for kind in conditions:
                     yield _Term(
@@ -379,12 +384,17 @@ class _Maker:
                     )
 
 
-def _quotient(above: _Term, below: _Term) -> _Term:
-    return _Term(
+def _quotient(above: _Term, below: _Term) -> Iterator[_Term]:
+    """There is none of one debt over another, since more of one of them would help."""
+    if above.trades_sign and below.trades_sign:
+        return
+    yield _Term(
         f"{above.text} / {below.text}",
         f"{above.slug}_over_{below.slug}",
         f"{above.words}, as a multiple of {below.words}",
         above.fields | below.fields,
+        trades_sign=-1 if below.trades_sign else above.trades_sign,
+        is_over_a_debt=bool(below.trades_sign),
     )
 
 

@@ -5,7 +5,7 @@ not flattered by having had a say.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from loanscore_training.audit.derived.evaluating import Evaluator
 from loanscore_training.audit.derived.evidence import why_it_tells_the_outcome
 from loanscore_training.audit.derived.list_fields import ExaminedList, date_of_loans
 from loanscore_training.audit.derived.sample import ListSample
+from loanscore_training.audit.directions import debt_sign
 from loanscore_training.audit.input_values import InputValues
 from loanscore_training.audit.selection import is_overridden
 from loanscore_training.data.splitting import FOLDS
@@ -74,11 +75,13 @@ def make_candidates(
     values = np.asfortranarray(evaluator.values(formulas, sample.sheet), np.float32)
 
     seen = {np.ascontiguousarray(own, np.float32).tobytes() for own in inputs.X[sample.places].T}
-    is_new = []
-    for own in values.T:
-        is_new.append(own.tobytes() not in seen and len(np.unique(own)) > 1)
+    is_kept = []
+    for candidate, own in zip(made, values.T, strict=True):
+        is_new = own.tobytes() not in seen and len(np.unique(own)) > 1
+        lets_debt_help = candidate.is_over_a_debt and (own < 0).any()
+        is_kept.append(is_new and not lets_debt_help)
         seen.add(own.tobytes())
-    return Candidates(every=made, values=values).where(is_new)
+    return Candidates(every=made, values=values).where(is_kept)
 
 
 def _own_amounts(inputs: InputValues, sample: ListSample) -> list[Field]:
@@ -93,7 +96,11 @@ def _own_amounts(inputs: InputValues, sample: ListSample) -> list[Field]:
             ranks[field] = _OWN_AMOUNTS.index(meaning)
         elif is_usable and is_money:
             ranks[field] = len(_OWN_AMOUNTS)
-    return sorted(ranks, key=ranks.__getitem__)[:_MOST_OWN_AMOUNTS]
+    best = sorted(ranks, key=ranks.__getitem__)[:_MOST_OWN_AMOUNTS]
+    signs = [debt_sign(field, sample.book.settings, vocabulary) for field in best]
+    return [
+        replace(one, direction=sign) for one, sign in zip(best, signs, strict=True) if sign >= 0
+    ]
 
 
 def leaking_fields(candidates: Candidates, y: Array) -> dict[tuple[str, str], Finding]:
