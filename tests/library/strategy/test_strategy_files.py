@@ -33,7 +33,7 @@ def written(tmp_path):
 MISTAKES = {
     "rule R1, when: .*cannot be read at '= 1'": rule("income = 1"),
     "rule R1, when: .*no proper call": rule("__import__('os') > 0"),
-    "income.real.* is not a number": rule("income.real > 0"),
+    "income.real.* is no field of a record": rule("income.real > 0"),
     "is not a condition": rule("income + 1"),
     "without commas": rule("min(50,000, income) > 1"),
     "nested too deeply|cannot be read": rule("not " * 9000 + "income > 1"),

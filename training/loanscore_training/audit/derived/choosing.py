@@ -4,11 +4,16 @@ from typing import NamedTuple
 
 import lightgbm
 import numpy as np
-from scipy.stats import rankdata
+from scipy.stats import false_discovery_control, norm, rankdata
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore_training.audit.probe import QUICK
+from loanscore_training.data.splitting import assign_folds
 
+_FALSE_DISCOVERIES = 0.05
+"""Of the candidates that are taken to tell something, this share may do so only by chance."""
+_INNER_FOLDS = 3
+_OF_THE_OTHERS = {"learning_rate": 0.06, "num_leaves": 6, "feature_fraction": 0.5}
 _SHORTLIST_FOR_EACH = 3
 _WIDE = {"feature_fraction": 0.1, "learning_rate": 0.1, "num_leaves": 8}
 _NARROW = {"feature_fraction": 0.3, "learning_rate": 0.05, "num_leaves": 8}
@@ -29,6 +34,7 @@ class Contest(NamedTuple):
     others: Floats
     other_categories: list[int]
     y: Array
+    groups: Array
     list_of: Array
     """The number of each candidate's list."""
     trades_signs: Array
@@ -46,13 +52,17 @@ class Ranking(NamedTuple):
 def rank(contest: Contest, rows: Bools, wanted: list[int]) -> Ranking:
     """Judge by these loans alone. `wanted` says how many each list may give.
 
-    One model looks at all the candidates, a few in each tree. Gains are then spread among many
-    that say the same, so a second model ranks just the best of them.
+    A candidate must first tell something, beyond chance, that the other inputs do not. Otherwise
+    people would be declined for noise. One model then looks at all that do, a few in each tree.
+    Its gains are spread among many that say the same, so a second ranks just the best of them.
     """
     candidates, y = contest.candidates[rows], contest.y[rows]
-    signs = np.array([_lean(values, y) for values in candidates.T])
+    expected = _expected_by_the_others(contest, rows)
+    leans = np.array([_lean(values, y, expected) for values in candidates.T])
+    signs = np.where(leans < 0, -1, 1)
+    is_telling = false_discovery_control(2 * norm.sf(np.abs(leans))) < _FALSE_DISCOVERIES
     # Lenders lend more to their better customers, so in past loans more debt can look safer.
-    is_sensible = signs * contest.trades_signs >= 0
+    is_sensible = is_telling & (signs * contest.trades_signs >= 0)
 
     def by_gain(places: Array, parameters: dict[str, float]) -> Array:
         X = np.hstack([contest.others[rows].astype(np.float32), candidates[:, places]])
@@ -78,9 +88,30 @@ def first_of_each(ranked: Array, list_of: Array, counts: list[int]) -> Array:
     return np.concatenate(own)
 
 
-def _lean(values: Array, y: Array) -> int:
+def _expected_by_the_others(contest: Contest, rows: Bools) -> Floats:
+    """Each loan's probability from the other inputs, by a model that was fitted without it."""
+    X, y = contest.others[rows], contest.y[rows]
+    expected = np.full(len(y), y.mean())
+    folds = assign_folds(y, contest.groups[rows], seed=0, folds=_INNER_FOLDS)
+    for fold in np.unique(folds) if X.size and np.ptp(folds) else ():
+        is_fitted = folds != fold
+        data = lightgbm.Dataset(
+            X[is_fitted], y[is_fitted], categorical_feature=contest.other_categories
+        )
+        booster = lightgbm.train(QUICK | _BOTH | _OF_THE_OTHERS, data, _ROUNDS // 2)
+        expected[~is_fitted] = booster.predict(X[~is_fitted], num_threads=1)
+    return expected
+
+
+def _lean(values: Array, y: Array, expected: Floats) -> float:
+    """The z-score by which higher values go with more defaults than were expected."""
     is_filled = ~np.isnan(values)
-    if not is_filled.any():
-        return 1
-    outcomes = y[is_filled]
-    return 1 if rankdata(values[is_filled]) @ (outcomes - outcomes.mean()) >= 0 else -1
+    if is_filled.sum() < 2:
+        return 0.0
+    ranks = rankdata(values[is_filled])
+    ranks -= ranks.mean()
+    expected = expected[is_filled]
+    surprises = y[is_filled] - expected
+    # With a few unusual loans, either estimate of the variance may be far too low.
+    variance = max(ranks**2 @ surprises**2, ranks**2 @ (expected * (1 - expected)))
+    return float(ranks @ surprises / np.sqrt(variance)) if variance else 0.0

@@ -31,6 +31,7 @@ _MOST_OWN_AMOUNTS = 2
 _OWN_AMOUNTS = ("income", "instalment", "loan_amount")
 """The trade's keys for the application's amounts that a list's are best compared with."""
 _LEAST_LEVELS_OF_AN_AMOUNT = 10
+_LEAST_TYPICAL_AMOUNT = 100
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,9 @@ def _own_amounts(inputs: InputValues, sample: ListSample) -> list[Field]:
         is_money = vocabulary.is_about(vocabulary.money, field.name)
         meaning = vocabulary.meaning_of(field.name)
         is_varied = len(np.unique(values)) >= _LEAST_LEVELS_OF_AN_AMOUNT
-        is_usable = isinstance(field, NumberField) and is_varied and "`" not in field.name
+        # A ratio may be named as money is, but its values are small.
+        is_large = isinstance(field, NumberField) and field.seen.typical >= _LEAST_TYPICAL_AMOUNT
+        is_usable = is_large and is_varied and "`" not in field.name
         if is_usable and meaning in _OWN_AMOUNTS:
             ranks[field] = _OWN_AMOUNTS.index(meaning)
         elif is_usable and is_money:
@@ -138,6 +141,7 @@ def choose(
             at for at, field in enumerate(others.schema.fields) if isinstance(field, CategoryField)
         ],
         y=sample.y,
+        groups=sample.book.split.groups[sample.rows],
         list_of=list_of,
         trades_signs=np.array([one.trades_sign for one in candidates.every], np.int64),
         is_bound=not settings.no_directions,
