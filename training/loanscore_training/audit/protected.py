@@ -74,9 +74,27 @@ def protected_attribute(
     return None
 
 
-def protected_name(name: str) -> str | None:
-    """Why a name is protected, for a field that a rule names and that training never saw."""
-    return protected_attribute(name, None, load_vocabulary())
+def protected_name(name: str, *, in_a_list: bool = False) -> bool:
+    """Whether a name that a rule uses is protected. Training may never have seen it.
+
+    `in_a_list` is whether it is a record's field, or a category that one is compared with.
+    """
+    vocabulary = load_vocabulary()
+    if in_a_list and is_protected_kind(name, vocabulary):
+        return True
+    return protected_attribute(name, None, vocabulary) is not None
+
+
+def is_protected_kind(label: str, vocabulary: Vocabulary) -> bool:
+    """Whether records of a category, such as a pension, give a protected attribute away."""
+    said = spoken(label)
+    if vocabulary.records.protected.within(said) and not vocabulary.records.unless.within(said):
+        return True
+    return any(
+        (attribute.names.within(said) and not attribute.unless.within(said))
+        or (attribute.least == 1 and attribute.values.equal(said))
+        for attribute in vocabulary.attributes.values()
+    )
 
 
 def protected_by_words(name: str, column: Recognised | None, vocabulary: Vocabulary) -> str | None:

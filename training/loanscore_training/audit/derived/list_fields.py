@@ -15,13 +15,12 @@ from loanscore.version.summary import Finding
 from loanscore_training.audit.derived.sample import ListSample
 from loanscore_training.audit.derived.updates import updated_since
 from loanscore_training.audit.first_sight import refuse_to_keep_protected
-from loanscore_training.audit.protected import protected_attribute
+from loanscore_training.audit.protected import is_protected_kind, protected_attribute
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
 from loanscore_training.data.list_files import own_columns
 from loanscore_training.data.list_joins import descriptions_in_list, read_records
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.data.unusable import are_long_and_unrounded
-from loanscore_training.words.phrases import spoken
 from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _RECORDS_RECOGNISED = 50_000
@@ -44,17 +43,6 @@ class ExaminedList:
     def is_protected_kind(self, label: str) -> bool:
         """Whether records of a category, such as a pension, give a protected attribute away."""
         return is_protected_kind(label, self.vocabulary)
-
-
-def is_protected_kind(label: str, vocabulary: Vocabulary) -> bool:
-    said = spoken(label)
-    if vocabulary.records.protected.within(said) and not vocabulary.records.unless.within(said):
-        return True
-    return any(
-        (attribute.names.within(said) and not attribute.unless.within(said))
-        or (attribute.least == 1 and attribute.values.equal(said))
-        for attribute in vocabulary.attributes.values()
-    )
 
 
 def examine(joined: ListSchema, sample: ListSample) -> ExaminedList:

@@ -1,0 +1,341 @@
+"""How training joins a list, judges its fields, and finds inputs in it."""
+
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import loanscore
+from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.statistics import auc
+from loanscore.tables.typed import from_frame
+from loanscore_training.audit.audit import audit
+from loanscore_training.audit.derived import choosing
+from loanscore_training.data.book import open_book
+from loanscore_training.data.loans import Loans
+from loanscore_training.data.simulated_lists import carried, earlier_loans
+from loanscore_training.data.simulation import DATE, ID, TARGET, simulate
+from loanscore_training.data.sources import read_sources
+from loanscore_training.fitting.run import run_book
+from loanscore_training.settings import Settings
+from tests.books import public, records
+
+QUICK = {"target": TARGET, "search": "none", "only": ["boosted"]}
+NO_SEARCH = {"earlier": {"search": 0}}
+
+
+@pytest.fixture(scope="module")
+def loans():
+    return simulate(1500).table[[ID, DATE, "income", "loan_amount", "bureau_score", "sex", TARGET]]
+
+
+@pytest.fixture(scope="module")
+def earlier(loans):
+    return earlier_loans(loans)
+
+
+def book_of(loans, earlier=None, **settings):
+    chosen = Settings(**QUICK | settings)
+    lists = {} if earlier is None else {"earlier": from_frame(earlier, source="earlier.csv")}
+    return open_book(read_sources(chosen, from_frame(loans), lists=lists).loans, chosen)
+
+
+def findings(loans, earlier=None, **settings):
+    withheld = audit(book_of(loans, earlier, **settings)).withheld
+    return {finding.column: finding.kind for finding in withheld}
+
+
+def of_the_loan(column, loans, earlier):
+    return earlier[ID].map(loans.set_index(ID)[column])
+
+
+@pytest.fixture(scope="module")
+def trained(loans, earlier):
+    return loanscore.train(loans, lists={"earlier": earlier}, **QUICK)
+
+
+def scores(version, loans, earlier):
+    return version.score(loans.assign(earlier=carried(loans, earlier)))["probability"]
+
+
+def test_what_is_found_is_about_lateness_and_has_a_label_and_a_direction(trained):
+    summary = trained.summary
+    assert 0 < len(summary.derived) <= 20
+    assert all("e.repaid" in formula for formula in list(summary.derived.values())[:3])
+    directions = {chosen.column: chosen.direction for chosen in summary.directions}
+    assert directions[next(iter(summary.derived))] == "raises"
+    assert {directions[name] for name in summary.derived} <= {"raises", "lowers"}
+    assert not set(summary.derived) & set(summary.undescribed)
+
+
+def test_found_formulas_can_be_copied_into_a_config_file(trained, loans, earlier, tmp_path):
+    file = trained.save(tmp_path / "models") / "derived.toml"
+    assert tomllib.loads(file.read_text())["derived"] == trained.summary.derived
+    again = loanscore.train(loans, lists={"earlier": earlier}, config=file, **QUICK)
+    assert again.summary.derived == trained.summary.derived
+    assert again.summary.directions == [
+        replace(chosen, why="The lender declared it.")
+        if chosen.column in again.summary.derived
+        else chosen
+        for chosen in trained.summary.directions
+    ]
+
+
+def altered_futures(loans, earlier):
+    """Add, change and remove what happened after each application, to tell its outcome."""
+    applied, defaulted = (of_the_loan(name, loans, earlier) for name in (DATE, TARGET))
+    is_later = earlier.opened >= applied
+    added = loans[loans[TARGET] == 1][[ID, DATE]].rename(columns={DATE: "opened"})
+    yield pd.concat([added.assign(kind="recovery", amount=-5.0), earlier])
+    yield earlier.assign(amount=earlier.amount.mask(is_later, 1e6 * defaulted))
+    yield earlier[~is_later]
+    yield earlier.assign(repaid=earlier.repaid.mask((earlier.repaid >= applied) & (defaulted == 1)))
+
+
+def test_later_records_change_no_score_in_training_or_in_use(trained, loans, earlier):
+    expected = scores(trained, loans, earlier)
+    for altered in altered_futures(loans, earlier):
+        assert scores(trained, loans, altered).equals(expected)
+        retrained = loanscore.train(loans, lists={"earlier": altered}, **QUICK)
+        assert scores(retrained, loans, earlier).equals(expected)
+
+
+@pytest.mark.long
+def test_later_records_change_no_score_on_xente():
+    loans = pd.read_csv(public("linked/xente/loans.csv.gz")).dropna(subset="IsDefaulted")
+    loans = loans.sort_values("IssuedDateLoan").groupby("CustomerId").head(3)
+    payments = pd.read_csv(public("linked/xente/transactions.csv.gz"))
+    when = pd.to_datetime(payments.TransactionStartTime, format="%d/%m/%y %H:%M:%S")
+    last_loan = pd.to_datetime(loans.groupby("CustomerId").IssuedDateLoan.max())
+    is_later = when >= payments.CustomerId.map(last_loan)
+    assert is_later.mean() > 0.2
+
+    def scored(records):
+        settings = QUICK | {"target": "IsDefaulted"}
+        derived = {"spent": "sum(p.Amount for p in payments)"}
+        version = loanscore.train(loans, lists={"payments": records}, derived=derived, **settings)
+        return version.score(loans, lists={"payments": records})["probability"]
+
+    expected = scored(payments)
+    assert scored(payments[~is_later]).equals(expected)
+    assert scored(payments.assign(Amount=payments.Amount.mask(is_later, 1))).equals(expected)
+    assert scored(pd.concat([payments, payments[is_later]])).equals(expected)
+
+
+def test_the_test_rows_have_no_say_in_the_choice(loans, earlier):
+    is_test = np.arange(len(loans)) % 5 == 0
+    flipped = loans.assign(**{TARGET: np.where(is_test, 1 - loans[TARGET], loans[TARGET])})
+    is_tested = earlier[ID].isin(loans[ID][is_test])
+    scrambled = earlier.assign(
+        amount=earlier.amount.mask(is_tested, -1), kind=earlier.kind.mask(is_tested, "new")
+    )
+    first, second = (
+        audit(book_of(*tables).tested_on(is_test))
+        for tables in ((loans, earlier), (flipped, scrambled))
+    )
+    assert first.schema == second.schema
+    np.testing.assert_array_equal(first.loans.X, second.loans.X)
+
+
+def noise(loans):
+    random = np.random.default_rng(0)
+    owners = loans[ID].repeat(4).to_numpy()
+    numbers = {
+        f"figure {letter}": random.normal(size=len(owners))
+        for letter in "abcdefghijklmnopqrstuvwxyz"
+    }
+    return pd.DataFrame({ID: owners, "date": "2020-01-01", **numbers})
+
+
+def test_nothing_is_found_in_noise(loans):
+    audited = audit(book_of(loans, noise(loans)))
+    assert audited.lists[0].candidates > 150
+    assert not audited.schema.derived
+    assert "earlier" not in audited.schema.sent_names
+
+
+def test_the_choice_does_not_flatter_the_out_of_fold_figures(loans, monkeypatch):
+    """Noise is let through here, so that a choice made on all the rows would seem to help."""
+    monkeypatch.setattr(choosing, "_FALSE_DISCOVERIES", 2.0)
+
+    def out_of_fold_auc():
+        areas = []
+        for start in (0, 500, 1000):
+            bare = loans[[ID, DATE, TARGET]][start : start + 500]
+            run = run_book(book_of(bare, noise(bare)), lambda step: None)
+            assert len(run.audit.schema.derived) == 20
+            areas.append(auc(run.search.study.y, run.search.best["boosted"].raw).value)
+        return np.mean(areas)
+
+    # The standard error of that mean is about 0.022.
+    assert abs(out_of_fold_auc() - 0.5) < 0.05
+    monkeypatch.setattr(Loans, "for_fold", lambda loans, fold: loans)
+    assert out_of_fold_auc() > 0.62
+
+
+def test_a_customers_loans_stay_on_one_side_and_no_loan_is_in_its_own_history(loans):
+    table = loans.rename(columns={ID: "loan_id"}).assign(customer_id=np.arange(len(loans)) // 3)
+    # The ledger dates each loan a day before the table does.
+    opened = pd.to_datetime(table[DATE]) - pd.Timedelta(days=1)
+    history = table[["customer_id", "loan_id"]].assign(opened=opened, lost=table[TARGET])
+    for ledger, settings in (
+        (history, {}),
+        (history.rename(columns={"loan_id": "ref"}), {"id": "loan_id"}),
+    ):
+        book = book_of(table, ledger, derived={"n": "count(earlier)"}, lists=NO_SEARCH, **settings)
+        audited = audit(book)
+        assert audited.lists[0].key == "customer_id"
+        assert audited.lists[0].own == len(audited.loans)
+        assert set(audited.loans.X[:, -1]) == {0, 1, 2}
+        tested = set(book.split.test.sheet.table["customer_id"].to_pylist())
+        assert tested.isdisjoint(table.customer_id.iloc[book.split.training])
+
+
+def test_a_formula_inherits_what_is_found_of_its_fields_even_if_they_are_excluded():
+    table = simulate(1500).table
+    table["balance_due"] = np.where(table[TARGET] == 1, table.loan_amount, 0)
+    derived = {
+        "per_year": "loan_amount / age",
+        "is_woman": "sex == 'female'",
+        "chained": "per_year + 1",
+        "recovered": "recoveries / loan_amount",
+        "unnamed": "balance_due + income",
+        "burden": "loan_amount / income",
+    }
+    exclude = ["age", "recoveries", "balance_due", "loan_amount"]
+    audited = audit(book_of(table, derived=derived, exclude=exclude))
+    found = {finding.column: finding.kind for finding in audited.withheld}
+    assert [found.get(name) for name in derived] == [*["protected"] * 3, "leak", "leak", None]
+    assert "loan_amount" not in audited.schema.names
+    assert "loan_amount" in audited.schema.sent_names
+    assert not {"age", "sex", "recoveries"} & set(audited.schema.sent_names)
+
+
+def test_protected_fields_and_kinds_of_record_are_never_used(loans, earlier):
+    random = np.random.default_rng(0)
+    defaulted, sex = (of_the_loan(name, loans, earlier) for name in (TARGET, "sex"))
+    kinds = random.choice(["State pension", "CHILD_BENEFIT", "welfare"], len(earlier))
+    is_marked = random.random(len(earlier)) < 0.02 + 0.3 * defaulted
+    is_gambling = random.random(len(earlier)) < 0.05 + 0.3 * defaulted
+    telling = earlier.assign(
+        kind=earlier.kind.mask(is_marked, kinds).mask(is_gambling, "gambling"),
+        holder=sex,
+        borrower_age=40 - 15 * defaulted + random.integers(0, 20, len(earlier)),
+    )
+    derived = {"pensions": "count(e for e in earlier if e.kind == 'state pension')"}
+    audited = audit(book_of(loans, telling, derived=derived))
+    found = {finding.column for finding in audited.withheld if finding.kind == "protected"}
+    assert found == {"sex", "pensions", "earlier.holder", "earlier.borrower_age"}
+    formulas = " ".join(audited.schema.derived.values()).lower()
+    assert "gambling" in formulas
+    assert not any(word in formulas for word in ("pension", "benefit", "welfare", "age", "holder"))
+    assert not {"holder", "borrower_age"} & set(audited.schema.derivation.lists[0].names)
+
+
+def test_fields_that_were_updated_since_the_application_are_leaks(loans, earlier):
+    is_open = earlier.repaid > "2023-06-01"
+    exported = earlier.assign(
+        repaid=earlier.repaid.mask(is_open),
+        f1=np.where(is_open, "a", "b"),
+        f2=(pd.to_datetime(earlier.repaid) - pd.to_datetime(earlier.due)).dt.days.clip(0),
+        balance=np.random.default_rng(0).integers(0, 900, len(earlier)),
+    ).rename(columns={"repaid": "closed_on"})
+    found = findings(loans, exported, lists=NO_SEARCH)
+    assert {name for name in found if found[name] == "leak"} == {
+        "earlier.f1",
+        "earlier.f2",
+        "earlier.balance",
+    }
+    assert "earlier.f1" not in findings(loans, exported, lists=NO_SEARCH, keep=["earlier.f1"])
+
+
+def test_with_no_later_date_an_updated_status_is_found_by_the_outcome(loans, earlier):
+    random = np.random.default_rng(0)
+    defaulted = of_the_loan(TARGET, loans, earlier)
+    is_lost = (defaulted == 1) & (random.random(len(earlier)) < 0.4)
+    accounts = earlier[[ID, "opened", "amount"]].assign(
+        status=np.where(is_lost, "written off", "good"),
+        recoveries=random.poisson(0.2 + 0.3 * defaulted),
+    )
+    derived = {"lost": "any(e.status == 'written off' for e in earlier)"}
+    audited = audit(book_of(loans, accounts, derived=derived))
+    leaks = {finding.column for finding in audited.withheld if finding.kind == "leak"}
+    assert leaks == {"earlier.status", "lost"}
+    assert all("recoveries" in formula for formula in audited.schema.derived.values())
+    assert audited.schema.derived
+
+
+def test_more_debt_never_helps_through_a_found_input(loans, earlier):
+    random = np.random.default_rng(0)
+    defaulted = of_the_loan(TARGET, loans, earlier)
+    looks_safer = earlier.assign(
+        debt=random.lognormal(7 - defaulted, 1), cash=random.lognormal(7 + defaulted, 1)
+    )
+    schema = audit(book_of(loans, looks_safer[[ID, "opened", "debt", "cash"]])).schema
+    fields = [field for field in schema.fields if field.name in schema.derived]
+    assert fields
+    for field in fields:
+        above, _, below = schema.derived[field.name].partition(" / ")
+        assert "e.debt" not in above or field.direction == 1
+        assert not ("debt" in below or "loan_amount" in below) or field.direction == -1
+
+
+def test_a_list_with_no_date_stops_training_until_all_of_it_is_said_to_be_known(loans, earlier):
+    undated = earlier[[ID, "amount"]]
+    with pytest.raises(InvalidSetting, match=r"has no date.*\[lists.earlier\].*all_known = true"):
+        book_of(loans, undated)
+    with pytest.raises(InvalidSetting, match=r"date of the application.*as_of"):
+        book_of(loans.drop(columns=DATE), earlier)
+    known = {"earlier": {"all_known": True, "search": 0}}
+    audited = audit(book_of(loans, undated, lists=known, derived={"n": "count(earlier)"}))
+    counts = loans[ID].map(undated[ID].value_counts()).fillna(0)
+    np.testing.assert_array_equal(audited.loans.X[:, -1], counts.iloc[audited.rows])
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda own: own.assign(seen=own.opened), {}, "not plain which date.*opened, seen"),
+        (lambda own: own.rename(columns={ID: "who"}), {}, "shares no column of ids"),
+        (lambda own: own.assign(**{ID: "X" + own[ID]}), {}, "No loan has a record.*'XSIM"),
+        (lambda own: own.head(0), {}, "has no records"),
+        (None, {"lists": {"later": {}}}, "lists.later: there is no such list"),
+        (None, {"derived": {"x": "count(later)"}}, "derived, x: there is no list later"),
+        (None, {"derived": {"x": "sum(e.amont for e in earlier)"}}, "nearest name is 'amount'"),
+        (None, {"derived": {"x": "incme / 2"}}, "nearest name is 'income'"),
+        (None, {"derived": {"x": "defaulted + 1"}}, "is the outcome"),
+        (None, {"derived": {"Income": "1"}}, "has this name already"),
+        (None, {"derived": {"x": "count(e.kind == 'overdraf' for e in earlier)"}}, "nearest is"),
+    ],
+)
+def test_a_mistake_names_its_cause(loans, earlier, change, settings, message):
+    with pytest.raises((InvalidSetting, UnusableData), match=message):
+        audit(book_of(loans, change(earlier) if change else earlier, **settings))
+
+
+def test_a_list_in_the_tables_own_cells_trains_as_one_in_a_file(trained, loans, earlier):
+    in_cells = loanscore.train(loans.assign(earlier=carried(loans, earlier)), **QUICK)
+    assert in_cells.summary.derived == trained.summary.derived
+    assert scores(in_cells, loans, earlier).equals(scores(trained, loans, earlier))
+
+
+def test_dates_with_two_digits_for_the_year_are_read(loans, earlier):
+    def short(dates):
+        return pd.to_datetime(dates).dt.strftime("%y%m%d").astype(int)
+
+    settings = {"derived": {"n": "count(earlier)"}, "lists": NO_SEARCH}
+    long_dates = earlier[[ID, "opened"]]
+    short_dates = long_dates.assign(opened=short(earlier.opened))
+    expected = audit(book_of(loans, long_dates, **settings)).loans.X
+    found = audit(book_of(loans.assign(**{DATE: short(loans[DATE])}), short_dates, **settings))
+    np.testing.assert_array_equal(found.loans.X, expected)
+
+
+def test_an_unknown_list_is_referred_and_an_empty_one_is_judged(trained, loans):
+    application = records(loans.dropna().sort_values("bureau_score").tail(50))[0]
+    assert trained.predict(application | {"earlier": []})["decision"] == "approve"
+    unknown = trained.predict(application | {"earlier": None})
+    assert unknown["decision"] == "refer"
+    assert "list that is unknown" in unknown["warnings"][0]["refer"]
