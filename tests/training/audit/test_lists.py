@@ -139,8 +139,8 @@ def test_the_test_rows_have_no_say_in_the_choice(loans, earlier):
     np.testing.assert_array_equal(first.loans.X, second.loans.X)
 
 
-def noise(loans):
-    random = np.random.default_rng(0)
+def noise(loans, seed=0):
+    random = np.random.default_rng(seed)
     owners = loans[ID].repeat(4).to_numpy()
     numbers = {
         f"figure {letter}": random.normal(size=len(owners))
@@ -156,20 +156,20 @@ def test_nothing_is_found_in_noise(loans):
     assert "earlier" not in audited.schema.sent_names
 
 
-def test_the_choice_does_not_flatter_the_out_of_fold_figures(loans, monkeypatch):
+def test_the_choice_does_not_flatter_the_out_of_fold_figures(monkeypatch):
     """Noise is let through here, so that a choice made on all the rows would seem to help."""
     monkeypatch.setattr(choosing, "_FALSE_DISCOVERIES", 2.0)
 
     def out_of_fold_auc():
         areas = []
-        for start in (0, 500, 1000):
-            bare = loans[[ID, DATE, TARGET]][start : start + 500]
-            run = run_book(book_of(bare, noise(bare)), lambda step: None)
+        for seed in range(4):
+            bare = simulate(500, seed=seed).table[[ID, DATE, TARGET]]
+            run = run_book(book_of(bare, noise(bare, seed)), lambda step: None)
             assert len(run.audit.schema.derived) == 20
             areas.append(auc(run.search.study.y, run.search.best["boosted"].raw).value)
         return np.mean(areas)
 
-    # The standard error of that mean is about 0.022.
+    # The standard error of that mean is about 0.02.
     assert abs(out_of_fold_auc() - 0.5) < 0.05
     monkeypatch.setattr(Loans, "for_fold", lambda loans, fold: loans)
     assert out_of_fold_auc() > 0.62

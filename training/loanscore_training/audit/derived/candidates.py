@@ -58,8 +58,6 @@ class Candidate:
     """All the record's fields that it names."""
     trades_sign: int = 0
     """1 if more of it must never help, as more debt must not, and -1 if less must never help."""
-    is_over_a_debt: bool = False
-    """Whether it divides by a debt. If it were ever negative, more debt would make it higher."""
 
 
 class _Term(NamedTuple):
@@ -70,7 +68,6 @@ class _Term(NamedTuple):
     words: str
     fields: frozenset[str] = frozenset()
     trades_sign: int = 0
-    is_over_a_debt: bool = False
 
 
 _ALL_TIME = _Term("", "", "")
@@ -148,6 +145,8 @@ class _Maker:
             for measure in (*map(self._of_field, self._numbers), *self._spans()):
                 for reduction in self._reductions():
                     yield self._made(self._reduced(reduction, measure, period), period)
+            for term in self._movements(amounts, period):
+                yield self._made(term, period)
             for condition in conditions:
                 yield self._made(self._count(condition, period), period)
                 yield self._made(self._share(condition, period), period)
@@ -168,7 +167,6 @@ class _Maker:
             field=min(term.fields) if is_of_one_field else None,
             fields=term.fields,
             trades_sign=term.trades_sign,
-            is_over_a_debt=term.is_over_a_debt,
         )
 
     def _reductions(self) -> list[str]:
@@ -337,6 +335,29 @@ class _Maker:
             measure.trades_sign,
         )
 
+    def _movements(self, amounts: list[_Term], period: _Term) -> Iterator[_Term]:
+        """How widely each amount has varied, and which way it has gone."""
+        for amount in amounts:
+            highest, lowest, mean, latest = (
+                self._reduced(reduction, amount, period).text
+                for reduction in ("max", "min", "mean", "last")
+            )
+            among = f"{amount.words} in {self._records}"
+            yield _Term(
+                f"{highest} - {lowest}", f"range_{amount.slug}", f"range of {among}", amount.fields
+            )
+            if self._date:
+                said = f"latest {among}, less the average"
+                yield amount._replace(
+                    text=f"{latest} - {mean}", slug=f"rise_{amount.slug}", words=said
+                )
+            if period.text:
+                overall = self._reduced("mean", amount, _ALL_TIME).text
+                said = f"change from the long-run average {among}"
+                yield amount._replace(
+                    text=f"{mean} - {overall}", slug=f"change_{amount.slug}", words=said
+                )
+
     def _of_amounts(
         self, amounts: list[_Term], kinds: list[_Term], period: _Term
     ) -> Iterator[_Term]:
@@ -350,13 +371,13 @@ class _Maker:
                 below = self._reduced(reduction, larger, period)
                 words_below = f"{_REDUCTIONS[reduction]} {larger.words}"
                 below = below._replace(slug=larger.slug, words=words_below)
-                yield from _quotient(self._reduced(reduction, smaller, period), below)
+                yield from self._quotient(self._reduced(reduction, smaller, period), below)
         for field in self._own_amounts:
             own = _Term(written_name(field.name), _slug(field.name), _spoken(field))
             own = own._replace(trades_sign=field.direction)
             for amount in amounts[:2]:
                 for reduction in self._reductions():
-                    yield from _quotient(self._reduced(reduction, amount, period), own)
+                    yield from self._quotient(self._reduced(reduction, amount, period), own)
 
     def _of_ages(self, conditions: list[_Term]) -> Iterator[_Term]:
         """How long ago the first and the latest record was, of all and of each kind."""
@@ -383,19 +404,23 @@ class _Maker:
                         -kind.trades_sign,
                     )
 
-
-def _quotient(above: _Term, below: _Term) -> Iterator[_Term]:
-    """There is none of one debt over another, since more of one of them would help."""
-    if above.trades_sign and below.trades_sign:
-        return
-    yield _Term(
-        f"{above.text} / {below.text}",
-        f"{above.slug}_over_{below.slug}",
-        f"{above.words}, as a multiple of {below.words}",
-        above.fields | below.fields,
-        trades_sign=-1 if below.trades_sign else above.trades_sign,
-        is_over_a_debt=bool(below.trades_sign),
-    )
+    def _quotient(self, above: _Term, below: _Term) -> Iterator[_Term]:
+        """More of a debt must never help, so there is no quotient of one debt over another."""
+        if above.trades_sign and below.trades_sign:
+            return
+        text, note = above.text, ""
+        # A negative number would rise towards 0 with the debt that it is divided by.
+        if below.trades_sign and any(
+            (self._examined.values[own] < 0).any() for own in above.fields
+        ):
+            text, note = f"max({text}, 0)", " (0 if negative)"
+        yield _Term(
+            f"{text} / {below.text}",
+            f"{above.slug}_over_{below.slug}",
+            f"{above.words}{note}, as a multiple of {below.words}",
+            above.fields | below.fields,
+            trades_sign=-1 if below.trades_sign else above.trades_sign,
+        )
 
 
 def with_own_names(candidates: Sequence[Candidate], taken: set[str]) -> list[Candidate]:

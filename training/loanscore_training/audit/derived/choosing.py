@@ -4,26 +4,33 @@ from typing import NamedTuple
 
 import lightgbm
 import numpy as np
+import pandas as pd
 from scipy.stats import false_discovery_control, norm, rankdata
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore_training.audit.probe import QUICK
 from loanscore_training.data.splitting import assign_folds
 
-_FALSE_DISCOVERIES = 0.05
+_FALSE_DISCOVERIES = 0.1
 """Of the candidates that are taken to tell something, this share may do so only by chance."""
 _INNER_FOLDS = 3
-_OF_THE_OTHERS = {"learning_rate": 0.06, "num_leaves": 6, "feature_fraction": 0.5}
 _SHORTLIST_FOR_EACH = 3
-_WIDE = {"feature_fraction": 0.1, "learning_rate": 0.1, "num_leaves": 8}
-_NARROW = {"feature_fraction": 0.3, "learning_rate": 0.05, "num_leaves": 8}
-_ROUNDS = 150
-_BOTH = {
+_MOST_ALIKE = 0.9
+"""Of two candidates with a higher rank correlation than this, only the better is kept."""
+_ROWS_CORRELATED = 5000
+
+# The settings of the three models. Cuts at random favour no candidate for having many values.
+_EVERY_MODEL = QUICK | {
     "max_bin": 63,
     "bin_construct_sample_cnt": 4000,
     "bagging_fraction": 0.7,
     "bagging_freq": 1,
+    "extra_trees": True,
 }
+_OF_THE_OTHERS = {"feature_fraction": 0.5, "learning_rate": 0.06, "num_leaves": 6}
+_WIDE = {"feature_fraction": 0.1, "learning_rate": 0.1, "num_leaves": 8}
+_NARROW = {"feature_fraction": 0.3, "learning_rate": 0.05, "num_leaves": 8}
+_ROUNDS = 150
 
 
 class Contest(NamedTuple):
@@ -68,7 +75,7 @@ def rank(contest: Contest, rows: Bools, wanted: list[int]) -> Ranking:
         X = np.hstack([contest.others[rows].astype(np.float32), candidates[:, places]])
         directions = [0] * contest.others.shape[1] + (signs[places] * contest.is_bound).tolist()
         data = lightgbm.Dataset(X, y, categorical_feature=contest.other_categories)
-        settings = QUICK | _BOTH | parameters | {"monotone_constraints": directions}
+        settings = _EVERY_MODEL | parameters | {"monotone_constraints": directions}
         gains = lightgbm.train(settings, data, _ROUNDS).feature_importance("gain")[-len(places) :]
         order = np.argsort(-gains, kind="stable")
         return np.asarray(places[order[gains[order] > 0]])
@@ -79,6 +86,7 @@ def rank(contest: Contest, rows: Bools, wanted: list[int]) -> Ranking:
         ranked = first_of_each(by_gain(ranked, _WIDE), contest.list_of, shortlisted)
     if len(ranked):
         ranked = by_gain(ranked, _NARROW)
+        ranked = ranked[_unlike_any_before(candidates[:, ranked])]
     return Ranking(ranked, signs)
 
 
@@ -86,6 +94,19 @@ def first_of_each(ranked: Array, list_of: Array, counts: list[int]) -> Array:
     """So many of the best from each list, one list after another."""
     own = [ranked[list_of[ranked] == number][:count] for number, count in enumerate(counts)]
     return np.concatenate(own)
+
+
+def _unlike_any_before(values: Array) -> list[int]:
+    """The columns that say something which no earlier one that is kept says."""
+    some_rows = values[:: len(values) // _ROWS_CORRELATED + 1]
+    # A gap is given the middle rank.
+    ranks = pd.DataFrame(some_rows).rank(pct=True).fillna(0.5)
+    is_alike = ranks.corr().abs().to_numpy() > _MOST_ALIKE
+    kept: list[int] = []
+    for column in range(values.shape[1]):
+        if not is_alike[column, kept].any():
+            kept.append(column)
+    return kept
 
 
 def _expected_by_the_others(contest: Contest, rows: Bools) -> Floats:
@@ -98,7 +119,7 @@ def _expected_by_the_others(contest: Contest, rows: Bools) -> Floats:
         data = lightgbm.Dataset(
             X[is_fitted], y[is_fitted], categorical_feature=contest.other_categories
         )
-        booster = lightgbm.train(QUICK | _BOTH | _OF_THE_OTHERS, data, _ROUNDS // 2)
+        booster = lightgbm.train(_EVERY_MODEL | _OF_THE_OTHERS, data, _ROUNDS // 2)
         expected[~is_fitted] = booster.predict(X[~is_fitted], num_threads=1)
     return expected
 

@@ -77,10 +77,8 @@ def make_candidates(
 
     seen = {np.ascontiguousarray(own, np.float32).tobytes() for own in inputs.X[sample.places].T}
     is_kept = []
-    for candidate, own in zip(made, values.T, strict=True):
-        is_new = own.tobytes() not in seen and len(np.unique(own)) > 1
-        lets_debt_help = candidate.is_over_a_debt and (own < 0).any()
-        is_kept.append(is_new and not lets_debt_help)
+    for own in values.T:
+        is_kept.append(own.tobytes() not in seen and len(np.unique(own)) > 1)
         seen.add(own.tobytes())
     return Candidates(every=made, values=values).where(is_kept)
 
