@@ -10,6 +10,7 @@ from benchmarks import (
     gaming,
     growth,
     interfaces,
+    large_lists,
     lenders,
     lists,
     reasons,
@@ -49,6 +50,7 @@ PARTS = {
     "accuracy": accuracy.main,
     "autogluon": accuracy.autogluon,
     "lists": lists.main,
+    "large-lists": large_lists.main,
     "shortcuts": shortcuts.main,
 }
 
