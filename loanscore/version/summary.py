@@ -82,7 +82,9 @@ class ListSummary:
             sentences.append(f"{self.own:,} are left out, since they are the loan itself.")
         if self.in_advance:
             sentences.append(f"Taken to be set in advance: {', '.join(self.in_advance)}.")
-        sentences.append(f"Inputs from it: {len(self.inputs)}.")
+        sentences.append(
+            f"Inputs from it: {len(self.inputs) or 'none, so callers need not send it'}."
+        )
         return " ".join(sentences)
 
 

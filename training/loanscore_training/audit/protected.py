@@ -74,15 +74,15 @@ def protected_attribute(
     return None
 
 
-def protected_name(name: str, *, in_a_list: bool = False) -> bool:
-    """Whether a name that a rule uses is protected. Training may never have seen it.
+def protected_name(name: str, *, in_a_list: bool = False) -> str | None:
+    """Why a name that a rule uses is protected, if it is. Training may not have seen it.
 
     `in_a_list` is whether it is a record's field, or a category that one is compared with.
     """
     vocabulary = load_vocabulary()
     if in_a_list and is_protected_kind(name, vocabulary):
-        return True
-    return protected_attribute(name, None, vocabulary) is not None
+        return "It is a kind of record that gives a protected attribute away."
+    return protected_attribute(name, None, vocabulary)
 
 
 def is_protected_kind(label: str, vocabulary: Vocabulary) -> bool:

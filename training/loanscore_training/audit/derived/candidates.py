@@ -43,6 +43,7 @@ _REDUCTIONS = {
     "last": "latest",
     "sum": "total",
 }
+_REDUCTIONS_OF_DAYS = _REDUCTIONS | {"max": "most", "min": "fewest", "last": "latest number of"}
 _WORDS_OF_THE_LANGUAGE = {"and", "or", "not", "in", "true", "false"}
 
 
@@ -99,10 +100,14 @@ def _slug(text: str) -> str:
 
 
 def _spoken(field: Field) -> str:
-    label = field.wording.label
-    if not label:
-        return spoken_name(field.name)
-    return label if label[:2].isupper() else label[:1].lower() + label[1:]
+    """What a label calls a field. A date is called one, as in "the repaid date"."""
+    said = field.wording.label or spoken_name(field.name)
+    if not said[:2].isupper():
+        said = said[:1].lower() + said[1:]
+    if not isinstance(field, DateField):
+        return said
+    is_called_a_date = not {"date", "time", "day"}.isdisjoint(words(said))
+    return f"the {said}" if is_called_a_date else f"the {re.sub(' (on|at)$', '', said)} date"
 
 
 class _Maker:
@@ -236,10 +241,10 @@ class _Maker:
             values = values[ordinary(field, values)]
             if self._is_telling(values > 0):
                 text, slug = f"{term.text} > 0", f"{term.slug}_above_0"
-                yield term._replace(text=text, slug=slug, words=f"{term.words} above 0")
+                yield term._replace(text=text, slug=slug, words=f"{term.words} is above 0")
             if self._is_telling(values < 0):
                 text, slug = f"{term.text} < 0", f"{term.slug}_below_0"
-                yield _Term(text, slug, f"{term.words} below 0", term.fields)
+                yield _Term(text, slug, f"{term.words} is below 0", term.fields)
 
     def _open_or_late(self) -> Iterator[_Term]:
         values = self._examined.values
@@ -251,15 +256,15 @@ class _Maker:
             term = self._of_field(date)
             is_open = f"missing({term.text})"
             if self._is_telling(np.isnan(values[date.name])):
-                yield _Term(is_open, f"no_{term.slug}", f"no {term.words} date", term.fields)
+                yield _Term(is_open, f"no_{term.slug}", f"{term.words} is empty", term.fields)
             for due in map(self._of_field, set_dates):
                 fields = term.fields | due.fields
                 text = f"days_between({due.text}, {term.text}) > 0"
                 slug = f"{term.slug}_after_{due.slug}"
-                yield _Term(text, slug, f"{term.words} after {due.words}", fields)
+                yield _Term(text, slug, f"{term.words} is after {due.words}", fields)
                 if self._applied_on:
                     is_past = f"days_between({due.text}, {written_name(self._applied_on)}) > 0"
-                    said = f"{due.words} passed and no {term.words} date"
+                    said = f"{due.words} has passed and {term.words} is empty"
                     slug = f"past_{due.slug}_no_{term.slug}"
                     yield _Term(f"{is_open} and {is_past}", slug, said, fields)
 
@@ -280,7 +285,7 @@ class _Maker:
             for rank, (_, label) in enumerate(commonest):
                 literal = f'"{label}"' if "'" in label else f"'{label}'"
                 text, slug = f"{term.text} == {literal}", f"{term.slug}_{_slug(label)}"
-                ranked.append((rank, _Term(text, slug, f"{term.words} “{label}”", term.fields)))
+                ranked.append((rank, _Term(text, slug, f"{term.words} is “{label}”", term.fields)))
         ranked.sort(key=lambda entry: entry[0])
         return [kind for _, kind in ranked[:_MOST_KINDS]]
 
@@ -309,7 +314,7 @@ class _Maker:
         return f"{loop} if {tests}" if tests else loop
 
     def _among(self, kind: _Term | None) -> str:
-        return f"{self._records} with {kind.words}" if kind else self._records
+        return f"{self._records} where {kind.words}" if kind else self._records
 
     def _count(self, kind: _Term | None, period: _Term) -> _Term:
         text = f"count({self._record} {self._over(kind, period)})"
@@ -327,10 +332,12 @@ class _Maker:
     def _reduced(
         self, reduction: str, measure: _Term, period: _Term, kind: _Term | None = None
     ) -> _Term:
+        is_of_days = measure.words.startswith("days ")
+        said = (_REDUCTIONS_OF_DAYS if is_of_days else _REDUCTIONS)[reduction]
         return _Term(
             f"{reduction}({measure.text} {self._over(kind, period)})",
             "_".join([reduction, measure.slug, *([kind.slug] if kind else [])]),
-            f"{_REDUCTIONS[reduction]} {measure.words} in {self._among(kind)}",
+            f"{said} {measure.words} in {self._among(kind)}",
             measure.fields | (kind or measure).fields,
             measure.trades_sign,
         )
@@ -386,7 +393,7 @@ class _Maker:
         for date in self._dates:
             own = self._of_field(date)
             age = f"days_between({own.text}, {written_name(self._applied_on)})"
-            among = f"{own.words} date in" if date.name != self._date else "of the"
+            among = f"{own.words.removeprefix('the ')} in" if date.name != self._date else "of the"
             for reduction, slug, said in (
                 ("min", "days_since_latest", f"days since the latest {among}"),
                 ("max", "days_since_earliest", f"days since the earliest {among}"),
