@@ -263,23 +263,26 @@ def test_with_no_later_date_an_updated_status_is_found_by_the_outcome(loans, ear
     audited = audit(book_of(loans, accounts, derived=derived))
     leaks = {finding.column for finding in audited.withheld if finding.kind == "leak"}
     assert leaks == {"earlier.status", "lost"}
-    assert all("recoveries" in formula for formula in audited.schema.derived.values())
-    assert audited.schema.derived
+    assert "recoveries" in next(iter(audited.schema.derived.values()))
+    assert not any("status" in formula for formula in audited.schema.derived.values())
 
 
-def test_more_debt_never_helps_through_a_found_input(loans, earlier):
+def test_neither_more_debt_nor_less_income_helps_through_a_found_input(loans, earlier):
     random = np.random.default_rng(0)
     defaulted = of_the_loan(TARGET, loans, earlier)
     looks_safer = earlier.assign(
-        debt=random.lognormal(7 - defaulted, 1), cash=random.lognormal(7 + defaulted, 1)
+        debt=random.lognormal(7 - defaulted, 1),
+        cash=random.lognormal(7 + defaulted, 1),
+        savings=random.lognormal(7 - defaulted, 1),
     )
-    schema = audit(book_of(loans, looks_safer[[ID, "opened", "debt", "cash"]])).schema
+    schema = audit(book_of(loans, looks_safer[[ID, "opened", "debt", "cash", "savings"]])).schema
     fields = [field for field in schema.fields if field.name in schema.derived]
     assert fields
     for field in fields:
         above, _, below = schema.derived[field.name].partition(" / ")
         assert "e.debt" not in above or field.direction == 1
         assert not ("debt" in below or "loan_amount" in below) or field.direction == -1
+        assert "income" not in below or field.direction == 1
 
 
 def test_a_list_with_no_date_stops_training_until_all_of_it_is_said_to_be_known(loans, earlier):

@@ -84,7 +84,7 @@ def candidates_of(
 ) -> list[Candidate]:
     """`fields` are those that may be used. `amounts` are the application's own sums of money.
 
-    Of those, a debt has the direction 1.
+    Of those, a debt has the direction 1, and an income -1.
     """
     return list(_Maker(examined, fields, label, applied_on, amounts).candidates())
 
@@ -345,6 +345,9 @@ class _Maker:
     def _movements(self, amounts: list[_Term], period: _Term) -> Iterator[_Term]:
         """How widely each amount has varied, and which way it has gone."""
         for amount in amounts:
+            # These subtract one record from another, so more of a debt in one of them would help.
+            if amount.trades_sign:
+                continue
             highest, lowest, mean, latest = (
                 self._reduced(reduction, amount, period).text
                 for reduction in ("max", "min", "mean", "last")
@@ -412,11 +415,11 @@ class _Maker:
                     )
 
     def _quotient(self, above: _Term, below: _Term) -> Iterator[_Term]:
-        """More of a debt must never help, so there is no quotient of one debt over another."""
-        if above.trades_sign and below.trades_sign:
+        """More debt or less income must never help, so there is no quotient of two debts."""
+        if above.trades_sign * below.trades_sign > 0:
             return
         text, note = above.text, ""
-        # A negative number would rise towards 0 with the debt that it is divided by.
+        # A negative number would rise towards 0 with the amount that it is divided by.
         if below.trades_sign and any(
             (self._examined.values[own] < 0).any() for own in above.fields
         ):
@@ -426,7 +429,7 @@ class _Maker:
             f"{above.slug}_over_{below.slug}",
             f"{above.words}{note}, as a multiple of {below.words}",
             above.fields | below.fields,
-            trades_sign=-1 if below.trades_sign else above.trades_sign,
+            trades_sign=-below.trades_sign or above.trades_sign,
         )
 
 

@@ -20,7 +20,7 @@ from loanscore_training.audit.derived.evaluating import Evaluator
 from loanscore_training.audit.derived.evidence import why_it_tells_the_outcome
 from loanscore_training.audit.derived.list_fields import ExaminedList, date_of_loans
 from loanscore_training.audit.derived.sample import ListSample
-from loanscore_training.audit.directions import debt_sign
+from loanscore_training.audit.directions import debt_sign, trades_sign
 from loanscore_training.audit.input_values import InputValues
 from loanscore_training.audit.selection import is_overridden
 from loanscore_training.data.splitting import FOLDS
@@ -98,10 +98,12 @@ def _own_amounts(inputs: InputValues, sample: ListSample) -> list[Field]:
         elif is_usable and is_money:
             ranks[field] = len(_OWN_AMOUNTS)
     best = sorted(ranks, key=ranks.__getitem__)[:_MOST_OWN_AMOUNTS]
-    signs = [debt_sign(field, sample.book.settings, vocabulary) for field in best]
-    return [
-        replace(one, direction=sign) for one, sign in zip(best, signs, strict=True) if sign >= 0
-    ]
+    amounts = []
+    for field in best:
+        sign = debt_sign(field, sample.book.settings, vocabulary)
+        sign = sign or trades_sign(field, vocabulary.known_input(field.name))
+        amounts.append(replace(field, direction=sign))
+    return amounts
 
 
 def leaking_fields(candidates: Candidates, y: Array) -> dict[tuple[str, str], Finding]:
