@@ -336,6 +336,19 @@ def test_dates_with_two_digits_for_the_year_are_read(loans, earlier):
     np.testing.assert_array_equal(found.loans.X, expected)
 
 
+def test_dates_that_a_spreadsheet_saved_as_numbers_are_read(loans, earlier):
+    day_numbers = {
+        name: (pd.to_datetime(earlier[name]) - pd.Timestamp("1899-12-30")).dt.days
+        for name in ("opened", "due", "repaid")
+    }
+    derived = {"late": "sum(days_between(e.due, e.repaid) for e in earlier)"}
+    expected, found = (
+        audit(book_of(loans, table, derived=derived, lists=NO_SEARCH)).loans.X
+        for table in (earlier, earlier.assign(**day_numbers))
+    )
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_an_unknown_list_is_referred_and_an_empty_one_is_judged(trained, loans):
     application = records(loans.dropna().sort_values("bureau_score").tail(50))[0]
     assert trained.predict(application | {"earlier": []})["decision"] == "approve"

@@ -24,6 +24,8 @@ from loanscore_training.words.prose import label_of
 from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _RECORDS_EXAMINED = 20_000
+_SPREADSHEET_DAYS = (29_000, 66_000)
+"""From about 1980 to about 2080."""
 _FEWEST_IDS = 20
 _LEAST_VARIETY = 0.02
 """A key has at least so many different values for each loan. A product's id has fewer."""
@@ -52,12 +54,31 @@ def read_records(
         if name in descriptions and not said.label:
             said = said.model_copy(update={"label": label_of(name, descriptions[name][0])})
         declared[name] = said
-    own = settings.lists.get(list_name, ListSettings())
-    for name in match_names([*filter(None, [own.date]), *(own.in_advance or ())], names).values():
-        declared[name] = declared[name].model_copy(update={"kind": "date"})
     vocabulary = vocabulary_of(settings).with_descriptions(descriptions)
+    own = settings.lists.get(list_name, ListSettings())
+    dates = [*match_names([*filter(None, [own.date]), *(own.in_advance or ())], names).values()]
+    undeclared = [name for name in names if not declared[name].declared_kind]
+    dates += [name for name in undeclared if _are_day_numbers(name, records, vocabulary)]
+    for name in dates:
+        declared[name] = declared[name].model_copy(update={"kind": "date"})
     columns = recognise(records, names, declared, vocabulary)
     return {column.field.name: column for column in columns}
+
+
+def _are_day_numbers(name: str, records: Sheet, vocabulary: Vocabulary) -> bool:
+    """Whether a column such as `due` or `repaid` holds dates as a spreadsheet stores them."""
+    if not _is_named_an_end(name, vocabulary) or vocabulary.is_about(vocabulary.money, name):
+        return False
+    numbers = records.column(name).plain
+    if numbers is None or np.isnan(numbers).all():
+        return False
+    earliest, latest = _SPREADSHEET_DAYS
+    return bool(earliest <= np.nanmin(numbers) and np.nanmax(numbers) <= latest)
+
+
+def _is_named_an_end(name: str, vocabulary: Vocabulary) -> bool:
+    words = vocabulary.records
+    return any(vocabulary.is_about(own, name) for own in (words.in_advance, words.changing))
 
 
 def descriptions_in_list(list_name: str, settings: Settings) -> dict[str, list[str]]:
@@ -133,9 +154,8 @@ class _Join:
     def _is_no_beginning(self, date: str) -> bool:
         """Whether a date is, by its name, a record's end or a person's birth."""
         vocabulary = self._vocabulary
-        words = vocabulary.records
-        is_later = any(vocabulary.is_about(own, date) for own in (words.in_advance, words.changing))
-        return is_later or vocabulary.names(vocabulary.attributes["birth"], date)
+        is_a_birth = vocabulary.names(vocabulary.attributes["birth"], date)
+        return is_a_birth or _is_named_an_end(date, vocabulary)
 
     def _as_of(self) -> str:
         closed = self._closed
