@@ -23,10 +23,12 @@ from loanscore.schema.records import (
     in_order,
     known_from,
     known_records,
+    last_second_of,
 )
 from loanscore.values.dates import NO_CLOCK, read_clock, split_clock
 from loanscore.values.numbers import is_blank
 
+UNDATED = "is empty, so nobody can tell whether the record is earlier than the application"
 _MOST_FAULTS = 10
 _MOST_CACHED_DAYS = 8192
 _SAME_ID = 1.0
@@ -46,6 +48,10 @@ class CarriedReader:
     def __init__(self, schema: ListSchema) -> None:
         self._schema = schema
         self._parsers = [_parser_of(field) for field in schema.fields]
+        self._time_readers = [
+            (name, _time_reader_of(schema.fields[schema.names.index(name)]))
+            for name in schema.timed
+        ]
         self._record_ids = [name for _, name in schema.own_ids]
         self._wanted = list(dict.fromkeys([*schema.names, *self._record_ids, *schema.logged]))
         self._keys_of = lru_cache(maxsize=16)(self._matched_keys)
@@ -131,12 +137,11 @@ class CarriedReader:
         return {name: record[key] for name, key in self._keys_of(tuple(record)).items()}
 
     def _numbers_of(self, record: dict[str, Any], own_ids: list[str | None]) -> list[float]:
-        schema = self._schema
         numbers = [parse(record[name]) for name, parse in self._parsers]
         if self._needed_date is not None and math.isnan(numbers[self._needed_date]):
             raise ValueError("It has no date.")
-        for name in schema.timed:
-            numbers += clock_of(record[name])
+        for name, read_time in self._time_readers:
+            numbers += read_time(str(record[name]))
         for name, own_id in zip(self._record_ids, own_ids, strict=True):
             is_own = own_id is not None and id_key(record.get(name)) == own_id
             numbers.append(_SAME_ID if is_own else math.nan)
@@ -168,13 +173,18 @@ class CarriedReader:
         return faults
 
 
-UNDATED = "is empty, so nobody can tell whether the record is earlier than the application"
-
-
 def clock_of(sent: object) -> tuple[float, float]:
     """The time of day and the time zone of a date as it was sent."""
     text = str(sent)
     return read_clock(split_clock(text)[1]) if ":" in text else NO_CLOCK
+
+
+def _time_reader_of(field: Field) -> Callable[[str], tuple[float, float]]:
+    @lru_cache(maxsize=_MOST_CACHED_DAYS)
+    def of_a_bare_date(text: str) -> tuple[float, float]:
+        return last_second_of(field, text), math.nan
+
+    return lambda text: clock_of(text) if ":" in text else of_a_bare_date(text)
 
 
 def _parser_of(field: Field) -> tuple[str, Callable[[object], float]]:

@@ -25,6 +25,7 @@ from loanscore.schema.records import (
     in_order,
     known_from,
     known_records,
+    last_second_of,
 )
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import ListFile, Sheet
@@ -118,6 +119,9 @@ class _Index:
                 self._faulty[field.name] = parsed
             values[:, place] = parsed.values
             if field.name in schema.timed:
+                texts, positions = column.distinct
+                last_seconds = np.array([last_second_of(field, text or "") for text in texts])
+                clocks[:, 0] = np.fmax(clocks[:, 0], last_seconds[positions])
                 first = 2 * schema.timed.index(field.name)
                 times[:, first : first + 2] = known_from(parsed.values, clocks)
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats, Ints, kernel
+from loanscore.schema.fields import DateField, Field
 from loanscore.schema.lists import ListSchema
+from loanscore.values.dates import days_spanned
 
 SECONDS_IN_DAY = 86_400.0
 _KNOWN, _LATER, _UNDATED, _OWN = 0, 1, 2, 3
@@ -77,6 +79,16 @@ def known_from(days: Floats, clocks: Floats) -> Floats:
     """
     seconds = np.where(np.isnan(clocks[:, 0]), SECONDS_IN_DAY, clocks[:, 0] + 1)
     return np.column_stack([SECONDS_IN_DAY * days + seconds, clocks[:, 1]])
+
+
+def last_second_of(field: Field, text: str) -> float:
+    """For a date that is a whole month or more, its last second, as if that were a time of day.
+
+    Such a record is known only once the month is over. For any other date, it gives NaN.
+    """
+    is_of_days = isinstance(field, DateField) and field.short_digits
+    days = 1 if is_of_days else days_spanned(text)
+    return SECONDS_IN_DAY * days - 1 if days > 1 else np.nan
 
 
 def made_at(days: Floats, clocks: Floats) -> Floats:

@@ -10,12 +10,13 @@ from typing import IO, cast
 
 import pyarrow as pa
 
-from loanscore.errors import UnreadableTable
+from loanscore.errors import LimitExceeded, UnreadableTable
 from loanscore.tables.formats import GZIP_SIGNATURE, format_of_content, unread_format
 from loanscore.tables.sheet import ListFile, ReadOptions, Sheet, damaged_table, joined
 
 _START_OF_FILE = 1 << 16
 """How many bytes are searched for a signature. Comments may stand before one."""
+_MOST_RECORDS = 50_000_000
 _SIGNS_OF_DAMAGE = (EOFError, UnicodeError, zlib.error, OSError, csv.Error, pa.ArrowException)
 
 
@@ -36,10 +37,15 @@ def read_lists(tables: Mapping[str, Path | Sheet], options: ReadOptions) -> dict
         encoding=options.encoding,
         ragged=options.ragged,
     )
-    return {
-        name: ListFile(read_table(table, own) if isinstance(table, Path) else table)
-        for name, table in tables.items()
-    }
+    files = {}
+    for name, table in tables.items():
+        sheet = read_table(table, own) if isinstance(table, Path) else table
+        if len(sheet) > _MOST_RECORDS:
+            raise LimitExceeded(
+                f"{sheet.source} has more than {_MOST_RECORDS:,} records. Leave the oldest out."
+            )
+        files[name] = ListFile(sheet)
+    return files
 
 
 def read_blocks(path: Path, options: ReadOptions) -> Generator[Sheet, None, None]:

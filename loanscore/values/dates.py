@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from datetime import date
 from functools import lru_cache
 
+import numpy as np
+
 from loanscore.names import fold
 
 DAYS_IN_MONTH = 365.25 / 12
@@ -130,6 +132,22 @@ def read_clock(text: str) -> tuple[float, float]:
         return seconds, 0.0 if parts["utc"] else math.nan
     offset = 3600 * int(parts["zone_hour"]) + 60 * int(parts["zone_minute"] or 0)
     return seconds, offset if parts["sign"] == "+" else -offset
+
+
+def days_spanned(text: str) -> int:
+    """How many days a date stands for: 1, or all those of a month, a quarter or a year."""
+    text = fold(text[:_LONGEST_DATE])
+    for form in _FORMS_WITH_DIGITS:
+        parts = match.groupdict() if (match := form.fullmatch(text)) else None
+        if not parts or (first := _days(parts["year"], month=_month(parts), day=1)) is None:
+            continue
+        if parts.get("day"):
+            return 1
+        has_a_month = parts.get("month") or parts.get("month_name")
+        months = 3 if "quarter" in parts else 1 if has_a_month else 12
+        next_first = np.datetime64(first, "D").astype("datetime64[M]") + months
+        return int(next_first.astype("datetime64[D]").astype(int)) - first
+    return 1
 
 
 def read_short_digits(text: str) -> int | None:

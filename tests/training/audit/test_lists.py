@@ -9,6 +9,7 @@ import pytest
 
 import loanscore
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.registry.declarations import declarations
 from loanscore.statistics import auc
 from loanscore.tables.typed import from_frame
 from loanscore_training.audit.audit import audit
@@ -19,6 +20,7 @@ from loanscore_training.data.simulated_lists import carried, earlier_loans
 from loanscore_training.data.simulation import DATE, ID, TARGET, simulate
 from loanscore_training.data.sources import read_sources
 from loanscore_training.fitting.run import run_book
+from loanscore_training.inheritance import inherit
 from loanscore_training.settings import Settings
 from tests.books import public, records
 
@@ -304,6 +306,7 @@ def test_a_list_with_no_date_stops_training_until_all_of_it_is_said_to_be_known(
         (lambda own: own.rename(columns={ID: "who"}), {}, "shares no column of ids"),
         (lambda own: own.assign(**{ID: "X" + own[ID]}), {}, "No loan has a record.*'XSIM"),
         (lambda own: own.head(0), {}, "has no records"),
+        (lambda own: own.assign(opened="2030-01-01"), {}, "from before its application"),
         (None, {"lists": {"later": {}}}, "lists.later: there is no such list"),
         (None, {"derived": {"x": "count(later)"}}, "derived, x: there is no list later"),
         (None, {"derived": {"x": "sum(e.amont for e in earlier)"}}, "nearest name is 'amount'"),
@@ -347,6 +350,74 @@ def test_dates_that_a_spreadsheet_saved_as_numbers_are_read(loans, earlier):
         for table in (earlier, earlier.assign(**day_numbers))
     )
     np.testing.assert_array_equal(found, expected)
+
+
+def test_a_lists_only_date_is_taken_whatever_its_name_unless_it_is_a_birth(loans, earlier):
+    balances = earlier[[ID, "amount"]].assign(balance_date=earlier.opened, born="1980-01-02")
+    assert book_of(loans, balances).lists["earlier"].date == "balance_date"
+    with pytest.raises(InvalidSetting, match="has no date"):
+        book_of(loans, balances.drop(columns="balance_date"))
+
+
+def test_records_from_between_the_application_and_the_payout_are_left_out(loans, earlier):
+    paid_out = loans.assign(disbursed=pd.to_datetime(loans[DATE]) + pd.Timedelta(days=40))
+    (summary,) = audit(book_of(paid_out, earlier, lists=NO_SEARCH)).lists
+    assert summary == audit(book_of(loans, earlier, lists=NO_SEARCH)).lists[0]
+
+
+def test_no_records_are_referred_if_every_past_loan_had_some(loans, earlier):
+    is_earlier = earlier.opened < of_the_loan(DATE, loans, earlier)
+    customers = loans[loans[ID].isin(earlier[ID][is_earlier])]
+    derived = {"usual": "mean(e.amount for e in earlier)"}
+    version = loanscore.train(
+        customers, lists={"earlier": earlier}, list_settings=NO_SEARCH, derived=derived, **QUICK
+    )
+    application = records(loans.dropna().sort_values("bureau_score").tail(50))[0]
+    record = {"opened": "2019-01-01", "amount": 900}
+    decisions = [
+        version.predict(application | {"earlier": own})["decision"]
+        for own in ([record], [], [record, record | {"amount": None}])
+    ]
+    assert decisions == ["approve", "refer", "refer"]
+
+
+def test_lists_serve_a_test_table_and_the_applicants_too(loans, earlier):
+    applicants = simulate(1500, seed=2).table[loans.columns].drop(columns=TARGET)
+    everyones = pd.concat([earlier, earlier_loans(applicants.assign(**{TARGET: 0}))])
+    version = loanscore.train(
+        loans[:1200],
+        test=loans[1200:],
+        applications=applicants,
+        lists={"earlier": everyones},
+        **QUICK,
+    )
+    assert version.summary.derived
+    assert version.summary.applicants.referred_share < 0.1
+    tested = auc(loans[TARGET][1200:].to_numpy(), scores(version, loans, earlier)[1200:].to_numpy())
+    assert tested.value == pytest.approx(version.summary.models["boosted"].auc)
+
+
+def test_a_retraining_inherits_formulas_and_the_settings_of_the_lists_that_it_is_given(
+    loans, earlier
+):
+    told = Settings(
+        target=TARGET,
+        derived={"half": "income / 2", "quarter": "half / 2", "n": "count(earlier)", "x": "gone"},
+        directions={"quarter": "lowers"},
+        exclude=["earlier.kind"],
+        lists={"earlier": {"search": 3}},
+    )
+    for lists, names in (
+        ({}, ["half", "quarter"]),
+        ({"earlier": from_frame(earlier)}, ["half", "quarter", "n"]),
+    ):
+        sheet = read_sources(told, from_frame(loans), lists=lists).loans
+        settings, _ = inherit(Settings(target=TARGET), declarations(told, {}), sheet)
+        assert list(settings.derived) == names
+        assert settings.directions == told.directions
+        assert (settings.lists, settings.exclude) == (
+            (told.lists, told.exclude) if lists else ({}, ())
+        )
 
 
 def test_an_unknown_list_is_referred_and_an_empty_one_is_judged(trained, loans):

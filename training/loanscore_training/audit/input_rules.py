@@ -78,9 +78,11 @@ def _with_rules_of_a_list(field: Field, declared: FieldSettings) -> Field:
         return replace(field, referral=referral)
     no_record = plain_sentence(field.wording.label or spoken_name(field.name))
     sentences = dict(field.wording.sentences) | {"missing": no_record.replace(VALUE, "no record")}
+    # A gap that training seldom saw is still referred, since the model has not learnt its risk.
+    is_rare = referral.gap_rule is GapRule.RARE
     return replace(
         field,
-        referral=replace(referral, gap_rule=GapRule.NEVER),
+        referral=referral if is_rare else replace(referral, gap_rule=GapRule.NEVER),
         wording=replace(field.wording, sentences=tuple(sentences.items())),
     )
 

@@ -26,6 +26,8 @@ from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 _RECORDS_EXAMINED = 20_000
 _SPREADSHEET_DAYS = (29_000, 66_000)
 """From about 1980 to about 2080."""
+_MOST_UNDATED = 0.05
+_MOST_DAYS_TO_LEND = 180
 _FEWEST_IDS = 20
 _LEAST_VARIETY = 0.02
 """A key has at least so many different values for each loan. A product's id has fewer."""
@@ -131,9 +133,11 @@ class _Join:
         sample = records.take(np.arange(0, len(records), len(records) // _RECORDS_EXAMINED + 1))
         columns = read_records(self._name, sample, names, self._settings).values()
         dates = [column.field for column in columns if isinstance(column.field, DateField)]
-        if len(dates) > 1 or (dates and not self._said.date):
-            dates = [date for date in dates if not self._is_no_beginning(date.name)] or dates
-        if len(dates) == 1 and (self._said.date or not self._is_no_beginning(dates[0].name)):
+        if not self._said.date:
+            dates = [date for date in dates if not self._is_a_birth(date.name)]
+            beginnings = [one for one in dates if not _is_named_an_end(one.name, self._vocabulary)]
+            dates = beginnings or dates
+        if len(dates) == 1:
             return dates[0]
         if self._said.all_known:
             return None
@@ -151,16 +155,15 @@ class _Join:
             "loan was applied for, write all_known = true",
         )
 
-    def _is_no_beginning(self, date: str) -> bool:
-        """Whether a date is, by its name, a record's end or a person's birth."""
-        vocabulary = self._vocabulary
-        is_a_birth = vocabulary.names(vocabulary.attributes["birth"], date)
-        return is_a_birth or _is_named_an_end(date, vocabulary)
+    def _is_a_birth(self, date: str) -> bool:
+        return self._vocabulary.names(self._vocabulary.attributes["birth"], date)
 
     def _as_of(self) -> str:
         closed = self._closed
-        if as_of := self._said.as_of or closed.loan_date:
-            return as_of
+        if self._said.as_of:
+            return self._said.as_of
+        if closed.loan_date:
+            return self._date_of_application(closed.loan_date)
         dates = [name for name, own in closed.columns.items() if isinstance(own.field, DateField)]
         found = f" Its dates are: {', '.join(dates)}." if dates else ""
         raise self._stop(
@@ -169,6 +172,18 @@ class _Join:
             'name that column with as_of = "NAME". If every record was known, as it stands, when '
             "its loan was applied for, write all_known = true",
         )
+
+    def _date_of_application(self, loan_date: str) -> str:
+        """The loan's own date may be the day on which it was paid out, some time after that."""
+        columns = self._closed.columns
+        days_before = {loan_date: 0.0}
+        for name, column in columns.items():
+            is_named_so = self._vocabulary.names(self._vocabulary.loan_dates["applied"], name)
+            if is_named_so and isinstance(column.field, DateField):
+                days = columns[loan_date].values - column.values
+                if np.isnan(days).mean() < _MOST_UNDATED and np.nanmean(days) < _MOST_DAYS_TO_LEND:
+                    days_before.setdefault(name, float(np.nanmean(days)))
+        return max(days_before, key=days_before.__getitem__)
 
     def _key(self, date: str | None) -> str | None:
         """The loans' name for the key. A list that came in their own cells needs none."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loanscore.arrays import Array, Floats
+from loanscore.errors import UnusableData
 from loanscore.messages import Interface
 from loanscore.schema.filed_records import clocks_of, filed_records
 from loanscore.schema.labelled import column_for
@@ -46,6 +47,8 @@ def sample_of(book: Book, rows: Array) -> ListSample:
     """`rows` are the training loans."""
     sheet = book.closed.sheet.take(rows)
     joined = {name: _records(schema, sheet, book, rows) for name, schema in book.lists.items()}
+    for name, records in joined.items():
+        _require_a_record(book.lists[name], records)
     lengths = sum((records.ends - records.starts for records in joined.values()), 0 * rows)
     places = _sampled(book.closed.y[rows], lengths)
 
@@ -61,6 +64,17 @@ def sample_of(book: Book, rows: Array) -> ListSample:
         rows=rows[places],
         sheet=replace(sheet.take(places), lists=files),
         joined=joined,
+    )
+
+
+def _require_a_record(schema: ListSchema, records: Records) -> None:
+    if len(records.known):
+        return
+    left_out = records.left_out
+    raise UnusableData(
+        f"No training loan has a record in the list {schema.name} from before its application. "
+        f"{left_out.later:,} are later, {left_out.undated:,} have no date, and {left_out.own:,} "
+        f"are the loan itself. Check `date`, `as_of` and `key` under [lists.{schema.name}]."
     )
 
 
