@@ -21,9 +21,10 @@ from loanscore.formulas.reducing import Reducer
 from loanscore.messages import Interface, Message, Option
 from loanscore.names import match_names, suggestion
 from loanscore.schema.applications import Application, Applications, Inputs
-from loanscore.schema.carried_records import CarriedList, CarriedReader, clock_of
+from loanscore.schema.carried_records import CarriedList, CarriedReader
+from loanscore.schema.clocks import clock_of, clocks_of
 from loanscore.schema.fields import DateField, Field
-from loanscore.schema.filed_records import clocks_of, filed_records
+from loanscore.schema.filed_records import filed_records
 from loanscore.schema.labelled import column_for
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.notation import SettledNotation

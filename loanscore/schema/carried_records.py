@@ -25,7 +25,7 @@ from loanscore.schema.records import (
     known_records,
     last_second_of,
 )
-from loanscore.values.dates import NO_CLOCK, read_clock, split_clock
+from loanscore.values.dates import NO_CLOCK, split_clock
 from loanscore.values.numbers import is_blank
 
 UNDATED = "is empty, so nobody can tell whether the record is earlier than the application"
@@ -39,7 +39,7 @@ class CarriedList(NamedTuple):
     """One application's records of one list."""
 
     numbers: list[float]
-    """Each record's values, then its clocks and then its ids, one record after another."""
+    """Each record's parsed values, one record after another."""
     logged: list[dict[str, Any]]
     """The records as they were sent, with only the fields that the log keeps."""
 
@@ -47,16 +47,22 @@ class CarriedList(NamedTuple):
 class CarriedReader:
     def __init__(self, schema: ListSchema) -> None:
         self._schema = schema
-        self._parsers = [_parser_of(field) for field in schema.fields]
-        self._time_readers = [
-            (name, _time_reader_of(schema.fields[schema.names.index(name)]))
-            for name in schema.timed
-        ]
+        dates = [field for field in schema.fields if isinstance(field, DateField)]
+        others = [field for field in schema.fields if not isinstance(field, DateField)]
+        self._date_readers = [(field.name, _date_reader_of(field)) for field in dates]
+        self._parsers = [(field.name, field.parse) for field in others]
+
+        # A record's numbers are its other fields, then three for each date, and then its ids.
+        columns = {field.name: column for column, field in enumerate(others)}
+        columns |= {field.name: len(others) + 3 * at for at, field in enumerate(dates)}
+        self._value_columns = [columns[name] for name in schema.names]
+        self._day_columns = [columns[name] for name in schema.timed]
+        self._first_id = len(others) + 3 * len(dates)
+        self._needed_date = None if schema.may_be_undated else columns[str(schema.date)]
+
         self._record_ids = [name for _, name in schema.own_ids]
         self._wanted = list(dict.fromkeys([*schema.names, *self._record_ids, *schema.logged]))
         self._keys_of = lru_cache(maxsize=16)(self._matched_keys)
-        self._width = len(schema.fields) + 2 * len(schema.timed) + len(schema.own_ids)
-        self._needed_date = None if schema.may_be_undated else schema.names.index(str(schema.date))
 
     def read(self, sent: object, application: Mapping[str, Any]) -> CarriedList | None:
         """Parse one list, or raise its faults. None means that the list is unknown."""
@@ -87,16 +93,14 @@ class CarriedReader:
         ends = lengths.cumsum()
         record_count = int(lengths.sum())
         numbers = chain.from_iterable(one.numbers for one in lists if one)
-        matrix = np.fromiter(numbers, np.float64, record_count * self._width)
-        matrix = matrix.reshape(record_count, self._width)
+        width = self._first_id + len(schema.own_ids)
+        matrix = np.fromiter(numbers, np.float64, record_count * width).reshape(record_count, width)
 
-        first_clock = len(schema.fields)
-        first_id = first_clock + 2 * len(schema.timed)
-        times = matrix[:, first_clock:first_id].copy()
-        for at, name in enumerate(schema.timed):
-            pair = slice(2 * at, 2 * at + 2)
-            times[:, pair] = known_from(matrix[:, schema.names.index(name)], times[:, pair])
-        parsed = ParsedRecords(matrix[:, :first_clock].copy(), times, matrix[:, first_id:].copy())
+        times = np.empty((record_count, 2 * len(schema.timed)))
+        for at, day in enumerate(self._day_columns):
+            times[:, 2 * at : 2 * at + 2] = known_from(matrix[:, day], matrix[:, day + 1 : day + 3])
+        values = matrix.take(self._value_columns, axis=1)
+        parsed = ParsedRecords(values, times, ids=matrix[:, self._first_id :].copy())
 
         owners = Owners(
             starts=ends - lengths,
@@ -138,10 +142,10 @@ class CarriedReader:
 
     def _numbers_of(self, record: dict[str, Any], own_ids: list[str | None]) -> list[float]:
         numbers = [parse(record[name]) for name, parse in self._parsers]
+        for name, read_date in self._date_readers:
+            numbers += read_date(record[name])
         if self._needed_date is not None and math.isnan(numbers[self._needed_date]):
             raise ValueError("It has no date.")
-        for name, read_time in self._time_readers:
-            numbers += read_time(str(record[name]))
         for name, own_id in zip(self._record_ids, own_ids, strict=True):
             is_own = own_id is not None and id_key(record.get(name)) == own_id
             numbers.append(_SAME_ID if is_own else math.nan)
@@ -170,32 +174,21 @@ class CarriedReader:
                 continue
             if is_a_gap and field.name == self._schema.date and not self._schema.may_be_undated:
                 faults[where] = UNDATED
-        return faults
+        # A record that has failed must never be passed over in silence.
+        return faults or {place: "cannot be read"}
 
 
-def clock_of(sent: object) -> tuple[float, float]:
-    """The time of day and the time zone of a date as it was sent."""
-    text = str(sent)
-    return read_clock(split_clock(text)[1]) if ":" in text else NO_CLOCK
+def _date_reader_of(field: Field) -> Callable[[object], tuple[float, float, float]]:
+    """What gives a date's day, and the two figures of its time."""
 
-
-def _time_reader_of(field: Field) -> Callable[[str], tuple[float, float]]:
+    # Reading a day is slow, and the records of all applicants share a few thousand of them.
     @lru_cache(maxsize=_MOST_CACHED_DAYS)
-    def of_a_bare_date(text: str) -> tuple[float, float]:
-        return last_second_of(field, text), math.nan
+    def read_day(text: str) -> tuple[float, float, float]:
+        return field.parse(text), last_second_of(field, text), math.nan
 
-    return lambda text: clock_of(text) if ":" in text else of_a_bare_date(text)
+    def read(sent: object) -> tuple[float, float, float]:
+        day_text, clock = split_clock("" if sent is None else str(sent))
+        day = read_day(day_text)
+        return day if clock is NO_CLOCK else (day[0], *clock)
 
-
-def _parser_of(field: Field) -> tuple[str, Callable[[object], float]]:
-    if not isinstance(field, DateField):
-        return field.name, field.parse
-    # Reading a date is slow, and the records of all applicants share a few thousand days.
-    parse_day = lru_cache(maxsize=_MOST_CACHED_DAYS)(field.parse)
-
-    def parse(value: object) -> float:
-        if type(value) is not str:
-            return field.parse(value)
-        return parse_day(split_clock(value)[0] if ":" in value else value)
-
-    return field.name, parse
+    return read

@@ -12,6 +12,7 @@ from loanscore.errors import UnreadableTable
 from loanscore.messages import Interface, message_of
 from loanscore.names import match_names, suggestion, words
 from loanscore.schema.carried_records import UNDATED
+from loanscore.schema.clocks import clocks_of
 from loanscore.schema.columns import ParsedColumn, parse_column
 from loanscore.schema.fields import DateField
 from loanscore.schema.identifiers import id_keys
@@ -29,9 +30,7 @@ from loanscore.schema.records import (
 )
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import ListFile, Sheet
-from loanscore.values.dates import CLOCK_PATTERN, read_clock
 
-_DAY_AND_CLOCK = rf"(?is)^(?P<day>.*?)(?P<clock>{CLOCK_PATTERN})?\s*$"
 _NO_OWNER = -1
 
 
@@ -69,20 +68,6 @@ def filed_records(
     owners = index.owners_in(sheet, made_at)
     records = known_records(schema, index.parsed, index.order, owners)
     return records, index.errors_of(records, owners, interface)
-
-
-def clocks_of(column: Column) -> tuple[Column, Floats]:
-    """A column of dates without their times of day, and the two figures of each time."""
-    if column.typed or not pc.any(pc.match_substring(column.cells, ":")).as_py():
-        return column, np.full((len(column.cells), 2), np.nan)
-    # Times make nearly every cell different. Apart, the days are few, and so are the times.
-    cells = pc.dictionary_encode(column.cells, null_encoding="encode").combine_chunks()
-    parts = pc.extract_regex(cells.dictionary, _DAY_AND_CLOCK)
-    day_texts, clock_texts = parts.flatten()
-    texts, positions = Column(pa.chunked_array([clock_texts])).distinct
-    clocks = np.array([read_clock(text or "") for text in texts], np.float64)
-    days = Column(pa.chunked_array([day_texts.take(cells.indices)]))
-    return days, clocks[positions[cells.indices.to_numpy()]]
 
 
 class _Index:

@@ -103,7 +103,7 @@ def in_order(schema: ListSchema, parsed: ParsedRecords, owner_of: Ints) -> Ints:
         return np.argsort(owner_of, kind="stable")
     local_times, offsets = parsed.times[:, 0], parsed.times[:, 1]
     times = np.where(np.isnan(offsets), local_times, local_times - offsets)
-    return np.lexsort((np.where(np.isnan(times), -np.inf, times), owner_of))
+    return _by_owner_and_time(owner_of.astype(np.int64), np.where(np.isnan(times), -np.inf, times))
 
 
 def known_records(
@@ -142,6 +142,26 @@ def is_past(known_from: float, offset: float, made_at: float, own_offset: float)
     if np.isnan(offset) or np.isnan(own_offset):
         return known_from <= made_at
     return known_from - offset <= made_at - own_offset
+
+
+@kernel
+def _by_owner_and_time(owner_of: Ints, times: Floats) -> Ints:
+    """Deal the records out to their owners, of whom the least is -1, and sort each one's by time.
+
+    Many short sorts are several times as fast as one long one.
+    """
+    if not len(times):
+        return np.empty(0, np.int64)
+    next_place = np.bincount(owner_of + 2).cumsum()
+    bounds = next_place.copy()
+    order = np.empty(len(times), np.int64)
+    for record, owner in enumerate(owner_of):
+        order[next_place[owner + 1]] = record
+        next_place[owner + 1] += 1
+    for at in range(len(bounds) - 1):
+        own = order[bounds[at] : bounds[at + 1]]
+        own[:] = own[np.argsort(times[own], kind="mergesort")]
+    return order
 
 
 @kernel

@@ -10,7 +10,8 @@ import numpy as np
 from loanscore.arrays import Array, Floats
 from loanscore.errors import UnusableData
 from loanscore.messages import Interface
-from loanscore.schema.filed_records import clocks_of, filed_records
+from loanscore.schema.clocks import clocks_of
+from loanscore.schema.filed_records import filed_records
 from loanscore.schema.labelled import column_for
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.records import Records, made_at
