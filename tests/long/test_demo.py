@@ -20,6 +20,8 @@ def test_each_of_the_demos_declines_has_a_complete_letter(tmp_path):
         declined.append(server.post("/predict", json=example | {"debt_to_income": 60}).json())
         letters = [server.get(f"/decisions/{one['decision_id']}/notice") for one in declined]
     assert len(letters) > 101
+    assert example["earlier_loans"]
+    assert any("earlier loans" in letter.text for letter in letters)
     assert {letter.headers["Loanscore-Notice"] for letter in letters} == {"issued"}
     assert all("Demo applicant" in letter.text for letter in letters)
     # The first hundred were declined months ago, so their offers have expired.

@@ -14,7 +14,7 @@ from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
 from loanscore.values.notation import UNKNOWN_NOTATION
-from loanscore.version.settings import Business, FieldSettings
+from loanscore.version.settings import Business, FieldSettings, ListSettings
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording
 from loanscore_app.log.database import Database
@@ -25,7 +25,8 @@ from loanscore_app.log.reviews import Ruling, rule_on
 from loanscore_app.log.writer import Writer
 from loanscore_app.settings import service_settings
 from loanscore_training.data import simulation
-from loanscore_training.data.sources import read_sources
+from loanscore_training.data.simulated_lists import EARLIER_LOANS, carried, earlier_loans
+from loanscore_training.data.sources import Sources, read_sources
 from loanscore_training.fitting.search import Progress
 from loanscore_training.pipeline import train
 from loanscore_training.settings import Settings
@@ -50,6 +51,22 @@ _ADDRESSEE = {
     "applicant_name": "Demo applicant",
     "applicant_address": "Demo applicant's street\nDemo town",
 }
+_EXAMPLES_EARLIER_LOANS = [
+    {
+        "kind": "personal loan",
+        "amount": 2400,
+        "opened": "2021-03-08",
+        "due": "2021-09-04",
+        "repaid": "2021-09-01",
+    },
+    {
+        "kind": "overdraft",
+        "amount": 600,
+        "opened": "2022-08-02",
+        "due": "2022-10-31",
+        "repaid": "2022-10-31",
+    },
+]
 _LABELS = {
     "applied_on": "Date applied",
     "loan_amount": "Amount requested",
@@ -63,6 +80,8 @@ _LABELS = {
     "bureau_score": "Credit bureau score",
     "recent_inquiries": "Recent credit inquiries",
     "first_credit_line": "First credit line",
+    f"{EARLIER_LOANS}.due": "Due date",
+    f"{EARLIER_LOANS}.repaid": "Repayment",
 }
 _SETTINGS = Settings(
     target=simulation.TARGET,
@@ -70,6 +89,7 @@ _SETTINGS = Settings(
     date=simulation.DATE,
     business=Business(amount="loan_amount", margin=0.2, loss_given_default=0.6),
     fields={name: FieldSettings(label=label) for name, label in _LABELS.items()},
+    lists={EARLIER_LOANS: ListSettings(date="opened", search=4)},
     reasons={"bureau_score": Wording(special="The credit bureau has no score for you")},
 )
 
@@ -86,9 +106,7 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
         return None
 
     registry.create()
-    book = folder / "simulated-loans.csv"
-    simulation.simulate(_TRAINING_LOANS).table.to_csv(book, index=False)
-    trained = train(read_sources(_SETTINGS, book), _SETTINGS, simulated=True, progress=progress)
+    trained = train(_simulated_sources(folder), _SETTINGS, simulated=True, progress=progress)
     version = trained.version
 
     progress("Writing the report and saving the version")
@@ -97,7 +115,7 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
     live = promote(registry, version.name, strategy_file=strategy_file, why="the demo").live
     with registry.config_file.open("ab") as config:
         config.write(b"\n" + _NOTICE_FILE.read_bytes())
-    example = version.schema.example() | _ADDRESSEE
+    example = version.schema.example() | {EARLIER_LOANS: _EXAMPLES_EARLIER_LOANS} | _ADDRESSEE
     (folder / "application.json").write_text(json.dumps(example, indent=2))
 
     progress(f"Simulating {_WEEKS} weeks of traffic")
@@ -105,6 +123,16 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
     _fill_log(database, Decider(version, strategy=live.strategy))
     database.close()
     return version
+
+
+def _simulated_sources(folder: Path) -> Sources:
+    """Write the loans and their borrowers' earlier loans, and read them as a lender's would be."""
+    loans_file = folder / "simulated-loans.csv"
+    list_file = folder / "simulated-earlier-loans.csv"
+    loans = simulation.simulate(_TRAINING_LOANS).table
+    loans.to_csv(loans_file, index=False)
+    earlier_loans(loans).to_csv(list_file, index=False)
+    return read_sources(_SETTINGS, loans_file, lists={EARLIER_LOANS: list_file})
 
 
 def _fill_log(database: Database, decider: Decider) -> None:
@@ -127,7 +155,10 @@ def _fill_log(database: Database, decider: Decider) -> None:
 
 
 def _applications_of_week(weeks_ago: int) -> pd.DataFrame:
-    applications = simulation.simulate(_APPLICATIONS_A_WEEK, seed=1 + weeks_ago).table
+    seed = 1 + weeks_ago
+    applications = simulation.simulate(_APPLICATIONS_A_WEEK, seed=seed).table
+    records = earlier_loans(applications, seed=seed)
+    applications[EARLIER_LOANS] = pd.Series(carried(applications, records))
     weeks_of_drift = max(0, _WEEKS_OF_DRIFT - weeks_ago)
     applications["debt_to_income"] += weeks_of_drift * _DEBT_RISE_A_WEEK
     return applications
