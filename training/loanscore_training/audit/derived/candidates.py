@@ -154,7 +154,7 @@ class _Maker:
                 yield self._made(term, period)
             for condition in conditions:
                 yield self._made(self._count(condition, period), period)
-                yield self._made(self._share(condition, period), period)
+                yield self._made(self._percentage(condition, period), period)
             for term in self._of_amounts(amounts, kinds, period):
                 yield self._made(term, period)
         for term in self._of_ages(conditions):
@@ -322,11 +322,11 @@ class _Maker:
         slug = f"count_{term.slug}" if kind else "count"
         return term._replace(text=text, slug=slug, words=f"number of {self._among(kind)}")
 
-    def _share(self, kind: _Term, period: _Term) -> _Term:
+    def _percentage(self, kind: _Term, period: _Term) -> _Term:
         return kind._replace(
-            text=f"mean({kind.text} {self._over(period)})",
-            slug=f"share_{kind.slug}",
-            words=f"share of {self._among(kind)}",
+            text=f"100 * mean({kind.text} {self._over(period)})",
+            slug=f"percent_{kind.slug}",
+            words=f"percentage of {self._among(kind)}",
         )
 
     def _reduced(
