@@ -9,7 +9,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
 from loanscore.deciding.factors import MOST_REASONS
 from loanscore.exporting.unpacked import Unpacked
-from loanscore.schema.applications import Inputs
+from loanscore.schema.applications import Applications, Inputs
 from loanscore.schema.fields import CategoryField, DateField
 from loanscore.values.dates import DAYS_IN_MONTH, iso_date
 from loanscore.values.numbers import LARGEST
@@ -29,14 +29,10 @@ def made_up(model: Unpacked, *, reasons: bool, dates_as_days: bool) -> list[dict
 
     A date is ISO text, or with `dates_as_days` the number of days since 1970.
     """
-    schema = model.decider.schema
     with_days = _applications(model)
     with_iso_dates = [_with_iso_dates(model, application) for application in with_days]
 
-    # The service needs the inputs that no tree tests, too.
-    typical = schema.example()
-    complete = schema.parse([typical | application for application in with_iso_dates])
-    decisions = model.decider.decide(complete)
+    decisions = model.decider.decide(_parsed(model.decider, with_iso_dates))
     answers = decisions.records()
     codes = _reason_codes(model.decider, decisions) if reasons else []
 
@@ -53,6 +49,19 @@ def made_up(model: Unpacked, *, reasons: bool, dates_as_days: bool) -> list[dict
     return cases
 
 
+def _parsed(decider: Decider, applications: list[_Application]) -> Applications:
+    """The cases as the service would parse them, if its formulas came to the cases' values."""
+    schema = decider.schema
+    ready_made = decider.version.schema.ready_made()
+    # The service needs the inputs that no tree tests, too.
+    typical = ready_made.example() | schema.example()
+    complete = [typical | application for application in applications]
+    parsed = schema.parse(complete)
+    derived_columns = [schema.names.index(name) for name in schema.derived]
+    parsed.X[:, derived_columns] = ready_made.parse(complete).X[:, derived_columns]
+    return parsed
+
+
 def _reason_codes(decider: Decider, decisions: Decisions) -> list[list[str]]:
     """The model's own reasons. Where it finds only trifles, an export makes no second search."""
     finds_nothing = decider.factors.finds_only_trifles(decisions.judgement.assessment)
@@ -65,7 +74,7 @@ def _reason_codes(decider: Decider, decisions: Decisions) -> list[list[str]]:
 
 def _applications(model: Unpacked) -> list[_Application]:
     """Random combinations of the inputs' telling values. Dates are in days since 1970."""
-    schema = model.decider.version.schema
+    schema = model.decider.version.schema.ready_made()
     typical = schema.example()
     random = np.random.default_rng(0)
     columns = {}

@@ -1,10 +1,12 @@
 """The text that goes with an export: how to use it, what it leaves out, and what it reads."""
 
 import json
+from collections.abc import Iterator
 
 from loanscore.exporting.cases import CASES
 from loanscore.exporting.unpacked import Unpacked
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
+from loanscore.schema.schema import Schema
 from loanscore.values.dates import DAYS_IN_MONTH
 from loanscore.values.numbers import DAYS_IN
 
@@ -35,6 +37,12 @@ _LEFT_OUT = """\
 _LEFT_OUT_OF_REASONS = """\
 - The service's second comparison, with approved borrowers, for a decline whose every input is about
   as good as usual. Such an application may have no reason here."""
+_READY_MADE = """\
+The export takes derived inputs ready-made: it reads no list, and works out no formula.
+`loanscore score TABLE --derived -o FILE` gives their values for a table. The formulas are:"""
+_RULES_OF_REDUCTIONS = """\
+- A reduction passes over gaps. With no records, count, sum and any give 0, and the others a gap.
+- The service refers an application whose list is unknown. An export would score it."""
 
 
 def notes(model: Unpacked, form: str, file_name: str, *, reasons: bool) -> str:
@@ -63,9 +71,42 @@ def notes(model: Unpacked, form: str, file_name: str, *, reasons: bool) -> str:
     about_reasons = _LEFT_OUT_OF_REASONS if reasons else "- Reasons."
     paragraphs.append("\n".join(["It leaves out:", _LEFT_OUT, about_reasons]))
 
-    inputs = [f"- {field.name}: {_about_input(field, model.loan_date)}" for field in model.inputs]
-    paragraphs.append("\n".join(["Its inputs:", *inputs]))
+    schema = decider.version.schema
+    inputs = ["Its inputs:"]
+    for field in model.inputs:
+        mark = " (derived)" if field.name in schema.derived else ""
+        inputs.append(f"- {field.name}{mark}: {_about_input(field, model.loan_date)}")
+    paragraphs.append("\n".join(inputs))
+    if schema.derived:
+        paragraphs.append(about_derived_inputs(schema))
+    if schema.lists:
+        paragraphs.append(
+            "\n".join(["To work them out as the service does:", *_list_rules(schema)])
+        )
     return "\n\n".join(paragraphs) + "\n"
+
+
+def about_derived_inputs(schema: Schema) -> str:
+    """Say that an export works no formula out, and give each of a version's formulas."""
+    formulas = [f"- {name} = {formula}" for name, formula in schema.derivation.formulas]
+    return "\n".join([_READY_MADE, *formulas])
+
+
+def _list_rules(schema: Schema) -> Iterator[str]:
+    for one in schema.lists:
+        if one.as_of:
+            yield (
+                f"- In {one.name}, leave out each record whose {one.date} is not before the "
+                f"application's {one.as_of}."
+            )
+            if later_dates := [name for name in one.timed if name != one.date]:
+                yield (
+                    f"- In {one.name}, {' or '.join(later_dates)} is a gap unless it is before the "
+                    f"application's {one.as_of}."
+                )
+        if one.own_ids:
+            yield f"- In {one.name}, leave out the loan's own record."
+    yield _RULES_OF_REDUCTIONS
 
 
 def _about_input(field: Field, loan_date: str) -> str:

@@ -1,5 +1,6 @@
 """Find the tables under a folder. Every other file there is named, with the reason."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,20 +25,26 @@ class FolderJobs:
     """For each file that is not scored, its name and the reason."""
 
 
-def folder_jobs(folder: Path, out: Path, options: ReadOptions) -> FolderJobs:
+def folder_jobs(
+    folder: Path, out: Path, options: ReadOptions, lists: Mapping[str, Path]
+) -> FolderJobs:
     """Pair each table with a file of the same name under `out`, and make the folders for those.
 
-    `options` must expect the names of the inputs.
+    `options` must expect the names of the inputs. The files of `lists` may lie in the folder too.
     """
     folder = folder.resolve()
     out = out.resolve()
     if out.is_relative_to(folder) or out.is_file():
         raise InvalidSetting(f"-o must be a folder outside {folder}, since the table is a folder.")
 
+    list_in_file = {file.resolve(): name for name, file in lists.items()}
     passed_over = []
     name_of_target: dict[Path, Path] = {}
     for path in sorted(filter(_is_worth_naming, folder.rglob("*"))):
         name = path.relative_to(folder)
+        if list_name := list_in_file.get(path.resolve()):
+            passed_over.append(f"{name}: It holds the list {list_name}.")
+            continue
         if reason := _reason_to_pass_over(path, options):
             passed_over.append(f"{name}: {reason}")
             continue

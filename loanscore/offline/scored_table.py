@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
@@ -10,6 +11,8 @@ from loanscore.deciding.answers import FIELDS
 from loanscore.deciding.factors import MOST_REASONS
 from loanscore.messages import Option
 from loanscore.names import find_column
+from loanscore.schema.applications import Applications
+from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import Sheet
 
 _REASON_COLUMNS = {
@@ -42,6 +45,16 @@ def scored_table(answers: pa.Table, sheet: Sheet, carry: Sequence[str]) -> pa.Ta
     table = table.append_column("line", pa.array(sheet.lines, pa.int64()))
     for name, cells in carried_columns(sheet, carry).items():
         table = table.append_column(carried_name(name, answers.column_names), cells)
+    return table
+
+
+def with_derived_columns(table: pa.Table, schema: Schema, applications: Applications) -> pa.Table:
+    """Add each derived input's values. A row that has an error has none."""
+    for name in schema.derived:
+        values = applications.X[:, schema.names.index(name)]
+        cells = pa.array(values, mask=np.isnan(values) | applications.failed)
+        is_taken = name in _OWN_COLUMNS or name in table.column_names
+        table = table.append_column(f"derived_{name}" if is_taken else name, cells)
     return table
 
 

@@ -18,10 +18,11 @@ from loanscore.scoring.model import Model
 from loanscore.statistics import auc, mean
 from loanscore.strategy.strategy import Strategy
 from loanscore.version.baseline import Baseline
-from loanscore.version.screen import Screen
+from loanscore.version.screen import Screened
 from loanscore.version.summary import CardInput, ModelSummary, Recalibration
 from loanscore.version.version import Version
 from loanscore_training.data.closed_loans import require_enough
+from loanscore_training.derived_file import as_settings
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.recent_loans import RecentLoans
 from loanscore_training.pipeline import new_name
@@ -121,7 +122,8 @@ def recalibrated(version: Version, recent: RecentLoans) -> Version:
 def _judged_loans(version: Version, recent: RecentLoans) -> _JudgedLoans:
     is_closed = recent.known.outcome_weight > 0
     known = recent.known.take(is_closed)
-    screened = Screen(version.schema, version.segments).apply(recent.X[is_closed])
+    assessed = recent.assessed(version, is_closed)
+    screened = Screened(assessed.X, assessed.flags, assessed.unjudged)
     is_judged = ~screened.referred
     left_out = int(screened.referred.sum())
     causes = screened.main_causes(version.schema.names)
@@ -198,6 +200,8 @@ def save_recalibrated(
     def files_for_people(folder: Path) -> None:
         report = render_recalibrated(version, parent, recent)
         (folder / "report.html").write_text(report, encoding="utf-8")
+        if version.schema.derived:
+            (folder / "derived.toml").write_text(as_settings(version), encoding="utf-8")
         # The pipelines give the uncalibrated output, which has not changed.
         for pipeline in registry.folder(parent.name).glob("*.joblib"):
             shutil.copy(pipeline, folder)

@@ -34,6 +34,9 @@ _PREAMBLE = """\
 # inputs = ["debt_to_income", "payment_to_income"]
 # high = "Excessive obligations in relation to income"
 """
+_ABOUT_A_DERIVED_INPUT = (
+    "# This input is derived. To change a sentence, remove its # and edit it.\n"
+)
 
 
 def offer_config(registry: Registry, schema: Schema) -> None:
@@ -54,14 +57,27 @@ def offer_config(registry: Registry, schema: Schema) -> None:
         if text.startswith(BOM_UTF16_LE):
             return
 
-        entries = {
-            field.name: _stock_sentences(field)
+        entries = [
+            _entry(field, schema)
             for field in schema.fields
             if field.name not in already_worded and field.name != schema.loan_date
-        }
+        ]
         if entries:
             with registry.replacing(path) as file:
-                file.write(text + b"\n" + tomli_w.dumps({"reasons": entries}).encode())
+                file.write(text + b"\n" + "\n".join(entries).encode())
+
+
+def _entry(field: Field, schema: Schema) -> str:
+    """An input's table under [reasons].
+
+    A derived input's sentences are comments, since a retraining may give it another label.
+    """
+    if field.name not in schema.derived:
+        return tomli_w.dumps({"reasons": {field.name: _stock_sentences(field)}})
+    heading = tomli_w.dumps({"reasons": {field.name: {}}})
+    sentences = tomli_w.dumps(default_wording(field).sentences())
+    comments = [f"# {line}\n" for line in sentences.split("\n") if line]
+    return heading + _ABOUT_A_DERIVED_INPUT + "".join(comments)
 
 
 def _stock_sentences(field: Field) -> dict[str, str]:

@@ -10,6 +10,8 @@ from scipy.stats import fisher_exact
 
 from loanscore.arrays import Array, Floats
 from loanscore.registry.registry import STOCK_NOTICE, Registry
+from loanscore.schema.schema import Schema
+from loanscore_training.audit.derived.candidates import written_name
 from loanscore_training.fitting.run import Run
 
 _MOST_GRADES = 7
@@ -39,7 +41,7 @@ _PREAMBLE = """\
 
 def offer_strategy(registry: Registry, run: Run, version: str) -> Path:
     """Write a strategy under a name that is free, and a template for notices if there is none."""
-    text = _opening(run, version) + _grades(run)
+    text = _opening(run, version) + _about_derived_inputs(run.audit.schema) + _grades(run)
     with registry.lock():
         if not registry.notice_file.exists():
             with registry.replacing(registry.notice_file) as file:
@@ -58,6 +60,18 @@ def _opening(run: Run, version: str) -> str:
         settings["amount"] = business.amount
         settings["loss_given_default"] = business.loss_given_default
     return _PREAMBLE.format(version=version, settings=tomli_w.dumps(settings))
+
+
+def _about_derived_inputs(schema: Schema) -> str:
+    text = ""
+    if schema.derived:
+        text += (
+            "# A rule may name a derived input. An offer works those out anew for each amount.\n"
+        )
+    if schema.lists:
+        example = f"count({written_name(schema.lists[0].name)}) > 10"
+        text += f'# A rule may reduce a list, as in "{example}".\n'
+    return text
 
 
 def _grades(run: Run) -> str:

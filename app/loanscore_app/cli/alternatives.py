@@ -35,6 +35,7 @@ def alternatives(
         ),
     ] = None,
     test: options.Test = None,
+    lists: options.Lists = None,
     fresh: options.Fresh = False,
     config: options.Config = None,
     models: options.Models = options.DEFAULT_MODELS,
@@ -49,7 +50,7 @@ def alternatives(
     from loanscore_training.evaluation.alternatives import alternatives as search
     from loanscore_training.inheritance import inherit
 
-    sources = read_sources(settings, loans, test)
+    sources = read_sources(settings, loans, test, lists=options.list_files(lists))
     settings, _ = inherit(settings, inheritable(models, fresh=fresh), sources.loans)
     book = open_book(sources.loans, settings, sources.test)
     found = search(book, max_auc_loss, progress())

@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from loanscore_app.cli import log, options
 from loanscore_app.cli.option_groups import Reading, with_option_groups
-from loanscore_app.cli.output import figure, note_left_out, say, say_json, table
+from loanscore_app.cli.output import figure, say, say_json, table
+from loanscore_app.cli.past_tables import read_past_table, refuse_lists_for_the_log
 
 if TYPE_CHECKING:
     from loanscore.offline.backtest import Backtest, Share, Side
@@ -20,6 +21,7 @@ def backtest(
     strategy: Annotated[Path, Argument(metavar="FILE", help="The strategy file to try.")],
     reading: Reading,
     applications: options.TableOrLog = None,
+    lists: options.Lists = None,
     target: Annotated[
         str | None,
         Option(
@@ -41,7 +43,6 @@ def backtest(
     from loanscore.registry.loading import load_from_registry
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log
-    from loanscore_training.data.sources import read_loans
     from loanscore_training.evaluation.past_table import past_in
 
     loaded = load_from_registry(models)
@@ -52,10 +53,10 @@ def backtest(
     proposed = loaded.decider(model, proposed_strategy)
 
     if applications:
-        sheet = read_loans(applications, reading.options(expected=proposed.schema.names))
-        note_left_out(sheet)
+        sheet = read_past_table(applications, lists, reading, [live.schema, proposed.schema])
         past = past_in(sheet, live, proposed, target)
     else:
+        refuse_lists_for_the_log(lists)
         with log.opened(models) as database:
             start, end = log.span(since, until)
             past = past_in_log(database, between(database, start, end), live, proposed)

@@ -15,7 +15,8 @@ from loanscore_app.cli.option_groups import (
     settings_from,
     with_option_groups,
 )
-from loanscore_app.cli.output import figure, note_left_out, progress, say, say_json, table
+from loanscore_app.cli.output import figure, progress, say, say_json, table
+from loanscore_app.cli.past_tables import read_past_table
 from loanscore_app.cli.training import inheritable
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def compare(
     data: Data,
     fitting: Fitting,
     reading: Reading,
+    lists: options.Lists = None,
     folds: Annotated[
         int,
         Option(
@@ -55,7 +57,7 @@ def compare(
     match what:
         case [loans]:
             settings = settings_from(config, data, fitting, reading)
-            book = _open_book(Path(loans), settings, models=models, fresh=fresh)
+            book = _open_book(Path(loans), lists, settings, models=models, fresh=fresh)
             nested = _compare_models(book, folds=folds, repeats=repeats, scheduler=scheduler)
             if json:
                 say_json(asdict(nested))
@@ -64,7 +66,7 @@ def compare(
                 _show_pairs(nested)
         case [old, new, loans]:
             result = _compare_versions(
-                old, new, Path(loans), data=data, reading=reading, models=models
+                old, new, Path(loans), lists=lists, data=data, reading=reading, models=models
             )
             if json:
                 say_json(result)
@@ -75,12 +77,14 @@ def compare(
             raise InvalidSetting("Give a table, or two versions and a table: compare OLD NEW TABLE")
 
 
-def _open_book(loans: Path, settings: "Settings", *, models: Path, fresh: bool) -> "Book":
+def _open_book(
+    loans: Path, lists: list[str] | None, settings: "Settings", *, models: Path, fresh: bool
+) -> "Book":
     from loanscore_training.data.book import open_book
     from loanscore_training.data.sources import read_sources
     from loanscore_training.inheritance import inherit
 
-    sheet = read_sources(settings, loans).loans
+    sheet = read_sources(settings, loans, lists=options.list_files(lists)).loans
     settings, _ = inherit(settings, inheritable(models, fresh=fresh), sheet)
     return open_book(sheet, settings)
 
@@ -96,12 +100,18 @@ def _compare_models(
 
 
 def _compare_versions(
-    old_name: str, new_name: str, loans: Path, *, data: Data, reading: Reading, models: Path
+    old_name: str,
+    new_name: str,
+    loans: Path,
+    *,
+    lists: list[str] | None,
+    data: Data,
+    reading: Reading,
+    models: Path,
 ) -> "VersionComparison":
     from loanscore.registry.loading import load_from_registry
     from loanscore.registry.promotion import as_promoted
     from loanscore.registry.registry import Registry
-    from loanscore_training.data.sources import read_loans
     from loanscore_training.evaluation.version_comparison import compare_versions
 
     registry = Registry(models)
@@ -111,8 +121,7 @@ def _compare_versions(
     new = as_promoted(
         registry, load_from_registry(models, name=options.version_named(new_name, models))
     )
-    sheet = read_loans(loans, reading.options(expected=new.schema.names))
-    note_left_out(sheet)
+    sheet = read_past_table(loans, lists, reading, [old.schema, new.schema])
     return compare_versions(
         old, new, sheet, target=data.target, bad=data.bad or (), good=data.good or ()
     )

@@ -37,6 +37,7 @@ def export(
 ) -> None:
     """Write a model as points, SQL, ONNX or PMML, for another system to run."""
     from loanscore.exporting.export import export as write_export
+    from loanscore.exporting.notes import about_derived_inputs
     from loanscore.registry.loading import load_from_registry
 
     if form != "sql" and (dialect or carry):
@@ -62,3 +63,5 @@ def export(
     )
     if form == "sql" and not carry:
         say("A database returns rows in any order. To tell them apart, add --carry with your id.")
+    if loaded.version.schema.derived:
+        say(f"\n{about_derived_inputs(loaded.version.schema)}")

@@ -1,12 +1,17 @@
 """Single options that several commands share. `option_groups.py` has those that go together."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from loanscore.errors import InvalidSetting
 from loanscore.names import match_names
+from loanscore_app.cli.output import note
+
+if TYPE_CHECKING:
+    from loanscore.schema.schema import Schema
 
 DEFAULT_MODELS = Path("models")
 
@@ -109,4 +114,14 @@ def list_files(given: list[str] | None) -> dict[str, Path]:
         if match_names([name], files):
             raise InvalidSetting(f"--list: two lists are called {name}. Give each its own name.")
         files[name] = Path(path).expanduser()
+    return files
+
+
+def needed_list_files(given: list[str] | None, schemas: Sequence["Schema"]) -> dict[str, Path]:
+    """The file of each `--list` that any of the schemas reads. It names the others to the user."""
+    from loanscore.offline.given_lists import needed_lists
+
+    files, remarks = needed_lists(list_files(given), schemas)
+    for remark in remarks:
+        note(remark)
     return files

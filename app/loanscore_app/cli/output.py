@@ -2,7 +2,9 @@
 
 import json
 import re
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -53,6 +55,19 @@ def progress() -> Callable[[str], None]:
 def figure(value: float | None, form: str) -> str:
     """Format a number that may be missing."""
     return "-" if value is None else format(value, form)
+
+
+def wrapped(text: str, *, indent: str = "", hanging: str = "") -> str:
+    """Break a text between words, to fit the terminal. `hanging` begins all lines but the first."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_WITH_NO_TERMINAL
+    return textwrap.fill(
+        text,
+        width,
+        initial_indent=indent,
+        subsequent_indent=hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def table(

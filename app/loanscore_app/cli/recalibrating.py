@@ -11,7 +11,8 @@ from loanscore.errors import UnusableData
 from loanscore.messages import Interface
 from loanscore_app.cli import log, options
 from loanscore_app.cli.option_groups import Reading, with_option_groups
-from loanscore_app.cli.output import note_left_out, say, say_json
+from loanscore_app.cli.output import say, say_json
+from loanscore_app.cli.past_tables import read_past_table, refuse_lists_for_the_log
 
 if TYPE_CHECKING:
     from loanscore.version.version import Version
@@ -26,6 +27,7 @@ def _column_as_in_training(about: str) -> Any:
 def recalibrate(
     reading: Reading,
     loans: options.TableOrLog = None,
+    lists: options.Lists = None,
     target: Annotated[str | None, _column_as_in_training("how each loan ended")] = None,
     weight: Annotated[
         str | None, _column_as_in_training("how many loans each row stands for")
@@ -56,8 +58,9 @@ def recalibrate(
     old = load_from_registry(models, name=options.version_named(version, models)).version
     if loans:
         meaning = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
-        recent = _loans_in_table(old, loans, reading, meaning, is_complete=complete)
+        recent = _loans_in_table(old, loans, lists, reading, meaning, is_complete=complete)
     else:
+        refuse_lists_for_the_log(lists)
         recent = _loans_in_log(old, models, since)
 
     new = recalibrated(old, recent)
@@ -75,19 +78,25 @@ def recalibrate(
 
 
 def _loans_in_table(
-    version: "Version", file: Path, reading: Reading, meaning: dict[str, Any], *, is_complete: bool
+    version: "Version",
+    file: Path,
+    lists: list[str] | None,
+    reading: Reading,
+    meaning: dict[str, Any],
+    *,
+    is_complete: bool,
 ) -> "RecentLoans":
     """Read recent loans from a file. `meaning` has the options that say what its columns are."""
+    from loanscore.deciding.decider import Decider
     from loanscore_training.data.logged import LoggedLoans
-    from loanscore_training.data.sources import read_loans
     from loanscore_training.evaluation.known_outcomes import read_outcomes, require_whole_book
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
-    sheet = read_loans(file, reading.options(expected=version.schema.names))
-    note_left_out(sheet)
+    schema = Decider(version).schema
+    sheet = read_past_table(file, lists, reading, [schema])
     if isinstance(sheet, LoggedLoans):
         sheet.require_outcomes()
-    parsed = version.schema.parse(sheet, interface=Interface.COMMAND)
+    parsed = schema.parse(sheet, interface=Interface.COMMAND)
     outcomes = read_outcomes([version], sheet, **meaning)
     if not is_complete:
         require_whole_book(version, sheet, outcomes, **meaning)
@@ -101,7 +110,7 @@ def _loans_in_table(
             f"{parsed.errors[first]}"
         )
     is_readable = ~parsed.failed
-    return RecentLoans(parsed.X[is_readable], outcomes.take(is_readable), sheet.source)
+    return RecentLoans.of(schema, parsed.X[is_readable], outcomes.take(is_readable), sheet.source)
 
 
 def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "RecentLoans":
@@ -126,4 +135,4 @@ def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "
         past = past_in_log(database, between(database, start, end), decider, decider)
         log.note_own(database, "recalibrate", what=version.name, count=len(past.known.y))
     source = f"the log (decisions {horizon_days:g} days old or more)"
-    return RecentLoans(past.for_live, past.known, source)
+    return RecentLoans.of(decider.schema, past.for_live, past.known, source)

@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,11 +30,15 @@ def score(
         Option("--out", "-o", help="A .csv, .tsv, .parquet, .jsonl or .xlsx file, or a folder."),
     ],
     reading: Reading,
+    lists: options.Lists = None,
     version: options.OtherVersion = None,
     model: options.Model = None,
     strategy: options.StrategyFile = None,
     reasons: Annotated[
         bool, Option("--reasons", help="Add up to four reasons to each row.")
+    ] = False,
+    derived: Annotated[
+        bool, Option("--derived", help="Add each derived input's value, which an export needs.")
     ] = False,
     carry: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column into the scores. Repeatable.")
@@ -61,13 +65,19 @@ def score(
         strategy=chosen_strategy,
         reading=reading,
         reasons=reasons,
+        derived=derived,
         carry=tuple(carry or ()),
     )
-    scorer = job.scorer()
+    decider = job.decider()
+    list_files = options.needed_list_files(lists, [decider.schema])
+    job = replace(job, lists={name: file.absolute() for name, file in list_files.items()})
+    scorer = job.scorer(decider)
+    if derived and not decider.schema.derived:
+        note("--derived adds nothing, since this version has no derived input.")
 
     files = _files_to_score(table, out, scorer)
     if scheduler:
-        results = _score_on_cluster(job.pinned_to(scorer.decider), files, scheduler)
+        results = _score_on_cluster(job.pinned_to(decider), files, scheduler)
     else:
         results = [scorer.score(source, target) for source, target in files]
     _report(results, out)
@@ -84,15 +94,27 @@ class _Job:
     strategy: "Strategy | None"
     reading: Reading
     reasons: bool
+    derived: bool
     carry: tuple[str, ...]
+    lists: dict[str, Path] = field(default_factory=dict)
 
-    def scorer(self) -> "FileScorer":
-        from loanscore.offline.file_scoring import FileScorer
+    def decider(self) -> "Decider":
         from loanscore.registry.loading import load_from_registry
 
         loaded = load_from_registry(self.models, name=self.version, config=self.config)
-        decider = loaded.decider(self.model, self.strategy)
-        return FileScorer(decider, self.reading.options(), reasons=self.reasons, carry=self.carry)
+        return loaded.decider(self.model, self.strategy)
+
+    def scorer(self, decider: "Decider") -> "FileScorer":
+        from loanscore.offline.file_scoring import FileScorer
+
+        return FileScorer(
+            decider,
+            self.reading.options(),
+            reasons=self.reasons,
+            derived=self.derived,
+            carry=self.carry,
+            lists=self.lists,
+        )
 
     def pinned_to(self, decider: "Decider") -> "_Job":
         """Name the model in full, so that a promotion meanwhile cannot change it between files."""
@@ -101,7 +123,7 @@ class _Job:
         )
 
     def run_on_worker(self, table: Path, out: Path) -> "Scored":
-        return self.scorer().score(table, out)
+        return self.scorer(self.decider()).score(table, out)
 
 
 def _files_to_score(table: Path, out: Path, scorer: "FileScorer") -> list[tuple[Path, Path]]:
@@ -110,7 +132,7 @@ def _files_to_score(table: Path, out: Path, scorer: "FileScorer") -> list[tuple[
 
     if not table.is_dir():
         return [(table, out)]
-    found = folder_jobs(table, out, scorer.reading)
+    found = folder_jobs(table, out, scorer.reading, scorer.lists)
     for passed_over in found.passed_over:
         note(f"Not scored: {passed_over}")
     return found.files
@@ -146,6 +168,8 @@ def _report(results: list["Scored"], out: Path) -> None:
         for part in result.left_out:
             note(f"  {part.rows:,}: {part.sentence(result.source)}")
 
+    _report_lists(results)
+
     without_id = sum(result.without_id for result in results)
     if without_id:
         note(f"{without_id:,} rows have no id, and are known only by their line. {HOW_TO_GIVE}")
@@ -157,3 +181,15 @@ def _report(results: list["Scored"], out: Path) -> None:
     for result in results:
         for warning in result.warnings:
             note(f"Warning: {warning}")
+
+
+def _report_lists(results: list["Scored"]) -> None:
+    from loanscore.offline.given_lists import RecordCounts
+
+    # Every file is scored with the same lists.
+    first = results[0]
+    for name in first.records:
+        total = sum((result.records[name] for result in results), RecordCounts())
+        note(total.account(name))
+    for sentence in first.left_out_of_lists:
+        note(sentence)

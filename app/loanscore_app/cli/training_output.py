@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from loanscore_app.cli.output import figure, say, table
+from loanscore_app.cli.output import figure, say, table, wrapped
 
 if TYPE_CHECKING:
     from loanscore.version.summary import AuditSummary, TrainingSummary
@@ -32,7 +32,12 @@ def show_audit(summary: "AuditSummary") -> None:
     warnings = [_Remark(warning.column, "warning", warning.why) for warning in summary.warnings]
     _show_remarks("Warnings", warnings)
 
-    directions = [_Remark(bound.column, bound.direction, bound.why) for bound in summary.directions]
+    # A derived input's name is too long for a table, so its direction stands with its formula.
+    directions = [
+        _Remark(bound.column, bound.direction, bound.why)
+        for bound in summary.directions
+        if bound.column not in summary.derived
+    ]
     _show_remarks("Directions", directions, kind_heading="More of it")
 
     gaps = [_Remark(gap.column, "never", gap.why) for gap in summary.gaps_that_mean_never]
@@ -40,13 +45,24 @@ def show_audit(summary: "AuditSummary") -> None:
         "Inputs in which an empty value is ordinary, and refers nobody", gaps, kind_heading="Means"
     )
 
-    if summary.derived:
-        table("Derived inputs", ("Input", "Formula"), list(summary.derived.items()), texts=2)
+    _show_derived(summary)
     for records in summary.lists:
-        say(f"\n{records.account}")
+        say(f"\n{wrapped(records.account)}")
 
     for dropped in summary.dropped_rows:
         say(f"\n{dropped.count:,} rows are left out. {dropped.why}")
+
+
+def _show_derived(summary: "AuditSummary") -> None:
+    if summary.derived:
+        say("\nDerived inputs")
+    directions = {bound.column: bound for bound in summary.directions}
+    for name, formula in summary.derived.items():
+        say(name)
+        say(wrapped(f"= {formula}", indent="    ", hanging="      "))
+        if bound := directions.get(name):
+            about = f"More of it {bound.direction} the risk. {bound.why}"
+            say(wrapped(about, indent="    ", hanging="    "))
 
 
 def _show_remarks(title: str, remarks: list[_Remark], *, kind_heading: str = "Kind") -> None:
@@ -81,6 +97,8 @@ def show_trained(version: "Version", folder: Path) -> None:
     _show_applicants(summary)
     _show_cutoffs(summary, version.champion)
     say(f"\nSaved version {version.name}. Its report: {folder / 'report.html'}")
+    if summary.derived:
+        say(f"Its derived inputs, to keep or edit: {folder / 'derived.toml'}")
 
 
 def _show_test_figures(summary: "TrainingSummary", champion: str) -> None:
@@ -114,7 +132,7 @@ def _show_cost_of_directions(summary: "TrainingSummary") -> None:
 
 def _show_gain_from_lists(summary: "TrainingSummary") -> None:
     if summary.lists_gain:
-        say(summary.lists_gain.account)
+        say(wrapped(summary.lists_gain.account))
 
 
 def _show_gaming(summary: "TrainingSummary") -> None:

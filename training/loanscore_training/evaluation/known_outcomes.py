@@ -169,7 +169,7 @@ def _require_no_unnamed_weights(
     loans = sheet.take(np.flatnonzero(has_outcome))
     target = _target_in(sheet, _choose_reading([version], sheet, told).settings)
     names = sheet.table.column_names
-    used = match_names([*version.schema.names, target, OUTCOME], names).values()
+    used = match_names([*version.schema.sent_names, target, OUTCOME], names).values()
     unused = [name for name in names if name not in used]
     columns = {column.field.name: column for column in recognise(loans, unused, {})}
     settings = Settings(target=target)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Array, Bools, Floats
+from loanscore.formulas.facts import FactSchema
 from loanscore.offline.known import Known
-from loanscore.version.assessment import Assessor
+from loanscore.version.assessment import Assessment, Assessor
 from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
 from loanscore_training.fitting.cutoffs import ScoredLoans
@@ -18,6 +19,19 @@ class RecentLoans:
     """Parsed rows of the version's own inputs, including the rows that have no outcome."""
     known: Known
     source: str
+    unfounded: Bools | None = None
+    """Which inputs of each row rest on a list that cannot be relied on."""
+
+    @classmethod
+    def of(cls, schema: FactSchema, facts: Floats, known: Known, source: str) -> "RecentLoans":
+        """From rows that a decider's schema has parsed."""
+        return cls(schema.facts(facts).model_inputs, known, source, schema.unfounded(facts))
+
+    def assessed(self, version: Version, rows: Bools) -> Assessment:
+        """What the version's champion makes of these rows, as the service would assess them."""
+        assessor = Assessor(version.schema, version.segments, version.models[version.champion])
+        unfounded = None if self.unfounded is None else self.unfounded[rows]
+        return assessor.assess(self.X[rows], try_gaps_below=np.inf, unfounded=unfounded)
 
     def under(self, version: Version) -> ScoredLoans:
         """The loans that have an outcome, scored by the version's champion."""
@@ -29,26 +43,25 @@ class RecentLoans:
         applicants = None
         if (weight == 1).all():
             no_outcomes = np.zeros(len(self.X), np.int64)
-            applicants = _scored(version, self.X, no_outcomes)
-        return _scored(version, self.X[has_outcome], y, weight=weight, applicants=applicants)
+            every_row = np.ones(len(self.X), np.bool_)
+            applicants = _scored(version, self.assessed(version, every_row), no_outcomes)
+        return _scored(
+            version, self.assessed(version, has_outcome), y, weight=weight, applicants=applicants
+        )
 
 
 def _scored(
     version: Version,
-    X: Floats,
+    assessed: Assessment,
     y: Array,
     *,
     weight: Floats | None = None,
     applicants: ScoredLoans | None = None,
 ) -> ScoredLoans:
-    model = version.models[version.champion]
-    assessor = Assessor(version.schema, version.segments, model)
-    screened = assessor.screen.apply(X)
-    probability = model.probability(screened.X)
     return ScoredLoans(
-        loans=Loans(version.schema, screened.X, y, groups=np.arange(len(y)), weight=weight),
-        probability=probability,
-        referred=screened.referred,
-        worst=assessor.worst(screened, probability),
+        loans=Loans(version.schema, assessed.X, y, groups=np.arange(len(y)), weight=weight),
+        probability=assessed.probability,
+        referred=assessed.unjudged,
+        worst=assessed.worst,
         arriving=applicants,
     )

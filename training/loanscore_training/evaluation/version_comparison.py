@@ -165,14 +165,30 @@ def _changed_inputs(old: Schema, new: Schema) -> dict[str, list[str]]:
         if name not in old_fields:
             continue
         changes += _changes_in_field(old_fields[name], field)
+        if old.derived.get(name) != new.derived.get(name):
+            formula = new.derived.get(name)
+            changes.append(
+                f"{name} is now {formula}" if formula else f"{name} is no longer derived"
+            )
         if referred_before[name] != referred_now[name]:
             when = "now" if referred_now[name] else "no longer"
             changes.append(f"a gap in {name} is {when} always referred")
+    added = [name for name in new.names if name not in old.names]
+    sent_before = _all_that_is_sent(old)
+    newly_sent = [name for name in _all_that_is_sent(new) if name not in (*sent_before, *added)]
+    if newly_sent:
+        changes.append(f"callers must now send {', '.join(newly_sent)}")
     return {
-        "added": [name for name in new.names if name not in old.names],
+        "added": added,
         "removed": [name for name in old.names if name not in new.names],
         "changed": changes,
     }
+
+
+def _all_that_is_sent(schema: Schema) -> list[str]:
+    """The names of an application's fields and lists, and of those lists' own fields."""
+    of_records = [f"{one.name}.{name}" for one in schema.lists for name in one.names]
+    return [*schema.sent_names, *of_records]
 
 
 def _changes_in_field(old: Field, new: Field) -> Iterator[str]:

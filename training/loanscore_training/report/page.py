@@ -18,6 +18,7 @@ from loanscore_training.fitting.cutoffs import ScoredLoans, other_choices
 from loanscore_training.fitting.run import Run
 from loanscore_training.report import charts
 from loanscore_training.report.behaviour import Labelled, dependence, importance, reason_agreement
+from loanscore_training.report.derived import derived_rows
 from loanscore_training.report.fairness import fairness
 from loanscore_training.report.rendering import render
 from loanscore_training.report.verdict import strength, worries
@@ -77,6 +78,7 @@ def render_report(run: Run, version: Version) -> str:
         champion=champions_figures,
         strength=strength(champions_figures.auc),
         worries=worries(run, version, fairness_by_column, agreements),
+        derived=derived_rows(version),
         colours=charts.COLOURS,
         curves=charts.model_curves(test.y, run.probabilities, run.champion, test_weight),
         pairs=pairwise_tests(test.y, run.probabilities, run.too_risky, test.weight),

@@ -45,6 +45,7 @@ def worries(
         *([rejected] if rejected else []),
         *_about_common_sense(version),
         *_about_accuracy(run, version),
+        *_about_lists(version),
         *_about_decisions(version, agreements[run.champion]),
         *_about_fairness(fairness),
         *_about_the_data(run),
@@ -89,6 +90,15 @@ def _about_accuracy(run: Run, version: Version) -> Iterator[str]:
             f"It predicted that {predicted:.1%} of the test rows would default, "
             f"and {observed:.1%} did."
         )
+
+
+def _about_lists(version: Version) -> Iterator[str]:
+    gain = version.summary.lists_gain
+    if gain and gain.interval[0] <= 0:
+        yield "The test rows do not show that the lists help, yet callers will have to send them."
+    for records in version.summary.lists:
+        if not records.inputs:
+            yield f"No input comes from the list {records.name}, so the model does not use it."
 
 
 def _about_decisions(version: Version, agreement: Agreement) -> Iterator[str]:
