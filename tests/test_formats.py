@@ -238,3 +238,22 @@ def test_a_stored_notice_reprints_alike_and_a_stored_erasure_holds(tmp_path):
         reprint = server.get(f"/decisions/{expected['notice']['decision_id']}/notice")
         assert reprint.text == expected["notice"]["page"]
         assert server.get(f"/decisions/{expected['erased']}").status_code == 404
+
+
+def test_a_stored_version_with_a_list_derives_and_decides_the_same(tmp_path):
+    models = restored(SAMPLES[4], tmp_path)
+    cases = json.loads((models / "expected.json").read_text())["cases"]
+    version = loanscore.load(models)
+    frame = pd.DataFrame([case["application"] for case in cases])
+    derived = pd.DataFrame([case["derived"] for case in cases], dtype=float)
+    found = version.score(frame, derived=True)[list(version.derived)]
+    pd.testing.assert_frame_equal(found, derived, rtol=1e-12)
+
+    for case in cases:
+        answer, given = version.predict(case["application"]), case["answer"]
+        assert answer["probability"] == pytest.approx(given["probability"], abs=1e-12)
+        assert (answer["score"], answer["decision"]) == (given["score"], given["decision"])
+        assert answer.get("offer") == pytest.approx(given.get("offer"), abs=1e-12)
+
+    raw = joblib.load(models / "knn.joblib.xz").predict_proba(frame)[:, 1]
+    assert raw == pytest.approx([case["pipeline"] for case in cases], abs=1e-12)
