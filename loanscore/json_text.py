@@ -7,6 +7,8 @@ from typing import Any
 
 import jiter
 
+_CELLS_IN_A_CONTAINER = 4
+
 
 class RepeatedKeys(dict[str, Any]):
     """An object that has some key twice, and so cannot be taken for an application."""
@@ -26,6 +28,12 @@ def parse_json(text: bytes) -> Any:
         # This raises any fault but a repeated key. Only the slower parser can mark those.
         jiter.from_json(text)
         return json.loads(text, object_pairs_hook=_object_of)
+
+
+def estimate_cells(text: bytes) -> int:
+    """Size JSON up from its punctuation, since parsing it takes many times its size."""
+    containers = text.count(b"{") + text.count(b"[")
+    return max(text.count(b","), _CELLS_IN_A_CONTAINER * containers)
 
 
 def _object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Secret
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from loanscore.config import invalid_setting
+from loanscore.tables.sheet import Limits
 
 _MIB = 1 << 20
 _DAYS_IN_A_CENTURY = 36_500
@@ -47,7 +48,7 @@ class ServiceSettings(BaseSettings):
     horizon_days: NonNegativeFloat | None = Field(None, le=_DAYS_IN_A_CENTURY)
     """How old a loan must be before its outcome is judged. By default, the version says."""
 
-    max_body_bytes: PositiveInt = _MIB
+    max_body_bytes: PositiveInt = 32 * _MIB
     max_batch_bytes: PositiveInt = 256 * _MIB
     max_batch_rows: PositiveInt = Field(250_000, le=2_000_000)
     max_batch_cells: PositiveInt = 20_000_000
@@ -62,6 +63,12 @@ class ServiceSettings(BaseSettings):
     def horizon(self, version_days: float) -> float:
         """Give the days after which an outcome is judged: this setting, or else the version's."""
         return version_days if self.horizon_days is None else self.horizon_days
+
+    @property
+    def batch_limits(self) -> Limits:
+        return Limits(
+            bytes=self.max_batch_bytes, rows=self.max_batch_rows, cells=self.max_batch_cells
+        )
 
     @property
     def state_folder(self) -> Path:

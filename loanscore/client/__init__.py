@@ -13,6 +13,7 @@ import httpx
 from loanscore import errors
 from loanscore.client import frames, tries
 from loanscore.client.bodies import JSON, PARQUET, as_json, as_parquet
+from loanscore.client.lists import key_in_schema, with_list
 from loanscore.client.replies import Answer, Reply, Scores
 
 if TYPE_CHECKING:
@@ -77,7 +78,10 @@ class Client:
         idempotency_key: IdempotencyKey = None,
         **query: Any,
     ) -> Answer:
-        """Decide one application, as /predict does. None and NaN are gaps."""
+        """Decide one application, as /predict does. None and NaN are gaps.
+
+        A list of records is a list of dicts, or a data frame.
+        """
         return self._decide_one("predict", application, idempotency_key, query)
 
     def explain(
@@ -91,9 +95,18 @@ class Client:
         return self._decide_one("explain", application, idempotency_key, query)
 
     def score(
-        self, frame: pd.DataFrame, *, idempotency_key: IdempotencyKey = None, **query: Any
+        self,
+        frame: pd.DataFrame,
+        *,
+        lists: Mapping[str, pd.DataFrame] | None = None,
+        key: str | Mapping[str, str] | None = None,
+        idempotency_key: IdempotencyKey = None,
+        **query: Any,
     ) -> pd.DataFrame:
         """Give the answers under the frame's index. A bad row has an `error` and no decision.
+
+        `lists` has the records of each list that is not in the frame's own cells. They are joined
+        by the column that joined them in training, or by `key`: one column, or one for each list.
 
         `attrs["warnings"]` names any column that is, as a whole, far from training.
         """
@@ -101,18 +114,27 @@ class Client:
 
         if not isinstance(frame, pd.DataFrame):
             raise errors.UnreadableTable(f"Give a pandas data frame, not a {type(frame).__name__}.")
-        key = _idempotency_key(idempotency_key)
+        for name, records in (lists or {}).items():
+            given_key = key.get(name) if isinstance(key, Mapping) else key
+            column = given_key or key_in_schema(name, self._application_schema())
+            frame = with_list(frame, name, records, column)
+
+        retry_key = _idempotency_key(idempotency_key)
         replies: list[Scores] = []
         try:
             for rows in frames.parts(frame, with_reasons=bool(query.get("reasons"))):
-                replies.extend(self._score_rows(frame, rows, key, query))
+                replies.extend(self._score_rows(frame, rows, retry_key, query))
         except errors.LoanscoreError as error:
             if replies:
                 error.add_note(
-                    f"Some rows are logged. To go on, repeat with idempotency_key={key!r}."
+                    f"Some rows are logged. To go on, repeat with idempotency_key={retry_key!r}."
                 )
             raise
         return frames.joined(replies, frame.index)
+
+    def _application_schema(self) -> dict[str, Any]:
+        request = self._http.build_request("GET", "schema")
+        return self._send(request, Reply.application_schema, key=None, slow=False)
 
     def _score_rows(
         self, frame: pd.DataFrame, rows: range, key: str, query: Mapping[str, Any]
@@ -159,7 +181,12 @@ class Client:
         return self._http.build_request("POST", route, content=body, headers=headers, params=given)
 
     def _send(
-        self, request: httpx.Request, read: Callable[[Reply], _Result], *, key: str, slow: bool
+        self,
+        request: httpx.Request,
+        read: Callable[[Reply], _Result],
+        *,
+        key: str | None,
+        slow: bool,
     ) -> _Result:
         """Send a request until it is answered. `key` is the one that the caller would repeat.
 
@@ -178,10 +205,13 @@ class Client:
         try:
             return tries.send(self._http, request, read, patience=patience, grace=grace)
         except tries.OutOfTime as cause:
-            raise errors.ServiceUnavailable(
-                f"The service gave no answer ({cause}). It may have logged a decision: to get "
-                f"that one, repeat with idempotency_key={key!r}."
-            ) from None
+            message = f"The service gave no answer ({cause})."
+            if key:
+                message += (
+                    " It may have logged a decision: to get that one, repeat with "
+                    f"idempotency_key={key!r}."
+                )
+            raise errors.ServiceUnavailable(message) from None
 
 
 def _as_text(key: object) -> str:

@@ -7,6 +7,7 @@ import math
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from loanscore.client.bodies import holds_lists, is_a_list
 from loanscore.client.replies import Scores
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 50_000
 _MOST_ROWS_WITH_REASONS = 1000
 _MOST_CELLS = 2_000_000
+_MOST_RECORDS = 200_000
 _JSON_COLUMNS = ("rules", "undecided", "offer", "warnings", "reasons")
 """A table of answers holds these lists and objects as JSON text."""
 
@@ -25,9 +27,19 @@ def parts(frame: pd.DataFrame, *, with_reasons: bool) -> list[range]:
     The parts are of even sizes, so that none is too short to show how its values are written.
     """
     most_rows = _MOST_ROWS_WITH_REASONS if with_reasons else _MOST_ROWS
-    part_count = math.ceil(max(len(frame) / most_rows, frame.size / _MOST_CELLS, 1))
+    shares_of_limits = (
+        len(frame) / most_rows,
+        frame.size / _MOST_CELLS,
+        _record_count(frame) / _MOST_RECORDS,
+    )
+    part_count = max(min(math.ceil(max(shares_of_limits)), len(frame)), 1)
     bounds = [len(frame) * part // part_count for part in range(part_count + 1)]
     return [range(start, end) for start, end in pairwise(bounds)]
+
+
+def _record_count(frame: pd.DataFrame) -> int:
+    columns = [values for _, values in frame.items() if holds_lists(values)]
+    return sum(len(cell) for values in columns for cell in values if is_a_list(cell))
 
 
 def joined(replies: list[Scores], index: pd.Index) -> pd.DataFrame:

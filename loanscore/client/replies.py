@@ -71,9 +71,15 @@ class Reply(NamedTuple):
             raise self._not_an_answer() from None
         return Scores(table, warnings)
 
-    def _not_an_answer(self) -> NotAnAnswer:
+    def application_schema(self) -> dict[str, Any]:
+        described = _json_object(self.content).get("application")
+        if not isinstance(described, dict):
+            raise self._not_an_answer("schema")
+        return described
+
+    def _not_an_answer(self, wanted: str = "decision") -> NotAnAnswer:
         kind = errors.quoted(self.headers.get("Content-Type", "no type"))
-        return NotAnAnswer(f"a {self.status} of {kind} holds no decision; check the address")
+        return NotAnAnswer(f"a {self.status} of {kind} holds no {wanted}; check the address")
 
     def refusal(self, usual: type[errors.LoanscoreError]) -> errors.LoanscoreError:
         """Give the library's error for a refusal. `usual` is for a status that has no other."""

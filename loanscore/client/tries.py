@@ -38,7 +38,7 @@ def send(
     """
     deadline = time.monotonic() + patience
     pause = _FIRST_PAUSE
-    is_a_table = request.headers["Content-Type"] == PARQUET
+    is_a_table = request.headers.get("Content-Type") == PARQUET
     usual_error = UnreadableTable if is_a_table else InvalidSetting
     while True:
         started = time.monotonic()

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import parquet
 
+from loanscore.names import match_names
 from loanscore.tables import decimals
+from loanscore.tables.parquet_lists import ListReader, is_a_list, unpacked_bytes
 from loanscore.tables.sheet import BLOCK_ROWS, NO_LIMITS, Limits, ReadOptions, Sheet
 from loanscore.tables.typed import from_arrow
-
-_BYTES_IN_A_NUMBER = 8
 
 
 def read_parquet(file: IO[bytes], source: str, options: ReadOptions) -> Iterator[Sheet]:
@@ -24,7 +23,7 @@ def read_parquet(file: IO[bytes], source: str, options: ReadOptions) -> Iterator
         batches_of_decimals = reader.iter_batches(BLOCK_ROWS, columns=wide_decimals)
         batches = reader.iter_batches(BLOCK_ROWS)
     else:
-        batches = _read_within(options.limits, file, source).to_batches(BLOCK_ROWS)
+        batches = _read_within(options, file, source).to_batches(BLOCK_ROWS)
         batches_of_decimals = batches
     long_decimals = _long_decimals(batches_of_decimals) if wide_decimals else set()
 
@@ -60,8 +59,12 @@ class _Chunk(NamedTuple):
     stored: parquet.ColumnChunkMetaData
 
 
-def _read_within(limits: Limits, file: IO[bytes], source: str) -> pa.Table:
-    """Read the columns that are not nested, unless they need more memory than the limits allow."""
+def _read_within(options: ReadOptions, file: IO[bytes], source: str) -> pa.Table:
+    """Read the file, unless it needs more memory than the limits allow.
+
+    Of its nested columns only the expected lists are read, and they become JSON text.
+    """
+    limits = options.limits
     reader = parquet.ParquetFile(file)
     groups = [reader.metadata.row_group(group) for group in range(reader.num_row_groups)]
     chunks = [
@@ -92,13 +95,20 @@ def _read_within(limits: Limits, file: IO[bytes], source: str) -> pa.Table:
         for batch in reader.iter_batches(batch_rows, columns=[field.name]):
             part = batch.column(0)
             parts.append(part)
-            size += _unpacked_bytes(part)
+            size += unpacked_bytes(part)
             limits.check(source, bytes=size)
         if parts and field.name in rows_at_once:
             parts = [pa.concat_arrays(parts)]
         cells = pa.chunked_array(parts, None if parts else field.type)
         fields.append(field.with_type(cells.type))
         columns.append(cells)
+
+    list_names = [field.name for field in reader.schema_arrow if is_a_list(field.type)]
+    lists = ListReader(file, source, limits, bytes_taken=size)
+    for name in match_names(options.expected, list_names).values():
+        if (texts := lists.read(name)) is not None:
+            fields.append(pa.field(name, texts.type))
+            columns.append(texts)
     return pa.table(columns, schema=pa.schema(fields))
 
 
@@ -111,14 +121,3 @@ def _safe_rows_of_delta_text(chunks: list[_Chunk], limits: Limits) -> dict[str, 
             rows = max(limits.bytes // longest_text, 1)
             safe_rows[column.path] = min(rows, safe_rows.get(column.path, BLOCK_ROWS))
     return safe_rows
-
-
-def _unpacked_bytes(cells: pa.Array) -> int:
-    if not pa.types.is_dictionary(cells.type):
-        return int(cells.nbytes)
-    try:
-        lengths = pc.binary_length(cells.dictionary)
-    except pa.ArrowNotImplementedError:
-        # The dictionary holds numbers, which have no length.
-        return _BYTES_IN_A_NUMBER * len(cells)
-    return int(pc.sum(lengths.take(cells.indices)).as_py() or 0)

@@ -3,6 +3,7 @@ import io
 import json
 import resource
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ import pytest
 from pyarrow import parquet
 
 from loanscore_training.data.simulation import simulate
+from tests.app.api.lender_with_lists import applicants, train_with_lists
 from tests.books import records
 from tests.running import Server, eventually
 
@@ -37,8 +39,9 @@ def zeros(start=b""):
 
 JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 PAST_A_LIMIT = {
-    "body": ("/predict", JSON, lambda: b" " * 2 * MIB, 413),
-    "body of no stated length": ("/predict", JSON, lambda: iter([b" " * MIB] * 3), 413),
+    "body": ("/predict", JSON, lambda: b" " * 33 * MIB, 413),
+    "body of no stated length": ("/predict", JSON, lambda: iter([b" " * MIB] * 34), 413),
+    "values": ("/predict", JSON, lambda: b"[" + b"{}," * 10_000_000 + b"{}]", 413),
     "nesting": ("/predict", JSON, lambda: b"[" * 100_000, 422),
     "batch body": ("/predict/batch", CSV, lambda: iter([b"0" * MIB] * 260), 413),
     "JSON rows": ("/predict/batch", JSON, lambda: b"[" + b"{}," * 30_000_000 + b"{}]", 413),
@@ -180,4 +183,47 @@ def test_a_worker_keeps_within_its_stated_memory_under_the_largest_batches(
             return 429
 
         assert {200} <= set(pool.map(status, range(8))) <= {200, 429}
+        assert peak_memory(server) < WORKERS_MOST
+
+
+@pytest.fixture(scope="module")
+def with_lists(tmp_path_factory):
+    return train_with_lists(tmp_path_factory.mktemp("lists") / "models")
+
+
+def application_with(record_count, *, other_fields=0):
+    _, _, (application, *_), _ = applicants(5, seed=1)
+    record = {"kind": "overdraft", "opened": "2015-01-05", "due": "2015-02-04", "repaid": None}
+    others = {f"f{n}": 0.5 for n in range(other_fields)}
+    loans = [record | others | {"amount": number + 0.5} for number in range(record_count)]
+    return application | {"earlier": loans}
+
+
+def test_the_longest_list_keeps_no_other_caller_waiting_for_long(with_lists):
+    body = json.dumps(application_with(100_000)).encode()
+    short = application_with(3)
+    with Server(with_lists) as server, ThreadPoolExecutor(1) as pool:
+        assert server.post("/predict", json=short).is_success
+        moments = [time.monotonic()]
+        long = pool.submit(server.post, "/predict", content=body)
+        while not long.done():
+            assert server.post("/predict", json=short).is_success
+            moments.append(time.monotonic())
+        assert long.result().is_success
+        assert np.diff(moments).max() < (moments[-1] - moments[0]) / 2
+
+
+@pytest.mark.parametrize("kind", [JSON, PARQUET])
+def test_a_worker_keeps_within_its_stated_memory_under_the_most_records(with_lists, kind):
+    rows = [application_with(1000, other_fields=14)] * 1000
+    if kind == JSON:
+        body = json.dumps(rows, separators=(",", ":")).encode()
+    else:
+        parquet.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
+        body = file.getvalue()
+    with Server(with_lists) as server:
+        headers = {"Content-Type": kind}
+        assert server.post("/predict/batch", content=body, headers=headers, timeout=300).is_success
+        page = server.get("/decisions?limit=1000")
+        assert (len(page.json()), "Link" in page.headers) == (200, True)
         assert peak_memory(server) < WORKERS_MOST

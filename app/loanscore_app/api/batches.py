@@ -56,12 +56,14 @@ def reply_to_batch(
 ) -> Response:
     """Decide a batch. `kind` is the body's media type, and `accept` the header of that name."""
     table_format = format_of_media_type(kind)
-    format_name = table_format.name if table_format else "json"
+    is_lines = kind == bodies.JSON_LINES
+    name_of_json = "jsonl" if is_lines else "json"
+    format_name = table_format.name if table_format else name_of_json
     asked = asked._replace(key=idempotency_key(call, format_name.encode(), body))
     if table_format:
         scores = _score_table(call, asked, body, table_format)
     else:
-        scores = _score_json(call, asked, body)
+        scores = _score_json(call, asked, body, is_lines=is_lines)
     if accept == _MULTIPART:
         return _with_summary_as_a_part(scores, kind)
     return _with_summary_in_headers(scores, kind)
@@ -102,8 +104,8 @@ def _named_counts(by_decision: Mapping[str | None, int], *, skipped: int = 0) ->
     return counts
 
 
-def _score_json(call: Call, asked: DecisionRequest, body: bytes) -> _Scores:
-    applications = bodies.parse_array(call, body)
+def _score_json(call: Call, asked: DecisionRequest, body: bytes, *, is_lines: bool) -> _Scores:
+    applications = bodies.parse_lines(call, body) if is_lines else bodies.parse_array(call, body)
     carry = call.head.query().getlist("carry")
     # A misspelt name is refused before anything is decided.
     carried_keys = _find_carried_keys(carry, applications) if carry else []
@@ -118,9 +120,8 @@ def _score_json(call: Call, asked: DecisionRequest, body: bytes) -> _Scores:
     errors = _first_json_errors(answers) if counts["error"] else []
     if carry:
         _add_carried_values(carry, answers, applications, carried_keys)
-    return _Scores(
-        content=_as_one_array(parts), counts=counts, errors=errors, warnings=answered.shifts
-    )
+    content = _as_lines(answers) if is_lines else _as_one_array(parts)
+    return _Scores(content=content, counts=counts, errors=errors, warnings=answered.shifts)
 
 
 def _find_carried_keys(carry: list[str], applications: list[Any]) -> list[dict[str, str]]:
@@ -167,8 +168,19 @@ def _as_one_array(parts: list[list[Record]]) -> bytes:
     return b"[%s]" % b",".join(without_brackets)
 
 
+def _as_lines(answers: list[Record]) -> bytes:
+    return b"".join(to_json(answer, inf_nan_mode="null") + b"\n" for answer in answers)
+
+
+def _expected_columns(call: Call, asked: DecisionRequest) -> list[str]:
+    """A nested column is read only if it is expected, so the shadow's lists are named too."""
+    shadow = call.service.served.shadow
+    shadows_lists = shadow.schema.lists if shadow and not asked.trial else ()
+    return [*asked.decider.schema.sent_names, *(one.name for one in shadows_lists)]
+
+
 def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFormat) -> _Scores:
-    blocks = list(bodies.parse_sheets(call, body, asked.decider.schema.names))
+    blocks = list(bodies.parse_sheets(call, body, _expected_columns(call, asked)))
     sheet = joined(blocks)
     carry = call.head.query().getlist("carry")
     # A misspelt name is refused before anything is decided.

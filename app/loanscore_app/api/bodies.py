@@ -1,5 +1,6 @@
 """Read and parse a request's body, within the stated limits."""
 
+import asyncio
 import gzip
 import io
 import re
@@ -11,17 +12,19 @@ import pyarrow as pa
 
 from loanscore import json_text
 from loanscore.config import validated
-from loanscore.errors import LimitExceeded, quoted
+from loanscore.errors import InvalidApplication, LimitExceeded, quoted
 from loanscore.tables import formats
 from loanscore.tables.encodings import codec
 from loanscore.tables.reading import read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
 from loanscore_app.api.audience import body_name
 from loanscore_app.api.call import Call, Head
+from loanscore_app.api.transfers import SMALL_BODY
 from loanscore_app.errors import MalformedRequest, UnsupportedType
 from loanscore_app.settings import comma_separated
 
 JSON = "application/json"
+JSON_LINES = "application/x-ndjson"
 CSV = formats.CSV.media_type
 PARQUET = formats.PARQUET.media_type
 XLSX = formats.XLSX.media_type
@@ -29,6 +32,7 @@ XLSX = formats.XLSX.media_type
 READING = ("decimal", "dates", "encoding", "ragged", "columns", "sheet")
 """The query parameters that say how to read a table."""
 
+_TYPES_OF_JSON_LINES = (JSON_LINES, "application/jsonl")
 _CHARSET = re.compile(rb'(?i);\s*charset\s*=\s*"?([^";\s]+)')
 _Result = TypeVar("_Result")
 
@@ -39,17 +43,22 @@ _BYTES_WORTH_SIZING_UP = 2048
 # These estimate the memory that JSON takes once it has been parsed into Python's objects.
 _BYTES_IN_A_CHARACTER = 4
 _BYTES_IN_A_CELL = 100
-_CELLS_IN_A_CONTAINER = 4
+_BYTES_FOR_AN_ALLOWED_CELL = 10
+"""One application may have a cell for every so many bytes that its body may have."""
 
 
-def media_type(head: Head, *, tables: bool) -> str:
-    """Give the body's media type, which must be JSON unless the route also takes `tables`."""
+def media_type(head: Head, *, tables: bool, lines: bool = False) -> str:
+    """Give the body's media type. It must be JSON, unless the route takes `tables` or `lines`."""
     content_type = head.headers.get(b"content-type", b"").decode("latin-1")
     stated_type, _, _ = content_type.partition(";")
     kind = stated_type.strip().lower() or JSON
     if kind == JSON or (tables and formats.format_of_media_type(kind)):
         return kind
-    allowed = f"{JSON}, {CSV}, {PARQUET} or {XLSX}" if tables else JSON
+    if lines and kind in _TYPES_OF_JSON_LINES:
+        return JSON_LINES
+    allowed = f"{JSON}, {JSON_LINES}" if lines else JSON
+    if tables:
+        allowed += f", {CSV}, {PARQUET} or {XLSX}"
     raise UnsupportedType(f"Content-Type is {quoted(kind)}. Send {allowed}.")
 
 
@@ -106,40 +115,52 @@ def unpacked(head: Head, body: bytes, limit: int) -> bytes:
     return content
 
 
-def batch_limits(call: Call) -> Limits:
-    settings = call.service.settings
-    return Limits(
-        bytes=settings.max_batch_bytes,
-        rows=settings.max_batch_rows,
-        cells=settings.max_batch_cells,
-    )
-
-
 def parse_json(head: Head, body: bytes) -> Any:
     try:
-        if charset := _charset(head):
-            encoding = codec(charset)
-            if encoding != "utf-8-sig":
-                body = body.decode(encoding).encode()
-        return json_text.parse_json(body)
+        return json_text.parse_json(_as_utf8(head, body))
     except ValueError as error:
         source = body_name(head.headers)
         raise MalformedRequest(f"{source} is not JSON of at most 200 levels: {error}.") from None
 
 
-def parse_one(call: Call, body: bytes) -> Any:
-    """Parse one JSON value. It then waits as Python's objects, so their size is what is counted."""
-    if len(body) > _BYTES_WORTH_SIZING_UP:
-        size_of_text = _BYTES_IN_A_CHARACTER * len(body)
-        size_of_cells = _BYTES_IN_A_CELL * _estimate_cells(body)
-        call.transfer.reserve(size_of_text + size_of_cells)
-    return parse_json(call.head, body)
+def _as_utf8(head: Head, body: bytes) -> bytes:
+    if charset := _charset(head):
+        encoding = codec(charset)
+        if encoding != "utf-8-sig":
+            return body.decode(encoding).encode()
+    return body
+
+
+async def read_one(call: Call, limit: int) -> bytes:
+    """Read and unpack a body that is one JSON value, and count the memory that parsing will take.
+
+    The value will wait as Python's objects, which are many times the size of its text.
+    """
+    body = await call.transfer.read(limit)
+    if b"content-encoding" in call.head.headers:
+        body = await asyncio.to_thread(unpacked, call.head, body, limit)
+    if len(body) <= _BYTES_WORTH_SIZING_UP:
+        return body
+
+    if len(body) <= SMALL_BODY:
+        cells = json_text.estimate_cells(body)
+    else:
+        call.transfer.reserve(len(body))
+        cells = await asyncio.to_thread(json_text.estimate_cells, body)
+        most_cells = limit // _BYTES_FOR_AN_ALLOWED_CELL
+        if cells > most_cells:
+            raise LimitExceeded(
+                f"{body_name(call.head.headers)} has more than {most_cells:,} values. Send fewer "
+                "records, or only the fields that /schema names."
+            )
+    call.transfer.reserve(_BYTES_IN_A_CHARACTER * len(body) + _BYTES_IN_A_CELL * cells)
+    return body
 
 
 def parse_array(call: Call, body: bytes) -> list[Any]:
-    limits = batch_limits(call)
+    limits = call.service.settings.batch_limits
     source = body_name(call.head.headers)
-    limits.check(source, cells=_estimate_cells(body))
+    limits.check(source, cells=json_text.estimate_cells(body))
     items = parse_json(call.head, body)
     if not isinstance(items, list):
         raise MalformedRequest(f"{source} must be a JSON array of objects.")
@@ -147,15 +168,28 @@ def parse_array(call: Call, body: bytes) -> list[Any]:
     return items
 
 
-def _estimate_cells(body: bytes) -> int:
-    """Size JSON up from its punctuation, since parsing it takes many times its size."""
-    containers = body.count(b"{") + body.count(b"[")
-    return max(body.count(b","), _CELLS_IN_A_CONTAINER * containers)
+def parse_lines(call: Call, body: bytes) -> list[Any]:
+    """Parse JSON Lines. A line that is not JSON gives its fault, and an empty one gives nothing."""
+    source = body_name(call.head.headers)
+    try:
+        text = _as_utf8(call.head, body).strip()
+    except ValueError as error:
+        raise MalformedRequest(f"{source} is not text in its charset: {error}.") from None
+    limits = call.service.settings.batch_limits
+    limits.check(source, rows=text.count(b"\n") + 1, cells=json_text.estimate_cells(text))
+    return [_parse_line(line) for line in io.BytesIO(text) if not line.isspace()]
+
+
+def _parse_line(line: bytes) -> Any:
+    try:
+        return json_text.parse_json(line)
+    except ValueError as error:
+        return InvalidApplication({"application": f"is not JSON ({error})"})
 
 
 def parse_sheets(call: Call, body: bytes, expected: list[str]) -> Iterator[Sheet]:
     """Read a table, a block of rows at a time. `expected` names the columns that are wanted."""
-    limits = batch_limits(call)
+    limits = call.service.settings.batch_limits
     options = _read_options(call.head, expected, limits)
     source = body_name(call.head.headers)
     row_count = 0

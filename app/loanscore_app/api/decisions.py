@@ -200,8 +200,8 @@ def _search_reply(call: Call, records: list[ShownRecord]) -> Response:
 
 
 async def _read_body(call: Call, kind: type[_Body]) -> _Body:
-    body = await call.transfer.read(_MOST_BYTES_IN_A_RULING)
-    sent = bodies.parse_one(call, body)
+    body = await bodies.read_one(call, _MOST_BYTES_IN_A_RULING)
+    sent = bodies.parse_json(call.head, body)
     if isinstance(sent, RepeatedKeys):
         raise MalformedRequest(f"{sent.repeated[0]}: is given more than once.")
     return validated(kind, sent, USUAL_BODY_NAME)

@@ -12,6 +12,7 @@ from loanscore.deciding.answers import Record
 from loanscore.errors import quoted
 from loanscore.names import suggestion
 from loanscore.schema.fields import NumberField
+from loanscore.schema.lists import ListSchema
 from loanscore_app.api import bodies, input_tensors, output_tensors
 from loanscore_app.api.asking import ModelChoice, decision_request, idempotency_key
 from loanscore_app.api.audience import USUAL_BODY_NAME
@@ -92,14 +93,15 @@ async def metadata(call: CurrentCall, choice: _ChoiceInPath) -> Response:
     decider, _ = await call.service.choose(choice.version, choice.model)
     input_datatypes = {
         field.name: "FP64" if isinstance(field, NumberField) else "BYTES"
-        for field in decider.schema.fields
+        for field in decider.schema.sent_fields
     }
+    inputs = [*_describe_columns(input_datatypes), *map(_describe_list, decider.schema.lists)]
     return json_reply(
         {
             "name": choice.model or LIVE,
             "versions": [decider.version.name],
             "platform": LIVE,
-            "inputs": _describe_columns(input_datatypes),
+            "inputs": inputs,
             "outputs": _describe_columns(OUTPUT_DATATYPES),
         }
     )
@@ -111,6 +113,13 @@ def _describe_columns(datatypes: dict[str, str]) -> list[dict[str, object]]:
         {"name": name, "datatype": datatype, "shape": [-1, 1]}
         for name, datatype in datatypes.items()
     ]
+
+
+def _describe_list(schema: ListSchema) -> dict[str, object]:
+    (column,) = _describe_columns({schema.name: "BYTES"})
+    fields = f", each with {', '.join(schema.names)}" if schema.names else ""
+    about = f"JSON text: an array of objects{fields}. Send [] if there are none."
+    return column | {"parameters": {"description": about}}
 
 
 @routes.post(LIVE_INFER_PATH, SCORE)
@@ -163,7 +172,7 @@ def _parse(call: Call, content: bytes) -> _Body:
     json_length = _json_length(call, content)
     json_text = content[:json_length]
     # Parsing takes many times the text's size, so the text is sized up from its punctuation first.
-    limits = bodies.batch_limits(call)
+    limits = call.service.settings.batch_limits
     estimated_cells = max(json_text.count(b","), _CELLS_IN_AN_ARRAY * json_text.count(b"["))
     limits.check(USUAL_BODY_NAME, cells=estimated_cells)
 

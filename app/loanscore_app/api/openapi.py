@@ -6,14 +6,15 @@ whose name ends in `_route` gives the keywords with which one route is declared.
 
 import csv
 import io
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from loanscore.schema.applications import Inputs
-from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.schema.schema import Schema
 from loanscore_app.api import reply_shapes
-from loanscore_app.api.bodies import CSV, JSON, PARQUET, XLSX
+from loanscore_app.api.application_schema import application_schema
+from loanscore_app.api.bodies import CSV, JSON, JSON_LINES, PARQUET, XLSX
 from loanscore_app.api.problems import PROBLEM
 from loanscore_app.log.outcomes import Recorded
 from loanscore_app.log.reviews import ProposedReasons, Ruling
@@ -108,7 +109,9 @@ def batch_route() -> Json:
         csv_body=_APPLICATION_TABLE,
         reply=reply_shapes.BatchAnswers,
     )
-    route["responses"] = {200: {"content": _table_content(_TEXT)}}
+    lines = {JSON_LINES: {"schema": _FILE}}
+    route["openapi_extra"]["requestBody"]["content"] |= lines
+    route["responses"] = {200: {"content": _table_content(_TEXT) | lines}}
     return route
 
 
@@ -168,7 +171,7 @@ def _csv_schema(example: Inputs) -> Json:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(example.keys())
-    writer.writerow(example.values())
+    writer.writerow(json.dumps(one) if isinstance(one, list) else one for one in example.values())
     return _TEXT | {"examples": [text.getvalue()]}
 
 
@@ -192,41 +195,3 @@ def completed(
         "security": [{"key": []}],
         "servers": [{"url": root_path or "/"}],
     }
-
-
-def application_schema(schema: Schema | None) -> Json:
-    """Describe an application as JSON Schema.
-
-    It gives only the plain form of each value, though text such as "83.7%" is read as a number too.
-    """
-    if not schema:
-        return {"type": "object", "description": "Sign in at / with a key to see the live inputs."}
-
-    properties: Json = {}
-    for place, field in enumerate(schema.fields):
-        if field.name not in properties:
-            is_input = place < len(schema.inputs)
-            properties[field.name] = _field_schema(field, is_input=is_input)
-    id_schema = _TEXT | {"maxLength": 200, "description": "Optional. It comes back as `id`."}
-    properties.setdefault(schema.id_column or "id", id_schema)
-    return {
-        "type": "object",
-        "required": list(dict.fromkeys(schema.names)),
-        "properties": properties,
-        "examples": [schema.example()],
-    }
-
-
-def _field_schema(field: Field, *, is_input: bool) -> Json:
-    described: Json
-    if isinstance(field, CategoryField):
-        described = {"type": ["string", "null"], "examples": list(field.categories)}
-    elif isinstance(field, DateField):
-        described = {"type": ["string", "null"], "format": "date"}
-    else:
-        described = {"type": ["number", "null"], "description": field.reading.unit}
-    if not is_input:
-        described |= {"description": "For the strategy's rules.", "examples": []}
-    if field.wording.label:
-        described["title"] = field.wording.label
-    return described

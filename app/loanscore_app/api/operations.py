@@ -11,6 +11,7 @@ from loanscore.registry.catalogue import catalogue
 from loanscore.registry.manifest import verified
 from loanscore.version.summary import Metrics
 from loanscore_app.api import openapi, reply_shapes
+from loanscore_app.api.application_schema import application_schema
 from loanscore_app.api.call import CurrentCall
 from loanscore_app.api.query import require_known
 from loanscore_app.api.replies import json_reply, page_reply
@@ -110,7 +111,7 @@ async def schema(call: CurrentCall) -> Response:
             "strategy": live.strategy.id,
             "models": list(live.version.models),
             "simulated": live.version.summary.simulated,
-            "application": openapi.application_schema(live.schema),
+            "application": application_schema(live.schema),
         }
     )
 

@@ -3,6 +3,7 @@
 They are the problem documents of RFC 9457, except under `/v2`, whose protocol has its own form.
 """
 
+import re
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -41,6 +42,8 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
 }
 _USUAL_STATUS = HTTPStatus.UNPROCESSABLE_ENTITY
 """The status of any error of ours that `_STATUSES` does not list."""
+_PLACE_IN_A_LIST = re.compile(r"(.+?)\[([0-9]+)\](?:\.(.+))?")
+"""A fault in a list is named as `earlier[3]`, or as `earlier[3].amount`."""
 _RETRY_SOON = {"Retry-After": "1"}
 _HEADERS_OF_STATUS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
@@ -117,4 +120,6 @@ def _log(message: str, head: Head, status: HTTPStatus, **more: str) -> None:
 
 def _json_pointer(field: str) -> str:
     """Point at a member of the body, with the escapes of RFC 6901."""
-    return "#/" + field.replace("~", "~0").replace("/", "~1")
+    in_a_list = _PLACE_IN_A_LIST.fullmatch(field)
+    steps = filter(None, in_a_list.groups()) if in_a_list else [field]
+    return "#/" + "/".join(step.replace("~", "~0").replace("/", "~1") for step in steps)

@@ -12,6 +12,7 @@ from loanscore_app.api.batches import reply_to_batch
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.replies import json_reply
 from loanscore_app.api.routes import SCORE, Routes
+from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.pending import Trace
 
 routes = Routes("Scoring")
@@ -33,7 +34,7 @@ async def explain(call: CurrentCall) -> Response:
 @routes.post("/predict/batch", SCORE, **openapi.batch_route())
 async def predict_batch(call: CurrentCall, request: Request) -> Response:
     """Decide many, answered in kind and in order. A bad row carries `error` and spoils no other."""
-    kind = bodies.media_type(call.head, tables=True)
+    kind = bodies.media_type(call.head, tables=True, lines=True)
     asked = await decision_request(
         call, reasons_by_default=False, other_parameters=("carry", *bodies.READING)
     )
@@ -45,16 +46,13 @@ async def _decide_one(call: Call, *, explain: bool) -> Response:
     service = call.service
     head = call.head
     bodies.media_type(head, tables=False)
-    limit = service.settings.max_body_bytes
-    body = bodies.unpacked(head, await call.transfer.read(limit), limit)
-    application = bodies.parse_one(call, body)
-
-    key = None
-    if IDEMPOTENCY_HEADER in head.headers:
-        # A retry may write the same application with other spacing, or in another order.
-        key = idempotency_key(call, _SORTED_JSON.encode(application).encode())
-    asked = await decision_request(call, reasons_by_default=True, key=key)
+    body = await bodies.read_one(call, service.settings.max_body_bytes)
     trace = Trace(head.request_id, len(body))
+    if trace.is_long:
+        application, key = await service.long_applications.run(_parse, call, body)
+    else:
+        application, key = _parse(call, body)
+    asked = await decision_request(call, reasons_by_default=True, key=key)
 
     # The request takes its place in the queue only now, so that a slow caller holds no place.
     queue = service.explanations if explain else service.requests
@@ -65,3 +63,12 @@ async def _decide_one(call: Call, *, explain: bool) -> Response:
         reasons_url = f"{head.root_path}/decisions/{answer['decision_id']}/explanation"
         return json_reply({**answer, "reasons_url": reasons_url})
     return json_reply(answer)
+
+
+def _parse(call: Call, body: bytes) -> tuple[object, IdempotencyKey | None]:
+    """Give the application, and the call's idempotency key if it has one."""
+    application = bodies.parse_json(call.head, body)
+    if IDEMPOTENCY_HEADER not in call.head.headers:
+        return application, None
+    # A retry may write the same application with other spacing, or in another order.
+    return application, idempotency_key(call, _SORTED_JSON.encode(application).encode())

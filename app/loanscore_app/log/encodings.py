@@ -22,6 +22,8 @@ from loanscore_app.log.records import ABOUT_THE_APPLICATION, LoggedRecord, witho
 
 ERASED = "This decision was erased."
 """The log stores this as an erased row's error, and knows such a row by it. Never reword it."""
+_LISTS = b"lists"
+"""Under this key, a table's metadata names the inputs that are lists."""
 Answers: TypeAlias = "list[Record] | pa.Table"
 """Records for applications that came as JSON, and a table for those that came in one."""
 
@@ -88,6 +90,11 @@ class TableRows(Rows):
         """`inputs` is a column of structs, and `parsed` a column of lists."""
         self.table = table
 
+    @classmethod
+    def with_lists(cls, table: pa.Table, lists: list[str]) -> "TableRows":
+        """`lists` names the inputs that hold JSON text, and that records are to have as arrays."""
+        return cls(table.replace_schema_metadata({_LISTS: json.dumps(lists)}) if lists else table)
+
     def encode(self) -> tuple[str, bytes]:
         sink = pa.BufferOutputStream()
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
@@ -101,11 +108,18 @@ class TableRows(Rows):
         return list(self.table[name].to_pylist())
 
     def records(self, rows: slice) -> list[LoggedRecord]:
-        return cast("list[LoggedRecord]", as_records(self.table[rows]))
+        records = cast("list[LoggedRecord]", as_records(self.table[rows]))
+        metadata = self.table.schema.metadata or {}
+        for name in json.loads(metadata.get(_LISTS, "[]")):
+            for record in records:
+                if text := record.get("inputs", {}).get(name):
+                    record["inputs"][name] = json.loads(text)
+        return records
 
     def answers(self) -> Answers:
         names = self.table.column_names
-        return self.table.select([name for name in names if name not in ABOUT_THE_APPLICATION])
+        answers = self.table.select([name for name in names if name not in ABOUT_THE_APPLICATION])
+        return answers.replace_schema_metadata()
 
     def without(self, erased: Collection[int]) -> Rows:
         positions = np.arange(len(self.table))

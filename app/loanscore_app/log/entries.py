@@ -19,6 +19,11 @@ from loanscore_app.log.records import LoggedRecord
 
 ROWS_PER_ENTRY = 1000
 """The most that an entry holds."""
+RECORDS_PER_ENTRY = 20_000
+"""The most records in an entry's lists, unless one application alone has more.
+
+To find one decision, its whole entry must be decoded.
+"""
 EDITION = 1
 """Raise it with any change after which the same strategy may decide an application otherwise.
 

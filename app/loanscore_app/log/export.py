@@ -1,7 +1,6 @@
 """The log as a table."""
 
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +11,8 @@ from loanscore.tables.writing import write_table
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.outcomes import outcomes_of
-from loanscore_app.log.records import ShownRecord
+from loanscore_app.log.portions import in_portions
+from loanscore_app.log.records import ShownRecord, records_in
 
 _COLUMNS = pa.schema(
     {name: shown.arrow_type for name, shown in FIELDS.items()}
@@ -37,14 +37,13 @@ def export_decisions(
     def blocks() -> Iterator[pa.Table]:
         """There is always one, so that an empty export still has its header."""
         nonlocal count
-        while True:
-            page = list(islice(decisions, _ROWS_PER_BLOCK))
+        for page in in_portions(decisions, records_in, most_items=_ROWS_PER_BLOCK):
             reported = outcomes_of(database, [decision["decision_id"] for decision in page])
             rows = [_as_row(decision, reported) | of_every_row for decision in page]
             count += len(rows)
             yield pa.Table.from_pylist(rows, _COLUMNS)
-            if len(rows) < _ROWS_PER_BLOCK:
-                return
+        if not count:
+            yield _COLUMNS.empty_table()
 
     write_table(blocks(), out, _NESTED)
     return count

@@ -13,7 +13,8 @@ from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, time_bound
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.lookup import each_entry, is_abandoned
-from loanscore_app.log.records import ShownRecord
+from loanscore_app.log.portions import RECORDS_AT_ONCE
+from loanscore_app.log.records import ShownRecord, records_in
 from loanscore_app.log.reviews import reviews_of
 from loanscore_app.log.tables import entries, requests, reviews
 
@@ -57,8 +58,8 @@ def page_of(database: Database, wanted: Wanted, after: str | None) -> Page:
     while True:
         entry_ids, batch_ahead = _next_entries(database, wanted, place)
         if entry_ids:
-            found += _read(database, entry_ids, wanted, place, most=wanted.most - len(found))
-            if len(found) == wanted.most:
+            is_full = _fill(found, database, entry_ids, wanted, place)
+            if is_full:
                 return Page(found, found[-1]["decision_id"])
             place = Place(entry_ids[-1], ROWS_PER_ENTRY)
         elif not batch_ahead:
@@ -96,10 +97,12 @@ def _next_entries(database: Database, wanted: Wanted, place: Place) -> tuple[lis
         return list(entry_ids), batch_ahead
 
 
-def _read(
-    database: Database, entry_ids: list[str], wanted: Wanted, after: Place, *, most: int
-) -> list[ShownRecord]:
-    found: list[ShownRecord] = []
+def _fill(
+    found: list[ShownRecord], database: Database, entry_ids: list[str], wanted: Wanted, after: Place
+) -> bool:
+    """Add these entries' wanted decisions to a page, and say whether the page is then full."""
+    record_count = sum(map(records_in, found))
+    is_full = False
     settled = []
     for entry in each_entry(database, entry_ids):
         # A damaged entry must not stop the work on all the others.
@@ -110,11 +113,14 @@ def _read(
             settled.append(entry.id)
         rows = [row for row in rows if Place(entry.id, row) > after]
         records = entry.records() if rows else []
-        found += [Logged(entry, records[row]).shown() for row in rows[: most - len(found)]]
-        if len(found) == most:
+        more = [Logged(entry, records[row]).shown() for row in rows[: wanted.most - len(found)]]
+        found += more
+        record_count += sum(map(records_in, more))
+        is_full = len(found) == wanted.most or record_count >= RECORDS_AT_ONCE
+        if is_full:
             break
     _settle(database, settled)
-    return found
+    return is_full
 
 
 def _wanted_rows(database: Database, entry: Entry, wanted: Wanted) -> list[int]:

@@ -9,12 +9,12 @@ import numpy as np
 
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
-from loanscore.schema.applications import Applications
+from loanscore.schema.applications import NO_LISTS, Applications
 from loanscore.schema.schema import Schema
 from loanscore_app.log.entries import EDITION, Entry
 from loanscore_app.log.first_reading import first_reading
 from loanscore_app.log.records import LoggedRecord, ReplayedRecord, ShownRecord
-from loanscore_app.log.rereading import reread
+from loanscore_app.log.rereading import reread, reread_lists
 
 TERMS = ("decision", "grade", "rate", "limit", "rules")
 """What a replay must give again, besides the probability, the score and the offer's amount."""
@@ -71,20 +71,19 @@ class Logged:
                 row.append(None)
         return row
 
-    def application(self, schema: Schema) -> Applications:
-        X = np.array([self.parsed(schema)], np.float64)
-        return Applications(X, ids=[self.record["id"]], inputs=[self.record["inputs"]], errors={})
+    def application(self, decider: Decider) -> Applications:
+        return applications_of([self], decider)
 
     def explained(self, decider: Decider) -> LoggedRecord:
         """The answer with its points and reasons. Whatever was issued at the time stands."""
         if "contributions" in self.record:
             return self.record
-        (worked_out,) = decider.explain(self.application(decider.schema)).records()
+        (worked_out,) = decider.explain(self.application(decider)).records()
         return cast("LoggedRecord", {**worked_out, **self.record})
 
     def replayed(self, decider: Decider) -> ReplayedRecord:
         """The answer that the same version, model and strategy give today, and if it agrees."""
-        (answer,) = decider.decide(self.application(decider.schema)).records()
+        (answer,) = decider.decide(self.application(decider)).records()
         return {"decision_id": self.record["decision_id"], **answer, **self.verdict(answer)}
 
     def verdict(self, answer: Record) -> ReplayedRecord:
@@ -105,6 +104,15 @@ class Logged:
             )
             return {"agrees": False, "mended": note}
         return {"agrees": False}
+
+
+def applications_of(decisions: Sequence[Logged], decider: Decider) -> Applications:
+    """The decisions' applications, for the decider that made them all."""
+    X = np.array([logged.parsed(decider.schema) for logged in decisions], np.float64)
+    inputs = [logged.record["inputs"] for logged in decisions]
+    lists = reread_lists(decider.schema, X, inputs).lists if decider.needs_records else NO_LISTS
+    ids = [logged.record["id"] for logged in decisions]
+    return Applications(X, ids=ids, inputs=inputs, errors={}, lists=lists)
 
 
 def _terms(answer: Record) -> dict[str, object]:

@@ -11,10 +11,12 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import locate, now, stem_of, time_bound
 from loanscore_app.log.logged import Logged
+from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import ShownRecord
 from loanscore_app.log.tables import applicants, entries, requests
 
 _ENTRIES_PER_READ = 100
+_BYTES_PER_READ = 1 << 26
 _IDS_PER_READ = 1000
 _ABANDONED_AFTER = 30_000
 """Milliseconds. A batch that has written nothing for this long will never be finished."""
@@ -100,8 +102,8 @@ def each_entry(
 
     With `await_removals`, it first waits for any erasure or purge of them that is under way.
     """
-    for start in range(0, len(entry_ids), _ENTRIES_PER_READ):
-        wanted = entries.c.id.in_(entry_ids[start : start + _ENTRIES_PER_READ])
+    for some_ids in _in_reads(database, entry_ids):
+        wanted = entries.c.id.in_(some_ids)
         with database.reading() as connection:
             hidden = unfinished(connection)
             if await_removals:
@@ -113,6 +115,21 @@ def each_entry(
             entry = page.pop()
             if stem_of(entry.id) not in hidden:
                 yield entry
+
+
+def _in_reads(database: Database, entry_ids: Sequence[str]) -> Iterator[list[str]]:
+    """The ids, as many at a time as can be read at once. Lists can make an entry megabytes long."""
+    for start in range(0, len(entry_ids), _ENTRIES_PER_READ):
+        some_ids = entry_ids[start : start + _ENTRIES_PER_READ]
+        sizes = dict.fromkeys(some_ids, 0)
+        if len(some_ids) > 1:
+            query = sa.select(entries.c.id, sa.func.length(entries.c.payload))
+            with database.reading() as connection:
+                found = connection.execute(query.where(entries.c.id.in_(some_ids)))
+                sizes |= {name: size or 0 for name, size in found}
+        yield from in_portions(
+            some_ids, sizes.__getitem__, most_items=_ENTRIES_PER_READ, most_size=_BYTES_PER_READ
+        )
 
 
 def of_applicant(database: Database, applicant: str, most: int = 100) -> list[ShownRecord]:

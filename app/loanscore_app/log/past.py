@@ -1,7 +1,7 @@
 """The log's applications and outcomes, for a back-test."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,14 @@ from loanscore.names import match_names
 from loanscore.offline.backtest import Past
 from loanscore.offline.known import Known
 from loanscore.schema.applications import Inputs
+from loanscore.schema.lists import ListSchema
+from loanscore.schema.schema import Schema
 from loanscore_app.log.database import Database
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.outcomes import outcomes_of
-from loanscore_app.log.rereading import reread
+from loanscore_app.log.portions import in_portions
+from loanscore_app.log.records import records_in
+from loanscore_app.log.rereading import reread, reread_lists
 
 _DECISIONS_AT_ONCE = 5000
 
@@ -60,24 +64,43 @@ def past_in_log(
 
 def _by_version(decisions: Iterator[Logged]) -> Iterator[list[Logged]]:
     """Runs of decisions that one version made, none of which is very long."""
-    while page := list(islice(decisions, _DECISIONS_AT_ONCE)):
+    pages = in_portions(
+        decisions, lambda logged: records_in(logged.record), most_items=_DECISIONS_AT_ONCE
+    )
+    for page in pages:
         for _, run in groupby(page, lambda logged: logged.record["version"]):
             yield list(run)
 
 
 def _parse(decisions: list[Logged], decider: Decider) -> _Parsed:
-    names = decider.schema.names
     absent: set[str] = set()
-    sent = []
-    for logged in decisions:
-        inputs = logged.record["inputs"]
-        keys = match_names(names, inputs)
-        absent.update(name for name in names if name not in keys)
-        sent.append({name: inputs[keys[name]] if name in keys else None for name in names})
+    sent = [_as_needed(logged.record["inputs"], decider.schema, absent) for logged in decisions]
     if decisions[0].record["version"] == decider.version.name:
         return _Parsed(*_as_first_parsed(decisions, sent, decider), absent)
     applications = decider.schema.parse(sent)
     return _Parsed(applications.X, applications.failed, absent)
+
+
+def _as_needed(inputs: Inputs, schema: Schema, absent: set[str]) -> Inputs:
+    """An application under a schema's names. What it lacks is a gap, and is added to `absent`."""
+    own_ids = [name for one in schema.lists for name, _ in one.own_ids]
+    keys = match_names([*schema.sent_names, *own_ids], inputs)
+    absent.update(name for name in schema.sent_names if name not in keys)
+    sent = dict.fromkeys(schema.sent_names) | {name: inputs[key] for name, key in keys.items()}
+    for one in schema.lists:
+        records = sent[one.name]
+        if isinstance(records, list):
+            sent[one.name] = [_with_every_field(record, one, absent) for record in records]
+    return sent
+
+
+def _with_every_field(record: object, schema: ListSchema, absent: set[str]) -> object:
+    if not isinstance(record, dict):
+        return record
+    keys = match_names(schema.names, record)
+    lacking = [name for name in schema.names if name not in keys]
+    absent.update(f"{schema.name}.{name}" for name in lacking)
+    return record | dict.fromkeys(lacking) if lacking else record
 
 
 def _as_first_parsed(
@@ -85,22 +108,29 @@ def _as_first_parsed(
 ) -> tuple[Floats, Bools]:
     """Rows, and which of them failed, for decisions that this very version made.
 
-    The model's inputs are taken as they were logged. Only the strategy's fields are read again.
+    The model's inputs are taken as they were logged. Only what formulas need is read again.
     """
-    fields = decider.schema.formula_fields
-    input_count = decider.schema.input_count
-    X = np.full((len(decisions), input_count + len(fields)), np.nan)
+    schema = decider.schema
+    fields = schema.formula_fields
+    input_count = schema.input_count
+    X = np.full((len(decisions), schema.width), np.nan)
     failed = np.zeros(len(decisions), bool)
     for row, (logged, inputs) in enumerate(zip(decisions, sent, strict=True)):
         X[row, :input_count] = logged.parsed(decider.version.schema)[:input_count]
         logged_values = logged.record.get("parsed", [])[input_count:]
         try:
-            X[row, input_count:] = [
+            X[row, input_count : input_count + len(fields)] = [
                 reread(field, inputs[field.name], logged_values) for field in fields
             ]
         except ValueError:
             failed[row] = True
-    return X, failed
+
+    # Deriving fills in the reductions. It also works the derived inputs out anew, which is undone.
+    as_logged = X[:, :input_count].copy()
+    reread_records = reread_lists(schema, X, sent)
+    schema.derive(X, reread_records.lists)
+    X[:, :input_count] = as_logged
+    return X, failed | reread_records.failed
 
 
 def _outcomes(database: Database, decisions: list[Logged]) -> Floats:

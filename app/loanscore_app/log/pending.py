@@ -1,7 +1,9 @@
 """Decisions that have been given their ids and their time, and wait to be logged."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -13,16 +15,19 @@ from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
+from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import id_key
 from loanscore.strategy.strategy import REFER
 from loanscore_app.log.encodings import Answers, JsonRows, Rows, TableRows
-from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
+from loanscore_app.log.entries import RECORDS_PER_ENTRY, ROWS_PER_ENTRY, Entry
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.ids import DAY, entry_id, iso_time, time_of
+from loanscore_app.log.portions import in_portions, record_count
 from loanscore_app.log.records import LoggedRecord
 from loanscore_app.log.tallies import tally
 
 _ROW_SUFFIXES = pa.array([f"-{row}" for row in range(ROWS_PER_ENTRY)])
+_LONGEST_SHORT_BODY = 1 << 16
 
 
 class DecisionRequest(NamedTuple):
@@ -44,6 +49,11 @@ class Trace(NamedTuple):
     request_id: str = ""
     size: int = 0
     """The size of its body, in bytes."""
+
+    @property
+    def is_long(self) -> bool:
+        """Whether its body would take more than a few milliseconds to parse."""
+        return self.size > _LONGEST_SHORT_BODY
 
 
 class NewEntry(NamedTuple):
@@ -69,18 +79,15 @@ class Pending:
         self.request = request
         self._decisions = decisions
         self._request_ids = request_ids
-        self._rows_per_entry = rows_per_entry
 
-        row_count = len(decisions)
-        # A batch of no rows still has an entry, from which its retry is answered.
-        entry_count = len(range(0, row_count, rows_per_entry)) or 1
-        self.entry_ids = [entry_id(stem, first_chunk + chunk) for chunk in range(entry_count)]
+        self._starts = _starts_of_entries(decisions.applications, rows_per_entry)
+        self.entry_ids = [entry_id(stem, first_chunk + chunk) for chunk in range(len(self._starts))]
 
         decided_at = time_of(stem)
         self.tally = None if request.trial else tally(request.decider, decided_at // DAY, decisions)
         stamped = replace(
             decisions,
-            decision_id=_DecisionIds(self.entry_ids, np.arange(row_count), rows_per_entry),
+            decision_id=_DecisionIds(self.entry_ids, self._starts, np.arange(len(decisions))),
             decided_at=iso_time(decided_at),
             trial=request.trial or None,
         )
@@ -89,8 +96,9 @@ class Pending:
 
     def entries(self) -> Iterator[NewEntry]:
         """Each entry is packed only when it is asked for, so that other commits can go between."""
-        for chunk, name in enumerate(self.entry_ids):
-            span = slice(chunk * self._rows_per_entry, (chunk + 1) * self._rows_per_entry)
+        bounds = pairwise([*self._starts, len(self._decisions)])
+        for name, (start, end) in zip(self.entry_ids, bounds, strict=True):
+            span = slice(start, end)
             answers = self.answers[span]
             if isinstance(answers, list):
                 rows = self._with_json_inputs(answers, span)
@@ -152,24 +160,59 @@ class Pending:
         for name, column in columns.items():
             table = table.append_column(name, column)
         request_ids = pa.array(self._request_ids[span], pa.string())
-        return TableRows(table.append_column("request_id", request_ids))
+        table = table.append_column("request_id", request_ids)
+        return TableRows.with_lists(table, _list_columns(applications))
+
+
+def _list_columns(applications: Applications) -> list[str]:
+    """The columns of a table's `inputs` that hold lists, as JSON text."""
+    sent: pa.Table = applications.inputs
+    return [name for name in applications.lists if name in sent.column_names]
+
+
+def _starts_of_entries(applications: Applications, rows_per_entry: int) -> list[int]:
+    """The first row of each entry. A batch of no rows still has one, to answer its retry from."""
+    row_count = len(applications.X)
+    if row_count <= 1 or not applications.lists:
+        return list(range(0, row_count or 1, rows_per_entry))
+    portions = in_portions(
+        range(row_count),
+        _record_counts(applications).__getitem__,
+        most_items=rows_per_entry,
+        most_size=RECORDS_PER_ENTRY,
+    )
+    return [rows[0] for rows in portions]
+
+
+def _record_counts(applications: Applications) -> list[int]:
+    if isinstance(applications.inputs, list):
+        return list(map(record_count, applications.inputs))
+    counts = np.zeros(len(applications.X), np.int64)
+    for name in _list_columns(applications):
+        counts += pc.count_substring(applications.inputs[name], "{").fill_null(0).to_numpy()
+    return list(counts.tolist())
 
 
 class _DecisionIds(LazyColumn):
-    def __init__(self, entry_ids: list[str], numbers: Array, rows_per_entry: int) -> None:
-        """`numbers` counts the decisions on from one entry to the next."""
+    def __init__(self, entry_ids: list[str], starts: list[int], numbers: Array) -> None:
+        """`numbers` counts decisions on through the entries, and `starts` has each one's first."""
         self._entry_ids = entry_ids
+        self._starts = starts
         self._numbers = numbers
-        self._rows_per_entry = rows_per_entry
 
     def tolist(self) -> list[str]:
-        size = self._rows_per_entry
-        return [f"{self._entry_ids[n // size]}-{n % size}" for n in self._numbers.tolist()]
+        ids = []
+        for number in self._numbers.tolist():
+            chunk = bisect_right(self._starts, number) - 1
+            ids.append(f"{self._entry_ids[chunk]}-{number - self._starts[chunk]}")
+        return ids
 
     def arrow(self) -> pa.Array:
-        chunks, rows = np.divmod(self._numbers, self._rows_per_entry)
+        starts = np.array(self._starts)
+        chunks = starts.searchsorted(self._numbers, side="right") - 1
+        rows = self._numbers - starts[chunks]
         entry_ids = pa.array(self._entry_ids).take(chunks)
         return pc.binary_join_element_wise(entry_ids, _ROW_SUFFIXES.take(rows), "")
 
     def take(self, rows: Array) -> "_DecisionIds":
-        return _DecisionIds(self._entry_ids, self._numbers[rows], self._rows_per_entry)
+        return _DecisionIds(self._entry_ids, self._starts, self._numbers[rows])

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict
 
 from loanscore.deciding.answers import Record
 from loanscore.schema.applications import Inputs
+from loanscore_app.log.portions import record_count
 
 
 class Review(TypedDict):
@@ -45,6 +46,11 @@ class ReplayedRecord(Record, total=False):
 
 ABOUT_THE_APPLICATION = ("inputs", "parsed", "addressee", "request_id")
 """What a logged row holds besides the answer that the caller was given."""
+
+
+def records_in(decision: LoggedRecord) -> int:
+    """How many records were logged with a decision."""
+    return record_count(decision["inputs"])
 
 
 def without_inputs(record: LoggedRecord) -> Record:

@@ -13,8 +13,9 @@ from loanscore.schema.applications import Applications
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import TableRows
 from loanscore_app.log.entries import Entry
-from loanscore_app.log.logged import TERMS, TOLERANCE, Logged, MadeBy
-from loanscore_app.log.records import ReplayedRecord
+from loanscore_app.log.logged import TERMS, TOLERANCE, Logged, MadeBy, applications_of
+from loanscore_app.log.portions import RECORDS_AT_ONCE
+from loanscore_app.log.records import ReplayedRecord, records_in
 
 DeciderOf = Callable[[MadeBy], Decider]
 _DECISIONS_AT_ONCE = 1000
@@ -31,6 +32,7 @@ def replay(
 ) -> Iterator[Replayed]:
     """Replay the entries a part at a time. Those that cannot be read are added to `damaged`."""
     waiting: dict[MadeBy, list[Logged]] = defaultdict(list)
+    records_waiting = 0
     for entry in entries:
         try:
             if agreeing := _count_if_table_agrees(entry, decider_of):
@@ -45,9 +47,12 @@ def replay(
             if "decision_id" in record:
                 logged = Logged(entry, record)
                 waiting[logged.made_by].append(logged)
-        if sum(map(len, waiting.values())) >= _DECISIONS_AT_ONCE:
+                records_waiting += records_in(record)
+        decisions_waiting = sum(map(len, waiting.values()))
+        if decisions_waiting >= _DECISIONS_AT_ONCE or records_waiting >= RECORDS_AT_ONCE:
             yield from _replay_waiting(waiting, decider_of)
             waiting.clear()
+            records_waiting = 0
     yield from _replay_waiting(waiting, decider_of)
 
 
@@ -56,9 +61,7 @@ def _replay_waiting(
 ) -> Iterator[Replayed]:
     for made_by, decisions in waiting.items():
         decider = decider_of(made_by)
-        X = np.array([logged.parsed(decider.schema) for logged in decisions], np.float64)
-        applications = Applications(X, ids=[None] * len(X), inputs=[], errors={})
-        answers = decider.decide(applications).records()
+        answers = decider.decide(applications_of(decisions, decider)).records()
         differing = [
             logged.replayed(decider)
             for logged, answer in zip(decisions, answers, strict=True)
@@ -85,7 +88,7 @@ def _count_if_table_agrees(entry: Entry, decider_of: DeciderOf) -> int:
     naming_the_maker = [name for name in MadeBy._fields if name in logged.column_names]
     first = Logged(entry, logged[:1].select(naming_the_maker).to_pylist()[0])
     decider = decider_of(first.made_by)
-    if first.is_of_earlier_edition and not decider.strategy.bare:
+    if decider.needs_records or (first.is_of_earlier_edition and not decider.strategy.bare):
         return 0
 
     X = np.array(logged["parsed"].combine_chunks().flatten()).reshape(len(logged), -1)

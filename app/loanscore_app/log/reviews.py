@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Annotated, Literal
 
 import sqlalchemy as sa
@@ -14,7 +13,8 @@ from loanscore_app.errors import Conflicting
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.lookup import find_in
-from loanscore_app.log.records import Review, ShownRecord
+from loanscore_app.log.portions import in_portions
+from loanscore_app.log.records import Review, ShownRecord, records_in
 from loanscore_app.log.tables import reviews
 
 _DECISIONS_PER_READ = 5000
@@ -101,8 +101,7 @@ def reviews_of(
 
 def with_reviews(database: Database, decisions: Iterable[ShownRecord]) -> Iterator[ShownRecord]:
     """The decisions, each with its `review` if it has one."""
-    rest = iter(decisions)
-    while page := list(islice(rest, _DECISIONS_PER_READ)):
+    for page in in_portions(decisions, records_in, most_items=_DECISIONS_PER_READ):
         with database.reading() as connection:
             found = reviews_of(database, connection, [record["decision_id"] for record in page])
         for record in page:

@@ -116,10 +116,15 @@ class ShadowScorer:
             bytes_held = _GROWTH_OF_PARSED_JSON * size + _BYTES_OF_AN_ANSWER * len(sent)
         bytes_waiting = self._bytes_offered - self._bytes_taken
         if bytes_waiting + bytes_held > _MOST_WAITING_BYTES:
-            self._comparison(live, shadow).skip(len(answers))
+            self.skip(live, shadow, len(answers))
             return
         self._bytes_offered += bytes_held
         self._waiting.append(_Job(live, shadow, sent, answers, bytes_held))
+
+    def skip(self, live: Decider, shadow: Decider, count: int) -> None:
+        """Count applications that the shadow has no room to score."""
+        self._comparison(live, shadow).skip(count)
+        self._unsaved_pairings.add(pairing(live, shadow))
 
     def close(self) -> None:
         """Score and save what is waiting, and then end the thread."""
@@ -158,7 +163,7 @@ class ShadowScorer:
                 "writer": self._writer,
                 "comparison": json.dumps(vars(self._comparisons[key])),
             }
-            for key in self._unsaved_pairings
+            for key in list(self._unsaved_pairings)
         ]
         with self._database.writing() as connection:
             connection.execute(self._database.upsert(shadows), rows)

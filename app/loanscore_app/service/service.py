@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from loanscore.arrays import cores
@@ -21,7 +21,7 @@ from loanscore.messages import Interface
 from loanscore.names import name_key
 from loanscore.offline.column_shifts import ColumnShift, ColumnShifts
 from loanscore.registry.registry import Registry
-from loanscore.tables.sheet import Sheet
+from loanscore.schema.applications import Application
 from loanscore_app.errors import LogUnavailable, MalformedRequest
 from loanscore_app.log import idempotency
 from loanscore_app.log.database import Database
@@ -39,17 +39,17 @@ from loanscore_app.monitoring.shadow import ShadowScorer
 from loanscore_app.monitoring.traffic import Traffic
 from loanscore_app.served_models import ServedModels
 from loanscore_app.service.checks import check_settings
-from loanscore_app.service.group_commit import GroupCommit
+from loanscore_app.service.group_commit import Answered, GroupCommit
 from loanscore_app.service.keys import GIVEN_PREFIX, Keys, digest
+from loanscore_app.service.list_sizes import Block, check_lists
 from loanscore_app.service.work_queue import WorkQueue
 from loanscore_app.settings import ServiceSettings, comma_separated
 
 _BATCH_THREADS = 2
+_THREADS_FOR_LONG_APPLICATIONS = 2
 _MOST_QUICK_REASONS = 100_000
 _MOST_SLOW_REASONS = 10_000
 """The rows of a batch with reasons, for models that explain quickly and for those that do not."""
-Block = Sheet | Sequence[object]
-"""Part of a batch as it was sent: rows of a table, or JSON objects."""
 
 
 def in_blocks(applications: Sequence[object]) -> list[Block]:
@@ -89,6 +89,9 @@ class Service:
         self.requests = WorkQueue("requests", settings.max_waiting_requests)
         self.explanations = WorkQueue("explanations", settings.max_waiting_explanations, cores())
         self.batches = WorkQueue("batches", settings.max_waiting_batches, _BATCH_THREADS)
+        self.long_applications = WorkQueue(
+            "long applications", settings.max_waiting_requests, _THREADS_FOR_LONG_APPLICATIONS
+        )
         self._writer = Writer(self.database, rows_per_entry=rows_per_entry)
         self._group_commit = GroupCommit(self.database, self._writer, self.explanations)
         self._replaced_keys: list[str] | None = None
@@ -133,7 +136,7 @@ class Service:
 
     def stop(self) -> None:
         self.served.stop()
-        for queue in (self.batches, self.explanations):
+        for queue in (self.batches, self.explanations, self.long_applications):
             queue.pool.shutdown()
         self.shadow.close()
         self._writer.close()
@@ -186,24 +189,40 @@ class Service:
     ) -> Record:
         """One answer, returned only once it is durable."""
         request = self._with_addressee_fields(request)
-        decider = request.decider
+        parse = partial(request.decider.schema.parse_row, application, self._other_fields(request))
         try:
-            parsed = decider.schema.parse_row(application, self._other_fields(request))
+            parsed = await self.long_applications.run(parse) if trace.is_long else parse()
         except LoanscoreError:
             # A retry is owed its first answer, even if a promotion has changed the inputs since.
             if request.key and (first := await asyncio.to_thread(self._first_answer, request)):
                 return first
             raise
-        if explain and not decider.explains_at_once:
-            decision = await self.explanations.run(decider.explain, decider.schema.gather([parsed]))
-            answered = await self._group_commit.log(request, decision, trace.request_id)
+        if trace.is_long or (explain and not request.decider.explains_at_once):
+            answered = await self._decide_aside(request, parsed, trace, explain=explain)
         else:
             answered = await self._group_commit.decide_and_log(
                 request, parsed, trace.request_id, explain=explain
             )
-        if not answered.is_repeat:
-            self._offer_to_shadow(request, [application], [answered.answer], trace.size)
+        shadow = self.served.shadow
+        if shadow and not (request.trial or answered.is_repeat):
+            self.shadow.offer(request.decider, shadow, [application], [answered.answer], trace.size)
         return answered.answer
+
+    async def _decide_aside(
+        self, request: DecisionRequest, parsed: Application, trace: Trace, *, explain: bool
+    ) -> Answered:
+        """Decide on a thread, since the event loop would keep all other callers waiting."""
+        decider = request.decider
+
+        def work() -> Decisions:
+            applications = decider.schema.gather([parsed])
+            if explain:
+                return decider.explain(applications)
+            decision = decider.decide(applications)
+            return decider.add_reasons_to_declines(decision) if request.reasons else decision
+
+        queue = self.long_applications if trace.is_long else self.explanations
+        return await self._group_commit.log(request, await queue.run(work), trace.request_id)
 
     def decide_batch(
         self,
@@ -233,8 +252,7 @@ class Service:
         written = self._writer.write_batch(request, decided, request_id=trace.request_id)
         if isinstance(written, Earlier):
             return BatchAnswers(first_answers(self.database, written), shifts.found())
-        for block, answers in zip(blocks, written, strict=True):
-            self._offer_to_shadow(request, block, answers, trace.size // len(blocks))
+        self._offer_batch_to_shadow(request, blocks, written, trace.size)
         return BatchAnswers(written, shifts.found())
 
     def _decide_blocks(
@@ -248,6 +266,7 @@ class Service:
             raise LimitExceeded(
                 f"Reasons are given for up to {most_rows:,} rows. Send them in parts."
             )
+        check_lists(blocks, decider.schema, self.settings.batch_limits)
         most_bytes_of_codes = self.settings.max_batch_bytes // 2
         bytes_of_codes = 0
         decided = []
@@ -269,18 +288,27 @@ class Service:
         wanted = self.served.addressee_fields
         if request.trial or not wanted:
             return request
-        logged_anyway = (*request.decider.schema.names, *self.log_fields)
+        logged_anyway = (*request.decider.schema.sent_names, *self.log_fields)
         return request._replace(addressee_fields=_not_among(wanted, logged_anyway))
 
     def _other_fields(self, request: DecisionRequest) -> Sequence[str]:
         """The fields that the log keeps besides those that decide."""
         return (*self.log_fields, *request.addressee_fields)
 
-    def _offer_to_shadow(
-        self, request: DecisionRequest, sent: Block, answers: Answers, size: int
+    def _offer_batch_to_shadow(
+        self, request: DecisionRequest, blocks: Sequence[Block], parts: list[Answers], size: int
     ) -> None:
-        if not request.trial and (shadow := self.served.shadow):
-            self.shadow.offer(request.decider, shadow, sent, answers, size)
+        """The shadow may read lists that the live model does not, and that nobody has sized up."""
+        shadow = self.served.shadow
+        if request.trial or not shadow:
+            return
+        try:
+            check_lists(blocks, shadow.schema, self.settings.batch_limits)
+        except LimitExceeded:
+            self.shadow.skip(request.decider, shadow, sum(map(len, blocks)))
+            return
+        for block, answers in zip(blocks, parts, strict=True):
+            self.shadow.offer(request.decider, shadow, block, answers, size // len(blocks))
 
     def _earlier(self, request: DecisionRequest) -> Earlier | None:
         """The finished request that first used this one's key, if there is one."""

@@ -2,31 +2,37 @@
 import { answerCard } from "./answer.js";
 import { get, query } from "./api.js";
 import { h, onSubmit } from "./dom.js";
-import { inputValue, time } from "./formats.js";
+import { count, inputValue, roundedValue, time } from "./formats.js";
 import { rulingCard } from "./ruling.js";
 import { later, show } from "./waiting.js";
 import { badge, card, link, soft, table } from "./widgets.js";
 
 const DECISION_ID = /^[0-9a-f]{30}-\d+$/;
 const AN_ID_IN_THE_DEMO = "SIM1-000007";
+const MOST_RECORDS_SHOWN = 200;
 
 function decisionsOfApplication(id) {
   return get(`decisions?${query({ id })}`);
 }
 
 // What was logged always shows. The points need its version's files, which may be gone.
+// Gives the answer's card, and its `contributions` if there are any.
 async function answerWithPoints(logged) {
   const reasonsNote = logged.reasons
     ? "As they were issued."
     : "None were issued. These are worked out now, in today's wording.";
-  if (logged.contributions) return answerCard(logged, { reasonsNote });
+  const shown = (answer, pointsNote) => ({
+    answer: answerCard(answer, { reasonsNote, pointsNote }),
+    contributions: answer.contributions ?? [],
+  });
+  if (logged.contributions) return shown(logged);
   try {
     const explained = await get(`decisions/${logged.decision_id}/explanation`);
     const pointsNote = "Worked out now, by the version that decided.";
-    return answerCard(explained, { reasonsNote, pointsNote });
+    return shown(explained, pointsNote);
   } catch (error) {
     const pointsNote = `This is what was logged. Its points cannot be worked out. ${error.message}`;
-    return answerCard(logged, { reasonsNote, pointsNote });
+    return shown(logged, pointsNote);
   }
 }
 
@@ -38,6 +44,34 @@ function inputsCard(logged) {
     soft(`${subject} at ${time(logged.decided_at)} for ${logged.caller}.`),
     table(["Input", "Value"], rows, { texts: 2 }),
   );
+}
+
+// An input that has points, and that was not sent, is a derived one.
+function derivedCard(logged, contributions) {
+  const derived = contributions.filter(({ feature }) => !Object.hasOwn(logged.inputs, feature));
+  const rows = derived.map(({ feature, value }) => [feature, roundedValue(value)]);
+  return rows.length > 0 && card("Worked out from it", table(["Input", "Value"], rows));
+}
+
+function listCard(name, records) {
+  const shown = records.slice(-MOST_RECORDS_SHOWN);
+  const fields = [...new Set(shown.flatMap((record) => Object.keys(record ?? {})))];
+  const rows = shown.map((record) => fields.map((field) => inputValue(record?.[field])));
+  const isCut = shown.length < records.length;
+  return (
+    fields.length > 0 &&
+    card(
+      name,
+      isCut && soft(`These are the last ${shown.length} of the ${count(records.length)} sent.`),
+      h("div", { class: "records" }, table(fields, rows, { texts: fields.length })),
+    )
+  );
+}
+
+function listCards({ inputs }) {
+  const holdsRecords = (value) => Array.isArray(value) && typeof value[0] === "object";
+  const lists = Object.entries(inputs).filter(([, value]) => holdsRecords(value));
+  return lists.map(([name, records]) => listCard(name, records));
 }
 
 // Gives a warning if the same application has had a real decision since this one.
@@ -59,7 +93,7 @@ async function laterDecisionWarning(logged) {
 
 async function oneDecision(logged, mayRule) {
   const warning = await laterDecisionWarning(logged);
-  const answer = await answerWithPoints(logged);
+  const { answer, contributions } = await answerWithPoints(logged);
 
   function addToVerdict(review) {
     const verb = logged.decision === "refer" ? "Ruled" : "Overridden";
@@ -67,7 +101,8 @@ async function oneDecision(logged, mayRule) {
   }
 
   const ruling = logged.trial ? null : rulingCard(logged, { mayRule, onRuled: addToVerdict });
-  return [warning, h("div", { class: "split" }, answer, h("div", {}, ruling, inputsCard(logged)))];
+  const beside = h("div", {}, ruling, inputsCard(logged), derivedCard(logged, contributions));
+  return [warning, h("div", { class: "split" }, answer, beside), listCards(logged)];
 }
 
 function decisionList(decisions) {

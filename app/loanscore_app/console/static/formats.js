@@ -2,6 +2,7 @@
 
 export const NO_FIGURE = "–";
 const MOST_PERCENT_DIGITS = 4;
+const MOST_DECIMALS = 4;
 
 export function percent(value, digits = 1) {
   return value == null ? NO_FIGURE : `${(100 * value).toFixed(digits)}%`;
@@ -39,7 +40,16 @@ export function time(isoTime) {
 }
 
 export function inputValue(value) {
-  return value == null || value === "" ? "empty" : String(value);
+  if (value == null || value === "") return "empty";
+  if (Array.isArray(value)) return `${count(value.length)} record${value.length === 1 ? "" : "s"}`;
+  return typeof value === "object" ? JSON.stringify(value) : String(value);
+}
+
+// Writes a value that may have been worked out, without the long tail of digits that dividing gives.
+export function roundedValue(value) {
+  if (typeof value !== "number") return inputValue(value);
+  const isLarge = Math.abs(value) >= 1;
+  return String(Number(isLarge ? value.toFixed(MOST_DECIMALS) : value.toPrecision(MOST_DECIMALS)));
 }
 
 // Formats a value, or gives null if there is none, so that its tile is left out.

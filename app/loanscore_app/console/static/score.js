@@ -20,6 +20,20 @@ let chosenModel = "";
 // The latest `reply`, and the `question` that it answered.
 let latestAnswer = null;
 
+// A list is typed as JSON text. The example has one record on a line.
+function makeListField({ name, typicalValue: records, place }) {
+  const faultId = `fault-${place}`;
+  const lines = records.map((record) => JSON.stringify(record, null, 1).replace(/\n */g, " "));
+  const input = h(
+    "textarea",
+    { name, rows: 4, spellcheck: "false", "aria-describedby": faultId },
+    typedValues.get(name) ?? `[${lines.join(",\n")}]`,
+  );
+  const fault = h("span", { id: faultId, class: "fault" });
+  const label = h("label", {}, `${name} (records as JSON, or [] for none)`, input);
+  return { name, input, fault, node: h("div", { class: "whole-row" }, label, fault) };
+}
+
 // Makes the field for one input. `property` is its JSON Schema, and `place` its place in the form.
 function makeField({ name, property, typicalValue, place }) {
   const { examples: categories = [], title = name, description: unit, format } = property;
@@ -46,6 +60,12 @@ function makeField({ name, property, typicalValue, place }) {
     hasCategories && h("datalist", { id: listId }, options),
   );
   return { name, input, fault, node };
+}
+
+// Gives a fault's text if it is this field's. A fault in a record is named as `list[0].field`.
+function faultText({ field, detail }, name) {
+  if (field === name) return detail;
+  return field.startsWith(`${name}[`) ? `${field}: ${detail}` : null;
 }
 
 class ScoreForm {
@@ -101,9 +121,11 @@ class ScoreForm {
 
   #makeFields({ required, properties, examples }) {
     const [typical] = examples;
-    this.#fields = required.map((name, place) =>
-      makeField({ name, property: properties[name], typicalValue: typical[name], place }),
-    );
+    this.#fields = required.map((name, place) => {
+      const property = properties[name];
+      const make = property.items ? makeListField : makeField;
+      return make({ name, property, typicalValue: typical[name], place });
+    });
     fill(
       this.#grid,
       this.#fields.map((field) => field.node),
@@ -201,9 +223,9 @@ class ScoreForm {
 
   #markFaults(faults) {
     for (const field of this.#fields) {
-      const found = faults.find((fault) => fault.field === field.name);
-      field.input.ariaInvalid = found ? "true" : null;
-      fill(field.fault, found && found.detail);
+      const texts = faults.map((fault) => faultText(fault, field.name)).filter(Boolean);
+      field.input.ariaInvalid = texts.length > 0 ? "true" : null;
+      fill(field.fault, texts.join(". "));
     }
   }
 }

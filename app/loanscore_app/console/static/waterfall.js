@@ -1,6 +1,6 @@
 // How an application's points lead from a typical applicant's score to its own.
 import { h } from "./dom.js";
-import { inputValue } from "./formats.js";
+import { roundedValue } from "./formats.js";
 
 const MOST_STEPS = 10;
 
@@ -48,7 +48,7 @@ export function waterfall({ base_score: baseScore, contributions }) {
     const isLoss = points < 0;
     const sign = isLoss ? "−" : "+";
     return line({
-      label: [feature, " ", value !== undefined && h("small", {}, inputValue(value))],
+      label: [feature, " ", value !== undefined && h("small", {}, roundedValue(value))],
       from: levels[place],
       to: levels[place + 1],
       kind: isLoss ? "loss" : "gain",

@@ -17,7 +17,7 @@ class Grounds(NamedTuple):
 
 def reasons_to_choose(logged: Logged, decider: Decider) -> list[Reason]:
     """The version's sentences that are true of this application, the most harmful first."""
-    return decider.sentences_for(decider.decide(logged.application(decider.schema)))
+    return decider.sentences_for(decider.decide(logged.application(decider)))
 
 
 def grounds_of(
@@ -30,7 +30,7 @@ def grounds_of(
     for each reason that the model gave.
     """
     phrasebook = decider.phrasebook
-    decisions = decider.decide(logged.application(decider.schema))
+    decisions = decider.decide(logged.application(decider))
     (key_factors,) = decider.key_factors(decisions).tolist()
     key_factors = key_factors or []
     todays = decider.sentences_for(decisions)
