@@ -50,7 +50,7 @@ ABOUT_THE_APPLICATION = ("inputs", "parsed", "addressee", "request_id")
 
 def records_in(decision: LoggedRecord) -> int:
     """How many records were logged with a decision."""
-    return record_count(decision["inputs"])
+    return record_count(decision.get("inputs", {}))
 
 
 def without_inputs(record: LoggedRecord) -> Record:

@@ -15,7 +15,7 @@ EARLY_REPLIES = [
     (401, "POST /predict", SIZED),
     (401, "POST /v2/models/loanscore/infer", {"Transfer-Encoding": "chunked"}),
     (404, "POST /absent", KEY | SIZED),
-    (413, "POST /predict", KEY | {"Content-Length": "9000000"}),
+    (413, "POST /predict", KEY | {"Content-Length": "90000000"}),
     (415, "POST /predict", KEY | SIZED | {"Content-Type": "text/html"}),
     (422, "POST /predict/batch?trail=true", KEY | SIZED),
     (200, "GET /static/console.css", SIZED),
