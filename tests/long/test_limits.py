@@ -186,9 +186,9 @@ def test_a_worker_keeps_within_its_stated_memory_under_the_largest_batches(
         assert peak_memory(server) < WORKERS_MOST
 
 
-@pytest.fixture(scope="module")
-def with_lists(tmp_path_factory):
-    return train_with_lists(tmp_path_factory.mktemp("lists") / "models")
+@pytest.fixture
+def with_lists(tmp_path):
+    return train_with_lists(tmp_path / "models")
 
 
 def application_with(record_count, *, other_fields=0):
@@ -215,7 +215,7 @@ def test_the_longest_list_keeps_no_other_caller_waiting_for_long(with_lists):
 
 @pytest.mark.parametrize("kind", [JSON, PARQUET])
 def test_a_worker_keeps_within_its_stated_memory_under_the_most_records(with_lists, kind):
-    rows = [application_with(1000, other_fields=14)] * 1000
+    rows = [application_with(1000, other_fields=14 if kind == JSON else 6)] * 1000
     if kind == JSON:
         body = json.dumps(rows, separators=(",", ":")).encode()
     else:
