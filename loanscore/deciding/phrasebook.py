@@ -107,12 +107,12 @@ class Phrasebook:
         return self._sentence_numbers.setdefault(key, len(self._sentence_numbers))
 
     def undescribed(self) -> list[str]:
-        """The inputs whose reasons rest on nothing but a column's name."""
-        return [
-            field.name
-            for field, entry in zip(self.schema.fields, self._entries, strict=True)
-            if not entry.wording.sentences() and not field.wording.is_described
-        ]
+        """The inputs, and the fields of records, of which reasons know nothing but the name."""
+        names: list[str] = []
+        for field, entry in zip(self.schema.fields, self._entries, strict=True):
+            if not entry.wording.sentences():
+                names += field.wording.bare_names if field.wording.is_described else [field.name]
+        return list(dict.fromkeys(names))
 
     def rests_on_a_name(self, reason: Reason) -> bool:
         """Whether a reason's sentence is made from the bare name of an undescribed input."""
@@ -120,7 +120,8 @@ class Phrasebook:
             return False
         column = self.schema.names.index(reason["features"][0])
         text = reason["text"]
-        if self.schema.fields[column].wording.is_described:
+        wording = self.schema.fields[column].wording
+        if wording.is_described and not wording.bare_names:
             return False
         own_sentences = self._entries[column].wording.sentences().values()
         is_the_lenders = any(_could_give(sentence, text) for sentence in own_sentences)

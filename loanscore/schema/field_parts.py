@@ -108,6 +108,8 @@ class FieldWording:
     """Whether it counts days as negative numbers, so that a higher value is less of the thing."""
     counts_inquiries: bool = False
     """Whether it counts credit inquiries, which a notice must name whenever they cost points."""
+    bare_names: tuple[str, ...] = ()
+    """For an input that was found in a list, the undescribed fields that its label names."""
 
     @property
     def is_described(self) -> bool:

@@ -36,7 +36,7 @@ _OWN_MEMBERS = {
     "date": "low high limits day_first",
 }
 """What each kind of field stores after the shared members, in the order of the manifest."""
-_OPTIONAL_WORDING = ("meaning", "named_like", "counts_inquiries")
+_OPTIONAL_WORDING = ("meaning", "named_like", "counts_inquiries", "bare_names")
 """These are stored only where a field has them."""
 
 

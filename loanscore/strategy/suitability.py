@@ -1,11 +1,13 @@
 """Whether a strategy may be put in force with a version. What is in force is not judged again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting
+from loanscore.formulas.formula import Formula, IsAmong
 from loanscore.names import match_names, name_key
 from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.strategy.relations import relations
@@ -13,12 +15,15 @@ from loanscore.strategy.rulebook import PlacedFormula, Rulebook
 from loanscore.strategy.strategy import OfferTerms, Strategy
 from loanscore.version.version import Version
 
-IsProtected = Callable[[str], object]
-"""Tells whether a name that is none of the model's inputs is that of a protected attribute."""
 _MOST_OTHER_FIELDS = 2000
 _FEWEST_ROWS_TO_COMPARE = 20
 _MOST_RELATIVE_ERROR = 0.4
 """A recomputed field is usually at most this far from what the training rows have."""
+
+
+class IsProtected(Protocol):
+    def __call__(self, name: str, *, in_a_list: bool = False) -> str | None:
+        """Why a name that is none of the model's inputs is a protected attribute's, if it is."""
 
 
 def require_fit(
@@ -66,19 +71,11 @@ def _forbidden_names(
     placed: PlacedFormula, version: Version, is_protected: IsProtected | None
 ) -> Iterator[str]:
     """A formula may never name the outcome, and a protected attribute only if it says so."""
-    summary = version.summary
-    audited = (*summary.withheld, *summary.overridden)
-    protected = {note.column for note in audited if note.kind == "protected"}
-    target = name_key(summary.settings.target)
+    target = name_key(version.summary.settings.target)
     for name in placed.formula.names:
         if name_key(name) == target:
             yield f"{name} is the outcome, which no application can know."
-    named = {name: name for name in placed.formula.names}
-    named |= {f"{use.list_name}.{use.name}": use.name for use in placed.formula.record_uses}
-    for name, own_name in named.items():
-        is_input = name in version.schema.names
-        if not (name in protected or (is_protected and not is_input and is_protected(own_name))):
-            continue
+    for name in _protected_names(placed.formula, version, is_protected):
         if not placed.rule:
             yield f"{name} is a protected attribute. Only a rule may name one."
         elif not placed.rule.protected:
@@ -86,6 +83,25 @@ def _forbidden_names(
                 f"{name} is a protected attribute. If the law allows this rule, add "
                 "protected = true to it."
             )
+
+
+def _protected_names(
+    formula: Formula, version: Version, is_protected: IsProtected | None
+) -> Iterator[str]:
+    """The protected fields that a formula names, and the protected kinds of record."""
+    audited = (*version.summary.withheld, *version.summary.overridden)
+    found = {name_key(note.column) for note in audited if note.kind == "protected"}
+    for name in formula.names:
+        is_input = name in version.schema.names
+        if name_key(name) in found or (is_protected and not is_input and is_protected(name)):
+            yield name
+    for use in formula.record_uses:
+        name = f"{use.list_name}.{use.name}"
+        if name_key(name) in found or (is_protected and is_protected(use.name, in_a_list=True)):
+            yield name
+        for label in use.values if isinstance(use, IsAmong) else ():
+            if is_protected and is_protected(str(label), in_a_list=True):
+                yield repr(label)
 
 
 def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -11,20 +12,16 @@ from typing import Any
 import pandas as pd
 
 from loanscore.deciding.decider import Decider
-from loanscore.errors import UnreadableTable
-from loanscore.offline.frame_scoring import FrameScorer
+from loanscore.offline.frame_scoring import FrameScorer, Table, sheet_or_path
 from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
-from loanscore.tables.typed import from_frame
 from loanscore.version.summary import TrainingSummary
 from loanscore_training import pipeline
 from loanscore_training.cluster import on_cluster
 from loanscore_training.data.dictionary import described_in
 from loanscore_training.data.sources import read_sources
 from loanscore_training.settings import Settings
-
-Table = pd.DataFrame | str | PathLike[str]
 
 
 class TrainedVersion(FrameScorer):
@@ -97,14 +94,15 @@ def train(
     dictionary = options.get("dictionary")
     is_in_memory = isinstance(dictionary, pd.DataFrame | dict)
     settings = _settings(options | {"dictionary": None} if is_in_memory else options, config)
-    test_source = None if test is None else _source(test, settings)
-    applicants = None if applications is None else _source(applications, settings)
+    read = partial(sheet_or_path, options=settings.read_options, called="the data frame")
+    test_source = None if test is None else read(test)
+    applicants = None if applications is None else read(applications)
     with on_cluster(scheduler):
         records = {
-            name: _source(table, settings, f"the data frame {name}")
+            name: read(table, called=f"the data frame {name}")
             for name, table in (lists or {}).items()
         }
-        sources = read_sources(settings, _source(loans, settings), test_source, applicants, records)
+        sources = read_sources(settings, read(loans), test_source, applicants, records)
         if is_in_memory:
             settings = _described_by(dictionary, sources.loans, settings)
         return TrainedVersion(pipeline.train(sources, settings))
@@ -137,11 +135,3 @@ def _as_plain_python(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     return value
-
-
-def _source(table: Table, settings: Settings, called: str = "the data frame") -> Sheet | Path:
-    if isinstance(table, pd.DataFrame):
-        return from_frame(table, source=called, notation=settings.read_options.notation)
-    if not isinstance(table, str | PathLike):
-        raise UnreadableTable(f"Give a pandas data frame or a path, not a {type(table).__name__}.")
-    return Path(table).expanduser()

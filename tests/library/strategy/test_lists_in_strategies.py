@@ -102,6 +102,7 @@ def test_no_strategy_changes_what_the_model_is_given(under, applications):
     [
         (rule("per_year > 100"), "age is a protected attribute"),
         (rule("any(e.gender == 'f' for e in earlier)"), "earlier.gender is a protected attribute"),
+        (rule("any(e.kind == 'pension' for e in earlier)"), "'pension' is a protected attribute"),
         (rule("any(e.amount > score for e in earlier)"), "not known until"),
         ('\namount = "burden"\n[offer]\nleast = 1\nstep = 1', "burden is a derived input"),
     ],

@@ -72,6 +72,31 @@ def test_what_is_found_is_about_lateness_and_has_a_label_and_a_direction(trained
     assert not set(summary.derived) & set(summary.undescribed)
 
 
+def test_a_found_input_can_be_excluded_or_given_a_label(trained, loans, earlier):
+    first, second, *others = trained.summary.derived
+    fields = {second: {"label": "Lateness"}}
+    schema = audit(book_of(loans, earlier, exclude=[first], fields=fields)).schema
+    assert list(schema.derived) == [second, *others]
+    assert schema.fields[schema.names.index(second)].wording.label == "Lateness"
+    with pytest.raises(InvalidSetting, match=f"the nearest name is '{first}'"):
+        audit(book_of(loans, earlier, exclude=[first + "x"]))
+
+
+def test_a_reason_that_rests_on_a_bare_name_is_undescribed_until_that_is_described(loans, earlier):
+    coded = earlier.rename(columns={"repaid": "zq"})
+    told = {
+        "derived": {"x1": "sum(e.amount for e in earlier)"},
+        "lists": {"earlier": {"date": "opened"}},
+    }
+    assert audit(book_of(loans, coded, **told)).undescribed == ["x1", "earlier.zq"]
+    descriptions = {"x1": "Total borrowed before", "earlier.zq": "Date of repayment"}
+    audited = audit(book_of(loans, coded, **told, descriptions=descriptions))
+    assert not audited.undescribed
+    labels = [field.wording.label for field in audited.schema.fields]
+    assert "Total borrowed before" in labels
+    assert "from the due date to the date of repayment" in " ".join(labels)
+
+
 def test_found_formulas_can_be_copied_into_a_config_file(trained, loans, earlier, tmp_path):
     file = trained.save(tmp_path / "models") / "derived.toml"
     assert tomllib.loads(file.read_text())["derived"] == trained.summary.derived

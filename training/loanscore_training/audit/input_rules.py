@@ -59,7 +59,8 @@ def with_rules_of_lists(
         declared = settings.fields.get(field.name, FieldSettings())
         if field.name in found:
             # The trade's sentences would take a word of its name for the whole.
-            field = replace(field, wording=FieldWording(label=field.wording.label))
+            own = FieldWording(label=field.wording.label, bare_names=field.wording.bare_names)
+            field = replace(field, wording=own)
         if field.name in from_lists:
             field = _with_rules_of_a_list(field, declared)
         fields.append(field)
@@ -76,8 +77,11 @@ def _with_rules_of_a_list(field: Field, declared: FieldSettings) -> Field:
     referral = replace(field.referral, limits=limits, least_size=0.0)
     if declared.empty == "unknown":
         return replace(field, referral=referral)
-    no_record = plain_sentence(field.wording.label or spoken_name(field.name))
-    sentences = dict(field.wording.sentences) | {"missing": no_record.replace(VALUE, "no record")}
+    sentences = dict(field.wording.sentences)
+    # A sentence would make an undescribed input seem described.
+    if field.wording.is_described:
+        plain = plain_sentence(field.wording.label or spoken_name(field.name))
+        sentences["missing"] = plain.replace(VALUE, "no record")
     # A gap that training seldom saw is still referred, since the model has not learnt its risk.
     is_rare = referral.gap_rule is GapRule.RARE
     return replace(

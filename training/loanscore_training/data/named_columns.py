@@ -2,7 +2,7 @@
 
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Option
-from loanscore.names import find_column, match_names
+from loanscore.names import find_column, match_names, words
 from loanscore.tables.sheet import Sheet
 from loanscore_training.data.list_files import columns_of_lists
 from loanscore_training.settings import Settings
@@ -11,6 +11,7 @@ MOST_COLUMNS = 2000
 _NAMING_ONE_COLUMN = ("id", "date", "weight", "months", "benchmark")
 _LISTING_COLUMNS = ("inputs", "exclude", "keep", "protected", "use_protected", "required")
 _KEYED_BY_COLUMN = ("directions", "fields")
+_NAMING_FOUND_INPUTS = ("exclude", "fields")
 
 
 def nameable(sheet: Sheet, settings: Settings) -> list[str]:
@@ -39,12 +40,23 @@ def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
     for setting in _NAMING_ONE_COLUMN:
         if name := getattr(settings, setting):
             update[setting] = spelt(name, Option(setting), names)
+
+    def spelt_unless_found(name: str, setting: str, asker: str | Option) -> str:
+        """The name of an input that a search finds begins with its list's, and is checked later."""
+        prefixes = tuple("_".join(words(own)) + "_" for own in sheet.lists)
+        may_be_found = setting in _NAMING_FOUND_INPUTS and name.startswith(prefixes)
+        return name if may_be_found and not match_names([name], every_name) else spelt(name, asker)
+
     for setting in _LISTING_COLUMNS:
         option = Option(setting)
-        update[setting] = tuple(spelt(name, option) for name in getattr(settings, setting))
+        update[setting] = tuple(
+            spelt_unless_found(name, setting, option) for name in getattr(settings, setting)
+        )
     for setting in _KEYED_BY_COLUMN:
         entries = getattr(settings, setting)
-        update[setting] = {spelt(name, setting): entry for name, entry in entries.items()}
+        update[setting] = {
+            spelt_unless_found(name, setting, setting): entry for name, entry in entries.items()
+        }
     if settings.business:
         amount = spelt(settings.business.amount, "business.amount", names)
         update["business"] = settings.business.model_copy(update={"amount": amount})

@@ -76,6 +76,7 @@ class RecordWords(BaseModel):
     in_advance: Listed
     changing: Listed
     owed: Listed
+    plain: Listed
     protected: Listed
     unless: Listed
 

@@ -39,6 +39,7 @@ from loanscore_training.data.field_profiles import with_ranges
 from loanscore_training.data.list_files import columns_of_lists
 from loanscore_training.data.loans import FoldChoices
 from loanscore_training.data.splitting import assign_folds
+from loanscore_training.words.prose import label_of
 from loanscore_training.words.vocabulary import Vocabulary
 
 
@@ -94,15 +95,17 @@ class _Deriving:
 
         every = {one.name: one for choice in (chosen, *of_folds) for one in choice.candidates}
         values = self._values({name: one.formula for name, one in every.items()})
-        labels = {one.name: one.label for one in chosen.candidates}
+        wordings = {one.name: self._wording_of_found(one) for one in chosen.candidates}
         first_found = len(inputs.schema.fields)
-        inputs = _with_columns(inputs, labels, values[:, : len(labels)], self._settings.required)
+        inputs = _with_columns(
+            inputs, wordings, values[:, : len(wordings)], self._settings.required
+        )
         fold_choices = None
-        if labels:
+        if wordings:
             picks, signs = _aligned(chosen, of_folds, list(every))
             fold_choices = FoldChoices(
                 fold_of=fold_of,
-                columns=np.arange(first_found, first_found + len(labels)),
+                columns=np.arange(first_found, first_found + len(wordings)),
                 values=values[: inputs.loan_count],
                 of_applicants=values[inputs.loan_count :],
                 picks=picks,
@@ -123,7 +126,7 @@ class _Deriving:
                 withheld=self._withheld,
                 overridden=self._overridden,
             ),
-            found=dict(zip(labels, chosen.signs, strict=True)),
+            found=dict(zip(wordings, chosen.signs, strict=True)),
             from_lists=from_lists,
             fold_choices=fold_choices,
             lists=[
@@ -186,12 +189,22 @@ class _Deriving:
             self._record(finding)
 
         is_kept = np.array([name not in self._withheld for name in names], np.bool_)
-        labels = {
-            name: self._settings.fields.get(name, FieldSettings()).label
-            for name in names
-            if name not in self._withheld
-        }
-        return _with_columns(inputs, labels, values[:, is_kept], self._settings.required)
+        kept = [name for name in names if name not in self._withheld]
+        wordings = {name: FieldWording(label=self._lenders_label(name)) for name in kept}
+        return _with_columns(inputs, wordings, values[:, is_kept], self._settings.required)
+
+    def _lenders_label(self, name: str) -> str:
+        declared = self._settings.fields.get(name, FieldSettings()).label
+        descriptions = self._settings.all_descriptions().get(name)
+        return declared or (label_of(name, descriptions[0]) if descriptions else "")
+
+    def _wording_of_found(self, found: Candidate) -> FieldWording:
+        if label := self._lenders_label(found.name):
+            return FieldWording(label=label)
+        examined = self._lists[found.list_name]
+        undescribed = [name for name in sorted(found.fields) if not examined.is_described(name)]
+        bare_names = tuple(f"{found.list_name}.{name}" for name in undescribed)
+        return FieldWording(label=found.label, bare_names=bare_names)
 
     def _stand_ins(self, candidates: Sequence[Candidate], values: Floats) -> list[str]:
         """The candidates that give a protected column or the lender's price away."""
@@ -232,12 +245,15 @@ class _Deriving:
 
 
 def _with_columns(
-    inputs: InputValues, labels: Mapping[str, str], values: Floats, required: Sequence[str]
+    inputs: InputValues,
+    wordings: Mapping[str, FieldWording],
+    values: Floats,
+    required: Sequence[str],
 ) -> InputValues:
-    """Add inputs with these names and labels. A formula's result is never a bureau's code."""
+    """Add inputs with these names. A formula's result is never a bureau's code."""
     fields = []
-    for (name, label), own in zip(labels.items(), values.T, strict=True):
-        blank = NumberField(name=name, wording=FieldWording(label=label))
+    for (name, wording), own in zip(wordings.items(), values.T, strict=True):
+        blank = NumberField(name=name, wording=wording)
         fields.append(with_ranges(blank, own, required=name in required, may_have_codes=False))
     schema = replace(inputs.schema, fields=(*inputs.schema.fields, *fields))
     return replace(inputs, schema=schema, X=np.hstack([inputs.X, values]))

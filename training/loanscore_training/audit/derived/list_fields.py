@@ -40,6 +40,16 @@ class ExaminedList:
     """By the field's own name. A finding itself names the list too."""
     vocabulary: Vocabulary
 
+    def is_described(self, name: str) -> bool:
+        """Whether the lender or the trade's words say what a field is."""
+        field = self.schema.fields[self.schema.names.index(name)]
+        vocabulary = self.vocabulary
+        words = vocabulary.records
+        known = (vocabulary.money, words.in_advance, words.changing, words.owed, words.plain)
+        if field.wording.label or name == self.schema.date or vocabulary.meaning_of(name):
+            return True
+        return any(vocabulary.is_about(phrases, name) for phrases in known)
+
     def is_protected_kind(self, label: str) -> bool:
         """Whether records of a category, such as a pension, give a protected attribute away."""
         return is_protected_kind(label, self.vocabulary)

@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from loanscore.arrays import Array, Floats
-from loanscore.names import name_key
+from loanscore.errors import InvalidSetting
+from loanscore.messages import Option
+from loanscore.names import name_key, suggestion
 from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.version.settings import ListSettings
 from loanscore.version.summary import Finding
@@ -23,6 +25,7 @@ from loanscore_training.audit.derived.sample import ListSample
 from loanscore_training.audit.directions import debt_sign, trades_sign
 from loanscore_training.audit.input_values import InputValues
 from loanscore_training.audit.selection import is_overridden
+from loanscore_training.data.named_columns import nameable
 from loanscore_training.data.splitting import FOLDS
 from loanscore_training.parallel import in_parallel
 from loanscore_training.words.vocabulary import vocabulary_of
@@ -72,6 +75,7 @@ def make_candidates(
         )
     taken = (*sample.sheet.table.column_names, *settings.derived, *lists)
     made = with_own_names(made, set(map(name_key, taken)))
+    _require_named_ones_among(made, sample)
     formulas = {candidate.name: candidate.formula for candidate in made}
     values = np.asfortranarray(evaluator.values(formulas, sample.sheet), np.float32)
 
@@ -81,6 +85,17 @@ def make_candidates(
         is_kept.append(own.tobytes() not in seen and len(np.unique(own)) > 1)
         seen.add(own.tobytes())
     return Candidates(every=made, values=values).where(is_kept)
+
+
+def _require_named_ones_among(candidates: list[Candidate], sample: ListSample) -> None:
+    """A setting may name an input that the search finds, which could not be checked until now."""
+    settings = sample.book.settings
+    known = [*nameable(sample.sheet, settings), *(candidate.name for candidate in candidates)]
+    for asker, names in ((Option("exclude"), settings.exclude), ("fields", settings.fields)):
+        for name in names:
+            if name not in known:
+                hint = suggestion(name, known)
+                raise InvalidSetting(asker, f": there is no column or input {name!r}{hint}.")
 
 
 def _own_amounts(inputs: InputValues, sample: ListSample) -> list[Field]:
@@ -154,9 +169,12 @@ def choose(
     values = candidates.values[:, ranked].astype(np.float64)
     unfit = unfit_among([candidates.every[at] for at in ranked], values)
     is_fit = np.array([one.name not in unfit for one in candidates.every], np.bool_)
+    is_excluded = np.array([one.name in settings.exclude for one in candidates.every], np.bool_)
 
     def best(ranking: Ranking, counts: list[int]) -> Choice:
         places = first_of_each(ranking.best_first[is_fit[ranking.best_first]], list_of, counts)
+        # An excluded input leaves its place empty, or one that is much like it would take that.
+        places = places[~is_excluded[places]]
         return Choice([candidates.every[at] for at in places], ranking.signs[places].tolist())
 
     chosen = best(rankings[0], wanted)
