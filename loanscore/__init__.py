@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from os import PathLike
 
     from loanscore.client import Client
-    from loanscore.offline.frame_scoring import FrameScorer
-    from loanscore_training.notebook import Table, TrainedVersion
+    from loanscore.offline.frame_scoring import FrameScorer, Table
+    from loanscore_training.notebook import TrainedVersion
 
 __all__ = ["Client", "LoanscoreError", "load", "train"]
 __version__ = "0.3.0"
