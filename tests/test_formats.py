@@ -257,3 +257,14 @@ def test_a_stored_version_with_a_list_derives_and_decides_the_same(tmp_path):
 
     raw = joblib.load(models / "knn.joblib.xz").predict_proba(frame)[:, 1]
     assert raw == pytest.approx([case["pipeline"] for case in cases], abs=1e-12)
+
+
+def test_logged_lists_are_shown_as_they_were_sent_and_replay(tmp_path):
+    """The sample has the stored version's cases twice: sent as JSON, and then as CSV."""
+    models = restored(SAMPLES[4], tmp_path)
+    shutil.copy(ROOT / "tests/formats/lists/decisions.sqlite", models / "log")
+    cases = json.loads((models / "expected.json").read_text())["cases"]
+    with closing(Database(ServiceSettings(models=models).url)) as database:
+        lists = [logged.record["inputs"]["earlier"] for logged in between(database, 0, 2**43)]
+    assert lists == 2 * [case["application"]["earlier"] for case in cases]
+    assert f"{2 * len(cases)} decisions" in run_command("log", "replay", models=models).stdout
