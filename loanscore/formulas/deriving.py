@@ -15,12 +15,12 @@ from pydantic_core import to_json
 
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import InvalidApplication, UnreadableTable
-from loanscore.formulas.facts import FactSchema
+from loanscore.formulas.facts import FactSchema, RereadLists
 from loanscore.formulas.machine import Program
 from loanscore.formulas.reducing import Reducer
 from loanscore.messages import Interface, Message, Option
 from loanscore.names import match_names, suggestion
-from loanscore.schema.applications import Application, Applications, Inputs
+from loanscore.schema.applications import NO_LISTS, Application, Applications, Inputs
 from loanscore.schema.carried_records import CarriedList, CarriedReader
 from loanscore.schema.clocks import clock_of, clocks_of
 from loanscore.schema.fields import DateField, Field
@@ -152,14 +152,30 @@ class DerivingSchema(FactSchema):
 
     def gather(self, parsed: Sequence[Application]) -> Applications:
         applications = super().gather(parsed)
+        lists = self._gathered(applications.X, parsed)
+        self.derive(applications.X, lists)
+        return applications._replace(lists=lists)
+
+    def reread_lists(self, X: Floats, sent: Sequence[Inputs]) -> RereadLists:
+        failed = np.zeros(len(X), np.bool_)
+        applications = []
+        for row, inputs in enumerate(sent):
+            lists: Mapping[str, CarriedList | None] = NO_LISTS
+            try:
+                lists = self._read_lists(inputs, dict(inputs), faults={})
+            except InvalidApplication:
+                failed[row] = True
+            applications.append(Application([], None, inputs, lists))
+        return RereadLists(self._gathered(X, applications), failed)
+
+    def _gathered(self, X: Floats, parsed: Sequence[Application]) -> dict[str, Records]:
         lists = {}
         for plan, (name, reader) in zip(self.plans, self._readers.items(), strict=True):
             as_of = plan.reducer.schema.as_of or ""
             clocks = np.array([clock_of(one.inputs.get(as_of)) for one in parsed], np.float64)
-            times = _times(plan, applications.X, clocks.reshape(-1, 2))
+            times = _times(plan, X, clocks.reshape(-1, 2))
             lists[name] = reader.gather([one.lists.get(name) for one in parsed], times)
-        self.derive(applications.X, lists)
-        return applications._replace(lists=lists)
+        return lists
 
     def _parse_sheet(
         self,

@@ -5,7 +5,7 @@ the model's inputs again, as they were before the model's coarser view was taken
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
-from loanscore.schema.applications import NO_LISTS
+from loanscore.schema.applications import NO_LISTS, Inputs
 from loanscore.schema.fields import CategoryField, Field, category_key
 from loanscore.schema.records import Records
 from loanscore.schema.schema import Schema
@@ -41,6 +41,12 @@ class Facts(NamedTuple):
         """A copy of these rows."""
         lists = {name: records.take(rows) for name, records in self.lists.items()}
         return Facts(self.values[rows], self.input_count, lists)
+
+
+class RereadLists(NamedTuple):
+    lists: Mapping[str, Records]
+    failed: Bools
+    """Whether each application has a record that cannot be read. Its lists are then unknown."""
 
 
 def label_key(label: object) -> str:
@@ -124,6 +130,13 @@ class FactSchema(Schema):
         self, X: Floats, lists: Mapping[str, Records], changed: Collection[str] | None = None
     ) -> None:
         """Fill in the facts that follow from others. Here there is none."""
+
+    def reread_lists(self, X: Floats, sent: Sequence[Inputs]) -> RereadLists:
+        """The records behind rows of facts, from the applications' lists as they were sent.
+
+        An application's day is taken from its row, since a table's notation may have settled it.
+        """
+        return RereadLists(NO_LISTS, failed=np.zeros(len(X), np.bool_))
 
     def reduces_with(self, names: Collection[str]) -> bool:
         """Whether any reduction over a list names one of these fields."""

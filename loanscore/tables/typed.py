@@ -159,7 +159,9 @@ def _as_json(value: object) -> object:
     if isinstance(value, np.integer | np.bool_):
         return value.item()
     if isinstance(value, Real | Decimal):
-        return None if math.isnan(value) else float(value)
+        # A short float goes by way of its text, so that 0.1 stays 0.1.
+        number = float(str(value) if isinstance(value, np.floating) else value)
+        return None if math.isnan(number) else number
     text = cell_text(value)
     return None if text in _GAPS_OF_PANDAS else text
 
@@ -195,7 +197,21 @@ def _numbers_or_text(field: pa.Field, cells: pa.ChunkedArray) -> pa.ChunkedArray
         # Arrow cannot make text of lists, nor of all raw bytes.
         with suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
             return cells.cast(pa.string())
+    if pa.types.is_nested(kind):
+        # Short floats within lists go by way of their text too.
+        cells = cells.cast(_with_floats_as(kind, pa.string())).cast(
+            _with_floats_as(kind, pa.float64())
+        )
     return pa.chunked_array([_texts(cells.to_pylist())])
+
+
+def _with_floats_as(kind: pa.DataType, other: pa.DataType) -> pa.DataType:
+    """A nested type, with another type in the place of each 32-bit float."""
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(_with_floats_as(kind.value_type, other))
+    if pa.types.is_struct(kind):
+        return pa.struct([one.with_type(_with_floats_as(one.type, other)) for one in kind])
+    return other if kind == pa.float32() else kind
 
 
 def _period_frequency(field: pa.Field) -> str | None:

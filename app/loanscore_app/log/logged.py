@@ -14,7 +14,7 @@ from loanscore.schema.schema import Schema
 from loanscore_app.log.entries import EDITION, Entry
 from loanscore_app.log.first_reading import first_reading
 from loanscore_app.log.records import LoggedRecord, ReplayedRecord, ShownRecord
-from loanscore_app.log.rereading import reread, reread_lists
+from loanscore_app.log.rereading import reread
 
 TERMS = ("decision", "grade", "rate", "limit", "rules")
 """What a replay must give again, besides the probability, the score and the offer's amount."""
@@ -110,7 +110,7 @@ def applications_of(decisions: Sequence[Logged], decider: Decider) -> Applicatio
     """The decisions' applications, for the decider that made them all."""
     X = np.array([logged.parsed(decider.schema) for logged in decisions], np.float64)
     inputs = [logged.record["inputs"] for logged in decisions]
-    lists = reread_lists(decider.schema, X, inputs).lists if decider.needs_records else NO_LISTS
+    lists = decider.schema.reread_lists(X, inputs).lists if decider.needs_records else NO_LISTS
     ids = [logged.record["id"] for logged in decisions]
     return Applications(X, ids=ids, inputs=inputs, errors={}, lists=lists)
 

@@ -19,7 +19,7 @@ from loanscore_app.log.logged import Logged
 from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import records_in
-from loanscore_app.log.rereading import reread, reread_lists
+from loanscore_app.log.rereading import reread
 
 _DECISIONS_AT_ONCE = 5000
 
@@ -127,7 +127,7 @@ def _as_first_parsed(
 
     # Deriving fills in the reductions. It also works the derived inputs out anew, which is undone.
     as_logged = X[:, :input_count].copy()
-    reread_records = reread_lists(schema, X, sent)
+    reread_records = schema.reread_lists(X, sent)
     schema.derive(X, reread_records.lists)
     X[:, :input_count] = as_logged
     return X, failed | reread_records.failed

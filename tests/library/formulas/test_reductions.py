@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from loanscore.errors import InvalidApplication, InvalidSetting, UnreadableTable
@@ -16,7 +17,8 @@ from loanscore.schema.fields import CategoryField, DateField, NumberField
 from loanscore.schema.lists import MOST_RECORDS, Derivation, ListSchema
 from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import ListFile
-from loanscore.tables.typed import from_frame
+from loanscore.tables.typed import from_arrow, from_frame
+from loanscore.values.notation import UNKNOWN_NOTATION
 
 EARLIER = ListSchema(
     name="earlier",
@@ -219,6 +221,15 @@ def test_a_formula_may_name_another_and_ask_whether_a_list_is_known():
     assert schema.parse_one(sent | {"earlier": None}).X[0, 2] == 1
     assert pickle.loads(pickle.dumps(schema)).parse_one(sent).X.tolist() == [[2, 3, 0]]
     assert schema.sent_names == ["asked", "applied", "earlier"]
+
+
+def test_a_short_float_in_a_nested_column_is_read_as_in_a_flat_one():
+    record = pa.struct({"opened": pa.string(), "amount": pa.float32()})
+    records = pa.array([[{"opened": "2020-01-01", "amount": 0.1}], None], pa.list_(record))
+    table = pa.table({"applied": ["2024-01-01"] * 2, "earlier": records})
+    schema = schema_of({"x": "sum(e.amount for e in earlier)"})
+    parsed = schema.parse(from_arrow(table, source="table", notation=UNKNOWN_NOTATION))
+    np.testing.assert_array_equal(parsed.X[:, 0], [0.1, np.nan])
 
 
 def test_dividing_by_zero_gives_a_gap():

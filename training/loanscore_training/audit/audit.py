@@ -21,7 +21,7 @@ from loanscore.version.summary import (
 )
 from loanscore_training.audit.derived.adding import add_derived
 from loanscore_training.audit.directions import choose_directions, directions_of_found
-from loanscore_training.audit.input_rules import with_rules, with_rules_of_lists
+from loanscore_training.audit.input_rules import with_rules, with_rules_of_formulas
 from loanscore_training.audit.protected import protected_mention
 from loanscore_training.audit.selection import require_an_input, select_inputs
 from loanscore_training.audit.slices import Batch
@@ -102,7 +102,7 @@ def audit(book: Book) -> Audit:
     schema, gaps_that_mean_never = with_rules(
         inputs.schema, inputs.X, directions, settings, vocabulary
     )
-    schema = with_rules_of_lists(schema, derived.from_lists, derived.found, settings)
+    schema = with_rules_of_formulas(schema, derived.from_lists, derived.found, settings)
     gaps_that_mean_never = [
         gap for gap in gaps_that_mean_never if gap.column not in derived.from_lists
     ]

@@ -19,6 +19,7 @@ from loanscore_training.words.sentences import sure_sentences
 from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
 
 _KINDS_OF_SENTENCE = {"high", "low", "missing", "special"}
+_NOT_WORKED_OUT = "could not be worked out"
 
 
 def with_rules(
@@ -50,10 +51,10 @@ def with_rules(
     return replace(schema, fields=tuple(fields)), gaps_that_mean_never
 
 
-def with_rules_of_lists(
+def with_rules_of_formulas(
     schema: Schema, from_lists: Collection[str], found: Collection[str], settings: Settings
 ) -> Schema:
-    """Set the rules in which an input from a list differs from a column."""
+    """Set the rules in which a derived input differs from a column."""
     fields = []
     for field in schema.fields:
         declared = settings.fields.get(field.name, FieldSettings())
@@ -63,6 +64,9 @@ def with_rules_of_lists(
             field = replace(field, wording=own)
         if field.name in from_lists:
             field = _with_rules_of_a_list(field, declared)
+        if field.name in schema.derived:
+            means_none = field.name in from_lists and declared.empty != "unknown"
+            field = _with_words_for_a_gap(field, "no record" if means_none else _NOT_WORKED_OUT)
         fields.append(field)
     return replace(schema, fields=tuple(fields))
 
@@ -75,20 +79,20 @@ def _with_rules_of_a_list(field: Field, declared: FieldSettings) -> Field:
         most if declared.max is None else declared.max,
     )
     referral = replace(field.referral, limits=limits, least_size=0.0)
-    if declared.empty == "unknown":
-        return replace(field, referral=referral)
-    sentences = dict(field.wording.sentences)
-    # A sentence would make an undescribed input seem described.
-    if field.wording.is_described:
-        plain = plain_sentence(field.wording.label or spoken_name(field.name))
-        sentences["missing"] = plain.replace(VALUE, "no record")
     # A gap that training seldom saw is still referred, since the model has not learnt its risk.
-    is_rare = referral.gap_rule is GapRule.RARE
-    return replace(
-        field,
-        referral=referral if is_rare else replace(referral, gap_rule=GapRule.NEVER),
-        wording=replace(field.wording, sentences=tuple(sentences.items())),
-    )
+    if declared.empty != "unknown" and referral.gap_rule is not GapRule.RARE:
+        referral = replace(referral, gap_rule=GapRule.NEVER)
+    return replace(field, referral=referral)
+
+
+def _with_words_for_a_gap(field: Field, words: str) -> Field:
+    """Nobody sends a derived input, so it would be untrue to say that it was not given."""
+    # A sentence would make an undescribed input seem described.
+    if not field.wording.is_described:
+        return field
+    plain = plain_sentence(field.wording.label or spoken_name(field.name))
+    sentences = dict(field.wording.sentences) | {"missing": plain.replace(VALUE, words)}
+    return replace(field, wording=replace(field.wording, sentences=tuple(sentences.items())))
 
 
 def _wording(field: Field, sign: int, vocabulary: Vocabulary, named_like: str) -> FieldWording:
