@@ -1,7 +1,7 @@
 """Facts of which some are worked out: reductions over lists, and derived inputs.
 
-Such a row of facts ends with a column for each reduction. Training, files and requests all come
-through here, so a derived input cannot differ between them.
+Such a row of facts ends with a column for each reduction, and one of doubt for each list. Training,
+files and requests all come through here, so a derived input cannot differ between them.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -41,13 +41,20 @@ class ListPlan(NamedTuple):
 
     reducer: Reducer
     columns: slice
+    """Where its first reductions go. Any others are the doubts of `doubts.py`."""
     names: frozenset[str]
     """The application's fields that its reductions name."""
     as_of_column: int | None
-    doubt_columns: list[int]
-    """The list cannot be relied on where any of these is 1."""
     inputs: list[int]
     """The model's inputs that rest on the list."""
+
+    @property
+    def doubt_column(self) -> int:
+        """It is 1 where the list cannot be relied on.
+
+        All doubts share it, so that a logged row keeps its layout when a release adds another.
+        """
+        return int(self.columns.stop)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,7 +73,7 @@ class DerivingSchema(FactSchema):
 
     @cached_property
     def width(self) -> int:
-        return self.plans[-1].columns.stop if self.plans else super().width
+        return self.plans[-1].doubt_column + 1 if self.plans else super().width
 
     @cached_property
     def _sent_columns(self) -> list[int]:
@@ -99,7 +106,10 @@ class DerivingSchema(FactSchema):
         """Fill in rows of facts. With `changed`, a list is read only if it names such a field."""
         for plan in self.plans:
             if changed is None or not plan.names.isdisjoint(changed):
-                X[:, plan.columns] = plan.reducer.run(X, lists[plan.reducer.schema.name])
+                results = plan.reducer.run(X, lists[plan.reducer.schema.name])
+                count = plan.columns.stop - plan.columns.start
+                X[:, plan.columns] = results[:, :count]
+                X[:, plan.doubt_column] = (results[:, count:] == 1).any(axis=1)
         if self.derived:
             X[:, self._derived_columns] = self.program.run(X, _NO_GIVEN)
 
@@ -109,7 +119,7 @@ class DerivingSchema(FactSchema):
     def unfounded(self, X: Floats) -> Bools | None:
         unfounded = None
         for plan in self.plans:
-            is_in_doubt = (X[:, plan.doubt_columns] == 1).any(axis=1)
+            is_in_doubt = X[:, plan.doubt_column] == 1
             if is_in_doubt.any():
                 if unfounded is None:
                     unfounded = np.zeros((len(X), self.input_count), np.bool_)

@@ -46,6 +46,10 @@ class IsMissing(_Use):
     """Whether a field has a gap or a bureau's code."""
 
 
+class IsUnseen(_Use):
+    """Whether a field has a category that training did not keep. No user's formula asks this."""
+
+
 @dataclass(frozen=True)
 class IsAmong(_Use):
     """Whether a field has one of some values. Only this sees a bureau's code as a value."""
@@ -53,7 +57,7 @@ class IsAmong(_Use):
     values: tuple[Literal, ...]
 
 
-FieldUse = ReadNumber | ReadDay | IsMissing | IsAmong
+FieldUse = ReadNumber | ReadDay | IsMissing | IsUnseen | IsAmong
 
 
 @dataclass(frozen=True)

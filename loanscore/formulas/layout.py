@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from loanscore.formulas.deriving import DerivingSchema, ListPlan
+from loanscore.formulas.doubts import doubts_of
 from loanscore.formulas.facts import FactSchema
 from loanscore.formulas.formula import (
-    EVERY_RECORD,
     FieldUse,
     Formula,
-    IsMissing,
     ReadDay,
     Reduction,
     Scope,
@@ -17,8 +16,7 @@ from loanscore.formulas.formula import (
 from loanscore.formulas.machine import Instruction, Op, Program
 from loanscore.formulas.parsing import derived_formula
 from loanscore.formulas.readings import Reading, instructions_for, reading_of
-from loanscore.formulas.reducing import LinkedReduction, Reduce, Reducer
-from loanscore.schema.fields import DateField
+from loanscore.formulas.reducing import LinkedReduction, Reducer
 
 _Readings = dict[str, Reading]
 
@@ -33,9 +31,13 @@ class Layout:
 
         self._reductions: dict[str, dict[Reduction, None]] = {}
         """Each list's reductions, each once."""
-        self._add_reductions(one for formula in formulas for one in formula.reductions)
-        self._doubts = {name: self._doubts_of(name) for name in self._reductions}
-        self._add_reductions(one for doubts in self._doubts.values() for one in doubts)
+        for formula in formulas:
+            for reduction in formula.reductions:
+                self._reductions.setdefault(reduction.list_name, {})[reduction] = None
+        of_the_model = self._models_reductions()
+        self._doubts = {
+            name: doubts_of(scope.list_schema(name), of_the_model) for name in self._reductions
+        }
 
         uses = [use for formula in formulas for use in formula.uses]
         dates = [scope.list_schema(name).as_of for name in self._reductions]
@@ -44,7 +46,10 @@ class Layout:
         # A strategy may declare more bureau codes, but it must not change what the model is given.
         self._models_readings = _readings(uses, scope.without_codes()) if self.derived else {}
         self._record_readings = {
-            name: _readings([use for one in own for use in one.record_uses], scope.of_list(name))
+            name: _readings(
+                [use for one in (*own, *self._doubts[name]) for use in one.record_uses],
+                scope.of_list(name),
+            )
             for name, own in self._reductions.items()
         }
 
@@ -56,10 +61,12 @@ class Layout:
             if name in model.names and reading.is_coarser_in_model:
                 repeated.append(self._columns[name])
                 self._columns[name] = len(fields) + len(repeated) - 1
-        reductions = [one for own in self._reductions.values() for one in own]
-        self._reduction_columns = {
-            one: column for column, one in enumerate(reductions, len(fields) + len(repeated))
-        }
+        self._reduction_columns: dict[Reduction, int] = {}
+        first_column = len(fields) + len(repeated)
+        for own in self._reductions.values():
+            self._reduction_columns |= {one: at for at, one in enumerate(own, first_column)}
+            # The list's column of doubt comes after its reductions.
+            first_column += len(own) + 1
         self.schema = self._schema(
             fields=tuple(fields.values()),
             id_column=model.id_column,
@@ -86,31 +93,8 @@ class Layout:
             for use in reduction.record_uses:
                 yield from self._record_readings[use.list_name][use.name].mistakes(use)
 
-    def _add_reductions(self, reductions: Iterable[Reduction]) -> None:
-        for reduction in reductions:
-            self._reductions.setdefault(reduction.list_name, {})[reduction] = None
-
     def _models_reductions(self) -> list[Reduction]:
         return [one for formula in self.derived.values() for one in formula.reductions]
-
-    def _doubts_of(self, list_name: str) -> list[Reduction]:
-        """The conditions under which the model cannot rely on a list.
-
-        A gap in an input from a list is taken to mean that there was nothing to reduce. That is
-        untrue if the list is unknown, or if a record hides a value that every past one had.
-        """
-        reductions = [one for one in self._models_reductions() if one.list_name == list_name]
-        if not reductions:
-            return []
-        used = {use.name for one in reductions for use in one.record_uses}
-        doubts = [Reduction(Reduce.UNKNOWN, list_name, EVERY_RECORD, EVERY_RECORD)]
-        for field in self._scope.list_schema(list_name).fields:
-            has_codes = field.kind == "number" and field.reading.codes
-            may_be_a_gap = field.seen.gaps or has_codes or isinstance(field, DateField)
-            if field.name in used and not may_be_a_gap:
-                is_a_gap = Formula((IsMissing(field.name, list_name=list_name),))
-                doubts.append(Reduction(Reduce.ANY, list_name, is_a_gap, EVERY_RECORD))
-        return doubts
 
     def _schema(self, **members: Any) -> FactSchema:
         if not self.derived and not self._reductions:
@@ -123,7 +107,8 @@ class Layout:
         return DerivingSchema(**members, plans=plans, program=Program(linked))
 
     def _plan(self, list_name: str) -> ListPlan:
-        reductions = list(self._reductions[list_name])
+        named = list(self._reductions[list_name])
+        reductions = [*named, *self._doubts[list_name]]
         used_fields = [reading.field for reading in self._record_readings[list_name].values()]
         schema = self._scope.list_schema(list_name).reading_only(used_fields)
         names = list(dict.fromkeys(use.name for one in reductions for use in one.uses))
@@ -137,13 +122,12 @@ class Layout:
             condition = self._linked(one.condition, readings, columns, schema.names)
             linked.append(LinkedReduction(one.operation, value, condition))
 
-        first_column = self._reduction_columns[reductions[0]]
+        first_column = self._reduction_columns[named[0]]
         return ListPlan(
             reducer=Reducer(schema, [self._columns[name] for name in names], linked),
-            columns=slice(first_column, first_column + len(reductions)),
+            columns=slice(first_column, first_column + len(named)),
             names=frozenset(names),
             as_of_column=self._columns[schema.as_of] if schema.as_of else None,
-            doubt_columns=[self._reduction_columns[one] for one in self._doubts[list_name]],
             inputs=[
                 self._columns[name]
                 for name, formula in self.derived.items()

@@ -12,7 +12,15 @@ from dataclasses import fields
 from difflib import get_close_matches
 
 from loanscore.formulas.facts import LabelledField, label_key
-from loanscore.formulas.formula import FieldUse, IsAmong, Literal, ReadDay, ReadNumber, Scope
+from loanscore.formulas.formula import (
+    FieldUse,
+    IsAmong,
+    IsUnseen,
+    Literal,
+    ReadDay,
+    ReadNumber,
+    Scope,
+)
 from loanscore.formulas.machine import Instruction, Op
 from loanscore.schema.field_parts import ReadingRules
 from loanscore.schema.fields import (
@@ -209,6 +217,9 @@ def instructions_for(use: FieldUse, reading: Reading, column: int) -> list[Instr
     """What the machine must do for one use of a name, whose values are in this column."""
     if isinstance(use, ReadNumber) and not isinstance(reading, NumberReading):
         return [Instruction(Op.CONSTANT, math.nan)]
+    if isinstance(use, IsUnseen):
+        is_new = [Instruction(Op.CONSTANT, NEW_CATEGORY), Instruction(Op.EQUAL)]
+        return [Instruction(Op.COLUMN, column), *is_new]
     listed = reading.matching(use.values) if isinstance(use, IsAmong) else None
     codes = reading.gap_codes() if listed is None else reading.hidden_codes(listed)
     instructions = [Instruction(Op.COLUMN, column)]

@@ -100,10 +100,13 @@ class Consequences:
             elif old_kind_of.get(name_key(name), kind) != kind:
                 new_inputs.append(f"{name} (now a {kind})")
         if self.new.strategy:
+            known = schema.derivation.lists
+            of_records = {f"{one.name}.{name}" for one in known for name in one.names}
             for name in _kinds_sent(Rulebook(self.new.strategy, self.new_version).layout.schema):
                 if name not in kinds and name_key(name) not in already_sent:
                     # A formula's field that the model lacks may only be misspelt.
-                    new_inputs.append(name + suggestion(name, kinds))
+                    hint = "" if name in of_records else suggestion(name, kinds)
+                    new_inputs.append(name + hint)
         return new_inputs
 
     def _named_by_old_strategy(self) -> list[str]:

@@ -24,11 +24,12 @@ from loanscore.schema.records import (
     known_from,
     known_records,
     last_second_of,
+    real_days,
 )
 from loanscore.values.dates import NO_CLOCK, split_clock
 from loanscore.values.numbers import is_blank
 
-UNDATED = "is empty, so nobody can tell whether the record is earlier than the application"
+UNDATED = "is empty or a placeholder, so the record may be later than the application"
 _MOST_FAULTS = 10
 _MOST_CACHED_DAYS = 8192
 _SAME_ID = 1.0
@@ -168,11 +169,12 @@ class CarriedReader:
                 )
                 continue
             try:
-                is_a_gap = math.isnan(field.parse(record[keys[field.name]]))
+                value = field.parse(record[keys[field.name]])
             except ValueError as fault:
                 faults[where] = message_of(fault)
                 continue
-            if is_a_gap and field.name == self._schema.date and not self._schema.may_be_undated:
+            needs_a_date = field.name == self._schema.date and not self._schema.may_be_undated
+            if needs_a_date and np.isnan(real_days(value)):
                 faults[where] = UNDATED
         # A record that has failed must never be passed over in silence.
         return faults or {place: "cannot be read"}
@@ -184,7 +186,7 @@ def _date_reader_of(field: Field) -> Callable[[object], tuple[float, float, floa
     # Reading a day is slow, and the records of all applicants share a few thousand of them.
     @lru_cache(maxsize=_MOST_CACHED_DAYS)
     def read_day(text: str) -> tuple[float, float, float]:
-        return field.parse(text), last_second_of(field, text), math.nan
+        return float(real_days(field.parse(text))), last_second_of(field, text), math.nan
 
     def read(sent: object) -> tuple[float, float, float]:
         day_text, clock = split_clock("" if sent is None else str(sent))

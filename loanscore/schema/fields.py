@@ -19,7 +19,7 @@ from loanscore.schema.field_parts import (
 from loanscore.schema.flat_form import PART_TYPES, flattened, nested
 from loanscore.schema.number_parser import NumberParser
 from loanscore.schema.remedies import SEND_A_DATE, SEND_TEXT, WRITE_ONE_READING
-from loanscore.values.dates import iso_date, read_date, read_short_digits
+from loanscore.values.dates import iso_date, read_date, read_short_digits, split_clock
 from loanscore.values.notation import UNKNOWN_NOTATION, AmbiguousValue, Notation
 from loanscore.values.numbers import BLANK_WORDS, LARGEST
 from loanscore.values.spellings import LONGEST_VALUE, by_loose_key, loose_key
@@ -174,9 +174,15 @@ class DateField(_Field):
     day_first: bool | None = None
     short_digits: bool = False
     """Whether six digits are a year, a month and a day. Otherwise they are a year and a month."""
+    blanks: tuple[str, ...] = ()
+    """In a list, what training saw in the place of a date, such as `0000-00-00` or `open`."""
+    whole_months: bool = False
+    """Whether, in a list, the first day of a month stands for all of that month."""
 
     def parse(self, value: object, notation: Notation = UNKNOWN_NOTATION) -> float:
         if value is None or (isinstance(value, str) and fold(value) in BLANK_WORDS):
+            return math.nan
+        if self.blanks and fold(split_clock(str(value))[0]) in self.blanks:
             return math.nan
         if self.short_digits and (day := read_short_digits(str(value))) is not None:
             return float(day)

@@ -27,11 +27,13 @@ from loanscore.schema.records import (
     known_from,
     known_records,
     last_second_of,
+    real_days,
 )
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import ListFile, Sheet
 
 _NO_OWNER = -1
+_FEWEST_MISMATCHES = 3
 
 
 class Ids(NamedTuple):
@@ -79,6 +81,7 @@ class _Index:
         self._file = file
         self._faulty: dict[str, ParsedColumn] = {}
         self._keys = Ids.of(file.column(_headings(file, [key], schema.name)[key]))
+        self._keys_without_zeros = pc.utf8_ltrim(self._keys.distinct, "0")
         present_ids = match_names([name for _, name in schema.own_ids], file.table.column_names)
         self._own_ids = {name: Ids.of(file.column(own)) for name, own in present_ids.items()}
         self.parsed = self._parse()
@@ -102,13 +105,14 @@ class _Index:
                 raise UnreadableTable(where, message_of(parsed.faults[row]), ".")
             if parsed.faults:
                 self._faulty[field.name] = parsed
-            values[:, place] = parsed.values
+            is_a_date = isinstance(field, DateField)
+            values[:, place] = real_days(parsed.values) if is_a_date else parsed.values
             if field.name in schema.timed:
                 texts, positions = column.distinct
                 last_seconds = np.array([last_second_of(field, text or "") for text in texts])
                 clocks[:, 0] = np.fmax(clocks[:, 0], last_seconds[positions])
                 first = 2 * schema.timed.index(field.name)
-                times[:, first : first + 2] = known_from(parsed.values, clocks)
+                times[:, first : first + 2] = known_from(values[:, place], clocks)
 
         ids = np.full((len(file), len(schema.own_ids)), np.nan)
         for place, (_, name) in enumerate(schema.own_ids):
@@ -121,6 +125,7 @@ class _Index:
         keys = sheet.column(_headings(sheet, [self.key], self.schema.name)[self.key])
         numbers = self._keys.numbers_of(keys)
         has_records = numbers != _NO_OWNER
+        self._require_same_zeros(keys.take(np.flatnonzero(~has_records)), sheet.source)
         ids = np.full((len(sheet), len(self.schema.own_ids)), np.nan)
         for place, (name, name_in_list) in enumerate(self.schema.own_ids):
             heading = match_names([name], sheet.table.column_names).get(name)
@@ -134,6 +139,17 @@ class _Index:
             times=made_at,
             ids=ids,
         )
+
+    def _require_same_zeros(self, unmatched: Column, source: str) -> None:
+        """A spreadsheet drops leading zeros, and a customer then seems to have no records."""
+        keys = id_keys(unmatched.text)
+        would_match = pc.is_in(pc.utf8_ltrim(keys, "0"), value_set=self._keys_without_zeros)
+        examples = keys.filter(would_match)
+        if len(examples) >= _FEWEST_MISMATCHES:
+            raise UnreadableTable(
+                f"{source} and {self._file.source} write {self.key} with different leading zeros, "
+                f"so {examples[0].as_py()!r} and others find no record. Write them alike."
+            )
 
     def errors_of(self, records: Records, owners: Owners, interface: Interface) -> dict[int, str]:
         """A bad record fails only the applications that could know it, or cannot tell."""

@@ -37,6 +37,7 @@ _OWN_MEMBERS = {
 }
 """What each kind of field stores after the shared members, in the order of the manifest."""
 _OPTIONAL_WORDING = ("meaning", "named_like", "counts_inquiries", "bare_names")
+_OPTIONAL_OF_DATES = ("short_digits", "blanks", "whole_months")
 """These are stored only where a field has them."""
 
 
@@ -55,8 +56,9 @@ def flattened(field: Any) -> dict[str, Any]:
     for member in _OPTIONAL_WORDING:
         if value := getattr(field.wording, member):
             flat[member] = value
-    if field.kind == "date" and field.short_digits:
-        flat["short_digits"] = True
+    for member in _OPTIONAL_OF_DATES if field.kind == "date" else ():
+        if value := getattr(field, member):
+            flat[member] = value
     return flat
 
 
@@ -72,8 +74,7 @@ def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
             owner = members.setdefault(part, {}) if part else members
             owner[member] = flat[member]
 
-    if flat.get("short_digits"):
-        members["short_digits"] = True
+    members |= {member: flat[member] for member in _OPTIONAL_OF_DATES if member in flat}
     members["referral"]["gap_rule"] = GapRule(flat.get("gap_rule", GapRule.SCORED))
     members["wording"] |= {member: flat[member] for member in _OPTIONAL_WORDING if member in flat}
     members["wording"]["counts_inquiries"] = _counts_inquiries(flat)

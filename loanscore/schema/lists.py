@@ -28,6 +28,8 @@ class ListSchema:
     """The dates that are known before they come, as a due date is."""
     own_ids: tuple[tuple[str, str], ...] = ()
     """Pairs of an application's field and a record's, which are equal in the loan's own record."""
+    oldest_days: float | None = None
+    """The age of the oldest record that training saw."""
     logged: tuple[str, ...] = ()
     """Further fields that the log keeps if they are sent, so that retraining can use them."""
 

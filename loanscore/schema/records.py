@@ -4,6 +4,7 @@ Records come in JSON or in a file of their own. Either way they become `ParsedRe
 `known_records` alone decides what is left out.
 """
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats, Ints, kernel
 from loanscore.schema.fields import DateField, Field
 from loanscore.schema.lists import ListSchema
-from loanscore.values.dates import days_spanned
+from loanscore.values.dates import days_spanned, iso_date
 
 SECONDS_IN_DAY = 86_400.0
+_FIRST_DAY_OF_1900 = -25_567
+_FIRST_DAY_OF_2999 = 375_835
 _KNOWN, _LATER, _UNDATED, _OWN = 0, 1, 2, 3
 """What a record can be to one application."""
 
@@ -72,6 +75,12 @@ class Records(NamedTuple):
         )
 
 
+def real_days(days: Floats | float) -> Floats:
+    """The days, with a gap for each that a database writes in the place of no date."""
+    is_a_placeholder = (days <= _FIRST_DAY_OF_1900) | (days == 0) | (days >= _FIRST_DAY_OF_2999)
+    return np.where(is_a_placeholder, np.nan, days)
+
+
 def known_from(days: Floats, clocks: Floats) -> Floats:
     """For each date, the second from which it lies in the past, and its time zone's offset.
 
@@ -86,8 +95,12 @@ def last_second_of(field: Field, text: str) -> float:
 
     Such a record is known only once the month is over. For any other date, it gives NaN.
     """
-    is_of_days = isinstance(field, DateField) and field.short_digits
-    days = 1 if is_of_days else days_spanned(text)
+    assert isinstance(field, DateField)
+    days = 1 if field.short_digits else days_spanned(text)
+    if field.whole_months and days == 1:
+        with suppress(ValueError):
+            day = iso_date(field.parse(text))
+            days = days_spanned(day.removesuffix("-01"))
     return SECONDS_IN_DAY * days - 1 if days > 1 else np.nan
 
 

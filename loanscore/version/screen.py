@@ -67,8 +67,8 @@ _WARNINGS: dict[int, tuple[WarningCode, str | None]] = {
     ),
     Flag.UNFOUNDED: (
         "missing",
-        "It comes from a list that is unknown, or in which a record has a gap that the model "
-        "never saw.",
+        "It comes from a list that is unknown, or is unlike any that the model saw. Check the "
+        "application's date, and the records' dates, gaps and categories.",
     ),
     Flag.DECISIVE_GAP: ("missing", "With an ordinary value here, it might have been declined."),
     Flag.DECISIVE_CATEGORY: (

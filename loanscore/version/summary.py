@@ -60,6 +60,8 @@ class ListSummary:
     """These three count the records that were left out. An own record is the loan's itself."""
     candidates: int
     inputs: list[str]
+    protected_kinds: list[str] = field(default_factory=list)
+    """The categories of record from which no input was found."""
 
     @property
     def account(self) -> str:
@@ -82,6 +84,8 @@ class ListSummary:
             sentences.append(f"{self.own:,} are left out, since they are the loan itself.")
         if self.in_advance:
             sentences.append(f"Taken to be set in advance: {', '.join(self.in_advance)}.")
+        if self.protected_kinds:
+            sentences.append(f"Protected kinds of record: {', '.join(self.protected_kinds)}.")
         sentences.append(
             f"Inputs from it: {len(self.inputs) or 'none, so callers need not send it'}."
         )

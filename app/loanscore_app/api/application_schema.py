@@ -9,6 +9,10 @@ from loanscore.schema.schema import Schema
 _Json = dict[str, Any]
 _ID = {"type": "string", "maxLength": 200, "description": "Optional. It comes back as `id`."}
 _OWN_ID = {"description": "Optional. It keeps the loan that is applied for out of its own list."}
+_WITH_ITS_TIME = {
+    "description": "Add the time of day if your training data had it, as in 2024-03-01T14:30:00. "
+    "Without both times, a record of the application's own day is left out."
+}
 _ONLY_LOGGED = {"description": "Optional. It is logged, so that a later version can learn from it."}
 
 
@@ -27,6 +31,8 @@ def application_schema(schema: Schema | None) -> _Json:
     for one in schema.lists:
         for name, _ in one.own_ids:
             properties.setdefault(name, _OWN_ID)
+        if one.as_of:
+            properties[one.as_of] |= _WITH_ITS_TIME
     for field in schema.inputs:
         if field.name in schema.derived:
             properties[field.name] = _derived_schema(field, schema.derived[field.name])
@@ -78,6 +84,9 @@ def _list_schema(one: ListSchema, schema: Schema) -> _Json:
         properties.setdefault(name, _OWN_ID)
     for name in one.logged:
         properties.setdefault(name, _ONLY_LOGGED)
+
+    if one.as_of and one.date:
+        properties[one.date] |= _WITH_ITS_TIME
 
     about = "Send [] if there are no records, or null if they are unknown."
     if one.as_of:

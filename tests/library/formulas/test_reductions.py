@@ -232,6 +232,16 @@ def test_a_short_float_in_a_nested_column_is_read_as_in_a_flat_one():
     np.testing.assert_array_equal(parsed.X[:, 0], [0.1, np.nan])
 
 
+@pytest.mark.parametrize("day", ["0001-01-01", "1900-01-01 00:00", "1970-01-01", "9999-12-31"])
+def test_a_placeholder_in_a_record_is_no_date(day):
+    record = {"opened": "2020-01-01", "due": day, "repaid": day}
+    formula = "count(missing(e.due) and missing(e.repaid) for e in earlier)"
+    assert one(formula, [record]) == 1
+    applications = pd.DataFrame({"customer": [1], "applied": ["2024-01-01"]})
+    sheet = with_file(applications, pd.DataFrame([record]).assign(customer=1))
+    assert schema_of({"x": formula}).parse(sheet).X[0, 0] == 1
+
+
 def test_dividing_by_zero_gives_a_gap():
     assert one("sum(e.amount for e in earlier) / asked", [], asked=0) is None
     records = [{"opened": "2020-01-01", "amount": amount} for amount in (0, 2)]
@@ -248,6 +258,7 @@ GOOD = {"opened": "2020-01-01", "amount": 1}
         ([{"opened": "2020-01-01", "amont": 1}], "earlier[0].amount", "nearest name is 'amont'"),
         ([GOOD | {"opened": "soon"}], "earlier[0].opened", "is not a date"),
         ([GOOD | {"opened": None}], "earlier[0].opened", "is empty"),
+        ([GOOD | {"opened": "1900-01-01"}], "earlier[0].opened", "a placeholder"),
         ([GOOD | {"opened": [1]}], "earlier[0].opened", "is not a date"),
         ([GOOD, 7], "earlier[1]", "must be an object"),
         ('[{"amount": 1, "amount": 2}]', "earlier[0].amount", "more than once"),

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import loanscore
-from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.errors import InvalidSetting, UnreadableTable, UnusableData
 from loanscore.registry.declarations import declarations
 from loanscore.statistics import auc
 from loanscore.tables.typed import from_frame
@@ -209,7 +209,7 @@ def test_a_customers_loans_stay_on_one_side_and_no_loan_is_in_its_own_history(lo
     history = table[["customer_id", "loan_id"]].assign(opened=opened, lost=table[TARGET])
     for ledger, settings in (
         (history, {}),
-        (history.rename(columns={"loan_id": "ref"}), {"id": "loan_id"}),
+        (history.rename(columns={"loan_id": "contract"}), {}),
     ):
         book = book_of(table, ledger, derived={"n": "count(earlier)"}, lists=NO_SEARCH, **settings)
         audited = audit(book)
@@ -243,7 +243,7 @@ def test_a_formula_inherits_what_is_found_of_its_fields_even_if_they_are_exclude
 def test_protected_fields_and_kinds_of_record_are_never_used(loans, earlier):
     random = np.random.default_rng(0)
     defaulted, sex = (of_the_loan(name, loans, earlier) for name in (TARGET, "sex"))
-    kinds = random.choice(["State pension", "CHILD_BENEFIT", "welfare"], len(earlier))
+    kinds = random.choice(["State pension", "CHILD_BENEFIT", "welfare", "8661"], len(earlier))
     is_marked = random.random(len(earlier)) < 0.02 + 0.3 * defaulted
     is_gambling = random.random(len(earlier)) < 0.05 + 0.3 * defaulted
     telling = earlier.assign(
@@ -257,7 +257,9 @@ def test_protected_fields_and_kinds_of_record_are_never_used(loans, earlier):
     assert found == {"sex", "pensions", "earlier.holder", "earlier.borrower_age"}
     formulas = " ".join(audited.schema.derived.values()).lower()
     assert "gambling" in formulas
-    assert not any(word in formulas for word in ("pension", "benefit", "welfare", "age", "holder"))
+    assert not any(
+        word in formulas for word in ("pension", "benefit", "welfare", "8661", "age", "holder")
+    )
     assert not {"holder", "borrower_age"} & set(audited.schema.derivation.lists[0].names)
 
 
@@ -276,6 +278,54 @@ def test_fields_that_were_updated_since_the_application_are_leaks(loans, earlier
         "earlier.balance",
     }
     assert "earlier.f1" not in findings(loans, exported, lists=NO_SEARCH, keep=["earlier.f1"])
+
+
+def test_after_a_later_update_only_the_fields_that_are_fixed_stay(loans, earlier):
+    random = np.random.default_rng(0)
+    updated = np.datetime64("2025-01-01") + random.integers(0, 300, len(earlier))
+    pulled_later = earlier[[ID, "kind", "amount", "opened"]].assign(
+        last_updated=updated.astype(str), worst_rating=random.integers(0, 5, len(earlier))
+    )
+    found = findings(loans, pulled_later, lists=NO_SEARCH)
+    leaks = {name for name in found if found[name] == "leak"}
+    assert leaks == {"earlier.last_updated", "earlier.worst_rating"}
+
+
+def test_a_field_that_tells_only_where_a_record_ended_later_is_a_leak(loans, earlier):
+    random = np.random.default_rng(0)
+    applied, defaulted = (of_the_loan(name, loans, earlier) for name in (DATE, TARGET))
+    ended_later = earlier.repaid >= applied
+    rated = earlier.assign(
+        f1=random.normal(1.5 * defaulted * ended_later), f2=random.normal(0.7 * defaulted)
+    )
+    found = findings(loans, rated, lists=NO_SEARCH)
+    assert [name for name in found if found[name] == "leak"] == ["earlier.f1"]
+
+
+def test_a_loan_in_its_own_history_with_no_id_stops_training(loans, earlier):
+    opened = (pd.to_datetime(loans[DATE]) - pd.Timedelta(days=2)).dt.strftime("%Y-%m-%d")
+    own = loans[[ID]].assign(amount=loans.loan_amount, opened=opened)
+    ledger = pd.concat([earlier[own.columns], own])
+    with pytest.raises(InvalidSetting, match=r"100% of the loans .* most likely the loan itself"):
+        audit(book_of(loans, ledger, lists=NO_SEARCH))
+    assert audit(book_of(loans, ledger, lists={"earlier": {"search": 0, "as_of": DATE}})).lists
+
+
+def test_a_rare_kind_is_found_and_no_kind_stands_in_for_a_protected_one(loans):
+    random = np.random.default_rng(0)
+    owners = loans.loc[loans.index.repeat(12)]
+    is_retired = (random.random(len(loans)) < 0.1 + 0.3 * loans[TARGET]).repeat(12).to_numpy()
+    kinds = random.choice([*"abcdefgh", "salary", "salary"], len(owners)).astype(object)
+    kinds[is_retired & (kinds == "salary")] = "pension"
+    kinds[random.random(len(owners)) < 0.005 + 0.04 * owners[TARGET]] = "returned payment"
+    amounts = -random.lognormal(4, 1, len(owners)) * np.where(kinds == "salary", -1, 1)
+    payments = owners[[ID]].assign(date="2020-01-01", kind=kinds, amount=amounts)
+    audited = audit(book_of(loans, payments))
+    formulas = " ".join(audited.schema.derived.values())
+    assert "returned payment" in formulas
+    assert "salary" not in formulas
+    assert "(e.amount for e in earlier if e.kind == 'returned payment')" not in formulas
+    assert audited.lists[0].protected_kinds == ["pension"]
 
 
 def test_with_no_later_date_an_updated_status_is_found_by_the_outcome(loans, earlier):
@@ -327,11 +377,15 @@ def test_a_list_with_no_date_stops_training_until_all_of_it_is_said_to_be_known(
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
-        (lambda own: own.assign(seen=own.opened), {}, "not plain which date.*opened, seen"),
+        (lambda own: own.assign(seen=own.due), {}, "not plain which date.*opened, seen"),
         (lambda own: own.rename(columns={ID: "who"}), {}, "shares no column of ids"),
         (lambda own: own.assign(**{ID: "X" + own[ID]}), {}, "No loan has a record.*'XSIM"),
         (lambda own: own.head(0), {}, "has no records"),
-        (lambda own: own.assign(opened="2030-01-01"), {}, "from before its application"),
+        (
+            lambda own: own.assign(opened="21" + own.opened.str[2:]),
+            {},
+            "from before its application",
+        ),
         (None, {"lists": {"later": {}}}, "lists.later: there is no such list"),
         (None, {"derived": {"x": "count(later)"}}, "derived, x: there is no list later"),
         (None, {"derived": {"x": "sum(e.amont for e in earlier)"}}, "nearest name is 'amount'"),
@@ -384,26 +438,76 @@ def test_a_lists_only_date_is_taken_whatever_its_name_unless_it_is_a_birth(loans
         book_of(loans, balances.drop(columns="balance_date"))
 
 
+@pytest.mark.parametrize("blank", ["1900-01-01", "0000-00-00 00:00:00", "Open"])
+def test_a_placeholder_among_closing_dates_is_read_as_an_empty_cell(loans, earlier, blank):
+    is_open = np.random.default_rng(0).random(len(earlier)) < 0.3
+    derived = {"still_open": "count(missing(e.repaid) for e in earlier)"}
+    expected, found = (
+        audit(book_of(loans, table, derived=derived, lists=NO_SEARCH))
+        for table in (
+            earlier.assign(repaid=earlier.repaid.mask(is_open, one)) for one in (None, blank)
+        )
+    )
+    np.testing.assert_array_equal(found.loans.X, expected.loans.X)
+    record = {"opened": "2020-01-01", "repaid": blank}
+    assert found.schema.parse_one(found.schema.example() | {"earlier": [record]}).X[0, -1] == 1
+
+
+def test_a_month_that_is_written_as_its_first_day_counts_only_once_it_is_over(loans):
+    months = pd.to_datetime(loans[DATE]).dt.to_period("M")
+    statements = pd.concat(
+        loans[[ID]].assign(statement_month=(months - ago).dt.start_time, owed=loans.index)
+        for ago in (0, 1)
+    )
+    (summary,) = audit(book_of(loans, statements, lists=NO_SEARCH)).lists
+    assert (summary.records, summary.later) == (1200, 1200)
+
+
+def test_a_bank_export_needs_no_settings_and_loses_no_field_to_its_stamp(loans, earlier):
+    posted = (pd.to_datetime(earlier.opened) + pd.Timedelta(days=2)).dt.date
+    payments = earlier[[ID]].assign(
+        transaction_date=earlier.opened,
+        value_date=posted,
+        balance=earlier.amount,
+        exported_at="2025-06-30",
+    )
+    audited = audit(book_of(loans, payments, lists=NO_SEARCH))
+    assert audited.lists[0].date == "value_date"
+    assert not [finding for finding in audited.withheld if finding.kind == "leak"]
+    assert book_of(loans, earlier.drop(columns="opened")).lists["earlier"].date == "due"
+
+
+def test_keys_that_lost_their_leading_zeros_are_refused(loans, earlier):
+    padded = loans.assign(**{ID: loans[ID].str[-4:]})
+    stripped = earlier.assign(**{ID: earlier[ID].str[-4:].astype(int)})
+    with pytest.raises(UnreadableTable, match="different leading zeros"):
+        audit(book_of(padded, stripped))
+
+
 def test_records_from_between_the_application_and_the_payout_are_left_out(loans, earlier):
     paid_out = loans.assign(disbursed=pd.to_datetime(loans[DATE]) + pd.Timedelta(days=40))
     (summary,) = audit(book_of(paid_out, earlier, lists=NO_SEARCH)).lists
     assert summary == audit(book_of(loans, earlier, lists=NO_SEARCH)).lists[0]
 
 
-def test_no_records_are_referred_if_every_past_loan_had_some(loans, earlier):
+def test_a_list_unlike_any_in_training_is_referred(loans, earlier):
     is_earlier = earlier.opened < of_the_loan(DATE, loans, earlier)
     customers = loans[loans[ID].isin(earlier[ID][is_earlier])]
-    derived = {"usual": "mean(e.amount for e in earlier)"}
+    derived = {"usual": "mean(e.amount for e in earlier if e.kind != 'x')"}
     version = loanscore.train(
         customers, lists={"earlier": earlier}, list_settings=NO_SEARCH, derived=derived, **QUICK
     )
     application = records(loans.dropna().sort_values("bureau_score").tail(50))[0]
-    record = {"opened": "2019-01-01", "amount": 900}
-    decisions = [
-        version.predict(application | {"earlier": own})["decision"]
-        for own in ([record], [], [record, record | {"amount": None}])
-    ]
-    assert decisions == ["approve", "refer", "refer"]
+    record = {"opened": "2020-12-01", "amount": 900, "kind": "overdraft"}
+
+    def decision(*own, **changes):
+        return version.predict(application | {"earlier": list(own)} | changes)["decision"]
+
+    assert decision(record) == decision(record, record | {"kind": "new"}) == "approve"
+    assert decision() == "refer"
+    assert decision(record, record | {"amount": None}) == "refer"
+    assert decision(record | {"kind": "new"}) == "refer"
+    assert decision(record, **{DATE: "2099-01-01"}) == "refer"
 
 
 def test_lists_serve_a_test_table_and_the_applicants_too(loans, earlier):

@@ -14,18 +14,17 @@ from loanscore.names import find_column, match_names
 from loanscore.schema.fields import DateField
 from loanscore.schema.filed_records import Ids
 from loanscore.schema.lists import ListSchema
-from loanscore.tables.sheet import ListFile, Sheet
-from loanscore.version.settings import FieldSettings, ListSettings
+from loanscore.tables.sheet import ListFile
+from loanscore.version.settings import ListSettings
 from loanscore_training.data.closed_loans import ClosedLoans
 from loanscore_training.data.list_files import own_columns
-from loanscore_training.data.recognition import Recognised, recognise
+from loanscore_training.data.recognition import Recognised
+from loanscore_training.data.record_fields import is_named_an_end, read_records
 from loanscore_training.settings import Settings
-from loanscore_training.words.prose import label_of
 from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _RECORDS_EXAMINED = 20_000
-_SPREADSHEET_DAYS = (29_000, 66_000)
-"""From about 1980 to about 2080."""
+_MOST_DAYS_TO_POST = 7
 _MOST_UNDATED = 0.05
 _MOST_DAYS_TO_LEND = 180
 _FEWEST_IDS = 20
@@ -43,50 +42,6 @@ def joined_lists(closed: ClosedLoans, settings: Settings) -> dict[str, ListSchem
         name: _Join(name, file, closed, settings, vocabulary).schema()
         for name, file in closed.sheet.lists.items()
     }
-
-
-def read_records(
-    list_name: str, records: Sheet, names: list[str], settings: Settings
-) -> dict[str, Recognised]:
-    """Recognise some columns of a list, by what the lender has said of each."""
-    declared = {}
-    descriptions = descriptions_in_list(list_name, settings)
-    for name in names:
-        said = settings.fields.get(f"{list_name}.{name}", FieldSettings())
-        if name in descriptions and not said.label:
-            said = said.model_copy(update={"label": label_of(name, descriptions[name][0])})
-        declared[name] = said
-    vocabulary = vocabulary_of(settings).with_descriptions(descriptions)
-    own = settings.lists.get(list_name, ListSettings())
-    dates = [*match_names([*filter(None, [own.date]), *(own.in_advance or ())], names).values()]
-    undeclared = [name for name in names if not declared[name].declared_kind]
-    dates += [name for name in undeclared if _are_day_numbers(name, records, vocabulary)]
-    for name in dates:
-        declared[name] = declared[name].model_copy(update={"kind": "date"})
-    columns = recognise(records, names, declared, vocabulary)
-    return {column.field.name: column for column in columns}
-
-
-def _are_day_numbers(name: str, records: Sheet, vocabulary: Vocabulary) -> bool:
-    """Whether a column such as `due` or `repaid` holds dates as a spreadsheet stores them."""
-    if not _is_named_an_end(name, vocabulary) or vocabulary.is_about(vocabulary.money, name):
-        return False
-    numbers = records.column(name).plain
-    if numbers is None or np.isnan(numbers).all():
-        return False
-    earliest, latest = _SPREADSHEET_DAYS
-    return bool(earliest <= np.nanmin(numbers) and np.nanmax(numbers) <= latest)
-
-
-def _is_named_an_end(name: str, vocabulary: Vocabulary) -> bool:
-    words = vocabulary.records
-    return any(vocabulary.is_about(own, name) for own in (words.in_advance, words.changing))
-
-
-def descriptions_in_list(list_name: str, settings: Settings) -> dict[str, list[str]]:
-    prefix = f"{list_name}."
-    described = settings.all_descriptions().items()
-    return {name.removeprefix(prefix): said for name, said in described if name.startswith(prefix)}
 
 
 class _Join:
@@ -109,6 +64,8 @@ class _Join:
         self._ids = cache(lambda column: Ids.of(file.sheet.column(column)))
         if not len(file.sheet):
             raise UnusableData(f"The list {name} has no records, in {file.sheet.source}.")
+        step = len(file.sheet) // _RECORDS_EXAMINED + 1
+        self._sample = file.sheet.take(np.arange(0, len(file.sheet), step))
 
     def schema(self) -> ListSchema:
         date = self._date()
@@ -129,14 +86,11 @@ class _Join:
     def _date(self) -> DateField | None:
         """The field that says when a record came to exist."""
         names = [self._in_list(self._said.date, "date")] if self._said.date else self._columns
-        records = self._file.sheet
-        sample = records.take(np.arange(0, len(records), len(records) // _RECORDS_EXAMINED + 1))
-        columns = read_records(self._name, sample, names, self._settings).values()
-        dates = [column.field for column in columns if isinstance(column.field, DateField)]
+        columns = read_records(self._name, self._sample, names, self._settings).values()
+        found = [column for column in columns if isinstance(column.field, DateField)]
         if not self._said.date:
-            dates = [date for date in dates if not self._is_a_birth(date.name)]
-            beginnings = [one for one in dates if not _is_named_an_end(one.name, self._vocabulary)]
-            dates = beginnings or dates
+            found = self._likeliest([one for one in found if not self._is_a_birth(one.field.name)])
+        dates = [column.field for column in found if isinstance(column.field, DateField)]
         if len(dates) == 1:
             return dates[0]
         if self._said.all_known:
@@ -154,6 +108,21 @@ class _Join:
             'name its date with date = "NAME". If every record was known, as it stands, when its '
             "loan was applied for, write all_known = true",
         )
+
+    def _likeliest(self, dates: list[Recognised]) -> list[Recognised]:
+        """Those of a list's dates that may say when a record came to exist."""
+        vocabulary = self._vocabulary
+        # One day for all the records is that of the export.
+        dates = [one for one in dates if len(np.unique(one.values)) > 1] or dates
+        beginnings = [one for one in dates if not is_named_an_end(one.field.name, vocabulary)]
+        # An instalment comes to count when it falls due.
+        in_advance = vocabulary.records.in_advance
+        due_dates = [one for one in dates if vocabulary.is_about(in_advance, one.field.name)]
+        dates = beginnings or due_dates or dates
+        # A payment is made on one day and posted on another. It is surely known by the later.
+        if dates and (np.ptp([one.values for one in dates], axis=0) <= _MOST_DAYS_TO_POST).all():
+            return [max(dates, key=lambda one: one.values.mean())]
+        return dates
 
     def _is_a_birth(self, date: str) -> bool:
         return self._vocabulary.names(self._vocabulary.attributes["birth"], date)
@@ -211,22 +180,23 @@ class _Join:
 
     def _shared_ids(self) -> dict[str, str]:
         """The list's name for each of the loans' ids that it has too, with the finest first."""
-        variety = {}
         shared = match_names(self._loans_columns, self._columns)
+        finest_first = sorted(filter(self._is_a_fine_id, shared), key=self._variety, reverse=True)
+        return {name: shared[name] for name in finest_first}
+
+    def _variety(self, name: str) -> int:
+        return len(self._closed.sheet.table[name].unique())
+
+    def _is_a_fine_id(self, name: str) -> bool:
+        """Whether a column of the loans tells customers or loans apart, and not just products."""
         fewest = max(_FEWEST_IDS, _LEAST_VARIETY * len(self._closed.y))
-        for name in shared:
-            if self._is_an_id(name):
-                variety[name] = len(self._closed.sheet.table[name].unique())
-        finest_first = sorted(variety, key=variety.__getitem__, reverse=True)
-        return {name: shared[name] for name in finest_first if variety[name] > fewest}
+        return self._is_an_id(name) and self._variety(name) > fewest
 
     def _is_an_id(self, name: str) -> bool:
         column = self._closed.columns.get(name)
         is_found = bool(column and column.finding and column.finding.kind == "identifier")
-        return is_found or name == self._settings.id or self._is_named_an_id(name)
-
-    def _is_named_an_id(self, name: str) -> bool:
-        return self._vocabulary.names(self._vocabulary.identifiers["sure"], name)
+        is_named_so = self._vocabulary.names(self._vocabulary.identifiers["sure"], name)
+        return is_found or is_named_so or name == self._settings.id
 
     def _matches(self, name: str, name_in_list: str) -> Bools:
         """Whether each record has an id that some loan has."""
@@ -273,8 +243,9 @@ class _Join:
             return ((name, name_in_list),)
 
         pairs = {name: own for name, own in self._shared_ids().items() if name != key}
-        if loan_id and loan_id != key and loan_id not in pairs:
-            pairs |= self._under_another_name(loan_id, key)
+        for name in filter(self._is_a_fine_id, self._loans_columns):
+            if name not in (key, self._file.key, *pairs):
+                pairs |= self._under_another_name(name, key)
         return tuple(pair for pair in pairs.items() if self._finds_one_loan(*pair, date))
 
     def _under_another_name(self, loan_id: str, key: str | None) -> Mapping[str, str]:
@@ -284,8 +255,10 @@ class _Join:
         keys = self._ids(key_in_list)
         loans = self._closed.sheet
         loans_keys = keys.numbers_of(loans.column(key))
-        for name in filter(self._is_named_an_id, self._columns):
-            if name == key_in_list:
+        own_ids = Ids.of(loans.column(loan_id))
+        for name in self._columns:
+            # A few of a column's cells show whether it is worth indexing them all.
+            if name == key_in_list or (own_ids.numbers_of(self._sample.column(name)) < 0).all():
                 continue
             ids = self._ids(name)
             key_of_id = np.full(len(ids.distinct) + 1, -1)

@@ -63,6 +63,9 @@ def spelt_as_in(sheet: Sheet, settings: Settings) -> Settings:
     lists = {}
     for name, entry in settings.lists.items():
         own_name = match_names([name], sheet.lists).get(name)
+        # If a formula needs such a list, that is said of the formula.
+        if own_name is None and entry.search == 0:
+            continue
         if own_name is None:
             option = Option("lists", f"{name}=FILE")
             raise InvalidSetting(f"lists.{name}: there is no such list. Give it: ", option, ".")

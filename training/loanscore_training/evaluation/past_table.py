@@ -30,6 +30,12 @@ def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) 
             "The model was trained on a table of this name, so default rates may flatter it."
         )
 
+    if leaks := _leaks_named_by_rules(proposed):
+        notes.append(
+            f"The strategy names {', '.join(leaks)}, which the audit found to be filled in after "
+            "the application. If so, these figures are better than it will do in use."
+        )
+
     known = known_outcomes(proposed.version, sheet, target=target)
     return Past(
         for_live=for_live.X[is_readable],
@@ -39,6 +45,14 @@ def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) 
         groups=_protected_groups(sheet, proposed, is_readable),
         notes=tuple(notes),
     )
+
+
+def _leaks_named_by_rules(decider: Decider) -> list[str]:
+    formulas = [placed.formula for placed in decider.judge.rulebook.formulas]
+    named = [name for formula in formulas for name in formula.names]
+    named += [f"{use.list_name}.{use.name}" for one in formulas for use in one.record_uses]
+    leaks = [found.column for found in decider.version.summary.withheld if found.kind == "leak"]
+    return list(match_names(leaks, named))
 
 
 def _protected_groups(sheet: Sheet, decider: Decider, rows: Bools) -> dict[str, dict[str, Bools]]:

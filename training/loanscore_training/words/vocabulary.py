@@ -75,6 +75,9 @@ class RecordWords(BaseModel):
 
     in_advance: Listed
     changing: Listed
+    updated: Listed
+    opening: Listed
+    fixed: Listed
     owed: Listed
     plain: Listed
     protected: Listed

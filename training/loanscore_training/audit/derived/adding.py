@@ -17,6 +17,7 @@ from loanscore.schema.schema import Schema
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import Finding, ListSummary
 from loanscore_training.audit.derived.candidates import Candidate
+from loanscore_training.audit.derived.complements import without_complements
 from loanscore_training.audit.derived.evaluating import Evaluator
 from loanscore_training.audit.derived.evidence import why_it_tells_the_outcome
 from loanscore_training.audit.derived.list_fields import examine
@@ -158,7 +159,8 @@ class _Deriving:
         for name in columns_of_lists(self._book.closed.sheet.lists):
             if name in self._settings.exclude and (exclusion := excluded(name, self._settings)):
                 self._record(exclusion)
-        return candidates.where([self._may_be_used(one) for one in candidates.every])
+        candidates = candidates.where([self._may_be_used(one) for one in candidates.every])
+        return without_complements(candidates, self._lists, self._sample, self._evaluator)
 
     def _may_be_used(self, candidate: Candidate) -> bool:
         return all(
@@ -234,6 +236,7 @@ class _Deriving:
             date=schema.date,
             as_of=schema.as_of,
             in_advance=list(schema.in_advance),
+            protected_kinds=[label for _, label in self._lists[name].protected_kinds],
             records=len(records.known),
             loans_without=int((records.starts == records.ends).sum()),
             later=records.left_out.later,

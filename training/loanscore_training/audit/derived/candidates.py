@@ -23,14 +23,15 @@ from loanscore_training.data.field_profiles import ordinary
 
 _MOST_NUMBERS = 30
 _MOST_DATES = 5
-_MOST_KINDS = 24
-_MOST_KINDS_OF_A_FIELD = 6
+_MOST_KINDS = 60
+_MOST_KINDS_WITH_AMOUNTS = 24
 _MOST_AMOUNTS = 4
 _LEAST_SHARE = 0.001
 """A kind of record must make up this share of them, and leave as large a share."""
 _FEWEST_OF_A_KIND = 10
 _LEAST_LEVELS_OF_AN_AMOUNT = 20
 _MOST_DIFFERENT = 0.1
+_NO_MONEY = {"day", "days", "dpd", "months", "years", "count", "cnt", "num", "number", "score"}
 _MONTHS = (1, 3, 12)
 _LEAST_IN_A_PERIOD = 0.01
 _MOST_IN_A_PERIOD = 0.9
@@ -59,6 +60,10 @@ class Candidate:
     """All the record's fields that it names."""
     trades_sign: int = 0
     """1 if more of it must never help, as more debt must not, and -1 if less must never help."""
+    is_of_a_kind: bool = False
+    """Whether it is about one category of record."""
+    is_an_age: bool = False
+    """Whether it counts the days since some record."""
 
 
 class _Term(NamedTuple):
@@ -87,6 +92,11 @@ def candidates_of(
     Of those, a debt has the direction 1, and an income -1.
     """
     return list(_Maker(examined, fields, label, applied_on, amounts).candidates())
+
+
+def written_text(label: str) -> str:
+    """A category as a formula must write it. It may have one kind of quote, but not both."""
+    return f'"{label}"' if "'" in label else f"'{label}'"
 
 
 def written_name(name: str) -> str:
@@ -139,6 +149,8 @@ class _Maker:
         self._numbers = [one for one in fields if isinstance(one, NumberField)][:_MOST_NUMBERS]
         self._dates = [one for one in fields if isinstance(one, DateField)][:_MOST_DATES]
         self._categories = [one for one in fields if isinstance(one, CategoryField)]
+        self._is_of_kind: dict[str, Bools] = {}
+        """For each kind's condition, the examined records for which it holds."""
 
     def candidates(self) -> Iterator[Candidate]:
         """The plainest come first, so that they stay where several have the same values."""
@@ -158,7 +170,7 @@ class _Maker:
             for term in self._of_amounts(amounts, kinds, period):
                 yield self._made(term, period)
         for term in self._of_ages(conditions):
-            yield self._made(term, _ALL_TIME)
+            yield replace(self._made(term, _ALL_TIME), is_an_age=True)
 
     def _made(self, term: _Term, period: _Term) -> Candidate:
         label = f"{term.words}{period.words}"
@@ -172,6 +184,7 @@ class _Maker:
             field=min(term.fields) if is_of_one_field else None,
             fields=term.fields,
             trades_sign=term.trades_sign,
+            is_of_a_kind=any(field.name in term.fields for field in self._categories),
         )
 
     def _reductions(self) -> list[str]:
@@ -281,10 +294,11 @@ class _Maker:
                 and not self._examined.is_protected_kind(label)
                 and not ('"' in label and "'" in label)
             ]
-            commonest = sorted(own, key=lambda entry: -entry[0])[:_MOST_KINDS_OF_A_FIELD]
+            commonest = sorted(own, key=lambda entry: -entry[0])[:_MOST_KINDS]
             for rank, (_, label) in enumerate(commonest):
-                literal = f'"{label}"' if "'" in label else f"'{label}'"
+                literal = written_text(label)
                 text, slug = f"{term.text} == {literal}", f"{term.slug}_{_slug(label)}"
+                self._is_of_kind[text] = values == field.categories.index(label)
                 ranked.append((rank, _Term(text, slug, f"{term.words} is “{label}”", term.fields)))
         ranked.sort(key=lambda entry: entry[0])
         return [kind for _, kind in ranked[:_MOST_KINDS]]
@@ -296,6 +310,8 @@ class _Maker:
             values = self._examined.values[field.name]
             values = values[ordinary(field, values)]
             is_varied = len(np.unique(values)) >= _LEAST_LEVELS_OF_AN_AMOUNT
+            if not _NO_MONEY.isdisjoint(words(field.name)):
+                continue
             # Several columns often hold all but the same figure, and one of them is enough.
             if is_varied and not any(self._are_alike(field, other) for other in sums):
                 sums[field] = np.abs(values).sum()
@@ -372,8 +388,9 @@ class _Maker:
         self, amounts: list[_Term], kinds: list[_Term], period: _Term
     ) -> Iterator[_Term]:
         """Amounts by kind of record, and quotients of amounts."""
-        for kind in kinds:
+        for kind in kinds[:_MOST_KINDS_WITH_AMOUNTS]:
             for amount in amounts[:2]:
+                amount = self._as_paid_out(amount, kind)
                 yield self._reduced("sum", amount, period, kind)
                 yield self._reduced("mean", amount, period, kind)
         for larger, smaller in combinations(amounts, 2):
@@ -413,6 +430,15 @@ class _Maker:
                         own.fields | kind.fields,
                         -kind.trades_sign,
                     )
+
+    def _as_paid_out(self, amount: _Term, kind: _Term) -> _Term:
+        """A bank writes payments as negative amounts, but a reason must speak of their size."""
+        values = self._examined.values[min(amount.fields)][self._is_of_kind[kind.text]]
+        if (values > 0).any() or not (values < 0).any():
+            return amount
+        return _Term(
+            f"-{amount.text}", f"{amount.slug}_out", f"{amount.words} paid out", amount.fields
+        )
 
     def _quotient(self, above: _Term, below: _Term) -> Iterator[_Term]:
         """More debt or less income must never help, so there is no quotient of two debts."""

@@ -13,6 +13,8 @@ from loanscore_training.data.splitting import assign_folds
 
 _FALSE_DISCOVERIES = 0.1
 """Of the candidates that are taken to tell something, this share may do so only by chance."""
+_LEAST_LEAN_OF_A_KIND = 3.0
+"""Kinds of record are many, so a few would ride in beside real discoveries."""
 _INNER_FOLDS = 3
 _SHORTLIST_FOR_EACH = 3
 _MOST_ALIKE = 0.9
@@ -45,6 +47,7 @@ class Contest(NamedTuple):
     list_of: Array
     """The number of each candidate's list."""
     trades_signs: Array
+    is_of_a_kind: Bools
     is_bound: bool
     """Whether the candidates will have to follow their directions."""
 
@@ -68,6 +71,7 @@ def rank(contest: Contest, rows: Bools, wanted: list[int]) -> Ranking:
     leans = np.array([_lean(values, y, expected) for values in candidates.T])
     signs = np.where(leans < 0, -1, 1)
     is_telling = false_discovery_control(2 * norm.sf(np.abs(leans))) < _FALSE_DISCOVERIES
+    is_telling &= ~contest.is_of_a_kind | (np.abs(leans) >= _LEAST_LEAN_OF_A_KIND)
     # Lenders lend more to their better customers, so in past loans more debt can look safer.
     is_sensible = is_telling & (signs * contest.trades_signs >= 0)
 

@@ -1,6 +1,7 @@
 """Read a list's fields, and judge them by their words, their values and their times."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,20 +13,22 @@ from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.lists import ListSchema
 from loanscore.version.settings import ListSettings
 from loanscore.version.summary import Finding
+from loanscore_training.audit.derived.own_records import require_no_own_record
 from loanscore_training.audit.derived.sample import ListSample
-from loanscore_training.audit.derived.updates import updated_since
+from loanscore_training.audit.derived.updates import History, updated_since
 from loanscore_training.audit.first_sight import refuse_to_keep_protected
 from loanscore_training.audit.protected import is_protected_kind, protected_attribute
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
 from loanscore_training.data.list_files import own_columns
-from loanscore_training.data.list_joins import descriptions_in_list, read_records
 from loanscore_training.data.recognition import Recognised
+from loanscore_training.data.record_fields import descriptions_in_list, read_records
 from loanscore_training.data.unusable import are_long_and_unrounded
 from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _RECORDS_RECOGNISED = 50_000
 _RECORDS_EXAMINED = 200_000
 _FEW_VALUES = 20
+_OF_THE_SAMPLE = "That is among the earlier records that were examined."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +52,17 @@ class ExaminedList:
         if field.wording.label or name == self.schema.date or vocabulary.meaning_of(name):
             return True
         return any(vocabulary.is_about(phrases, name) for phrases in known)
+
+    @cached_property
+    def protected_kinds(self) -> list[tuple[str, str]]:
+        """Each field and category that is passed over, in the fields that may be used."""
+        return [
+            (field.name, label)
+            for field in self.schema.fields
+            if isinstance(field, CategoryField) and field.name not in self.findings
+            for label in field.categories
+            if self.is_protected_kind(label)
+        ]
 
     def is_protected_kind(self, label: str) -> bool:
         """Whether records of a category, such as a pension, give a protected attribute away."""
@@ -80,20 +94,29 @@ def examine(joined: ListSchema, sample: ListSample) -> ExaminedList:
     schema = replace(schema, in_advance=_set_in_advance(schema, sample, vocabulary))
 
     records = sample.records(schema)
-    own_dates = _dates_of_loans(schema, sample)
-    known = as_known(schema, records, own_dates[:, None])
-    examined = _some_of(len(known), _RECORDS_EXAMINED)
-    known, applied_on = known[examined, :-1], known[examined, -1]
-    as_exported = records.parsed.values[records.known[examined]]
-    for column_name, why in updated_since(schema, known, as_exported, applied_on, vocabulary):
+    require_no_own_record(schema, records, sample)
+    of_loans = np.column_stack([_dates_of_loans(schema, sample), sample.y])
+    rows = as_known(schema, records, of_loans)
+    examined = _some_of(len(rows), _RECORDS_EXAMINED)
+    known, applied_on, y = rows[examined, :-2], rows[examined, -2], rows[examined, -1]
+    history = History(
+        known=known,
+        as_exported=records.parsed.values[records.known[examined]],
+        applied_on=applied_on,
+        y=y.astype(np.int64),
+    )
+    for column_name, why in updated_since(schema, history, vocabulary):
         findings.setdefault(column_name, Finding(f"{name}.{column_name}", "leak", why))
 
     values = dict(zip(schema.names, known.T, strict=True))
     has_ages = schema.date and not np.isnan(applied_on).all()
+    ages = applied_on - values[str(schema.date)] if has_ages else None
+    if ages is not None and schema.as_of:
+        schema = replace(schema, oldest_days=float(np.nanmax(ages)))
     return ExaminedList(
         schema=schema,
         values=values,
-        ages=applied_on - values[str(schema.date)] if has_ages else None,
+        ages=ages,
         findings=findings,
         vocabulary=vocabulary,
     )
@@ -131,9 +154,9 @@ def _at_first_sight(
         refuse_to_keep_protected(name, why, settings)
         return Finding(name, "protected", why)
     if why := _why_an_id(column, vocabulary):
-        return Finding(name, "identifier", why)
+        return Finding(name, "identifier", f"{why} {_OF_THE_SAMPLE}")
     if column.finding and column.finding.kind != "warning":
-        return replace(column.finding, column=name)
+        return Finding(name, column.finding.kind, f"{column.finding.why} {_OF_THE_SAMPLE}")
     return None
 
 

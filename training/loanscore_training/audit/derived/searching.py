@@ -159,6 +159,7 @@ def choose(
         groups=sample.book.split.groups[sample.rows],
         list_of=list_of,
         trades_signs=np.array([one.trades_sign for one in candidates.every], np.int64),
+        is_of_a_kind=np.array([one.is_of_a_kind for one in candidates.every], np.bool_),
         is_bound=not settings.no_directions,
     )
     folds = fold_of[sample.places]
