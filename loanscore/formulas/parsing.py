@@ -3,9 +3,9 @@
 import ast
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
-from loanscore.errors import InvalidSetting, quoted
+from loanscore.errors import InvalidSetting
 from loanscore.formulas.formula import (
     EVERY_RECORD,
     Formula,
@@ -21,6 +21,7 @@ from loanscore.formulas.formula import (
 )
 from loanscore.formulas.machine import Instruction, Op
 from loanscore.formulas.reducing import Reduce
+from loanscore.formulas.source_text import SourceText
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.values.dates import read_date
 from loanscore.values.numbers import LARGEST
@@ -43,14 +44,6 @@ _REDUCTIONS = {one.name.lower(): one for one in Reduce if one is not Reduce.UNKN
 _FUNCTIONS = ", ".join(["min", "max", "abs", "missing", *_SPANS])
 _A_REDUCTION = "sum(a.balance for a in accounts if a.balance > 0)"
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_TOKEN = re.compile(
-    r"""(?P<text>"[^"]*"|'[^']*')"""
-    r"|`(?P<name>[^`]+)`"
-    r"|(?P<unclear>\#|\d,\d{3}\b)"
-    r"|(?P<keyword>\b(?i:and|or|not|in|true|false)\b)"
-    r"|\s"
-)
-_STAND_IN = re.compile(r"_field_\d+_")
 
 
 def parse_formula(text: str, kind: Kind, scope: Scope, place: str) -> Formula:
@@ -98,17 +91,14 @@ class _Parser:
     """Python's own parser makes the tree. Each method here adds one kind of node to the steps."""
 
     def __init__(self, text: str, kind: Kind, scope: Scope, place: str) -> None:
-        self._text = text
+        self._source = SourceText(text, place)
         self._kind = kind
         self._scope = scope
-        self._place = place
         self._steps: list[Step] = []
         self._loop: _Loop | None = None
-        self._backticked: dict[str, str] = {}
-        """Each name between backticks, under the identifier that stands in for it."""
 
     def formula(self) -> Formula:
-        tree = self._tree()
+        tree = self._source.tree()
         if self._kind is Kind.CONDITION:
             self._condition(tree)
         elif self._kind is Kind.INPUT:
@@ -117,43 +107,6 @@ class _Parser:
             self._number(tree)
         self._keep_finite()
         return Formula(tuple(self._steps))
-
-    def _tree(self) -> ast.expr:
-        source = _TOKEN.sub(self._as_python, self._text).strip()
-        try:
-            return ast.parse(source, mode="eval").body
-        except (SyntaxError, ValueError) as error:
-            column = getattr(error, "offset", None)
-            unread = source[column - 1 :] if column else ""
-            where = f"at {quoted(self._as_written(unread))}" if unread else "to its end"
-            raise InvalidSetting(
-                f"{self._place}: {quoted(self._text)} cannot be read {where}. Compare with ==, and "
-                "put a name that has spaces or signs between `backticks`."
-            ) from None
-
-    def _as_python(self, token: re.Match[str]) -> str:
-        if token["unclear"]:
-            raise InvalidSetting(
-                f"{self._place}: {token[0]!r} is unclear. Write numbers without commas, a space "
-                "after each comma, and no comment."
-            )
-        if token["name"]:
-            stand_in = f"_field_{len(self._backticked)}_"
-            self._backticked[stand_in] = token["name"]
-            return f" {stand_in} "
-        if token["keyword"]:
-            keyword = token["keyword"].lower()
-            return keyword.title() if keyword in ("true", "false") else keyword
-        if token["text"]:
-            return token["text"].replace("\\", "\\\\")
-        return " "
-
-    def _as_written(self, source: str) -> str:
-        return _STAND_IN.sub(lambda found: f"`{self._backticked.get(found[0], found[0])}`", source)
-
-    def _refuse(self, node: ast.expr, why: str) -> NoReturn:
-        written = self._as_written(ast.unparse(node))
-        raise InvalidSetting(f"{self._place}: {quoted(written)} {why}.")
 
     def _add(self, operation: Op, argument: float = 0.0) -> None:
         self._steps.append(Instruction(operation, argument))
@@ -170,9 +123,6 @@ class _Parser:
         if self._kind in (Kind.FINITE_NUMBER, Kind.INPUT):
             self._add(Op.GAP_IF_INFINITE)
 
-    def _name(self, identifier: str) -> str:
-        return self._backticked.get(identifier, identifier)
-
     def _field(self, node: ast.expr) -> _Named | None:
         """The field of the application or of a record that a node names, if it names one."""
         if isinstance(node, ast.Attribute):
@@ -180,10 +130,12 @@ class _Parser:
         if not isinstance(node, ast.Name) or self._scope.place_of_given(node.id) is not None:
             return None
         if self._loop and node.id == self._loop.record:
-            self._refuse(node, f"is a whole record. Name one of its fields, as in {node.id}.amount")
-        name = self._scope.spelt(self._name(node.id))
+            self._source.refuse(
+                node, f"is a whole record. Name one of its fields, as in {node.id}.amount"
+            )
+        name = self._scope.spelt(self._source.name(node.id))
         if self._scope.is_a_list(name):
-            self._refuse(node, f"is a list. Reduce it to a number, as in {_A_REDUCTION}")
+            self._source.refuse(node, f"is a list. Reduce it to a number, as in {_A_REDUCTION}")
         if self._is_written_out(name):
             return None
         return _Named(name, "", self._scope.known(name))
@@ -191,9 +143,11 @@ class _Parser:
     def _field_of_record(self, node: ast.Attribute) -> _Named:
         loop = self._loop
         if not (loop and isinstance(node.value, ast.Name) and node.value.id == loop.record):
-            self._refuse(node, "is no field of a record. Put a name with dots between `backticks`")
+            self._source.refuse(
+                node, "is no field of a record. Put a name with dots between `backticks`"
+            )
         scope = self._scope.of_list(loop.list_name)
-        name = scope.spelt(self._name(node.attr))
+        name = scope.spelt(self._source.name(node.attr))
         return _Named(name, loop.list_name, scope.known(name))
 
     def _is_written_out(self, name: str) -> bool:
@@ -208,7 +162,7 @@ class _Parser:
 
     def _reduction(self, node: ast.Call, operation: Reduce, argument: ast.expr) -> None:
         if self._loop:
-            self._refuse(node, "is a reduction within another. Reduce each list by itself")
+            self._source.refuse(node, "is a reduction within another. Reduce each list by itself")
         match argument:
             case ast.Name() if operation in (Reduce.COUNT, Reduce.UNKNOWN):
                 list_name = self._list_name(argument)
@@ -218,7 +172,7 @@ class _Parser:
                 self._steps.append(self._over_records(operation, value, tests, self._loop))
                 self._loop = None
             case _:
-                self._refuse(node, f"must go over one list, as {_A_REDUCTION} does")
+                self._source.refuse(node, f"must go over one list, as {_A_REDUCTION} does")
 
     def _over_records(
         self, operation: Reduce, value: ast.expr, tests: list[ast.expr], loop: _Loop
@@ -249,10 +203,10 @@ class _Parser:
 
     def _list_name(self, node: ast.expr) -> str:
         if not isinstance(node, ast.Name):
-            self._refuse(node, "is not the name of a list")
-        name = self._scope.spelt(self._name(node.id))
+            self._source.refuse(node, "is not the name of a list")
+        name = self._scope.spelt(self._source.name(node.id))
         if self._scope.known(name) or name in self._scope.derived_texts:
-            self._refuse(node, "is a single value, and no list")
+            self._source.refuse(node, "is a single value, and no list")
         return self._scope.list_schema(name).name
 
     def _number_or_condition(self, node: ast.expr) -> None:
@@ -283,13 +237,13 @@ class _Parser:
             case ast.Name() | ast.Attribute() if not self._is_given(node):
                 self._flag(node)
             case _:
-                self._refuse(node, "is not a condition, as income < 9000 is")
+                self._source.refuse(node, "is not a condition, as income < 9000 is")
 
     def _is_given(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and self._scope.place_of_given(node.id) is not None
 
     def _missing(self, node: ast.Call, argument: ast.expr) -> None:
-        name = self._name(argument.id) if isinstance(argument, ast.Name) else None
+        name = self._source.name(argument.id) if isinstance(argument, ast.Name) else None
         if name and self._scope.is_a_list(self._scope.spelt(name)):
             self._reduction(node, Reduce.UNKNOWN, argument)
         elif field := self._field(argument):
@@ -317,7 +271,9 @@ class _Parser:
         elif isinstance(sign, ast.In | ast.NotIn):
             self._one_of(left, self._listed(right))
         elif not isinstance(sign, ast.Eq | ast.NotEq):
-            self._refuse(ast.Compare(left, [sign], [right]), "is not allowed. Use == or missing()")
+            self._source.refuse(
+                ast.Compare(left, [sign], [right]), "is not allowed. Use == or missing()"
+            )
         elif (value := _literal(right)) is not None:
             self._one_of(left, [value])
         elif (value := _literal(left)) is not None:
@@ -333,7 +289,7 @@ class _Parser:
         items = node.elts if isinstance(node, ast.List | ast.Tuple | ast.Set) else []
         values = [value for value in map(_literal, items) if value is not None]
         if not items or len(values) < len(items):
-            self._refuse(node, 'is not a list of values, as ["rent", "other"] is')
+            self._source.refuse(node, 'is not a list of values, as ["rent", "other"] is')
         return values
 
     def _one_of(self, node: ast.expr, values: list[Literal]) -> None:
@@ -343,7 +299,7 @@ class _Parser:
             self._steps.append(IsAmong(field.name, tuple(values), list_name=field.list_name))
             return
         if has_text:
-            self._refuse(node, "is a number, and is compared with text")
+            self._source.refuse(node, "is a number, and is compared with text")
         self._number(node)
         self._add(Op.ONE_OF, len(values))
         for value in values:
@@ -380,9 +336,9 @@ class _Parser:
                 self._reduction(node, _REDUCTIONS[function], argument)
             case ast.Call():
                 calls = f"{_FUNCTIONS}. Nor does it reduce a list, as {_A_REDUCTION} does"
-                self._refuse(node, f"is no proper call of one of: {calls}")
+                self._source.refuse(node, f"is no proper call of one of: {calls}")
             case _:
-                self._refuse(node, "is not a number. Only + - * / ** work on numbers")
+                self._source.refuse(node, "is not a number. Only + - * / ** work on numbers")
 
     def _named_number(self, node: ast.Name | ast.Attribute) -> None:
         field = self._field(node)
@@ -392,22 +348,22 @@ class _Parser:
             return
         if field.known and not isinstance(field.known, NumberField):
             way = "== or in" if isinstance(field.known, CategoryField) else "months_between(a, b)"
-            self._refuse(node, f"is a {field.known.kind}, and no number. Use {way}")
+            self._source.refuse(node, f"is a {field.known.kind}, and no number. Use {way}")
         self._steps.append(ReadNumber(field.name, list_name=field.list_name))
 
     def _given_or_derived(self, node: ast.Name) -> None:
         place = self._scope.place_of_given(node.id)
         if place is not None:
             if self._loop:
-                self._refuse(node, "is not known until the lists have been reduced")
+                self._source.refuse(node, "is not known until the lists have been reduced")
             self._add(Op.GIVEN, place)
             return
-        formula = derived_formula(self._scope.spelt(self._name(node.id)), self._scope)
+        formula = derived_formula(self._scope.spelt(self._source.name(node.id)), self._scope)
         if self._loop and formula.reductions:
-            self._refuse(node, "is a reduction within another. Reduce each list by itself")
+            self._source.refuse(node, "is a reduction within another. Reduce each list by itself")
         self._steps += formula.steps
         if len(self._steps) > LONGEST_FORMULA:
-            self._refuse(node, "makes the formula too long, once it is written out")
+            self._source.refuse(node, "makes the formula too long, once it is written out")
 
     def _date(self, node: ast.expr) -> None:
         text = _literal(node)
@@ -416,7 +372,7 @@ class _Parser:
             return
         field = self._field(node)
         if not field or not isinstance(field.known, DateField | None):
-            self._refuse(node, "is neither a date's name nor like '2024-01-31'")
+            self._source.refuse(node, "is neither a date's name nor like '2024-01-31'")
         self._steps.append(ReadDay(field.name, list_name=field.list_name))
 
 

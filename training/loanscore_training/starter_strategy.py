@@ -11,7 +11,7 @@ from scipy.stats import fisher_exact
 from loanscore.arrays import Array, Floats
 from loanscore.registry.registry import STOCK_NOTICE, Registry
 from loanscore.schema.schema import Schema
-from loanscore_training.audit.derived.candidates import written_name
+from loanscore_training.audit.derived.measures import written_name
 from loanscore_training.fitting.run import Run
 
 _MOST_GRADES = 7

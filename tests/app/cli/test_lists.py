@@ -249,6 +249,15 @@ def test_a_back_test_reduces_a_list_that_only_the_strategy_knows(lender, served,
     assert result["live"]["shares"]["approve"] == (served.decision == "approve").mean()
 
 
+def test_a_back_test_says_when_a_rule_names_a_leak(lender, tmp_path):
+    (tmp_path / "strategy.toml").write_text(
+        'cutoff = 0.3\n[[rules]]\ncode = "LOST"\nthen = "decline"\ntext = "Lost"\n'
+        'when = "recoveries > 0"'
+    )
+    printed = lender.run("backtest", tmp_path / "strategy.toml", *lender.table).stdout
+    assert "names recoveries, which the audit found" in " ".join(printed.split())
+
+
 def test_a_recalibration_keeps_the_formulas_and_leaves_out_unknown_lists(lender, models, tmp_path):
     recalibrate = partial(command, "recalibrate", "--json", models=models)
     whole = json.loads(recalibrate(*lender.table).stdout)

@@ -10,9 +10,9 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats
 from loanscore.statistics import auc
-from loanscore_training.audit.derived.candidates import written_name, written_text
 from loanscore_training.audit.derived.evaluating import Evaluator
 from loanscore_training.audit.derived.list_fields import ExaminedList
+from loanscore_training.audit.derived.measures import written_name, written_text
 from loanscore_training.audit.derived.sample import ListSample
 from loanscore_training.audit.derived.searching import Candidates
 
