@@ -1,7 +1,8 @@
 """Facts of which some are worked out: reductions over lists, and derived inputs.
 
-Such a row of facts ends with a column for each reduction, and one of doubt for each list. Training,
-files and requests all come through here, so a derived input cannot differ between them.
+Such a row of facts ends with some columns for each list: one for each reduction, and one that says
+whether the list can be relied on. Training, files and requests all come through here, so a derived
+input cannot differ between them.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -22,10 +23,9 @@ from loanscore.messages import Interface, Message, Option
 from loanscore.names import match_names, suggestion
 from loanscore.schema.applications import NO_LISTS, Application, Applications, Inputs
 from loanscore.schema.carried_records import CarriedList, CarriedReader
-from loanscore.schema.clocks import clock_of, clocks_of
+from loanscore.schema.clocks import clock_of, clocks_in
 from loanscore.schema.fields import DateField, Field
 from loanscore.schema.filed_records import filed_records
-from loanscore.schema.labelled import column_for
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.notation import SettledNotation
 from loanscore.schema.records import Records, made_at
@@ -41,7 +41,7 @@ class ListPlan(NamedTuple):
 
     reducer: Reducer
     columns: slice
-    """Where its first reductions go. Any others are the doubts of `doubts.py`."""
+    """Where the formulas' reductions go. After those, the reducer also gives the doubts."""
     names: frozenset[str]
     """The application's fields that its reductions name."""
     as_of_column: int | None
@@ -202,7 +202,7 @@ class DerivingSchema(FactSchema):
         lists = {}
         for plan in self.plans:
             schema = plan.reducer.schema
-            times = _times(plan, applications.X, _clocks_in(sheet, schema))
+            times = _times(plan, applications.X, clocks_in(sheet, schema.as_of))
             if schema.name in files:
                 file = sheet.lists[files[schema.name]]
                 lists[schema.name], faults = filed_records(schema, file, sheet, times, interface)
@@ -257,15 +257,6 @@ class DerivingSchema(FactSchema):
 def _times(plan: ListPlan, X: Floats, clocks: Floats) -> Floats:
     days = np.full(len(X), np.nan) if plan.as_of_column is None else X[:, plan.as_of_column]
     return made_at(days, clocks)
-
-
-def _clocks_in(sheet: Sheet, schema: ListSchema) -> Floats:
-    """Each application's time of day."""
-    if not schema.as_of:
-        return np.full((len(sheet), 2), np.nan)
-    heading = match_names([schema.as_of], sheet.table.column_names)[schema.as_of]
-    _, clocks = clocks_of(column_for(DateField(name=schema.as_of), sheet, heading))
-    return clocks
 
 
 def _with_column(table: pa.Table, name: str, cells: pa.Array) -> pa.Table:

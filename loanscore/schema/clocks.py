@@ -5,7 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from loanscore.arrays import Floats
+from loanscore.names import match_names
+from loanscore.schema.fields import DateField
+from loanscore.schema.labelled import column_for
 from loanscore.tables.cells import Column
+from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import CLOCK_PATTERN, read_clock, split_clock
 
 _CLOCK_AT_THE_END = rf"(?i){CLOCK_PATTERN}\s*$"
@@ -33,6 +37,15 @@ def clocks_of(column: Column) -> tuple[Column, Floats]:
     distinct = pc.dictionary_encode(whole_seconds).combine_chunks()
     clocks = np.array([read_clock(text) for text in distinct.dictionary.to_pylist()], np.float64)
     return Column(pa.chunked_array(days)), clocks[distinct.indices.to_numpy()]
+
+
+def clocks_in(sheet: Sheet, date: str | None) -> Floats:
+    """Each row's time of day in a column of dates. With no such column, they are all gaps."""
+    if not date:
+        return np.full((len(sheet), 2), np.nan)
+    heading = match_names([date], sheet.table.column_names)[date]
+    _, clocks = clocks_of(column_for(DateField(name=date), sheet, heading))
+    return clocks
 
 
 def _split(cells: pa.StringArray) -> tuple[pa.Array, pa.Array]:

@@ -12,7 +12,7 @@ from loanscore.arrays import Array, Floats
 from loanscore.statistics import auc
 from loanscore_training.audit.derived.evaluating import Evaluator
 from loanscore_training.audit.derived.list_fields import ExaminedList
-from loanscore_training.audit.derived.measures import written_name, written_text
+from loanscore_training.audit.derived.measures import can_be_written, written_name, written_text
 from loanscore_training.audit.derived.sample import ListSample
 from loanscore_training.audit.derived.searching import Candidates
 
@@ -28,9 +28,7 @@ def without_complements(
 ) -> Candidates:
     is_kept = np.ones(len(candidates.every), np.bool_)
     for list_name, examined in lists.items():
-        kinds = [
-            kind for kind in examined.protected_kinds if not ("'" in kind[1] and '"' in kind[1])
-        ]
+        kinds = [(own, label) for own, label in examined.protected_kinds if can_be_written(label)]
         formulas = {
             f"(kind {at})": f"any(r.{written_name(field)} == {written_text(label)} "
             f"for r in {written_name(list_name)})"

@@ -50,8 +50,13 @@ class Term(NamedTuple):
 ALL_TIME = Term("", "", "")
 
 
+def can_be_written(label: str) -> bool:
+    """Whether a formula can name a category. It cannot if the category has both kinds of quote."""
+    return not ('"' in label and "'" in label)
+
+
 def written_text(label: str) -> str:
-    """A category as a formula must write it. It may have one kind of quote, but not both."""
+    """A category as a formula must write it."""
     return f'"{label}"' if "'" in label else f"'{label}'"
 
 
@@ -199,7 +204,7 @@ class Measures:
                 for code, label in enumerate(field.categories)
                 if self._is_telling(values == code)
                 and not self._examined.is_protected_kind(label)
-                and not ('"' in label and "'" in label)
+                and can_be_written(label)
             ]
             commonest = sorted(own, key=lambda entry: -entry[0])[:_MOST_KINDS]
             for rank, (_, label) in enumerate(commonest):

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Array
 from loanscore.errors import UnusableData
 from loanscore.messages import Interface
-from loanscore.schema.clocks import clocks_of
+from loanscore.schema.clocks import clocks_in
 from loanscore.schema.filed_records import filed_records
-from loanscore.schema.labelled import column_for
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.records import Records, made_at
 from loanscore.tables.sheet import ListFile, Sheet
@@ -50,7 +49,9 @@ def sample_of(book: Book, rows: Array) -> ListSample:
     joined = {name: _records(schema, sheet, book, rows) for name, schema in book.lists.items()}
     for name, records in joined.items():
         _require_a_record(book.lists[name], records)
-    lengths = sum((records.ends - records.starts for records in joined.values()), 0 * rows)
+    lengths = np.zeros(len(rows), np.int64)
+    for records in joined.values():
+        lengths += records.ends - records.starts
     places = _sampled(book.closed.y[rows], lengths)
 
     files = {}
@@ -90,14 +91,7 @@ def _sampled(y: Array, lengths: Array) -> Array:
 
 
 def _records(schema: ListSchema, sheet: Sheet, book: Book, rows: Array) -> Records:
-    times = _made_at(schema, sheet, book, rows)
+    days = book.closed.columns[schema.as_of].values[rows] if schema.as_of else np.nan
+    times = made_at(np.full(len(rows), days), clocks_in(sheet, schema.as_of))
     records, _ = filed_records(schema, sheet.lists[schema.name], sheet, times, Interface.COMMAND)
     return records
-
-
-def _made_at(schema: ListSchema, sheet: Sheet, book: Book, rows: Array) -> Floats:
-    if not schema.as_of:
-        return np.full((len(rows), 2), np.nan)
-    date = book.closed.columns[schema.as_of]
-    _, clocks = clocks_of(column_for(date.field, sheet, schema.as_of))
-    return made_at(date.values[rows], clocks)
