@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from loanscore.errors import DamagedVersion
 from loanscore.registry.manifest import read_manifest
-from loanscore.registry.registry import Change, Registry, StoredDeployment
+from loanscore.registry.registry import Change, ListedTest, Registry, StoredDeployment, listed_test
 
 
 class ListedVersion(TypedDict, total=False):
@@ -30,6 +30,10 @@ class ListedVersion(TypedDict, total=False):
 class Catalogue(TypedDict):
     live: StoredDeployment | None
     shadow: StoredDeployment | None
+    test: ListedTest | None
+    """The test on live traffic that is running."""
+    tests: list[ListedTest]
+    """Every test, oldest first."""
     versions: list[ListedVersion]
     history: list[Change]
 
@@ -40,6 +44,8 @@ def catalogue(registry: Registry) -> Catalogue:
     return {
         "live": live.as_json() if live else None,
         "shadow": shadow.as_json() if shadow else None,
+        "test": listed_test(promotions.test) if promotions.test else None,
+        "tests": [listed_test(test) for test in promotions.tests],
         "versions": [
             _listed(registry.root / name, live=bool(live and live.version == name))
             for name in registry.names()

@@ -21,6 +21,8 @@ class Consequences:
     old: Deployment | None
     new: Deployment
     new_version: Version
+    is_test: bool = False
+    """Whether the new deployment only takes a share, while the old one stays live."""
 
     def to_confirm(self) -> list[str]:
         """All that the change must be confirmed for. They come together, as one --yes does."""
@@ -32,6 +34,12 @@ class Consequences:
                 f"{what} needs inputs that the live one does not: {', '.join(self._new_inputs)}. "
                 "Check that each name is spelt right. Callers that omit them would get 422. Once "
                 "they send them, add --accept-new-inputs."
+            )
+        if self.is_test and self._renamed_id:
+            old_id, new_id = self._renamed_id
+            sentences.append(
+                f"The live version reads an application's id as {old_id}, and this one as "
+                f"{new_id}. Once callers send both, add --accept-new-inputs."
             )
         version = self.new_version
         declared = declarations(version.summary.settings, version.wording)
@@ -49,18 +57,21 @@ class Consequences:
         notes = []
         if self._new_inputs:
             notes.append(f"Callers must now send {', '.join(self._new_inputs)}, or they get 422.")
-        schema = self.new_version.schema
-        old_id = self._old_description.schema.id_column if self._old_description else None
-        if old_id and not id_names([old_id], schema.id_column, schema.names):
-            new_id = schema.id_column or "id"
-            notes.append(f"Callers must now send an application's id as {new_id}, not {old_id}.")
+        if self._renamed_id:
+            old_id, new_id = self._renamed_id
+            beside_or_not = "as well as" if self.is_test else "not"
+            notes.append(
+                f"Callers must now send an application's id as {new_id}, {beside_or_not} {old_id}."
+            )
         old_strategy = self.old.strategy if self.old else None
         if old_strategy and self.new.strategy and old_strategy.cutoff != self.new.strategy.cutoff:
-            notes.append(
-                f"The cutoff has changed from {old_strategy.cutoff:g} to "
-                f"{self.new.strategy.cutoff:g}."
-            )
-        if passed_over := self._own_cutoff_if_passed_over():
+            old_cutoff, new_cutoff = old_strategy.cutoff, self.new.strategy.cutoff
+            if self.is_test:
+                notes.append(f"The test's cutoff is {new_cutoff:g}, against {old_cutoff:g}.")
+            else:
+                notes.append(f"The cutoff has changed from {old_cutoff:g} to {new_cutoff:g}.")
+        passed_over = self._own_cutoff_if_passed_over()
+        if passed_over and not self.is_test:
             notes.append(
                 f"This version was trained with a cutoff of {passed_over:g}, which is not in "
                 f"force. To use it, run: loanscore promote --cutoff {passed_over:g}"
@@ -81,6 +92,15 @@ class Consequences:
     @cached_property
     def _old_description(self) -> Description | None:
         return description_of(self.registry, self.old)
+
+    @cached_property
+    def _renamed_id(self) -> tuple[str, str] | None:
+        """The old and the new name of an application's id, if the old one is no longer read."""
+        schema = self.new_version.schema
+        old_id = self._old_description.schema.id_column if self._old_description else None
+        if old_id and not id_names([old_id], schema.id_column, schema.names):
+            return old_id, schema.id_column or "id"
+        return None
 
     @cached_property
     def _new_inputs(self) -> list[str]:

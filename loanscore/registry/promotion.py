@@ -7,8 +7,9 @@ from typing import NamedTuple
 from loanscore.deciding.decider import Decider
 from loanscore.errors import InvalidSetting
 from loanscore.registry.consequences import Consequences
+from loanscore.registry.live_tests import LiveTest, new_test
 from loanscore.registry.loading import LoadedVersion
-from loanscore.registry.registry import Deployment, Promotions, Registry
+from loanscore.registry.registry import Deployment, Promotions, Registry, time_now
 from loanscore.registry.storage import description_of, load_version
 from loanscore.strategy.reading import read_strategy
 from loanscore.strategy.strategy import Strategy
@@ -19,6 +20,8 @@ from loanscore.version.version import Version
 class Promoted(NamedTuple):
     live: Deployment
     notes: list[str]
+    test: LiveTest | None = None
+    """The test that is running now."""
 
 
 def adopt_first(registry: Registry, version: Version) -> bool:
@@ -40,17 +43,26 @@ def promote(
     model: str | None = None,
     cutoff: float | None = None,
     strategy_file: Path | None = None,
+    share: float | None = None,
     is_protected: IsProtected | None = None,
     accept_new_inputs: bool = False,
     by: str | None = None,
     why: str = "",
 ) -> Promoted:
-    """With no name, the live version stays and only its model or strategy changes."""
+    """With no name, the live version stays and only its model or strategy changes.
+
+    With a share, it starts a test on that share of applications, and what is live stays live.
+    """
+    if share is not None and not 0 < share < 1:
+        raise InvalidSetting(
+            f"--share is between 0 and 1, such as 0.1 for a tenth, not {share:g}. To have all "
+            "applications decided so, leave it out."
+        )
     if cutoff is not None and not 0 < cutoff < 1:
         raise InvalidSetting(f"--cutoff is a probability between 0 and 1, not {cutoff}.")
     with registry.locked() as current:
         version = load_version(registry.folder(name or registry.live().version))
-        live = _proposed(
+        new = _proposed(
             registry,
             current,
             version,
@@ -59,26 +71,47 @@ def promote(
             strategy_file=strategy_file,
             is_protected=is_protected,
         )
-        if live.strategy and live != current.live:
-            _require_no_escape_from_limits(live.strategy)
-        consequences = Consequences(registry, current.live, live, version)
+        if share is not None:
+            if current.test and (current.test.deployment, current.test.share) == (new, share):
+                notes = ["That test was running already, so nothing has changed."]
+                return Promoted(current.test.against, notes, current.test)
+            _require_room_for_a_test(registry, current, new, version)
+        if new.strategy and new != current.live:
+            _require_no_escape_from_limits(new.strategy)
+        consequences = Consequences(registry, current.live, new, version, is_test=bool(share))
         if not accept_new_inputs and (unconfirmed := consequences.to_confirm()):
             raise InvalidSetting(" ".join(unconfirmed))
-        if live == current.live:
-            return Promoted(live, ["It was live already, so nothing has changed."])
-
         notes = consequences.notes()
-        changed = replace(current, stack=(*current.stack, live))
-        if current.shadow and _would_only_repeat(current.shadow, live):
+
+        if share is not None:
+            test = new_test(new, against=registry.live(), share=share, at=time_now())
+            changed = replace(current, tests=(*current.tests, test))
+            registry.write(changed.with_change("start test", new, by=by, why=why, test=test))
+            return Promoted(test.against, notes, test)
+        if new == current.live and current.test:
+            return _end_test(registry, current, current.test, by=by, why=why)
+        if new == current.live:
+            return Promoted(new, ["It was live already, so nothing has changed."])
+
+        changed = replace(current, stack=(*current.stack, new))
+        if current.test:
+            changed = _with_test_ended(changed, current.test, by=by, why=why)
+            notes.append(_ended_by_promotion(current.test, new))
+        if current.shadow and _would_only_repeat(current.shadow, new):
             notes.append("It was the shadow, and no shadow runs now.")
             changed = replace(changed, shadow=None)
-        registry.write(changed.with_change("promote", live, by=by, why=why))
-    return Promoted(live, notes)
+        registry.write(changed.with_change("promote", new, by=by, why=why))
+    return Promoted(new, notes)
 
 
 def rollback(registry: Registry, *, by: str | None = None, why: str = "") -> Promoted:
-    """Go back to what was live before. It is never held up by what callers must then send."""
+    """Go back to what was live before. It is never held up by what callers must then send.
+
+    If a test is running, it ends that test and undoes nothing else.
+    """
     with registry.locked() as current:
+        if current.test:
+            return _end_test(registry, current, current.test, by=by, why=why)
         stack = current.stack
         # A registry from release 0.1 may have the same promotion twice in a row.
         while stack and stack[-1] == current.live:
@@ -200,6 +233,46 @@ def _proposed(
         kept = f"The live strategy does not fit, so give another with --strategy. In {strategy.id}"
         require_fit(strategy, version, str(strategy_file or kept), is_protected)
     return Deployment(version.name, model, strategy)
+
+
+def _require_room_for_a_test(
+    registry: Registry, current: Promotions, new: Deployment, version: Version
+) -> None:
+    live = registry.live()
+    if current.test:
+        # A new test has a new salt, which would move applicants from one arm to the other.
+        raise InvalidSetting(
+            f"Test {current.test.id} is running, and only one can run at a time. To end it and "
+            "keep its results, run: loanscore rollback"
+        )
+    if (live.version, live.model) == (new.version, new.model):
+        as_trained = Strategy(version.cutoffs[new.model])
+        if (live.strategy or as_trained) == (new.strategy or as_trained):
+            raise InvalidSetting(
+                "That is what is live, so both arms would decide alike. Give the test another "
+                "version, --strategy, --cutoff or --model."
+            )
+
+
+def _end_test(
+    registry: Registry, current: Promotions, test: LiveTest, *, by: str | None, why: str
+) -> Promoted:
+    registry.write(_with_test_ended(current, test, by=by, why=why))
+    return Promoted(test.against, [f"Test {test.id} has ended. Nothing else has changed."])
+
+
+def _with_test_ended(
+    current: Promotions, test: LiveTest, *, by: str | None, why: str
+) -> Promotions:
+    ended = replace(test, ended_at=time_now())
+    changed = replace(current, tests=(*current.tests[:-1], ended))
+    return changed.with_change("end test", test.deployment, by=by, why=why, test=test)
+
+
+def _ended_by_promotion(test: LiveTest, live: Deployment) -> str:
+    if test.deployment == live:
+        return f"Test {test.id} has ended, and what it tried now decides every application."
+    return f"Test {test.id} has ended. What is live now is not what it tried."
 
 
 def _require_no_escape_from_limits(strategy: Strategy) -> None:

@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -15,11 +16,14 @@ from typing_extensions import TypedDict
 
 from loanscore.errors import DamagedVersion, InvalidSetting, NoLiveVersion, NotFound, quoted
 from loanscore.files import hand_over, replacing
+from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.manifest import is_version
 from loanscore.strategy.strategy import Strategy
 
-FORMAT = 2
-"""Format 2 can name a strategy by its id. Format 1 has only cutoffs, and is still read."""
+FORMAT = 3
+"""Format 1 has only cutoffs. Format 2 can name a strategy by its id. Format 3 can hold tests."""
+_PLAIN_FORMAT = 2
+"""A registry is written in this format while it can be, so that earlier releases still read it."""
 STOCK_NOTICE = Path(__file__).with_name("notice.html")
 _STRATEGY = TypeAdapter(Strategy)
 
@@ -59,6 +63,33 @@ class Deployment:
         return stored
 
 
+class ListedTest(TypedDict):
+    """A test on live traffic. Its `ended_at` is null while it runs."""
+
+    id: str
+    deployment: StoredDeployment
+    against: StoredDeployment
+    share: float
+    started_at: str
+    ended_at: str | None
+
+
+class _StoredTest(ListedTest):
+    salt: str
+
+
+def listed_test(test: LiveTest) -> ListedTest:
+    """The salt is left out, since with it a caller could choose an id that lands in either arm."""
+    return {
+        "id": test.id,
+        "deployment": test.deployment.as_json(),
+        "against": test.against.as_json(),
+        "share": test.share,
+        "started_at": test.started_at,
+        "ended_at": test.ended_at,
+    }
+
+
 class Change(TypedDict):
     """One line of the history. Its version, model and cutoff are null when a shadow is stopped."""
 
@@ -70,6 +101,9 @@ class Change(TypedDict):
     model: str | None
     cutoff: float | None
     strategy: NotRequired[str]
+    test: NotRequired[str]
+    """The id of the test that was started or ended."""
+    share: NotRequired[float]
 
 
 @dataclass(frozen=True)
@@ -78,18 +112,32 @@ class Promotions:
     """The last is live, and a rollback removes it."""
     shadow: Deployment | None = None
     history: tuple[Change, ...] = ()
+    tests: tuple[LiveTest, ...] = ()
+    """Every test on live traffic, oldest first. Only the last can still be running."""
 
     @property
     def live(self) -> Deployment | None:
         return self.stack[-1] if self.stack else None
 
+    @property
+    def test(self) -> LiveTest | None:
+        """The test that is running."""
+        return self.tests[-1] if self.tests and self.tests[-1].ended_at is None else None
+
     def with_change(
-        self, action: str, subject: Deployment | None, *, by: str | None, why: str
+        self,
+        action: str,
+        subject: Deployment | None,
+        *,
+        by: str | None,
+        why: str,
+        test: LiveTest | None = None,
     ) -> "Promotions":
         """The same, with one more line of history."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
         what = subject.as_json() if subject else dict.fromkeys(["version", "model", "cutoff"])
-        change = {"at": now, "by": by or login(), "action": action, "why": why, **what}
+        change = {"at": time_now(), "by": by or login(), "action": action, "why": why, **what}
+        if test:
+            change |= {"test": test.id, "share": test.share}
         return replace(self, history=(*self.history, cast("Change", change)))
 
 
@@ -143,6 +191,7 @@ class Registry:
                 stack=tuple(map(self._deployment, stored["promoted"])),
                 shadow=self._deployment(shadow, is_shadow=True) if shadow else None,
                 history=tuple(stored["history"]),
+                tests=tuple(map(self._test, stored.get("tests", ()))),
             )
         except (FileNotFoundError, NotADirectoryError):
             return Promotions()
@@ -164,6 +213,21 @@ class Registry:
             strategy = Strategy(cutoff)
         pinned = is_shadow and bool(strategy_id)
         return Deployment(stored["version"], stored["model"], strategy, pinned=pinned)
+
+    def _test(self, stored: _StoredTest) -> LiveTest:
+        if not 0 < stored["share"] < 1:
+            raise ValueError(f"a test's share is between 0 and 1, not {stored['share']}")
+        if not re.fullmatch("[0-9a-f]{32}", stored["salt"]):
+            raise ValueError("a test's salt is 32 hexadecimal digits")
+        return LiveTest(
+            id=stored["id"],
+            deployment=self._deployment(stored["deployment"]),
+            against=self._deployment(stored["against"]),
+            share=stored["share"],
+            salt=stored["salt"],
+            started_at=stored["started_at"],
+            ended_at=stored["ended_at"],
+        )
 
     def strategy(self, name: str) -> Strategy:
         """Read a strategy that has been promoted or shadowed. `name` is its id and checksum."""
@@ -210,17 +274,25 @@ class Registry:
             yield self.promotions()
 
     def write(self, promotions: Promotions) -> None:
-        for deployment in (*promotions.stack, promotions.shadow):
+        tested = [test.deployment for test in promotions.tests]
+        for deployment in (*promotions.stack, promotions.shadow, *tested):
             if deployment and deployment.stored_strategy:
                 self.keep(deployment.stored_strategy)
         stored = {
-            "format": FORMAT,
+            "format": _PLAIN_FORMAT,
             "promoted": [deployment.as_json() for deployment in promotions.stack],
             "shadow": promotions.shadow and promotions.shadow.as_json(),
             "history": promotions.history,
         }
+        if promotions.tests:
+            tests = [{**listed_test(test), "salt": test.salt} for test in promotions.tests]
+            stored |= {"format": FORMAT, "tests": tests}
         with self.replacing(self.promotions_file) as file:
             file.write(json.dumps(stored, indent=1).encode())
+
+
+def time_now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def login() -> str:

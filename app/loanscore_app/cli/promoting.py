@@ -39,6 +39,7 @@ def versions(models: options.Models = options.DEFAULT_MODELS, json: options.Json
         say(f"{models} holds no version. Run: loanscore train TABLE --target COLUMN")
     else:
         _show_versions(known)
+        _show_tests(known)
         _show_changes(known)
 
 
@@ -47,6 +48,10 @@ def promote(
     model: options.Model = None,
     strategy: options.StrategyFile = None,
     cutoff: options.Cutoff = None,
+    share: Annotated[
+        float | None,
+        Option(help="Only test it, by letting it decide this share of applications, such as 0.1."),
+    ] = None,
     accept_new_inputs: Annotated[
         bool,
         Option(
@@ -72,6 +77,7 @@ def promote(
         model=model,
         cutoff=cutoff,
         strategy_file=strategy,
+        share=share,
         is_protected=options.is_protected,
         accept_new_inputs=accept_new_inputs,
         by=by,
@@ -81,7 +87,7 @@ def promote(
 
 
 def rollback(by: By = None, why: Why = "", models: options.Models = options.DEFAULT_MODELS) -> None:
-    """Undo the last promotion."""
+    """Undo the last promotion. If a test is running, only end that."""
     from loanscore.registry import promotion
     from loanscore.registry.registry import Registry
 
@@ -119,6 +125,7 @@ def shadow(
 def _show_versions(known: "Catalogue") -> None:
     live = known["live"]
     in_shadow = known["shadow"]
+    in_test = known["test"]["deployment"] if known["test"] else None
     rows = []
     # A damaged version has an `error`, and lacks the other keys.
     for version in known["versions"]:
@@ -126,6 +133,9 @@ def _show_versions(known: "Catalogue") -> None:
         if live and live["version"] == name:
             role = "live"
             model = live["model"]
+        elif in_test and in_test["version"] == name:
+            role = "test"
+            model = in_test["model"]
         elif in_shadow and in_shadow["version"] == name:
             role = "shadow"
             model = in_shadow["model"]
@@ -139,6 +149,19 @@ def _show_versions(known: "Catalogue") -> None:
     table("Versions", ("Version", "Role", "Table", "Model", "Test AUC"), rows, texts=4)
 
 
+def _show_tests(known: "Catalogue") -> None:
+    rows = []
+    for test in known["tests"]:
+        tried = test["deployment"]
+        when = (test["started_at"], test["ended_at"] or "running")
+        what = (tried["version"], tried["model"], tried.get("strategy", ""))
+        figures = (figure(tried["cutoff"], ".3f"), f"{100 * test['share']:g}%")
+        rows.append((test["id"], *when, *what, *figures))
+    if rows:
+        headings = ("Test", "Started", "Ended", "Version", "Model", "Strategy", "Cutoff", "Share")
+        table("Tests on live traffic", headings, rows, texts=6)
+
+
 def _show_changes(known: "Catalogue") -> None:
     rows = []
     for change in known["history"]:
@@ -150,6 +173,9 @@ def _show_changes(known: "Catalogue") -> None:
 
 def _announce(promoted: "Promoted") -> None:
     say(f"Live: {_described(promoted.live)}.")
+    if test := promoted.test:
+        say(f"Test {test.id}: {_described(test.deployment)}.")
+        say(f"It decides {100 * test.share:g}% of the applications that have an id.")
     for line in promoted.notes:
         say(line)
 
