@@ -46,9 +46,7 @@ def load(
     loaded = load_from_registry(Path(path).expanduser())
     if not strategy:
         return FrameScorer(loaded.version, loaded.decider)
-    from loanscore_training.audit.protected import protected_name
-
-    chosen = loaded.strategy_in(Path(strategy), None, protected_name)
+    chosen = loaded.strategy_in(Path(strategy))
     return FrameScorer(loaded.version, partial(loaded.decider, strategy=chosen))
 
 

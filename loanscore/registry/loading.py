@@ -9,7 +9,7 @@ from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import load_version
 from loanscore.strategy.reading import read_strategy
 from loanscore.strategy.strategy import Strategy
-from loanscore.strategy.suitability import IsProtected, require_fit
+from loanscore.strategy.suitability import require_fit
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording, read_wording
 
@@ -41,13 +41,11 @@ class LoadedVersion:
             wording=self.wording,
         )
 
-    def strategy_in(
-        self, file: Path, model: str | None = None, is_protected: IsProtected | None = None
-    ) -> Strategy:
+    def strategy_in(self, file: Path, model: str | None = None) -> Strategy:
         """Read a lender's strategy file, and check it against this version."""
         cutoff_in_force = self.decider(model).strategy.cutoff
         strategy = read_strategy(file, self.version.scale, cutoff_in_force)
-        require_fit(strategy, self.version, str(file), is_protected)
+        require_fit(strategy, self.version, str(file))
         return strategy
 
 

@@ -13,7 +13,7 @@ from loanscore.registry.registry import Deployment, Promotions, Registry, time_n
 from loanscore.registry.storage import description_of, load_version
 from loanscore.strategy.reading import read_strategy
 from loanscore.strategy.strategy import Strategy
-from loanscore.strategy.suitability import IsProtected, require_fit
+from loanscore.strategy.suitability import require_fit
 from loanscore.version.version import Version
 
 
@@ -44,7 +44,6 @@ def promote(
     cutoff: float | None = None,
     strategy_file: Path | None = None,
     share: float | None = None,
-    is_protected: IsProtected | None = None,
     accept_new_inputs: bool = False,
     by: str | None = None,
     why: str = "",
@@ -69,7 +68,6 @@ def promote(
             model=model,
             cutoff=cutoff,
             strategy_file=strategy_file,
-            is_protected=is_protected,
         )
         if share is not None:
             if current.test and (current.test.deployment, current.test.share) == (new, share):
@@ -135,7 +133,6 @@ def set_shadow(
     *,
     model: str | None = None,
     strategy_file: Path | None = None,
-    is_protected: IsProtected | None = None,
     by: str | None = None,
     why: str = "",
 ) -> Deployment | None:
@@ -151,7 +148,6 @@ def set_shadow(
                 model=model or (version.champion if name else None),
                 cutoff=None,
                 strategy_file=strategy_file,
-                is_protected=is_protected,
             )
             shadow = replace(proposed, pinned=bool(strategy_file))
         # Deployments are equal whether or not they are pinned, so that is compared too.
@@ -214,7 +210,6 @@ def _proposed(
     model: str | None,
     cutoff: float | None,
     strategy_file: Path | None,
-    is_protected: IsProtected | None,
 ) -> Deployment:
     """What the options come to, once it is sure that the strategy fits the version."""
     model = model or LoadedVersion(version, current.live, wording={}).served_model
@@ -231,7 +226,7 @@ def _proposed(
         strategy = replace(strategy or Strategy(cutoff), cutoff=cutoff, cutoff_score=None)
     if strategy:
         kept = f"The live strategy does not fit, so give another with --strategy. In {strategy.id}"
-        require_fit(strategy, version, str(strategy_file or kept), is_protected)
+        require_fit(strategy, version, str(strategy_file or kept))
     return Deployment(version.name, model, strategy)
 
 

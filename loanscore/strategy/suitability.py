@@ -1,7 +1,6 @@
 """Whether a strategy may be put in force with a version. What is in force is not judged again."""
 
 from collections.abc import Iterator
-from typing import Protocol
 
 import numpy as np
 
@@ -21,25 +20,16 @@ _MOST_RELATIVE_ERROR = 0.4
 """A recomputed field is usually at most this far from what the training rows have."""
 
 
-class IsProtected(Protocol):
-    def __call__(self, name: str, *, in_a_list: bool = False) -> str | None:
-        """Why a name that is none of the model's inputs is a protected attribute's, if it is."""
-
-
-def require_fit(
-    strategy: Strategy, version: Version, source: str, is_protected: IsProtected | None = None
-) -> None:
+def require_fit(strategy: Strategy, version: Version, source: str) -> None:
     """Raise for the first fault. `source` names the strategy in the message."""
     if contradiction := strategy.contradiction():
         raise InvalidSetting(f"{source}, {contradiction}.")
     rulebook = Rulebook(strategy, version, source)
-    if fault := next(_faults(rulebook, version, is_protected), None):
+    if fault := next(_faults(rulebook, version), None):
         raise InvalidSetting(f"{source}, {fault}")
 
 
-def _faults(
-    rulebook: Rulebook, version: Version, is_protected: IsProtected | None
-) -> Iterator[str]:
+def _faults(rulebook: Rulebook, version: Version) -> Iterator[str]:
     strategy = rulebook.strategy
     score = strategy.cutoff_score
     if score is not None and not np.isclose(version.scale.cutoff(score), strategy.cutoff):
@@ -48,7 +38,7 @@ def _faults(
     if other_fields > _MOST_OTHER_FIELDS:
         yield f"it names more than {_MOST_OTHER_FIELDS:,} fields besides the model's inputs."
     for placed in rulebook.formulas:
-        forbidden = _forbidden_names(placed, version, is_protected)
+        forbidden = _forbidden_names(placed, version)
         for fault in (*forbidden, *rulebook.layout.mistakes(placed.formula)):
             yield f"{placed.place}: {fault}"
     named = {name_key(name) for placed in rulebook.formulas for name in placed.formula.names}
@@ -67,15 +57,13 @@ def _faults(
         yield from _wrong_formulas(rulebook, rows)
 
 
-def _forbidden_names(
-    placed: PlacedFormula, version: Version, is_protected: IsProtected | None
-) -> Iterator[str]:
+def _forbidden_names(placed: PlacedFormula, version: Version) -> Iterator[str]:
     """A formula may never name the outcome, and a protected attribute only if it says so."""
     target = name_key(version.summary.settings.target)
     for name in placed.formula.names:
         if name_key(name) == target:
             yield f"{name} is the outcome, which no application can know."
-    for name in _protected_names(placed.formula, version, is_protected):
+    for name in _protected_names(placed.formula, version):
         if not placed.rule:
             yield f"{name} is a protected attribute. Only a rule may name one."
         elif not placed.rule.protected:
@@ -85,22 +73,23 @@ def _forbidden_names(
             )
 
 
-def _protected_names(
-    formula: Formula, version: Version, is_protected: IsProtected | None
-) -> Iterator[str]:
+def _protected_names(formula: Formula, version: Version) -> Iterator[str]:
     """The protected fields that a formula names, and the protected kinds of record."""
+    # The words are slow to import, and a service that only scores never needs them.
+    from loanscore.words.protected import is_protected_name
+
     audited = (*version.summary.withheld, *version.summary.overridden)
     found = {name_key(note.column) for note in audited if note.kind == "protected"}
     for name in formula.names:
         is_input = name in version.schema.names
-        if name_key(name) in found or (is_protected and not is_input and is_protected(name)):
+        if name_key(name) in found or (not is_input and is_protected_name(name)):
             yield name
     for use in formula.record_uses:
         name = f"{use.list_name}.{use.name}"
-        if name_key(name) in found or (is_protected and is_protected(use.name, in_a_list=True)):
+        if name_key(name) in found or is_protected_name(use.name, in_a_list=True):
             yield name
         for label in use.values if isinstance(use, IsAmong) else ():
-            if is_protected and is_protected(str(label), in_a_list=True):
+            if is_protected_name(str(label), in_a_list=True):
                 yield repr(label)
 
 

@@ -11,10 +11,10 @@ from loanscore.registry import promotion
 from loanscore.registry.declarations import live_declarations
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
+from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.inheritance import inherit
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import load_vocabulary
 from tests.books import audited, gaps_are_safest, records, run_on, small_book, train_on
 from tests.running import loanscore as command
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import loanscore
+from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.data.simulation import TARGET
-from loanscore_training.words.vocabulary import load_vocabulary
 from tests.books import audited, public, small_book
 
 BOUND = ["boosted", "scorecard", "blend"]

@@ -11,11 +11,11 @@ from loanscore.schema.fields import CategoryField
 from loanscore.tables.sheet import Sheet
 from loanscore.version.settings import FieldSettings
 from loanscore.version.wording import Wording
+from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.formula_names import can_be_derived
 from loanscore_training.data.named_columns import nameable
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import load_vocabulary
 
 
 def inherit(

@@ -12,11 +12,11 @@ from loanscore.registry.protected_inputs import alarms, recorded
 from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import description_of
 from loanscore.version.summary import TrainingSummary
+from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.audit.protected import protected_by_words
 from loanscore_training.data.book import Book
 from loanscore_training.data.dictionary import read_dictionary
 from loanscore_training.starter_dictionary import filled_in
-from loanscore_training.words.vocabulary import load_vocabulary
 
 _PREAMBLE = """\
 # `train` and `audit` found these inputs to be protected. There is an alarm while one is live.

@@ -49,7 +49,7 @@ def backtest(
     live = loaded.decider()
     if version:
         loaded = load_from_registry(models, name=options.version_named(version, models))
-    proposed_strategy = loaded.strategy_in(strategy, model, options.is_protected)
+    proposed_strategy = loaded.strategy_in(strategy, model)
     proposed = loaded.decider(model, proposed_strategy)
 
     if applications:

@@ -85,13 +85,6 @@ def version_named(name: str | None, models: Path) -> str | None:
     return name
 
 
-def is_protected(name: str, *, in_a_list: bool = False) -> str | None:
-    """Check a name in a strategy file. The check is slow to import, so that waits until now."""
-    from loanscore_training.audit.protected import protected_name
-
-    return protected_name(name, in_a_list=in_a_list)
-
-
 Lists = Annotated[
     list[str] | None,
     Option(

@@ -78,7 +78,6 @@ def promote(
         cutoff=cutoff,
         strategy_file=strategy,
         share=share,
-        is_protected=options.is_protected,
         accept_new_inputs=accept_new_inputs,
         by=by,
         why=why,
@@ -115,7 +114,6 @@ def shadow(
         options.version_named(version, models),
         model=model,
         strategy_file=strategy,
-        is_protected=options.is_protected,
         by=by,
         why=why,
     )

@@ -56,7 +56,7 @@ def score(
     chosen_strategy = None
     if strategy:
         loaded = load_from_registry(models, name=version)
-        chosen_strategy = loaded.strategy_in(strategy, model, options.is_protected)
+        chosen_strategy = loaded.strategy_in(strategy, model)
     job = _Job(
         models=models.resolve(),
         config=config.resolve() if config else None,

@@ -200,7 +200,7 @@ def test_with_no_version_it_starts_says_what_to_run_and_picks_up_the_first(
 def test_serving_imports_no_training_code():
     script = (
         "import sys, loanscore_app.api.application; "
-        "print(*{'loanscore_training', 'sklearn', 'lightgbm'} & set(sys.modules))"
+        "print(*{'loanscore_training', 'loanscore.words', 'sklearn', 'lightgbm'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).strip() == b""
 

@@ -10,7 +10,6 @@ import loanscore
 from loanscore.errors import DamagedVersion, InvalidSetting
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
-from loanscore_app.cli.options import is_protected
 from loanscore_app.served_models import ServedModels
 from loanscore_training.starter_strategy import grade_edges
 from tests.books import records, small_book, train_on
@@ -60,7 +59,6 @@ def test_a_mistake_is_refused_with_its_place(models, written, message):
             Registry(models),
             None,
             strategy_file=written(MISTAKES[message]),
-            is_protected=is_protected,
         )
 
 

@@ -6,10 +6,10 @@ import pytest
 
 import loanscore
 from loanscore.errors import LoanscoreError
+from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.data.simulation import ID, TARGET, simulate
-from loanscore_training.words.vocabulary import load_vocabulary
 from tests.books import audited, train_on, withheld
 
 WORDS = load_vocabulary()

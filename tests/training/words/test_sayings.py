@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from loanscore.words.prose import label_of
+from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
-from loanscore_training.words.prose import label_of
-from loanscore_training.words.vocabulary import load_vocabulary
 from tests.books import audited, withheld
 
 WORDS = load_vocabulary()

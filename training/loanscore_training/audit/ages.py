@@ -6,9 +6,9 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField
+from loanscore.words.protected import saying_of_an_age
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.recognition import Recognised
-from loanscore_training.words.sayings import Saying
-from loanscore_training.words.vocabulary import Vocabulary
 
 _DAYS_IN_A_YEAR = 365.25
 _YEAR_OF_DAY_ZERO = 1970
@@ -29,36 +29,6 @@ _LEAST_YEARS_MET = 0.8
 
 _BAND = re.compile(r"\d\D+\d|[<>+代]")
 _FEWEST_BANDS = 3
-
-
-def _is_a_persons_age(saying: Saying, vocabulary: Vocabulary) -> bool:
-    """Whether a name or a description is of a person's age, and not a thing's, as `car_age` is."""
-    age = vocabulary.attributes["age"]
-    if not vocabulary.matches(age, saying):
-        return False
-    # In "years of age" the age owns the years, and says nothing of its own owner.
-    if saying.owner and not age.names.within(saying.owner):
-        return vocabulary.anyone.within(saying.owner)
-    subjects = [reading.subject for reading in saying.readings]
-    return vocabulary.persons.within(*subjects) or not vocabulary.things.within(*subjects)
-
-
-def saying_of_an_age(name: str, vocabulary: Vocabulary) -> Saying | None:
-    """The name or description that gives a column as a person's age.
-
-    A description may clear a bare `age`, by saying which thing's age it is.
-    """
-    age = vocabulary.attributes["age"]
-    *descriptions, own = vocabulary.sayings(name)
-    of_a_person = next((said for said in descriptions if _is_a_persons_age(said, vocabulary)), None)
-    is_of_a_thing = any(
-        said.is_about(age.names)
-        and vocabulary.things.within(said.owner or said.readings[0].subject)
-        for said in descriptions
-    )
-    if is_of_a_thing and not of_a_person:
-        return None
-    return own if _is_a_persons_age(own, vocabulary) else of_a_person
 
 
 def names_something_else(name: str, vocabulary: Vocabulary) -> bool:

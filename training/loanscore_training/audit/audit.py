@@ -19,6 +19,7 @@ from loanscore.version.summary import (
     Finding,
     ListSummary,
 )
+from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.audit.derived.adding import add_derived
 from loanscore_training.audit.directions import choose_directions, directions_of_found
 from loanscore_training.audit.input_rules import with_rules, with_rules_of_formulas
@@ -33,7 +34,6 @@ from loanscore_training.data.field_profiles import with_ranges
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.named_columns import nameable
 from loanscore_training.data.splitting import FOLDS, assign_folds
-from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _FEWEST_OF_EACH = 10
 """The training rows need so many defaults and good loans, and so many groups with a default."""

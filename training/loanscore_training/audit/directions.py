@@ -8,9 +8,9 @@ from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
 from loanscore.version.settings import DirectionName
 from loanscore.version.summary import Direction
+from loanscore.words.vocabulary import KnownInput, Vocabulary
 from loanscore_training.audit.trends import Trend, trend_of, trends_beside_others
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import KnownInput, Vocabulary
 
 SIGNS = {"raises": 1, "lowers": -1, "free": 0}
 _SIGNIFICANT = 3.0

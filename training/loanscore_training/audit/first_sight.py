@@ -6,6 +6,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.messages import Message, Option
 from loanscore.schema.fields import DateField
 from loanscore.version.summary import Finding
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.same_date import same_date
@@ -13,7 +14,6 @@ from loanscore_training.data.applied import LACKED_BY_APPLICANTS, unknown_at_app
 from loanscore_training.data.book import Book
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import Vocabulary
 
 _DAYS_OF_GRACE = 31
 """A date may be this much later than the loan's, since either may be recorded by its month."""

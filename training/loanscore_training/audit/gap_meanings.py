@@ -8,7 +8,7 @@ from loanscore.arrays import Bools, Floats
 from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
 from loanscore.version.settings import FieldSettings
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore.words.vocabulary import Vocabulary
 
 _LEAST_GAPS = 0.05
 """Gaps that mean "never" are common. Rarer ones than this are more likely missing values."""

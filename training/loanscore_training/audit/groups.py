@@ -8,9 +8,9 @@ import numpy as np
 from loanscore.arrays import Bools, Floats
 from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.values.dates import iso_date
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.ages import ages_in_years
 from loanscore_training.data.recognition import Recognised
-from loanscore_training.words.vocabulary import Vocabulary
 
 EMPTY = "(empty)"
 _AGE_EDGES = (24, 39, 61)

@@ -9,9 +9,9 @@ from loanscore.errors import InvalidSetting
 from loanscore.schema.field_parts import GapRule, ReferralRules
 from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.version.settings import FieldSettings
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.limits import credible_range, least_size
 from loanscore_training.data.field_profiles import ordinary
-from loanscore_training.words.vocabulary import Vocabulary
 
 _PROBED_SHARES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
 """The percentiles that count as ordinary values. Wider ones refer more honest applicants."""

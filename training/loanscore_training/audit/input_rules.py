@@ -11,12 +11,12 @@ from loanscore.version.screen import wide_range
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import AuditWarning, Direction
 from loanscore.version.wording import VALUE, plain_sentence, spoken_name
+from loanscore.words.sentences import sure_sentences
+from loanscore.words.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.audit.directions import SIGNS, counts_backwards, trades_sign
 from loanscore_training.audit.gap_meanings import means_never
 from loanscore_training.audit.guards import referral_rules
 from loanscore_training.settings import Settings
-from loanscore_training.words.sentences import sure_sentences
-from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
 
 _KINDS_OF_SENTENCE = {"high", "low", "missing", "special"}
 _NOT_WORKED_OUT = "could not be worked out"

@@ -9,8 +9,8 @@ import pandas as pd
 
 from loanscore.schema.fields import NumberField
 from loanscore.version.summary import Finding
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.book import Book
-from loanscore_training.words.vocabulary import Vocabulary
 
 _LEAST_CORRELATION = 0.6
 """The amount granted follows the amount asked for at least this closely."""

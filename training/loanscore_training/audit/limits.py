@@ -8,7 +8,7 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.schema.fields import DateField, NumberField
 from loanscore.version.screen import wide_range
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore.words.vocabulary import Vocabulary
 
 _FEW_LEVELS = 20
 _TAILS = (0.05, 0.95)

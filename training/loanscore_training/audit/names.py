@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from loanscore_training.words.phrases import spoken
-from loanscore_training.words.prose import first_sentence
-from loanscore_training.words.sayings import Saying
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore.words.phrases import spoken
+from loanscore.words.prose import first_sentence
+from loanscore.words.sayings import Saying
+from loanscore.words.vocabulary import Vocabulary
 
 _FEWEST_LEAKS_IN_A_FAMILY = 2
 

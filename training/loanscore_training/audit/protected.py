@@ -9,18 +9,24 @@ from babel.core import get_global
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField
+from loanscore.words.phrases import Phrases, spoken
+from loanscore.words.protected import (
+    LONGEST_CODE,
+    MOST_ROWS,
+    Shares,
+    attribute_with_values,
+    protected_by_sayings,
+    share_of,
+)
+from loanscore.words.sayings import Saying
+from loanscore.words.vocabulary import Attribute, Vocabulary
 from loanscore_training.audit.ages import (
     ages_in_years,
     are_age_bands,
     names_something_else,
-    saying_of_an_age,
 )
 from loanscore_training.audit.value_shapes import is_a_flag, is_a_small_count
 from loanscore_training.data.recognition import Recognised
-from loanscore_training.words.phrases import Phrases, spoken
-from loanscore_training.words.prose import meanings_of_codes
-from loanscore_training.words.sayings import Saying
-from loanscore_training.words.vocabulary import Attribute, Vocabulary, load_vocabulary
 
 _LANGUAGE_CODES = "en zh hi es fr ar bn pt ru ur id ms de ja tr ko vi it fa pl nl th sw uk ta sv"
 _LANGUAGES = _LANGUAGE_CODES.split()
@@ -40,15 +46,9 @@ _REGIONS = Phrases("state, st, province, region, county, canton, estado, uf")
 _MOST_LABELS = 500
 _FEWEST_POSTCODES = 5
 _FEWEST_COUNTRY_CODES = 3
-_LONGEST_CODE = 3
-_MOST_ROWS = 0.5
 # Short codes are alike by chance, as a state's is to a country's. So nearly all of them must fit.
-_LEAST_ROWS_OF_LETTERS = 0.9
 _LEAST_ROWS_OF_COUNTRY_CODES = 0.97
 _LEAST_LABELS_OF_LANGUAGES = 0.8
-
-_Shares = dict[str, float]
-"""Each category's share of a column's rows, by the category's label."""
 
 
 def protected_attribute(
@@ -74,57 +74,13 @@ def protected_attribute(
     return None
 
 
-def protected_name(name: str, *, in_a_list: bool = False) -> str | None:
-    """Why a name that a rule uses is protected, if it is. Training may not have seen it.
-
-    `in_a_list` is whether it is a record's field, or a category that one is compared with.
-    """
-    vocabulary = load_vocabulary()
-    if in_a_list and is_protected_kind(name, vocabulary):
-        return "It is a kind of record that gives a protected attribute away."
-    return protected_attribute(name, None, vocabulary)
-
-
-def is_protected_kind(label: str, vocabulary: Vocabulary) -> bool:
-    """Whether records of a category, such as a pension, give a protected attribute away."""
-    said = spoken(label)
-    if vocabulary.records.protected.within(said) and not vocabulary.records.unless.within(said):
-        return True
-    return any(
-        (attribute.names.within(said) and not attribute.unless.within(said))
-        or (attribute.least == 1 and attribute.values.equal(said))
-        for attribute in vocabulary.attributes.values()
-    )
-
-
 def protected_by_words(name: str, column: Recognised | None, vocabulary: Vocabulary) -> str | None:
     """Why a column's name or description shows it to be protected, if its values fit that."""
-    for key, attribute in vocabulary.attributes.items():
-        if key == "age":
-            saying = saying_of_an_age(name, vocabulary)
-        else:
-            saying = vocabulary.saying_that_names(attribute, name)
-        if saying and (column is None or _could_hold(key, saying, column, vocabulary)):
-            return f"By its {saying.source} it holds {attribute.what}."
-
-    for saying in vocabulary.sayings(name):
-        if what := _attribute_asked_about(saying, vocabulary):
-            return f"By its {saying.source} it holds {what}."
-        labels = meanings_of_codes(saying.text)
-        if what := _attribute_with_values({label: 1 / len(labels) for label in labels}, vocabulary):
-            return f"By its {saying.source} it holds {what}."
-    return None
-
-
-def _attribute_asked_about(saying: Saying, vocabulary: Vocabulary) -> str | None:
-    """The attribute of which a question such as "Is the applicant Black?" names one value."""
-    if not saying.is_a_question:
-        return None
-    asked = vocabulary.grammar.without_lead_in(saying.readings[0].subject, vocabulary.anyone)
-    for attribute in vocabulary.attributes.values():
-        if len(asked) > _LONGEST_CODE and attribute.values.equal(asked):
-            return attribute.what
-    return None
+    if column is None:
+        return protected_by_sayings(name, vocabulary)
+    return protected_by_sayings(
+        name, vocabulary, lambda key, saying: _could_hold(key, saying, column, vocabulary)
+    )
 
 
 def protected_mention(name: str, vocabulary: Vocabulary) -> str | None:
@@ -160,7 +116,7 @@ def _could_hold(key: str, saying: Saying, column: Recognised, vocabulary: Vocabu
     return True
 
 
-def _shares(field: CategoryField, values: Floats) -> _Shares:
+def _shares(field: CategoryField, values: Floats) -> Shares:
     codes = values[~np.isnan(values)].astype(int)
     counts = np.bincount(codes, minlength=field.levels)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS]
@@ -168,13 +124,9 @@ def _shares(field: CategoryField, values: Floats) -> _Shares:
     return {field.categories[code]: counts[code] / rows for code in commonest if counts[code]}
 
 
-def _share_of(labels: list[str], shares: _Shares) -> float:
-    return sum(shares[label] for label in labels)
-
-
-def _by_values(name: str, shares: _Shares, vocabulary: Vocabulary) -> str | None:
+def _by_values(name: str, shares: Shares, vocabulary: Vocabulary) -> str | None:
     """The protected attribute that a column's categories are values of, if there is one."""
-    if what := _attribute_with_values(shares, vocabulary):
+    if what := attribute_with_values(shares, vocabulary):
         return what
     if _are_postcodes(shares):
         return vocabulary.attributes["place"].what
@@ -191,57 +143,28 @@ def _by_values(name: str, shares: _Shares, vocabulary: Vocabulary) -> str | None
     return None
 
 
-def _attribute_with_values(shares: _Shares, vocabulary: Vocabulary) -> str | None:
-    parts = {label: _parts(label) for label in shares}
-    whole_labels = [spoken(label) for label in shares]
-    for attribute in vocabulary.attributes.values():
-        is_ruled_out = any(attribute.unless.equal(label) for label in whole_labels)
-        if not is_ruled_out and _are_values_of(attribute, shares, parts):
-            return attribute.what
-    return None
-
-
-def _parts(label: str) -> set[str]:
-    """A label and its parts. It may say two things at once, as `female, divorced` does."""
-    return {spoken(text) for text in (label, *re.split(r"[:,/;]", label))}
-
-
-def _are_values_of(attribute: Attribute, shares: _Shares, parts: dict[str, set[str]]) -> bool:
-    matching = [
-        label for label in shares if any(attribute.values.equal(text) for text in parts[label])
-    ]
-    if all(len(label) == 1 and label.isascii() for label in matching):
-        # M and F, beside W, are more likely monthly and fortnightly.
-        least_share = _LEAST_ROWS_OF_LETTERS
-    elif attribute.least == 1:
-        least_share = 0.0
-    else:
-        least_share = _MOST_ROWS
-    return len(matching) >= attribute.least and _share_of(matching, shares) > least_share
-
-
-def _are_postcodes(shares: _Shares) -> bool:
+def _are_postcodes(shares: Shares) -> bool:
     postcodes = [label for label in shares if _POSTCODE.fullmatch(label)]
-    return len(postcodes) >= _FEWEST_POSTCODES and _share_of(postcodes, shares) > _MOST_ROWS
+    return len(postcodes) >= _FEWEST_POSTCODES and share_of(postcodes, shares) > MOST_ROWS
 
 
-def _are_names_of_peoples(shares: _Shares, origin: Attribute) -> bool:
+def _are_names_of_peoples(shares: Shares, origin: Attribute) -> bool:
     matching = []
     for label in shares:
         said = spoken(label)
         if said in _countries_and_languages() or origin.values.equal(said):
             matching.append(label)
     are_most_labels = len(matching) >= max(2, len(shares) / 2)
-    return are_most_labels and _share_of(matching, shares) > _MOST_ROWS
+    return are_most_labels and share_of(matching, shares) > MOST_ROWS
 
 
-def _are_country_codes(shares: _Shares) -> bool:
+def _are_country_codes(shares: Shares) -> bool:
     codes = [label for label in shares if label in _country_codes()]
-    are_nearly_all = _share_of(codes, shares) > _LEAST_ROWS_OF_COUNTRY_CODES
+    are_nearly_all = share_of(codes, shares) > _LEAST_ROWS_OF_COUNTRY_CODES
     return are_nearly_all and len(shares) >= _FEWEST_COUNTRY_CODES
 
 
-def _are_language_codes(shares: _Shares) -> bool:
+def _are_language_codes(shares: Shares) -> bool:
     locales = [_LOCALE.fullmatch(label) for label in shares]
     languages = {locale["language"] for locale in locales if locale}.intersection(_LANGUAGES)
     fewest = max(2, _LEAST_LABELS_OF_LANGUAGES * len(shares))
@@ -258,7 +181,7 @@ def _countries_and_languages() -> frozenset[str]:
         names.update(name for code, name in locale.languages.items() if len(code) == 2)
     said = [spoken(name) for name in names]
     # A very short name could as well be a code for anything.
-    return frozenset(text for text in said if len(text) > _LONGEST_CODE or not text.isascii())
+    return frozenset(text for text in said if len(text) > LONGEST_CODE or not text.isascii())
 
 
 @cache

@@ -12,11 +12,11 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import CategoryField, Field
+from loanscore.words.phrases import Phrases, spoken
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.ages import ages_in_years
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.data.recognition import Recognised
-from loanscore_training.words.phrases import Phrases, spoken
-from loanscore_training.words.vocabulary import Vocabulary
 
 _FEWEST_ON_A_SIDE = 20
 _MOST_ERRORS_LEFT = 0.15

@@ -14,6 +14,7 @@ from loanscore.messages import Message, Option, joined_message
 from loanscore.schema.fields import DateField
 from loanscore.schema.schema import Schema
 from loanscore.version.summary import Finding
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.first_sight import at_first_sight, excluded
 from loanscore_training.audit.input_values import InputValues, input_values, profiled
 from loanscore_training.audit.leaks import Leaks, find_leaks
@@ -25,7 +26,6 @@ from loanscore_training.audit.surprises import stray_batches
 from loanscore_training.data.book import Book
 from loanscore_training.data.list_files import made_up_keys
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import Vocabulary
 
 _MOST_LISTED = 5
 

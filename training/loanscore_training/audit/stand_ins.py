@@ -8,6 +8,7 @@ import numpy as np
 from loanscore.arrays import Array
 from loanscore.errors import LoanscoreError
 from loanscore.version.summary import Finding
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.ages import names_something_else
 from loanscore_training.audit.first_sight import refuse_to_keep_protected
 from loanscore_training.audit.input_values import InputValues
@@ -16,7 +17,6 @@ from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.proxies import as_protected
 from loanscore_training.data.book import Book
 from loanscore_training.data.recognition import Recognised, recognise
-from loanscore_training.words.vocabulary import Vocabulary
 
 _MOST_ROWS = 10_000
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField
+from loanscore.words.phrases import Phrases, spoken
 from loanscore_training.data.recognition import Recognised
-from loanscore_training.words.phrases import Phrases, spoken
 
 _YES_OR_NO = Phrases(
     "0, 1, y, n, yes, no, t, f, true, false, s, si, sim, nao, oui, non, j, ja, nein, nee, nej, "

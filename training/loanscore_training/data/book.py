@@ -10,6 +10,7 @@ from loanscore.schema.identifiers import id_key
 from loanscore.schema.lists import ListSchema
 from loanscore.tables.sheet import Sheet
 from loanscore.version.summary import DroppedRows
+from loanscore.words.vocabulary import vocabulary_of
 from loanscore_training.data import splitting
 from loanscore_training.data.applied import ApplicantTable, values_in, with_applicants
 from loanscore_training.data.closed_loans import ClosedLoans, read_closed_loans
@@ -19,7 +20,6 @@ from loanscore_training.data.list_joins import joined_lists
 from loanscore_training.data.named_columns import spelt_as_in
 from loanscore_training.data.observation import observe
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import vocabulary_of
 
 
 @dataclass(frozen=True, kw_only=True)

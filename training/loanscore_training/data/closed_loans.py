@@ -13,6 +13,8 @@ from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import DroppedRows
+from loanscore.words.prose import label_of
+from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.data.list_files import made_up_keys
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.observation import Observed, observe
@@ -21,8 +23,6 @@ from loanscore_training.data.splitting import last_mature_day
 from loanscore_training.data.target import Meanings, open_values, outcome_values
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
 from loanscore_training.settings import Settings
-from loanscore_training.words.prose import label_of
-from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _THE_OUTCOMES = Message(Option("bad"), " and ", Option("good"))
 LEAST_OF_EACH = 15

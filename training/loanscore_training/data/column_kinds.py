@@ -13,9 +13,9 @@ from loanscore.values.dates import read_date
 from loanscore.values.numbers import BLANK_WORDS, DAYS_IN, Written, read_amount, read_bound
 from loanscore.values.spellings import loose_key
 from loanscore.version.settings import FieldKind
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.digit_kinds import MOST_LEVELS, are_codes, are_dates, are_short_dates
-from loanscore_training.words.vocabulary import Vocabulary
 
 _TEXTS_EXAMINED = 2000
 _LEAST_DATES = 0.9

@@ -12,7 +12,7 @@ from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.values.numbers import Written, read_number
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore.words.vocabulary import Vocabulary
 
 _MANY_IN_DOUBT = 10
 

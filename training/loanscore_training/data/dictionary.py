@@ -12,10 +12,10 @@ from loanscore.names import fold, match_names, name_key
 from loanscore.tables.reading import read_blocks
 from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.values.numbers import BLANK_WORDS
+from loanscore.words.phrases import Phrases, spoken
 from loanscore_training.data.list_files import own_columns
 from loanscore_training.data.named_columns import nameable
 from loanscore_training.settings import Settings
-from loanscore_training.words.phrases import Phrases, spoken
 
 _HEADINGS = (
     Phrases(

@@ -8,7 +8,7 @@ from loanscore.arrays import Floats
 from loanscore.names import words
 from loanscore.tables.cells import Column
 from loanscore.values.dates import read_date, read_short_digits
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore.words.vocabulary import Vocabulary
 
 MOST_LEVELS = 250
 """A column with more different values is not read as codes, nor put in order."""

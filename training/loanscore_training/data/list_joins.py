@@ -16,12 +16,12 @@ from loanscore.schema.filed_records import Ids
 from loanscore.schema.lists import ListSchema
 from loanscore.tables.sheet import ListFile
 from loanscore.version.settings import ListSettings
+from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.data.closed_loans import ClosedLoans
 from loanscore_training.data.list_files import own_columns
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.data.record_fields import is_named_an_end, read_records
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _RECORDS_EXAMINED = 20_000
 _MOST_DAYS_TO_POST = 7

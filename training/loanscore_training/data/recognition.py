@@ -18,12 +18,12 @@ from loanscore.tables.sheet import Sheet
 from loanscore.values.notation import AmbiguousValue
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import Finding
+from loanscore.words.vocabulary import Vocabulary, load_vocabulary
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.decimal_marks import with_marks
 from loanscore_training.data.placeholders import with_placeholders
 from loanscore_training.data.unusable import unusable
-from loanscore_training.words.vocabulary import Vocabulary, load_vocabulary
 
 _UNDECLARED = FieldSettings()
 

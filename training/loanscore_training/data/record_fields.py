@@ -10,10 +10,10 @@ from loanscore.schema.fields import DateField
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date, read_date
 from loanscore.version.settings import FieldSettings, ListSettings
+from loanscore.words.prose import label_of
+from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.settings import Settings
-from loanscore_training.words.prose import label_of
-from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _SPREADSHEET_DAYS = (29_000, 66_000)
 """From about 1980 to about 2080."""

@@ -6,7 +6,7 @@ difference, as in `Being repaid`. So a status is sure only if every one of its w
 
 from enum import Enum, auto
 
-from loanscore_training.words.phrases import Phrases, spoken
+from loanscore.words.phrases import Phrases, spoken
 
 
 class Stage(Enum):

@@ -7,8 +7,8 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.version.summary import Finding
-from loanscore_training.words.sayings import Saying
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore.words.sayings import Saying
+from loanscore.words.vocabulary import Vocabulary
 
 # An identifier has more different values than these. The weaker the sign, the more it needs.
 _FEW_VALUES = 20

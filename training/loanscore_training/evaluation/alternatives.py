@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import UnusableData
 from loanscore.statistics import auc, delong, or_ones
+from loanscore.words.vocabulary import vocabulary_of
 from loanscore_training.audit.audit import Audit, audit
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
@@ -21,7 +22,6 @@ from loanscore_training.evaluation.protected_columns import protected_columns, v
 from loanscore_training.fitting.held_out import TestRows, screened_test_rows
 from loanscore_training.fitting.search import Progress, Search, fit_winners, search
 from loanscore_training.settings import Settings
-from loanscore_training.words.vocabulary import vocabulary_of
 
 _MOST_SEARCHED_ROWS = 20_000
 _MOST_DROPS = 3

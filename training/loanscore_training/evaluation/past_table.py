@@ -8,11 +8,11 @@ from loanscore.messages import Interface
 from loanscore.names import match_names
 from loanscore.offline.backtest import Past
 from loanscore.tables.sheet import Sheet
+from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.audit.groups import members
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.data.recognition import recognise
 from loanscore_training.evaluation.known_outcomes import known_outcomes
-from loanscore_training.words.vocabulary import load_vocabulary
 
 
 def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) -> Past:

@@ -7,12 +7,12 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.statistics import auc, mean, or_ones, share_interval
+from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.evaluation.protected_columns import protected_columns, values_in_test_rows
 from loanscore_training.fitting.run import Run
-from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 LEAST_ROWS = 30
 """A smaller group is listed, but not judged."""

@@ -16,6 +16,8 @@ from loanscore.schema.lists import Derivation
 from loanscore.schema.schema import Schema
 from loanscore.version.settings import FieldSettings
 from loanscore.version.summary import Finding, ListSummary
+from loanscore.words.prose import label_of
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.derived.candidates import Candidate
 from loanscore_training.audit.derived.complements import without_complements
 from loanscore_training.audit.derived.evaluating import Evaluator
@@ -40,8 +42,6 @@ from loanscore_training.data.field_profiles import with_ranges
 from loanscore_training.data.list_files import columns_of_lists
 from loanscore_training.data.loans import FoldChoices
 from loanscore_training.data.splitting import assign_folds
-from loanscore_training.words.prose import label_of
-from loanscore_training.words.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)

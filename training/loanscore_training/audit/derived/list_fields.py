@@ -13,17 +13,18 @@ from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.lists import ListSchema
 from loanscore.version.settings import ListSettings
 from loanscore.version.summary import Finding
+from loanscore.words.protected import is_protected_kind
+from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.audit.derived.own_records import require_no_own_record
 from loanscore_training.audit.derived.sample import ListSample
 from loanscore_training.audit.derived.updates import History, updated_since
 from loanscore_training.audit.first_sight import refuse_to_keep_protected
-from loanscore_training.audit.protected import is_protected_kind, protected_attribute
+from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.data.field_profiles import pool_rare, with_ranges
 from loanscore_training.data.list_files import own_columns
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.data.record_fields import descriptions_in_list, read_records
 from loanscore_training.data.unusable import are_long_and_unrounded
-from loanscore_training.words.vocabulary import Vocabulary, vocabulary_of
 
 _RECORDS_RECOGNISED = 50_000
 _RECORDS_EXAMINED = 200_000

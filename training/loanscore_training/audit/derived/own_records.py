@@ -9,8 +9,8 @@ from loanscore.schema.fields import NumberField
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.records import Records
 from loanscore.version.settings import ListSettings
+from loanscore.words.vocabulary import vocabulary_of
 from loanscore_training.audit.derived.sample import ListSample
-from loanscore_training.words.vocabulary import vocabulary_of
 
 _MOST_DAYS_BEFORE = 31
 _MOST_LOANS = 0.8

@@ -16,6 +16,7 @@ from loanscore.names import name_key, suggestion
 from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.version.settings import ListSettings
 from loanscore.version.summary import Finding
+from loanscore.words.vocabulary import vocabulary_of
 from loanscore_training.audit.derived.candidates import Candidate, candidates_of, with_own_names
 from loanscore_training.audit.derived.choosing import Contest, Ranking, first_of_each, rank
 from loanscore_training.audit.derived.evaluating import Evaluator
@@ -28,7 +29,6 @@ from loanscore_training.audit.selection import is_overridden
 from loanscore_training.data.named_columns import nameable
 from loanscore_training.data.splitting import FOLDS
 from loanscore_training.parallel import in_parallel
-from loanscore_training.words.vocabulary import vocabulary_of
 
 _MOST_OWN_AMOUNTS = 2
 _OWN_AMOUNTS = ("income", "instalment", "loan_amount")

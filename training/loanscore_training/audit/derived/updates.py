@@ -13,8 +13,8 @@ import pandas as pd
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import DateField, Field, NumberField
 from loanscore.schema.lists import ListSchema
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.probe import CHANCE, alone
-from loanscore_training.words.vocabulary import Vocabulary
 
 _FEWEST_RECORDS = 10
 _DAYS_OF_GRACE = 31

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from loanscore.version.wording import spoken_name
-from loanscore_training.words.debts import with_signs_as_words
-from loanscore_training.words.phrases import Listed, Phrases, spoken
+from loanscore.words.debts import with_signs_as_words
+from loanscore.words.phrases import Listed, Phrases, spoken
 
 _END_OF_SENTENCE = re.compile(r"(?P<word>[\w.]*)[.!?](?= (?P<next>\w))|[。\uff1f\uff01]")
 _ABBREVIATIONS = set(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from loanscore_training.words.phrases import Phrases
+from loanscore.words.phrases import Phrases
 
 
 class Reading(NamedTuple):

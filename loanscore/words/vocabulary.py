@@ -15,11 +15,11 @@ from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from loanscore.config import read_config, validated
 from loanscore.version.settings import VersionSettings
-from loanscore_training.words.debts import DebtWords, with_signs_as_words
-from loanscore_training.words.phrases import Listed, Phrases, spoken
-from loanscore_training.words.prose import Grammar
-from loanscore_training.words.run_together import Lexicon
-from loanscore_training.words.sayings import Reading, Saying
+from loanscore.words.debts import DebtWords, with_signs_as_words
+from loanscore.words.phrases import Listed, Phrases, spoken
+from loanscore.words.prose import Grammar
+from loanscore.words.run_together import Lexicon
+from loanscore.words.sayings import Reading, Saying
 
 _STOCK_FILES = ("protected", "leaks", "trade", "debts", "columns", "lists", "prose")
 _NO_PHRASES = Phrases("")
@@ -331,7 +331,7 @@ def _built_in() -> Vocabulary:
 
 
 def _stock() -> dict[str, Any]:
-    folder = files("loanscore_training.words")
+    folder = files("loanscore.words")
     stock: dict[str, Any] = {}
     for name in _STOCK_FILES:
         stock |= tomllib.loads((folder / f"{name}.toml").read_text("utf-8"))

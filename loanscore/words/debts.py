@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from pydantic import BaseModel, ConfigDict
 
-from loanscore_training.words.phrases import UNSPACED_LETTERS, Listed
+from loanscore.words.phrases import UNSPACED_LETTERS, Listed
 
 _WORD = re.compile(rf"[{UNSPACED_LETTERS}]|[^ {UNSPACED_LETTERS}]+")
 """In a script that has no spaces, any letter may begin a word."""

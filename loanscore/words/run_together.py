@@ -7,7 +7,7 @@ only around a long word that the lists know, or beside one that often begins or 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from loanscore_training.words.phrases import Phrases, spoken
+from loanscore.words.phrases import Phrases, spoken
 
 _SHORTEST_INSIDE = 7
 _SHORTEST_AT_AN_END = 4

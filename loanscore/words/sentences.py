@@ -7,8 +7,8 @@ from importlib.resources import files
 from pydantic import BaseModel, ConfigDict
 
 from loanscore.schema.fields import CategoryField, Field, NumberField
-from loanscore_training.words.phrases import Listed, Phrases, spoken
-from loanscore_training.words.vocabulary import Vocabulary
+from loanscore.words.phrases import Listed, Phrases, spoken
+from loanscore.words.vocabulary import Vocabulary
 
 
 class _SureInput(BaseModel):
@@ -67,7 +67,7 @@ def _is_made_of(phrases: Phrases, words: list[str]) -> bool:
 
 @cache
 def _sure_inputs() -> _SureInputs:
-    text = (files("loanscore_training.words") / "sentences.toml").read_text("utf-8")
+    text = (files("loanscore.words") / "sentences.toml").read_text("utf-8")
     return _SureInputs.model_validate(tomllib.loads(text))
 
 
