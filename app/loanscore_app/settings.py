@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Secret
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from loanscore.config import invalid_setting
+from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Limits
 
 _MIB = 1 << 20
@@ -72,7 +73,8 @@ class ServiceSettings(BaseSettings):
 
     @property
     def state_folder(self) -> Path:
-        return self.state or self.models / "log"
+        """All products share it, so it is in the default product's registry."""
+        return self.state or Registry(self.models).home.root / "log"
 
     @property
     def given_keys(self) -> dict[str, list[str]]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import IO, NotRequired, cast
 
@@ -24,6 +25,10 @@ FORMAT = 3
 """Format 1 has only cutoffs. Format 2 can name a strategy by its id. Format 3 can hold tests."""
 _PLAIN_FORMAT = 2
 """A registry is written in this format while it can be, so that earlier releases still read it."""
+PRODUCTS = "products"
+"""The folder that holds a registry for each named product."""
+PRODUCTS_MARK = "loanscore-products.txt"
+"""A file in that folder, which tells it from any other folder that is called `products`."""
 STOCK_NOTICE = Path(__file__).with_name("notice.html")
 _STRATEGY = TypeAdapter(Strategy)
 
@@ -151,9 +156,26 @@ class Registry:
         self.notice_file = root / "notice.html"
         self.strategies = root / "strategies"
 
+    @cached_property
+    def product(self) -> str:
+        """The name of the product that this registry holds. The default product's is empty."""
+        folder = Path(os.path.abspath(self.root))  # noqa: PTH100
+        is_named = folder.parent.name == PRODUCTS and os.path.lexists(folder.parent / PRODUCTS_MARK)
+        return folder.name if is_named else ""
+
+    @cached_property
+    def home(self) -> "Registry":
+        """The default product's registry. It also holds what all products share, such as keys."""
+        if not self.product:
+            return self
+        return Registry(Path(os.path.normpath(self.root / os.pardir / os.pardir)))
+
     def create(self) -> None:
         try:
+            is_new = not self.root.exists()
             self.root.mkdir(parents=True, exist_ok=True)
+            if is_new and self.product:
+                hand_over(self.root, self.home.owned)
         except OSError as error:
             raise InvalidSetting(f"--models: cannot make {self.root}: {error.strerror}.") from None
         if not os.access(self.root, os.W_OK):

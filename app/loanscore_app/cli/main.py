@@ -15,6 +15,7 @@ from loanscore_app.cli import (
     exporting,
     keys,
     log,
+    products,
     promoting,
     recalibrating,
     reproducing,
@@ -43,7 +44,7 @@ _COMMANDS_BY_JOB: dict[str, list[Callable[..., None]]] = {
         promoting.promote,
         promoting.rollback,
     ],
-    "Look after the service": [backups.backup, backups.restore],
+    "Look after the service": [products.products, backups.backup, backups.restore],
 }
 """`--help` lists them in this order."""
 _EXIT_CODE_OF_A_MISTAKE = 2
@@ -59,6 +60,11 @@ for job, commands in _COMMANDS_BY_JOB.items():
 cli.add_typer(keys.commands, name="keys", rich_help_panel="Look after the service")
 cli.add_typer(log.commands, name="log", rich_help_panel="Look after the service")
 cli.add_typer(reproducing.commands, name="reproduce", rich_help_panel="Check the research")
+
+for group in (cli, *(added.typer_instance for added in cli.registered_groups)):
+    for registered in group.registered_commands if group else ():
+        if registered.callback:
+            registered.callback = products.with_product(registered.callback)
 
 
 def main() -> None:

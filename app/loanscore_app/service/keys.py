@@ -12,14 +12,18 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.files import hand_over
+from loanscore.registry.products import shown_name
 from loanscore.registry.registry import Registry
 
-FORMAT = 2
-"""2 adds expiry and rate limits."""
-SCOPES = ("score", "read", "review", "metrics", "admin")
+FORMAT = 3
+"""2 adds expiry and rate limits, and 3 keys that are limited to some products."""
+FORMAT_OF_ONE_PRODUCT = 2
+"""It is written while no key is limited to products, so that earlier releases can still read it."""
+SCOPES = ("score", "read", "review", "propose", "approve", "metrics", "admin")
 GIVEN_PREFIX = "env-"
 """A key from the settings is named by this and the start of its hash."""
 EVER_MADE = ".keys-required"
@@ -39,11 +43,16 @@ class Key:
     expires_at: str | None = None
     rate: float | None = None
     """The most requests a second."""
+    products: tuple[str, ...] | None = None
+    """The only products that it may touch, as users name them. With None, it may touch all."""
     holder_since: str = ""
     """When its holder first got a key of this name. It is worked out on reading, and not stored."""
 
     def allows(self, scope: str) -> bool:
         return scope in self.scopes or "admin" in self.scopes
+
+    def covers(self, product: str) -> bool:
+        return self.products is None or shown_name(product) in self.products
 
     def asked_for(self, caller: str, decided_at: str) -> bool:
         """Whether a decision is this holder's own. A name may have been somebody else's before."""
@@ -89,6 +98,7 @@ class Keys:
 
         `state` is a second folder in which to note that there have been keys.
         """
+        registry = registry.home
         self._registry = registry
         self._path = registry.root / "keys.json"
         self._marks = [folder / EVER_MADE for folder in (registry.root, state) if folder]
@@ -145,7 +155,7 @@ class Keys:
             stored = json.loads(self._path.read_bytes())
             if stored["format"] > FORMAT:
                 raise ValueError("a later release wrote it")
-            return [Key(**key | {"scopes": tuple(key["scopes"])}) for key in stored["keys"]]
+            return [_as_key(key) for key in stored["keys"]]
         except FileNotFoundError:
             return []
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -158,9 +168,14 @@ class Keys:
         *,
         days: float | None = None,
         rate: float | None = None,
+        products: Iterable[str] = (),
     ) -> str:
-        """Returns the key itself, which can never be shown again."""
+        """Returns the key itself, which can never be shown again.
+
+        With no `products`, it is for all of them.
+        """
         scopes = tuple(dict.fromkeys(scopes))
+        limited_to = tuple(dict.fromkeys(map(shown_name, products))) or None
         is_reserved = re.fullmatch(rf"localhost|{GIVEN_PREFIX}\w{{8}}", name)
         if is_reserved or not re.fullmatch(r"[\w.@-]{1,64}", name):
             raise InvalidSetting(
@@ -174,10 +189,11 @@ class Keys:
                 raise InvalidSetting(
                     f"There is already a key named {name}. Rotate it, or use another name."
                 )
-            return self._add(keys, Key(name, scopes, rate=rate), days, datetime.now(UTC))
+            key = Key(name, scopes, rate=rate, products=limited_to)
+            return self._add(keys, key, days, datetime.now(UTC))
 
     def rotate(self, name: str, *, grace_hours: float, days: float | None = None) -> str:
-        """A new key under the same name, scopes and limit. The old one expires after the grace."""
+        """A new key with the same name, scopes and limits. The old one expires after the grace."""
         with self._registry.lock():
             keys = self.stored()
             moment = datetime.now(UTC)
@@ -220,8 +236,9 @@ class Keys:
             {name: value for name, value in asdict(key).items() if value not in (None, "")}
             for key in keys
         ]
+        needed = FORMAT if any(key.products for key in keys) else FORMAT_OF_ONE_PRODUCT
         with self._registry.replacing(self._path) as file:
-            file.write(json.dumps({"format": FORMAT, "keys": stored}, indent=1).encode())
+            file.write(json.dumps({"format": needed, "keys": stored}, indent=1).encode())
         self.mark()
         time.sleep(_FRESH_SECONDS)
 
@@ -241,6 +258,12 @@ def with_endings(keys: list[Key], other_copy: list[Key], revoked: Mapping[str, s
         merged.append(replace(key, revoked_at=revoked_at, expires_at=expires_at))
     merged += [key for key in others.values() if key.revoked_at]
     return sorted(merged, key=lambda key: key.created_at)
+
+
+def _as_key(stored: dict[str, Any]) -> Key:
+    lists = {name: tuple(stored[name]) for name in ("scopes", "products") if name in stored}
+    members: dict[str, Any] = stored | lists
+    return Key(**members)
 
 
 def _with_holders(keys: list[Key]) -> list[Key]:
