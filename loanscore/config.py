@@ -5,9 +5,9 @@ import tomllib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from loanscore.errors import InvalidSetting
@@ -15,6 +15,15 @@ from loanscore.messages import Message, joined_message, message_of
 
 _Settings = TypeVar("_Settings")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _as_texts(value: Any) -> list[str]:
+    """Let a config file give one value, or numbers, where a list of texts is meant."""
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) for item in items]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 
 
 def read_config(path: Path) -> dict[str, Any]:

@@ -2,19 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from loanscore.config import Names
 from loanscore.messages import Message, Option
 from loanscore.version.scale import Scale
 
-
-def _as_texts(value: Any) -> list[str]:
-    """Let a config file give one value, or numbers, where a list of texts is meant."""
-    items = value if isinstance(value, list | tuple) else [value]
-    return [str(item) for item in items]
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_texts)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]

@@ -11,6 +11,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.messages import Option
 from loanscore.registry.notice_settings import notice_settings_in
 from loanscore.tables.sheet import ReadOptions
+from loanscore.tape.settings import tape_settings_in
 from loanscore.version.settings import CUTOFF_RULES, VersionSettings
 from loanscore.version.wording import Wording
 
@@ -63,6 +64,8 @@ def _training_settings_in(config: Path) -> dict[str, Any]:
     in_file = read_config(config)
     notice_settings_in(in_file, config)
     in_file.pop("notice", None)
+    tape_settings_in(in_file, config)
+    in_file.pop("tape", None)
     return in_file
 
 
