@@ -33,17 +33,25 @@ def __getattr__(name: str) -> Any:
 
 
 def load(
-    path: str | PathLike[str] = "models", *, strategy: str | PathLike[str] | None = None
+    path: str | PathLike[str] = "models",
+    *,
+    strategy: str | PathLike[str] | None = None,
+    product: str | None = None,
 ) -> FrameScorer:
     """Open a registry's live version, with its model and strategy, or a version's folder.
 
-    `strategy` is a file to decide by instead.
+    `strategy` is a file to decide by instead. `product` names one of several in the registry.
     """
     # These are imported late, so that the command line starts without NumPy, Numba and pandas.
     from loanscore.offline.frame_scoring import FrameScorer
     from loanscore.registry.loading import load_from_registry
+    from loanscore.registry.products import existing_product, product_name
+    from loanscore.registry.registry import Registry
 
-    loaded = load_from_registry(Path(path).expanduser())
+    folder = Path(path).expanduser()
+    if product is not None:
+        folder = existing_product(Registry(folder).home, product_name(product)).root
+    loaded = load_from_registry(folder)
     if not strategy:
         return FrameScorer(loaded.version, loaded.decider)
     chosen = loaded.strategy_in(Path(strategy))

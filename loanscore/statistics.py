@@ -15,6 +15,9 @@ from loanscore.arrays import Array, Bools, Floats
 
 _Z_95 = 1.96
 """A 95% interval reaches this many standard errors to each side."""
+_MISS_RATE = 0.05
+_LIKELY_DIFFERENCE = 0.05
+"""A running interval holds for any difference, and is at its best for those of about this size."""
 _HALF_A_ROW = 0.5
 _SMALL_SAMPLE_ROWS = 50
 """In a sample of this size, the limit of a PSI is doubled. The figure comes from simulation."""
@@ -78,6 +81,25 @@ def wilson(count: float, rows: float) -> tuple[float, float]:
     variance_of_count = max(count * (rows - count), 0) / rows
     reach = _Z_95 / padded_rows * math.sqrt(variance_of_count + z_squared / 4)
     return max(middle - reach, 0.0), min(middle + reach, 1.0)
+
+
+def running_difference(
+    count: float, rows: float, other_count: float, other_rows: float
+) -> tuple[float, float]:
+    """A 95% interval for one share less another, which holds however often it is looked at.
+
+    Somebody who looks at an ordinary interval every day will sooner or later see a difference that
+    is not there. This is Robbins' normal mixture, which is about half as wide again as that.
+    """
+    # Adding one row of each kind keeps a share of 0 or 1 from seeming certain.
+    share = (count + 1) / (rows + 2)
+    other_share = (other_count + 1) / (other_rows + 2)
+    variance = share * (1 - share) / (rows + 2) + other_share * (1 - other_share) / (other_rows + 2)
+    precision_gained = 1 + _LIKELY_DIFFERENCE**2 / variance
+    spread = variance * precision_gained / (precision_gained - 1)
+    half_width = math.sqrt(spread * math.log(precision_gained / _MISS_RATE**2))
+    difference = count / rows - other_count / other_rows
+    return max(difference - half_width, -1.0), min(difference + half_width, 1.0)
 
 
 def share_interval(chosen: Bools, weight: Floats) -> tuple[float, float]:

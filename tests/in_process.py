@@ -12,7 +12,7 @@ from loanscore_app.log import tables
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.pending import DecisionRequest, Trace
-from loanscore_app.service.service import Service
+from loanscore_app.service.worker import Worker
 from loanscore_app.settings import ServiceSettings
 from tests.books import records, small_book
 
@@ -29,13 +29,14 @@ def small_applications(count):
 class LocalService:
     def __init__(self, models, url, *, rows_per_entry=3):
         settings = ServiceSettings(models=models, database_url=url)
-        self.service = Service(settings, rows_per_entry=rows_per_entry)
-        self.database, self.registry = self.service.database, self.service.registry
+        self.worker = Worker(settings, rows_per_entry=rows_per_entry)
+        self.service = self.worker.main
+        self.database, self.registry = self.worker.shared.database, self.service.registry
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever)
 
     def __enter__(self):
-        self.service.start()
+        self.worker.start()
         self._thread.start()
         return self
 
@@ -44,7 +45,7 @@ class LocalService:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
-        self.service.stop()
+        self.worker.stop()
 
     def _wait_for(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(120)

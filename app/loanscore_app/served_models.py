@@ -1,6 +1,5 @@
-"""The models that this worker has ready, kept in step with the registry."""
+"""The models of one product that this worker has ready, kept in step with its registry."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -11,21 +10,23 @@ from typing_extensions import TypedDict
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.loading import LoadedVersion, current_wording
 from loanscore.registry.notice_settings import read_notice_settings
 from loanscore.registry.promotion import strategy_if_promoted
 from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
+from loanscore.schema.schema import Schema
 from loanscore.strategy.strategy import Strategy
 from loanscore.version.baseline import Baseline
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording, misspelt_inputs
 from loanscore.version.yardstick import Yardstick, yardstick_of
+from loanscore_app.log.arms import RunningTest
 from loanscore_app.log.logged import MadeBy
 from loanscore_app.process_log import logger
 from loanscore_app.version_watch import VersionWatch
 
-_POLL_SECONDS = 0.1
 _SLOW_POLLS = 20
 """A fault is tried again, and the files are verified, once in so many polls."""
 _DeciderFor = Callable[[str, str | None, Strategy | None], Decider]
@@ -46,6 +47,9 @@ class _Ready:
 
     live: Decider
     shadow: Decider | None
+    test: RunningTest | None
+    tests: tuple[LiveTest, ...]
+    """All that there have been, oldest first."""
     decider_for: _DeciderFor
     """It remembers the deciders that it has made."""
     made_from: tuple[Deployment, dict[str, Wording]]
@@ -62,7 +66,9 @@ class ServedModels:
         """The fields of an application that its notice is addressed from."""
         self._ready: _Ready | None = None
         self._wording: dict[str, Wording] = {}
-        self._stopping = threading.Event()
+        self._polls = 0
+        self._followed: object = None
+        """The stamp of the files as they were when they were last followed."""
         self._files: VersionWatch | None = None
         self.fault: str | None = None
         """Why this worker does not follow the registry, if it does not."""
@@ -72,9 +78,24 @@ class ServedModels:
 
     @property
     def live(self) -> Decider:
-        if not self._ready:
+        return self.arms()[0]
+
+    def arms(self) -> tuple[Decider, RunningTest | None]:
+        """The live decider, and any test that runs against it. They are of the same moment."""
+        ready = self._ready
+        if not ready:
             raise NoLiveVersion(self.fault or "The service is starting.")
-        return self._ready.live
+        return ready.live, ready.test
+
+    @property
+    def schemas(self) -> list[Schema]:
+        """What callers must send: all that the live model needs, and all that a test does."""
+        live, test = self.arms()
+        return [live.schema, test.decider.schema] if test else [live.schema]
+
+    @property
+    def tests(self) -> tuple[LiveTest, ...]:
+        return self._ready.tests if self._ready else ()
 
     @property
     def shadow(self) -> Decider | None:
@@ -117,13 +138,21 @@ class ServedModels:
     def baseline(self, version: str) -> Baseline:
         return self.yardstick(version).baseline
 
-    def start(self) -> None:
-        stamp = self._stamp()
-        self.refresh()
-        threading.Thread(target=self._watch, args=(stamp,), name="registry", daemon=True).start()
-
-    def stop(self) -> None:
-        self._stopping.set()
+    def poll(self) -> None:
+        """Follow the registry if it has changed. One thread calls this, many times a second."""
+        self._polls += 1
+        is_slow_poll = self._polls % _SLOW_POLLS == 0
+        try:
+            stamp = self._stamp()
+            if stamp != self._followed or (self.fault and is_slow_poll):
+                self._followed = stamp
+                self.refresh()
+            if is_slow_poll or not self._files:
+                self._look_at_files()
+        except Exception as error:
+            # The thread must outlive whatever a disk can do, and go on to the other products.
+            self.fault = f"The registry could not be followed ({type(error).__name__})."
+            logger.exception(self.fault)
 
     def refresh(self) -> None:
         """Follow the registry. Whatever cannot be loaded leaves what is being served in place."""
@@ -135,7 +164,8 @@ class ServedModels:
             faults.insert(0, str(error))
         fault = " ".join(faults) or None
         if fault and fault != self.fault:
-            logger.warning(fault)
+            product = self.registry.product
+            logger.warning(fault, extra={"details": {"product": product} if product else {}})
         self.fault = fault
 
     def _prepare(self, faults: list[str]) -> _Ready:
@@ -158,7 +188,20 @@ class ServedModels:
             shadow = self._shadow_of(promotions, decider_for)
         except LoanscoreError as error:
             faults.append(f"No shadow is running. {error}")
-        return _Ready(decider, shadow, decider_for, made_from)
+        test = None
+        try:
+            test = self._running(promotions.test, decider_for) if promotions.test else None
+        except LoanscoreError as error:
+            faults.append(f"The test is not running, and the live arm decides alone. {error}")
+        return _Ready(decider, shadow, test, promotions.tests, decider_for, made_from)
+
+    def _running(self, test: LiveTest, decider_for: _DeciderFor) -> RunningTest:
+        tested = test.deployment
+        trained_cutoff = self.version(tested.version).cutoffs[tested.model]
+        strategy = tested.strategy or Strategy(trained_cutoff)
+        decider = decider_for(tested.version, tested.model, strategy)
+        decider.warm()
+        return RunningTest(test.id, decider, test.takes)
 
     def _follow_wording(self, version: Version, faults: list[str]) -> None:
         try:
@@ -219,20 +262,3 @@ class ServedModels:
             except OSError:
                 stamps.append(None)
         return stamps
-
-    def _watch(self, seen: object) -> None:
-        polls = 0
-        while not self._stopping.wait(_POLL_SECONDS):
-            polls += 1
-            is_slow_poll = polls % _SLOW_POLLS == 0
-            if is_slow_poll or not self._files:
-                self._look_at_files()
-            stamp = self._stamp()
-            if stamp != seen or (self.fault and is_slow_poll):
-                seen = stamp
-                try:
-                    self.refresh()
-                except Exception as error:
-                    # This thread must outlive whatever a disk can do.
-                    self.fault = f"The registry could not be followed ({type(error).__name__})."
-                    logger.exception(self.fault)

@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 
@@ -35,6 +36,8 @@ class Client:
     most for one try. By default the patience is 30 seconds, and each part of a data frame also has
     `timeout` seconds in which to be scored. With `patience=0`, there is one try.
 
+    `product` names the product to call, if the service has several.
+
     Other options, such as `verify`, are `httpx.Client`'s. Threads may share one client.
 
     Each call takes its route's query parameters as keywords, such as `trial=True`. Give an
@@ -46,6 +49,7 @@ class Client:
         url: str = "http://localhost:8000",
         key: str | uuid.UUID | None = None,
         *,
+        product: str | None = None,
         timeout: float = 180,
         patience: float | None = None,
         **options: Any,
@@ -54,6 +58,8 @@ class Client:
             raise errors.InvalidSetting(
                 "The service's address must begin with http:// or https://."
             )
+        if product is not None:
+            url = f"{url.rstrip('/')}/products/{quote(product, safe='')}"
         secret = _as_text(key).strip()
         if not (secret.isascii() and secret.isprintable()):
             raise errors.InvalidSetting("The key has a character that no key has. Copy it again.")

@@ -54,6 +54,8 @@ class Record(TypedDict, total=False):
     """True if the version was trained on invented loans, as the demo's is."""
     trial: Annotated[bool, "sometimes"]
     """True if the caller only tried the application out. It is logged, but it decided nothing."""
+    arm: Annotated[Literal["live", "test"], "sometimes", "During a test, the side that decided."]
+    test: Annotated[str, "sometimes", "The id of the test, if the arm was drawn by the id."]
 
     error: str
     """A batch's bad row has only this and its `id`. It is not one of FIELDS."""

@@ -51,6 +51,8 @@ class Decisions:
     exact: bool | None = None
     simulated: bool | None = None
     trial: bool | None = None
+    arm: str | None = None
+    test: str | None = None
 
     applications: Applications
     """A row that has one of their `errors` is answered with that, and not with a decision."""
@@ -98,7 +100,7 @@ class Decisions:
         return pa.table(columns)
 
     def pick(self, rows: list[int]) -> "Decisions":
-        """Some of them. Their applications must have come as JSON, and have no error."""
+        """Some of them. Their applications must have come as JSON."""
         positions = np.array(rows)
         picked: dict[str, Any] = {}
         for name, column in self._present().items():

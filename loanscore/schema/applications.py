@@ -36,13 +36,15 @@ class Applications(NamedTuple):
     lists: Mapping[str, Records] = NO_LISTS
 
     def pick(self, rows: list[int]) -> "Applications":
-        """Take some rows of applications that came as JSON and have no error."""
+        """Take some of the rows."""
+        positions = np.array(rows, int)
+        errors = {new: self.errors[old] for new, old in enumerate(rows) if old in self.errors}
         return Applications(
-            X=self.X[rows],
-            ids=[self.ids[row] for row in rows],
-            inputs=[self.inputs[row] for row in rows],
-            errors={},
-            lists={name: records.take(np.array(rows, int)) for name, records in self.lists.items()},
+            X=self.X[positions],
+            ids=_taken(self.ids, positions),
+            inputs=_taken(self.inputs, positions),
+            errors=errors,
+            lists={name: records.take(positions) for name, records in self.lists.items()},
         )
 
     def sent(self, name: str, rows: Array) -> list[Any]:
@@ -60,3 +62,10 @@ class Applications(NamedTuple):
         failed = np.zeros(len(self.X), dtype=bool)
         failed[list(self.errors)] = True
         return failed
+
+
+def _taken(values: Any, positions: Array) -> Any:
+    """Some items of a list, or some rows of an Arrow array or table."""
+    if isinstance(values, list):
+        return [values[position] for position in positions.tolist()]
+    return values.take(positions)

@@ -23,7 +23,9 @@ _PROXY_HEADERS = frozenset([b"forwarded", b"x-forwarded-for", b"x-forwarded-host
 _ROUNDING = 1e-9
 
 
-def admit(keys: Keys, access: Access, head: Head, local_caller: Key = LOCAL_CALLER) -> Key | None:
+def admit(
+    keys: Keys, access: Access, head: Head, product: str = "", local_caller: Key = LOCAL_CALLER
+) -> Key | None:
     """Give the caller's key, or None for a stranger on a route that shows no data.
 
     So long as there are no keys, a caller on this machine is taken to be `local_caller`.
@@ -45,6 +47,12 @@ def admit(keys: Keys, access: Access, head: Head, local_caller: Key = LOCAL_CALL
         if key:
             raise UnknownCaller(f"This key expired at {key.expires_at}. Ask for a new one.")
         raise UnknownCaller("Send a valid key as `Authorization: Bearer KEY`.")
+    names_no_product = access.across_products and head.product is None
+    if not (key.covers(product) or names_no_product):
+        if access.page:
+            return None
+        paths = " or ".join(f"/products/{name}" for name in key.products or ())
+        raise ForbiddenCaller(f"This key is not for this product. Call its routes under {paths}.")
     if not access.admits(key):
         raise ForbiddenCaller(f"This key lacks the scope `{access.scope}`.")
     return key

@@ -29,7 +29,7 @@ from loanscore_app.api.call import call_of
 from loanscore_app.api.gate import Gate
 from loanscore_app.api.problems import problem
 from loanscore_app.api.routes import AccessByPath
-from loanscore_app.service.service import Service
+from loanscore_app.service.worker import Worker
 from loanscore_app.settings import ServiceSettings, service_settings
 
 _ROUTE_GROUPS = (
@@ -48,19 +48,19 @@ _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 def create_app(settings: ServiceSettings | None = None) -> Gate:
     logging.config.dictConfig(process_log.configuration("loanscore"))
-    service = Service(settings or service_settings())
-    return Gate(_routes(service), AccessByPath(_ROUTE_GROUPS), service)
+    worker = Worker(settings or service_settings())
+    return Gate(_routes(worker), AccessByPath(_ROUTE_GROUPS), worker)
 
 
-def _routes(service: Service) -> FastAPI:
+def _routes(worker: Worker) -> FastAPI:
     """Make the application that stands behind the gate. It also starts and stops the service."""
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        await asyncio.to_thread(service.start)
+        await asyncio.to_thread(worker.start)
         _tune_interpreter()
         yield
-        await asyncio.to_thread(service.stop)
+        await asyncio.to_thread(worker.stop)
 
     routes = FastAPI(
         title="loanscore",

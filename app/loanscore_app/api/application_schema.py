@@ -1,5 +1,6 @@
 """Describe an application as JSON Schema, for /schema and the OpenAPI document."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from loanscore.schema.fields import CategoryField, DateField, Field
@@ -16,11 +17,24 @@ _WITH_ITS_TIME = {
 _ONLY_LOGGED = {"description": "Optional. It is logged, so that a later version can learn from it."}
 
 
-def application_schema(schema: Schema | None) -> _Json:
-    """It gives only the plain form of each value, though text such as "83.7%" is read too."""
-    if not schema:
-        return {"type": "object", "description": "Sign in at / with a key to see the live inputs."}
+def application_schema(schemas: Sequence[Schema]) -> _Json:
+    """An application that each of the schemas can read. The first is the live model's.
 
+    It gives only the plain form of each value, though text such as "83.7%" is read too.
+    """
+    if not schemas:
+        return {"type": "object", "description": "Sign in at / with a key to see the live inputs."}
+    described, *others = map(_described, schemas)
+    for other in others:
+        for name in other["required"]:
+            if name not in described["required"]:
+                described["required"].append(name)
+                described["properties"][name] = other["properties"][name]
+                described["examples"][0][name] = other["examples"][0][name]
+    return described
+
+
+def _described(schema: Schema) -> _Json:
     known = {field.name for field in (*schema.inputs, *schema.derivation.sources)}
     properties = {
         field.name: _field_schema(field, is_known=field.name in known)

@@ -45,9 +45,8 @@ async def decision_request(
     if in_path is not None:
         version = _agreed(in_path.version, version)
         model = _agreed(in_path.model, model)
-    decider, is_live = await call.service.choose(version or None, model or None)
-    trial = query.trial or not is_live
-    return DecisionRequest(decider, call.caller.name, trial, key, query.reasons)
+    request = await call.service.request_of(call.caller.name, version or None, model or None)
+    return request._replace(trial=query.trial or request.trial, key=key, reasons=query.reasons)
 
 
 # Callers repeat a few queries, and parsing one costs a fifth of a decision.
@@ -81,5 +80,8 @@ def idempotency_key(call: Call, *content: bytes) -> IdempotencyKey | None:
         raise MalformedRequest(f"An Idempotency-Key has from 1 to {_LONGEST_KEY} characters.")
     target = head.full_path.encode() + b"?" + head.query_string
     caller = call.caller.name
-    former_names = call.service.former_names(caller)
-    return IdempotencyKey.of(caller, key, target, *content, former=former_names)
+    names = [caller, *call.service.shared.former_names(caller)]
+    if product := call.service.product:
+        # A caller may use one key, such as an application's id, under each of its products.
+        names = [f"{product}/{name}" for name in names]
+    return IdempotencyKey.of(names[0], key, target, *content, former=names[1:])

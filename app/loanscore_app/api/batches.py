@@ -26,6 +26,7 @@ from loanscore_app.api.audience import interface_of
 from loanscore_app.api.call import Call
 from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.pending import DecisionRequest, Trace
+from loanscore_app.log.shares import joined_answers
 from loanscore_app.service.service import in_blocks
 
 _LONGEST_HEADER = 3000
@@ -176,7 +177,8 @@ def _expected_columns(call: Call, asked: DecisionRequest) -> list[str]:
     """A nested column is read only if it is expected, so the shadow's lists are named too."""
     shadow = call.service.served.shadow
     shadows_lists = shadow.schema.lists if shadow and not asked.trial else ()
-    return [*asked.decider.schema.sent_names, *(one.name for one in shadows_lists)]
+    sent_names = [name for decider in asked.deciders for name in decider.schema.sent_names]
+    return [*dict.fromkeys(sent_names), *(one.name for one in shadows_lists)]
 
 
 def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFormat) -> _Scores:
@@ -189,7 +191,7 @@ def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFor
     trace = Trace(call.head.request_id, len(body))
     interface = interface_of(call.head.headers)
     answered = call.service.decide_batch(asked, blocks, trace, interface=interface)
-    table = pa.concat_tables(answered.parts)
+    table = joined_answers(answered.parts)
     # A retry gets its first answers, even from a release that found other rows in the same file.
     if len(table) == len(sheet):
         table = scored_table(table, sheet, carry)

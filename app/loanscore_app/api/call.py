@@ -9,11 +9,14 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.types import Scope
 
+from loanscore.registry.products import DEFAULT
 from loanscore_app.api.transfers import Transfer
 from loanscore_app.service.keys import Key
 from loanscore_app.service.service import Service
+from loanscore_app.service.worker import Worker
 
 _SCOPE_KEY = "loanscore.call"
+_PRODUCT_IN_PATH = re.compile(r"/products/([^/]+)")
 _REQUEST_ID = re.compile(rb"[!-~]{1,200}")
 
 
@@ -26,6 +29,7 @@ class Head:
         "headers",
         "method",
         "path",
+        "product",
         "query_string",
         "request_id",
         "root_path",
@@ -33,10 +37,19 @@ class Head:
 
     def __init__(self, scope: Scope) -> None:
         self.method: Final[str] = scope["method"]
-        self.root_path: Final[str] = scope.get("root_path", "")
-        """The path under which a proxy serves the service, if there is one."""
         self.full_path: Final[str] = scope["path"]
-        self.path: Final = self.full_path.removeprefix(self.root_path)
+        root_path = scope.get("root_path", "")
+        path = self.full_path.removeprefix(root_path)
+        product = None
+        if named := _PRODUCT_IN_PATH.match(path):
+            root_path += named[0]
+            path = path[named.end() :]
+            product = "" if named[1].lower() == DEFAULT else named[1].lower()
+        self.product: Final = product
+        """The product that the path names, if it names one."""
+        self.root_path: Final[str] = root_path
+        """What stands before the route: the path that a proxy adds, and that of the product."""
+        self.path: Final[str] = path
         """The path as the routes know it."""
         self.query_string: Final[bytes] = scope["query_string"]
         self.headers: Final[dict[bytes, bytes]] = dict(scope["headers"])
@@ -59,7 +72,9 @@ class Head:
 class Call(NamedTuple):
     """A request that the gate has admitted."""
 
+    worker: Worker
     service: Service
+    """That of the product which is called."""
     head: Head
     transfer: Transfer
     """It reads the request's body."""
@@ -72,10 +87,22 @@ class Call(NamedTuple):
         assert self.key is not None
         return self.key
 
+    def check_ready(self) -> None:
+        """Raise unless the product in the path could decide now or, with none there, any could."""
+        checked = self.worker if self.head.product is None else self.service
+        checked.check_ready()
+
+    def callers_services(self) -> list[Service]:
+        """The service of the product in the path or, with none there, of each that the key has."""
+        if self.head.product is not None:
+            return [self.service]
+        services = self.worker.services.values()
+        return [service for service in services if self.caller.covers(service.product)]
+
 
 def scope_with(call: Call, scope: Scope) -> Scope:
     """Give a copy of an ASGI scope that carries the call through FastAPI to its handler."""
-    return {**scope, _SCOPE_KEY: call}
+    return {**scope, "root_path": call.head.root_path, _SCOPE_KEY: call}
 
 
 # FastAPI would run this on a thread if it were not a coroutine.

@@ -1,5 +1,6 @@
 """What every request passes through: access, the reply to any error, and the counters."""
 
+import asyncio
 from collections.abc import Awaitable
 from time import perf_counter
 
@@ -8,13 +9,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from loanscore_app.api.access import DEMO_CALLER, LOCAL_CALLER, RateLimits, admit
 from loanscore_app.api.call import Call, Head, scope_with
 from loanscore_app.api.inference_protocol import LIVE_INFER_PATH, infer_with_live_model
+from loanscore_app.api.pages import redirect_to_console
 from loanscore_app.api.problems import problem
 from loanscore_app.api.routes import AccessByPath
 from loanscore_app.api.scoring import explain, predict
 from loanscore_app.api.transfers import SMALL_BODY, Buffers, Transfer
-from loanscore_app.monitoring.traffic import Traffic
 from loanscore_app.service.keys import Key
 from loanscore_app.service.service import Service
+from loanscore_app.service.worker import Worker
 
 _SAFETY_HEADERS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _DIRECT_POSTS = {"/predict": predict, "/explain": explain, LIVE_INFER_PATH: infer_with_live_model}
@@ -22,11 +24,11 @@ _DIRECT_POSTS = {"/predict": predict, "/explain": explain, LIVE_INFER_PATH: infe
 
 
 class Gate:
-    def __init__(self, routes: ASGIApp, access: AccessByPath, service: Service) -> None:
+    def __init__(self, routes: ASGIApp, access: AccessByPath, worker: Worker) -> None:
         self._routes = routes
         self._access = access
-        self._service = service
-        settings = service.settings
+        self._worker = worker
+        settings = worker.shared.settings
         self._rate_limits = RateLimits(settings.rate_limit)
         self._buffers = Buffers(settings.max_buffered_bytes, settings.transfer_timeout)
 
@@ -37,12 +39,19 @@ class Gate:
 
         head = Head(scope)
         transfer = Transfer(self._buffers, scope, receive, head.headers)
-        reply = _OutgoingReply(send, head, transfer, self._service.traffic)
+        worker = self._worker
+        product = worker.main.product if head.product is None else head.product
+        service = worker.services.get(product)
+        reply = _OutgoingReply(send, head, transfer, service or worker.main)
         try:
-            call = Call(self._service, head, transfer, self._admit(head))
+            key = self._admit(head, product, is_demo=bool(service and service.is_demo))
+            service = service or await asyncio.to_thread(worker.find, product)
+            call = Call(worker, service, head, transfer, key)
             if head.method == "POST" and head.path in _DIRECT_POSTS:
                 response = await _DIRECT_POSTS[head.path](call)
                 await response(scope, receive, reply.send)
+            elif not head.path:
+                await redirect_to_console(call)(scope, receive, reply.send)
             else:
                 await self._routes(scope_with(call, scope), receive, reply.send)
         except Exception as error:
@@ -59,10 +68,10 @@ class Gate:
             await transfer.discard_rest()
             await reply.end()
 
-    def _admit(self, head: Head) -> Key | None:
+    def _admit(self, head: Head, product: str, *, is_demo: bool) -> Key | None:
         access = self._access.of(head.path)
-        local_caller = DEMO_CALLER if self._service.is_demo else LOCAL_CALLER
-        key = admit(self._service.keys, access, head, local_caller)
+        local_caller = DEMO_CALLER if is_demo else LOCAL_CALLER
+        key = admit(self._worker.shared.keys, access, head, product, local_caller)
         if key and not access.page:
             self._rate_limits.count(key)
         return key
@@ -74,19 +83,19 @@ class _OutgoingReply:
     __slots__ = (
         "_head",
         "_send",
+        "_service",
         "_started",
-        "_traffic",
         "_transfer",
         "closes_connection",
         "has_begun",
     )
 
-    def __init__(self, send: Send, head: Head, transfer: Transfer, traffic: Traffic) -> None:
+    def __init__(self, send: Send, head: Head, transfer: Transfer, service: Service) -> None:
         self._started = perf_counter()
         self._send = send
         self._head = head
         self._transfer = transfer
-        self._traffic = traffic
+        self._service = service
         self.has_begun = False
         self.closes_connection = False
 
@@ -117,7 +126,8 @@ class _OutgoingReply:
 
         # The reply is counted before it leaves, so that the caller's next scrape includes it.
         seconds = perf_counter() - self._started
-        self._traffic.count(_counted_as(self._head.path), message["status"], seconds)
+        route, service = _counted_as(self._head.path), self._service
+        service.shared.traffic.count(service.product, route, message["status"], seconds)
         return self._send(message)
 
 

@@ -75,7 +75,7 @@ async def alive() -> Response:
 @routes.get("/v2/health/ready", ANYONE)
 @routes.get(f"/v2/models/{LIVE}/ready", ANYONE)
 def ready(call: CurrentCall) -> Response:
-    call.service.check_ready()
+    call.check_ready()
     return json_reply({"name": LIVE, "live": True, "ready": True})
 
 
@@ -83,19 +83,23 @@ def ready(call: CurrentCall) -> Response:
 @routes.get(f"{_VERSION_PATH}/ready", ANY_KEY)
 async def model_ready(call: CurrentCall, choice: _ChoiceInPath) -> Response:
     # This raises unless the model can be loaded.
-    await call.service.choose(choice.version, choice.model)
+    await call.service.request_of(call.caller.name, choice.version, choice.model)
     return json_reply({"name": choice.model or LIVE, "ready": True})
 
 
 @routes.get(_MODEL_PATH, ANY_KEY)
 @routes.get(_VERSION_PATH, ANY_KEY)
 async def metadata(call: CurrentCall, choice: _ChoiceInPath) -> Response:
-    decider, _ = await call.service.choose(choice.version, choice.model)
+    request = await call.service.request_of(call.caller.name, choice.version, choice.model)
+    decider = request.decider
+    schemas = [one.schema for one in request.deciders]
     input_datatypes = {
         field.name: "FP64" if isinstance(field, NumberField) else "BYTES"
-        for field in decider.schema.sent_fields
+        for schema in schemas
+        for field in schema.sent_fields
     }
-    inputs = [*_describe_columns(input_datatypes), *map(_describe_list, decider.schema.lists)]
+    lists = {one.name: one for schema in schemas for one in schema.lists}
+    inputs = [*_describe_columns(input_datatypes), *map(_describe_list, lists.values())]
     return json_reply(
         {
             "name": choice.model or LIVE,

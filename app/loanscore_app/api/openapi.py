@@ -176,12 +176,16 @@ def _csv_schema(example: Inputs) -> Json:
 
 
 def completed(
-    document: Json, live_schema: Schema | None, root_path: str, *, addressee_fields: Sequence[str]
+    document: Json,
+    live_schemas: Sequence[Schema],
+    root_path: str,
+    *,
+    addressee_fields: Sequence[str],
 ) -> Json:
     """Add the live version's inputs, the keys and the address to FastAPI's own document."""
-    example = live_schema.example() if live_schema else {}
-    application = application_schema(live_schema)
-    if live_schema:
+    application = application_schema(live_schemas)
+    example = application["examples"][0] if live_schemas else {}
+    if live_schemas:
         for_the_notice = _TEXT | {"description": "For the notice of a decline. It is not scored."}
         for name in addressee_fields:
             application["properties"].setdefault(name, for_the_notice)

@@ -9,20 +9,28 @@ from loanscore.errors import LoanscoreError
 from loanscore.offline.backtest import Backtest
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.manifest import verified
+from loanscore.registry.products import ListedProduct, listed_products, shown_name
 from loanscore.version.summary import Metrics
 from loanscore_app.api import openapi, reply_shapes
 from loanscore_app.api.application_schema import application_schema
 from loanscore_app.api.call import CurrentCall
 from loanscore_app.api.query import require_known
 from loanscore_app.api.replies import json_reply, page_reply
-from loanscore_app.api.routes import ANY_KEY, ANYONE, METRICS, READ, READ_OR_REVIEW, Routes
+from loanscore_app.api.routes import ANY_KEY, ANYONE, METRICS, READ, READ_OR_REVIEW, Access, Routes
 from loanscore_app.log.accesses import note_access
 from loanscore_app.log.ids import DAY, now, time_span
 from loanscore_app.monitoring.distributions import input_distribution, score_distribution
-from loanscore_app.monitoring.exposition import CONTENT_TYPE, exposition, prefers_text
+from loanscore_app.monitoring.exposition import (
+    CONTENT_TYPE,
+    ProductFigures,
+    exposition,
+    prefers_text,
+)
 from loanscore_app.monitoring.figures import Distribution
+from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.recent_backtest import recent_backtest
 from loanscore_app.monitoring.windows import recent_traffic
+from loanscore_app.service.service import Service
 
 routes = Routes("Operations")
 
@@ -36,7 +44,7 @@ async def alive() -> Response:
 @routes.get("/health/ready", ANYONE, **openapi.health_route())
 def ready(call: CurrentCall) -> Response:
     """A decision could be given now. If not, a 503 says what to do."""
-    call.service.check_ready()
+    call.check_ready()
     return json_reply({"status": "ready"})
 
 
@@ -45,24 +53,50 @@ def ready(call: CurrentCall) -> Response:
 )
 def metrics(call: CurrentCall, request: Request) -> Response:
     """The live version's test figures. Prometheus series when `Accept` prefers text."""
-    service = call.service
     if not prefers_text(request.headers.get("accept", "")):
-        return json_reply(service.served.live.version.metrics())
+        return json_reply(call.service.served.live.version.metrics())
+    services = call.callers_services()
+    # The default product may hold nothing at all, which is no reason to wake anybody.
+    services = [one for one in services if one.product or one.registry.names()] or services
+    traffic = call.worker.shared.traffic.summaries([service.product for service in services])
+    has_products = any(call.worker.services)
+    figures = [
+        ProductFigures(
+            label=shown_name(service.product) if has_products else "",
+            traffic=traffic[service.product],
+            overview=_overview_if_ready(service),
+        )
+        for service in services
+    ]
+    return Response(exposition(figures), headers={"content-type": CONTENT_TYPE})
+
+
+def _overview_if_ready(service: Service) -> Overview | None:
     try:
         service.check_ready()
-        overview = service.overview()
+        return service.overview()
     except LoanscoreError:
         # A scrape must not fail just when it has the most to tell.
-        overview = None
-    text = exposition(service.traffic.summary(), overview, ready=overview is not None)
-    return Response(text, headers={"content-type": CONTENT_TYPE})
+        return None
+
+
+@routes.get("/products", Access(across_products=True), response_model=list[ListedProduct])
+def products(call: CurrentCall) -> Response:
+    """The products that this key may call. Every route is also served under `/products/NAME`."""
+    services = {shown_name(service.product): service for service in call.callers_services()}
+    listed = listed_products([service.registry for service in services.values()])
+    for product in listed:
+        served = services[product["name"]].served
+        product["error"] = product["error"] or served.fault or served.damage
+    return json_reply(listed)
 
 
 @routes.get("/monitoring", READ, response_model=reply_shapes.Monitoring)
 def monitoring(call: CurrentCall) -> Response:
-    """Alarms, traffic, drift by period, outcomes, and the shadow's disagreements."""
+    """Alarms, traffic, drift by period, outcomes, and the figures of any test or shadow."""
     service = call.service
-    return json_reply({**service.overview(), "traffic": service.traffic.summary()})
+    traffic = service.shared.traffic.summaries([service.product])[service.product]
+    return json_reply({**service.overview(), "traffic": traffic})
 
 
 @routes.get("/monitoring/distribution", READ, response_model=Distribution)
@@ -111,7 +145,7 @@ async def schema(call: CurrentCall) -> Response:
             "strategy": live.strategy.id,
             "models": list(live.version.models),
             "simulated": live.version.summary.simulated,
-            "application": application_schema(live.schema),
+            "application": application_schema(call.service.served.schemas),
         }
     )
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from fastapi import FastAPI
 from starlette.requests import Request
-from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from loanscore.errors import NoLiveVersion
 from loanscore_app.api import openapi
-from loanscore_app.api.call import CurrentCall
+from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.replies import json_reply
-from loanscore_app.api.routes import PAGE, Routes
+from loanscore_app.api.routes import PAGE, Access, Routes
 
 _CONSOLE_FILES = Path(str(files("loanscore_app.console"))) / "static"
 _CONTENT_POLICY = (
@@ -22,6 +22,7 @@ _CONTENT_POLICY = (
 )
 
 routes = Routes("Pages")
+routes.declare("", PAGE)
 routes.declare("/static/{file:path}", PAGE)
 # A browser asks for this icon unbidden. It should be told that there is none, and not be refused.
 routes.declare("/favicon.ico", PAGE)
@@ -38,6 +39,11 @@ async def console() -> Response:
     return _html_file("index.html")
 
 
+def redirect_to_console(call: Call) -> Response:
+    """The console's own links lead to a product's routes only if its address ends with a slash."""
+    return RedirectResponse(f"{call.head.root_path}/")
+
+
 @routes.page("/docs")
 async def reference() -> Response:
     return _html_file("docs.html")
@@ -46,24 +52,26 @@ async def reference() -> Response:
 @routes.page("/openapi.json")
 def openapi_document(call: CurrentCall, request: Request) -> Response:
     # The live version's fields are data, so a caller without a key does not get them.
-    live_schema = None
+    live_schemas = []
     if call.key:
         with suppress(NoLiveVersion):
-            live_schema = call.service.served.live.schema
+            live_schemas = call.service.served.schemas
     document = openapi.completed(
         request.app.openapi(),
-        live_schema,
+        live_schemas,
         call.head.root_path,
         addressee_fields=call.service.served.addressee_fields,
     )
     return json_reply(document)
 
 
-@routes.page("/static/access.json")
+@routes.page("/static/access.json", Access(page=True, across_products=True))
 async def own_scopes(call: CurrentCall) -> Response:
     """Give the caller's own scopes, so that the console need not find them out by being refused."""
     if not call.key:
         return JSONResponse({"name": None, "scopes": []})
+    if not call.key.covers(call.service.product):
+        return JSONResponse({"name": call.key.name, "scopes": [], "products": call.key.products})
     return JSONResponse({"name": call.key.name, "scopes": call.key.scopes})
 
 

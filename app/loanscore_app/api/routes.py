@@ -25,6 +25,8 @@ class Access(NamedTuple):
     """The route holds no data and needs no key. While there are none, it is for this machine."""
     anyone: bool = False
     """The route is open to every caller, wherever it is."""
+    across_products: bool = False
+    """Unless its path names a product, the route itself keeps to those of the caller's key."""
 
     def admits(self, key: Key) -> bool:
         return not self.scope or key.allows(self.scope) or key.allows(self.or_scope)
@@ -58,9 +60,9 @@ class Routes:
         self.declare(path, access)
         return self.router.post(path, **options)
 
-    def page(self, path: str) -> Callable[[_Handler], _Handler]:
+    def page(self, path: str, access: Access = PAGE) -> Callable[[_Handler], _Handler]:
         """Add a route that is for a browser. The API's reference leaves it out."""
-        self.declare(path, PAGE)
+        self.declare(path, access)
         return self.router.api_route(path, methods=["GET", "HEAD"], include_in_schema=False)
 
 

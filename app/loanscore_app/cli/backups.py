@@ -10,6 +10,7 @@ from loanscore.errors import NotFound
 from loanscore_app.cli import options as o
 from loanscore_app.cli.log import finish, log_of, note_own, retained_from
 from loanscore_app.cli.output import note, say
+from loanscore_app.cli.products import covers_all
 from loanscore_app.errors import LogUnavailable
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The backup's folder.")]
@@ -17,17 +18,16 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The backup's folder.")]
 
 def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
     """Copy the registry and the log into a folder. It is safe while serving."""
+    from loanscore.registry.products import all_products
     from loanscore.registry.registry import Registry
     from loanscore_app.service.backups import back_up
 
     registry = Registry(models)
-    with closing(log_of(models, migrate=False)) as database:
+    with closing(log_of(models, migrate=False, all_products=covers_all())) as database:
         logged = database.exists
-        if not (logged or registry.names()):
+        if not (logged or any(product.names() for product in all_products(registry))):
             raise NotFound(f"{models} holds no version and no log. Check --models.")
-        copied = back_up(
-            registry, database if logged else None, folder, retained_from=retained_from()
-        )
+        copied = back_up(registry, database, folder, retained_from=retained_from())
         say(
             f"Backed up {copied.decisions:,} decisions and {copied.files.versions} new versions "
             f"to {folder}."
@@ -62,7 +62,7 @@ def restore(
     from loanscore.registry.registry import Registry
     from loanscore_app.service import backups
 
-    with closing(log_of(models)) as database:
+    with closing(log_of(models, all_products=covers_all())) as database:
         copied = backups.restore(
             folder, Registry(models), database, overwrite=overwrite, undo_purges=undo_purges
         )

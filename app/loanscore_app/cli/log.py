@@ -16,6 +16,7 @@ from loanscore.files import remove_abandoned_drafts
 from loanscore_app.cli import options as o
 from loanscore_app.cli.help_pages import command_group
 from loanscore_app.cli.output import note, say, say_json, table
+from loanscore_app.cli.products import covers_all
 from loanscore_app.errors import DamagedEntry
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ def purge(
     from loanscore_app.log.ids import DAY, iso_time, now
 
     before = now() - int(older_than * DAY)
-    with opened(models) as database:
+    with opened(models, all_products=covers_all()) as database:
         too_young = 0 if yes else retention.count_between(database, retained_from(), before)
         if too_young:
             _require_consent_to_purge(too_young)
@@ -147,9 +148,13 @@ def erase(
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Erase every decision about one applicant."""
+    from loanscore.registry.registry import Registry
     from loanscore_app.service.backups import erase_in_backup
 
-    removed = erase_in_backup(backup, id) if backup else _erase_in_log(models, id)
+    if backup:
+        removed = erase_in_backup(backup, id, None if covers_all() else Registry(models).product)
+    else:
+        removed = _erase_in_log(models, id)
     say(f"Erased {_decisions(removed.count)}.")
     finish(removed.damaged)
 
@@ -159,7 +164,7 @@ def _erase_in_log(models: Path, identifier: str) -> "Removed":
     from loanscore_app.log.removals import has_purges_from
 
     remove_abandoned_drafts(models)
-    with opened(models) as database:
+    with opened(models, all_products=covers_all()) as database:
         if has_purges_from(database, retained_from()):
             note(
                 "Some decisions were purged within the retention period, and backups still hold "
@@ -196,12 +201,15 @@ def migrate(models: o.Models = o.DEFAULT_MODELS) -> None:
         say("The log is up to date.")
 
 
-def log_of(models: Path, *, migrate: bool | None = None) -> "Database":
+def log_of(models: Path, *, migrate: bool | None = None, all_products: bool = False) -> "Database":
+    """The log of the product whose registry is `models`, or else the whole log."""
+    from loanscore.registry.registry import Registry
     from loanscore_app.log.database import Database
     from loanscore_app.settings import service_settings
 
     settings = service_settings(models=models)
-    return Database(settings.url, migrate=settings.migrate if migrate is None else migrate)
+    database = Database(settings.url, migrate=settings.migrate if migrate is None else migrate)
+    return database if all_products else database.of(Registry(models).product)
 
 
 def note_own(database: "Database", action: str, *, what: str, count: int) -> None:
@@ -222,8 +230,8 @@ def finish(faults: Sequence[object]) -> None:
 
 
 @contextmanager
-def opened(models: Path) -> Iterator["Database"]:
-    with closing(log_of(models)) as database:
+def opened(models: Path, *, all_products: bool = False) -> Iterator["Database"]:
+    with closing(log_of(models, all_products=all_products)) as database:
         if not database.exists:
             raise NotFound(
                 f"There is no log at {database.file}. Check --models or LOANSCORE_DATABASE_URL."

@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import iso_time, new_stem, now, time_bound, time_of
 from loanscore_app.log.tables import accesses
 
 _ROWS_PER_READ = 1000
+_ALL_PRODUCTS = "*"
+"""The product of an access to the whole log, such as a backup. Each product lists those."""
 
 
 class Access(TypedDict):
@@ -42,6 +44,7 @@ def note_access(
         "what": what or " ".join(decision_ids),
         "decisions": count or len(decision_ids),
         "request_id": request_id,
+        "product": _ALL_PRODUCTS if database.product is None else database.product,
     }
     with database.writing() as connection:
         connection.execute(accesses.insert(), row)
@@ -53,7 +56,8 @@ def accesses_between(database: Database, since: int, until: int) -> Iterator[Acc
     last_id = time_bound(since)
     while True:
         with database.reading() as connection:
-            page = in_order.where(accesses.c.id > last_id).limit(_ROWS_PER_READ)
+            concerns_it = own(connection, accesses) | (accesses.c.product == _ALL_PRODUCTS)
+            page = in_order.where(concerns_it, accesses.c.id > last_id).limit(_ROWS_PER_READ)
             rows = connection.execute(page).all()
         if not rows:
             return

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log import tables
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import Place, entry_of, locate, stem_of, time_bound
 from loanscore_app.log.lookup import each_entry, ids_between, of_stem, read_entries, unfinished
@@ -59,15 +59,20 @@ class Merged:
 
 
 def merge_log(source: Database, target: Database, rules: MergeRules) -> Merged:
-    """Add to the target what the source holds at this moment. It is safe to stop and repeat."""
+    """Add to the target what the source holds at this moment. It is safe to stop and repeat.
+
+    If the source is one product's view of its log, only that product's decisions are copied.
+    """
     with source.snapshot() as reading:
-        return _Merge(reading, target, rules).run()
+        return _Merge(reading, target.of(None), rules).run()
 
 
 def count_decisions(database: Database) -> tuple[int, list[DamagedEntry]]:
     """The number of decisions that can be read, and the entries that cannot be."""
     with database.reading() as connection:
-        entry_ids = connection.scalars(sa.select(entries.c.id)).all()
+        entry_ids = connection.scalars(
+            sa.select(entries.c.id).where(own(connection, entries))
+        ).all()
     return _count_in(database, entry_ids)
 
 
@@ -115,6 +120,7 @@ class _Merge:
     def _pages_of_entries(self) -> Iterator[list[str]]:
         """The ids of the source's entries, as many at a time as make a short commit."""
         sizes = sa.select(entries.c.id, sa.func.length(entries.c.payload)).order_by(entries.c.id)
+        sizes = sizes.where(own(self._reading, entries))
         page: list[str] = []
         page_bytes = 0
         last = ""
@@ -220,7 +226,8 @@ class _Merge:
             writing.execute(applicants.delete().where(applicants.c.entry == entry.id))
         writing.execute(self._target.upsert(entries), entry.stored(settled=False))
         names = sorted(filter(None, set(entry.applicants())))
-        self._write(writing, applicants, [{"applicant": n, "entry": entry.id} for n in names])
+        rows = [{"applicant": name, "entry": entry.id, "product": entry.product} for name in names]
+        self._write(writing, applicants, rows)
 
     def _store_damaged(self, writing: sa.Connection, entry: Entry) -> None:
         writing.execute(entries.insert(), entry.stored(settled=False))
@@ -246,8 +253,9 @@ class _Merge:
         purged = sa.select(removals.c.subject).where(
             in_force(Removal.PURGE), removals.c.subject == entries.c.id
         )
+        kept = sa.select(entries.c.id).where(own(self._reading, entries), ~purged.exists())
         with self._target.reading() as connection:
-            held = connection.scalars(sa.select(entries.c.id).where(~purged.exists())).all()
+            held = connection.scalars(kept).all()
         lacking: list[str] = []
         for start in range(0, len(held), _ROWS_PER_PAGE):
             page = held[start : start + _ROWS_PER_PAGE]
@@ -256,7 +264,8 @@ class _Merge:
         return _count_in(self._target, lacking)[0]
 
     def _copy_table(self, table: sa.Table) -> None:
-        for rows in self._pages(sa.select(table)):
+        wanted = own(self._reading, table) if "product" in table.c else sa.true()
+        for rows in self._pages(sa.select(table).where(wanted)):
             with self._target.removing() as writing:
                 self._write(writing, table, rows)
 

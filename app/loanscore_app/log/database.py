@@ -1,5 +1,6 @@
 """Connections to the log, on SQLite or PostgreSQL. Every fault of either is a `LogUnavailable`."""
 
+import copy
 import json
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,10 +19,21 @@ if TYPE_CHECKING:
 
 _LONG_WORK_SECONDS = 6 * 3600.0
 """The deadline of work that reads or rewrites the whole log."""
+_PRODUCT = "loanscore_product"
+"""Under this execution option, a connection says which product's log it was opened for."""
+
+
+def own(connection: sa.Connection, table: sa.Table) -> sa.ColumnElement[bool]:
+    """Selects the rows of the product that a connection was opened for, or else all rows."""
+    product = connection.get_execution_options().get(_PRODUCT)
+    return sa.true() if product is None else table.c.product == product
 
 
 class Database:
-    """It connects, and makes or migrates the tables, only when it is first used."""
+    """The whole log or, through `of`, one product's part of it.
+
+    It connects, and makes or migrates the tables, only when it is first used.
+    """
 
     def __init__(self, url: str, *, patience: float = 60, migrate: bool = True) -> None:
         """`patience` is the seconds that one transaction on PostgreSQL may take."""
@@ -32,8 +44,16 @@ class Database:
         """The SQLite file, or None on PostgreSQL."""
         self._patience = patience
         self._may_migrate = migrate
-        self._is_open = False
+        self._opened = threading.Event()
         self._opening = threading.Lock()
+        self.product: str | None = None
+        """The product whose decisions it shows. With None, it shows those of all."""
+
+    def of(self, product: str | None) -> "Database":
+        """The same log as one product sees it. The two share their connections."""
+        view = copy.copy(self)
+        view.product = product
+        return view
 
     @property
     def exists(self) -> bool:
@@ -44,14 +64,14 @@ class Database:
     def reading(self) -> Iterator[sa.Connection]:
         """Each statement sees the log as it is when that statement runs."""
         with self._guarded(self._patience), self._backend.engine.connect() as connection:
-            yield connection
+            yield self._for_product(connection)
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """Every statement sees the log as it was when the first one ran."""
         with self._guarded(_LONG_WORK_SECONDS), self._backend.engine.connect() as connection:
             connection.exec_driver_sql(self._backend.begin_snapshot)
-            yield connection
+            yield self._for_product(connection)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -63,7 +83,7 @@ class Database:
             backend.engine.begin() as connection,
         ):
             backend.begin_writing(connection)
-            yield connection
+            yield self._for_product(connection)
 
     @contextmanager
     def removing(self) -> Iterator[sa.Connection]:
@@ -128,17 +148,23 @@ class Database:
     def close(self) -> None:
         self._backend.close()
 
+    def _for_product(self, connection: sa.Connection) -> sa.Connection:
+        if self.product is None:
+            return connection
+        options: dict[str, Any] = {_PRODUCT: self.product}
+        return connection.execution_options(**options)
+
     @contextmanager
     def _guarded(self, seconds: float) -> Iterator[None]:
         """Open the log if need be, and give the block this long."""
         try:
-            if not self._is_open:
+            if not self._opened.is_set():
                 self._open()
             with self._backend.guard(seconds):
                 yield
         except self._faults as error:
             if self._backend.recover(error):
-                self._is_open = False
+                self._opened.clear()
             raise self._named(error) from None
 
     @contextmanager
@@ -173,11 +199,11 @@ class Database:
             raise LogUnavailable("The decision log is still being opened or migrated.")
         try:
             # Another thread may have opened it while this one waited.
-            if not self._is_open:
+            if not self._opened.is_set():
                 self._backend.prepare()
                 self._bring_up_to_date()
                 self._backend.note_opened()
-                self._is_open = True
+                self._opened.set()
         finally:
             self._opening.release()
 

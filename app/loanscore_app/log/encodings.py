@@ -24,6 +24,8 @@ ERASED = "This decision was erased."
 """The log stores this as an erased row's error, and knows such a row by it. Never reword it."""
 _LISTS = b"lists"
 """Under this key, a table's metadata names the inputs that are lists."""
+_INPUTS_OF_ARMS = b"inputs of arms"
+"""Under this key, it names the inputs of each arm of a test. The other inputs are null."""
 Answers: TypeAlias = "list[Record] | pa.Table"
 """Records for applications that came as JSON, and a table for those that came in one."""
 
@@ -91,9 +93,13 @@ class TableRows(Rows):
         self.table = table
 
     @classmethod
-    def with_lists(cls, table: pa.Table, lists: list[str]) -> "TableRows":
+    def described(
+        cls, table: pa.Table, lists: list[str], inputs_of_arms: dict[str, list[str]]
+    ) -> "TableRows":
         """`lists` names the inputs that hold JSON text, and that records are to have as arrays."""
-        return cls(table.replace_schema_metadata({_LISTS: json.dumps(lists)}) if lists else table)
+        known = {_LISTS: lists, _INPUTS_OF_ARMS: inputs_of_arms}
+        metadata = {key: json.dumps(value) for key, value in known.items() if value}
+        return cls(table.replace_schema_metadata(metadata) if metadata else table)
 
     def encode(self) -> tuple[str, bytes]:
         sink = pa.BufferOutputStream()
@@ -110,6 +116,11 @@ class TableRows(Rows):
     def records(self, rows: slice) -> list[LoggedRecord]:
         records = cast("list[LoggedRecord]", as_records(self.table[rows]))
         metadata = self.table.schema.metadata or {}
+        if inputs_of_arms := json.loads(metadata.get(_INPUTS_OF_ARMS, "{}")):
+            for record in records:
+                if inputs := record.get("inputs"):
+                    names = inputs_of_arms[record["arm"]]
+                    record["inputs"] = {name: inputs[name] for name in names if name in inputs}
         for name in json.loads(metadata.get(_LISTS, "[]")):
             for record in records:
                 if text := record.get("inputs", {}).get(name):

@@ -41,11 +41,12 @@ class Entry:
     payload: bytes
     edition: int | None
     """The EDITION under which it was decided, or None if that was before release 0.3."""
+    product: str
 
     @classmethod
-    def of(cls, id: str, caller: str, rows: Rows) -> "Entry":
+    def of(cls, id: str, rows: Rows, *, caller: str, product: str) -> "Entry":
         form, payload = rows.encode()
-        return cls(id, caller, form, payload, EDITION)
+        return cls(id, caller, form, payload, EDITION, product)
 
     def stored(self, *, settled: bool) -> dict[str, object]:
         """Its row in the table of entries."""
@@ -55,6 +56,7 @@ class Entry:
             "form": self.form,
             "payload": self.payload,
             "edition": self.edition,
+            "product": self.product,
             "settled": settled or None,
         }
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from loanscore_app.errors import LogUnavailable
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, time_bound
 from loanscore_app.log.logged import Logged
@@ -93,6 +93,7 @@ def _next_entries(database: Database, wanted: Wanted, place: Place) -> tuple[lis
         query = query.where(entries.c.id.in_(reviewed_entries))
     with database.reading() as connection:
         batch_ahead = connection.scalar(first_unfinished) is not None
+        query = query.where(own(connection, entries))
         entry_ids = connection.scalars(query.order_by(entries.c.id).limit(_ENTRIES_PER_READ))
         return list(entry_ids), batch_ahead
 

@@ -1,13 +1,14 @@
 """Find entries and decisions in the log. An unfinished batch was never answered, and is hidden."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 
 import sqlalchemy as sa
 
 from loanscore.errors import NotFound, quoted
 from loanscore.schema.identifiers import id_key
 from loanscore_app.errors import DamagedEntry
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import locate, now, stem_of, time_bound
 from loanscore_app.log.logged import Logged
@@ -15,6 +16,7 @@ from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import ShownRecord
 from loanscore_app.log.tables import applicants, entries, requests
 
+_ENTRY_COLUMNS = [entries.c[field.name] for field in fields(Entry)]
 _ENTRIES_PER_READ = 100
 _BYTES_PER_READ = 1 << 26
 _IDS_PER_READ = 1000
@@ -52,9 +54,11 @@ def unfinished(connection: sa.Connection) -> set[str]:
 def read_entries(
     connection: sa.Connection, where: sa.ColumnElement[bool], *, lock: bool = False
 ) -> list[Entry]:
-    """With `lock`, nobody can review or change them until the transaction ends."""
-    columns = entries.c.id, entries.c.caller, entries.c.form, entries.c.payload, entries.c.edition
-    query = sa.select(*columns).where(where).order_by(entries.c.id)
+    """Every entry is read here, so that a product's connection never gets another product's.
+
+    With `lock`, nobody can review or change them until the transaction ends.
+    """
+    query = sa.select(*_ENTRY_COLUMNS).where(where, own(connection, entries)).order_by(entries.c.id)
     if lock:
         query = query.with_for_update()
     return [Entry(*row) for row in connection.execute(query)]
@@ -91,7 +95,7 @@ def entries_naming(
     database: Database, connection: sa.Connection, names: Sequence[str]
 ) -> list[str]:
     """The ids of the entries that have a row under any of these applicants' keys, oldest first."""
-    wanted = database.is_among(applicants.c.applicant, names)
+    wanted = database.is_among(applicants.c.applicant, names) & own(connection, applicants)
     return sorted(set(connection.scalars(sa.select(applicants.c.entry).where(wanted))))
 
 
@@ -170,7 +174,9 @@ def entries_between(database: Database, since: int, until: int) -> Iterator[Entr
     last_id = time_bound(since)
     while True:
         with database.reading() as connection:
-            page = in_order.where(entries.c.id > last_id).limit(_IDS_PER_READ)
+            page = in_order.where(own(connection, entries), entries.c.id > last_id).limit(
+                _IDS_PER_READ
+            )
             entry_ids = list(connection.scalars(page))
         if not entry_ids:
             return

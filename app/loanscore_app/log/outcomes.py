@@ -94,7 +94,7 @@ def _store(database: Database, connection: sa.Connection, page: list[_Matched]) 
             errors[report.row] = "An outcome that was observed later is recorded already."
         else:
             last_observed[decision_id] = report.observed_at
-            rows[decision_id] = _row_of(matched)
+            rows[decision_id] = _row_of(matched) | {"product": database.product or ""}
     if rows:
         # Rows are written in one order, so that two reports cannot wait for each other.
         connection.execute(database.upsert(outcomes), [rows[name] for name in sorted(rows)])
@@ -113,6 +113,8 @@ def _row_of(matched: _Matched) -> dict[str, object]:
         "cutoff": decision["cutoff"],
         "probability": decision["probability"],
         "approved": decision["decision"] == "approve",
+        "test": decision.get("test", ""),
+        "arm": decision["arm"] if "test" in decision else "",
         "decided_at": decided_at,
         "day": decided_at // DAY,
         "defaulted": report.defaulted,

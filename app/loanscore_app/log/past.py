@@ -68,8 +68,14 @@ def _by_version(decisions: Iterator[Logged]) -> Iterator[list[Logged]]:
         decisions, lambda logged: records_in(logged.record), most_items=_DECISIONS_AT_ONCE
     )
     for page in pages:
-        for _, run in groupby(page, lambda logged: logged.record["version"]):
+        # During a test, two versions decide by turns.
+        page.sort(key=_version_of)
+        for _, run in groupby(page, _version_of):
             yield list(run)
+
+
+def _version_of(logged: Logged) -> str:
+    return logged.record["version"]
 
 
 def _parse(decisions: list[Logged], decider: Decider) -> _Parsed:

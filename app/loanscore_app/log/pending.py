@@ -14,16 +14,17 @@ from loanscore.arrays import Array
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Decisions
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import id_key
 from loanscore.strategy.strategy import REFER
+from loanscore_app.log.arms import Arm, RunningTest
 from loanscore_app.log.encodings import Answers, JsonRows, Rows, TableRows
 from loanscore_app.log.entries import RECORDS_PER_ENTRY, ROWS_PER_ENTRY, Entry
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.ids import DAY, entry_id, iso_time, time_of
 from loanscore_app.log.portions import in_portions, record_count
 from loanscore_app.log.records import LoggedRecord
+from loanscore_app.log.shares import Share, in_block_order
 from loanscore_app.log.tallies import tally
 
 _ROW_SUFFIXES = pa.array([f"-{row}" for row in range(ROWS_PER_ENTRY)])
@@ -41,6 +42,16 @@ class DecisionRequest(NamedTuple):
     """Whether to give reasons. A batch gets them for every row, and a single one if declined."""
     addressee_fields: tuple[str, ...] = ()
     """Fields among the applications' `inputs` that are to be logged apart, for notices alone."""
+    product: str = ""
+    test: RunningTest | None = None
+    """The test that is running, whose other arm decides some of the applications."""
+    arm: Arm | None = None
+    """During a test, the arm to which `decider` belongs, once that is known."""
+
+    @property
+    def deciders(self) -> list[Decider]:
+        """Each that may decide one of its applications."""
+        return [self.decider, self.test.decider] if self.test else [self.decider]
 
 
 class Trace(NamedTuple):
@@ -68,7 +79,7 @@ class Pending:
     def __init__(
         self,
         request: DecisionRequest,
-        decisions: Decisions,
+        shares: Sequence[Share],
         *,
         stem: str,
         request_ids: Sequence[str],
@@ -77,49 +88,98 @@ class Pending:
     ) -> None:
         """`request_ids` has one for each row. A batch's later blocks number their chunks on."""
         self.request = request
-        self._decisions = decisions
+        self._shares = shares
         self._request_ids = request_ids
 
-        self._starts = _starts_of_entries(decisions.applications, rows_per_entry)
+        self._starts = _starts_of_entries(shares, len(request_ids), rows_per_entry)
         self.entry_ids = [entry_id(stem, first_chunk + chunk) for chunk in range(len(self._starts))]
 
         decided_at = time_of(stem)
-        self.tally = None if request.trial else tally(request.decider, decided_at // DAY, decisions)
+        self.tallies = [
+            tally(share, decided_at // DAY, request.product)
+            for share in shares
+            if not request.trial
+        ]
+        self._answers_of_shares = [self._stamped(share, decided_at) for share in shares]
+        self.answers = self._answers_of_shares[0]
+        self._is_divided = shares[0].rows is not None
+        if self._is_divided:
+            positions = [share.positions for share in shares]
+            self.answers = in_block_order(self._answers_of_shares, positions)
+
+    def _stamped(self, share: Share, decided_at: int) -> Answers:
         stamped = replace(
-            decisions,
-            decision_id=_DecisionIds(self.entry_ids, self._starts, np.arange(len(decisions))),
+            share.decisions,
+            decision_id=_DecisionIds(self.entry_ids, self._starts, share.positions),
             decided_at=iso_time(decided_at),
-            trial=request.trial or None,
+            trial=self.request.trial or None,
+            arm=share.arm.name if share.arm else None,
+            test=share.arm.test if share.arm else None,
         )
-        came_as_json = isinstance(decisions.applications.inputs, list)
-        self.answers: Answers = stamped.records() if came_as_json else stamped.table()
+        came_as_json = isinstance(stamped.applications.inputs, list)
+        return stamped.records() if came_as_json else stamped.table()
 
     def entries(self) -> Iterator[NewEntry]:
         """Each entry is packed only when it is asked for, so that other commits can go between."""
-        bounds = pairwise([*self._starts, len(self._decisions)])
+        request = self.request
+        bounds = pairwise([*self._starts, len(self._request_ids)])
         for name, (start, end) in zip(self.entry_ids, bounds, strict=True):
             span = slice(start, end)
-            answers = self.answers[span]
-            if isinstance(answers, list):
-                rows = self._with_json_inputs(answers, span)
-            else:
-                rows = self._with_table_inputs(answers, span)
+            rows = self._rows(span)
             applicants = set(map(id_key, rows.column("id")))
-            has_referral = REFER in self._decisions.judgement.decision[span].tolist()
+            has_referral = any(
+                REFER in share.decisions.judgement.decision[share.part_within(span)].tolist()
+                for share in self._shares
+            )
             yield NewEntry(
-                entry=Entry.of(name, self.request.caller, rows),
+                entry=Entry.of(name, rows, caller=request.caller, product=request.product),
                 applicants=sorted(filter(None, applicants)),
-                settled=self.request.trial or not has_referral,
+                settled=request.trial or not has_referral,
             )
 
-    def _with_json_inputs(self, answers: list[Record], span: slice) -> Rows:
+    def _rows(self, span: slice) -> Rows:
+        """A span of the block as it is logged: the answers, each with its application."""
+        shares = self._shares
+        parts = []
+        for share, answers in zip(shares, self._answers_of_shares, strict=True):
+            part = share.part_within(span)
+            # A block in several shares is a batch, whose rows all have one request's id.
+            request_ids = self._request_ids[part]
+            applications = share.decisions.applications
+            if isinstance(answers, list):
+                parts.append(self._with_json_inputs(answers, applications, part, request_ids))
+            else:
+                parts.append(self._with_table_inputs(answers, applications, part, request_ids))
+        logged = parts[0]
+        if self._is_divided:
+            positions = [share.positions[share.part_within(span)] for share in shares]
+            logged = in_block_order(parts, positions)
+        if isinstance(logged, list):
+            return JsonRows(cast("list[LoggedRecord]", logged))
+        return TableRows.described(logged, _list_columns(shares), self._inputs_of_arms())
+
+    def _inputs_of_arms(self) -> dict[str, list[str]]:
+        """The names of the inputs that each arm of a test has read, if there are several arms."""
+        inputs_of_arms = {}
+        for share in self._shares:
+            sent: pa.Table = share.decisions.applications.inputs
+            if share.arm and len(self._shares) > 1:
+                inputs_of_arms[share.arm.name] = sent.column_names
+        return inputs_of_arms
+
+    def _with_json_inputs(
+        self,
+        answers: list[Record],
+        applications: Applications,
+        part: slice,
+        request_ids: Sequence[str],
+    ) -> Answers:
         """A row with an error was given no decision, so its inputs are not kept."""
-        applications = self._decisions.applications
         rows = zip(
-            answers,
-            applications.inputs[span],
-            applications.X[span].tolist(),
-            self._request_ids[span],
+            answers[part],
+            applications.inputs[part],
+            applications.X[part].tolist(),
+            request_ids,
             strict=True,
         )
         logged = [
@@ -131,7 +191,7 @@ class Pending:
         records = cast("list[LoggedRecord]", logged)
         if self.request.addressee_fields:
             records = [self._with_addressee_apart(record) for record in records]
-        return JsonRows(records)
+        return records
 
     def _with_addressee_apart(self, record: LoggedRecord) -> LoggedRecord:
         if "inputs" not in record:
@@ -141,56 +201,63 @@ class Pending:
         addressee = {name: inputs.pop(name) for name in present}
         return {**record, "inputs": inputs, "addressee": addressee}
 
-    def _with_table_inputs(self, answers: pa.Table, span: slice) -> Rows:
-        applications = self._decisions.applications
-        sent: pa.Table = applications.inputs[span]
-        X = applications.X[span]
+    def _with_table_inputs(
+        self, answers: pa.Table, applications: Applications, part: slice, request_ids: Sequence[str]
+    ) -> Answers:
+        sent: pa.Table = applications.inputs[part]
+        X = applications.X[part]
         apart = [name for name in self.request.addressee_fields if name in sent.column_names]
-        columns = {
-            "inputs": sent.drop_columns(apart).to_struct_array(),
-            "parsed": pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1]),
-        }
+        parsed = pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1])
+        if self._is_divided:
+            # The arms of a test may have rows of different lengths.
+            parsed = parsed.cast(pa.list_(pa.float64()))
+        columns = {"inputs": sent.drop_columns(apart).to_struct_array(), "parsed": parsed}
         if apart:
             columns["addressee"] = sent.select(apart).to_struct_array()
         if applications.errors:
             # Taking a masked position gives null, so the inputs of rows with errors are not kept.
-            sound_rows = pa.array(np.arange(len(X)), mask=applications.failed[span])
+            sound_rows = pa.array(np.arange(len(X)), mask=applications.failed[part])
             columns = {name: column.take(sound_rows) for name, column in columns.items()}
-        table = answers
+        table = answers[part]
         for name, column in columns.items():
             table = table.append_column(name, column)
-        request_ids = pa.array(self._request_ids[span], pa.string())
-        table = table.append_column("request_id", request_ids)
-        return TableRows.with_lists(table, _list_columns(applications))
+        return table.append_column("request_id", pa.array(request_ids, pa.string()))
 
 
-def _list_columns(applications: Applications) -> list[str]:
+def _list_columns(shares: Sequence[Share]) -> list[str]:
     """The columns of a table's `inputs` that hold lists, as JSON text."""
-    sent: pa.Table = applications.inputs
-    return [name for name in applications.lists if name in sent.column_names]
+    names = []
+    for share in shares:
+        applications = share.decisions.applications
+        sent: pa.Table = applications.inputs
+        names += [name for name in applications.lists if name in sent.column_names]
+    return list(dict.fromkeys(names))
 
 
-def _starts_of_entries(applications: Applications, rows_per_entry: int) -> list[int]:
+def _starts_of_entries(shares: Sequence[Share], row_count: int, rows_per_entry: int) -> list[int]:
     """The first row of each entry. A batch of no rows still has one, to answer its retry from."""
-    row_count = len(applications.X)
-    if row_count <= 1 or not applications.lists:
+    if row_count <= 1 or not any(share.decisions.applications.lists for share in shares):
         return list(range(0, row_count or 1, rows_per_entry))
+    record_counts = np.zeros(row_count, np.int64)
+    for share in shares:
+        record_counts[share.positions] = _record_counts(share)
     portions = in_portions(
         range(row_count),
-        _record_counts(applications).__getitem__,
+        record_counts.tolist().__getitem__,
         most_items=rows_per_entry,
         most_size=RECORDS_PER_ENTRY,
     )
     return [rows[0] for rows in portions]
 
 
-def _record_counts(applications: Applications) -> list[int]:
-    if isinstance(applications.inputs, list):
-        return list(map(record_count, applications.inputs))
-    counts = np.zeros(len(applications.X), np.int64)
-    for name in _list_columns(applications):
-        counts += pc.count_substring(applications.inputs[name], "{").fill_null(0).to_numpy()
-    return list(counts.tolist())
+def _record_counts(share: Share) -> Array:
+    inputs = share.decisions.applications.inputs
+    if isinstance(inputs, list):
+        return np.array(list(map(record_count, inputs)))
+    counts = np.zeros(len(inputs), np.int64)
+    for name in _list_columns([share]):
+        counts += pc.count_substring(inputs[name], "{").fill_null(0).to_numpy()
+    return counts
 
 
 class _DecisionIds(LazyColumn):

@@ -79,12 +79,14 @@ def _count_if_table_agrees(entry: Entry, decider_of: DeciderOf) -> int:
     if not isinstance(entry.rows, TableRows) or "parsed" not in entry.rows.table.column_names:
         return 0
     logged = entry.rows.table
+    if "arm" in logged.column_names:
+        return 0
     if logged["decision_id"].null_count:
         logged = logged.filter(logged["decision_id"].is_valid())
     if not len(logged):
         return 0
 
-    # All the rows of a batch were made by the same version and strategy.
+    # Outside a test, all the rows of a batch were made by the same version and strategy.
     naming_the_maker = [name for name in MadeBy._fields if name in logged.column_names]
     first = Logged(entry, logged[:1].select(naming_the_maker).to_pylist()[0])
     decider = decider_of(first.made_by)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from loanscore.errors import NotFound
 from loanscore.schema.identifiers import id_key
 from loanscore_app.errors import DamagedEntry
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import Place, locate, stem_of, time_bound
 from loanscore_app.log.lookup import (
@@ -39,6 +39,7 @@ class Removed:
 
 def sweep(database: Database) -> None:
     """Remove what is left of batches whose worker died before it answered."""
+    database = database.of(None)
     with database.writing() as connection:
         abandoned = requests.delete().where(is_abandoned()).returning(requests.c.stem)
         for stem in connection.scalars(abandoned).all():
@@ -134,7 +135,7 @@ def _purge_entries(database: Database, chosen: sa.Select[str], *, record: bool) 
     while True:
         page = chosen.where(entries.c.id > last).order_by(entries.c.id).limit(_ENTRIES_PER_COMMIT)
         with database.removing() as connection:
-            entry_ids = connection.scalars(page).all()
+            entry_ids = connection.scalars(page.where(own(connection, entries))).all()
             if not entry_ids:
                 return removed
             for stem in sorted(set(map(stem_of, entry_ids))):

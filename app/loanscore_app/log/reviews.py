@@ -63,6 +63,7 @@ def rule_on(
             "who": who,
             "request_id": request_id,
             "at": now(),
+            "product": logged.entry.product,
         }
         connection.execute(database.insert(reviews).on_conflict_do_nothing(), row)
         same_but_unexplained = reviews.update().where(

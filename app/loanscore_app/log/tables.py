@@ -1,4 +1,8 @@
-"""The log's tables, as of the latest migration. Times are milliseconds since 1970."""
+"""The log's tables, as of the latest migration. Times are milliseconds since 1970.
+
+The column `product` is empty for the default product. `test` and `arm` are empty for a decision
+that took no part in a test on live traffic.
+"""
 
 from typing import Any
 
@@ -18,6 +22,11 @@ def _columns(kind: Any, *names: str, key: bool = False) -> list[sa.Column[Any]]:
     ]
 
 
+def _names(*names: str) -> list[sa.Column[Any]]:
+    """Columns that are empty unless they are given."""
+    return [sa.Column(name, _Text, nullable=False, server_default="") for name in names]
+
+
 entries = sa.Table(
     "entries",
     metadata,
@@ -26,7 +35,11 @@ entries = sa.Table(
     *_columns(sa.LargeBinary, "payload"),
     sa.Column("settled", sa.Boolean),
     sa.Column("edition", sa.Integer),
-    sa.Index("unsettled_entries", "id", sqlite_where=_UNSETTLED, postgresql_where=_UNSETTLED),
+    *_names("product"),
+    sa.Index("entries_by_product", "product", "id"),
+    sa.Index(
+        "unsettled_entries", "product", "id", sqlite_where=_UNSETTLED, postgresql_where=_UNSETTLED
+    ),
 )
 """Single decisions that were made together, or one chunk of a batch. See `entries.py`.
 
@@ -39,6 +52,7 @@ reviews = sa.Table(
     *_columns(_Text, "decision_id", key=True),
     *_columns(sa.Text, "was", "decision", "why", "reasons", "who", "request_id"),
     *_columns(sa.BigInteger, "at"),
+    *_names("product"),
 )
 
 notices = sa.Table(
@@ -59,6 +73,7 @@ applicants = sa.Table(
     "applicants",
     metadata,
     *_columns(_Text, "applicant", "entry", key=True),
+    *_names("product"),
     sqlite_with_rowid=False,
 )
 
@@ -87,6 +102,7 @@ tallies = sa.Table(
     *_columns(sa.BigInteger, "approve", "decline", "refer"),
     *_columns(sa.LargeBinary, "bins"),
     sa.Column("sums", sa.LargeBinary),
+    *_names("product", "test", "arm"),
 )
 """Running totals, committed with the decisions. Each worker owns its rows, so none waits."""
 
@@ -100,13 +116,15 @@ outcomes = sa.Table(
     *_columns(sa.Boolean, "approved"),
     *_columns(sa.BigInteger, "decided_at", "observed_at"),
     sa.Column("reported_at", sa.BigInteger, nullable=False, server_default="0"),
+    *_names("product", "test", "arm"),
 )
 
 outcome_totals = sa.Table(
     "outcome_totals",
     metadata,
-    *_columns(_Text, "version", "model", key=True),
+    *_columns(_Text, "product", "version", "model", key=True),
     *_columns(sa.Integer, "day", "score", key=True),
+    *_columns(_Text, "test", "arm", key=True),
     *_columns(sa.Integer, "loans", "defaults"),
     *_columns(sa.Double, "probability", "cutoff"),
     sqlite_with_rowid=False,
@@ -131,6 +149,7 @@ accesses = sa.Table(
     *_columns(_Text, "id", key=True),
     *_columns(sa.Text, "who", "action", "what", "request_id"),
     *_columns(sa.BigInteger, "decisions"),
+    *_names("product"),
 )
 """Who read, exported, erased or purged what. An id begins with its time, as an entry's does."""
 

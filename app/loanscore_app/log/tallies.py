@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,13 +12,13 @@ import sqlalchemy as sa
 
 from loanscore.arrays import Array, Floats, kernel, padded
 from loanscore.deciding.decider import Decider
-from loanscore.deciding.decisions import Decisions
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.strategy.strategy import APPROVE, DECISIONS
 from loanscore.version.baseline import BINS, count_bins
 from loanscore.version.profiles import codes_of, itemised_values
 from loanscore_app.log import tables
 from loanscore_app.log.database import Database
+from loanscore_app.log.shares import Share
 
 RISK_LEVELS = 96
 """Approvals are counted by their log-odds of default, in eighths from -9 up."""
@@ -29,14 +29,23 @@ _MOST_TIMES_LARGEST = 20
 _KINDS = len(DECISIONS)
 
 
-@dataclass(frozen=True)
-class Tally:
-    """The counts of some decisions that are about to be logged. `Counted` describes the arrays."""
+class Source(NamedTuple):
+    """What made some decisions. Each source is counted in a row of its own."""
 
+    product: str
     version: str
     model: str
     began: int
     """When its decider first decided, in nanoseconds. Every promotion makes a new decider."""
+    test: str
+    arm: str
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The counts of some decisions that are about to be logged. `Counted` describes the arrays."""
+
+    source: Source
     day: int
     counts: Array
     """The arrays `decided`, `bins` and `itemised`, flattened and joined in that order."""
@@ -97,7 +106,8 @@ class _Plan:
 _plans: WeakKeyDictionary[Decider, _Plan] = WeakKeyDictionary()
 
 
-def tally(decider: Decider, day: int, decisions: Decisions) -> Tally:
+def tally(share: Share, day: int, product: str) -> Tally:
+    decider, decisions = share.decider, share.decisions
     plan = _plans.get(decider) or _plans.setdefault(decider, _Plan(decider))
     version, judgement = decider.version, decisions.judgement
     if decisions.applications.errors:
@@ -120,7 +130,9 @@ def tally(decider: Decider, day: int, decisions: Decisions) -> Tally:
         assessed.probability,
         judgement.decision,
     )
-    return Tally(version.name, decider.name, plan.began, day, counts, sums)
+    test, arm = (share.arm.test, share.arm.name) if share.arm and share.arm.test else ("", "")
+    source = Source(product, version.name, decider.name, plan.began, test, arm)
+    return Tally(source, day, counts, sums)
 
 
 def _cap_of(field: Field) -> float:
@@ -204,8 +216,10 @@ class Totals:
     def __init__(self, database: Database) -> None:
         self._upsert = database.upsert(tables.tallies)
         self._day, self._writer = 0, ""
-        self._totals: dict[tuple[str, str, int], tuple[Array, Floats]] = {}
-        self._pending: dict[tuple[str, str, int], tuple[Array, Floats]] = {}
+        self._numbers: dict[Source, int] = {}
+        """It keeps apart the rows of one decider, which may decide both in a test and outside."""
+        self._totals: dict[Source, tuple[Array, Floats]] = {}
+        self._pending: dict[Source, tuple[Array, Floats]] = {}
 
     def add(self, connection: sa.Connection, tallies: Sequence[Tally]) -> None:
         """Add tallies of one day, and write the totals. Call `committed` or `abandoned` next."""
@@ -215,20 +229,27 @@ class Totals:
             # overwrite the totals that this worker has stored already.
             self._day, self._writer, self._totals = tallies[0].day, secrets.token_hex(8), {}
         for new in tallies:
-            key = (new.version, new.model, new.began)
-            counts, sums = self._pending.get(key) or self._totals.get(key) or (0, 0.0)
-            self._pending[key] = counts + new.counts, sums + new.sums
-        for (version, model, began), (counts, sums) in self._pending.items():
+            source = new.source
+            counts, sums = self._pending.get(source) or self._totals.get(source) or (0, 0.0)
+            self._pending[source] = counts + new.counts, sums + new.sums
+        rows = []
+        for source, (counts, sums) in self._pending.items():
+            number = self._numbers.setdefault(source, len(self._numbers))
             row = {
-                "version": version,
-                "model": model,
+                "product": source.product,
+                "version": source.version,
+                "model": source.model,
+                "test": source.test,
+                "arm": source.arm,
                 "day": self._day,
-                "writer": f"{began}-{self._writer}",
+                "writer": f"{source.began}-{self._writer}.{number}",
                 "bins": counts[_KINDS:].astype("<u4").tobytes(),
                 "sums": sums.astype("<f8").tobytes(),
             }
             row |= zip(DECISIONS, counts[:_KINDS].tolist(), strict=True)
-            connection.execute(self._upsert, row)
+            rows.append(row)
+        if rows:
+            connection.execute(self._upsert, rows)
 
     def committed(self) -> None:
         self._totals |= self._pending

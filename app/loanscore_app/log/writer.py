@@ -19,6 +19,7 @@ from loanscore_app.log.entries import ROWS_PER_ENTRY
 from loanscore_app.log.idempotency import Conflict, Earlier, IdempotencyKey
 from loanscore_app.log.ids import new_stem, now
 from loanscore_app.log.pending import DecisionRequest, NewEntry, Pending
+from loanscore_app.log.shares import Share
 from loanscore_app.log.tallies import Tally, Totals
 from loanscore_app.process_log import logger
 
@@ -51,9 +52,10 @@ class Writer:
         self._is_failing = False
         self._database = database
         self._totals = Totals(database)
-        listed = sa.select(database.listed(()).c.value, sa.bindparam("to", type_=sa.Text))
+        of_entry = [sa.bindparam(name, type_=sa.Text) for name in ("to", "of")]
+        listed = sa.select(database.listed(()).c.value, *of_entry)
         self._insert_applicants = tables.applicants.insert().from_select(
-            ["applicant", "entry"], listed
+            ["applicant", "entry", "product"], listed
         )
         self._thread = ThreadPoolExecutor(1, "log")
         self._committed_at = 0.0
@@ -107,7 +109,7 @@ class Writer:
     def write_batch(
         self,
         request: DecisionRequest,
-        blocks: Sequence[Decisions],
+        blocks: Sequence[Decisions | list[Share]],
         *,
         request_id: str = "",
         at: int | None = None,
@@ -115,6 +117,7 @@ class Writer:
         """Log one request's blocks in short commits, which count only once the last has landed.
 
         Returns each block's answers, or else an earlier request that finished under the same key.
+        A block that a test has divided is given as its shares.
         `at` is for simulated traffic, which is dated in the past.
         """
         begun = self._begin(request.key, at)
@@ -127,17 +130,18 @@ class Writer:
 
         def finish(connection: sa.Connection) -> None:
             idempotency.renew(connection, begun.key, begun.stem, finished_in=entry_count)
-            self._totals.add(connection, [block.tally for block in stamped if block.tally])
+            self._totals.add(connection, [one for block in stamped for one in block.tallies])
 
         stamped: list[Pending] = []
         entry_count = 0
         adding: Future[None] | None = None
-        for decisions in blocks:
+        for decided in blocks:
+            shares = decided if isinstance(decided, list) else [Share(request.decider, decided)]
             block = Pending(
                 request,
-                decisions,
+                shares,
                 stem=begun.stem,
-                request_ids=[request_id] * len(decisions),
+                request_ids=[request_id] * sum(len(share.decisions) for share in shares),
                 rows_per_entry=self.rows_per_entry,
                 first_chunk=entry_count,
             )
@@ -174,7 +178,7 @@ class Writer:
         rows = [new.entry.stored(settled=new.settled) for new in entries]
         connection.execute(_INSERT_ENTRY, rows)
         names_by_entry = [
-            {"texts": json.dumps(new.applicants), "to": new.entry.id}
+            {"texts": json.dumps(new.applicants), "to": new.entry.id, "of": new.entry.product}
             for new in entries
             if new.applicants
         ]

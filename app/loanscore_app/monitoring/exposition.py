@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final, NamedTuple
 
 from prometheus_client import generate_latest
 from prometheus_client.core import (
@@ -12,6 +12,7 @@ from prometheus_client.core import (
     Metric,
 )
 
+from loanscore_app.monitoring.arms import ComparedTest
 from loanscore_app.monitoring.figures import (
     Alarm,
     Estimate,
@@ -28,6 +29,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _TEXT_TYPES = ("text/plain", "application/openmetrics-text")
 _PREFIX = "loanscore_"
 _OUTCOME_FIGURES = ("loans", "observed_rate", "predicted_rate", "jeffreys_p", "auc", "test_auc")
+_RATES_OF_AN_ARM: Final = ("approval_rate", "referral_rate", "default_rate")
 _SHADOW_COUNTS = ("compared", "disagreements", "skipped")
 
 _Samples = Iterable[tuple[Sequence[str], Any]]
@@ -67,13 +69,32 @@ class _Collected:
         return self.families
 
 
-def exposition(traffic: list[RouteTraffic], overview: Overview | None, *, ready: bool) -> bytes:
-    """The text that a scraper gets. With no overview, it has only readiness and requests."""
-    families = [_plain_gauge("ready", "1 if a model is live and the log can be written.", ready)]
-    families += _traffic_series(traffic)
-    if overview:
-        families += _overview_series(overview)
-    return generate_latest(_Collected(families))
+class ProductFigures(NamedTuple):
+    label: str
+    """The product's name. It is empty, and no series has the label, if there is only one."""
+    traffic: list[RouteTraffic]
+    overview: Overview | None
+    """It is None if the product is not ready to decide."""
+
+
+def exposition(products: Sequence[ProductFigures]) -> bytes:
+    """The text that a scraper gets. A product that is not ready has only that, and its requests."""
+    merged: dict[str, Metric] = {}
+    for product in products:
+        label = {"product": product.label} if product.label else {}
+        for family in _product_series(product):
+            whole = Metric(family.name, family.documentation, family.type)
+            whole = merged.setdefault(family.name, whole)
+            whole.samples += [one._replace(labels=one.labels | label) for one in family.samples]
+    return generate_latest(_Collected(list(merged.values())))
+
+
+def _product_series(product: ProductFigures) -> Iterator[Metric]:
+    is_ready = product.overview is not None
+    yield _plain_gauge("ready", "1 if a model is live and the log can be written.", is_ready)
+    yield from _traffic_series(product.traffic)
+    if product.overview:
+        yield from _overview_series(product.overview)
 
 
 def _traffic_series(routes: list[RouteTraffic]) -> Iterator[Metric]:
@@ -110,6 +131,9 @@ def _overview_series(overview: Overview) -> Iterator[Metric]:
     yield from _review_series(overview["reviews"])
     if shadow := overview["shadow"]:
         yield from _shadow_series(shadow)
+    for test in overview["tests"]:
+        if test["ended_at"] is None:
+            yield from _test_series(test)
 
 
 def _alarm_series(alarms: list[Alarm]) -> Metric:
@@ -164,6 +188,17 @@ def _shadow_series(shadow: ShadowSummary) -> Iterator[Metric]:
     for name in _SHADOW_COUNTS:
         counts = [([shadow["version"]], shadow.get(name))]
         yield _counter(f"shadow_{name}", "Of live decisions.", ["version"], counts)
+
+
+def _test_series(test: ComparedTest) -> Iterator[Metric]:
+    about = "In each arm of the test that is running."
+    labels = ["test", "arm"]
+    arms = [([test["id"], name], arm) for name, arm in test["arms"].items()]
+    counts = [(label_values, arm["applications"]) for label_values, arm in arms]
+    yield _gauge("arm_applications", about, labels, counts)
+    for name in _RATES_OF_AN_ARM:
+        rates = [(label_values, arm[name]["rate"]) for label_values, arm in arms]
+        yield _gauge(f"arm_{name}", about, labels, rates)
 
 
 def _plain_gauge(name: str, about: str, value: float) -> Metric:

@@ -11,6 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from loanscore.arrays import Array, Floats
+from loanscore_app.log.database import own
 from loanscore_app.log.ids import DAY, time_bound
 from loanscore_app.log.tables import outcome_totals, outcomes
 
@@ -50,7 +51,7 @@ class Matured:
 
 def matured(connection: sa.Connection, mature_at: int) -> list[Matured]:
     """The loans that each model approved in the year up to `mature_at`."""
-    mature = _mature_totals(mature_at)
+    mature = mature_totals(connection, mature_at, first_day=mature_at // DAY - WINDOW_DAYS)
     # In one statement, an outcome that is being reported is in both groupings or in neither.
     query = sa.union_all(_grouped(mature, by="day"), _grouped(mature, by="score"))
 
@@ -73,30 +74,29 @@ def matured(connection: sa.Connection, mature_at: int) -> list[Matured]:
 def too_young(connection: sa.Connection, mature_at: int) -> int:
     """The number of approved loans that have an outcome, but are not yet mature."""
     totals = outcome_totals.c
-    on_later_days = sa.select(sa.func.sum(totals.loans)).where(totals.day > mature_at // DAY)
-    later_that_day = sa.select(sa.func.count()).where(_approved_later_that_day(mature_at))
+    is_later = own(connection, outcome_totals) & (totals.day > mature_at // DAY)
+    on_later_days = sa.select(sa.func.sum(totals.loans)).where(is_later)
+    later_that_day = sa.select(sa.func.count()).where(
+        _approved_later_that_day(connection, mature_at)
+    )
     return int(connection.scalar(on_later_days) or 0) + int(connection.scalar(later_that_day) or 0)
 
 
-def _mature_totals(mature_at: int) -> sa.Subquery:
-    """Rows like those of `outcome_totals`, which add up to the mature loans.
+def mature_totals(connection: sa.Connection, mature_at: int, *, first_day: int) -> sa.Subquery:
+    """Rows like those of `outcome_totals`, which add up to the mature loans from a day on.
 
     That table holds whole days. So each loan of the last day that is too young is taken back out,
     by a row of negative figures.
     """
-    last_day = mature_at // DAY
-    in_window = outcome_totals.c.day.between(last_day - WINDOW_DAYS, last_day)
-    whole_days = sa.select(outcome_totals).where(in_window)
+    in_window = outcome_totals.c.day.between(first_day, mature_at // DAY)
+    whole_days = sa.select(outcome_totals).where(own(connection, outcome_totals), in_window)
     taken_back = sa.select(
-        outcomes.c.version,
-        outcomes.c.model,
-        outcomes.c.day,
-        outcomes.c.score,
+        *(outcomes.c[column.name] for column in outcome_totals.primary_key),
         sa.literal(-1).label("loans"),
         -outcomes.c.defaulted,
         -outcomes.c.probability,
         -outcomes.c.cutoff,
-    ).where(_approved_later_that_day(mature_at))
+    ).where(_approved_later_that_day(connection, mature_at), outcomes.c.day >= first_day)
     return sa.union_all(whole_days, taken_back).subquery()
 
 
@@ -111,9 +111,9 @@ def _grouped(totals: sa.Subquery, *, by: str) -> sa.Select[Any]:
     )
 
 
-def _approved_later_that_day(at: int) -> sa.ColumnElement[bool]:
+def _approved_later_that_day(connection: sa.Connection, at: int) -> sa.ColumnElement[bool]:
     # A decision's id begins with its time, so the primary key finds these outcomes.
     ids = outcomes.c.decision_id
     next_midnight = (at // DAY + 1) * DAY
     is_later_that_day = (ids >= time_bound(at + 1)) & (ids < time_bound(next_midnight))
-    return outcomes.c.approved & is_later_that_day
+    return own(connection, outcomes) & outcomes.c.approved & is_later_that_day

@@ -7,9 +7,10 @@ from loanscore.registry import protected_inputs
 from loanscore.registry.registry import Registry
 from loanscore.strategy.strategy import DECISIONS
 from loanscore.version.version import Version
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import DAY
 from loanscore_app.log.tables import tallies
+from loanscore_app.monitoring.arms import ComparedTest, compared_tests
 from loanscore_app.monitoring.drift import DriftCheck, decision_counts
 from loanscore_app.monitoring.estimates import estimate
 from loanscore_app.monitoring.figures import (
@@ -24,7 +25,7 @@ from loanscore_app.monitoring.figures import (
 from loanscore_app.monitoring.mature_loans import too_young
 from loanscore_app.monitoring.performance import performance, performance_alarms
 from loanscore_app.monitoring.rulings import rulings
-from loanscore_app.monitoring.shadow import shadow_summary
+from loanscore_app.monitoring.shadow import Pairing, shadow_summary
 from loanscore_app.monitoring.windows import periods_of, recent_traffic
 from loanscore_app.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
@@ -45,6 +46,8 @@ class Overview(DecisionCounts):
     outcomes: Outcomes
     reviews: list[Rulings]
     shadow: ShadowSummary | None
+    tests: list[ComparedTest]
+    """Tests on live traffic, the latest first."""
 
 
 def overview(
@@ -66,7 +69,11 @@ def overview(
             "models": performance(connection, served.baseline, settings.period, mature_at),
         }
         reviews = rulings(connection, mature_at)
-        shadow_figures = shadow_summary(connection, live, shadow) if shadow else None
+        tests = compared_tests(connection, served.tests, mature_at)
+        shadow_figures = None
+        if shadow:
+            pairing = Pairing(served.registry.product, live, shadow)
+            shadow_figures = shadow_summary(connection, pairing)
 
     drift = DriftCheck(traffic, served.yardstick)
     yardstick = served.yardstick(version)
@@ -90,13 +97,14 @@ def overview(
         "outcomes": outcomes,
         "reviews": reviews,
         "shadow": shadow_figures,
+        "tests": tests,
     }
 
 
 def _all_decisions(connection: sa.Connection) -> DecisionCounts:
     """Count every live decision in the log, whichever version made it."""
     sums = [sa.func.sum(tallies.c[decision]) for decision in DECISIONS]
-    totals = connection.execute(sa.select(*sums)).one()
+    totals = connection.execute(sa.select(*sums).where(own(connection, tallies))).one()
     return decision_counts([int(total or 0) for total in totals])
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from loanscore_app.log.database import own
 from loanscore_app.log.tables import outcomes, reviews
 from loanscore_app.monitoring.figures import Rulings
 
@@ -25,6 +26,7 @@ def rulings(connection: sa.Connection, mature_at: int) -> list[Rulings]:
             sa.func.sum(outcomes.c.probability).label("predicted_defaults"),
         )
         .select_from(reviews.outerjoin(outcomes, is_same_decision & is_mature))
+        .where(own(connection, reviews))
         .group_by(reviews.c.was, reviews.c.decision)
         .order_by(reviews.c.was, reviews.c.decision)
     )

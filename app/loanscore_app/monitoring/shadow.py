@@ -17,6 +17,7 @@ from loanscore.errors import UnreadableTable
 from loanscore.strategy.strategy import DECISIONS
 from loanscore.tables.sheet import Sheet
 from loanscore_app.errors import LogUnavailable
+from loanscore_app.log.arms import TEST
 from loanscore_app.log.database import Database
 from loanscore_app.log.tables import shadows
 from loanscore_app.monitoring.figures import Disagreement, Flip, ShadowSummary
@@ -31,6 +32,7 @@ _MOST_EXAMPLES = 20
 _ERROR = "error"
 """This stands for the shadow's decision where the shadow cannot read an application."""
 _PAIR_SEPARATOR = ">"
+_COMPARED_FIELDS = ("decision_id", "probability", "decision", "arm")
 
 
 @dataclass
@@ -63,23 +65,31 @@ class _Comparison:
             del self.examples[:-_MOST_EXAMPLES]
 
 
-class _Job(NamedTuple):
-    """Applications that have been answered, and wait to be scored by the shadow."""
+class Pairing(NamedTuple):
+    """The two deciders of a product that are compared."""
 
+    product: str
     live: Decider
     shadow: Decider
-    sent: Sheet | Sequence[object]
-    answers: Any
-    bytes_held: int
 
-
-def pairing(live: Decider, shadow: Decider) -> str:
-    """The key under which a comparison is stored. A change on either side starts a new count."""
-    return f"{_full_name(live)} {_full_name(shadow)}"
+    @property
+    def key(self) -> str:
+        """What their comparison is stored under. A change on either side starts a new count."""
+        deciders = f"{_full_name(self.live)} {_full_name(self.shadow)}"
+        return f"{self.product} {deciders}" if self.product else deciders
 
 
 def _full_name(decider: Decider) -> str:
     return f"{decider.version.name}/{decider.name}/{decider.strategy.id}"
+
+
+class _Job(NamedTuple):
+    """Applications that have been answered, and wait to be scored by the shadow."""
+
+    pairing: Pairing
+    sent: Sheet | Sequence[object]
+    answers: Any
+    bytes_held: int
 
 
 class ShadowScorer:
@@ -100,8 +110,7 @@ class ShadowScorer:
 
     def offer(
         self,
-        live: Decider,
-        shadow: Decider,
+        pairing: Pairing,
         sent: Sheet | Sequence[object],
         answers: Any,
         size: int,
@@ -116,23 +125,23 @@ class ShadowScorer:
             bytes_held = _GROWTH_OF_PARSED_JSON * size + _BYTES_OF_AN_ANSWER * len(sent)
         bytes_waiting = self._bytes_offered - self._bytes_taken
         if bytes_waiting + bytes_held > _MOST_WAITING_BYTES:
-            self.skip(live, shadow, len(answers))
+            self.skip(pairing, len(answers))
             return
         self._bytes_offered += bytes_held
-        self._waiting.append(_Job(live, shadow, sent, answers, bytes_held))
+        self._waiting.append(_Job(pairing, sent, answers, bytes_held))
 
-    def skip(self, live: Decider, shadow: Decider, count: int) -> None:
+    def skip(self, pairing: Pairing, count: int) -> None:
         """Count applications that the shadow has no room to score."""
-        self._comparison(live, shadow).skip(count)
-        self._unsaved_pairings.add(pairing(live, shadow))
+        self._comparison(pairing).skip(count)
+        self._unsaved_pairings.add(pairing.key)
 
     def close(self) -> None:
         """Score and save what is waiting, and then end the thread."""
         self._stopping.set()
         self._thread.join()
 
-    def _comparison(self, live: Decider, shadow: Decider) -> _Comparison:
-        return self._comparisons.setdefault(pairing(live, shadow), _Comparison())
+    def _comparison(self, pairing: Pairing) -> _Comparison:
+        return self._comparisons.setdefault(pairing.key, _Comparison())
 
     def _work(self) -> None:
         stopping = False
@@ -147,14 +156,14 @@ class ShadowScorer:
 
     def _run(self, job: _Job) -> None:
         self._bytes_taken += job.bytes_held
-        comparison = self._comparison(job.live, job.shadow)
+        comparison = self._comparison(job.pairing)
         try:
             _compare(job, comparison)
         except Exception as error:
             # A fault in the shadow must never touch a live decision.
             comparison.skip(len(job.answers))
             logger.error("The shadow failed: %s", type(error).__name__)
-        self._unsaved_pairings.add(pairing(job.live, job.shadow))
+        self._unsaved_pairings.add(job.pairing.key)
 
     def _save(self) -> None:
         rows = [
@@ -171,34 +180,40 @@ class ShadowScorer:
 
 
 def _compare(job: _Job, comparison: _Comparison) -> None:
-    """Score a job's applications with the shadow. Those with no live decision are not counted."""
+    """Score a job's applications with the shadow. Only the live model's decisions are counted."""
     answers = job.answers
     if isinstance(job.sent, Sheet):
-        answers = as_records(answers.select(["decision_id", "probability", "decision"]))
+        needed = [name for name in _COMPARED_FIELDS if name in answers.column_names]
+        answers = as_records(answers.select(needed))
     try:
-        applications = job.shadow.schema.parse(job.sent)
+        applications = job.pairing.shadow.schema.parse(job.sent)
     except UnreadableTable:
         # The table lacks one of the shadow's inputs.
         for answer in answers:
-            if "decision" in answer:
+            if _is_by_the_live_model(answer):
                 comparison.count(answer["decision"], _ERROR)
         return
 
-    judgement = job.shadow.score(applications.X)
+    judgement = job.pairing.shadow.score(applications.X)
     decisions = [DECISIONS[code] for code in judgement.decision.tolist()]
     for row in applications.errors:
         decisions[row] = _ERROR
     probabilities = judgement.assessment.probability.tolist()
     for answer, decision, probability in zip(answers, decisions, probabilities, strict=True):
-        if "decision" in answer:
+        if _is_by_the_live_model(answer):
             comparison.add(answer, decision, probability)
 
 
-def shadow_summary(connection: sa.Connection, live: Decider, shadow: Decider) -> ShadowSummary:
+def _is_by_the_live_model(answer: Mapping[str, Any]) -> bool:
+    return "decision" in answer and answer.get("arm") != TEST
+
+
+def shadow_summary(connection: sa.Connection, pairing: Pairing) -> ShadowSummary:
     """Add up what every worker has stored about this pairing."""
-    query = sa.select(shadows.c.comparison).where(shadows.c.pairing == pairing(live, shadow))
+    query = sa.select(shadows.c.comparison).where(shadows.c.pairing == pairing.key)
     comparisons = [_Comparison(**json.loads(text)) for text in connection.scalars(query)]
 
+    shadow = pairing.shadow
     pairs: Counter[str] = Counter()
     examples = []
     for comparison in comparisons:

@@ -53,14 +53,20 @@ class Traffic:
                 "writable folder.",
                 error,
             )
-        requests = Counter("requests", "", ["route", "status"], registry=self._this_worker)
-        seconds = Histogram("seconds", "", ["route"], buckets=BOUNDS, registry=self._this_worker)
-        # Every series is made now, so that counting never grows a file on a disk that may be full.
-        self._seconds = {route: seconds.labels(route) for route in ROUTES}
-        self._requests = {
-            route: {status: requests.labels(route, status) for status in STATUSES}
-            for route in ROUTES
-        }
+        self._seconds: dict[tuple[str, str], Histogram] = {}
+        self._requests: dict[tuple[str, str], dict[int, Counter]] = {}
+        """These two have the series of each product and route."""
+
+    def prepare(self, product: str) -> None:
+        """Make all of a product's series, so that counting never grows a file on a full disk."""
+        registry = self._this_worker
+        requests_name, seconds_name = _names_of_series(product)
+        requests = Counter(requests_name, "", ["route", "status"], registry=registry)
+        seconds = Histogram(seconds_name, "", ["route"], buckets=BOUNDS, registry=registry)
+        for route in ROUTES:
+            self._seconds[product, route] = seconds.labels(route)
+            by_status = {status: requests.labels(route, status) for status in STATUSES}
+            self._requests[product, route] = by_status
 
     def _share(self, folder: Path) -> None:
         """Make prometheus-client keep its counts in `folder`, under a slot of this worker's own."""
@@ -87,22 +93,33 @@ class Traffic:
         if self._slot_lock:
             self._slot_lock.release()
 
-    def count(self, route: str, status: int, seconds: float) -> None:
+    def count(self, product: str, route: str, status: int, seconds: float) -> None:
         """Count one request. A status that is not in STATUSES counts as a 200 or as a 400."""
-        if route not in self._seconds:
-            route = "other"
-        counters = self._requests[route]
+        series = (product, route if route in ROUTES else "other")
+        counters = self._requests[series]
         if status not in counters:
             status = 400 if status >= 400 else 200
         counters[status].inc()
-        self._seconds[route].observe(seconds)
+        self._seconds[series].observe(seconds)
 
-    def summary(self) -> list[RouteTraffic]:
-        families = list(self._all_workers.collect())
-        if not families:
-            # The shared files have been removed, so this worker's own counts are all there is.
-            families = list(self._this_worker.collect())
-        return [_route_traffic(route, families) for route in ROUTES]
+    def summaries(self, products: Sequence[str]) -> dict[str, list[RouteTraffic]]:
+        shared = {family.name: family for family in self._all_workers.collect()}
+        summaries = {}
+        for product in products:
+            names = _names_of_series(product)
+            if all(name in shared for name in names):
+                families = [shared[name] for name in names]
+            else:
+                # The shared files have been removed, so this worker's own counts are all there is.
+                families = [one for one in self._this_worker.collect() if one.name in names]
+            summaries[product] = [_route_traffic(route, families) for route in ROUTES]
+        return summaries
+
+
+def _names_of_series(product: str) -> tuple[str, str]:
+    """The names of a product's counter and histogram, in which there can be no dash."""
+    ending = f"_of_{product.encode().hex()}" if product else ""
+    return f"requests{ending}", f"seconds{ending}"
 
 
 def _route_traffic(route: str, families: Sequence[Metric]) -> RouteTraffic:
@@ -115,10 +132,10 @@ def _route_traffic(route: str, families: Sequence[Metric]) -> RouteTraffic:
     by_status = {
         sample.labels["status"]: int(sample.value)
         for sample in samples
-        if sample.name == "requests_total"
+        if sample.name.endswith("_total")
     }
-    within_bounds = [int(sample.value) for sample in samples if sample.name == "seconds_bucket"]
-    total_seconds = sum(sample.value for sample in samples if sample.name == "seconds_sum")
+    within_bounds = [int(sample.value) for sample in samples if sample.name.endswith("_bucket")]
+    total_seconds = sum(sample.value for sample in samples if sample.name.endswith("_sum"))
     bound_names = [*map(str, BOUNDS), "+Inf"]
     requests = sum(by_status.values())
     return {

@@ -8,6 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from loanscore_app.log.arms import TEST
+from loanscore_app.log.database import own
 from loanscore_app.log.tables import tallies
 from loanscore_app.log.tallies import Counted, chronology, unpack
 from loanscore_app.monitoring.periods import period_start, periods_back
@@ -61,8 +63,11 @@ def recent_traffic(connection: sa.Connection, period: str, today: int) -> list[W
 
 
 def _tallies_since(connection: sa.Connection, first_day: int) -> list[sa.Row[Any]]:
-    """The stored tallies that hold any decision, in the order in which they were counted."""
-    is_recent = tallies.c.day >= first_day
+    """The stored tallies that hold any decision, in the order in which they were counted.
+
+    A test's arm is left out. The live arm is a random sample of the same applicants.
+    """
+    is_recent = own(connection, tallies) & (tallies.c.day >= first_day) & (tallies.c.arm != TEST)
     # Naming the versions lets the primary key pass over older rows without reading them.
     versions = connection.scalars(sa.select(tallies.c.version).where(is_recent).distinct()).all()
     query = sa.select(tallies).where(tallies.c.version.in_(versions), is_recent)

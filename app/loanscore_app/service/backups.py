@@ -2,6 +2,8 @@
 
 A backup only gains. It gives up a decision only if that was erased, or was purged and is past the
 retention period. It never takes a damaged copy over a sound one.
+
+Given the whole log, these functions copy every product. Given one product's view, they copy that.
 """
 
 import json
@@ -15,7 +17,8 @@ from filelock import FileLock, Timeout
 
 from loanscore.errors import InvalidSetting
 from loanscore.files import checksum_of, draft_folder, remove_abandoned_drafts, sync
-from loanscore.registry.registry import Registry
+from loanscore.registry.products import all_products, existing_product, place_for_product
+from loanscore.registry.registry import PRODUCTS, Registry
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log.copying import MergeRules, count_decisions, merge_log
 from loanscore_app.log.database import Database
@@ -48,18 +51,15 @@ class _Mark:
     """That of the backup's log or, while it is being replaced, of either log."""
 
 
-def back_up(
-    registry: Registry, database: Database | None, folder: Path, *, retained_from: int
-) -> Copied:
+def back_up(registry: Registry, database: Database, folder: Path, *, retained_from: int) -> Copied:
     """Bring the backup in a folder up to date. What is there stays usable until that is done.
 
     Purged decisions from the time `retained_from` on stay in it, in case the purge was a mistake.
     """
     backup = Registry(folder)
     started_at = iso_time(now())
-    _prepare(registry, backup)
-    if database:
-        database.require_sound_file()
+    _prepare(registry.home, backup)
+    database.require_sound_file()
     with _one_at_a_time(folder), draft_folder(folder) as draft:
         # The log comes first, so that every version that it names is in the registry by then.
         new_log = draft / "log.sqlite"
@@ -69,9 +69,10 @@ def back_up(
                 source_is_live=True, trust_source=not is_unchanged, keep_purged_from=retained_from
             )
             merged = merge_log(source, copy, rules)
-            if not is_unchanged and (merged.only_in_target or merged.damaged):
+            is_all_checked = database.product is None and not merged.only_in_target
+            if not is_unchanged and (merged.damaged or not is_all_checked):
                 _require_no_earlier_log(folder)
-            decisions, damaged = count_decisions(copy)
+            decisions, damaged = count_decisions(copy.of(database.product))
             revoked = revocations(copy)
         faults = list(dict.fromkeys(map(str, [*merged.damaged, *damaged])))
         if merged.only_in_target:
@@ -79,7 +80,9 @@ def back_up(
                 f"The backup holds {merged.only_in_target:,} decisions that this log lacks, and "
                 f"has kept them. To bring them back, run: loanscore restore {folder}"
             )
-        files = registry_copying.back_up_files(registry, backup, revoked)
+        files = CopiedFiles()
+        for own, backed_up in _registries(registry.home, backup, database.product):
+            _add(files, registry_copying.back_up_files(own, backed_up, revoked), own.product)
         _replace_log(backup, new_log, started_at)
     for path in (folder / _LOG).parent.glob("damaged-*.sqlite"):
         faults.append(
@@ -105,28 +108,51 @@ def restore(
     database.require_sound_file()
     backup = Registry(folder)
     remove_abandoned_drafts(folder)
-    registry.create()
-    with draft_folder(registry.root) as draft:
+    registry.home.create()
+    with draft_folder(registry.home.root) as draft:
         log = _verified_copy_of_log(folder, draft)
-        files = registry_copying.copy_versions(backup, registry)
+        pairs = _registries(backup, registry.home, database.product)
+        versions = [registry_copying.copy_versions(backed_up, own) for backed_up, own in pairs]
         with closing(Database(sqlite_url(log))) as source:
             rules = MergeRules(source_is_live=False, trust_source=True, undo_purges=undo_purges)
-            merged = merge_log(source, database, rules)
-    registry_copying.restore_settings(
-        backup, registry, revocations(database), files, overwrite=overwrite
-    )
+            merged = merge_log(source.of(database.product), database, rules)
+    revoked = revocations(database)
+    files = CopiedFiles()
+    for (backed_up, own), copied in zip(pairs, versions, strict=True):
+        registry_copying.restore_settings(backed_up, own, revoked, copied, overwrite=overwrite)
+        _add(files, copied, own.product)
     return Copied(merged.decisions, files, [*map(str, merged.damaged), *files.faults])
 
 
-def erase_in_backup(folder: Path, identifier: str) -> Removed:
+def erase_in_backup(folder: Path, identifier: str, product: str | None = None) -> Removed:
     """Erase an applicant's decisions in a backup, which may hold some that the log does not."""
     _require_log(folder)
     with _one_at_a_time(folder), draft_folder(folder) as draft:
         new_log = _verified_copy_of_log(folder, draft)
         with closing(Database(sqlite_url(new_log))) as copy:
-            removed = erase(copy, identifier)
+            removed = erase(copy.of(product), identifier)
         _replace_log(Registry(folder), new_log, _read_mark(folder).started_at)
     return removed
+
+
+def _registries(
+    source: Registry, target: Registry, product: str | None
+) -> list[tuple[Registry, Registry]]:
+    """The registry of one product, or of each, with its place in the target. The home is first."""
+    sources = all_products(source) if product is None else [existing_product(source, product)]
+    pairs = [(own, place_for_product(target, own.product)) for own in sources]
+    for _, place in pairs:
+        place.create()
+    return pairs
+
+
+def _add(total: CopiedFiles, copied: CopiedFiles, product: str) -> None:
+    """Add what was copied of one product to the total, saying which product it was."""
+    folder = f"{PRODUCTS}/{product}/" if product else ""
+    total.versions += copied.versions
+    total.written += [folder + name for name in copied.written]
+    total.kept += [folder + name for name in copied.kept]
+    total.faults += [f"In {folder}: {fault}" if product else fault for fault in copied.faults]
 
 
 def _require_log(folder: Path) -> None:
@@ -164,13 +190,17 @@ def _prepare(registry: Registry, backup: Registry) -> None:
             )
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _mark(backup, None, [])
-    own, backed_up = set(registry.names()), set(backup.names())
+    own, backed_up = _all_versions(registry), _all_versions(backup)
     if own and backed_up and own.isdisjoint(backed_up):
         raise InvalidSetting(
             f"{folder} has none of this registry's versions, so it may be the backup of another "
             "registry. It was left as it is. Check --models. Restore it first, or choose another "
             "folder."
         )
+
+
+def _all_versions(home: Registry) -> set[str]:
+    return {name for product in all_products(home) for name in product.names()}
 
 
 @contextmanager
@@ -209,17 +239,17 @@ def _start_from_earlier_log(folder: Path, new_log: Path) -> bool:
 
 
 @contextmanager
-def _readable(database: Database | None, draft: Path) -> Iterator[Database]:
+def _readable(database: Database, draft: Path) -> Iterator[Database]:
     """The log to back up, at this release's revision. With no log, it is an empty one."""
-    if database and (not database.file or database.is_current()):
+    if database.exists and (not database.file or database.is_current()):
         yield database
         return
     stand_in = draft / "source.sqlite"
-    if database:
+    if database.exists:
         # Only a copy is migrated, so that an older release can go on with the log itself.
         database.copy_file(stand_in)
     with closing(Database(sqlite_url(stand_in))) as source:
-        yield source
+        yield source.of(database.product)
 
 
 def _replace_log(backup: Registry, new_log: Path, started_at: str | None) -> None:

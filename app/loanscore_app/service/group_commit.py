@@ -23,6 +23,7 @@ from loanscore_app.log.first_answers import first_single_answers
 from loanscore_app.log.idempotency import AskAgain, Conflict, Earlier, IdempotencyKey
 from loanscore_app.log.ids import new_stem, now
 from loanscore_app.log.pending import DecisionRequest, Pending
+from loanscore_app.log.shares import Share
 from loanscore_app.log.writer import Singles, Writer
 from loanscore_app.process_log import logger
 from loanscore_app.service.work_queue import WorkQueue
@@ -103,6 +104,7 @@ class GroupCommit:
         caller = _Caller(self._loop.create_future(), request_id, request.key)
         kind = (
             request.decider,
+            request.arm,
             request.caller,
             request.trial,
             request.reasons,
@@ -224,7 +226,7 @@ class GroupCommit:
         try:
             pending = Pending(
                 group.request,
-                group.decisions,
+                [Share(group.request.decider, group.decisions, group.request.arm)],
                 stem=new_stem(at),
                 request_ids=[caller.request_id for caller in group.callers],
                 rows_per_entry=self._writer.rows_per_entry,
@@ -240,8 +242,7 @@ class GroupCommit:
         answers = cast("list[Record]", pending.answers)
         stamped.append(_Stamped(group, answers))
         singles.entries.extend(entries)
-        if pending.tally:
-            singles.tallies.append(pending.tally)
+        singles.tallies.extend(pending.tallies)
         for caller, answer in zip(group.callers, answers, strict=True):
             if caller.key:
                 singles.keys.append((caller.key, answer["decision_id"]))

@@ -1,52 +1,40 @@
-"""The running service: it decides one application or a batch, and logs before it answers."""
+"""One product's service: it decides one application or a batch, and logs before it answers."""
 
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
-from loanscore.arrays import cores
 from loanscore.deciding.answers import Record
-from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
-from loanscore.errors import (
-    DamagedVersion,
-    LimitExceeded,
-    LoanscoreError,
-    NoLiveVersion,
-)
-from loanscore.files import remove_abandoned_drafts
+from loanscore.errors import LimitExceeded, LoanscoreError, NoLiveVersion
 from loanscore.messages import Interface
 from loanscore.names import name_key
 from loanscore.offline.column_shifts import ColumnShift, ColumnShifts
 from loanscore.registry.registry import Registry
 from loanscore.schema.applications import Application
-from loanscore_app.errors import LogUnavailable, MalformedRequest
+from loanscore_app.errors import MalformedRequest
 from loanscore_app.log import idempotency
-from loanscore_app.log.database import Database
+from loanscore_app.log.arms import TEST, UNDRAWN
 from loanscore_app.log.encodings import Answers
 from loanscore_app.log.entries import ROWS_PER_ENTRY
 from loanscore_app.log.first_answers import first_answers, first_single_answers
 from loanscore_app.log.idempotency import Earlier
 from loanscore_app.log.ids import now
 from loanscore_app.log.pending import DecisionRequest, Trace
-from loanscore_app.log.retention import sweep
+from loanscore_app.log.shares import Share
 from loanscore_app.log.tallies import tally
-from loanscore_app.log.writer import Writer
 from loanscore_app.monitoring.overview import Overview, overview
-from loanscore_app.monitoring.shadow import ShadowScorer
-from loanscore_app.monitoring.traffic import Traffic
+from loanscore_app.monitoring.shadow import Pairing
 from loanscore_app.served_models import ServedModels
-from loanscore_app.service.checks import check_settings
-from loanscore_app.service.group_commit import Answered, GroupCommit
-from loanscore_app.service.keys import GIVEN_PREFIX, Keys, digest
+from loanscore_app.service.dividing import ParsedShare, divided
+from loanscore_app.service.group_commit import Answered
 from loanscore_app.service.list_sizes import Block, check_lists
-from loanscore_app.service.work_queue import WorkQueue
-from loanscore_app.settings import ServiceSettings, comma_separated
+from loanscore_app.service.shared import Shared
+from loanscore_app.settings import comma_separated
 
-_BATCH_THREADS = 2
-_THREADS_FOR_LONG_APPLICATIONS = 2
 _MOST_QUICK_REASONS = 100_000
 _MOST_SLOW_REASONS = 10_000
 """The rows of a batch with reasons, for models that explain quickly and for those that do not."""
@@ -68,93 +56,48 @@ def _not_among(names: tuple[str, ...], others: tuple[str, ...]) -> tuple[str, ..
     return tuple(name for name in names if name_key(name) not in taken)
 
 
+def _decided(parsed: ParsedShare, *, reasons: bool) -> Share:
+    decisions = parsed.decider.decide(parsed.applications, reasons=reasons)
+    return Share(parsed.decider, decisions, parsed.arm, parsed.rows)
+
+
+def _length_of_codes(share: Share) -> int:
+    return share.decider.judge.rulebook.length_of_codes(share.decisions.judgement.checks)
+
+
 class BatchAnswers(NamedTuple):
     parts: list[Answers]
     shifts: list[ColumnShift]
 
 
 class Service:
-    """Making one touches neither the registry nor the log. `start` does that."""
+    def __init__(self, shared: Shared, registry: Registry, config: Path | None) -> None:
+        self.shared = shared
+        self.settings = shared.settings
+        self.log_fields = comma_separated(shared.settings.log_fields)
+        self.registry = registry
+        self.product = registry.product
+        self.served = ServedModels(registry, config)
+        self.database = shared.database.of(self.product)
+        """It shows no other product's decisions."""
+        self.requests = shared.requests
+        self.explanations = shared.explanations
+        self.batches = shared.batches
+        self.long_applications = shared.long_applications
 
-    def __init__(self, settings: ServiceSettings, *, rows_per_entry: int = ROWS_PER_ENTRY) -> None:
-        check_settings(settings)
-        self.settings = settings
-        self.log_fields = comma_separated(settings.log_fields)
-        self.registry = Registry(settings.models)
-        self.keys = Keys(self.registry, settings.state_folder, **settings.given_keys)
-        self.served = ServedModels(self.registry, settings.config)
-        self.database = Database(
-            settings.url, patience=settings.database_timeout, migrate=settings.migrate
-        )
-        self.requests = WorkQueue("requests", settings.max_waiting_requests)
-        self.explanations = WorkQueue("explanations", settings.max_waiting_explanations, cores())
-        self.batches = WorkQueue("batches", settings.max_waiting_batches, _BATCH_THREADS)
-        self.long_applications = WorkQueue(
-            "long applications", settings.max_waiting_requests, _THREADS_FOR_LONG_APPLICATIONS
-        )
-        self._writer = Writer(self.database, rows_per_entry=rows_per_entry)
-        self._group_commit = GroupCommit(self.database, self._writer, self.explanations)
-        self._replaced_keys: list[str] | None = None
-        """The names of keys that the settings gave lately. It is None until the log has said."""
-
-    @cached_property
-    def traffic(self) -> Traffic:
-        """It takes a slot among this host's workers, so it is made only in a running one."""
-        # Services that share a state folder, but not a log, must not share their counts.
-        log = digest(self.database.name.encode())[:8] if self.settings.database_url else "0"
-        return Traffic(self.settings.state_folder / f"traffic-{log}")
-
-    @cached_property
-    def shadow(self) -> ShadowScorer:
-        """It starts a thread, so it too is made only in a running worker."""
-        return ShadowScorer(self.database)
-
-    def start(self) -> None:
-        """Load and warm the live model, and tidy up after any worker that was killed.
-
-        No fault stops it. The service then runs, and `check_ready` says what is wrong.
-        """
-        _ = self.traffic, self.shadow
-        self.served.start()
-        remove_abandoned_drafts(self.registry.root)
-        try:
-            sweep(self.database)
-            self._note_keys()
-        except LogUnavailable as error:
-            self._writer.note_failure(error)
-        with suppress(DamagedVersion):
-            self.keys.current()
-        with suppress(NoLiveVersion):
-            self._warm(self.served.live)
-
-    def _warm(self, live: Decider) -> None:
+    def warm(self) -> None:
         """Load every kernel that a trial or the log will need, besides the live model's own."""
+        live = self.served.live
         example = live.schema.parse_one(live.schema.example())
-        tally(live, 0, live.decide(example))
+        tally(Share(live, live.decide(example)), 0, self.product)
         for model in live.version.models.values():
             model.explainer(example.X)(example.X)
-
-    def stop(self) -> None:
-        self.served.stop()
-        for queue in (self.batches, self.explanations, self.long_applications):
-            queue.pool.shutdown()
-        self.shadow.close()
-        self._writer.close()
-        self.traffic.close()
-        self.database.close()
 
     def check_ready(self) -> None:
         """Raise unless a decision could be given now."""
         # Asking for the live model raises if there is none.
         _ = self.served.live
-        if self.keys.lost:
-            raise DamagedVersion(
-                "keys.json is gone, so nobody can call. Restore it, or run: loanscore keys create "
-                "NAME"
-            )
-        self._writer.require_working()
-        if self._replaced_keys is None:
-            self._note_keys()
+        self.shared.check_ready()
 
     def overview(self) -> Overview:
         return overview(self.database, self.served, self.settings, now())
@@ -167,31 +110,28 @@ class Service:
                 return self.served.live.version.summary.simulated
         return False
 
-    def former_names(self, caller: str) -> Sequence[str]:
-        """A key from the settings may have replaced another, whose retries it now makes."""
-        if caller.startswith(GIVEN_PREFIX) and self._replaced_keys:
-            return self._replaced_keys
-        return ()
-
-    def _note_keys(self) -> None:
-        scoring = [key.name for key in self.keys.given.values() if key.allows("score")]
-        self._replaced_keys = idempotency.replaced_names(self.database, scoring) if scoring else []
-
-    async def choose(self, version: str | None, model: str | None) -> tuple[Decider, bool]:
-        """A model, which may have to be loaded first, and whether it is the live one."""
-        live = self.served.live
+    async def request_of(
+        self, caller: str, version: str | None = None, model: str | None = None
+    ) -> DecisionRequest:
+        """A request of the live model or, as a trial, of another, which may have to be loaded."""
+        live, test = self.served.arms()
+        if not (version or model):
+            return DecisionRequest(live, caller, product=self.product, test=test)
         if (version or live.version.name, model or live.name) == (live.version.name, live.name):
-            return live, True
-        return await asyncio.to_thread(self.served.decider, version, model), False
+            # A caller who names the live model must get it, and so takes no part in a test.
+            arm = UNDRAWN if test else None
+            return DecisionRequest(live, caller, product=self.product, arm=arm)
+        decider = await asyncio.to_thread(self.served.decider, version, model)
+        return DecisionRequest(decider, caller, trial=True, product=self.product)
 
     async def decide(
         self, request: DecisionRequest, application: object, trace: Trace, *, explain: bool
     ) -> Record:
         """One answer, returned only once it is durable."""
         request = self._with_addressee_fields(request)
-        parse = partial(request.decider.schema.parse_row, application, self._other_fields(request))
+        parse = partial(self._parse, request, application)
         try:
-            parsed = await self.long_applications.run(parse) if trace.is_long else parse()
+            request, parsed = await self.long_applications.run(parse) if trace.is_long else parse()
         except LoanscoreError:
             # A retry is owed its first answer, even if a promotion has changed the inputs since.
             if request.key and (first := await asyncio.to_thread(self._first_answer, request)):
@@ -200,13 +140,29 @@ class Service:
         if trace.is_long or (explain and not request.decider.explains_at_once):
             answered = await self._decide_aside(request, parsed, trace, explain=explain)
         else:
-            answered = await self._group_commit.decide_and_log(
+            answered = await self.shared.group_commit.decide_and_log(
                 request, parsed, trace.request_id, explain=explain
             )
         shadow = self.served.shadow
-        if shadow and not (request.trial or answered.is_repeat):
-            self.shadow.offer(request.decider, shadow, [application], [answered.answer], trace.size)
+        is_tested = request.arm and request.arm.name == TEST
+        if shadow and not (request.trial or answered.is_repeat or is_tested):
+            pairing = Pairing(self.product, request.decider, shadow)
+            self.shared.shadow.offer(pairing, [application], [answered.answer], trace.size)
         return answered.answer
+
+    def _parse(
+        self, request: DecisionRequest, application: object
+    ) -> tuple[DecisionRequest, Application]:
+        """The application as its own arm of any test reads it, and the request as that arm's."""
+        other_fields = self._other_fields(request)
+        schema, test = request.decider.schema, request.test
+        if not (test and isinstance(application, dict)):
+            return request, schema.parse_row(application, other_fields)
+        identifier = schema.identifier(application)
+        arm = test.arm_of(identifier)
+        decider = test.decider if arm.name == TEST else request.decider
+        parsed = decider.schema.parse_row(application, other_fields)
+        return request._replace(decider=decider, arm=arm), parsed._replace(id=identifier)
 
     async def _decide_aside(
         self, request: DecisionRequest, parsed: Application, trace: Trace, *, explain: bool
@@ -222,7 +178,7 @@ class Service:
             return decider.add_reasons_to_declines(decision) if request.reasons else decision
 
         queue = self.long_applications if trace.is_long else self.explanations
-        return await self._group_commit.log(request, await queue.run(work), trace.request_id)
+        return await self.shared.group_commit.log(request, await queue.run(work), trace.request_id)
 
     def decide_batch(
         self,
@@ -243,13 +199,15 @@ class Service:
         request = self._with_addressee_fields(request)
         decided = self._decide_blocks(request, blocks, interface)
         shifts = ColumnShifts(request.decider.version)
-        for decisions in decided:
-            shifts.add(decisions)
+        shares = [share for block in decided for share in block]
+        for share in shares:
+            if share.decider is request.decider:
+                shifts.add(share.decisions)
         if refuse_all_bad:
-            parsed = [decisions.applications for decisions in decided]
-            if parsed[0].errors and all(block.failed.all() for block in parsed):
-                raise MalformedRequest(parsed[0].errors[0])
-        written = self._writer.write_batch(request, decided, request_id=trace.request_id)
+            parsed = [share.decisions.applications for share in shares]
+            if parsed[0].errors and all(part.failed.all() for part in parsed):
+                raise MalformedRequest(next(iter(parsed[0].errors.values())))
+        written = self.shared.writer.write_batch(request, decided, request_id=trace.request_id)
         if isinstance(written, Earlier):
             return BatchAnswers(first_answers(self.database, written), shifts.found())
         self._offer_batch_to_shadow(request, blocks, written, trace.size)
@@ -257,25 +215,25 @@ class Service:
 
     def _decide_blocks(
         self, request: DecisionRequest, blocks: Sequence[Block], interface: Interface
-    ) -> list[Decisions]:
+    ) -> list[list[Share]]:
         """It refuses a batch whose reasons would take too long, or whose answers too much room."""
-        decider = request.decider
-        usual_limit = _MOST_QUICK_REASONS if decider.model.scorer.quick else _MOST_SLOW_REASONS
+        is_quick = all(decider.model.scorer.quick for decider in request.deciders)
+        usual_limit = _MOST_QUICK_REASONS if is_quick else _MOST_SLOW_REASONS
         most_rows = self.settings.max_batch_reasons or usual_limit
         if request.reasons and sum(map(len, blocks)) > most_rows:
             raise LimitExceeded(
                 f"Reasons are given for up to {most_rows:,} rows. Send them in parts."
             )
-        check_lists(blocks, decider.schema, self.settings.batch_limits)
+        for decider in request.deciders:
+            check_lists(blocks, decider.schema, self.settings.batch_limits)
+
         most_bytes_of_codes = self.settings.max_batch_bytes // 2
         bytes_of_codes = 0
         decided = []
-        other_fields = self._other_fields(request)
-        parsed_blocks = decider.schema.parse_blocks(blocks, other_fields, interface=interface)
-        for _, applications in parsed_blocks:
-            decisions = decider.decide(applications, reasons=request.reasons)
-            decided.append(decisions)
-            bytes_of_codes += decider.judge.rulebook.length_of_codes(decisions.judgement.checks)
+        for parsed in divided(request, blocks, self._other_fields(request), interface):
+            shares = [_decided(share, reasons=request.reasons) for share in parsed]
+            decided.append(shares)
+            bytes_of_codes += sum(map(_length_of_codes, shares))
             if bytes_of_codes > most_bytes_of_codes:
                 raise LimitExceeded(
                     "So many rules fire on this batch that their codes alone would take over "
@@ -288,7 +246,8 @@ class Service:
         wanted = self.served.addressee_fields
         if request.trial or not wanted:
             return request
-        logged_anyway = (*request.decider.schema.sent_names, *self.log_fields)
+        scored = [name for decider in request.deciders for name in decider.schema.sent_names]
+        logged_anyway = (*scored, *self.log_fields)
         return request._replace(addressee_fields=_not_among(wanted, logged_anyway))
 
     def _other_fields(self, request: DecisionRequest) -> Sequence[str]:
@@ -302,13 +261,14 @@ class Service:
         shadow = self.served.shadow
         if request.trial or not shadow:
             return
+        pairing = Pairing(self.product, request.decider, shadow)
         try:
             check_lists(blocks, shadow.schema, self.settings.batch_limits)
         except LimitExceeded:
-            self.shadow.skip(request.decider, shadow, sum(map(len, blocks)))
+            self.shared.shadow.skip(pairing, sum(map(len, blocks)))
             return
         for block, answers in zip(blocks, parts, strict=True):
-            self.shadow.offer(request.decider, shadow, block, answers, size // len(blocks))
+            self.shared.shadow.offer(pairing, block, answers, size // len(blocks))
 
     def _earlier(self, request: DecisionRequest) -> Earlier | None:
         """The finished request that first used this one's key, if there is one."""

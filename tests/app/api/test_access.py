@@ -12,7 +12,7 @@ from loanscore_app.api.call import Head
 from loanscore_app.api.routes import SCORE
 from loanscore_app.errors import ForbiddenCaller
 from loanscore_app.service.keys import Keys
-from loanscore_app.service.service import Service
+from loanscore_app.service.worker import Worker
 from loanscore_app.settings import ServiceSettings
 from loanscore_training.data.simulation import ID
 from tests.running import ADMIN_KEY, Server, eventually, loanscore
@@ -99,9 +99,8 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
                     keys["admin"],
                 )
             ]
-            scopes = (
-                [200, 200] if path == "/schema" else [200, 403] if method == "post" else [403, 200]
-            )
+            scopes = [200, 403] if method == "post" else [403, 200]
+            scopes = [200, 200] if path in ("/schema", "/products") else scopes
             scopes = [403, 403] if "review" in path else scopes
             assert got == ([200] * 6 if "health" in path else [401, 401, 401, *scopes, 200]), path
         for page in ("/", "/docs", "/openapi.json", "/static/main.js"):
@@ -176,7 +175,7 @@ def test_a_short_key_in_the_settings_is_refused_by_the_settings_name(tmp_path, s
     short = "q" * 23
     settings = ServiceSettings(models=tmp_path, **{setting: f"{ADMIN_KEY}, {short} "})
     with pytest.raises(InvalidSetting, match=f"LOANSCORE_{setting.upper()} .* 24") as refusal:
-        Service(settings)
+        Worker(settings)
     assert short not in str(refusal.value)
 
 

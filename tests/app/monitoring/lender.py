@@ -13,7 +13,7 @@ from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.outcomes import store_outcomes
 from loanscore_app.log.pending import DecisionRequest
 from loanscore_app.log.writer import Writer
-from loanscore_app.monitoring.exposition import exposition
+from loanscore_app.monitoring.exposition import ProductFigures, exposition
 from loanscore_app.monitoring.overview import overview
 from loanscore_app.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
@@ -65,7 +65,7 @@ class Lender:
 
     def input_psis(self):
         """The PSIs that a scraper gets, by input."""
-        text = exposition([], self.overview(), ready=True).decode()
+        text = exposition([ProductFigures("", [], self.overview())]).decode()
         return {
             sample.labels["input"]: sample.value
             for family in text_string_to_metric_families(text)

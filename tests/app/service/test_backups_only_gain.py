@@ -14,6 +14,7 @@ from loanscore.registry.registry import Registry
 from loanscore.values.notation import Notation
 from loanscore_app.errors import LogUnavailable
 from loanscore_app.log import copying, lookup, retention, tables
+from loanscore_app.log.database import Database
 from loanscore_app.log.ids import entry_of
 from loanscore_app.log.outcomes import store_outcomes
 from loanscore_app.log.reviews import Ruling, rule_on
@@ -23,6 +24,8 @@ from tests.in_process import FOR_EVER, LocalService, small_applications
 from tests.running import loanscore
 
 APPLICATIONS = small_applications(50)
+
+NO_LOG = Database("sqlite:///no/such/log.sqlite")
 
 
 class Lender:
@@ -59,7 +62,7 @@ def lender(small_registry, new_log, tmp_path):
 def files(small_registry, tmp_path):
     """A registry with no log, and its backup."""
     registry = Registry(shutil.copytree(small_registry, tmp_path / "models"))
-    back_up(registry, None, tmp_path / "backup", retained_from=0)
+    back_up(registry, NO_LOG, tmp_path / "backup", retained_from=0)
     return registry, tmp_path / "backup"
 
 
@@ -212,7 +215,7 @@ def test_a_damaged_file_never_replaces_its_sound_copy(files, new_log, name, dama
     (registry, folder), path = files, files[0].root / name
     sound = path.read_bytes()
     path.write_bytes(damage(sound))
-    assert f"{name} is damaged" in back_up(registry, None, folder, retained_from=0).faults[0]
+    assert f"{name} is damaged" in back_up(registry, NO_LOG, folder, retained_from=0).faults[0]
     with LocalService(registry.root, new_log()) as local:
         assert restore(folder, registry, local.database).files.written == [name]
     assert path.read_bytes() == sound
@@ -222,7 +225,7 @@ def test_every_strategy_file_is_kept_and_so_is_the_copy_that_an_edit_replaced(fi
     registry, folder = files
     for text in ("cutoff = 0.1", "cutoff = 0.2"):
         (registry.root / "strategy-20270101.toml").write_text(text)
-        assert back_up(registry, None, folder, retained_from=0).faults == []
+        assert back_up(registry, NO_LOG, folder, retained_from=0).faults == []
     assert (folder / "strategy-20270101.toml").read_text() == "cutoff = 0.2"
     assert [path.read_text() for path in (folder / "earlier").iterdir()] == ["cutoff = 0.1"]
 
@@ -234,14 +237,14 @@ def test_each_of_a_versions_files_is_mended_from_the_side_that_has_it_whole(file
     sound_array, sound_report = array.read_bytes(), (folder / name / "report.html").read_bytes()
     array.write_bytes(b"?")
     (registry.root / name / "report.html").write_bytes(b"?")
-    back_up(registry, None, folder, retained_from=0)
+    back_up(registry, NO_LOG, folder, retained_from=0)
     assert array.read_bytes() == sound_array
     assert (folder / name / "report.html").read_bytes() == sound_report
 
 
 def test_another_registrys_backup_is_left_alone(files, models):
     with pytest.raises(InvalidSetting, match="may be the backup of another registry"):
-        back_up(Registry(models), None, files[1], retained_from=0)
+        back_up(Registry(models), NO_LOG, files[1], retained_from=0)
 
 
 def test_an_applicant_whom_only_the_backup_holds_can_be_erased_there(lender):

@@ -75,6 +75,10 @@ function identify(secret) {
 
 // Says why the key that this caller sent cannot be used here. Gives null if it can.
 function faultOfKey(caller) {
+  if (caller.products) {
+    const addresses = caller.products.map((name) => new URL(`products/${name}/`, location).href);
+    return `That key is not for this product. Sign in at ${addresses.join(" or ")}`;
+  }
   if (caller.scopes.length === 0) return NOT_VALID;
   // This caller was let in for being on the service's own machine, and not for its key.
   if (caller.name === "localhost") return NO_KEYS;
