@@ -29,3 +29,8 @@ def outcome_within(horizon: float, *, seen_for: Floats, defaulted: Bools, repaid
 def old_enough(horizon: float, *, age: Floats) -> Bools:
     """Whether each loan has had the whole horizon in which to default."""
     return np.asarray(age >= horizon)
+
+
+def in_months(days: float) -> int:
+    """The whole months that a horizon in days stands for on a tape."""
+    return max(1, round(days * 12 / 365.25))

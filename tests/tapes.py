@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 
 
-def simulated_tape(risks, seed=0, months=30):
-    """A row for each loan and month, up to a last month that all share. Loan `n` is `L000n`."""
+def simulated_tape(risks, seed=0, months=30, then=0):
+    """A row for each loan and month, up to a last month that all share. Loan `n` is `L000n`.
+
+    Loans are made for `months`, and the tape goes on for `then` more.
+    """
     rng = np.random.default_rng(seed)
     first = pd.Period("2021-01")
     rows = []
@@ -19,7 +22,7 @@ def simulated_tape(risks, seed=0, months=30):
             "term": int(rng.choice([24, 36, 60])),
         }
         days = 0
-        for age in range(months - start):
+        for age in range(months + then - start):
             slips = rng.random() < (0.7 if days else risk)
             days = days + 30 if slips else 0
             status = "written off" if days >= 150 or rng.random() < risk / 20 else "open"

@@ -77,6 +77,10 @@ class TapeSettings(BaseModel):
         names = {column: getattr(self, column) for column in COLUMNS}
         return {column: name for column, name in names.items() if name is not None}
 
+    def lasting(self) -> dict[str, Any]:
+        """The settings that were changed and hold for a later tape. Its month 0 may be another."""
+        return self.model_dump(exclude_defaults=True, exclude={"month_zero"})
+
     @property
     def expected(self) -> tuple[str, ...]:
         """Names that tell a tape's header from the rows above it."""

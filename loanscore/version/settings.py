@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from loanscore.config import Names
 from loanscore.messages import Message, Option
+from loanscore.tape.settings import TapeSettings
 from loanscore.version.scale import Scale
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -130,6 +131,8 @@ class VersionSettings(BaseModel):
     base_rate: Share | None = None
     months: str | None = None
     horizon: Positive | None = None
+    tape: TapeSettings | None = None
+    """It is set only if a tape gave the outcomes. `target` and `months` then name no column."""
     benchmark: str | None = None
     reject_odds: Annotated[float, Field(ge=1, le=100)] = 2.0
     """A rejected applicant's odds of default are taken to be this many times a like borrower's."""
@@ -201,7 +204,8 @@ class VersionSettings(BaseModel):
                     Option("max_bad_rate"),
                 )
             )
-        if (self.months is None) != (self.horizon is None):
+        # A tape's horizon may still be inherited.
+        if not self.tape and (self.months is None) != (self.horizon is None):
             raise ValueError(
                 Message("give ", Option("months"), " and ", Option("horizon"), " together")
             )

@@ -93,6 +93,39 @@ class ListSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TapeSummary:
+    """How the outcomes were worked out from a tape. The three counts are of the table's loans."""
+
+    file: str
+    rows: int
+    default_when: str
+    horizon: float
+    defaults: int
+    good: int
+    young: int
+    notes: list[str]
+    """What was assumed, ignored or taken from the tape besides, in sentences."""
+
+    @property
+    def definition(self) -> str:
+        return (
+            f"A loan defaults if this holds in one of its months, up to month {self.horizon:g}: "
+            f"{self.default_when}"
+        )
+
+    @property
+    def account(self) -> list[str]:
+        """All of this, with a line for each thing that is said."""
+        loans = self.defaults + self.good + self.young
+        counts = (
+            f"The outcomes come from the {self.rows:,} rows of {self.file}. Of {loans:,} loans, "
+            f"{self.defaults:,} defaulted, {self.good:,} are good and {self.young:,} are too young "
+            "to judge."
+        )
+        return [counts, self.definition, *self.notes]
+
+
+@dataclass(frozen=True, kw_only=True)
 class AuditSummary:
     inputs: list[str]
     withheld: list[Finding]
@@ -111,6 +144,7 @@ class AuditSummary:
     derived: dict[str, str] = field(default_factory=dict)
     """The formula of each derived input."""
     lists: list[ListSummary] = field(default_factory=list)
+    tape: TapeSummary | None = None
 
 
 @dataclass(frozen=True)

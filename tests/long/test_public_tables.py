@@ -1,6 +1,7 @@
 """Real lenders' tables, with no flags but the target and its values."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -176,3 +177,21 @@ def test_every_declines_reasons_are_true(name, told):
     for model in settings.only:
         decider = LoadedVersion(trained.version, None, {}).decider(model)
         assert assert_reasons_are_true(decider, applicants) > 50
+
+
+def test_outcomes_from_a_real_tape_agree_with_pandas():
+    table = public("linked/card_approval/applications.csv.gz")
+    history = public("linked/card_approval/history.csv.gz")
+    names = {"id": "ID", "as_of": "MONTHS_BALANCE"}
+    options = {"history": str(history), "horizon": 12, "tape": names, "default_when": "STATUS >= 2"}
+    settings = Settings.of(options | {"search": "none", "only": "scorecard"}, None)
+    trained = pipeline.train(read_sources(settings, table), settings)
+
+    tape = pd.read_csv(history, dtype={"ID": str, "STATUS": str})
+    age = tape.MONTHS_BALANCE - tape.groupby("ID").MONTHS_BALANCE.transform("min")
+    is_bad = (tape.STATUS.isin(list("2345")) & (age <= 12)).groupby(tape.ID).any()
+    is_judged = is_bad | (age.groupby(tape.ID).max() >= 12)
+    closed = trained.run.book.closed
+    found = dict(zip(closed.sheet.column("ID").text.to_pylist(), closed.y, strict=True))
+    assert found == is_bad[is_judged].astype(int).to_dict()
+    assert set(trained.version.schema.names) < set(pd.read_csv(table, nrows=0).columns[1:])

@@ -7,8 +7,11 @@ from typing import Any
 from loanscore.config import validated
 from loanscore.names import match_names, name_key
 from loanscore.registry.declarations import Declaration
+from loanscore.registry.registry import Registry
+from loanscore.registry.storage import description_of
 from loanscore.schema.fields import CategoryField
 from loanscore.tables.sheet import Sheet
+from loanscore.tape.settings import read_tape_settings
 from loanscore.version.settings import FieldSettings
 from loanscore.version.wording import Wording
 from loanscore.words.vocabulary import load_vocabulary
@@ -16,6 +19,24 @@ from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.formula_names import can_be_derived
 from loanscore_training.data.named_columns import nameable
 from loanscore_training.settings import Settings
+
+
+def tape_declarations(registry: Registry, *, fresh: bool) -> list[Declaration]:
+    """What the registry's config file says of the tape, and then what the live version was told.
+
+    The config file serves a fresh version too, since the log reads its tapes by that file.
+    """
+    config = registry.config_file
+    in_file = read_tape_settings(config).model_dump(exclude_unset=True)
+    found = [Declaration("tape", key, value) for key, value in in_file.items()]
+    stack = () if fresh else registry.promotions().stack
+    live = description_of(registry, stack[-1]) if stack else None
+    if live and live.summary.settings.tape:
+        told = live.summary.settings.model_dump(include={"horizon"})
+        found.append(Declaration("horizon", value=told["horizon"]))
+        own = live.summary.settings.tape.lasting()
+        found += [Declaration("tape", key, value) for key, value in own.items()]
+    return found
 
 
 def inherit(
@@ -45,6 +66,12 @@ def _change_for(declaration: Declaration, settings: Settings, sheet: Sheet) -> A
     """The new value of the declaration's setting, or None if the declaration is not inherited."""
     name = declaration.name
     value = declaration.value
+    if declaration.setting == "horizon":
+        return value if settings.tape and not settings.horizon else None
+    if declaration.setting == "tape":
+        if not settings.tape or name in settings.tape.model_fields_set:
+            return None
+        return settings.tape.model_copy(update={name: value})
     if isinstance(value, FieldSettings) and (said := match_names([name], settings.fields)):
         return _with_both_fields(declaration, said[name], settings, sheet)
 

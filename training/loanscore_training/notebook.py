@@ -13,6 +13,7 @@ import pandas as pd
 
 from loanscore.deciding.decider import Decider
 from loanscore.offline.frame_scoring import FrameScorer, Table, sheet_or_path
+from loanscore.registry.products import place_for_product, product_name
 from loanscore.registry.promotion import adopt_first
 from loanscore.registry.registry import Registry
 from loanscore.tables.sheet import Sheet
@@ -22,6 +23,8 @@ from loanscore_training.cluster import on_cluster
 from loanscore_training.data.dictionary import described_in
 from loanscore_training.data.sources import read_sources
 from loanscore_training.settings import Settings
+
+_A_TAPE_IN_MEMORY = "the data frame history"
 
 
 class TrainedVersion(FrameScorer):
@@ -65,9 +68,11 @@ class TrainedVersion(FrameScorer):
         attributes = 'sandbox title="Report" style="width: 100%; height: 720px; border: 0"'
         return f'<iframe {attributes} srcdoc="{escape(self.report)}"></iframe>'
 
-    def save(self, models: str | PathLike[str] = "models") -> Path:
+    def save(self, models: str | PathLike[str] = "models", product: str | None = None) -> Path:
         """Save the version and return its folder. A registry's first version goes live."""
         registry = Registry(Path(models).expanduser())
+        if product is not None:
+            registry = place_for_product(registry.home, product_name(product))
         if self.name not in registry.names():
             for alarm in self._trained.save(registry).alarms:
                 warnings.warn(alarm, stacklevel=2)
@@ -80,6 +85,7 @@ def train(
     *,
     test: Table | None = None,
     applications: Table | None = None,
+    history: Table | None = None,
     lists: Mapping[str, Table] | None = None,
     list_settings: Mapping[str, Mapping[str, Any]] | None = None,
     config: str | PathLike[str] | None = None,
@@ -91,18 +97,23 @@ def train(
     `lists` has each list's records, and `list_settings` what `[lists]` says in a config file.
     """
     options["lists"] = list_settings
+    if history is not None:
+        options["history"] = (
+            _A_TAPE_IN_MEMORY if isinstance(history, pd.DataFrame) else str(history)
+        )
     dictionary = options.get("dictionary")
     is_in_memory = isinstance(dictionary, pd.DataFrame | dict)
     settings = _settings(options | {"dictionary": None} if is_in_memory else options, config)
     read = partial(sheet_or_path, options=settings.read_options, called="the data frame")
     test_source = None if test is None else read(test)
     applicants = None if applications is None else read(applications)
+    tape = None if history is None else read(history, called=_A_TAPE_IN_MEMORY)
     with on_cluster(scheduler):
         records = {
             name: read(table, called=f"the data frame {name}")
             for name, table in (lists or {}).items()
         }
-        sources = read_sources(settings, read(loans), test_source, applicants, records)
+        sources = read_sources(settings, read(loans), test_source, applicants, records, tape)
         if is_in_memory:
             settings = _described_by(dictionary, sources.loans, settings)
         return TrainedVersion(pipeline.train(sources, settings))

@@ -16,6 +16,10 @@ from loanscore.version.settings import CUTOFF_RULES, VersionSettings
 from loanscore.version.wording import Wording
 
 _SEPARATED_BY_COMMAS = ("inputs", "only", "columns")
+TAPE_OUTCOME = "(outcome on the tape)"
+TAPE_MONTHS = "(months on the tape)"
+"""A tape adds these two columns to a table. They then serve as its `target` and its `months`."""
+_OF_A_TARGET = ("target", "bad", "good", "months")
 
 
 class Settings(VersionSettings):
@@ -24,6 +28,8 @@ class Settings(VersionSettings):
     model_config = ConfigDict(extra="forbid")
 
     reasons: dict[str, Wording] = Field(default_factory=dict)
+    history: str | None = None
+    """The tape's file. Like the table's own, it is not among the settings that are stored."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any], config: Path | None) -> Self:
@@ -34,10 +40,12 @@ class Settings(VersionSettings):
         if given.keys() & CUTOFF_RULES:
             in_file = {name: value for name, value in in_file.items() if name not in CUTOFF_RULES}
         combined = in_file | given
-        if "target" not in combined:
-            raise InvalidSetting(
-                "Name the column that holds the outcome with ", Option("target"), " COLUMN."
-            )
+        if "target" in given and "history" not in given:
+            combined.pop("history", None)
+        if "history" in combined:
+            combined = _for_a_tape(combined, given)
+        else:
+            combined = _for_a_target(combined)
         source = f"The options or {config}" if config else "The options"
         return validated(cls, combined, source)
 
@@ -50,13 +58,56 @@ class Settings(VersionSettings):
             sheet=self.sheet,
             columns=self.columns,
             ragged=self.ragged,
-            expected=(self.target,),
+            expected=self._expected,
         )
+
+    @property
+    def _expected(self) -> tuple[str, ...]:
+        """A name that tells the table's header from the rows above it."""
+        if self.tape:
+            return (self.id or self.tape.id or "id",)
+        return (self.target,)
+
+    @property
+    def outcome_columns(self) -> tuple[str, ...]:
+        """The columns that only give the outcome. The audit need not look at them."""
+        return (TAPE_OUTCOME, TAPE_MONTHS) if self.tape else (self.target,)
 
     def for_the_version(self) -> VersionSettings:
         """The settings to store. Defaults are written out, since a release may change them."""
-        left_out = {"reasons"} if self.scorecard_was_chosen else {"reasons", "scorecard"}
+        left_out = {"reasons", "history"}
+        if not self.scorecard_was_chosen:
+            left_out.add("scorecard")
+        if not self.tape:
+            left_out.add("tape")
         return VersionSettings.model_validate(self.model_dump(exclude=left_out))
+
+
+def _for_a_target(combined: dict[str, Any]) -> dict[str, Any]:
+    """With no tape to read, `[tape]` has no bearing on the version."""
+    if "default_when" in combined:
+        raise InvalidSetting(
+            Option("default_when"), " is about a tape. Give that with ", Option("history"), "."
+        )
+    if "target" not in combined:
+        raise InvalidSetting(
+            "Name the column that holds the outcome with ", Option("target"), " COLUMN."
+        )
+    return {name: value for name, value in combined.items() if name != "tape"}
+
+
+def _for_a_tape(combined: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A tape takes the place of any target that the config file has."""
+    for name in _OF_A_TARGET:
+        if name in given:
+            raise InvalidSetting(
+                Option("history"), " gives the outcomes, so leave out ", Option(name), "."
+            )
+    settings = {name: value for name, value in combined.items() if name not in _OF_A_TARGET}
+    tape = dict(settings.get("tape", {}))
+    if "default_when" in settings:
+        tape["default_when"] = settings.pop("default_when")
+    return settings | {"target": TAPE_OUTCOME, "months": TAPE_MONTHS, "tape": tape}
 
 
 def _training_settings_in(config: Path) -> dict[str, Any]:
@@ -65,7 +116,6 @@ def _training_settings_in(config: Path) -> dict[str, Any]:
     notice_settings_in(in_file, config)
     in_file.pop("notice", None)
     tape_settings_in(in_file, config)
-    in_file.pop("tape", None)
     return in_file
 
 

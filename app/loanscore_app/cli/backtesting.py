@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from loanscore_app.cli import log, options
-from loanscore_app.cli.option_groups import Reading, with_option_groups
+from loanscore_app.cli.option_groups import Reading, Tape, with_option_groups
 from loanscore_app.cli.output import figure, say, say_json, table
-from loanscore_app.cli.past_tables import read_past_table, refuse_lists_for_the_log
+from loanscore_app.cli.past_tables import (
+    read_past_table,
+    refuse_files_for_the_log,
+    with_outcomes_on,
+)
 
 if TYPE_CHECKING:
     from loanscore.offline.backtest import Backtest, Share, Side
@@ -19,6 +23,7 @@ _RATE_HEADINGS = ("Predicted", "Defaulted")
 @with_option_groups
 def backtest(
     strategy: Annotated[Path, Argument(metavar="FILE", help="The strategy file to try.")],
+    tape: Tape,
     reading: Reading,
     applications: options.TableOrLog = None,
     lists: options.Lists = None,
@@ -54,9 +59,11 @@ def backtest(
 
     if applications:
         sheet = read_past_table(applications, lists, reading, [live.schema, proposed.schema])
+        # A strategy decides on what was asked for.
+        sheet = with_outcomes_on(tape, sheet, [proposed.version], reading, models, as_lent=False)
         past = past_in(sheet, live, proposed, target)
     else:
-        refuse_lists_for_the_log(lists)
+        refuse_files_for_the_log(lists, tape)
         with log.opened(models) as database:
             start, end = log.span(since, until)
             past = past_in_log(database, between(database, start, end), live, proposed)

@@ -12,11 +12,12 @@ from loanscore_app.cli.option_groups import (
     Data,
     Fitting,
     Reading,
+    Tape,
     settings_from,
     with_option_groups,
 )
 from loanscore_app.cli.output import figure, progress, say, say_json, table
-from loanscore_app.cli.past_tables import read_past_table
+from loanscore_app.cli.past_tables import read_past_table, with_outcomes_on
 from loanscore_app.cli.training import inheritable
 
 if TYPE_CHECKING:
@@ -122,6 +123,9 @@ def _compare_versions(
         registry, load_from_registry(models, name=options.version_named(new_name, models))
     )
     sheet = read_past_table(loans, lists, reading, [old.schema, new.schema])
+    tape = Tape(history=data.history, id=data.id)
+    versions = [new.version, old.version]
+    sheet = with_outcomes_on(tape, sheet, versions, reading, models, as_lent=True)
     return compare_versions(
         old, new, sheet, target=data.target, bad=data.bad or (), good=data.good or ()
     )

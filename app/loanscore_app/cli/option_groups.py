@@ -58,6 +58,26 @@ def _column(about: str) -> Any:
     return Option(metavar="COL", help=about)
 
 
+_History = Annotated[
+    str | None,
+    Option(
+        metavar="TAPE",
+        help="A table with a row for each loan in each month. It gives the outcomes, in place of "
+        "--target.",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Tape:
+    """Outcomes from a tape."""
+
+    history: _History = None
+    id: Annotated[
+        str | None, _column("The table's column with the tape's ids. [default: as in training]")
+    ] = None
+
+
 @dataclass(frozen=True)
 class Data:
     """What the table means."""
@@ -92,7 +112,19 @@ class Data:
     ] = None
     horizon: Annotated[
         float | None,
-        Option(metavar="N", help="Predict a default within this many months. It needs --months."),
+        Option(
+            metavar="N",
+            help="Predict a default within this many months. It needs --months or --history.",
+        ),
+    ] = None
+    history: _History = None
+    default_when: Annotated[
+        str | None,
+        Option(
+            metavar="FORMULA",
+            help="With --history: which rows show a default. [default: 90 days past due, or "
+            "written off]",
+        ),
     ] = None
     benchmark: Annotated[
         str | None,

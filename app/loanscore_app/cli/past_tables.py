@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from loanscore.errors import InvalidSetting
 from loanscore_app.cli import options
-from loanscore_app.cli.option_groups import Reading
-from loanscore_app.cli.output import note_left_out
+from loanscore_app.cli.option_groups import Reading, Tape
+from loanscore_app.cli.output import note, note_left_out
 
 if TYPE_CHECKING:
     from loanscore.schema.schema import Schema
     from loanscore.tables.sheet import Sheet
+    from loanscore.version.version import Version
 
 
 def read_past_table(
@@ -33,6 +34,43 @@ def read_past_table(
     return replace(sheet, lists=records)
 
 
-def refuse_lists_for_the_log(lists: list[str] | None) -> None:
+def with_outcomes_on(
+    tape: Tape,
+    sheet: "Sheet",
+    versions: Sequence["Version"],
+    reading: Reading,
+    models: Path,
+    *,
+    as_lent: bool,
+) -> "Sheet":
+    """Give a table the outcomes on its tape, if there is one, as these versions define them.
+
+    With `as_lent`, its loans also get the amount and the term that were lent.
+    """
+    if tape.history is None:
+        return sheet
+    from loanscore.names import match_names
+    from loanscore.registry.registry import Registry
+    from loanscore.tape.settings import read_tape_settings
+    from loanscore_training.data.taped import follow, with_tape
+    from loanscore_training.evaluation.known_outcomes import settings_for_tape
+
+    in_file = read_tape_settings(Registry(models).config_file).model_dump(exclude_unset=True)
+    settings = settings_for_tape(versions, tape=in_file, **vars(tape), **vars(reading))
+    if settings.date and not match_names([settings.date], sheet.table.column_names):
+        settings = settings.model_copy(update={"date": None})
+    followed = follow(with_tape(sheet, Path(tape.history).expanduser()), settings, as_lent=as_lent)
+    for line in followed.summary.account:
+        note(line)
+    for rows in followed.dropped:
+        note(f"{rows.count:,} rows have no outcome. {rows.why}")
+    return followed.sheet
+
+
+def refuse_files_for_the_log(lists: list[str] | None, tape: Tape) -> None:
     if lists:
         raise InvalidSetting("--list needs a TABLE. Logged decisions have their own lists.")
+    if tape.history:
+        raise InvalidSetting(
+            "--history needs a TABLE. To give the log a tape, run: loanscore loans load TAPE"
+        )

@@ -10,11 +10,16 @@ from typer import Option
 from loanscore.errors import UnusableData
 from loanscore.messages import Interface
 from loanscore_app.cli import log, options
-from loanscore_app.cli.option_groups import Reading, with_option_groups
+from loanscore_app.cli.option_groups import Reading, Tape, with_option_groups
 from loanscore_app.cli.output import say, say_json
-from loanscore_app.cli.past_tables import read_past_table, refuse_lists_for_the_log
+from loanscore_app.cli.past_tables import (
+    read_past_table,
+    refuse_files_for_the_log,
+    with_outcomes_on,
+)
 
 if TYPE_CHECKING:
+    from loanscore.tables.sheet import Sheet
     from loanscore.version.version import Version
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
@@ -25,6 +30,7 @@ def _column_as_in_training(about: str) -> Any:
 
 @with_option_groups
 def recalibrate(
+    tape: Tape,
     reading: Reading,
     loans: options.TableOrLog = None,
     lists: options.Lists = None,
@@ -50,6 +56,7 @@ def recalibrate(
     json: options.Json = False,
 ) -> None:
     """Make a new version whose probabilities fit recent outcomes. The ranking is kept."""
+    from loanscore.deciding.decider import Decider
     from loanscore.registry.loading import load_from_registry
     from loanscore.registry.registry import Registry
     from loanscore_training.recalibration import recalibrated, save_recalibrated
@@ -58,9 +65,11 @@ def recalibrate(
     old = load_from_registry(models, name=options.version_named(version, models)).version
     if loans:
         meaning = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
-        recent = _loans_in_table(old, loans, lists, reading, meaning, is_complete=complete)
+        sheet = read_past_table(loans, lists, reading, [Decider(old).schema])
+        sheet = with_outcomes_on(tape, sheet, [old], reading, models, as_lent=True)
+        recent = _loans_in_table(old, sheet, meaning, is_complete=complete)
     else:
-        refuse_lists_for_the_log(lists)
+        refuse_files_for_the_log(lists, tape)
         recent = _loans_in_log(old, models, since)
 
     new = recalibrated(old, recent)
@@ -79,21 +88,18 @@ def recalibrate(
 
 def _loans_in_table(
     version: "Version",
-    file: Path,
-    lists: list[str] | None,
-    reading: Reading,
+    sheet: "Sheet",
     meaning: dict[str, Any],
     *,
     is_complete: bool,
 ) -> "RecentLoans":
-    """Read recent loans from a file. `meaning` has the options that say what its columns are."""
+    """Read a table's loans. `meaning` has the options that say what its columns are."""
     from loanscore.deciding.decider import Decider
     from loanscore_training.data.logged import LoggedLoans
     from loanscore_training.evaluation.known_outcomes import read_outcomes, require_whole_book
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
     schema = Decider(version).schema
-    sheet = read_past_table(file, lists, reading, [schema])
     if isinstance(sheet, LoggedLoans):
         sheet.require_outcomes()
     parsed = schema.parse(sheet, interface=Interface.COMMAND)

@@ -147,17 +147,26 @@ def inheritable(models: Path, *, fresh: bool) -> list["Declaration"]:
     """
     from loanscore.registry.declarations import live_declarations
     from loanscore.registry.registry import Registry
+    from loanscore_training.inheritance import tape_declarations
     from loanscore_training.starter_dictionary import filled_in
 
     registry = Registry(models)
-    return [] if fresh else [*filled_in(registry), *live_declarations(registry)]
+    of_the_tape = tape_declarations(registry, fresh=fresh)
+    return (
+        of_the_tape if fresh else [*filled_in(registry), *live_declarations(registry), *of_the_tape]
+    )
 
 
 def _say_next_step(version: "Version", models: Path, *, is_live: bool) -> None:
+    from loanscore.registry.registry import Registry
+
+    registry = Registry(models)
+    home = registry.home.root if registry.product else models
     models_option = ""
-    if models != options.DEFAULT_MODELS:
-        models_option = f" --models {shlex.quote(str(models))}"
-    promote_command = f"loanscore promote {version.name}{models_option}"
+    if home.resolve() != options.DEFAULT_MODELS.resolve():
+        models_option = f" --models {shlex.quote(str(home))}"
+    product_option = f" --product {registry.product}" if registry.product else ""
+    promote_command = f"loanscore promote {version.name}{product_option}{models_option}"
 
     if is_live:
         say(f"This version is live. Next: loanscore serve{models_option}")

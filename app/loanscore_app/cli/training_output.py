@@ -49,6 +49,11 @@ def show_audit(summary: "AuditSummary") -> None:
     for records in summary.lists:
         say(f"\n{wrapped(records.account)}")
 
+    if summary.tape:
+        say()
+        for line in summary.tape.account:
+            say(line)
+
     for dropped in summary.dropped_rows:
         say(f"\n{dropped.count:,} rows are left out. {dropped.why}")
 

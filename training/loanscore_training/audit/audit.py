@@ -18,6 +18,7 @@ from loanscore.version.summary import (
     DroppedRows,
     Finding,
     ListSummary,
+    TapeSummary,
 )
 from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.audit.derived.adding import add_derived
@@ -62,6 +63,7 @@ class Audit:
     lists: list[ListSummary]
     from_lists: list[str]
     """The inputs that rest on a list."""
+    tape: TapeSummary | None
 
     @property
     def schema(self) -> Schema:
@@ -81,6 +83,7 @@ class Audit:
             withheld_codes=self.withheld_codes,
             derived=self.schema.derived,
             lists=self.lists,
+            tape=self.tape,
         )
 
 
@@ -139,6 +142,7 @@ def audit(book: Book) -> Audit:
         },
         lists=derived.lists,
         from_lists=derived.from_lists,
+        tape=book.tape,
     )
 
 

@@ -35,6 +35,8 @@ def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | N
         return exclusion
     if why_protected:
         return Finding(name, "protected", why_protected)
+    if name == settings.id and settings.tape:
+        return Finding(name, "identifier", "It joins the tape.")
     if name == settings.id:
         return Finding(name, "identifier", Message("It was named with ", Option("id"), "."))
     for schema in book.lists.values():
@@ -104,12 +106,14 @@ def _applicants_lack(name: str, book: Book) -> bool:
 
 
 def _why_known_too_late(column: Recognised, book: Book, vocabulary: Vocabulary) -> str | None:
-    """Why a column is not known at application, by the table of applicants or by its name."""
+    """Why a column is not known at application, by the applicants, the tape or its name."""
     name = column.field.name
     if book.applicants and (why := unknown_at_application(column, book.applied(name))):
         return why
     if name in book.settings.inputs:
         return None
+    if name in book.also_on_the_tape:
+        return "The tape has a column of this name, which says how a loan went after it was made."
     return after_the_loan(name, vocabulary)
 
 

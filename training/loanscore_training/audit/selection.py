@@ -104,7 +104,7 @@ def select_inputs(book: Book, vocabulary: Vocabulary) -> Selection:
 
 def _column_names(book: Book) -> list[str]:
     sheet = book.closed.sheet
-    no_inputs = (book.settings.target, *made_up_keys(sheet))
+    no_inputs = (*book.settings.outcome_columns, *made_up_keys(sheet))
     return [name for name in sheet.table.column_names if name not in no_inputs]
 
 

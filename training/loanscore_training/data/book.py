@@ -9,7 +9,7 @@ from loanscore.names import match_names
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.lists import ListSchema
 from loanscore.tables.sheet import Sheet
-from loanscore.version.summary import DroppedRows
+from loanscore.version.summary import DroppedRows, TapeSummary
 from loanscore.words.vocabulary import vocabulary_of
 from loanscore_training.data import splitting
 from loanscore_training.data.applied import ApplicantTable, values_in, with_applicants
@@ -19,6 +19,7 @@ from loanscore_training.data.formula_names import fields_of_formulas
 from loanscore_training.data.list_joins import joined_lists
 from loanscore_training.data.named_columns import spelt_as_in
 from loanscore_training.data.observation import observe
+from loanscore_training.data.taped import TapedLoans, follow
 from loanscore_training.settings import Settings
 
 
@@ -58,6 +59,10 @@ class Book:
     """How each list joins the loans."""
     formula_fields: frozenset[str]
     """The columns that the lender's formulas name."""
+    tape: TapeSummary | None
+    """How the outcomes were worked out, if a tape gave them."""
+    also_on_the_tape: frozenset[str]
+    """The table's columns that may be copies of those that gave the outcomes."""
 
     def applied(self, name: str) -> Floats | None:
         """The applicants' values of a column, or None if no table of applicants has it."""
@@ -86,6 +91,18 @@ def open_book(
     sheet: Sheet, settings: Settings, test: Sheet | None = None, applicants: Sheet | None = None
 ) -> Book:
     """Read a table of loans. Without a `test` table, some of its own loans are the test rows."""
+    followed = None
+    not_followed: list[DroppedRows] = []
+    if isinstance(sheet, TapedLoans):
+        followed = follow(sheet, with_descriptions(sheet, settings))
+        settings = settings.model_copy(update={"id": followed.id_column})
+        sheet = followed.judged_loans
+        not_followed += followed.dropped
+    if isinstance(test, TapedLoans):
+        followed_test = follow(test, with_descriptions(test, settings))
+        test = followed_test.judged_loans
+        not_followed += followed_test.dropped
+
     settings = with_descriptions(sheet, spelt_as_in(sheet, settings))
     formula_fields = fields_of_formulas(sheet, settings)
     closed = read_closed_loans(
@@ -107,6 +124,7 @@ def open_book(
         *_left_out_in_reading(
             sheet, test, applicants, *(one.sheet for one in sheet.lists.values())
         ),
+        *not_followed,
         *closed.unjudged,
         *dropped_in_splitting,
     ]
@@ -118,6 +136,8 @@ def open_book(
         dropped=[rows for rows in dropped if rows.count],
         lists=lists,
         formula_fields=formula_fields,
+        tape=followed.summary if followed else None,
+        also_on_the_tape=followed.also_on_the_tape if followed else frozenset(),
     )
 
 

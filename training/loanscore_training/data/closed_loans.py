@@ -8,7 +8,6 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Message, Option
-from loanscore.schema.fields import DateField
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date
 from loanscore.version.settings import FieldSettings
@@ -16,11 +15,12 @@ from loanscore.version.summary import DroppedRows
 from loanscore.words.prose import label_of
 from loanscore.words.vocabulary import Vocabulary, vocabulary_of
 from loanscore_training.data.list_files import made_up_keys
+from loanscore_training.data.loan_dates import named_dates, own_date
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.observation import Observed, observe
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.data.splitting import last_mature_day
-from loanscore_training.data.target import Meanings, open_values, outcome_values
+from loanscore_training.data.target import MEANINGS_ON_A_TAPE, Meanings, open_values, outcome_values
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
 from loanscore_training.settings import Settings
 
@@ -32,7 +32,6 @@ _MOST_OPEN = 0.5
 """The loans of a day are mature if a smaller share of them than this is still open."""
 _MOST_OPEN_UNDER_A_HORIZON = 0.05
 """It is stricter, since no weight could mend the latest loans, which are to be the test rows."""
-_MOST_GAPS_IN_A_LOAN_DATE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,18 +78,21 @@ def read_closed_loans(
     if isinstance(sheet, LoggedLoans):
         sheet.require_outcomes()
     target = sheet.column(settings.target)
-    meanings = outcome_values(settings.target, target, settings.bad, settings.good)
+    if settings.tape:
+        meanings = MEANINGS_ON_A_TAPE
+    else:
+        meanings = outcome_values(settings.target, target, settings.bad, settings.good)
     every_loan = observe(sheet, settings, meanings)
     still_open = every_loan.dropped(settings, open_values(target, meanings))
     if isinstance(sheet, LoggedLoans):
         still_open = replace(still_open, why=sheet.why_unjudged)
-    check = f"that {settings.months} is in months" if settings.horizon else _THE_OUTCOMES
+    check = _what_to_check(settings)
     require_enough(every_loan.outcome[every_loan.closed], sheet.source, check=check)
 
     vocabulary = vocabulary_of(settings)
     columns = _recognised_columns(sheet, settings, vocabulary, formula_fields)
-    loan_date = next(iter(_named_dates(settings)), None)
-    loan_date = loan_date or _own_date(columns, every_loan.closed, vocabulary)
+    loan_date = next(iter(named_dates(settings)), None)
+    loan_date = loan_date or own_date(columns, every_loan.closed, vocabulary)
     history = None
     if settings.horizon:
         days = columns[loan_date].values if loan_date else None
@@ -126,6 +128,13 @@ def read_closed_loans(
     )
 
 
+def _what_to_check(settings: Settings) -> str:
+    """What the user should look at, if there are too few defaults or good loans."""
+    if settings.tape:
+        return Message(Option("default_when"), " and ", Option("horizon"))
+    return f"that {settings.months} is in months" if settings.horizon else _THE_OUTCOMES
+
+
 def require_enough(
     y: Array, where: str, *, least: int = LEAST_OF_EACH, check: str = _THE_OUTCOMES
 ) -> None:
@@ -141,12 +150,6 @@ def require_enough(
             )
 
 
-def _named_dates(settings: Settings) -> list[str]:
-    """The columns that the lender has named as the date of a loan or of its application."""
-    dates = [settings.date, *(entry.as_of for entry in settings.lists.values())]
-    return [name for name in dates if name]
-
-
 def _recognised_columns(
     sheet: Sheet, settings: Settings, vocabulary: Vocabulary, formula_fields: Collection[str]
 ) -> dict[str, Recognised]:
@@ -156,7 +159,7 @@ def _recognised_columns(
         declared[name] = said.model_copy(
             update={"label": said.label or label_of(name, description)}
         )
-    for name in _named_dates(settings):
+    for name in named_dates(settings):
         declared[name] = declared.get(name, FieldSettings()).model_copy(update={"kind": "date"})
     names = _needed_names(sheet, settings, formula_fields)
     columns = recognise(sheet, names, declared, vocabulary)
@@ -165,37 +168,16 @@ def _recognised_columns(
 
 def _needed_names(sheet: Sheet, settings: Settings, formula_fields: Collection[str]) -> list[str]:
     """A column that the lender has excluded is not read, so that it cannot stop the run."""
-    has_another_use = {settings.benchmark, *_named_dates(settings), *settings.protected}
+    has_another_use = {settings.benchmark, *named_dates(settings), *settings.protected}
     has_another_use.update(formula_fields)
     if settings.business:
         has_another_use.add(settings.business.amount)
-    unread = {settings.target, *made_up_keys(sheet)} | (set(settings.exclude) - has_another_use)
+    unread = {*settings.outcome_columns, *made_up_keys(sheet)}
+    unread |= set(settings.exclude) - has_another_use
     needed = [name for name in sheet.table.column_names if name not in unread]
     if not needed and not sheet.lists:
         raise UnusableData("The table has no column besides the target. Add the inputs.")
     return needed
-
-
-def _own_date(
-    columns: dict[str, Recognised], is_closed: Bools, vocabulary: Vocabulary
-) -> str | None:
-    """The column that, by its name or else by its description, says when the loan was made."""
-    dates = [
-        name
-        for name, column in columns.items()
-        if isinstance(column.field, DateField)
-        and np.isnan(column.values[is_closed]).mean() < _MOST_GAPS_IN_A_LOAN_DATE
-    ]
-    described = []
-    for entry in vocabulary.loan_dates.values():
-        for name in dates:
-            saying = vocabulary.saying_that_names(entry, name)
-            if saying and not saying.is_a_description:
-                return name
-            # One day for all the loans is that of the export, whatever it is said to be.
-            if saying and saying.mentions(vocabulary.loans) and np.nanstd(columns[name].values):
-                described.append(name)
-    return next(iter(described), None)
 
 
 def _mature(date: Recognised, is_closed: Bools, settings: Settings) -> tuple[Bools, DroppedRows]:

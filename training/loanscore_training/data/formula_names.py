@@ -55,7 +55,7 @@ def _fields_of(
             records_columns = own_columns(sheet.lists[use.list_name])
             find_column(use.name, records_columns, f"{place}, list {use.list_name}")
         named |= {find_column(field, columns, place) for field in formula.names}
-        if match_names([settings.target], formula.names):
+        if match_names(settings.outcome_columns, formula.names):
             raise InvalidSetting(
                 f"{place}: {settings.target} is the outcome, which no application can know."
             )

@@ -12,6 +12,7 @@ from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore_training.data.grouping import ungrouped
 from loanscore_training.data.list_files import with_carried_lists
 from loanscore_training.data.logged import is_export, logged_loans
+from loanscore_training.data.taped import with_tape
 from loanscore_training.settings import Settings
 
 
@@ -30,10 +31,11 @@ def read_sources(
     test: Path | Sheet | None = None,
     applicants: Path | Sheet | None = None,
     lists: Mapping[str, Path | Sheet] = NO_LISTS,
+    history: Path | Sheet | None = None,
 ) -> Sources:
     """Read the tables that are still files, and turn a grouped table into single loans.
 
-    The lists serve all three tables.
+    The lists serve all three tables. `history` takes the place of the settings' tape.
     """
     options = settings.read_options
     named = [name for name in (settings.date, settings.benchmark) if name]
@@ -47,6 +49,10 @@ def read_sources(
         # Their table has no target, and --sheet names a sheet of the loans' workbook.
         applicants = read_loans(applicants, replace(options, expected=(), sheet=None), named)
         applicants = replace(applicants, lists=files)
+    if settings.history:
+        tape = Path(settings.history).expanduser() if history is None else history
+        loans = with_tape(loans, tape)
+        test = None if test is None else with_tape(test, tape)
     return Sources(loans=loans, test=test, applicants=applicants, checksum=checksum)
 
 

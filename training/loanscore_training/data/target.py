@@ -54,6 +54,14 @@ class Meanings:
         return np.nan
 
 
+DEFAULT_ON_A_TAPE = "default"
+REPAID_ON_A_TAPE = "repaid"
+MEANINGS_ON_A_TAPE = Meanings(
+    bad=frozenset([DEFAULT_ON_A_TAPE]), good=frozenset([REPAID_ON_A_TAPE])
+)
+"""The values of the target that is worked out from a tape."""
+
+
 def outcome_values(
     name: str, column: Column, bad: tuple[str, ...], good: tuple[str, ...]
 ) -> Meanings:

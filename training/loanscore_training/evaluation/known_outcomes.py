@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.errors import InvalidSetting, UnusableData
+from loanscore.horizon import in_months
 from loanscore.messages import Option
 from loanscore.names import find_column, match_names
 from loanscore.offline.known import Known
@@ -19,11 +20,12 @@ from loanscore.version.version import Version
 from loanscore_training.data.logged import OUTCOME, LoggedLoans
 from loanscore_training.data.observation import observe
 from loanscore_training.data.recognition import recognise
-from loanscore_training.data.target import Meanings, outcome_values, outcomes
+from loanscore_training.data.target import MEANINGS_ON_A_TAPE, Meanings, outcome_values, outcomes
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
-from loanscore_training.settings import Settings
+from loanscore_training.settings import TAPE_MONTHS, TAPE_OUTCOME, Settings
 
 _SETTINGS_OF_THE_OUTCOME = {"target", "weight", "months", "horizon"}
+_SETTINGS_FOR_A_TAPE = {"id", "date", "weight", "business", "exclude", "descriptions"}
 _MEANINGS_IN_THE_LOG = Meanings(bad=frozenset(["1"]), good=frozenset(["0"]))
 _OR_ADD_COMPLETE = "If it holds every loan, each followed to its outcome, add --complete."
 
@@ -56,7 +58,46 @@ def read_outcomes(versions: Sequence[Version], sheet: Sheet, **told: object) -> 
 
     A version's base rate is not taken over, since this table may be no sample.
     """
-    reading = _choose_reading(versions, sheet, told)
+    if TAPE_MONTHS in sheet.table.column_names:
+        return _outcomes_from_a_tape(versions, sheet, told)
+    return _outcomes_by(_choose_reading(versions, sheet, told), sheet)
+
+
+def settings_for_tape(versions: Sequence[Version], **told: object) -> Settings:
+    """How to read a new tape for these versions: as the one that was trained most like it.
+
+    `told` has `history`, and may have `tape`, with what the config file says under that heading.
+    """
+    summaries = [version.summary for version in versions]
+    summary = max(summaries, key=lambda one: (bool(one.settings.tape), bool(one.settings.horizon)))
+    trained = summary.settings
+    tape = told.get("tape") or {}
+    assert isinstance(tape, dict)
+    if trained.tape:
+        # The version's probabilities are of its own kind of default, whatever the file says now.
+        tape = trained.tape.lasting() | tape | {"default_when": trained.tape.default_when}
+    inherited = trained.model_dump(include=_SETTINGS_FOR_A_TAPE)
+    inherited["horizon"] = trained.horizon or in_months(summary.horizon_days)
+    given = {name: value for name, value in told.items() if value is not None}
+    return Settings.of(inherited | given | {"tape": tape}, None)
+
+
+def _outcomes_from_a_tape(
+    versions: Sequence[Version], sheet: Sheet, told: Mapping[str, object]
+) -> Known:
+    """The outcomes of a table that has been followed on a tape. Not every row has a loan there."""
+    settings = settings_for_tape(versions, **told, history=sheet.source)
+    has_a_loan = sheet.table[TAPE_MONTHS].is_valid().to_numpy()
+    loans = sheet.take(np.flatnonzero(has_a_loan))
+    of_loans = _outcomes_by(_Reading(settings, MEANINGS_ON_A_TAPE), loans)
+    known = unknown_outcomes(len(sheet))
+    known.y[has_a_loan] = of_loans.y
+    known.weight[has_a_loan] = of_loans.weight
+    known.outcome_weight[has_a_loan] = of_loans.outcome_weight
+    return known
+
+
+def _outcomes_by(reading: _Reading, sheet: Sheet) -> Known:
     observed = observe(sheet, reading.settings, reading.meanings)
     closed_count = int(observed.closed.sum())
     outcome_weight = np.zeros(len(sheet))
@@ -117,6 +158,14 @@ def _readings_that_fit(
         as_in_the_log = readings[0].settings.model_copy(update={"target": OUTCOME})
         readings.append(_Reading(as_in_the_log, _MEANINGS_IN_THE_LOG))
     fitting = [reading for reading in readings if _has_column(sheet, reading.settings.target)]
+    if not fitting and readings[0].settings.target == TAPE_OUTCOME:
+        raise NoOutcomes(
+            f"This version's outcomes came from a tape. Give the tape of {sheet.source} with ",
+            Option("history"),
+            ", or name a column of outcomes with ",
+            Option("target"),
+            ".",
+        )
     if not fitting:
         targets = " or ".join(dict.fromkeys(reading.settings.target for reading in readings))
         raise NoOutcomes(f"{sheet.source} has no column {targets}. Name its outcome with --target.")
@@ -153,7 +202,15 @@ def _require_columns_of_training(
 ) -> None:
     """Refuse a table that lacks a column by which the version's own table was corrected."""
     trained = version.summary.settings
-    for option, name in (("months", trained.months), ("weight", trained.weight)):
+    is_followed = _has_column(sheet, TAPE_MONTHS)
+    if trained.tape and not (is_followed or told.get("months")):
+        raise InvalidSetting(
+            f"This version predicts a default within {trained.horizon:g} months. Give a tape with "
+            "--history, or name the column that says how long each loan was seen with --months. "
+            f"{_OR_ADD_COMPLETE}"
+        )
+    months = None if is_followed else trained.months
+    for option, name in (("months", months), ("weight", trained.weight)):
         if name and not told.get(option) and not _has_column(sheet, name):
             raise InvalidSetting(
                 f"This version was trained with --{option} {name}, and {sheet.source} has no such "
@@ -167,9 +224,11 @@ def _require_no_unnamed_weights(
     """Refuse a table if one of its unused columns looks like weights, or like counts of loans."""
     has_outcome = ~np.isnan(known.y)
     loans = sheet.take(np.flatnonzero(has_outcome))
-    target = _target_in(sheet, _choose_reading([version], sheet, told).settings)
     names = sheet.table.column_names
-    used = match_names([*version.schema.sent_names, target, OUTCOME], names).values()
+    target = TAPE_OUTCOME
+    if target not in names:
+        target = _target_in(sheet, _choose_reading([version], sheet, told).settings)
+    used = match_names([*version.schema.sent_names, target, OUTCOME, TAPE_MONTHS], names).values()
     unused = [name for name in names if name not in used]
     columns = {column.field.name: column for column in recognise(loans, unused, {})}
     settings = Settings(target=target)

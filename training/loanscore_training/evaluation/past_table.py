@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from loanscore.arrays import Bools
 from loanscore.deciding.decider import Decider
 from loanscore.messages import Interface
@@ -37,6 +39,8 @@ def past_in(sheet: Sheet, live: Decider, proposed: Decider, target: str | None) 
         )
 
     known = known_outcomes(proposed.version, sheet, target=target)
+    if proposed.version.summary.tape and np.isnan(known.y).all():
+        notes.append("To see which of these defaulted, give their tape with --history.")
     return Past(
         for_live=for_live.X[is_readable],
         for_proposed=for_proposed.X[is_readable],

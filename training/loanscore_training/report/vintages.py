@@ -49,7 +49,7 @@ def _period(day: float, *, yearly: bool) -> str:
 
 
 def vintages(book: Book) -> list[Vintage]:
-    """A vintage for each period, and a last one of all loans. It needs --months and --horizon."""
+    """A vintage for each period, and a last one of all loans. It needs a horizon."""
     history = book.closed.history
     horizon = book.settings.horizon
     if not (history and horizon):
