@@ -53,7 +53,6 @@ class Offers:
         self._judge = judge
         self._terms = terms
         self._amount_column = rulebook.layout.column(str(rulebook.amount_name))
-        self._recomputations = [rulebook.recompute(name) for name in rulebook.recomputed]
         self._schema = rulebook.layout.schema
         self._changed = {str(rulebook.amount_name), *rulebook.recomputed}
         moves_with_amount = self._changed | {
@@ -96,11 +95,7 @@ class Offers:
         amount_of_candidate = amounts[is_tried]
         candidates = facts.take(row_of_candidate)
         candidates.values[:, self._amount_column] = amount_of_candidate
-        # A recomputed field may rest on a derived input, and a derived input on such a field.
-        self._schema.derive(candidates.values, candidates.lists, self._changed)
-        for recomputation in self._recomputations:
-            candidates.values[:, recomputation.column] = recomputation.values(candidates.values)
-            self._schema.derive(candidates.values, candidates.lists, self._changed)
+        self._judge.rulebook.follow_changes(candidates, self._changed)
         judgement = self._judge.judge(candidates)
 
         # An application's amounts ascend, so its last approved candidate is the one that stays.

@@ -1,5 +1,6 @@
 """A strategy's formulas, parsed against one version, and what they come to for applications."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -116,6 +117,7 @@ class Rulebook:
                 )
         self.layout = Layout(self.scope, [*(one.formula for one in self.formulas), *targets])
         self._program = self.layout.program([*self.conditions, *limits, amount])
+        self._recomputations = [self.recompute(name) for name in self.recomputed]
         self._grade_bounds = np.array([grade.below for grade in strategy.grades], np.float64)
 
         self.follows_risk = strategy.has_limits or any(one.uses_given for one in self.conditions)
@@ -183,6 +185,16 @@ class Rulebook:
 
     def recompute(self, name: str) -> "Recomputation":
         return Recomputation(self.layout, name, self.recomputed[name])
+
+    def follow_changes(self, facts: Facts, changed: Collection[str]) -> None:
+        """Work out anew, in place, all that follows from some fields that have been changed."""
+        schema = self.layout.schema
+        changed = {*changed, *self.recomputed}
+        # A recomputed field may rest on a derived input, and a derived input on such a field.
+        schema.derive(facts.values, facts.lists, changed)
+        for recomputation in self._recomputations:
+            facts.values[:, recomputation.column] = recomputation.values(facts.values)
+            schema.derive(facts.values, facts.lists, changed)
 
     def _fired(self, results: bytes) -> list[str]:
         """The codes that fired, from one row of `Checks.results`."""

@@ -16,17 +16,11 @@ from loanscore.schema.fields import NumberField
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.tape.histories import Histories
-from loanscore.values.numbers import DAYS_IN
-from loanscore.words.phrases import Phrases, spoken
+from loanscore.words.asked_terms import in_periods_of, likely_amounts, likely_terms
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.recognition import recognise
 from loanscore_training.settings import Settings
 
-_TERM = Phrases(
-    """term, tenor, duration, loan term, loan tenor, loan duration, loan tenure, credit term,
-    plazo, prazo, duree, laufzeit, durata, looptijd, срок, срок кредита"""
-)
-_AROUND_A_TERM = Phrases("in, of, months, month, years, year, requested, asked, for, applied")
 _LEAST_USUAL_SHARE = 0.5
 _MOST_USUAL_SHARE = 1.5
 """The typical loan must be lent between these shares of what its row says. Otherwise the tape's
@@ -65,24 +59,10 @@ def _columns_for(
     all_names = sheet.table.column_names
     excluded = match_names(settings.exclude, all_names).values()
     names = [name for name in all_names if name not in excluded]
-    if what == "amount":
-        declared = [settings.business.amount] if settings.business else []
-        amounts = [name for name in names if vocabulary.meaning_of(name) == "loan_amount"]
-        asked = [name for name in amounts if not vocabulary.names(vocabulary.amount_granted, name)]
-    else:
-        declared = []
-        amounts = asked = [name for name in names if _is_a_term(name)]
-    if found := match_names(declared, names):
-        return list(found.values())
-    if len(asked) == 1:
-        return asked
-    namesakes = list(match_names([heading, what], names).values())
-    return namesakes[:1] or asked or amounts
-
-
-def _is_a_term(name: str) -> bool:
-    telling = [word for word in spoken(name).split() if not _AROUND_A_TERM.equal(word)]
-    return _TERM.equal(" ".join(telling))
+    if what == "term":
+        return likely_terms(names, namesake=heading)
+    declared = settings.business.amount if settings.business else None
+    return likely_amounts(names, vocabulary, declared=declared, namesake=heading)
 
 
 def _with_lent(what: str, sheet: Sheet, name: str, lent: Floats) -> tuple[Sheet, str]:
@@ -90,8 +70,8 @@ def _with_lent(what: str, sheet: Sheet, name: str, lent: Floats) -> tuple[Sheet,
     not_used = f"The {what} that was lent is not used, since {name}"
     if not isinstance(column.field, NumberField) or name in sheet.labelled:
         return sheet, f"{not_used} holds no plain numbers."
-    if what == "term" and (period := column.field.counted_period):
-        lent = np.round(lent * DAYS_IN["months"] / DAYS_IN[period], 6)
+    if what == "term":
+        lent = in_periods_of(column.field, lent)
 
     asked = column.values
     can_be_compared = (asked > 0) & ~np.isnan(lent)
