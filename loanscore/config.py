@@ -33,11 +33,20 @@ def read_config(path: Path) -> dict[str, Any]:
         raise InvalidSetting(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     encoding = "utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig"
     try:
-        return tomllib.loads(data.decode(encoding))
+        text = data.decode(encoding)
     except UnicodeError:
         raise InvalidSetting(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidSetting(f"{path} is not valid TOML: {error}.") from None
+    return parse_config(text, str(path))
+
+
+def parse_config(text: str, source: str) -> dict[str, Any]:
+    """`source` names the text in a message."""
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except ValueError as error:
+        raise InvalidSetting(f"{source} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InvalidSetting(f"{source} has brackets that are nested too deeply.") from None
 
 
 def validated(kind: type[_Settings], values: object, source: str) -> _Settings:

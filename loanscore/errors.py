@@ -45,8 +45,20 @@ class DamagedVersion(LoanscoreError):
     """A version or registry whose files are missing, changed or unreadable."""
 
 
+class RegistryUnwritable(LoanscoreError):
+    """A registry that cannot be changed, as when it is mounted read-only."""
+
+
+class Unconfirmed(InvalidSetting):
+    """A promotion that asks more of callers, or drops a setting, and has not been confirmed."""
+
+
+class ProposalRefused(LoanscoreError):
+    """A proposal that cannot be made or settled, as the registry now stands."""
+
+
 class AccessDenied(LoanscoreError):
-    """A key that the service does not know, or that lacks a scope."""
+    """A key that is unknown, or that may not do what was asked."""
 
 
 class ServiceUnavailable(LoanscoreError):

@@ -268,3 +268,23 @@ def test_logged_lists_are_shown_as_they_were_sent_and_replay(tmp_path):
         lists = [logged.record["inputs"]["earlier"] for logged in between(database, 0, 2**43)]
     assert lists == 2 * [case["application"]["earlier"] for case in cases]
     assert f"{2 * len(cases)} decisions" in run_command("log", "replay", models=models).stdout
+
+
+def test_a_stored_test_proposal_and_limited_key_still_hold(tmp_path):
+    """The sample has registry.json and keys.json in format 3. Each key's secret is its name."""
+    models = restored(SAMPLES[4], tmp_path)
+    shutil.copytree(ROOT / "tests/formats/approvals", models, dirs_exist_ok=True)
+    expected = json.loads((models / "expected.json").read_text())
+    registry, run = Registry(models), partial(run_command, models=models)
+    test = registry.promotions().test
+    assert [name for name in map(str, range(40)) if test.takes(name)] == expected["in_the_test"]
+
+    run("promote", "--cutoff", 0.9, code=2)
+    listed = json.loads(run("approvals", "list", "--json").stdout)
+    assert [proposal["state"] for proposal in listed] == ["rejected", "lapsed", "approved", "open"]
+    assert listed[-1] == expected["open_proposal"]
+    approve = ["approvals", "approve", listed[-1]["id"], "--key"]
+    assert "another name" in run(*approve, "ann", code=2).stderr
+    assert "not for the product" in run(*approve, "of-cards", code=2).stderr
+    run(*approve, "bob")
+    assert (registry.live(), registry.promotions().test) == (test.deployment, None)

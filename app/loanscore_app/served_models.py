@@ -13,7 +13,7 @@ from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.loading import LoadedVersion, current_wording
 from loanscore.registry.notice_settings import read_notice_settings
-from loanscore.registry.promotion import strategy_if_promoted
+from loanscore.registry.planning import strategy_if_promoted
 from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
 from loanscore.schema.schema import Schema

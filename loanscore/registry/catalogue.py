@@ -5,8 +5,10 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from loanscore.errors import DamagedVersion
+from loanscore.registry import approvals
+from loanscore.registry.history import Change, StoredDeployment
 from loanscore.registry.manifest import read_manifest
-from loanscore.registry.registry import Change, ListedTest, Registry, StoredDeployment, listed_test
+from loanscore.registry.registry import ListedTest, Promotions, Registry, listed_test
 
 
 class ListedVersion(TypedDict, total=False):
@@ -36,6 +38,7 @@ class Catalogue(TypedDict):
     """Every test, oldest first."""
     versions: list[ListedVersion]
     history: list[Change]
+    approvals_required: bool
 
 
 def catalogue(registry: Registry) -> Catalogue:
@@ -51,7 +54,16 @@ def catalogue(registry: Registry) -> Catalogue:
             for name in registry.names()
         ],
         "history": list(promotions.history),
+        "approvals_required": _needs_approvals(registry, promotions),
     }
+
+
+def _needs_approvals(registry: Registry, promotions: Promotions) -> bool:
+    try:
+        return approvals.are_required(registry, promotions)
+    except DamagedVersion:
+        # The default product's file is damaged. Nothing can be promoted until it is restored.
+        return True
 
 
 def _listed(folder: Path, *, live: bool) -> ListedVersion:

@@ -72,9 +72,10 @@ class Consequences:
                 notes.append(f"The cutoff has changed from {old_cutoff:g} to {new_cutoff:g}.")
         passed_over = self._own_cutoff_if_passed_over()
         if passed_over and not self.is_test:
+            command = self.registry.command(f"promote --cutoff {passed_over:g}")
             notes.append(
                 f"This version was trained with a cutoff of {passed_over:g}, which is not in "
-                f"force. To use it, run: loanscore promote --cutoff {passed_over:g}"
+                f"force. To use it, run: {command}"
             )
         if self.new.strategy and self.new.strategy.ungraded:
             notes.append(self.new.strategy.ungraded)

@@ -7,7 +7,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.registry.manifest import is_version
 from loanscore.registry.registry import Deployment, Registry
 from loanscore.registry.storage import load_version
-from loanscore.strategy.reading import read_strategy
+from loanscore.strategy.reading import WrittenStrategy, read_strategy
 from loanscore.strategy.strategy import Strategy
 from loanscore.strategy.suitability import require_fit
 from loanscore.version.version import Version
@@ -44,7 +44,7 @@ class LoadedVersion:
     def strategy_in(self, file: Path, model: str | None = None) -> Strategy:
         """Read a lender's strategy file, and check it against this version."""
         cutoff_in_force = self.decider(model).strategy.cutoff
-        strategy = read_strategy(file, self.version.scale, cutoff_in_force)
+        strategy = read_strategy(WrittenStrategy.in_file(file), self.version.scale, cutoff_in_force)
         require_fit(strategy, self.version, str(file))
         return strategy
 

@@ -1,28 +1,42 @@
 """The folder of versions, and the one file in it that says what is live and how it came to be."""
 
-import getpass
 import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NotRequired, cast
+from typing import IO, cast
 
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from loanscore.errors import DamagedVersion, InvalidSetting, NoLiveVersion, NotFound, quoted
+from loanscore.errors import (
+    DamagedVersion,
+    InvalidSetting,
+    NoLiveVersion,
+    NotFound,
+    RegistryUnwritable,
+    quoted,
+)
 from loanscore.files import hand_over, replacing
+from loanscore.registry.history import (
+    Author,
+    Change,
+    Proposal,
+    Requirement,
+    Signature,
+    StoredDeployment,
+)
 from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.manifest import is_version
 from loanscore.strategy.strategy import Strategy
 
 FORMAT = 3
-"""Format 1 has only cutoffs. Format 2 can name a strategy by its id. Format 3 can hold tests."""
+"""Format 1 has only cutoffs. Format 2 can name a strategy by its id. Format 3 can hold tests,
+proposals and a requirement for approvals, which an earlier release must refuse and not ignore."""
 _PLAIN_FORMAT = 2
 """A registry is written in this format while it can be, so that earlier releases still read it."""
 PRODUCTS = "products"
@@ -31,14 +45,10 @@ PRODUCTS_MARK = "loanscore-products.txt"
 """A file in that folder, which tells it from any other folder that is called `products`."""
 STOCK_NOTICE = Path(__file__).with_name("notice.html")
 _STRATEGY = TypeAdapter(Strategy)
-
-
-class StoredDeployment(TypedDict):
-    version: str
-    model: str
-    cutoff: float | None
-    strategy: NotRequired[str]
-    """The id of a strategy that is more than a cutoff, or that was given to a shadow."""
+_PROPOSALS = TypeAdapter(tuple[Proposal, ...])
+_REQUIREMENT: TypeAdapter[Requirement | None] = TypeAdapter(Requirement | None)
+_LOCK_SECONDS = 60
+_ACTIONS_THAT_LAPSE_PROPOSALS = ("promote", "rollback", "start test", "end test", "end approvals")
 
 
 @dataclass(frozen=True)
@@ -95,22 +105,6 @@ def listed_test(test: LiveTest) -> ListedTest:
     }
 
 
-class Change(TypedDict):
-    """One line of the history. Its version, model and cutoff are null when a shadow is stopped."""
-
-    at: str
-    by: str
-    action: str
-    why: str
-    version: str | None
-    model: str | None
-    cutoff: float | None
-    strategy: NotRequired[str]
-    test: NotRequired[str]
-    """The id of the test that was started or ended."""
-    share: NotRequired[float]
-
-
 @dataclass(frozen=True)
 class Promotions:
     stack: tuple[Deployment, ...] = ()
@@ -119,6 +113,10 @@ class Promotions:
     history: tuple[Change, ...] = ()
     tests: tuple[LiveTest, ...] = ()
     """Every test on live traffic, oldest first. Only the last can still be running."""
+    proposals: tuple[Proposal, ...] = ()
+    """Every proposal, oldest first."""
+    requirement: Requirement | None = None
+    """What this file says of approvals. `approvals.are_required` gives the whole answer."""
 
     @property
     def live(self) -> Deployment | None:
@@ -129,21 +127,38 @@ class Promotions:
         """The test that is running."""
         return self.tests[-1] if self.tests and self.tests[-1].ended_at is None else None
 
+    @property
+    def changes_of_live(self) -> int:
+        """How often what decides has changed, counting the changes that were undone later."""
+        return sum(line["action"] in _ACTIONS_THAT_LAPSE_PROPOSALS for line in self.history)
+
     def with_change(
         self,
         action: str,
         subject: Deployment | None,
+        author: Author,
         *,
-        by: str | None,
-        why: str,
         test: LiveTest | None = None,
+        proposal: Proposal | None = None,
     ) -> "Promotions":
-        """The same, with one more line of history."""
+        """The same, with one more line of history. If what decides has changed, proposals lapse."""
+        signature = author.signature()
         what = subject.as_json() if subject else dict.fromkeys(["version", "model", "cutoff"])
-        change = {"at": time_now(), "by": by or login(), "action": action, "why": why, **what}
+        change = {**signature, "action": action, **what}
         if test:
             change |= {"test": test.id, "share": test.share}
-        return replace(self, history=(*self.history, cast("Change", change)))
+        if proposal:
+            change |= {"proposal": proposal["id"], "proposed_by": proposal["key"]}
+        proposals = self.proposals
+        if action in _ACTIONS_THAT_LAPSE_PROPOSALS:
+            proposals = tuple(_lapsed_if_open(one, signature) for one in proposals)
+        return replace(self, history=(*self.history, cast("Change", change)), proposals=proposals)
+
+
+def _lapsed_if_open(proposal: Proposal, cause: Signature) -> Proposal:
+    if proposal["state"] != "open":
+        return proposal
+    return proposal | {"state": "lapsed", "settled": cause}
 
 
 class Registry:
@@ -155,6 +170,7 @@ class Registry:
         self.protected_file = root / "protected.toml"
         self.notice_file = root / "notice.html"
         self.strategies = root / "strategies"
+        self.evidence = root / "evidence"
 
     @cached_property
     def product(self) -> str:
@@ -169,6 +185,11 @@ class Registry:
         if not self.product:
             return self
         return Registry(Path(os.path.normpath(self.root / os.pardir / os.pardir)))
+
+    def command(self, words: str) -> str:
+        """A command as a user must type it to work on this product."""
+        option = f" --product {self.product}" if self.product else ""
+        return f"loanscore {words}{option}"
 
     def create(self) -> None:
         try:
@@ -196,6 +217,14 @@ class Registry:
         visible = [path for path in self.root.iterdir() if not path.name.startswith(".")]
         return sorted(path.name for path in visible if path.is_dir() and is_version(path))
 
+    def version_named(self, name: str | None) -> str | None:
+        """Turn the words `live` and `latest` into the name of the version that they stand for."""
+        if name == "live":
+            return self.live().version
+        if name == "latest" and (names := self.names()):
+            return names[-1]
+        return name
+
     def folder(self, name: str) -> Path:
         names = self.names()
         if name not in names:
@@ -210,10 +239,12 @@ class Registry:
                 raise ValueError(f"format {stored['format']} needs a later release")
             shadow = stored["shadow"]
             return Promotions(
-                stack=tuple(map(self._deployment, stored["promoted"])),
-                shadow=self._deployment(shadow, is_shadow=True) if shadow else None,
+                stack=tuple(map(self.deployment, stored["promoted"])),
+                shadow=self.deployment(shadow, is_shadow=True) if shadow else None,
                 history=tuple(stored["history"]),
                 tests=tuple(map(self._test, stored.get("tests", ()))),
+                proposals=_PROPOSALS.validate_python(stored.get("proposals", ())),
+                requirement=_REQUIREMENT.validate_python(stored.get("approvals_required_for")),
             )
         except (FileNotFoundError, NotADirectoryError):
             return Promotions()
@@ -223,7 +254,7 @@ class Registry:
                 "the file, or restore the file from a backup."
             ) from None
 
-    def _deployment(self, stored: StoredDeployment, *, is_shadow: bool = False) -> Deployment:
+    def deployment(self, stored: StoredDeployment, *, is_shadow: bool = False) -> Deployment:
         cutoff = stored["cutoff"]
         strategy_id = stored.get("strategy")
         if cutoff is not None and not 0 < cutoff < 1:
@@ -243,8 +274,8 @@ class Registry:
             raise ValueError("a test's salt is 32 hexadecimal digits")
         return LiveTest(
             id=stored["id"],
-            deployment=self._deployment(stored["deployment"]),
-            against=self._deployment(stored["against"]),
+            deployment=self.deployment(stored["deployment"]),
+            against=self.deployment(stored["against"]),
             share=stored["share"],
             salt=stored["salt"],
             started_at=stored["started_at"],
@@ -276,16 +307,22 @@ class Registry:
         if live := self.promotions().live:
             return live
         remedy = "promote VERSION" if self.names() else "train TABLE"
-        raise NoLiveVersion(f"Nothing is live in {self.root}. Run: loanscore {remedy}")
+        raise NoLiveVersion(f"Nothing is live in {self.root}. Run: {self.command(remedy)}")
 
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Keep other processes from changing the registry."""
         # It is slow to import, and readers need no lock.
-        from filelock import FileLock
+        from filelock import FileLock, Timeout
 
         self.create()
-        with FileLock(self.root / ".lock", timeout=60):
+        try:
+            lock = FileLock(self.root / ".lock", timeout=_LOCK_SECONDS).acquire()
+        except Timeout:
+            raise RegistryUnwritable(
+                f"Another process has held the registry for {_LOCK_SECONDS} seconds. Try again."
+            ) from None
+        with lock:
             hand_over(self.root / ".lock", self.owned)
             yield
 
@@ -309,16 +346,9 @@ class Registry:
         if promotions.tests:
             tests = [{**listed_test(test), "salt": test.salt} for test in promotions.tests]
             stored |= {"format": FORMAT, "tests": tests}
+        if promotions.proposals:
+            stored |= {"format": FORMAT, "proposals": promotions.proposals}
+        if promotions.requirement:
+            stored |= {"format": FORMAT, "approvals_required_for": promotions.requirement}
         with self.replacing(self.promotions_file) as file:
             file.write(json.dumps(stored, indent=1).encode())
-
-
-def time_now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have a number and no name.
-        return f"uid {os.getuid()}"

@@ -1,7 +1,7 @@
 """Read the strategy that a lender has written. Each mistake is named with its place."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from loanscore.config import read_config, validated
 from loanscore.errors import InvalidSetting
@@ -14,47 +14,59 @@ _MOST_CHARACTERS = 500_000
 """A strategy's formulas may be this long in all."""
 
 
-def read_strategy(path: Path, scale: Scale, cutoff: float) -> Strategy:
-    """`cutoff` is the one in force, which stands if the file gives none."""
-    given = read_config(path)
+class WrittenStrategy(NamedTuple):
+    """What a strategy's TOML says, before any of it is checked."""
+
+    settings: dict[str, Any]
+    source: str
+    """What messages call it, such as the path of its file."""
+
+    @classmethod
+    def in_file(cls, file: Path) -> "WrittenStrategy":
+        return cls(read_config(file), str(file))
+
+
+def read_strategy(written: WrittenStrategy, scale: Scale, cutoff: float) -> Strategy:
+    """`cutoff` is the one in force, which stands if the strategy gives none."""
+    given, source = written
     if "cutoff_score" in given:
         if "cutoff" in given:
-            raise InvalidSetting(f"{path}: give cutoff or cutoff_score, and not both.")
-        least_score = validated(float, given["cutoff_score"], f"{path}, cutoff_score")
+            raise InvalidSetting(f"{source}: give cutoff or cutoff_score, and not both.")
+        least_score = validated(float, given["cutoff_score"], f"{source}, cutoff_score")
         cutoff = scale.cutoff(least_score)
-    _check_entries(path, given.get("rules", []), Rule, called="rule", named_by="code")
-    _check_entries(path, given.get("grades", []), Grade, called="grade", named_by="name")
-    strategy = validated(Strategy, {"cutoff": cutoff} | _tables_as_lists(path, given), str(path))
+    _check_entries(source, given.get("rules", []), Rule, called="rule", named_by="code")
+    _check_entries(source, given.get("grades", []), Grade, called="grade", named_by="name")
+    strategy = validated(Strategy, {"cutoff": cutoff} | _tables_as_lists(source, given), source)
     if fault := strategy.contradiction():
-        raise InvalidSetting(f"{path}, {fault}.")
+        raise InvalidSetting(f"{source}, {fault}.")
     if _length_of_formulas(strategy) > _MOST_CHARACTERS:
         raise InvalidSetting(
-            f"{path}: its formulas have more than {_MOST_CHARACTERS:,} characters in all."
+            f"{source}: its formulas have more than {_MOST_CHARACTERS:,} characters in all."
         )
     return strategy
 
 
-def _check_entries(path: Path, entries: object, kind: type, *, called: str, named_by: str) -> None:
+def _check_entries(source: str, entries: object, kind: type, *, called: str, named_by: str) -> None:
     """Validate rules or grades one at a time, so that a mistake is given with its entry's name."""
     if not isinstance(entries, list) or len(entries) > _MOST_ENTRIES:
         raise InvalidSetting(
-            f"{path}: begin each with [[{called}s]], and give at most {_MOST_ENTRIES:,}."
+            f"{source}: begin each with [[{called}s]], and give at most {_MOST_ENTRIES:,}."
         )
     for number, entry in enumerate(entries, 1):
         name = entry.get(named_by) if isinstance(entry, dict) else None
-        validated(kind, entry, f"{path}, {called} {name or f'number {number}'}")
+        validated(kind, entry, f"{source}, {called} {name or f'number {number}'}")
 
 
-def _tables_as_lists(path: Path, given: dict[str, Any]) -> dict[str, Any]:
+def _tables_as_lists(source: str, given: dict[str, Any]) -> dict[str, Any]:
     """A strategy must be hashable, so what the file has in tables by name, it keeps in tuples."""
     converted = dict(given)
     offer = given.get("offer")
     if isinstance(offer, dict) and isinstance(offer.get("recompute"), dict):
         converted["offer"] = offer | {"recompute": list(offer["recompute"].items())}
     if "fields" in given:
-        declared = validated(dict[str, dict[str, Any]], given["fields"], f"{path}, fields")
+        declared = validated(dict[str, dict[str, Any]], given["fields"], f"{source}, fields")
         converted["fields"] = [
-            validated(FieldCodes, entry | {"name": name}, f"{path}, fields, {name}")
+            validated(FieldCodes, entry | {"name": name}, f"{source}, fields, {name}")
             for name, entry in declared.items()
         ]
     return converted

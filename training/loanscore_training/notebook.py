@@ -69,7 +69,10 @@ class TrainedVersion(FrameScorer):
         return f'<iframe {attributes} srcdoc="{escape(self.report)}"></iframe>'
 
     def save(self, models: str | PathLike[str] = "models", product: str | None = None) -> Path:
-        """Save the version and return its folder. A registry's first version goes live."""
+        """Save the version and return its folder. `product` names one of several, or a new one.
+
+        A registry's first version goes live, unless approvals are required.
+        """
         registry = Registry(Path(models).expanduser())
         if product is not None:
             registry = place_for_product(registry.home, product_name(product))

@@ -23,6 +23,7 @@ from loanscore_app.api import (
     operations,
     outcomes,
     pages,
+    proposals,
     scoring,
 )
 from loanscore_app.api.call import call_of
@@ -37,6 +38,7 @@ _ROUTE_GROUPS = (
     decisions.routes,
     outcomes.routes,
     operations.routes,
+    proposals.routes,
     inference_protocol.routes,
     pages.routes,
 )

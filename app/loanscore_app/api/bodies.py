@@ -17,7 +17,7 @@ from loanscore.tables import formats
 from loanscore.tables.encodings import codec
 from loanscore.tables.reading import read_stream
 from loanscore.tables.sheet import Limits, ReadOptions, Sheet
-from loanscore_app.api.audience import body_name
+from loanscore_app.api.audience import USUAL_BODY_NAME, body_name
 from loanscore_app.api.call import Call, Head
 from loanscore_app.api.transfers import SMALL_BODY
 from loanscore_app.errors import MalformedRequest, UnsupportedType
@@ -35,6 +35,7 @@ READING = ("decimal", "dates", "encoding", "ragged", "columns", "sheet")
 _TYPES_OF_JSON_LINES = (JSON_LINES, "application/jsonl")
 _CHARSET = re.compile(rb'(?i);\s*charset\s*=\s*"?([^";\s]+)')
 _Result = TypeVar("_Result")
+_Object = TypeVar("_Object")
 
 _SHARE_OF_LIMIT_WORKED_ALONE = 1 / 8
 _BYTES_WORTH_RELEASING = 1 << 20
@@ -129,6 +130,19 @@ def _as_utf8(head: Head, body: bytes) -> bytes:
         if encoding != "utf-8-sig":
             return body.decode(encoding).encode()
     return body
+
+
+async def read_object(
+    call: Call, kind: type[_Object], limit: int, *, may_be_empty: bool = False
+) -> _Object:
+    """Read a body that is one JSON object with the members of `kind`."""
+    if not may_be_empty:
+        media_type(call.head, tables=False)
+    body = await read_one(call, limit)
+    sent = {} if may_be_empty and not body.strip() else parse_json(call.head, body)
+    if isinstance(sent, json_text.RepeatedKeys):
+        raise MalformedRequest(f"{sent.repeated[0]}: is given more than once.")
+    return validated(kind, sent, USUAL_BODY_NAME)
 
 
 async def read_one(call: Call, limit: int) -> bytes:

@@ -2,23 +2,20 @@
 
 import asyncio
 from datetime import datetime
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from fastapi import Query
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from loanscore.config import validated
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Reason
-from loanscore.json_text import RepeatedKeys
 from loanscore_app.api import bodies, openapi, reply_shapes
-from loanscore_app.api.audience import USUAL_BODY_NAME
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.query import flag, require_known
 from loanscore_app.api.replies import json_reply, page_reply
 from loanscore_app.api.routes import READ, READ_OR_REVIEW, REVIEW, Access, Routes
-from loanscore_app.errors import ForbiddenCaller, MalformedRequest
+from loanscore_app.errors import ForbiddenCaller
 from loanscore_app.log import lookup
 from loanscore_app.log.accesses import note_access
 from loanscore_app.log.ids import time_span
@@ -37,7 +34,6 @@ _MOST_BYTES_IN_A_RULING = 1 << 16
 _WITHOUT_NUL = r"^[^\x00]*$"
 _DECISION_ID = r"^[0-9a-f]{30}-(0|[1-9][0-9]{0,5})$"
 _LISTING_PARAMETERS = ("decision", "reviewed", "since", "until", "after", "limit")
-_Body = TypeVar("_Body")
 
 
 @routes.get(
@@ -85,9 +81,8 @@ def decision(call: CurrentCall, decision_id: str) -> Response:
 async def review(call: CurrentCall, decision_id: str) -> Response:
     """Rule on a referral, or override a decision. A second ruling gets a 409."""
     query = call.head.query()
-    bodies.media_type(call.head, tables=False)
     require_known(query, "trial")
-    ruling = await _read_body(call, Ruling)
+    ruling = await bodies.read_object(call, Ruling, _MOST_BYTES_IN_A_RULING)
 
     with call.service.requests:
         if flag(query, "trial"):
@@ -138,9 +133,8 @@ async def notice(call: CurrentCall, decision_id: str) -> Response:
 )
 async def preview_a_ruling(call: CurrentCall, decision_id: str) -> Response:
     """The letter that a decline with these reasons would get. Nothing is ruled or issued."""
-    bodies.media_type(call.head, tables=False)
     require_known(call.head.query())
-    proposed = await _read_body(call, ProposedReasons)
+    proposed = await bodies.read_object(call, ProposedReasons, _MOST_BYTES_IN_A_RULING)
 
     def write() -> issuing.Notice:
         logged, its_review = _find_with_review(call, decision_id, action="notice")
@@ -197,14 +191,6 @@ def replay(call: CurrentCall, decision_id: str) -> Response:
 def _search_reply(call: Call, records: list[ShownRecord]) -> Response:
     _note_access(call, "search", [record["decision_id"] for record in records])
     return json_reply(list(with_reviews(call.service.database, records)))
-
-
-async def _read_body(call: Call, kind: type[_Body]) -> _Body:
-    body = await bodies.read_one(call, _MOST_BYTES_IN_A_RULING)
-    sent = bodies.parse_json(call.head, body)
-    if isinstance(sent, RepeatedKeys):
-        raise MalformedRequest(f"{sent.repeated[0]}: is given more than once.")
-    return validated(kind, sent, USUAL_BODY_NAME)
 
 
 def _notice_reply(written: issuing.Notice) -> Response:

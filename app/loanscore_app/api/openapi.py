@@ -10,6 +10,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic import BaseModel
+
 from loanscore.schema.applications import Inputs
 from loanscore.schema.schema import Schema
 from loanscore_app.api import reply_shapes
@@ -125,6 +127,18 @@ def review_route() -> Json:
         json_body=Ruling.model_json_schema() | {"examples": [example]},
         reply=reply_shapes.LoggedDecision,
     )
+
+
+def proposal_route(
+    body: type[BaseModel], example: Json, *, reply: Any, needs_body: bool = True
+) -> Json:
+    route = _post_route(
+        parameters=[_trial_parameter("Only show the proposal. Nothing is stored or settled.")],
+        json_body=body.model_json_schema() | {"examples": [example]},
+        reply=reply,
+    )
+    route["openapi_extra"]["requestBody"]["required"] = needs_body
+    return route
 
 
 def notice_route() -> Json:

@@ -27,10 +27,13 @@ PROBLEM = "application/problem+json"
 _STATUSES: dict[type[Exception], HTTPStatus] = {
     errors.UnknownCaller: HTTPStatus.UNAUTHORIZED,
     errors.ForbiddenCaller: HTTPStatus.FORBIDDEN,
+    library_errors.AccessDenied: HTTPStatus.FORBIDDEN,
     library_errors.NotFound: HTTPStatus.NOT_FOUND,
     errors.TooSlow: HTTPStatus.REQUEST_TIMEOUT,
     errors.StillInFlight: HTTPStatus.CONFLICT,
     errors.Conflicting: HTTPStatus.CONFLICT,
+    library_errors.ProposalRefused: HTTPStatus.CONFLICT,
+    library_errors.RegistryUnwritable: HTTPStatus.CONFLICT,
     library_errors.LimitExceeded: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     errors.UnsupportedType: HTTPStatus.UNSUPPORTED_MEDIA_TYPE,
     errors.RateLimited: HTTPStatus.TOO_MANY_REQUESTS,

@@ -73,10 +73,10 @@ def backtest(
     if json:
         say_json(result)
     else:
-        _show(result)
+        show_backtest(result)
 
 
-def _show(result: "Backtest") -> None:
+def show_backtest(result: "Backtest") -> None:
     _show_both_sides(result)
     _show_waterfall(result["proposed"])
     _show_swaps(result)

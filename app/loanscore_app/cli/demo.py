@@ -10,6 +10,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import as_records
 from loanscore.errors import InvalidSetting
 from loanscore.registry.catalogue import catalogue
+from loanscore.registry.history import Author
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
@@ -112,7 +113,7 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
     progress("Writing the report and saving the version")
     strategy_file = trained.save(registry).starter_strategy
     strategy_file.write_bytes(_STRATEGY_FILE.read_bytes())
-    live = promote(registry, version.name, strategy_file=strategy_file, why="the demo").live
+    promote(registry, version.name, strategy_file=strategy_file, author=Author(why="the demo"))
     with registry.config_file.open("ab") as config:
         config.write(b"\n" + _NOTICE_FILE.read_bytes())
     example = version.schema.example() | {EARLIER_LOANS: _EXAMPLES_EARLIER_LOANS} | _ADDRESSEE
@@ -120,7 +121,7 @@ def prepare(folder: Path, progress: Progress) -> Version | None:
 
     progress(f"Simulating {_WEEKS} weeks of traffic")
     database = Database(service_settings(models=folder).url)
-    _fill_log(database, Decider(version, strategy=live.strategy))
+    _fill_log(database, Decider(version, strategy=registry.live().strategy))
     database.close()
     return version
 

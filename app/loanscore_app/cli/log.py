@@ -214,7 +214,7 @@ def log_of(models: Path, *, migrate: bool | None = None, all_products: bool = Fa
 
 def note_own(database: "Database", action: str, *, what: str, count: int) -> None:
     """Record what the person at this terminal did."""
-    from loanscore.registry.registry import login
+    from loanscore.registry.history import login
     from loanscore_app.log.accesses import note_access
 
     who = os.environ.get("SUDO_USER") or login()

@@ -9,6 +9,7 @@ from loanscore.errors import LoanscoreError
 from loanscore.messages import Interface, worded
 from loanscore_app.cli import (
     alternatives,
+    approvals,
     backtesting,
     backups,
     comparing,
@@ -57,6 +58,7 @@ cli = command_group(
 for job, commands in _COMMANDS_BY_JOB.items():
     for command in commands:
         cli.command(cls=Command, rich_help_panel=job)(command)
+cli.add_typer(approvals.commands, name="approvals", rich_help_panel="Change what is live")
 cli.add_typer(keys.commands, name="keys", rich_help_panel="Look after the service")
 cli.add_typer(log.commands, name="log", rich_help_panel="Look after the service")
 cli.add_typer(reproducing.commands, name="reproduce", rich_help_panel="Check the research")

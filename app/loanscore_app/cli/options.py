@@ -1,5 +1,6 @@
 """Single options that several commands share. `option_groups.py` has those that go together."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -68,6 +69,20 @@ StrategyFile = Annotated[
     Path | None,
     Option("--strategy", metavar="FILE", help="A TOML file of rules, grades and so on."),
 ]
+By = Annotated[
+    str | None,
+    Option(metavar="NAME", help="In whose name you act. Your login is recorded beside it."),
+]
+Why = Annotated[str, Option("--why", "--reason", help="Your reason, which is kept in the history.")]
+Key = Annotated[
+    str | None,
+    Option(
+        "--key",
+        envvar="LOANSCORE_KEY",
+        metavar="KEY",
+        help="Your own key, whose name is recorded. To propose or approve, you need one.",
+    ),
+]
 Fresh = Annotated[
     bool, Option("--fresh", help="Do not take over any setting from the live version.")
 ]
@@ -77,12 +92,19 @@ def version_named(name: str | None, models: Path) -> str | None:
     """Turn the words `live` and `latest` into the name of the version that they stand for."""
     from loanscore.registry.registry import Registry
 
+    return Registry(models).version_named(name)
+
+
+def naming_the_registry(models: Path) -> str:
+    """The options that a next command needs to work on this registry, each after a space."""
+    from loanscore.registry.registry import Registry
+
     registry = Registry(models)
-    if name == "live":
-        return registry.live().version
-    if name == "latest" and (names := registry.names()):
-        return names[-1]
-    return name
+    home = registry.home.root
+    is_usual = home.resolve() == DEFAULT_MODELS.resolve()
+    models_option = "" if is_usual else f" --models {shlex.quote(str(home))}"
+    product_option = f" --product {registry.product}" if registry.product else ""
+    return product_option + models_option
 
 
 Lists = Annotated[

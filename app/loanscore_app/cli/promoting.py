@@ -1,30 +1,23 @@
 """The commands `versions`, `promote`, `rollback` and `shadow`."""
 
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from loanscore.errors import InvalidSetting
+from loanscore.errors import InvalidSetting, LoanscoreError
 from loanscore_app.cli import options
-from loanscore_app.cli.output import figure, say, say_json, table
+from loanscore_app.cli.log import log_of
+from loanscore_app.cli.output import figure, note, say, say_json, table
+from loanscore_app.cli.promoting_output import announce, announce_proposal, described, who
 
 if TYPE_CHECKING:
+    from loanscore.deciding.decider import Decider
+    from loanscore.offline.backtest import Backtest
     from loanscore.registry.catalogue import Catalogue
-    from loanscore.registry.promotion import Promoted
-    from loanscore.registry.registry import Deployment
-
-By = Annotated[str | None, Option(metavar="NAME", help="Who approved this. [default: your login]")]
-Why = Annotated[str, Option("--why", "--reason", help="Your reason, which is kept in the history.")]
-
-_HEADINGS_OF_A_CHANGE = {
-    "at": "When",
-    "by": "Who",
-    "action": "What",
-    "version": "Version",
-    "model": "Model",
-    "strategy": "Strategy",
-    "why": "Why",
-}
+    from loanscore.registry.history import Author, Change
 
 
 def versions(models: options.Models = options.DEFAULT_MODELS, json: options.Json = False) -> None:
@@ -36,7 +29,8 @@ def versions(models: options.Models = options.DEFAULT_MODELS, json: options.Json
     if json:
         say_json(known)
     elif not known["versions"]:
-        say(f"{models} holds no version. Run: loanscore train TABLE --target COLUMN")
+        command = f"loanscore train TABLE --target COLUMN{options.naming_the_registry(models)}"
+        say(f"{models} holds no version. Run: {command}")
     else:
         _show_versions(known)
         _show_tests(known)
@@ -61,17 +55,25 @@ def promote(
             help="Go ahead even if callers must send new fields, or the version drops a setting.",
         ),
     ] = False,
-    by: By = None,
-    why: Why = "",
+    key: options.Key = None,
+    by: options.By = None,
+    why: options.Why = "",
     models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
 ) -> None:
-    """Put a version or a strategy live. Running services follow within a second or so."""
+    """Put a version or a strategy live. Running services follow within a second or so.
+
+    Where approvals are required, it only proposes the change.
+    """
     from loanscore.registry import promotion
-    from loanscore.registry.registry import Registry
+    from loanscore.registry.history import Author
+    from loanscore.registry.proposals import Proposed
+    from loanscore.registry.registry import Registry, listed_test
 
     if not (version or model or strategy or cutoff is not None):
         raise InvalidSetting("Give a version, --strategy, --cutoff or --model.")
-    promoted = promotion.promote(
+    author = _proposer(models, key, by, why) if key else Author(by=by, why=why)
+    result = promotion.promote(
         Registry(models),
         options.version_named(version, models),
         model=model,
@@ -79,18 +81,33 @@ def promote(
         strategy_file=strategy,
         share=share,
         accept_new_inputs=accept_new_inputs,
-        by=by,
-        why=why,
+        author=author,
+        backtester=partial(_backtest_on_the_log, models, f"{author.key} (command)"),
     )
-    _announce(promoted)
+    if isinstance(result, Proposed):
+        announce_proposal(result, models, as_json=json)
+    elif json:
+        test = listed_test(result.test) if result.test else None
+        live = result.live.as_json()
+        say_json({"proposal": None, "live": live, "test": test, "notes": result.notes})
+    else:
+        announce(result)
 
 
-def rollback(by: By = None, why: Why = "", models: options.Models = options.DEFAULT_MODELS) -> None:
-    """Undo the last promotion. If a test is running, only end that."""
+def rollback(
+    key: options.Key = None,
+    by: options.By = None,
+    why: options.Why = "",
+    models: options.Models = options.DEFAULT_MODELS,
+) -> None:
+    """Undo the last promotion. If a test is running, only end that. It needs no approval."""
     from loanscore.registry import promotion
+    from loanscore.registry.history import Author
     from loanscore.registry.registry import Registry
 
-    _announce(promotion.rollback(Registry(models), by=by, why=why))
+    registry = Registry(models)
+    author = Author(by=by, why=why, key=_name_if_valid(models, key) if key else None)
+    announce(promotion.rollback(registry, author))
 
 
 def shadow(
@@ -98,12 +115,13 @@ def shadow(
     model: options.Model = None,
     strategy: options.StrategyFile = None,
     off: Annotated[bool, Option("--off", help="Stop shadowing.")] = False,
-    by: By = None,
-    why: Why = "",
+    by: options.By = None,
+    why: options.Why = "",
     models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Score live traffic with a second version or strategy too. /monitoring compares them."""
     from loanscore.registry import promotion
+    from loanscore.registry.history import Author
     from loanscore.registry.registry import Registry
 
     starts_one = bool(version or strategy)
@@ -114,10 +132,39 @@ def shadow(
         options.version_named(version, models),
         model=model,
         strategy_file=strategy,
-        by=by,
-        why=why,
+        author=Author(by=by, why=why),
     )
-    say(f"Shadow: {_described(deployment)}." if deployment else "No shadow is running.")
+    say(f"Shadow: {described(deployment)}." if deployment else "No shadow is running.")
+
+
+def _proposer(models: Path, secret: str, by: str | None, why: str) -> "Author":
+    from loanscore.registry.registry import Registry
+    from loanscore_app.service.proposing import Holder, key_with_secret
+
+    registry = Registry(models)
+    return Holder(registry, key_with_secret(registry, secret), by=by, why=why).author("propose")
+
+
+def _name_if_valid(models: Path, secret: str) -> str | None:
+    """A rollback may be urgent, so a bad key does not stop it."""
+    from loanscore.registry.registry import Registry
+    from loanscore_app.service.proposing import key_with_secret
+
+    try:
+        return key_with_secret(Registry(models), secret).name
+    except LoanscoreError as error:
+        note(f"Only your login will be recorded. {error}")
+        return None
+
+
+def _backtest_on_the_log(
+    models: Path, reader: str, live: "Decider", proposed: "Decider"
+) -> "Backtest":
+    """The log is opened only here, so that a promotion that needs no approval never touches it."""
+    from loanscore_app.service.proposing import backtest_on_the_log
+
+    with closing(log_of(models)) as database:
+        return backtest_on_the_log(database, live, proposed, who=reader)
 
 
 def _show_versions(known: "Catalogue") -> None:
@@ -163,25 +210,14 @@ def _show_tests(known: "Catalogue") -> None:
 def _show_changes(known: "Catalogue") -> None:
     rows = []
     for change in known["history"]:
-        texts = [str(change.get(key) or "") for key in _HEADINGS_OF_A_CHANGE]
-        rows.append([*texts, figure(change["cutoff"], ".3f")])
-    headings = [*_HEADINGS_OF_A_CHANGE.values(), "Cutoff"]
-    table("Changes", headings, rows, texts=len(_HEADINGS_OF_A_CHANGE))
+        subject = (change["version"] or "", change["model"] or "", change.get("strategy", ""))
+        act = (change["at"], _who_changed(change), change["action"])
+        rows.append((*act, *subject, change["why"], figure(change["cutoff"], ".3f")))
+    headings = ("When", "Who", "What", "Version", "Model", "Strategy", "Why", "Cutoff")
+    table("Changes", headings, rows, texts=7)
 
 
-def _announce(promoted: "Promoted") -> None:
-    say(f"Live: {_described(promoted.live)}.")
-    if test := promoted.test:
-        say(f"Test {test.id}: {_described(test.deployment)}.")
-        say(f"It decides {100 * test.share:g}% of the applications that have an id.")
-    for line in promoted.notes:
-        say(line)
-
-
-def _described(deployment: "Deployment") -> str:
-    model = f"{deployment.version}, model {deployment.model}"
-    strategy = deployment.strategy
-    if not strategy:
-        return f"{model}, at the cutoff that it was trained with"
-    at_cutoff = f"{model}, at the chosen cutoff of {strategy.cutoff:g}"
-    return at_cutoff if strategy.bare else f"{at_cutoff}, under strategy {strategy.id}"
+def _who_changed(change: "Change") -> str:
+    if "proposal" not in change:
+        return who(change)
+    return f"{who(change)}, approving {change['proposal']} of {change['proposed_by']}"

@@ -83,6 +83,7 @@ def recalibrate(
         say(
             f"Saved version {new.name}. The cutoff is unchanged, so approvals will change. "
             f"Next: loanscore compare {old.name} {new.name} TABLE"
+            + options.naming_the_registry(models)
         )
 
 

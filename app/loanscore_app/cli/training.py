@@ -1,6 +1,5 @@
 """The commands `train` and `audit`."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -160,16 +159,12 @@ def inheritable(models: Path, *, fresh: bool) -> list["Declaration"]:
 def _say_next_step(version: "Version", models: Path, *, is_live: bool) -> None:
     from loanscore.registry.registry import Registry
 
-    registry = Registry(models)
-    home = registry.home.root if registry.product else models
-    models_option = ""
-    if home.resolve() != options.DEFAULT_MODELS.resolve():
-        models_option = f" --models {shlex.quote(str(home))}"
-    product_option = f" --product {registry.product}" if registry.product else ""
-    promote_command = f"loanscore promote {version.name}{product_option}{models_option}"
+    promote_command = f"loanscore promote {version.name}{options.naming_the_registry(models)}"
 
     if is_live:
-        say(f"This version is live. Next: loanscore serve{models_option}")
+        # One service serves every product, so it is started on the default product's registry.
+        home = Registry(models).home.root
+        say(f"This version is live. Next: loanscore serve{options.naming_the_registry(home)}")
     elif version.summary.rejection:
         say(f"It is not live. {version.summary.rejection}")
         say(f"To serve it anyway: {promote_command}")

@@ -116,10 +116,19 @@ def restore(
         with closing(Database(sqlite_url(log))) as source:
             rules = MergeRules(source_is_live=False, trust_source=True, undo_purges=undo_purges)
             merged = merge_log(source.of(database.product), database, rules)
-    revoked = revocations(database)
-    files = CopiedFiles()
-    for (backed_up, own), copied in zip(pairs, versions, strict=True):
-        registry_copying.restore_settings(backed_up, own, revoked, copied, overwrite=overwrite)
+    # The promotions make a version live, so the keys that guard it come first. Other products
+    # depend on them, so restoring one product never overwrites them.
+    is_whole = database.product is None
+    files = registry_copying.restore_keys(
+        backup, registry.home, revocations(database), overwrite=overwrite and is_whole
+    )
+    if not is_whole:
+        # With one product, --overwrite would not replace them, so the user is not told to add it.
+        files.kept.clear()
+    # The default product comes last, since its file may bring a requirement for approvals that
+    # would keep the others from being restored.
+    for (backed_up, own), copied in reversed(list(zip(pairs, versions, strict=True))):
+        registry_copying.restore_settings(backed_up, own, copied, overwrite=overwrite)
         _add(files, copied, own.product)
     return Copied(merged.decisions, files, [*map(str, merged.damaged), *files.faults])
 

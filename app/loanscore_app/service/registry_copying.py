@@ -12,8 +12,10 @@ import jinja2
 from loanscore.config import read_config
 from loanscore.errors import DamagedVersion, LoanscoreError
 from loanscore.files import draft_folder
+from loanscore.registry import approvals
+from loanscore.registry.evidence import copy_evidence
 from loanscore.registry.manifest import checksums, verified, verify_all
-from loanscore.registry.registry import Registry
+from loanscore.registry.registry import Promotions, Registry
 from loanscore.registry.storage import publish
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import ReadOptions
@@ -44,7 +46,7 @@ def back_up_files(registry: Registry, backup: Registry, revoked: Mapping[str, in
     damaged = {name for name in contents if not _is_sound(registry, name)}
     copied = copy_versions(registry, backup)
     keys = _keys_in(registry)
-    if (registry.root / EVER_MADE).exists():
+    if (registry.home.root / EVER_MADE).exists():
         Keys(backup).mark()
     _write_keys(backup, keys or _keys_in(backup), _keys_in(backup), revoked)
     if keys is None:
@@ -65,17 +67,10 @@ def back_up_files(registry: Registry, backup: Registry, revoked: Mapping[str, in
 
 
 def restore_settings(
-    backup: Registry,
-    registry: Registry,
-    revoked: Mapping[str, int],
-    copied: CopiedFiles,
-    *,
-    overwrite: bool,
+    backup: Registry, registry: Registry, copied: CopiedFiles, *, overwrite: bool
 ) -> None:
-    """Restore the keys, the lender's own files and the promotions, and note that in `copied`."""
+    """Restore the lender's own files and the promotions, and note that in `copied`."""
     with registry.lock():
-        # The promotions make a version live, so the keys that guard it come first.
-        _restore_keys(backup, registry, revoked, copied, overwrite=overwrite)
         for name in _setting_files(backup):
             path = registry.root / name
             content = (backup.root / name).read_bytes()
@@ -83,12 +78,52 @@ def restore_settings(
                 continue
             if path.exists() and not _is_sound(backup, name):
                 copied.faults.append(f"The backup's {name} is damaged, and was not restored.")
+            elif name == _PROMOTIONS and _would_evade_approvals(backup, registry):
+                # A plain restore leaves what is live anyway, so nothing has gone wrong then.
+                if overwrite or not _readable_promotions(registry).live:
+                    copied.faults.append(
+                        f"{name} was not restored, since approvals are required. To change what "
+                        f"is live, propose that: {registry.command('promote VERSION --key KEY')}"
+                    )
             elif _is_sound(registry, name) and not overwrite:
                 copied.kept.append(name)
             else:
                 with registry.replacing(path) as file:
                     file.write(content)
                 copied.written.append(name)
+
+
+def _would_evade_approvals(backup: Registry, registry: Registry) -> bool:
+    """Whether the backup's promotions would change what is live with no second person.
+
+    Promotions that are lost may come back, if they too were under the requirement.
+    """
+    if not _needs_approvals(registry):
+        return False
+    return _is_sound(registry, _PROMOTIONS) or not _needs_approvals(backup)
+
+
+def _needs_approvals(registry: Registry) -> bool:
+    """What the files that can still be read say."""
+    with suppress(DamagedVersion):
+        return approvals.are_required(registry, _readable_promotions(registry))
+    return False
+
+
+def _readable_promotions(registry: Registry) -> Promotions:
+    with suppress(DamagedVersion):
+        return registry.promotions()
+    return Promotions()
+
+
+def restore_keys(
+    backup: Registry, home: Registry, revoked: Mapping[str, int], *, overwrite: bool
+) -> CopiedFiles:
+    """Restore the keys, which all products share."""
+    copied = CopiedFiles()
+    with home.lock():
+        _restore_keys(backup, home, revoked, copied, overwrite=overwrite)
+    return copied
 
 
 def _restore_keys(
@@ -179,8 +214,8 @@ def _keep_earlier_copy(path: Path) -> None:
 
 
 def copy_versions(source: Registry, target: Registry) -> CopiedFiles:
-    """Copy the versions and stored strategies that the target lacks, or has only damaged."""
-    copied = CopiedFiles()
+    """Copy the versions, strategies and evidence that the target lacks, or has only damaged."""
+    copied = CopiedFiles(faults=copy_evidence(source, target))
     for path in source.strategies.glob("*.json"):
         try:
             target.keep(source.strategy(path.stem))

@@ -76,16 +76,24 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
         server.run("keys", "revoke", "old")
         assert not any(key in (models / "keys.json").read_text() for key in keys.values())
         assert len(paths) > 12
-        for template, (method,) in paths.items():
-            path = template.format(decision_id=decision, version=trained.version.name)
+        proposer = server.run("keys", "create", "ann", "--scope", "propose").stdout
+        change = {"cutoff": 0.125}
+        proposal = server.post("/proposals", json=change, headers=bearer(proposer)).json()["id"]
+        named = {"decision_id": decision, "version": trained.version.name, "proposal_id": proposal}
+        for template, method in [(path, method) for path in paths for method in paths[path]]:
+            path = template.format(**named)
+            proposes = method == "post" and path.startswith("/proposals")
 
             def status(key, method=method, path=path):
                 headers = {"Authorization": f"Bearer {key}"} if key else {}
                 body = {"/predict": application, "/explain": application}.get(path, [])
                 body = {"decision": "decline", "why": "It stands"} if "review" in path else body
                 body = {"reasons": ["It stands"]} if "preview" in path else body
+                query = "?id=1" * (path == "/decisions")
+                if path.startswith("/proposals") and method == "post":
+                    body, query = change if path == "/proposals" else {}, "?trial=true"
                 return server.client.request(
-                    method, path + "?id=1" * (path == "/decisions"), headers=headers, json=body
+                    method, path + query, headers=headers, json=body
                 ).status_code
 
             got = [
@@ -101,7 +109,7 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
             ]
             scopes = [200, 403] if method == "post" else [403, 200]
             scopes = [200, 200] if path in ("/schema", "/products") else scopes
-            scopes = [403, 403] if "review" in path else scopes
+            scopes = [403, 403] if "review" in path or proposes else scopes
             assert got == ([200] * 6 if "health" in path else [401, 401, 401, *scopes, 200]), path
         for page in ("/", "/docs", "/openapi.json", "/static/main.js"):
             reply = server.get(page)
@@ -125,7 +133,10 @@ def test_with_no_keys_a_caller_scores_but_sees_nothing_stored(keyless, applicati
     path = f"/decisions/{keyless.post('/predict', json=application).json()['decision_id']}"
     assert keyless.get("/metrics").is_success
     paths = [path, f"{path}/explanation", f"{path}/replay", "/decisions?id=1", "/monitoring"]
-    replies = [*map(keyless.get, [*paths, "/versions"]), keyless.post("/outcomes", json=[])]
+    replies = [
+        *map(keyless.get, [*paths, "/versions", "/proposals"]),
+        keyless.post("/outcomes", json=[]),
+    ]
     assert {reply.status_code for reply in replies} == {401}
     assert all("loanscore keys create" in reply.text for reply in replies)
 

@@ -2,6 +2,9 @@
 
 import pytest
 
+from loanscore.registry.registry import Registry
+from loanscore_app.service.keys import Keys
+from tests.lenders import bearer
 from tests.running import Server
 
 
@@ -38,14 +41,17 @@ def test_no_example_decides_rules_or_records_anything(lender, application):
     document = lender.get("/openapi.json").json()
     # This real decision has the id that the example of an outcome names.
     real = lender.post("/predict", json=application | {"application_id": "EXAMPLE-1"}).json()
+    proposer = bearer(Keys(Registry(lender.models)).create("ann", ["propose"]))
+    proposal = lender.post("/proposals", json={"cutoff": 0.4}, headers=proposer).json()
 
     def what_is_real():
         monitoring = lender.get("/monitoring").json()
-        return lender.get("/decisions").json(), monitoring["decisions"], monitoring["outcomes"]
+        stored = [lender.get(path).json() for path in ("/decisions", "/proposals")]
+        return stored, monitoring["decisions"], monitoring["outcomes"]
 
     before, tried = what_is_real(), set()
     for method, path, query, body in examples_in(document):
-        address = path.format(decision_id=real["decision_id"])
+        address = path.format(decision_id=real["decision_id"], proposal_id=proposal["id"])
         reply = lender.client.request(method, address, params=query, **body)
         assert reply.status_code == 200, reply.text
         assert what_is_real() == before, path

@@ -34,6 +34,7 @@ def lender(small_registry, new_log, tmp_path_factory):
         promote(existing_product(Registry(models), product_name(name)), None, cutoff=cutoff)
     keys = Keys(Registry(models))
     cards_key = keys.create("cards", ["admin"], products=["cards"])
+    proposer = keys.create("proposer", ["propose"])
     with Server(models, database_url=new_log(), horizon_days=0) as server:
         answers = {}
         for name, prefix in PREFIXES.items():
@@ -49,7 +50,9 @@ def lender(small_registry, new_log, tmp_path_factory):
             outcomes = [{"id": one["id"], "defaulted": False} for one in own]
             assert server.post(f"{prefix}/outcomes", json=outcomes).json()["rejected"] == []
             answers[name] = own
-        yield SimpleNamespace(server=server, answers=answers, cards_key=cards_key, models=models)
+        yield SimpleNamespace(
+            server=server, answers=answers, cards_key=cards_key, proposer=proposer, models=models
+        )
 
 
 @pytest.mark.parametrize("name", PREFIXES)
@@ -75,13 +78,15 @@ def test_each_product_decides_lists_and_monitors_only_its_own(lender, name):
     assert get(f"{prefix}/strategy/backtest").json()["rows"] == COUNTS[name]
 
 
-def every_request(decision, version):
-    """A request for each route that there is, which names this decision wherever it can."""
+def every_request(decision, version, proposal):
+    """A request for each route that there is, which names these wherever it can."""
     values = {"decision_id": decision["decision_id"], "version": version, "model": "boosted"}
+    values["proposal_id"] = proposal
     bodies = [
         {"decision": "approve", "why": "Seen"},
         {"reasons": ["No payslip"]},
         [{"decision_id": decision["decision_id"], "defaulted": True, "as_of": "2030-01-31"}],
+        {"cutoff": 0.25},
         {},
     ]
     for group in _ROUTE_GROUPS:
@@ -100,11 +105,15 @@ def test_a_key_for_one_product_gets_nothing_of_another_from_any_route(lender, ot
     server, theirs = lender.server, lender.answers[other]
     decision = next(one for one in theirs[1:] if one["decision"] == "approve")
     before = server.get(f"{PREFIXES[other]}/monitoring").json()
+    proposals = f"{PREFIXES[other]}/proposals"
+    change = {"cutoff": 0.2, "why": f"of-{other}"}
+    proposal = server.post(proposals, json=change, headers=bearer(lender.proposer)).json()["id"]
+    proposed = server.get(proposals).json()
     secrets = [f"of-{other}", *(answer["decision_id"] for answer in theirs)]
     secrets += ["cars", f'"cutoff":{CUTOFFS[other]},']
     headers = bearer(lender.cards_key) | {"Accept": "text/plain"}
 
-    requests = list(every_request(decision, decision["version"]))
+    requests = list(every_request(decision, decision["version"], proposal))
     assert len({path.partition("?")[0] for _, path, _, _ in requests}) > 35
     for method, path, body, access in requests:
         for prefix in (PREFIXES[other], f"/products/{other.upper()}", "/products/cards"):
@@ -116,11 +125,13 @@ def test_a_key_for_one_product_gets_nothing_of_another_from_any_route(lender, ot
             holds_no_data = access.anyone or access.page
             if prefix == "/products/cards":
                 assert "/decisions/" not in path or not reply.is_success, path
+                assert "/proposals/" not in path or not reply.is_success, path
             elif not (holds_no_data or (access.across_products and not prefix)):
                 assert reply.status_code == 403, prefix + path
             elif path == "/openapi.json":
                 assert "utilisation" not in reply.text
 
+    assert server.get(proposals).json() == proposed
     after = server.get(f"{PREFIXES[other]}/monitoring").json()
     assert after | {"traffic": None} == before | {"traffic": None}
     assert (

@@ -8,7 +8,7 @@ import pytest
 from loanscore.deciding.decider import Decider
 from loanscore.offline.backtest import Past, backtest
 from loanscore.offline.known import Known
-from loanscore.strategy.reading import read_strategy
+from loanscore.strategy.reading import WrittenStrategy, read_strategy
 from loanscore.tables.typed import from_frame
 from loanscore.version.settings import Business
 from loanscore_training.data.simulation import TARGET
@@ -25,7 +25,7 @@ def decider(trained, tmp_path):
         trained_with = version.summary.settings.model_copy(update={"business": business})
         summary = replace(version.summary, settings=trained_with)
         file.write_text(settings)
-        strategy = read_strategy(file, version.scale, 0.2)
+        strategy = read_strategy(WrittenStrategy.in_file(file), version.scale, 0.2)
         return Decider(replace(version, summary=summary), strategy=strategy)
 
     return make

@@ -8,6 +8,7 @@ import pytest
 import loanscore
 from loanscore.errors import DamagedVersion, InvalidSetting, NotFound
 from loanscore.registry import promotion
+from loanscore.registry.history import Author
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
 from loanscore_app.served_models import ServedModels
@@ -58,7 +59,9 @@ def test_scoring_needs_no_fitting_library(trained, application, tmp_path):
 
 def test_a_later_version_waits_and_inherits_the_lenders_cutoff(models, book, trained, application):
     registry, first = Registry(models), trained.version.name
-    promotion.promote(registry, first, model="forest", cutoff=0.33, by="Risk committee", why="Q1")
+    promotion.promote(
+        registry, first, model="forest", cutoff=0.33, author=Author(by="Risk committee", why="Q1")
+    )
     second = train_on(book, models, seed=1)
     assert not second.live
     assert loanscore.load(models).predict(application)["model"] == "forest"

@@ -1,0 +1,197 @@
+"""Routes that propose a change to what is live, and settle a proposal. None reads a named file."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints
+from starlette.responses import Response
+
+from loanscore.config import parse_config
+from loanscore.errors import Unconfirmed
+from loanscore.registry import proposals
+from loanscore.registry.history import Author
+from loanscore.registry.planning import Wish, planned
+from loanscore.registry.proposals import Draft, Settled
+from loanscore.strategy.reading import WrittenStrategy
+from loanscore_app.api import bodies, openapi
+from loanscore_app.api.call import Call, CurrentCall
+from loanscore_app.api.query import flag, require_known
+from loanscore_app.api.replies import json_reply
+from loanscore_app.api.routes import Access, Routes
+from loanscore_app.errors import ForbiddenCaller, MalformedRequest
+from loanscore_app.service import proposing
+from loanscore_app.service.proposing import Holder, NewProposal, ShownProposal
+
+routes = Routes("Proposals")
+_PROPOSE = Access("propose", stored=True)
+_APPROVE = Access("approve", stored=True)
+_BY_METHOD = Access(stored=True)
+"""Any key passes the gate, since to read and to propose share a path. Each handler then checks."""
+_SCOPES_THAT_MAY_READ = ("read", "propose", "approve")
+_MOST_BYTES_IN_A_PROPOSAL = 2 << 20
+_MOST_BYTES_IN_A_REASON = 1 << 16
+_Text = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\x00]*$")]
+_Fraction = Annotated[float, Field(strict=True, gt=0, lt=1)]
+
+
+class Grounds(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    why: _Text = ""
+    by: _Text | None = Field(None, description="In whose name you act. Your key is recorded too.")
+
+
+class WantedChange(Grounds):
+    version: _Text | None = Field(None, description="A name, or `latest`. The default is `live`.")
+    model: _Text | None = None
+    cutoff: _Fraction | None = None
+    strategy: Annotated[str, StringConstraints(pattern=r"\S")] | None = Field(
+        None, description="The text of a strategy, in TOML."
+    )
+    share: _Fraction | None = Field(None, description="Only test it, on this share.")
+    accept_new_inputs: StrictBool = False
+    end_approvals: StrictBool = Field(False, description="Propose to require approvals no longer.")
+
+
+_PROPOSING = openapi.proposal_route(
+    WantedChange, {"cutoff": 0.125, "why": "Arrears are rising"}, reply=NewProposal
+)
+_SETTLING = openapi.proposal_route(
+    Grounds, {"why": "Agreed in committee"}, reply=ShownProposal, needs_body=False
+)
+
+
+@routes.get("/proposals", _BY_METHOD, response_model=list[ShownProposal])
+def list_proposals(call: CurrentCall) -> Response:
+    """Every proposal, oldest first. Those that are open have their `evidence`."""
+    _require_any_scope(call, *_SCOPES_THAT_MAY_READ)
+    require_known(call.head.query())
+    return json_reply(proposing.listed(call.service.registry))
+
+
+@routes.get("/proposals/{proposal_id}", _BY_METHOD, response_model=ShownProposal)
+def proposal(call: CurrentCall, proposal_id: str) -> Response:
+    """A proposal, with its evidence."""
+    _require_any_scope(call, *_SCOPES_THAT_MAY_READ)
+    require_known(call.head.query())
+    return json_reply(_as_it_stands(call, proposal_id))
+
+
+@routes.post("/proposals", _BY_METHOD, **_PROPOSING)
+async def propose(call: CurrentCall) -> Response:
+    """Propose a change. It goes live only when a key of another name approves it.
+
+    That is so even where approvals are not required. Sending it again gives the same proposal.
+    """
+    _require_any_scope(call, "propose")
+    is_trial = _is_trial(call)
+    wanted = await bodies.read_object(call, WantedChange, _MOST_BYTES_IN_A_PROPOSAL)
+    registry = call.service.registry
+
+    def work() -> Response:
+        if is_trial:
+            # Nothing is stored, so even a key that has no name of its own may try it.
+            author = Author(by=wanted.by, why=wanted.why, key=call.caller.name, is_remote=True)
+            draft = _drafted(call, wanted, author)
+            unstored = {"proposal": draft.proposal["id"], **draft.proposal}
+            return json_reply({**unstored, "evidence": draft.evidence, "trial": True})
+        proposals.require_writable(registry)
+        holder = _holder(call, wanted)
+        proposed = holder.submit(_drafted(call, wanted, holder.author("propose")))
+        return json_reply(proposing.shown_as_new(registry, proposed.proposal))
+
+    with call.service.batches:
+        return await call.service.batches.run(work)
+
+
+@routes.post("/proposals/{proposal_id}/approve", _APPROVE, **_SETTLING)
+async def approve(call: CurrentCall, proposal_id: str) -> Response:
+    """Put somebody else's proposal into force. One that has lapsed or is settled gets a 409."""
+    return await _settle(call, proposal_id, Holder.approve)
+
+
+@routes.post("/proposals/{proposal_id}/reject", _APPROVE, **_SETTLING)
+async def reject(call: CurrentCall, proposal_id: str) -> Response:
+    """Turn a proposal down."""
+    return await _settle(call, proposal_id, Holder.reject)
+
+
+@routes.post("/proposals/{proposal_id}/withdraw", _PROPOSE, **_SETTLING)
+async def withdraw(call: CurrentCall, proposal_id: str) -> Response:
+    """Take back a proposal of your own."""
+    return await _settle(call, proposal_id, Holder.withdraw)
+
+
+def _drafted(call: Call, wanted: WantedChange, author: Author) -> Draft:
+    registry = call.service.registry
+    names_a_change = any((wanted.version, wanted.model, wanted.cutoff, wanted.strategy))
+    if wanted.end_approvals and not (names_a_change or wanted.share):
+        return proposals.drafted_end(registry, author)
+    if wanted.end_approvals or not names_a_change:
+        raise MalformedRequest(
+            "Give a version, a strategy, a cutoff or a model. Or give end_approvals, by itself."
+        )
+    wish = Wish(
+        version=registry.version_named(wanted.version),
+        model=wanted.model,
+        cutoff=wanted.cutoff,
+        strategy=_written(wanted.strategy) if wanted.strategy else None,
+        share=wanted.share,
+        accept_new_inputs=wanted.accept_new_inputs,
+    )
+    current = registry.promotions()
+    try:
+        plan = planned(registry, current, wish)
+    except Unconfirmed as error:
+        raise Unconfirmed(error.message, ' Over HTTP, send "accept_new_inputs": true.') from None
+    backtester = partial(
+        proposing.backtest_on_the_log,
+        call.service.database,
+        who=call.caller.name,
+        request_id=call.head.request_id,
+    )
+    return proposals.drafted(registry, current, plan, author, backtester)
+
+
+def _written(text: str) -> WrittenStrategy:
+    source = "The strategy's text"
+    return WrittenStrategy(parse_config(text, source), source)
+
+
+async def _settle(call: Call, proposal_id: str, act: Callable[[Holder, str], Settled]) -> Response:
+    is_trial = _is_trial(call)
+    grounds = await bodies.read_object(call, Grounds, _MOST_BYTES_IN_A_REASON, may_be_empty=True)
+
+    def work() -> Response:
+        if is_trial:
+            return json_reply({**_as_it_stands(call, proposal_id), "trial": True})
+        proposals.require_writable(call.service.registry)
+        settled = act(_holder(call, grounds), proposal_id)
+        return json_reply(proposing.shown(call.service.registry, settled.proposal))
+
+    with call.service.requests:
+        return await asyncio.to_thread(work)
+
+
+def _holder(call: Call, grounds: Grounds) -> Holder:
+    return Holder(
+        call.service.registry, call.caller, by=grounds.by, why=grounds.why, is_remote=True
+    )
+
+
+def _as_it_stands(call: Call, proposal_id: str) -> ShownProposal:
+    registry = call.service.registry
+    return proposing.shown(registry, proposals.find(registry, registry.promotions(), proposal_id))
+
+
+def _is_trial(call: Call) -> bool:
+    query = call.head.query()
+    require_known(query, "trial")
+    return flag(query, "trial")
+
+
+def _require_any_scope(call: Call, *scopes: str) -> None:
+    if not any(map(call.caller.allows, scopes)):
+        raise ForbiddenCaller(f"This key lacks the scope `{scopes[0]}`.")
