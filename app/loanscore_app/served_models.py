@@ -22,6 +22,7 @@ from loanscore.version.baseline import Baseline
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording, misspelt_inputs
 from loanscore.version.yardstick import Yardstick, yardstick_of
+from loanscore_app.kept_models import Remembering
 from loanscore_app.log.arms import RunningTest
 from loanscore_app.log.logged import MadeBy
 from loanscore_app.process_log import logger
@@ -72,7 +73,7 @@ class ServedModels:
         self._files: VersionWatch | None = None
         self.fault: str | None = None
         """Why this worker does not follow the registry, if it does not."""
-        self.version = lru_cache(maxsize=4)(self._load)
+        self.version = Remembering(self._load)
         self._strategy = lru_cache(maxsize=64)(registry.strategy)
         self.yardstick = lru_cache(maxsize=256)(self._yardstick)
 
@@ -175,11 +176,12 @@ class ServedModels:
         self._follow_wording(self.version(live.version), faults)
 
         made_from = live, self._wording
+        decider_for: _DeciderFor
         if self._ready and self._ready.made_from == made_from:
             # Under a fault this runs again and again, and each new decider would start new tallies.
             decider_for = self._ready.decider_for
         else:
-            decider_for = lru_cache(maxsize=16)(partial(self._new_decider, live))
+            decider_for = Remembering(partial(self._new_decider, live))
         decider = decider_for(live.version, None, None)
         decider.warm()
 

@@ -1,12 +1,14 @@
 """One process of the service. It has a `Service` for each product, and finds new products."""
 
 import threading
+import time
 from contextlib import suppress
 
 from loanscore.errors import NoLiveVersion, NotFound, quoted
 from loanscore.files import remove_abandoned_drafts
 from loanscore.registry.products import existing_product, named_products
 from loanscore.registry.registry import Registry
+from loanscore_app.kept_models import free_what_was_let_go
 from loanscore_app.log.entries import ROWS_PER_ENTRY
 from loanscore_app.process_log import logger
 from loanscore_app.service.checks import check_settings
@@ -15,6 +17,8 @@ from loanscore_app.service.shared import Shared
 from loanscore_app.settings import ServiceSettings
 
 _POLL_SECONDS = 0.1
+_SECONDS_BETWEEN_FREEINGS = 5
+"""Freeing memory pauses the worker for a moment, so it is done only now and then."""
 
 
 class Worker:
@@ -27,6 +31,7 @@ class Worker:
         """It answers the routes that name no product. If it is a named one, no other is served."""
         self.services = {self.main.product: self.main}
         """The service of each product, by its name. It is replaced as a whole, and not changed."""
+        self._is_warm = False
         self._adding = threading.Lock()
         self._stopping = threading.Event()
 
@@ -72,14 +77,21 @@ class Worker:
         self.shared.traffic.prepare(service.product)
         service.served.poll()
         try:
-            service.warm()
+            # The kernels are the same for every product, and warming a model takes memory.
+            if not self._is_warm:
+                service.warm()
+                self._is_warm = True
         except NoLiveVersion:
             pass
         except Exception:
             logger.exception("A product's models could not be warmed.")
 
     def _watch(self) -> None:
+        next_freeing = 0.0
         while not self._stopping.wait(_POLL_SECONDS):
             self._add_new_products()
             for service in self.services.values():
                 service.served.poll()
+                if time.monotonic() > next_freeing:
+                    free_what_was_let_go()
+                    next_freeing = time.monotonic() + _SECONDS_BETWEEN_FREEINGS

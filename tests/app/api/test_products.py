@@ -1,8 +1,10 @@
 """Products share a process, keys and a database, and nothing else."""
 
+import gc
 import json
 import re
 import shutil
+import weakref
 from types import SimpleNamespace
 
 import pandas as pd
@@ -10,10 +12,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import loanscore
-from loanscore.registry.products import existing_product, product_name
+from loanscore.registry.products import all_products, existing_product, product_name
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore_app.api.application import _ROUTE_GROUPS
+from loanscore_app.served_models import ServedModels
 from loanscore_app.service.keys import Keys
 from tests.books import small_book
 from tests.in_process import small_applications
@@ -223,3 +226,17 @@ def test_a_name_that_is_no_plain_word_is_refused(name, tmp_path):
     refused = run("train", "book.csv", "--product", name, models=tmp_path / "models", code=2)
     assert "cannot be a product's name" in refused.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_versions_that_are_no_longer_live_do_not_stay_in_memory(small_registry, tmp_path):
+    models = with_products(small_registry, tmp_path / "models", *(f"p{n}" for n in range(7)))
+    served = [ServedModels(registry, None) for registry in all_products(Registry(models))]
+    deciders = []
+    for cutoff in (0.4, 0.5, 0.6, 0.7):
+        for one in served:
+            promote(one.registry, None, cutoff=cutoff)
+            one.refresh()
+            deciders.append(weakref.ref(one.live))
+    gc.collect()
+    is_alive = [decider() is not None for decider in deciders]
+    assert is_alive == [False] * 24 + [True] * 8
