@@ -11,7 +11,9 @@ USUAL_DAYS = 365
 """The horizon of a version that was given none."""
 
 
-def outcome_within(horizon: float, *, seen_for: Floats, defaulted: Bools, repaid: Bools) -> Floats:
+def outcome_within(
+    horizon: float | Floats, *, seen_for: Floats, defaulted: Bools, repaid: Bools
+) -> Floats:
     """Give 1 for a default within the horizon, 0 for a good loan, and NaN for one too young.
 
     `seen_for` is the time from a loan's start until it defaulted, was repaid or was last seen.
@@ -26,7 +28,7 @@ def outcome_within(horizon: float, *, seen_for: Floats, defaulted: Bools, repaid
     return np.select([is_bad, is_good], [1.0, 0.0], np.nan)
 
 
-def old_enough(horizon: float, *, age: Floats) -> Bools:
+def old_enough(horizon: float | Floats, *, age: Floats) -> Bools:
     """Whether each loan has had the whole horizon in which to default."""
     return np.asarray(age >= horizon)
 

@@ -87,7 +87,7 @@ class Histories:
         until_the_end = np.where(np.isnan(self.closed_age), self.last_age, self.closed_age)
         return np.where(self.defaulted, self.default_age, until_the_end)
 
-    def outcome(self, horizon: float) -> Floats:
+    def outcome(self, horizon: float | Floats) -> Floats:
         """1 for a default within so many months, 0 for a good loan, and NaN if it is not known."""
         outcome = outcome_within(
             horizon, seen_for=self.seen_for, defaulted=self.defaulted, repaid=self.repaid

@@ -19,6 +19,7 @@ from loanscore_app import process_log
 from loanscore_app.api import (
     decisions,
     inference_protocol,
+    loans,
     openapi,
     operations,
     outcomes,
@@ -37,6 +38,7 @@ _ROUTE_GROUPS = (
     scoring.routes,
     decisions.routes,
     outcomes.routes,
+    loans.routes,
     operations.routes,
     proposals.routes,
     inference_protocol.routes,

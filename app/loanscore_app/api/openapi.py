@@ -14,10 +14,12 @@ from pydantic import BaseModel
 
 from loanscore.schema.applications import Inputs
 from loanscore.schema.schema import Schema
+from loanscore.tape.settings import COLUMNS, NUMBER_COLUMNS
 from loanscore_app.api import reply_shapes
 from loanscore_app.api.application_schema import application_schema
 from loanscore_app.api.bodies import CSV, JSON, JSON_LINES, PARQUET, XLSX
 from loanscore_app.api.problems import PROBLEM
+from loanscore_app.log.loans.loading import Loaded
 from loanscore_app.log.outcomes import Recorded
 from loanscore_app.log.reviews import ProposedReasons, Ruling
 
@@ -25,6 +27,7 @@ Json = dict[str, Any]
 """A piece of the OpenAPI document."""
 
 _TEXT: Json = {"type": "string"}
+_NUMBER = {"type": "number"}
 _FLAG: Json = {"type": "boolean"}
 _FILE: Json = {"type": "string", "format": "binary"}
 _APPLICATION: Json = {"$ref": "#/components/schemas/Application"}
@@ -156,6 +159,7 @@ def preview_route() -> Json:
 def outcomes_route() -> Json:
     example: Inputs = {"id": "EXAMPLE-1", "defaulted": False, "observed_at": "2026-12-31"}
     properties = {"decision_id": _TEXT, "id": _TEXT, "defaulted": _FLAG, "observed_at": _TEXT}
+    properties |= {"amount": _NUMBER, "loss": _NUMBER}
     outcome = {"type": "object", "required": ["defaulted"], "properties": properties}
     trial = _trial_parameter("Only check that the rows can be read. Nothing is stored.")
     return _post_route(
@@ -163,6 +167,28 @@ def outcomes_route() -> Json:
         json_body=_array_of(outcome) | {"examples": [[example]]},
         csv_body=_csv_schema(example),
         reply=Recorded,
+    )
+
+
+def loans_route() -> Json:
+    example: Inputs = {
+        "id": "EXAMPLE-1",
+        "as_of": "2026-12-31",
+        "booked_on": "2026-09-15",
+        "amount": 12000,
+        "balance": 11100,
+        "days_past_due": 0,
+        "status": "open",
+    }
+    properties = {name: _NUMBER if name in NUMBER_COLUMNS else _TEXT for name in COLUMNS}
+    properties["as_of"] = {"type": ["string", "integer"]}
+    row = {"type": "object", "required": ["as_of"], "properties": properties}
+    trial = _trial_parameter("Only check that the rows can be read. Nothing is stored.")
+    return _post_route(
+        parameters=[trial, *_READING_PARAMETERS],
+        json_body=_array_of(row) | {"examples": [[example]]},
+        csv_body=_csv_schema(example),
+        reply=Loaded,
     )
 
 

@@ -9,10 +9,12 @@ from loanscore.errors import InvalidApplication
 from loanscore.json_text import RepeatedKeys
 from loanscore.messages import Interface, worded
 from loanscore.names import match_names
+from loanscore.schema.columns import ParsedColumn, parse_column
 from loanscore.schema.fields import DateField
 from loanscore.schema.notation import TableNotation
 from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import Sheet, joined
+from loanscore.tape.fields import number_fields
 from loanscore.values.notation import UNKNOWN_NOTATION, Notation
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.call import Call, CurrentCall
@@ -23,7 +25,7 @@ from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.outcomes import Recorded, store_outcomes
 
 routes = Routes("Decisions")
-_COLUMNS = ["decision_id", "defaulted", "observed_at"]
+_COLUMNS = ["decision_id", "defaulted", "observed_at", "amount", "loss"]
 
 
 @routes.post("/outcomes", Access("score", stored=True), **openapi.outcomes_route())
@@ -37,7 +39,8 @@ async def outcomes(call: CurrentCall) -> Response:
 
 def _store(call: Call, kind: str, body: bytes) -> Recorded:
     """Store the outcomes. A row that cannot be read is passed on as a ValueError, and rejected."""
-    schema = call.service.served.live.schema
+    served = call.service.served
+    schema = served.live.schema
     trial = flag(call.head.query(), "trial")
     if kind == bodies.JSON:
         rows = [_row_of_json(schema, item) for item in bodies.parse_array(call, body)]
@@ -47,7 +50,9 @@ def _store(call: Call, kind: str, body: bytes) -> Recorded:
         headers = match_names(_COLUMNS, sheet.table.column_names)
         rows = _rows_of_table(schema, sheet, headers)
         notation = _notation_of_dates(sheet, headers)
-    return store_outcomes(call.service.database, rows, notation, trial=trial)
+    return store_outcomes(
+        call.service.database, rows, notation, decider_of=served.decider_of, trial=trial
+    )
 
 
 def _row_of_json(schema: Schema, item: object) -> object:
@@ -71,10 +76,23 @@ def _rows_of_table(schema: Schema, sheet: Sheet, headers: dict[str, str]) -> lis
         raise MalformedRequest("The table needs the columns defaulted, and decision_id or id.")
 
     columns = {name: sheet.column(header).text for name, header in headers.items()}
+    faults_of_money: dict[int, str] = {}
+    for name, parsed in _sums_of_money(sheet, headers).items():
+        columns[name] = pa.array(parsed.values, from_pandas=True)
+        faults = parsed.worded_faults(Interface.HTTP)
+        faults_of_money |= {row: f"{name}: {fault}." for row, fault in faults.items()}
     rows: list[object] = pa.table(columns).append_column("id", ids).to_pylist()
-    for row, fault in (faults_of_ids | sheet.faults).items():
+    for row, fault in (faults_of_money | faults_of_ids | sheet.faults).items():
         rows[row] = ValueError(worded(fault, Interface.HTTP))
     return rows
+
+
+def _sums_of_money(sheet: Sheet, headers: dict[str, str]) -> dict[str, ParsedColumn]:
+    """They are read by column, as on a tape, so that the cells settle their decimal mark."""
+    fields = number_fields("," if sheet.semicolons else ".")
+    columns = [(fields[name], sheet.column(headers[name])) for name in headers if name in fields]
+    notation = TableNotation(columns, sheet.notation)
+    return {field.name: parse_column(field, cells, notation) for field, cells in columns}
 
 
 def _notation_of_dates(sheet: Sheet, headers: dict[str, str]) -> Notation:

@@ -113,7 +113,7 @@ def purge(
     ] = False,
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
-    """Delete old decisions and their outcomes."""
+    """Delete old decisions and their loans, but for loans that are still open."""
     from loanscore_app.log import retention
     from loanscore_app.log.ids import DAY, iso_time, now
 
@@ -126,6 +126,8 @@ def purge(
         removed = retention.purge(database, before)
         note_own(database, "purge", what=f"before {iso_time(before)}", count=removed.count)
     say(f"Purged {_decisions(removed.count)}.")
+    if removed.spared:
+        say(f"Kept {_decisions(removed.spared)}, since a tape shows that the loan is still open.")
     for error in removed.damaged:
         note(f"{error.cause} It was purged too.")
 

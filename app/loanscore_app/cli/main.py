@@ -15,6 +15,7 @@ from loanscore_app.cli import (
     comparing,
     exporting,
     keys,
+    loans,
     log,
     products,
     promoting,
@@ -60,6 +61,7 @@ for job, commands in _COMMANDS_BY_JOB.items():
         cli.command(cls=Command, rich_help_panel=job)(command)
 cli.add_typer(approvals.commands, name="approvals", rich_help_panel="Change what is live")
 cli.add_typer(keys.commands, name="keys", rich_help_panel="Look after the service")
+cli.add_typer(loans.commands, name="loans", rich_help_panel="Look after the service")
 cli.add_typer(log.commands, name="log", rich_help_panel="Look after the service")
 cli.add_typer(reproducing.commands, name="reproduce", rich_help_panel="Check the research")
 

@@ -125,7 +125,7 @@ def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "
     from loanscore_app.log.ids import DAY, now
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log
-    from loanscore_app.monitoring.mature_loans import WINDOW_DAYS
+    from loanscore_app.monitoring.loan_sums import WINDOW_DAYS
     from loanscore_app.settings import service_settings
     from loanscore_training.evaluation.recent_loans import RecentLoans
 

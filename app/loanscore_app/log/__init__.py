@@ -5,5 +5,5 @@ Decisions are stored in `entries`, which `ids` names and `tables` lays out. A re
 which has entries of its own. A *trial* is a request that only tries an application out.
 
 `writer` adds entries, `lookup` and `listing` find them, `retention` takes them out, and `copying`
-merges a log with its backup.
+merges a log with its backup. `loans` follows what the decisions became.
 """

@@ -1,12 +1,12 @@
 """Merge a log into its backup, or a backup into the log, while the log is in use.
 
 The target only gains, apart from what was erased or purged, which `removals` lists. An entry never
-changes except by an erasure, so two copies that differ in any other way show that one is damaged.
+changes except by losing rows, so two copies that differ in any other way show that one is damaged.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -15,9 +15,12 @@ from loanscore_app.log import tables
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import Place, entry_of, locate, stem_of, time_bound
+from loanscore_app.log.loans.record import LoanRecord
+from loanscore_app.log.loans.store import LOANS_PER_COMMIT, merge_loans, sum_up_again
 from loanscore_app.log.lookup import each_entry, ids_between, of_stem, read_entries, unfinished
 from loanscore_app.log.removals import (
     Removal,
+    ever_purged_between,
     in_force,
     note_removals,
     removed_between,
@@ -29,11 +32,13 @@ from loanscore_app.log.retention import (
     forget_spent_key,
     rows_by_entry,
 )
-from loanscore_app.log.tables import applicants, entries, outcomes, removals, requests, reviews
+from loanscore_app.log.tables import applicants, entries, loan_records, removals, requests, reviews
 
 _ENTRIES_PER_COMMIT = 500
 _BYTES_PER_COMMIT = 4 << 20
 _ROWS_PER_PAGE = 5000
+_BYTES_LIKE_A_LOAN = _BYTES_PER_COMMIT // LOANS_PER_COMMIT
+"""Copying a loan takes about as long as copying so many bytes of an entry."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +61,15 @@ class Merged:
     """The source's entries that are damaged."""
     only_in_target: int = 0
     """In a backup: the decisions that the log lacks, though nobody purged them."""
+
+
+class _Blanks(NamedTuple):
+    """The rows of an entry that are blank on purpose."""
+
+    required: set[int]
+    """Those that were erased or purged, and that the target must not hold."""
+    allowed: set[int]
+    """Those whose purge has been undone, or that a backup keeps. Either copy may lack them."""
 
 
 def merge_log(source: Database, target: Database, rules: MergeRules) -> Merged:
@@ -119,7 +133,14 @@ class _Merge:
 
     def _pages_of_entries(self) -> Iterator[list[str]]:
         """The ids of the source's entries, as many at a time as make a short commit."""
-        sizes = sa.select(entries.c.id, sa.func.length(entries.c.payload)).order_by(entries.c.id)
+        loan_id = loan_records.c.decision_id
+        of_its_loans = sa.select(sa.func.count()).where(
+            loan_id >= entries.c.id, loan_id < entries.c.id + "g"
+        )
+        size = (
+            sa.func.length(entries.c.payload) + _BYTES_LIKE_A_LOAN * of_its_loans.scalar_subquery()
+        )
+        sizes = sa.select(entries.c.id, size).order_by(entries.c.id)
         sizes = sizes.where(own(self._reading, entries))
         page: list[str] = []
         page_bytes = 0
@@ -127,10 +148,10 @@ class _Merge:
         while found := self._reading.execute(
             sizes.where(entries.c.id > last).limit(_ROWS_PER_PAGE)
         ).all():
-            for last, size in found:
+            for last, own_size in found:
                 if stem_of(last) not in self._unanswered:
                     page.append(last)
-                    page_bytes += size
+                    page_bytes += own_size
                 if len(page) >= _ENTRIES_PER_COMMIT or page_bytes >= _BYTES_PER_COMMIT:
                     yield page
                     page, page_bytes = [], 0
@@ -143,17 +164,23 @@ class _Merge:
         purged = self._without_those_kept(
             removed_between(writing, Removal.PURGE, first_stem, last_stem)
         )
+        # A purge that spares an open loan names the other rows of its entry, one by one.
+        purged_rows = set(filter(locate, purged))
+        purged -= purged_rows
         erased_rows = rows_by_entry(
-            removed_between(writing, Removal.ERASURE, first_stem, last_stem)
+            removed_between(writing, Removal.ERASURE, first_stem, last_stem) | purged_rows
         )
+        once_purged = rows_by_entry(ever_purged_between(writing, first_stem, last_stem))
 
         wanted = entries.c.id.in_([name for name in entry_ids if name not in purged])
         held = {entry.id: entry for entry in read_entries(writing, wanted, lock=True)}
         for offered in read_entries(self._reading, wanted):
-            self._merge_entry(writing, offered, held.get(offered.id), erased_rows[offered.id])
+            erased = erased_rows[offered.id]
+            blanks = _Blanks(required=erased, allowed=once_purged[offered.id] - erased)
+            self._merge_entry(writing, offered, held.get(offered.id), blanks)
         present = set(writing.scalars(sa.select(entries.c.id).where(wanted)))
         # Merging may have found erasures of long ago, which had not been recorded.
-        erased_ids = removed_between(writing, Removal.ERASURE, first_stem, last_stem)
+        erased_ids = removed_between(writing, Removal.ERASURE, first_stem, last_stem) | purged_rows
 
         def stands(decision_id: str) -> bool:
             return entry_of(decision_id) in present and decision_id not in erased_ids
@@ -162,6 +189,7 @@ class _Merge:
             within = ids_between(table.c.decision_id, entry_ids[0], entry_ids[-1])
             for rows in self._pages(sa.select(table).where(within)):
                 self._write(writing, table, [row for row in rows if stands(row["decision_id"])])
+        self._copy_loans(writing, entry_ids, stands)
 
         # A request that has lost an entry to a purge can no longer be given its first answer.
         whole_stems = set(map(stem_of, present)) - set(map(stem_of, purged))
@@ -174,6 +202,17 @@ class _Merge:
         for stem in whole_stems.intersection(map(stem_of, erased_ids)):
             forget_spent_key(writing, stem)
 
+    def _copy_loans(
+        self, writing: sa.Connection, entry_ids: list[str], stands: Callable[[str], bool]
+    ) -> None:
+        """The reviews must have been copied, since a loan's summary depends on its review."""
+        within = ids_between(loan_records.c.decision_id, entry_ids[0], entry_ids[-1])
+        query = sa.select(loan_records).where(within)
+        found = self._reading.execute(query, execution_options={"yield_per": LOANS_PER_COMMIT})
+        for rows in found.partitions():
+            offered = [LoanRecord.from_row(row) for row in rows if stands(row.decision_id)]
+            merge_loans(self._target, writing, offered, win_ties=self._rules.source_is_live)
+
     def _without_those_kept(self, purged: set[str]) -> set[str]:
         if self._rules.keep_purged_from is None:
             return purged
@@ -181,9 +220,9 @@ class _Merge:
         return {entry_id for entry_id in purged if entry_id < bound}
 
     def _merge_entry(
-        self, writing: sa.Connection, offered: Entry, held: Entry | None, erased: set[int]
+        self, writing: sa.Connection, offered: Entry, held: Entry | None, blanks: _Blanks
     ) -> None:
-        """Leave the better of two copies in the target, without its `erased` rows.
+        """Leave the better of two copies in the target, with the blanks that are required.
 
         `offered` is the source's copy, and `held` is the target's, if it has one.
         """
@@ -192,26 +231,32 @@ class _Merge:
         if not offered.is_readable:
             self._merged.damaged.append(offered.damage)
             # Its bytes may be all that is left of it, but they must not outlive an erasure.
-            if not held and not erased:
+            if not held and not blanks.required:
                 self._store_damaged(writing, offered)
             return
         if held and held.is_readable:
-            self._settle_between(writing, offered, held, erased)
+            self._settle_between(writing, offered, held, blanks)
         else:
-            self._take(writing, offered.without(erased), replaces=held is not None)
+            self._take(writing, offered.without(blanks.required), replaces=held is not None)
 
     def _settle_between(
-        self, writing: sa.Connection, offered: Entry, held: Entry, recorded: set[int]
+        self, writing: sa.Connection, offered: Entry, held: Entry, blanks: _Blanks
     ) -> None:
         """Both copies can be read. They should differ only in the rows that one has erased."""
         # Erasures of long ago were not recorded, and show only as blank rows in one copy.
-        unrecorded = (offered.erased_rows() | held.erased_rows()) - recorded
+        blank_in_either = offered.erased_rows() | held.erased_rows()
+        unrecorded = blank_in_either - blanks.required - blanks.allowed
         if unrecorded:
             row_ids = [Place(held.id, row).decision_id for row in unrecorded]
             note_removals(self._target, writing, Removal.ERASURE, row_ids)
-            blank_rows(writing, held, unrecorded)
-        erased = recorded | unrecorded
-        if held.without(erased).says_the_same(offered.without(erased)):
+            blank_rows(self._target, writing, held, unrecorded)
+        erased = blanks.required | unrecorded
+        not_in_both = erased | blank_in_either
+        if held.without(not_in_both).says_the_same(offered.without(not_in_both)):
+            held, offered = held.without(erased), offered.without(erased)
+            if offered.erased_rows() < held.erased_rows():
+                self._take(writing, offered, replaces=True)
+                self._merged.decisions -= len(held.decision_ids())
             return
         # They disagree, so one has been damaged in a way that leaves it readable.
         if self._rules.trust_source:
@@ -276,6 +321,8 @@ class _Merge:
     def _write(self, writing: sa.Connection, table: sa.Table, rows: Sequence[Any]) -> None:
         if rows:
             writing.execute(self._insertion(table), [dict(row) for row in rows])
+        if table is reviews:
+            sum_up_again(self._target, writing, [row["decision_id"] for row in rows])
 
     def _insertion(self, table: sa.Table) -> Any:
         """An insert that replaces the target's row only with a newer one."""
@@ -284,13 +331,6 @@ class _Merge:
         source_is_live = self._rules.source_is_live
         if table is removals:
             is_newer = offered.at > held.at
-        elif table is outcomes:
-            # Reports from before release 0.3 all have the time 0.
-            differs = (offered.defaulted != held.defaulted) | (
-                offered.observed_at != held.observed_at
-            )
-            wins_a_tie = (offered.reported_at == held.reported_at) & differs & source_is_live
-            is_newer = (offered.reported_at > held.reported_at) | wins_a_tie
         elif table is reviews:
             # The first ruling stands. Its own reviewer may have added reasons to it since.
             gained_reasons = (held.reasons == "[]") & (offered.reasons != "[]")

@@ -23,7 +23,7 @@ _PRODUCT = "loanscore_product"
 """Under this execution option, a connection says which product's log it was opened for."""
 
 
-def own(connection: sa.Connection, table: sa.Table) -> sa.ColumnElement[bool]:
+def own(connection: sa.Connection, table: sa.FromClause) -> sa.ColumnElement[bool]:
     """Selects the rows of the product that a connection was opened for, or else all rows."""
     product = connection.get_execution_options().get(_PRODUCT)
     return sa.true() if product is None else table.c.product == product
@@ -87,7 +87,7 @@ class Database:
 
     @contextmanager
     def removing(self) -> Iterator[sa.Connection]:
-        """A transaction that erases, purges or restores. No two of these run at once."""
+        """A transaction that erases, purges, restores or changes loans. No two run at once."""
         with self.writing() as connection:
             self._backend.begin_removing(connection)
             yield connection
@@ -206,6 +206,10 @@ class Database:
                 self._opened.set()
         finally:
             self._opening.release()
+        # That module needs this one, and so cannot be imported before it.
+        from loanscore_app.log.loans.older_outcomes import take_in_older_outcomes
+
+        take_in_older_outcomes(self)
 
     def _bring_up_to_date(self) -> None:
         # Alembic is slow to import, and commands that never open the log do not need it.

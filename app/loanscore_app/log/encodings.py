@@ -49,6 +49,10 @@ class Rows(ABC):
         """Some of the rows, whole."""
 
     @abstractmethod
+    def only(self, rows: Collection[int]) -> "Rows":
+        """Those of these rows that there are."""
+
+    @abstractmethod
     def answers(self) -> Answers:
         """The rows as they were sent to the caller."""
 
@@ -77,6 +81,9 @@ class JsonRows(Rows):
 
     def records(self, rows: slice) -> list[LoggedRecord]:
         return self._records[rows]
+
+    def only(self, rows: Collection[int]) -> Rows:
+        return JsonRows([self._records[row] for row in rows if row < len(self._records)])
 
     def answers(self) -> Answers:
         return [without_inputs(record) for record in self._records]
@@ -126,6 +133,10 @@ class TableRows(Rows):
                 if text := record.get("inputs", {}).get(name):
                     record["inputs"][name] = json.loads(text)
         return records
+
+    def only(self, rows: Collection[int]) -> Rows:
+        present = [row for row in rows if row < len(self.table)]
+        return TableRows(self.table.take(pa.array(present, pa.int64())))
 
     def answers(self) -> Answers:
         names = self.table.column_names

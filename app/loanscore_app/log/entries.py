@@ -93,6 +93,11 @@ class Entry:
         with self._decoding():
             return self.rows.records(wanted)
 
+    def records_at(self, rows: Collection[int]) -> list[LoggedRecord]:
+        """Those of these rows that it has."""
+        with self._decoding():
+            return self.rows.only(rows).records(slice(None)) if rows else []
+
     def answers(self) -> Answers:
         """The rows as they were sent to the caller."""
         return self.rows.answers()

@@ -119,7 +119,8 @@ class Postgres:
         # Statistics quote sample values, so they are gathered afresh. Parallel workers would need
         # more shared memory than a container has.
         connection.exec_driver_sql(
-            "VACUUM (ANALYZE, PARALLEL 0) entries, applicants, outcomes, requests, reviews, notices"
+            "VACUUM (ANALYZE, PARALLEL 0) entries, applicants, outcomes, requests, reviews, "
+            "notices, loans, loan_records"
         )
 
     def cause(self, error: Any) -> str | None:

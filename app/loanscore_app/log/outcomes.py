@@ -1,20 +1,26 @@
-"""Store which loans defaulted. A report replaces an earlier one, unless its date is older."""
+"""Store which loans defaulted. A report replaces an earlier one, unless its date is older.
+
+This is the short form of a tape, and is kept in the same record of the loan.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from loanscore.deciding.answers import Record
+from loanscore.horizon import USUAL_DAYS
 from loanscore.values.notation import Notation
 from loanscore_app.log.database import Database
-from loanscore_app.log.ids import DAY, entry_of, now, time_of
-from loanscore_app.log.lookup import each_entry
-from loanscore_app.log.outcome_reports import UNKNOWN_DECISION, Report, match_reports, read_report
-from loanscore_app.log.tables import outcomes
-
-_REPORTS_PER_COMMIT = 1000
+from loanscore_app.log.ids import now
+from loanscore_app.log.loans.candidates import UNKNOWN_DECISION
+from loanscore_app.log.loans.decided import DeciderOf, DecisionReader
+from loanscore_app.log.loans.maturity import has_an_outcome, is_default
+from loanscore_app.log.loans.record import Decided, LoanRecord, Outcome
+from loanscore_app.log.loans.store import LOANS_PER_COMMIT, records_to_change, save_loans
+from loanscore_app.log.outcome_reports import Report, match_reports, read_report
+from loanscore_app.log.tables import loans
 
 
 class Rejected(TypedDict):
@@ -29,15 +35,16 @@ class Recorded(TypedDict):
 
 class _Matched(NamedTuple):
     report: Report
-    decision: Record
-
-    @property
-    def decision_id(self) -> str:
-        return str(self.decision["decision_id"])
+    decided: Decided
 
 
 def store_outcomes(
-    database: Database, rows: Sequence[object], notation: Notation, *, trial: bool = False
+    database: Database,
+    rows: Sequence[object],
+    notation: Notation,
+    *,
+    decider_of: DeciderOf | None = None,
+    trial: bool = False,
 ) -> Recorded:
     """A row that cannot be read or matched is listed, and spoils no other.
 
@@ -51,86 +58,67 @@ def store_outcomes(
         except ValueError as error:
             errors[place] = str(error)
     if not trial:
-        errors |= _match_and_store(database, reports)
+        errors |= _match_and_store(database, DecisionReader(decider_of), reports)
     return {
         "recorded": 0 if trial else len(rows) - len(errors),
         "rejected": [Rejected(row=row, error=errors[row]) for row in sorted(errors)],
     }
 
 
-def outcomes_of(database: Database, decision_ids: Sequence[str]) -> dict[str, int]:
-    """1 for a default and 0 for a good loan. Decisions with no outcome are left out."""
-    wanted = database.is_among(outcomes.c.decision_id, decision_ids)
-    query = sa.select(outcomes.c.decision_id, outcomes.c.defaulted).where(wanted)
+def outcomes_of(
+    database: Database, decision_ids: Sequence[str], horizon_days: float = USUAL_DAYS
+) -> dict[str, int]:
+    """1 for a default and 0 for a good loan, however young. Those with no outcome are left out."""
+    query = sa.select(loans.c.decision_id, is_default(loans, horizon_days)).where(
+        database.is_among(loans.c.decision_id, decision_ids), has_an_outcome(loans, horizon_days)
+    )
     with database.reading() as connection:
-        return {row.decision_id: row.defaulted for row in connection.execute(query)}
+        return {name: int(is_bad) for name, is_bad in connection.execute(query)}
 
 
-def _match_and_store(database: Database, reports: list[Report]) -> dict[int, str]:
+def _match_and_store(
+    database: Database, reader: DecisionReader, reports: list[Report]
+) -> dict[int, str]:
     """Returns the error of each report that was not stored, by its row."""
     errors = {}
     matched = []
-    for report, match in zip(reports, match_reports(database, reports), strict=True):
+    for report, match in zip(reports, match_reports(database, reader, reports), strict=True):
         if isinstance(match, str):
             errors[report.row] = match
         else:
-            matched.append(_Matched(report, match))
-    for start in range(0, len(matched), _REPORTS_PER_COMMIT):
-        with database.writing() as connection:
-            errors |= _store(database, connection, matched[start : start + _REPORTS_PER_COMMIT])
-    return errors | _withdraw_erased(database, matched)
-
-
-def _store(database: Database, connection: sa.Connection, page: list[_Matched]) -> dict[int, str]:
-    on_this_page = outcomes.c.decision_id.in_([one.decision_id for one in page])
-    stored = sa.select(outcomes.c.decision_id, outcomes.c.observed_at).where(on_this_page)
-    last_observed = {row.decision_id: row.observed_at for row in connection.execute(stored)}
-    errors = {}
-    rows = {}
-    for matched in page:
-        report, decision_id = matched.report, matched.decision_id
-        # A report with no date always replaces the one before it.
-        if 0 < report.observed_at < last_observed.get(decision_id, 0):
-            errors[report.row] = "An outcome that was observed later is recorded already."
-        else:
-            last_observed[decision_id] = report.observed_at
-            rows[decision_id] = _row_of(matched) | {"product": database.product or ""}
-    if rows:
-        # Rows are written in one order, so that two reports cannot wait for each other.
-        connection.execute(database.upsert(outcomes), [rows[name] for name in sorted(rows)])
+            matched.append(_Matched(report, match.decided))
+    for start in range(0, len(matched), LOANS_PER_COMMIT):
+        with database.removing() as connection:
+            errors |= _store(database, connection, matched[start : start + LOANS_PER_COMMIT])
     return errors
 
 
-def _row_of(matched: _Matched) -> dict[str, object]:
-    """An outcome keeps some of its decision's figures, so that monitoring need read no entry."""
-    report, decision = matched
-    decided_at = time_of(matched.decision_id)
-    return {
-        "decision_id": matched.decision_id,
-        "version": decision["version"],
-        "model": decision["model"],
-        "score": decision["score"],
-        "cutoff": decision["cutoff"],
-        "probability": decision["probability"],
-        "approved": decision["decision"] == "approve",
-        "test": decision.get("test", ""),
-        "arm": decision["arm"] if "test" in decision else "",
-        "decided_at": decided_at,
-        "day": decided_at // DAY,
-        "defaulted": report.defaulted,
-        "observed_at": report.observed_at,
-        "reported_at": now(),
-    }
+def _store(database: Database, connection: sa.Connection, page: list[_Matched]) -> dict[int, str]:
+    records = records_to_change(database, connection, [matched.decided for matched in page])
+    changed: dict[str, LoanRecord] = {}
+    errors = {}
+    for report, decided in page:
+        record = changed.get(decided.decision_id) or records.get(decided.decision_id)
+        if not record:
+            errors[report.row] = UNKNOWN_DECISION
+        # A report with no date always replaces the one before it.
+        elif record.outcome and 0 < report.observed_at < record.outcome.observed_at:
+            errors[report.row] = "An outcome that was observed later is recorded already."
+        else:
+            changed[decided.decision_id] = replace(record, outcome=_outcome(report, record.outcome))
+    save_loans(database, connection, list(changed.values()))
+    return errors
 
 
-def _withdraw_erased(database: Database, matched: list[_Matched]) -> dict[int, str]:
-    """Take back the outcomes of decisions that were erased or purged since they were matched."""
-    gone = {one.decision_id for one in matched}
-    entry_ids = sorted(set(map(entry_of, gone)))
-    for entry in each_entry(database, entry_ids, await_removals=True):
-        gone.difference_update(entry.decision_ids())
-    if gone:
-        with database.writing() as connection:
-            listed = database.is_among(outcomes.c.decision_id, sorted(gone))
-            connection.execute(outcomes.delete().where(listed))
-    return {one.report.row: UNKNOWN_DECISION for one in matched if one.decision_id in gone}
+def _outcome(report: Report, earlier: Outcome | None) -> Outcome:
+    """A report that gives no amount keeps the earlier one. So it does with a default's loss."""
+    outcome = Outcome(report.defaulted, report.observed_at, now(), report.amount, report.loss)
+    if not earlier:
+        return outcome
+    keeps_the_loss = report.loss is None and report.defaulted == earlier.defaulted
+    return outcome._replace(
+        # A correction must be the later of the two, even if the clock has gone back.
+        reported_at=max(outcome.reported_at, earlier.reported_at + 1),
+        amount=report.amount or earlier.amount,
+        loss=earlier.loss if keeps_the_loss else report.loss,
+    )

@@ -10,7 +10,7 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from loanscore_app.log.database import Database
-from loanscore_app.log.ids import now, time_bound
+from loanscore_app.log.ids import ENTRY_ID_LENGTH, now, time_bound
 from loanscore_app.log.lookup import ids_between
 from loanscore_app.log.tables import removals
 
@@ -19,7 +19,7 @@ class Removal(StrEnum):
     ERASURE = "erasure"
     """Its subject is a decision's id, or the id that a batch's bad row would have had."""
     PURGE = "purge"
-    """Its subject is an entry's id."""
+    """Its subject is an entry's id. If the entry stays for an open loan's sake, it is a row's."""
     REVOCATION = "revocation"
     """Its subject is the hash of an API key."""
 
@@ -35,9 +35,9 @@ def note_removals(
         connection.execute(database.upsert(removals), rows)
 
 
-def in_force(kind: Removal) -> sa.ColumnElement[bool]:
-    """Selects the records of one kind that have not been undone."""
-    return (removals.c.kind == kind.value) & (removals.c.undone == sa.false())
+def in_force(*kinds: Removal) -> sa.ColumnElement[bool]:
+    """Selects the records of these kinds that have not been undone."""
+    return removals.c.kind.in_([kind.value for kind in kinds]) & (removals.c.undone == sa.false())
 
 
 def removed_between(connection: sa.Connection, kind: Removal, first: str, last: str) -> set[str]:
@@ -46,10 +46,19 @@ def removed_between(connection: sa.Connection, kind: Removal, first: str, last: 
     return set(connection.scalars(sa.select(removals.c.subject).where(in_force(kind), within)))
 
 
+def ever_purged_between(connection: sa.Connection, first: str, last: str) -> set[str]:
+    """Like `removed_between`, but with the purges that have been undone too."""
+    within = ids_between(removals.c.subject, first, last)
+    is_a_purge = removals.c.kind == Removal.PURGE.value
+    return set(connection.scalars(sa.select(removals.c.subject).where(is_a_purge, within)))
+
+
 def undo_purges(connection: sa.Connection, entry_ids: list[str]) -> None:
     """The record stays and gets a later time, so that it overrules its copies in backups."""
-    purged = in_force(Removal.PURGE) & removals.c.subject.in_(entry_ids)
-    connection.execute(removals.update().where(purged).values(undone=True, at=now()))
+    subject = removals.c.subject
+    is_of_these = sa.func.substr(subject, 1, ENTRY_ID_LENGTH).in_(entry_ids)
+    purged = in_force(Removal.PURGE) & ids_between(subject, entry_ids[0], entry_ids[-1])
+    connection.execute(removals.update().where(purged, is_of_these).values(undone=True, at=now()))
 
 
 def has_purges_from(database: Database, since: int) -> bool:

@@ -12,6 +12,7 @@ from loanscore.errors import InvalidSetting
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, now
+from loanscore_app.log.loans.store import sum_up_again
 from loanscore_app.log.lookup import find_in
 from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import Review, ShownRecord, records_in
@@ -50,7 +51,7 @@ def rule_on(
     The first ruling wins. Its own reviewer may send it again, and may then add `reasons`.
     """
     reasons = json.dumps(ruling.reasons)
-    with database.writing() as connection:
+    with database.removing() as connection:
         logged = find_in(connection, decision_id, hold=True)
         if "trial" in logged.record:
             raise InvalidSetting("This is a trial, and decided nothing. It cannot be reviewed.")
@@ -74,6 +75,7 @@ def rule_on(
             reviews.c.reasons == "[]",
         )
         connection.execute(same_but_unexplained.values(reasons=reasons))
+        sum_up_again(database, connection, [decision_id])
         review = reviews_of(database, connection, [decision_id])[decision_id]
     standing = (review["by"], review["decision"], review["why"], review["reasons"])
     if standing != (who, ruling.decision, ruling.why, ruling.reasons):

@@ -13,6 +13,7 @@ metadata = sa.MetaData()
 # Entry ids are compared as ranges, so PostgreSQL must order them byte by byte.
 _Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 _UNSETTLED = sa.text("settled IS NULL")
+NO_LOANS = sa.text("loans = 0")
 
 
 def _columns(kind: Any, *names: str, key: bool = False) -> list[sa.Column[Any]]:
@@ -20,6 +21,10 @@ def _columns(kind: Any, *names: str, key: bool = False) -> list[sa.Column[Any]]:
         sa.Column(name, kind, primary_key=key, nullable=False, autoincrement=False)
         for name in names
     ]
+
+
+def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name in names]
 
 
 def _names(*names: str) -> list[sa.Column[Any]]:
@@ -118,6 +123,7 @@ outcomes = sa.Table(
     sa.Column("reported_at", sa.BigInteger, nullable=False, server_default="0"),
     *_names("product", "test", "arm"),
 )
+"""Only older releases write here. `loans/older_outcomes.py` moves their rows to the loans."""
 
 outcome_totals = sa.Table(
     "outcome_totals",
@@ -129,7 +135,55 @@ outcome_totals = sa.Table(
     *_columns(sa.Double, "probability", "cutoff"),
     sqlite_with_rowid=False,
 )
-"""Sums over the approved loans in `outcomes`. Only that table's triggers write here."""
+"""Only older releases read this, and only the triggers of `outcomes` write it."""
+
+loan_records = sa.Table(
+    "loan_records",
+    metadata,
+    *_columns(_Text, "decision_id", key=True),
+    *_columns(sa.Text, "decided"),
+    *_optional(sa.Text, "outcome"),
+    *_columns(sa.LargeBinary, "months"),
+)
+"""All that has been said of each loan. See `loans/record.py`."""
+
+loans = sa.Table(
+    "loans",
+    metadata,
+    *_columns(_Text, "decision_id", key=True),
+    *_columns(_Text, "product", "applicant", "state", "origin", "underwriter"),
+    *_columns(_Text, "version", "model", "test", "arm", "grade", "rules"),
+    *_columns(sa.BigInteger, "decided_at", "changed_at"),
+    *_columns(sa.Double, "probability", "cutoff"),
+    *_columns(sa.Integer, "score", "vintage", "status", "good_through", "bad_from"),
+    *_optional(sa.Double, "amount", "rate", "term", "balance", "days_past_due", "loss"),
+    *_optional(sa.Integer, "booked_on", "first_age", "age", "default_age", "closed_age"),
+    *_optional(sa.Integer, "behind_at_3", "behind_at_6"),
+    *_optional(sa.BigInteger, "definition"),
+    sa.Index("loans_by_change", "product", "changed_at"),
+    sa.Index("loans_by_applicant", "applicant"),
+)
+"""The summary of each record, which `loans/summary.py` works out.
+
+`state` is `open` or `closed`, and `changed_at` moves only when it changes. It is empty if the row
+is no loan, but an outcome that was reported for a decision which granted none. `status` is a tape's
+`Status`, and 0 if no tape shows the loan. The outcome is good at horizons up to `good_through`
+months, and a default at those from `bad_from`.
+"""
+
+loan_totals = sa.Table(
+    "loan_totals",
+    metadata,
+    *_columns(_Text, "product", "breakdown", "subject", key=True),
+    *_columns(sa.BigInteger, "number", key=True),
+    *_columns(sa.Integer, "day", "vintage", "good_through", "bad_from", key=True),
+    *_columns(sa.Integer, "loans", "open_loans", "running_loans", "loans_without_amount"),
+    *_columns(sa.Integer, "seen_at_3", "behind_at_3", "seen_at_6", "behind_at_6"),
+    *_columns(sa.Double, "probability", "cutoff", "amount_cents", "balance_cents", "loss_cents"),
+    sa.Index("empty_loan_totals", "loans", sqlite_where=NO_LOANS, postgresql_where=NO_LOANS),
+    sqlite_with_rowid=False,
+)
+"""Sums over `loans`. See `loans/totals.py`."""
 
 shadows = sa.Table(
     "shadows",
@@ -169,4 +223,7 @@ removals = sa.Table(
 """What was erased, purged or revoked. See `removals.py`."""
 
 KEPT_WITH_A_DECISION = (outcomes, reviews, notices)
-"""A row of these tables is copied, erased and purged with the decision of its `decision_id`."""
+"""A row of these tables is copied, erased and purged with the decision of its `decision_id`.
+
+So is a loan, but through `loans/store.py`.
+"""

@@ -13,8 +13,10 @@ from loanscore.statistics import running_difference, wilson
 from loanscore.strategy.strategy import DECISIONS
 from loanscore_app.log.arms import LIVE, TEST
 from loanscore_app.log.database import own
-from loanscore_app.log.tables import outcome_totals, tallies
-from loanscore_app.monitoring.mature_loans import mature_totals
+from loanscore_app.log.loans.maturity import Maturity
+from loanscore_app.log.loans.totals import Breakdown
+from loanscore_app.log.tables import tallies
+from loanscore_app.monitoring.loan_sums import sums_by
 
 LEAST_COUNT = 30
 """Nothing is said of a rate before each arm has this many applications, or loans."""
@@ -58,11 +60,11 @@ class ComparedTest(ListedTest):
 
 
 def compared_tests(
-    connection: sa.Connection, tests: Sequence[LiveTest], mature_at: int
+    connection: sa.Connection, tests: Sequence[LiveTest], maturity: Maturity
 ) -> list[ComparedTest]:
     if not tests:
         return []
-    counts = _counts_of_arms(connection, mature_at)
+    counts = _counts_of_arms(connection, maturity)
     compared = []
     for test in reversed(tests):
         live, tested = _figures(counts[test.id, LIVE]), _figures(counts[test.id, TEST])
@@ -83,21 +85,20 @@ def compared_tests(
 
 
 def _counts_of_arms(
-    connection: sa.Connection, mature_at: int
+    connection: sa.Connection, maturity: Maturity
 ) -> dict[tuple[str, str], Counter[str]]:
     """The counts of each test and arm: of each decision, and of its loans and their defaults."""
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    sums = [sa.func.sum(tallies.c[decision]) for decision in DECISIONS]
+    in_a_test = own(connection, tallies) & (tallies.c.test != "")
+    query = sa.select(tallies.c.test, tallies.c.arm, *sums).where(in_a_test)
+    for test, arm, *totals in connection.execute(query.group_by(tallies.c.test, tallies.c.arm)):
+        counts[test, arm].update(dict(zip(DECISIONS, map(int, totals), strict=True)))
 
-    def add(rows: sa.FromClause, where: sa.ColumnElement[bool], columns: dict[str, str]) -> None:
-        sums = [sa.func.sum(rows.c[column]) for column in columns.values()]
-        query = sa.select(rows.c.test, rows.c.arm, *sums).where(where, rows.c.test != "")
-        for test, arm, *totals in connection.execute(query.group_by(rows.c.test, rows.c.arm)):
-            counts[test, arm].update(dict(zip(columns, map(int, totals), strict=True)))
-
-    add(tallies, own(connection, tallies), {decision: decision for decision in DECISIONS})
-    mature = mature_totals(connection, mature_at, first_day=0)
-    add(mature, sa.true(), {"mature loans": "loans", "mature defaults": "defaults"})
-    add(outcome_totals, own(connection, outcome_totals), {"loans": "loans", "defaults": "defaults"})
+    for row in sums_by(connection, maturity, Breakdown.ARM):
+        test, _, arm = row.subject.rpartition(" ")
+        counts[test, arm].update({"loans": row.known, "defaults": row.known_defaults})
+        counts[test, arm].update({"mature loans": row.judged, "mature defaults": row.defaults})
     return counts
 
 

@@ -9,6 +9,8 @@ from loanscore.strategy.strategy import DECISIONS
 from loanscore.version.version import Version
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import DAY
+from loanscore_app.log.loans.maturity import maturity_at
+from loanscore_app.log.loans.older_outcomes import take_in_older_outcomes
 from loanscore_app.log.tables import tallies
 from loanscore_app.monitoring.arms import ComparedTest, compared_tests
 from loanscore_app.monitoring.drift import DriftCheck, decision_counts
@@ -58,18 +60,19 @@ def overview(
     shadow = served.shadow
     version = live.version.name
     horizon_days = settings.horizon(live.version.summary.horizon_days)
-    mature_at = at - int(horizon_days * DAY)
 
+    take_in_older_outcomes(database)
     with database.reading() as connection:
+        maturity = maturity_at(connection, horizon_days, at)
         all_decisions = _all_decisions(connection)
         traffic = recent_traffic(connection, settings.period, today=at // DAY)
         outcomes: Outcomes = {
             "horizon_days": horizon_days,
-            "too_young": too_young(connection, mature_at),
-            "models": performance(connection, served.baseline, settings.period, mature_at),
+            "too_young": too_young(connection, maturity),
+            "models": performance(connection, served.baseline, settings.period, maturity),
         }
-        reviews = rulings(connection, mature_at)
-        tests = compared_tests(connection, served.tests, mature_at)
+        reviews = rulings(connection, maturity)
+        tests = compared_tests(connection, served.tests, maturity)
         shadow_figures = None
         if shadow:
             pairing = Pairing(served.registry.product, live, shadow)

@@ -1,4 +1,4 @@
-"""Whether approved loans that are old enough to judge default as their models said they would.
+"""Whether loans that are old enough to judge default as their models said they would.
 
 Every version with such loans is judged, because under monthly retraining the live one has none yet.
 """
@@ -17,6 +17,7 @@ from loanscore.strategy.steps import decide_by_risk
 from loanscore.strategy.strategy import APPROVE, Strategy
 from loanscore.values.dates import iso_date
 from loanscore.version.baseline import Baseline
+from loanscore_app.log.loans.maturity import Maturity
 from loanscore_app.monitoring.figures import (
     Alarm,
     BandRate,
@@ -48,10 +49,10 @@ _LoadBaseline = Callable[[str], Baseline]
 
 
 def performance(
-    connection: sa.Connection, baseline: _LoadBaseline, period: str, mature_at: int
+    connection: sa.Connection, baseline: _LoadBaseline, period: str, maturity: Maturity
 ) -> list[ModelOutcomes]:
     """Judge each model that has mature loans. `baseline` loads a version's baseline by its name."""
-    return [_judge_model(loans, baseline, period) for loans in matured(connection, mature_at)]
+    return [_judge_model(loans, baseline, period) for loans in matured(connection, maturity)]
 
 
 def performance_alarms(models: list[ModelOutcomes]) -> list[Alarm]:

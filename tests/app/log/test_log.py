@@ -242,8 +242,8 @@ def test_an_outcome_does_not_outlive_an_erasure_during_its_report(logged, applic
     answers = logged.post("/predict/batch", json=[application | {ID: n} for n in names]).json()
     match = outcomes.match_reports
 
-    def match_then_erase(database, reports):
-        matched = list(match(database, reports))
+    def match_then_erase(database, reader, reports):
+        matched = match(database, reader, reports)
         erase(database, "goes")
         return matched
 
@@ -252,7 +252,7 @@ def test_an_outcome_does_not_outlive_an_erasure_during_its_report(logged, applic
         reports = [{"id": name, "defaulted": True} for name in names]
         reply = outcomes.store_outcomes(database, reports, Notation())
         with database.reading() as connection:
-            kept = set(connection.scalars(tables.outcomes.select()))
+            kept = set(connection.scalars(tables.loans.select()))
     assert [row["row"] for row in reply["rejected"]] == [1]
     assert [answer["decision_id"] in kept for answer in answers] == [True, False]
 
@@ -275,7 +275,14 @@ def test_export_and_purge(logged, application, tmp_path):
         closing(Database(logged.settings["database_url"])) as database,
         database.reading() as connection,
     ):
-        for table in (tables.entries, tables.applicants, tables.outcomes, tables.requests):
+        for table in (
+            tables.entries,
+            tables.applicants,
+            tables.requests,
+            tables.loans,
+            tables.loan_records,
+            tables.loan_totals,
+        ):
             assert not connection.execute(table.select()).all()
 
 

@@ -181,7 +181,7 @@ class LogAndBackup(RuleBasedStateMachine):
         decision_id = chosen(self.decided, place)
         report = {"decision_id": decision_id, "defaulted": defaulted}
         recorded = store_outcomes(self.database, [report], Notation())["recorded"]
-        assert recorded == (decision_id in self.log.readable)
+        assert recorded == (decision_id in self.log.readable or decision_id in self.log.outcomes)
         if recorded:
             self.log.report(decision_id, defaulted)
 

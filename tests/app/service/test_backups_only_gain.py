@@ -132,7 +132,7 @@ def test_an_erasure_during_a_restore_takes_the_reviews_and_outcomes_too(lender, 
     write, erasures = copying._Merge._write, []
 
     def erase_then_write(merge, connection, table, rows):
-        if table is tables.outcomes and not erasures:
+        if table is tables.reviews and not erasures:
             erasures.append(pool.submit(retention.erase, lender.database, "A-3"))
             wait(erasures, timeout=1)
         write(merge, connection, table, rows)
@@ -142,7 +142,7 @@ def test_an_erasure_during_a_restore_takes_the_reviews_and_outcomes_too(lender, 
         lender.restore()
     assert erasures[0].result().decision_ids == [decision_id]
     with lender.database.reading() as connection:
-        for table in (tables.outcomes, tables.reviews):
+        for table in (tables.loans, tables.loan_records, tables.reviews):
             assert connection.execute(table.select()).all() == []
 
 

@@ -1,0 +1,76 @@
+"""The commands under `loanscore loans`."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit
+
+from loanscore_app.cli import options
+from loanscore_app.cli.help_pages import command_group
+from loanscore_app.cli.log import opened
+from loanscore_app.cli.option_groups import Reading, with_option_groups
+from loanscore_app.cli.output import note, note_left_out, say, say_json
+
+if TYPE_CHECKING:
+    from loanscore.tables.sheet import Sheet
+    from loanscore_app.log.loans.loading import Loaded
+
+commands = command_group("Tell the log how your loans are being repaid.")
+_MOST_SHOWN = 20
+
+
+@commands.command()
+@with_option_groups
+def load(
+    tape: Annotated[Path, Argument(help="A table with a row for each loan and month.")],
+    reading: Reading,
+    config: options.Config = None,
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
+) -> None:
+    """Load a tape into the log. It exits with 1 if any row is rejected."""
+    from loanscore.config import read_config
+    from loanscore.messages import Interface
+    from loanscore.registry.registry import Registry
+    from loanscore.tables.reading import read_blocks
+    from loanscore.tape.settings import read_tape_settings, tape_settings_in
+    from loanscore_app.log.loans.loading import load_tape
+    from loanscore_app.served_models import ServedModels
+
+    registry = Registry(models)
+    if config:
+        settings = tape_settings_in(read_config(config), config)
+    else:
+        settings = read_tape_settings(registry.config_file)
+    blocks = read_blocks(tape, reading.options(expected=settings.expected))
+    with opened(models) as database:
+        loaded = load_tape(
+            database,
+            _noting_what_is_left_out(blocks),
+            settings,
+            decider_of=ServedModels(registry, None).decider_of,
+            interface=Interface.COMMAND,
+        )
+    if json:
+        say_json(loaded)
+    else:
+        _report(loaded)
+    raise Exit(bool(loaded["rejected"]))
+
+
+def _noting_what_is_left_out(blocks: Iterable["Sheet"]) -> Iterator["Sheet"]:
+    for block in blocks:
+        note_left_out(block)
+        yield block
+
+
+def _report(loaded: "Loaded") -> None:
+    recorded, rejected = loaded["recorded"], loaded["rejected_count"]
+    say(f"Recorded {recorded:,} {'row' if recorded == 1 else 'rows'}, and rejected {rejected:,}.")
+    for row in loaded["rejected"][:_MOST_SHOWN]:
+        note(f"Line {row['line']}: {row['error']}")
+    if rejected > _MOST_SHOWN:
+        note(f"With --json, the first {len(loaded['rejected']):,} rejected rows are listed.")
+    for sentence in loaded["notes"]:
+        note(sentence)

@@ -1,0 +1,97 @@
+"""Take from a logged decision what its loan keeps."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from loanscore.deciding.decider import Decider
+from loanscore.errors import LoanscoreError
+from loanscore.schema.identifiers import id_key
+from loanscore.schema.schema import Schema
+from loanscore.version.scale import Scale
+from loanscore_app.log.loans.record import Decided, Terms
+from loanscore_app.log.logged import Logged, MadeBy
+
+DeciderOf = Callable[[MadeBy], Decider]
+_LEAST_PROBABILITY = 1e-12
+
+
+@dataclass(frozen=True)
+class _Lending:
+    """What the registry knows of a decision, and its answer does not say."""
+
+    scale: Scale
+    schema: Schema | None = None
+    amount_column: int | None = None
+
+
+class DecisionReader:
+    def __init__(self, decider_of: DeciderOf | None) -> None:
+        """Without the decider that made a decision, the amount that was asked for is not known."""
+        self._decider_of = decider_of
+        self._lending: dict[MadeBy, _Lending] = {}
+
+    def decided(self, logged: Logged) -> Decided:
+        record = logged.record
+        made_by = logged.made_by
+        if made_by not in self._lending:
+            self._lending[made_by] = self._lending_under(made_by)
+        lending = self._lending[made_by]
+
+        asked = Terms(
+            probability=record["probability"],
+            score=record["score"],
+            grade=record.get("grade"),
+            amount=_amount_asked(logged, lending),
+            rate=record.get("rate"),
+        )
+        offered = None
+        if offer := record.get("offer"):
+            offered = Terms(
+                probability=offer["probability"],
+                score=_score_of(offer["probability"], lending.scale),
+                grade=offer["grade"],
+                amount=offer["amount"],
+                rate=offer["rate"],
+            )
+        return Decided(
+            decision_id=record["decision_id"],
+            product=logged.entry.product,
+            applicant=id_key(record["id"]) or "",
+            version=record["version"],
+            model=record["model"],
+            cutoff=record["cutoff"],
+            test=record.get("test", ""),
+            arm=record["arm"] if "test" in record else "",
+            answer=record["decision"],
+            rules=record.get("rules", []),
+            asked=asked,
+            offer=offered,
+        )
+
+    def _lending_under(self, made_by: MadeBy) -> _Lending:
+        if not self._decider_of:
+            return _Lending(Scale())
+        try:
+            decider = self._decider_of(made_by)
+        except LoanscoreError:
+            # A loan must still be recorded when its version has been deleted, or is damaged.
+            return _Lending(Scale())
+        if not decider.strategy.amount:
+            return _Lending(decider.version.scale)
+        rulebook = decider.judge.rulebook
+        column = rulebook.layout.column(str(rulebook.amount_name))
+        return _Lending(decider.version.scale, decider.schema, column)
+
+
+def _amount_asked(logged: Logged, lending: _Lending) -> float | None:
+    if lending.schema is None or lending.amount_column is None:
+        return None
+    amount = logged.parsed(lending.schema)[lending.amount_column]
+    return None if amount is None or math.isnan(amount) else float(amount)
+
+
+def _score_of(probability: float, scale: Scale) -> int:
+    bad = max(probability, _LEAST_PROBABILITY)
+    good = max(1 - probability, _LEAST_PROBABILITY)
+    return round(scale.points(math.log(bad / good)))
