@@ -18,8 +18,8 @@ _MOST_GRADES = 7
 _SIGNIFICANT = 0.01
 _PREAMBLE = """\
 # A starter strategy, which is not live. Edit it, and then:
-#   loanscore backtest THIS_FILE TABLE
-#   loanscore promote {version} --strategy THIS_FILE
+#   {backtest}
+#   {promote}
 
 {settings}# review_from = 0.1            # refer from this probability up
 # amount = "loan_amount"       # limits, offers and the expected loss need its name
@@ -41,7 +41,7 @@ _PREAMBLE = """\
 
 def offer_strategy(registry: Registry, run: Run, version: str) -> Path:
     """Write a strategy under a name that is free, and a template for notices if there is none."""
-    text = _opening(run, version) + _about_derived_inputs(run.audit.schema) + _grades(run)
+    text = _opening(registry, run, version) + _about_derived_inputs(run.audit.schema) + _grades(run)
     with registry.lock():
         if not registry.notice_file.exists():
             with registry.replacing(registry.notice_file) as file:
@@ -54,12 +54,16 @@ def offer_strategy(registry: Registry, run: Run, version: str) -> Path:
     return path
 
 
-def _opening(run: Run, version: str) -> str:
+def _opening(registry: Registry, run: Run, version: str) -> str:
     settings: dict[str, object] = {"cutoff": run.strategy.cutoff}
     if business := run.book.settings.business:
         settings["amount"] = business.amount
         settings["loss_given_default"] = business.loss_given_default
-    return _PREAMBLE.format(version=version, settings=tomli_w.dumps(settings))
+    return _PREAMBLE.format(
+        backtest=registry.command("backtest THIS_FILE TABLE"),
+        promote=registry.command(f"promote {version} --strategy THIS_FILE"),
+        settings=tomli_w.dumps(settings),
+    )
 
 
 def _about_derived_inputs(schema: Schema) -> str:

@@ -272,6 +272,7 @@ def test_a_later_products_first_version_waits_and_its_file_needs_this_release(le
     assert (heloc.product, heloc.promotions().live) == ("heloc", None)
     for registry in (lender.registry, heloc):
         assert json.loads(registry.promotions_file.read_text())["format"] == 3
+    assert "THIS_FILE --product heloc" in (heloc.root / "strategy.toml").read_text()
     proposal = lender.propose("latest", "--product", "heloc")
     assert "heloc is open too" in lender.run("approvals", "list").stdout
     lender.run("approvals", "approve", proposal, "--product", "heloc", key=lender.bob)
