@@ -92,7 +92,6 @@ async def propose(call: CurrentCall) -> Response:
 
     def work() -> Response:
         if is_trial:
-            # Nothing is stored, so even a key that has no name of its own may try it.
             author = Author(by=wanted.by, why=wanted.why, key=call.caller.name, is_remote=True)
             draft = _drafted(call, wanted, author)
             unstored = {"proposal": draft.proposal["id"], **draft.proposal}

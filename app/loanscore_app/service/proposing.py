@@ -17,12 +17,10 @@ from loanscore.registry.registry import Registry
 from loanscore_app.log.accesses import note_access
 from loanscore_app.log.database import Database
 from loanscore_app.monitoring.recent_backtest import recent_backtest
-from loanscore_app.service.keys import Key, Keys, digest
+from loanscore_app.service.keys import GIVEN_PREFIX, Key, Keys, digest
 
-_WHY_ONLY_STORED_KEYS = (
-    "Only a key that was made with `loanscore keys create NAME` has a person's name, and so can "
-    "propose or approve. A key from LOANSCORE_API_KEYS cannot."
-)
+_HOLDER_OF_GIVEN_KEYS = "LOANSCORE_API_KEYS"
+"""Replacing a key in the settings renames it. So all such keys count as one person."""
 
 
 class ShownProposal(Proposal):
@@ -56,7 +54,10 @@ def key_with_secret(registry: Registry, secret: str) -> Key:
     hashed = digest(secret.strip().encode(errors="replace"))
     key = next((key for key in Keys(registry).stored() if key.digest == hashed), None)
     if not key:
-        raise AccessDenied(f"This registry has no such key. {_WHY_ONLY_STORED_KEYS}")
+        raise AccessDenied(
+            "This registry has no such key. A command takes only a key that was made with: "
+            "loanscore keys create NAME"
+        )
     if key.revoked_at:
         raise AccessDenied(f"The key {key.name} was revoked at {key.revoked_at}.")
     if key.expired:
@@ -76,16 +77,18 @@ class Holder:
         by: str | None = None,
         is_remote: bool = False,
     ) -> None:
-        # Replacing a key in the settings gives it a new name, so one person could pass for two.
-        if not key.created_at:
-            raise AccessDenied(_WHY_ONLY_STORED_KEYS)
         if not key.covers(registry.product):
             product = shown_name(registry.product)
             raise AccessDenied(f"The key {key.name} is not for the product {product}.")
         self._registry = registry
         self._key = key
+        is_from_the_settings = key.name.startswith(GIVEN_PREFIX) and not key.created_at
         self._author = Author(
-            by=by, why=why, key=key.name, key_made_at=key.created_at, is_remote=is_remote
+            by=by or (key.name if is_from_the_settings else None),
+            why=why,
+            key=_HOLDER_OF_GIVEN_KEYS if is_from_the_settings else key.name,
+            key_made_at=key.created_at,
+            is_remote=is_remote,
         )
 
     def author(self, scope: str) -> Author:

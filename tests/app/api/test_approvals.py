@@ -136,12 +136,10 @@ def test_only_a_named_key_of_another_person_for_that_product_approves(served):
         keys.create("CLEO_M", ["admin"]),
         keys.create("proposer", ["propose", "read"]),
         keys.create("of-cards", ["admin"], products=["cards"]),
-        ADMIN_KEY,
     ]
     for key in refused:
         assert served.post(key, f"{path}/approve", by="bob").status_code == 403
         served.server.run("approvals", "approve", path.split("/")[-1], "--key", key, code=2)
-    assert served.post(ADMIN_KEY, "/proposals", cutoff=0.41).status_code == 403
     assert served.post(served.bob, f"{path}/withdraw").status_code == 403
 
     keys.revoke("Cléo.M")
@@ -336,3 +334,14 @@ def test_the_history_has_the_real_account_and_require_warns_of_too_few_keys(
     Keys(registry).create("bob", ["approve"])
     assert run("approvals", "require").stderr == ""
     assert "nobody approved it" in run("rollback").stdout
+
+
+def test_all_the_keys_in_the_settings_count_as_one_person(small_registry, tmp_path):
+    models = with_products(small_registry, tmp_path / "models")
+    second_key = "another-key-that-is-given-in-the-settings"
+    with Server(models, api_keys=f"{ADMIN_KEY},{second_key}") as server:
+        proposed = server.post("/proposals", json={"cutoff": 0.41}).json()
+        approving = f"/proposals/{proposed['id']}/approve"
+        assert server.post(approving, headers=bearer(second_key)).status_code == 403
+        bob = Keys(Registry(models)).create("bob", ["approve"])
+        assert server.post(approving, headers=bearer(bob)).json()["state"] == "approved"
