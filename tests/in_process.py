@@ -8,10 +8,12 @@ import pandas as pd
 
 from loanscore.deciding.decisions import as_records
 from loanscore.tables.typed import from_frame
-from loanscore_app.log import tables
+from loanscore_app.log import lookup, tables
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.pending import DecisionRequest, Trace
+from loanscore_app.log.reviews import Reviewer
+from loanscore_app.service.underwriting import rescore
 from loanscore_app.service.worker import Worker
 from loanscore_app.settings import ServiceSettings
 from tests.books import records, small_book
@@ -27,8 +29,8 @@ def small_applications(count):
 
 
 class LocalService:
-    def __init__(self, models, url, *, rows_per_entry=3):
-        settings = ServiceSettings(models=models, database_url=url)
+    def __init__(self, models, url, *, rows_per_entry=3, **settings):
+        settings = ServiceSettings(models=models, database_url=url, **settings)
         self.worker = Worker(settings, rows_per_entry=rows_per_entry)
         self.service = self.worker.main
         self.database, self.registry = self.worker.shared.database, self.service.registry
@@ -75,6 +77,10 @@ class LocalService:
         block = from_frame(pd.DataFrame(applications)) if as_table else applications
         parts = self.service.decide_batch(self._request(key, applications), [block], Trace()).parts
         return [answer for part in parts for answer in (as_records(part) if as_table else part)]
+
+    def rescore(self, decision_id, changes):
+        logged, reviewer = lookup.find(self.database, decision_id), Reviewer("uw")
+        return self._wait_for(rescore(self.service, logged, changes, reviewer, "", trial=False))
 
     def page_of_referrals(self, after, most):
         return page_of(self.database, Wanted("refer", False, 0, FOR_EVER, most), after)

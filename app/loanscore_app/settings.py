@@ -13,6 +13,7 @@ from loanscore.tables.sheet import Limits
 
 _MIB = 1 << 20
 _DAYS_IN_A_CENTURY = 36_500
+USUAL_APPLICATION_DAYS = 30
 
 
 class ServiceSettings(BaseSettings):
@@ -42,6 +43,8 @@ class ServiceSettings(BaseSettings):
     """The seconds for which a caller may stall while it sends a request or takes its reply."""
     retention_days: NonNegativeFloat = 793
     """The default is 25 months from a notice, which may be sent 30 days after its decision."""
+    application_days: NonNegativeFloat = Field(USUAL_APPLICATION_DAYS, le=_DAYS_IN_A_CENTURY)
+    """An id that has had no decision for so long begins a new application. With 0, each does."""
     log_fields: str = ""
     """An application's other fields that the decision log keeps, separated by commas."""
 

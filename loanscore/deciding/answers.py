@@ -25,6 +25,15 @@ When = Literal["always", "logged", "explained", "sometimes"]
 """
 
 
+class Held(TypedDict):
+    """Why an application's past kept it from being approved, or from getting an offer."""
+
+    decision_id: str
+    """The earlier decision that it rests on."""
+    because: Literal["rule", "ruling", "final rule"]
+    text: str
+
+
 class Record(TypedDict, total=False):
     """Each field is annotated with its `When`, and with any description for the API's reference."""
 
@@ -45,6 +54,7 @@ class Record(TypedDict, total=False):
     rules: Annotated[list[str], "sometimes", "The codes that fired."]
     undecided: Annotated[list[str], "sometimes", "Rules that a gap left open."]
     offer: Annotated[Offer, "sometimes"]
+    held: Annotated[Held, "sometimes", "What in its past kept it from an approval or an offer."]
     warnings: Annotated[list[Caution], "always"]
     base_score: Annotated[float, "explained"]
     contributions: Annotated[list[Contribution], "explained"]
@@ -71,7 +81,7 @@ class AnswerField:
     @property
     def nested(self) -> bool:
         """Tables have no lists, so they hold such a field as JSON text."""
-        return get_origin(self.kind) is list or self.kind is Offer
+        return get_origin(self.kind) is list or self.kind in (Offer, Held)
 
     @property
     def arrow_type(self) -> pa.DataType:

@@ -1,5 +1,6 @@
 """The answers to one or many applications, held by column."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, cast
@@ -10,13 +11,14 @@ from pydantic_core import from_json, to_json
 
 from loanscore.arrays import Floats, Ints
 from loanscore.deciding.answer_columns import Figures, Labels, LazyColumn, Patterns
-from loanscore.deciding.answers import FIELDS, NESTED_FIELDS, AnswerField, Record
+from loanscore.deciding.answers import FIELDS, NESTED_FIELDS, AnswerField, Held, Record
 from loanscore.deciding.explanations import Contribution
 from loanscore.deciding.reason_lists import ReasonLists
 from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import Identifier
 from loanscore.strategy.judge import Judgement
 from loanscore.strategy.offers import Offer
+from loanscore.strategy.strategy import APPROVE, DECISIONS, REFER
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,7 @@ class Decisions:
     rules: Patterns | None = None
     undecided: Patterns | None = None
     offer: list[Offer | None] | None = None
+    held: list[Held | None] | None = None
     warnings: Patterns
     base_score: float | None = None
     contributions: list[list[Contribution]] | None = None
@@ -98,6 +101,31 @@ class Decisions:
         else:
             columns["error"] = pa.nulls(len(self), pa.string())
         return pa.table(columns)
+
+    def under_holds(self, holds: Mapping[int, Held]) -> "Decisions":
+        """The same, with nothing lent in these rows: an approval is referred, and an offer goes.
+
+        A hold comes from an application's past, which only the log knows. So it is no step of a
+        strategy, and it follows them all.
+        """
+        if not holds:
+            return self
+        decision = self.judgement.decision.copy()
+        offers = list(self.offer) if self.offer else None
+        held = list(self.held or [None] * len(self))
+        for row, hold in holds.items():
+            held[row] = hold
+            if decision[row] == APPROVE:
+                decision[row] = REFER
+            if offers:
+                offers[row] = None
+        return replace(
+            self,
+            decision=Labels(DECISIONS, decision),
+            offer=offers,
+            held=held,
+            judgement=self.judgement._replace(decision=decision),
+        )
 
     def pick(self, rows: list[int]) -> "Decisions":
         """Some of them. Their applications must have come as JSON."""

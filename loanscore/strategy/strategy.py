@@ -36,6 +36,8 @@ class Rule:
     """The reason that it gives."""
     protected: bool = False
     """The lender sets this to confirm that the rule may name a protected attribute, such as age."""
+    final: bool = False
+    """Whether only an admin may approve an application on which it has fired."""
 
 
 @_strict

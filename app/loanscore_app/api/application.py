@@ -17,6 +17,7 @@ import loanscore
 from loanscore.errors import LoanscoreError
 from loanscore_app import process_log
 from loanscore_app.api import (
+    applications,
     decisions,
     inference_protocol,
     loans,
@@ -37,6 +38,7 @@ from loanscore_app.settings import ServiceSettings, service_settings
 _ROUTE_GROUPS = (
     scoring.routes,
     decisions.routes,
+    applications.routes,
     outcomes.routes,
     loans.routes,
     operations.routes,

@@ -12,26 +12,33 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Reason
 from loanscore_app.api import bodies, openapi, reply_shapes
 from loanscore_app.api.call import Call, CurrentCall
+from loanscore_app.api.logged_decisions import (
+    MOST_BYTES_IN_A_RULING,
+    WITHOUT_NUL,
+    as_it_stands,
+    find,
+    link_to_next_page,
+    note_read,
+    reviewer_of,
+)
 from loanscore_app.api.query import flag, require_known
 from loanscore_app.api.replies import json_reply, page_reply
 from loanscore_app.api.routes import READ, READ_OR_REVIEW, REVIEW, Access, Routes
-from loanscore_app.errors import ForbiddenCaller
 from loanscore_app.log import lookup
-from loanscore_app.log.accesses import note_access
+from loanscore_app.log.applications import with_history
 from loanscore_app.log.ids import time_span
 from loanscore_app.log.issued_notices import IssuedNotice, notices_of
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.records import Review, ShownRecord, without_inputs
-from loanscore_app.log.reviews import ProposedReasons, Ruling, rule_on, with_reviews
+from loanscore_app.log.reviews import ProposedReasons, Ruling, reviews_of
+from loanscore_app.service import underwriting
 from loanscore_app.service.notices import issuing
 from loanscore_app.service.notices.reasons import reasons_to_choose
 
 routes = Routes("Decisions")
 _READER_OR_ASKER = Access(stored=True)
-"""Any key passes the gate. `_find` then admits only readers, and the key that asked."""
-_MOST_BYTES_IN_A_RULING = 1 << 16
-_WITHOUT_NUL = r"^[^\x00]*$"
+"""Any key passes the gate. `find` then admits only readers, and the key that asked."""
 _DECISION_ID = r"^[0-9a-f]{30}-(0|[1-9][0-9]{0,5})$"
 _LISTING_PARAMETERS = ("decision", "reviewed", "since", "until", "after", "limit")
 
@@ -42,7 +49,7 @@ _LISTING_PARAMETERS = ("decision", "reviewed", "since", "until", "after", "limit
 def decisions_of(
     call: CurrentCall,
     request: Request,
-    id: Annotated[str | None, Query(max_length=200, pattern=_WITHOUT_NUL)] = None,
+    id: Annotated[str | None, Query(max_length=200, pattern=WITHOUT_NUL)] = None,
     decision: Literal["approve", "decline", "refer"] | None = None,
     reviewed: bool | None = None,
     since: datetime | None = None,
@@ -66,15 +73,14 @@ def decisions_of(
     records, next_page_after = page_of(database, wanted, after)
     reply = _search_reply(call, records)
     if next_page_after:
-        next_query = request.url.include_query_params(after=next_page_after).query
-        reply.headers["Link"] = f'<{call.head.root_path}/decisions?{next_query}>; rel="next"'
+        reply.headers["Link"] = link_to_next_page(call, request, "/decisions", next_page_after)
     return reply
 
 
 @routes.get("/decisions/{decision_id}", READ_OR_REVIEW, response_model=reply_shapes.LoggedDecision)
 def decision(call: CurrentCall, decision_id: str) -> Response:
-    """A decision as it was logged, with its inputs, its caller and any review."""
-    return json_reply(_as_it_stands(call, decision_id))
+    """A decision as it was logged, with its inputs, its caller, any review, and its history."""
+    return json_reply(as_it_stands(call, decision_id))
 
 
 @routes.post("/decisions/{decision_id}/review", REVIEW, **openapi.review_route())
@@ -82,21 +88,18 @@ async def review(call: CurrentCall, decision_id: str) -> Response:
     """Rule on a referral, or override a decision. A second ruling gets a 409."""
     query = call.head.query()
     require_known(query, "trial")
-    ruling = await bodies.read_object(call, Ruling, _MOST_BYTES_IN_A_RULING)
+    ruling = await bodies.read_object(call, Ruling, MOST_BYTES_IN_A_RULING)
+
+    def work() -> Response:
+        if flag(query, "trial"):
+            return json_reply(as_it_stands(call, decision_id) | {"trial": True})
+        underwriting.rule(
+            call.service, decision_id, ruling, reviewer_of(call), call.head.request_id
+        )
+        return json_reply(as_it_stands(call, decision_id, action=None))
 
     with call.service.requests:
-        if flag(query, "trial"):
-            unchanged = await asyncio.to_thread(_as_it_stands, call, decision_id)
-            return json_reply(unchanged | {"trial": True})
-        reviewed = await asyncio.to_thread(
-            rule_on,
-            call.service.database,
-            decision_id,
-            ruling,
-            who=call.caller.name,
-            request_id=call.head.request_id,
-        )
-    return json_reply(reviewed)
+        return await asyncio.to_thread(work)
 
 
 @routes.get(
@@ -134,7 +137,7 @@ async def notice(call: CurrentCall, decision_id: str) -> Response:
 async def preview_a_ruling(call: CurrentCall, decision_id: str) -> Response:
     """The letter that a decline with these reasons would get. Nothing is ruled or issued."""
     require_known(call.head.query())
-    proposed = await bodies.read_object(call, ProposedReasons, _MOST_BYTES_IN_A_RULING)
+    proposed = await bodies.read_object(call, ProposedReasons, MOST_BYTES_IN_A_RULING)
 
     def write() -> issuing.Notice:
         logged, its_review = _find_with_review(call, decision_id, action="notice")
@@ -147,7 +150,7 @@ async def preview_a_ruling(call: CurrentCall, decision_id: str) -> Response:
 @routes.get("/decisions/{decision_id}/notices", _READER_OR_ASKER, response_model=list[IssuedNotice])
 def issued_notices(call: CurrentCall, decision_id: str) -> Response:
     """The letters that were issued, oldest first, also those that a ruling has overtaken."""
-    _find(call, decision_id, action="notice")
+    find(call, decision_id, action="notice")
     return json_reply(notices_of(call.service.database, decision_id))
 
 
@@ -189,8 +192,8 @@ def replay(call: CurrentCall, decision_id: str) -> Response:
 
 
 def _search_reply(call: Call, records: list[ShownRecord]) -> Response:
-    _note_access(call, "search", [record["decision_id"] for record in records])
-    return json_reply(list(with_reviews(call.service.database, records)))
+    note_read(call, "search", [record["decision_id"] for record in records])
+    return json_reply(with_history(call.service.database, records, only_referrals=True))
 
 
 def _notice_reply(written: issuing.Notice) -> Response:
@@ -200,40 +203,13 @@ def _notice_reply(written: issuing.Notice) -> Response:
 
 
 def _find_with_review(call: Call, decision_id: str, *, action: str) -> tuple[Logged, Review | None]:
-    logged = _find(call, decision_id, action=action)
-    return logged, _with_review(call, logged.shown()).get("review")
-
-
-def _as_it_stands(call: Call, decision_id: str) -> ShownRecord:
-    logged = _find(call, decision_id, action="read")
-    return _with_review(call, logged.shown())
-
-
-def _with_review(call: Call, record: ShownRecord) -> ShownRecord:
-    return next(with_reviews(call.service.database, [record]))
-
-
-def _find(call: Call, decision_id: str, *, action: str) -> Logged:
-    """Find a decision that the caller may see, and note in the log that the caller saw it."""
-    logged = lookup.find(call.service.database, decision_id)
-    is_callers_own = call.caller.asked_for(logged.entry.caller, logged.record["decided_at"])
-    if not (is_callers_own or READ_OR_REVIEW.admits(call.caller)):
-        raise ForbiddenCaller("This key lacks the scope `read`.")
-    _note_access(call, action, [decision_id])
-    return logged
+    logged = find(call, decision_id, action=action)
+    database = call.service.database
+    with database.reading() as connection:
+        return logged, reviews_of(database, connection, [decision_id]).get(decision_id)
 
 
 def _find_with_decider(call: Call, decision_id: str, *, action: str) -> tuple[Logged, Decider]:
     """Find a decision, and load the model and the strategy that made it."""
-    logged = _find(call, decision_id, action=action)
+    logged = find(call, decision_id, action=action)
     return logged, call.service.served.decider_of(logged.made_by)
-
-
-def _note_access(call: Call, action: str, decision_ids: list[str]) -> None:
-    note_access(
-        call.service.database,
-        call.caller.name,
-        action,
-        decision_ids,
-        request_id=call.head.request_id,
-    )

@@ -22,6 +22,7 @@ from loanscore_app.api.problems import PROBLEM
 from loanscore_app.log.loans.loading import Loaded
 from loanscore_app.log.outcomes import Recorded
 from loanscore_app.log.reviews import ProposedReasons, Ruling
+from loanscore_app.log.withdrawals import Withdrawing
 
 Json = dict[str, Any]
 """A piece of the OpenAPI document."""
@@ -141,6 +142,20 @@ def proposal_route(
         reply=reply,
     )
     route["openapi_extra"]["requestBody"]["required"] = needs_body
+    return route
+
+
+def rescore_route() -> Json:
+    trial = _trial_parameter("Only try the changes out. The decision is not superseded.")
+    changes = {"type": "object", "description": "The fields that have changed.", "examples": [{}]}
+    return _post_route(parameters=[trial], json_body=changes, reply=reply_shapes.Answer)
+
+
+def withdraw_route() -> Json:
+    trial = _trial_parameter("Only check that the decision can be found. Nothing is recorded.")
+    body = Withdrawing.model_json_schema() | {"examples": [{"why": "Found another lender"}]}
+    route = _post_route(parameters=[trial], json_body=body, reply=reply_shapes.LoggedDecision)
+    route["openapi_extra"]["requestBody"]["required"] = False
     return route
 
 

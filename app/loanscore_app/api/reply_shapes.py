@@ -11,7 +11,9 @@ from loanscore.deciding.answers import FIELDS
 from loanscore.registry.catalogue import Catalogue
 from loanscore.schema.applications import Inputs
 from loanscore.schema.identifiers import Identifier
-from loanscore_app.log.records import Review
+from loanscore_app.log.applications import State
+from loanscore_app.log.loans.reading import ShownLoan
+from loanscore_app.log.records import EarlierDecision, Review, Withdrawal
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
 from loanscore_app.served_models import Answering
@@ -42,14 +44,30 @@ Explanation = create_model(
     "Explanation",
     **_answer_fields(required={"always", "logged", "explained"}, optional={"sometimes"}),
 )
+DecisionAsItStands = create_model(
+    "DecisionAsItStands",
+    __base__=Answer,
+    caller=str,
+    review=_optional(Review),
+    withdrawal=_optional(Withdrawal),
+    superseded_by=_optional(str, "A later decision on the same application."),
+)
 LoggedDecision = create_model(
     "LoggedDecision",
-    __base__=Answer,
+    __base__=DecisionAsItStands,
     inputs=Inputs,
-    caller=str,
     request_id=_optional(str),
-    review=_optional(Review),
+    history=_optional(list[EarlierDecision], "Its application's earlier decisions."),
 )
+LoggedApplication = create_model(
+    "LoggedApplication",
+    id=Identifier,
+    state=State,
+    standing=DecisionAsItStands,
+    decisions=list[DecisionAsItStands],  # type: ignore[valid-type]
+    loan=ShownLoan | None,
+)
+Applications = list[LoggedApplication]  # type: ignore[valid-type]
 LoggedDecisions = list[LoggedDecision]  # type: ignore[valid-type]
 Replay = create_model(
     "Replay",

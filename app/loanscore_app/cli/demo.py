@@ -22,7 +22,7 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.outcomes import store_outcomes
 from loanscore_app.log.pending import DecisionRequest
-from loanscore_app.log.reviews import Ruling, rule_on
+from loanscore_app.log.reviews import Reviewer, Ruling, rule_on
 from loanscore_app.log.writer import Writer
 from loanscore_app.settings import service_settings
 from loanscore_training.data import simulation
@@ -172,7 +172,13 @@ def _ruling_on(referral: Record) -> Ruling:
 def _rule_on_referrals(database: Database, answers: list[Record]) -> None:
     for answer in answers:
         if answer["decision"] == "refer":
-            rule_on(database, answer["decision_id"], _ruling_on(answer), who=_CALLER, request_id="")
+            rule_on(
+                database,
+                answer["decision_id"],
+                _ruling_on(answer),
+                Reviewer(_CALLER),
+                request_id="",
+            )
 
 
 def _was_lent_to(answer: Record) -> bool:

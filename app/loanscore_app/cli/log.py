@@ -36,14 +36,14 @@ def export(
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Write the decisions, with their inputs, reviews and outcomes, to a file."""
+    from loanscore_app.log.applications import as_they_stand
     from loanscore_app.log.export import export_decisions
     from loanscore_app.log.lookup import between
-    from loanscore_app.log.reviews import with_reviews
 
     with opened(models) as database:
         damaged: list[DamagedEntry] = []
         found = between(database, *span(since, until), damaged)
-        decisions = with_reviews(database, (one.shown() for one in found))
+        decisions = as_they_stand(database, (one.shown() for one in found))
         count = export_decisions(database, decisions, out, horizon_days=_horizon_days(models))
         note_own(database, "export", what=f"{_spoken(since, until)}, to {out}", count=count)
     say(f"Wrote {count:,} decisions to {out}.")

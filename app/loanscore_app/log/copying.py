@@ -12,6 +12,8 @@ import sqlalchemy as sa
 
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log import tables
+from loanscore_app.log.attempt_index import index_after_erasure
+from loanscore_app.log.attempts import row_of
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import Place, entry_of, locate, stem_of, time_bound
@@ -78,7 +80,7 @@ def merge_log(source: Database, target: Database, rules: MergeRules) -> Merged:
     If the source is one product's view of its log, only that product's decisions are copied.
     """
     with source.snapshot() as reading:
-        return _Merge(reading, target.of(None), rules).run()
+        return _Merge(source, reading, target.of(None), rules).run()
 
 
 def count_decisions(database: Database) -> tuple[int, list[DamagedEntry]]:
@@ -102,7 +104,10 @@ def _count_in(database: Database, entry_ids: Sequence[str]) -> tuple[int, list[D
 
 
 class _Merge:
-    def __init__(self, reading: sa.Connection, target: Database, rules: MergeRules) -> None:
+    def __init__(
+        self, source: Database, reading: sa.Connection, target: Database, rules: MergeRules
+    ) -> None:
+        self._source = source
         self._reading = reading
         self._target = target
         self._rules = rules
@@ -123,7 +128,8 @@ class _Merge:
             # An entry goes in one commit with all that points at it, and no erasure comes between.
             with self._target.removing() as writing:
                 self._copy_page(writing, entry_ids)
-        for table in (tables.tallies, tables.shadows, tables.accesses, tables.given_keys):
+        totals = (tables.tallies, tables.superseded_totals, tables.shadows)
+        for table in (*totals, tables.accesses, tables.given_keys):
             self._copy_table(table)
         if removed_any:
             self._target.scrub()
@@ -271,8 +277,17 @@ class _Merge:
             writing.execute(applicants.delete().where(applicants.c.entry == entry.id))
         writing.execute(self._target.upsert(entries), entry.stored(settled=False))
         names = sorted(filter(None, set(entry.applicants())))
-        rows = [{"applicant": name, "entry": entry.id, "product": entry.product} for name in names]
+        in_source = sa.select(applicants.c.applicant, applicants.c.attempt).where(
+            self._source.is_among(applicants.c.applicant, names), applicants.c.entry == entry.id
+        )
+        attempts = {row.applicant: row.attempt for row in self._reading.execute(in_source)}
+        of_entry = {"entry": entry.id, "product": entry.product}
+        rows = [of_entry | {"applicant": name, "attempt": attempts.get(name)} for name in names]
         self._write(writing, applicants, rows)
+        # The source may not know of all the erasures that this copy has had.
+        erased_rows = entry.erased_rows()
+        stale = [name for name, text in attempts.items() if text and row_of(text) in erased_rows]
+        index_after_erasure(writing, entry, stale)
 
     def _store_damaged(self, writing: sa.Connection, entry: Entry) -> None:
         writing.execute(entries.insert(), entry.stored(settled=False))
@@ -337,6 +352,10 @@ class _Merge:
             is_newer = (offered.at < held.at) | ((offered.at == held.at) & gained_reasons)
         elif table is tables.notices:
             # A log that had lost a notice may have issued it again. The first one stands.
+            is_newer = offered.at < held.at
+        elif table is tables.superseded_totals:
+            is_newer = offered.decisions > held.decisions
+        elif table is tables.withdrawals:
             is_newer = offered.at < held.at
         elif table is tables.tallies:
             offered_count = offered.approve + offered.decline + offered.refer

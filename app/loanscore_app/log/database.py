@@ -3,7 +3,7 @@
 import copy
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -114,6 +114,14 @@ class Database:
         They are sent as one JSON parameter named `texts`, which is far quicker than one for each.
         """
         return self._backend.listed(sa.bindparam("texts", json.dumps(texts), sa.Text))
+
+    def paired(self) -> Any:
+        """A table with the columns `key` and `value`, from a JSON object of texts named `pairs`."""
+        return self._backend.paired(sa.bindparam("pairs", type_=sa.Text))
+
+    def lock_applications(self, connection: sa.Connection, names: Iterable[str]) -> None:
+        """Let nobody else decide or rule under these ids' keys until the transaction ends."""
+        self._backend.lock_applications(connection, names)
 
     def scrub(self) -> None:
         """Rewrite the files, so that they keep no trace of what was deleted."""

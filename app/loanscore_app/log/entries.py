@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 
 from loanscore.deciding.answers import Record
@@ -102,11 +103,18 @@ class Entry:
         """The rows as they were sent to the caller."""
         return self.rows.answers()
 
-    def answer_records(self) -> list[Record]:
-        """The rows without their inputs, which take the longest to unpack."""
+    def answer_records(self, rows: list[int] | None = None) -> list[Record]:
+        """All rows or some, without their inputs, which take the longest to unpack."""
         answers = self.answers()
+        if isinstance(answers, list):
+            return answers if rows is None else [answers[row] for row in rows]
         with self._decoding():
-            return answers if isinstance(answers, list) else as_records(answers)
+            return as_records(answers if rows is None else answers.take(np.array(rows, int)))
+
+    def names(self) -> list[str | None]:
+        """The key of each row's id, or else the id of its decision."""
+        pairs = zip(self.applicants(), self.rows.column("decision_id"), strict=True)
+        return [applicant or decision_id for applicant, decision_id in pairs]
 
     def applicants(self) -> list[str | None]:
         """The key of each row's id."""

@@ -11,12 +11,10 @@ import sqlalchemy as sa
 from loanscore_app.errors import KeyReused, StillInFlight
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import now
-from loanscore_app.log.lookup import is_abandoned, of_stem
+from loanscore_app.log.lookup import LEASE, is_abandoned, of_stem
 from loanscore_app.log.retention import delete_entries
 from loanscore_app.log.tables import given_keys, requests
 
-LEASE = 2000
-"""Milliseconds. A retry may take over from a batch that has written nothing for this long."""
 _HASH_LENGTH = 64
 _MOST_FORMER_NAMES = 4
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 DAY = 86_400_000
 ENTRY_ID_LENGTH = 30
 _TIME_LENGTH = 11
-_STEM_LENGTH = 27
+STEM_LENGTH = 27
 _LATEST_TIME = 16**_TIME_LENGTH - 1
 _DECISION_ID = re.compile(r"([0-9a-f]{30})-(0|[1-9][0-9]{0,5})")
 
@@ -45,8 +45,12 @@ def _iso_second(second: int) -> str:
 
 
 def new_stem(at: int) -> str:
-    """A stem is unique, but it is no secret. Python seeds `random` afresh in each process."""
-    return f"{at:011x}{random.getrandbits(64):016x}"
+    """A stem is unique, but it is no secret. Python seeds `random` afresh in each process.
+
+    The microseconds since `at` come next, so that two requests in one millisecond keep their order.
+    """
+    microseconds = min(max(time.time_ns() // 1000 - 1000 * at, 0), 0xFFF)
+    return f"{at:011x}{microseconds:03x}{random.getrandbits(52):013x}"
 
 
 def time_bound(at: int) -> str:
@@ -72,7 +76,7 @@ def time_of(any_id: str) -> int:
 
 
 def stem_of(any_id: str) -> str:
-    return any_id[:_STEM_LENGTH]
+    return any_id[:STEM_LENGTH]
 
 
 def entry_id(stem: str, chunk: int) -> str:

@@ -16,7 +16,9 @@ from loanscore_app.log.lookup import each_entry, is_abandoned
 from loanscore_app.log.portions import RECORDS_AT_ONCE
 from loanscore_app.log.records import ShownRecord, records_in
 from loanscore_app.log.reviews import reviews_of
+from loanscore_app.log.standings import standings_of
 from loanscore_app.log.tables import entries, requests, reviews
+from loanscore_app.log.withdrawals import withdrawals_of
 
 _ENTRIES_PER_READ = 100
 _LONGEST_PAGE_SECONDS = 3
@@ -134,8 +136,21 @@ def _wanted_rows(database: Database, entry: Entry, wanted: Wanted) -> list[int]:
         return rows
     row_by_id = {Place(entry.id, row).decision_id: row for row in rows}
     with database.reading() as connection:
-        ruled = reviews_of(database, connection, list(row_by_id))
+        ruled = set(reviews_of(database, connection, list(row_by_id)))
+        if wanted.open_referrals:
+            ruled |= _closed_otherwise(database, connection, entry, row_by_id)
     return [row for name, row in row_by_id.items() if (name in ruled) == wanted.reviewed]
+
+
+def _closed_otherwise(
+    database: Database, connection: sa.Connection, entry: Entry, row_by_id: dict[str, int]
+) -> set[str]:
+    """Those of an entry's referrals that have been withdrawn, decided again or lent."""
+    names = entry.names()
+    name_by_id = {decision_id: str(names[row]) for decision_id, row in row_by_id.items()}
+    standings = standings_of(database, connection, name_by_id).items()
+    overtaken = {name for name, standing in standings if standing.followed_by or standing.is_booked}
+    return overtaken.union(withdrawals_of(database, connection, list(row_by_id)))
 
 
 def _settle(database: Database, entry_ids: list[str]) -> None:

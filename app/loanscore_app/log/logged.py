@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from loanscore.deciding.answers import Record
+from loanscore.deciding.answers import Held, Record
 from loanscore.deciding.decider import Decider
 from loanscore.schema.applications import NO_LISTS, Applications
 from loanscore.schema.schema import Schema
@@ -78,12 +78,13 @@ class Logged:
         """The answer with its points and reasons. Whatever was issued at the time stands."""
         if "contributions" in self.record:
             return self.record
-        (worked_out,) = decider.explain(self.application(decider)).records()
+        explained = decider.explain(self.application(decider))
+        (worked_out,) = explained.under_holds(_holds_of([self])).records()
         return cast("LoggedRecord", {**worked_out, **self.record})
 
     def replayed(self, decider: Decider) -> ReplayedRecord:
         """The answer that the same version, model and strategy give today, and if it agrees."""
-        (answer,) = decider.decide(self.application(decider)).records()
+        (answer,) = decided_again([self], decider)
         return {"decision_id": self.record["decision_id"], **answer, **self.verdict(answer)}
 
     def verdict(self, answer: Record) -> ReplayedRecord:
@@ -113,6 +114,17 @@ def applications_of(decisions: Sequence[Logged], decider: Decider) -> Applicatio
     lists = decider.schema.reread_lists(X, inputs).lists if decider.needs_records else NO_LISTS
     ids = [logged.record["id"] for logged in decisions]
     return Applications(X, ids=ids, inputs=inputs, errors={}, lists=lists)
+
+
+def decided_again(decisions: Sequence[Logged], decider: Decider) -> list[Record]:
+    """Today's answers to the same applications, under the holds that were logged with them."""
+    decided = decider.decide(applications_of(decisions, decider))
+    return decided.under_holds(_holds_of(decisions)).records()
+
+
+def _holds_of(decisions: Sequence[Logged]) -> dict[int, Held]:
+    records = enumerate(logged.record for logged in decisions)
+    return {row: record["held"] for row, record in records if "held" in record}
 
 
 def _terms(answer: Record) -> dict[str, object]:

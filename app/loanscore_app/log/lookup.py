@@ -20,6 +20,9 @@ _ENTRY_COLUMNS = [entries.c[field.name] for field in fields(Entry)]
 _ENTRIES_PER_READ = 100
 _BYTES_PER_READ = 1 << 26
 _IDS_PER_READ = 1000
+LEASE = 2000
+"""Milliseconds. A batch that has written nothing for this long has stalled, and a retry may take
+its place."""
 _ABANDONED_AFTER = 30_000
 """Milliseconds. A batch that has written nothing for this long will never be finished."""
 

@@ -1,7 +1,8 @@
 """The log on a PostgreSQL server."""
 
 import time
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -15,6 +16,13 @@ from loanscore_app.log.deadlines import Deadlines
 _MIGRATION_LOCK = 7011
 _REMOVAL_LOCK = 7013
 """The numbers of two advisory locks. The triggers on outcomes use 7012."""
+_APPLICATION_LOCKS = 2048
+"""Applications share this many locks, since a server has room for only a few thousand."""
+_LOCK_APPLICATIONS = (
+    "SELECT set_config('idle_in_transaction_session_timeout', %s, true), "
+    "count(pg_advisory_xact_lock(7014, number)) FROM unnest(%s::integer[]) AS number"
+)
+"""The timeout makes the server take the locks back from a replica that has stalled."""
 _LONGEST_CONNECTING_SECONDS = 5
 _LONGEST_IDLE = 1.0
 """Seconds. A connection that has rested longer is tried before it is trusted."""
@@ -36,6 +44,7 @@ class Postgres:
 
     def __init__(self, url: sa.URL, patience: float) -> None:
         self._deadlines = Deadlines()
+        self._patience_in_milliseconds = str(round(1000 * patience))
         self.engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args={
@@ -111,6 +120,15 @@ class Postgres:
     def begin_removing(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_REMOVAL_LOCK})")
 
+    def lock_applications(self, connection: sa.Connection, names: Iterable[str]) -> None:
+        # They are taken in one order, so that two workers cannot wait for each other.
+        numbers = sorted({zlib.crc32(ascii(name).encode()) % _APPLICATION_LOCKS for name in names})
+        as_array = "{" + ",".join(map(str, numbers)) + "}"
+        connection.exec_driver_sql(_LOCK_APPLICATIONS, (self._patience_in_milliseconds, as_array))
+
+    def paired(self, pairs: Any) -> Any:
+        return sa.func.json_each_text(sa.cast(pairs, sa.JSON)).table_valued("key", "value")
+
     def listed(self, texts: Any) -> Any:
         array = sa.cast(texts, sa.JSON)
         return sa.func.json_array_elements_text(array).table_valued("value")
@@ -120,7 +138,7 @@ class Postgres:
         # more shared memory than a container has.
         connection.exec_driver_sql(
             "VACUUM (ANALYZE, PARALLEL 0) entries, applicants, outcomes, requests, reviews, "
-            "notices, loans, loan_records"
+            "withdrawals, notices, loans, loan_records"
         )
 
     def cause(self, error: Any) -> str | None:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -123,6 +123,12 @@ class Sqlite:
 
     def begin_removing(self, connection: sa.Connection) -> None:
         """All writers take turns already."""
+
+    def lock_applications(self, connection: sa.Connection, names: Iterable[str]) -> None:
+        """All writers take turns already."""
+
+    def paired(self, pairs: Any) -> Any:
+        return sa.func.json_each(pairs).table_valued("key", "value")
 
     def listed(self, texts: Any) -> Any:
         return sa.func.json_each(texts).table_valued("value")

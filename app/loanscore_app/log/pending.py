@@ -1,9 +1,9 @@
 """Decisions that have been given their ids and their time, and wait to be logged."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -18,13 +18,16 @@ from loanscore.schema.applications import Applications
 from loanscore.schema.identifiers import id_key
 from loanscore.strategy.strategy import REFER
 from loanscore_app.log.arms import Arm, RunningTest
+from loanscore_app.log.attempts import NO_ATTEMPT, Hold
 from loanscore_app.log.encodings import Answers, JsonRows, Rows, TableRows
 from loanscore_app.log.entries import RECORDS_PER_ENTRY, ROWS_PER_ENTRY, Entry
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.ids import DAY, entry_id, iso_time, time_of
+from loanscore_app.log.marking import marks_and_lending
 from loanscore_app.log.portions import in_portions, record_count
 from loanscore_app.log.records import LoggedRecord
 from loanscore_app.log.shares import Share, in_block_order
+from loanscore_app.log.succession import NewAttempts, Rescoring
 from loanscore_app.log.tallies import tally
 
 _ROW_SUFFIXES = pa.array([f"-{row}" for row in range(ROWS_PER_ENTRY)])
@@ -47,6 +50,7 @@ class DecisionRequest(NamedTuple):
     """The test that is running, whose other arm decides some of the applications."""
     arm: Arm | None = None
     """During a test, the arm to which `decider` belongs, once that is known."""
+    rescoring: Rescoring | None = None
 
     @property
     def deciders(self) -> list[Decider]:
@@ -69,8 +73,7 @@ class Trace(NamedTuple):
 
 class NewEntry(NamedTuple):
     entry: Entry
-    applicants: list[str]
-    """The keys of the ids by which it can be found."""
+    attempts: NewAttempts
     settled: bool
     """Whether it holds no referral."""
 
@@ -90,6 +93,9 @@ class Pending:
         self.request = request
         self._shares = shares
         self._request_ids = request_ids
+        self._laid_out_alike = partial(
+            Pending, stem=stem, rows_per_entry=rows_per_entry, first_chunk=first_chunk
+        )
 
         self._starts = _starts_of_entries(shares, len(request_ids), rows_per_entry)
         self.entry_ids = [entry_id(stem, first_chunk + chunk) for chunk in range(len(self._starts))]
@@ -119,23 +125,49 @@ class Pending:
         came_as_json = isinstance(stamped.applications.inputs, list)
         return stamped.records() if came_as_json else stamped.table()
 
-    def entries(self) -> Iterator[NewEntry]:
-        """Each entry is packed only when it is asked for, so that other commits can go between."""
-        request = self.request
-        bounds = pairwise([*self._starts, len(self._request_ids)])
-        for name, (start, end) in zip(self.entry_ids, bounds, strict=True):
-            span = slice(start, end)
-            rows = self._rows(span)
-            applicants = set(map(id_key, rows.column("id")))
-            has_referral = any(
-                REFER in share.decisions.judgement.decision[share.part_within(span)].tolist()
-                for share in self._shares
-            )
-            yield NewEntry(
-                entry=Entry.of(name, rows, caller=request.caller, product=request.product),
-                applicants=sorted(filter(None, applicants)),
-                settled=request.trial or not has_referral,
-            )
+    def under_holds(self, holds: Mapping[str, Hold]) -> "Pending":
+        """The same block with some of its decisions held. `holds` are by the decisions' ids."""
+        start_of_entry = dict(zip(self.entry_ids, self._starts, strict=True))
+        held_by_position = {}
+        for decision_id, hold in holds.items():
+            entry, _, row = decision_id.partition("-")
+            held_by_position[start_of_entry[entry] + int(row)] = hold.as_answered()
+        shares = [share.under_holds(held_by_position) for share in self._shares]
+        return self._laid_out_alike(self.request, shares, request_ids=self._request_ids)
+
+    def entries(self) -> list[NewEntry]:
+        return [self.entry(chunk) for chunk in range(len(self.entry_ids))]
+
+    def entry(self, chunk: int) -> NewEntry:
+        """Pack one of its entries, which are counted from 0."""
+        request, span = self.request, self._span(chunk)
+        rows = self._rows(span)
+        has_referral = any(
+            REFER in share.decisions.judgement.decision[share.part_within(span)].tolist()
+            for share in self._shares
+        )
+        entry = Entry.of(
+            self.entry_ids[chunk], rows, caller=request.caller, product=request.product
+        )
+        return NewEntry(entry, self.attempts(chunk), settled=request.trial or not has_referral)
+
+    def attempts(self, chunk: int) -> NewAttempts:
+        span = self._span(chunk)
+        if isinstance(self.answers, list):
+            ids = [answer["id"] for answer in self.answers[span]]
+        else:
+            ids = self.answers["id"][span].to_pylist()
+        names = list(map(id_key, ids))
+        marks, lends = [NO_ATTEMPT] * len(names), [False] * len(names)
+        if any(names) and not self.request.trial:
+            marks, lends = marks_and_lending(self._shares, span)
+        product, rescoring = self.request.product, self.request.rescoring
+        return NewAttempts(product, self.entry_ids[chunk], names, marks, lends, rescoring)
+
+    def _span(self, chunk: int) -> slice:
+        is_last = chunk + 1 == len(self._starts)
+        end = len(self._request_ids) if is_last else self._starts[chunk + 1]
+        return slice(self._starts[chunk], end)
 
     def _rows(self, span: slice) -> Rows:
         """A span of the block as it is logged: the answers, each with its application."""

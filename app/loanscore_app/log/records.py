@@ -1,6 +1,6 @@
 """What the log adds to an answer."""
 
-from typing import cast
+from typing import NotRequired, cast
 
 from typing_extensions import TypedDict
 
@@ -15,6 +15,27 @@ class Review(TypedDict):
     reasons: list[str]
     by: str
     at: str
+    amount: NotRequired[float]
+    rate: NotRequired[float]
+    term: NotRequired[int]
+    conditions: NotRequired[str | list[str]]
+
+
+class Withdrawal(TypedDict):
+    why: str
+    by: str
+    at: str
+
+
+class EarlierDecision(TypedDict):
+    """One of an application's earlier decisions, in brief."""
+
+    decision_id: str
+    decided_at: str
+    decision: str
+    rules: NotRequired[list[str]]
+    review: NotRequired[Review]
+    withdrawal: NotRequired[Withdrawal]
 
 
 class LoggedRecord(Record, total=False):
@@ -34,6 +55,10 @@ class ShownRecord(LoggedRecord, total=False):
 
     caller: str
     review: Review
+    withdrawal: Withdrawal
+    superseded_by: str
+    history: list[EarlierDecision]
+    """Its application's earlier decisions, oldest first."""
 
 
 class ReplayedRecord(Record, total=False):

@@ -13,7 +13,7 @@ from loanscore.schema.applications import Applications
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import TableRows
 from loanscore_app.log.entries import Entry
-from loanscore_app.log.logged import TERMS, TOLERANCE, Logged, MadeBy, applications_of
+from loanscore_app.log.logged import TERMS, TOLERANCE, Logged, MadeBy, decided_again
 from loanscore_app.log.portions import RECORDS_AT_ONCE
 from loanscore_app.log.records import ReplayedRecord, records_in
 
@@ -61,7 +61,7 @@ def _replay_waiting(
 ) -> Iterator[Replayed]:
     for made_by, decisions in waiting.items():
         decider = decider_of(made_by)
-        answers = decider.decide(applications_of(decisions, decider)).records()
+        answers = decided_again(decisions, decider)
         differing = [
             logged.replayed(decider)
             for logged, answer in zip(decisions, answers, strict=True)
@@ -79,7 +79,7 @@ def _count_if_table_agrees(entry: Entry, decider_of: DeciderOf) -> int:
     if not isinstance(entry.rows, TableRows) or "parsed" not in entry.rows.table.column_names:
         return 0
     logged = entry.rows.table
-    if "arm" in logged.column_names:
+    if "arm" in logged.column_names or "held" in logged.column_names:
         return 0
     if logged["decision_id"].null_count:
         logged = logged.filter(logged["decision_id"].is_valid())

@@ -10,6 +10,7 @@ from loanscore.errors import NotFound
 from loanscore.schema.identifiers import id_key
 from loanscore.tape.rows import Status
 from loanscore_app.errors import DamagedEntry
+from loanscore_app.log.attempt_index import index_after_erasure
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, stem_of, time_bound
@@ -254,6 +255,14 @@ def blank_rows(
     connection.execute(
         applicants.delete().where(applicants.c.applicant.in_(gone), applicants.c.entry == entry.id)
     )
+    names = entry.applicants()
+    touched = {name for row in rows if (name := names[row])}
+    index_after_erasure(connection, blanked, touched - gone)
+    # A referral that an erased decision had superseded is open again. Listing looks at each anew.
+    naming_them = database.is_among(applicants.c.applicant, sorted(touched))
+    their_entries = sa.select(applicants.c.entry).where(naming_them)
+    is_affected = entries.c.id.in_(their_entries) | (entries.c.id == entry.id)
+    connection.execute(entries.update().where(is_affected).values(settled=None))
     forget_spent_key(connection, stem_of(entry.id))
 
 

@@ -1,13 +1,13 @@
 """A block of a batch may be decided in shares, one by each arm of a test, and is logged as one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from loanscore.arrays import Array
-from loanscore.deciding.answers import FIELDS
+from loanscore.deciding.answers import FIELDS, Held
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.decisions import Decisions
 from loanscore_app.log.arms import Arm
@@ -28,6 +28,17 @@ class Share(NamedTuple):
     @property
     def positions(self) -> Array:
         return np.arange(len(self.decisions)) if self.rows is None else self.rows
+
+    @property
+    def test_and_arm(self) -> tuple[str, str]:
+        """Both are empty unless it takes part in a test."""
+        return (self.arm.test, self.arm.name) if self.arm and self.arm.test else ("", "")
+
+    def under_holds(self, holds: Mapping[int, Held]) -> "Share":
+        """`holds` are by position in the block, and may be for other shares' rows too."""
+        rows = enumerate(self.positions.tolist())
+        own_holds = {row: holds[position] for row, position in rows if position in holds}
+        return self._replace(decisions=self.decisions.under_holds(own_holds))
 
     def part_within(self, span: slice) -> slice:
         """Which of its decisions lie in a span of the block."""

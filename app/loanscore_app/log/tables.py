@@ -58,6 +58,22 @@ reviews = sa.Table(
     *_columns(sa.Text, "was", "decision", "why", "reasons", "who", "request_id"),
     *_columns(sa.BigInteger, "at"),
     *_names("product"),
+    sa.Column("amount", sa.Double),
+    sa.Column("rate", sa.Double),
+    sa.Column("term", sa.Integer),
+    sa.Column("conditions", sa.Text),
+    sa.Index("reviews_by_time", "product", "at", "decision_id"),
+)
+"""`reasons` and `conditions` are JSON. The last four are null unless an approval has set them."""
+
+withdrawals = sa.Table(
+    "withdrawals",
+    metadata,
+    *_columns(_Text, "decision_id", key=True),
+    *_columns(sa.Text, "why", "who", "request_id"),
+    *_columns(sa.BigInteger, "at"),
+    *_names("product"),
+    sa.Index("withdrawals_by_time", "product", "at", "decision_id"),
 )
 
 notices = sa.Table(
@@ -79,8 +95,21 @@ applicants = sa.Table(
     metadata,
     *_columns(_Text, "applicant", "entry", key=True),
     *_names("product"),
+    sa.Column("attempt", _Text),
     sqlite_with_rowid=False,
 )
+"""Finds entries by their applications' ids. `attempts.py` describes the column `attempt`."""
+
+superseded_totals = sa.Table(
+    "superseded_totals",
+    metadata,
+    *_columns(_Text, "product", "source", key=True),
+    *_columns(sa.Integer, "day", "decision", key=True),
+    *_columns(_Text, "writer", key=True),
+    *_columns(sa.BigInteger, "decisions"),
+    sqlite_with_rowid=False,
+)
+"""How many of the decisions in `tallies` have been superseded. See `superseded_totals.py`."""
 
 requests = sa.Table(
     "requests",
@@ -222,7 +251,7 @@ removals = sa.Table(
 )
 """What was erased, purged or revoked. See `removals.py`."""
 
-KEPT_WITH_A_DECISION = (outcomes, reviews, notices)
+KEPT_WITH_A_DECISION = (outcomes, reviews, withdrawals, notices)
 """A row of these tables is copied, erased and purged with the decision of its `decision_id`.
 
 So is a loan, but through `loans/store.py`.

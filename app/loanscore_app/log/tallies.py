@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -19,6 +19,7 @@ from loanscore.version.profiles import codes_of, itemised_values
 from loanscore_app.log import tables
 from loanscore_app.log.database import Database
 from loanscore_app.log.shares import Share
+from loanscore_app.log.superseded_totals import SupersededKey, add_superseded
 
 RISK_LEVELS = 96
 """Approvals are counted by their log-odds of default, in eighths from -9 up."""
@@ -130,8 +131,7 @@ def tally(share: Share, day: int, product: str) -> Tally:
         assessed.probability,
         judgement.decision,
     )
-    test, arm = (share.arm.test, share.arm.name) if share.arm and share.arm.test else ("", "")
-    source = Source(product, version.name, decider.name, plan.began, test, arm)
+    source = Source(product, version.name, decider.name, plan.began, *share.test_and_arm)
     return Tally(source, day, counts, sums)
 
 
@@ -214,6 +214,7 @@ class Totals:
     """
 
     def __init__(self, database: Database) -> None:
+        self._database = database
         self._upsert = database.upsert(tables.tallies)
         self._day, self._writer = 0, ""
         self._numbers: dict[Source, int] = {}
@@ -221,7 +222,12 @@ class Totals:
         self._totals: dict[Source, tuple[Array, Floats]] = {}
         self._pending: dict[Source, tuple[Array, Floats]] = {}
 
-    def add(self, connection: sa.Connection, tallies: Sequence[Tally]) -> None:
+    def add(
+        self,
+        connection: sa.Connection,
+        tallies: Sequence[Tally],
+        superseded: Mapping[SupersededKey, int],
+    ) -> None:
         """Add tallies of one day, and write the totals. Call `committed` or `abandoned` next."""
         self._pending = {}
         if tallies and tallies[0].day != self._day:
@@ -250,6 +256,7 @@ class Totals:
             rows.append(row)
         if rows:
             connection.execute(self._upsert, rows)
+        add_superseded(self._database, connection, superseded, self._writer)
 
     def committed(self) -> None:
         self._totals |= self._pending

@@ -1,6 +1,5 @@
 """The one thread that writes a worker's decisions, in one short transaction after another."""
 
-import json
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,23 +10,31 @@ from typing import NamedTuple, TypeVar
 import sqlalchemy as sa
 
 from loanscore.deciding.decisions import Decisions
-from loanscore_app.errors import LogUnavailable, StillInFlight
+from loanscore_app.errors import Conflicting, LogUnavailable, StillInFlight
 from loanscore_app.log import idempotency, tables
+from loanscore_app.log.attempt_index import write_attempts
+from loanscore_app.log.attempts import Hold
+from loanscore_app.log.batch_in_progress import BatchInProgress
 from loanscore_app.log.database import Database
 from loanscore_app.log.encodings import Answers
 from loanscore_app.log.entries import ROWS_PER_ENTRY
 from loanscore_app.log.idempotency import Conflict, Earlier, IdempotencyKey
 from loanscore_app.log.ids import new_stem, now
+from loanscore_app.log.lookup import LEASE
 from loanscore_app.log.pending import DecisionRequest, NewEntry, Pending
 from loanscore_app.log.shares import Share
+from loanscore_app.log.succession import NewAttempts, Succession, follow
 from loanscore_app.log.tallies import Tally, Totals
 from loanscore_app.process_log import logger
+from loanscore_app.settings import USUAL_APPLICATION_DAYS
 
 _Result = TypeVar("_Result")
 _FRESH_SECONDS = 0.25
 """A commit that is this recent shows that the log works, with no need to probe it."""
 _PROBE_SECONDS = 2
 _INSERT_ENTRY = tables.entries.insert()
+Obstacle = Conflict | Hold | Conflicting
+"""Why a decision cannot be logged as it is: its key, its past, or a rescoring that is too late."""
 
 
 class Singles(NamedTuple):
@@ -47,16 +54,19 @@ class _Begun(NamedTuple):
 
 
 class Writer:
-    def __init__(self, database: Database, *, rows_per_entry: int = ROWS_PER_ENTRY) -> None:
+    def __init__(
+        self,
+        database: Database,
+        *,
+        application_days: float = USUAL_APPLICATION_DAYS,
+        rows_per_entry: int = ROWS_PER_ENTRY,
+    ) -> None:
+        """An id that has had no decision for `application_days` begins a new application."""
         self.rows_per_entry = rows_per_entry
+        self._follow = partial(follow, database, window_days=application_days)
         self._is_failing = False
         self._database = database
         self._totals = Totals(database)
-        of_entry = [sa.bindparam(name, type_=sa.Text) for name in ("to", "of")]
-        listed = sa.select(database.listed(()).c.value, *of_entry)
-        self._insert_applicants = tables.applicants.insert().from_select(
-            ["applicant", "entry", "product"], listed
-        )
         self._thread = ThreadPoolExecutor(1, "log")
         self._committed_at = 0.0
         self._probe: Future[None] | None = None
@@ -90,19 +100,22 @@ class Writer:
         """Write all that was submitted, and stop."""
         self._thread.shutdown()
 
-    def write_singles(self, singles: Singles) -> Future[dict[str, Conflict]]:
+    def write_singles(self, singles: Singles) -> Future[dict[str, Obstacle]]:
         """Log single applications in one commit.
 
-        They share entries, so none can be left out alone. If any key is held already, nothing is
-        logged, and the result gives the conflict of each such key, by its decision's id.
+        They share entries, so none can be left out alone. If anything stands in the way of one,
+        nothing is logged, and the result gives each obstacle by its decision's id.
         """
 
-        def write(connection: sa.Connection) -> dict[str, Conflict]:
+        def write(connection: sa.Connection) -> dict[str, Obstacle]:
+            succession = self._follow(connection, [new.attempts for new in singles.entries])
+            if succession.holds or succession.refusals:
+                return {**succession.holds, **succession.refusals}
             conflicts = idempotency.take_for_singles(self._database, connection, singles.keys)
             if not conflicts:
-                self._insert(connection, singles.entries)
-                self._totals.add(connection, singles.tallies)
-            return conflicts
+                self._insert(connection, singles.entries, succession)
+                self._totals.add(connection, singles.tallies, succession.superseded)
+            return dict(conflicts)
 
         return self._submit(write)
 
@@ -124,17 +137,19 @@ class Writer:
         if isinstance(begun, Earlier):
             return begun
 
-        def add(new: NewEntry, connection: sa.Connection) -> None:
+        def add(new: NewEntry, connection: sa.Connection) -> Succession:
+            succession = self._follow(connection, [new.attempts])
             idempotency.renew(connection, begun.key, begun.stem)
-            self._insert(connection, [new])
+            if not succession.holds:
+                self._insert(connection, [new], succession)
+            return succession
 
         def finish(connection: sa.Connection) -> None:
-            idempotency.renew(connection, begun.key, begun.stem, finished_in=entry_count)
-            self._totals.add(connection, [one for block in stamped for one in block.tallies])
+            idempotency.renew(connection, begun.key, begun.stem, finished_in=batch.entry_count)
+            tallies = [one for block in batch.blocks for one in block.tallies]
+            self._totals.add(connection, tallies, batch.superseded)
 
-        stamped: list[Pending] = []
-        entry_count = 0
-        adding: Future[None] | None = None
+        batch = BatchInProgress(lambda new: self._submit(partial(add, new)), self._foresee_holds)
         for decided in blocks:
             shares = decided if isinstance(decided, list) else [Share(request.decider, decided)]
             block = Pending(
@@ -143,19 +158,17 @@ class Writer:
                 stem=begun.stem,
                 request_ids=[request_id] * sum(len(share.decisions) for share in shares),
                 rows_per_entry=self.rows_per_entry,
-                first_chunk=entry_count,
+                first_chunk=batch.entry_count,
             )
-            stamped.append(block)
-            entry_count += len(block.entry_ids)
-            # The next entry is packed during this one's commit, but waits its turn behind others.
-            for new in block.entries():
-                if adding:
-                    adding.result()
-                adding = self._submit(partial(add, new))
-        if adding:
-            adding.result()
+            batch.add(block)
+        batch.await_last_entry()
         self._submit(finish).result()
-        return [block.answers for block in stamped]
+        return [block.answers for block in batch.blocks]
+
+    def _foresee_holds(self, attempts: Sequence[NewAttempts]) -> dict[str, Hold]:
+        """It only reads, and so keeps no other commit waiting."""
+        with self._database.reading() as connection:
+            return self._follow(connection, attempts, only_looking=True).holds
 
     def _begin(self, key: IdempotencyKey | None, at: int | None) -> _Begun | Earlier:
         """Wait a little for an earlier attempt to finish, or for its lease to run out."""
@@ -167,23 +180,19 @@ class Writer:
             begun = _Begun(key or IdempotencyKey(stem, ""), stem)
             return idempotency.take_for_batch(self._database, connection, begun.key, stem) or begun
 
-        deadline = time.monotonic() + 1.5 * idempotency.LEASE / 1000
+        deadline = time.monotonic() + 1.5 * LEASE / 1000
         while time.monotonic() < deadline:
             with suppress(StillInFlight):
                 return self._submit(take).result()
             time.sleep(0.1)
         return self._submit(take).result()
 
-    def _insert(self, connection: sa.Connection, entries: list[NewEntry]) -> None:
+    def _insert(
+        self, connection: sa.Connection, entries: list[NewEntry], succession: Succession
+    ) -> None:
         rows = [new.entry.stored(settled=new.settled) for new in entries]
         connection.execute(_INSERT_ENTRY, rows)
-        names_by_entry = [
-            {"texts": json.dumps(new.applicants), "to": new.entry.id, "of": new.entry.product}
-            for new in entries
-            if new.applicants
-        ]
-        if names_by_entry:
-            connection.execute(self._insert_applicants, names_by_entry)
+        write_attempts(self._database, connection, succession.attempts)
 
     def _submit(self, work: Callable[[sa.Connection], _Result]) -> Future[_Result]:
         """Do `work` on the writer's thread, in a transaction of its own."""

@@ -15,6 +15,7 @@ from loanscore_app.log.arms import LIVE, TEST
 from loanscore_app.log.database import own
 from loanscore_app.log.loans.maturity import Maturity
 from loanscore_app.log.loans.totals import Breakdown
+from loanscore_app.log.superseded_totals import Superseded
 from loanscore_app.log.tables import tallies
 from loanscore_app.monitoring.loan_sums import sums_by
 
@@ -60,11 +61,16 @@ class ComparedTest(ListedTest):
 
 
 def compared_tests(
-    connection: sa.Connection, tests: Sequence[LiveTest], maturity: Maturity
+    connection: sa.Connection,
+    tests: Sequence[LiveTest],
+    maturity: Maturity,
+    superseded: Sequence[Superseded],
 ) -> list[ComparedTest]:
     if not tests:
         return []
     counts = _counts_of_arms(connection, maturity)
+    for some in superseded:
+        counts[some.test, some.arm][DECISIONS[some.decision]] -= some.decisions
     compared = []
     for test in reversed(tests):
         live, tested = _figures(counts[test.id, LIVE]), _figures(counts[test.id, TEST])

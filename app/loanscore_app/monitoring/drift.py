@@ -1,6 +1,6 @@
 """How far live applications, and their scores, have moved from what training saw."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from loanscore.statistics import psi, psi_limit
 from loanscore.strategy.strategy import DECISIONS
 from loanscore.values.dates import iso_date
 from loanscore.version.yardstick import Yardstick
+from loanscore_app.log.superseded_totals import Superseded
 from loanscore_app.monitoring.figures import Alarm, DecisionCounts, Drift, PeriodDrift
 from loanscore_app.monitoring.movements import Movement, input_movement, score_movement
 from loanscore_app.monitoring.windows import SCORE_ROW, Window, judged_windows, periods_of
@@ -128,7 +129,7 @@ class DriftCheck:
             "start": iso_date(period.last),
             "version": period.version,
             "model": score_window.model,
-            **decision_counts(period.counted.decided.tolist()),
+            **decision_counts(period.counted.decided.tolist(), period.superseded),
             "judged": input_window.judged,
             "judged_from": iso_date(input_window.first),
             "judged_decisions": input_window.counted.decisions,
@@ -137,12 +138,20 @@ class DriftCheck:
         }
 
 
-def decision_counts(decided: Sequence[int]) -> DecisionCounts:
-    """Give counts their names and shares. `decided` holds the number of each of DECISIONS."""
-    total = sum(decided)
-    counts = dict(zip(DECISIONS, decided, strict=True))
-    shares = {name: count / total if total else None for name, count in counts.items()}
-    return {"decisions": total, "counts": counts, "shares": shares}
+def decision_counts(decided: Sequence[int], superseded: Iterable[Superseded]) -> DecisionCounts:
+    """Count applications. `decided` holds the number of each of DECISIONS that was given."""
+    standing = list(decided)
+    for some in superseded:
+        standing[some.decision] -= some.decisions
+    counts = {name: max(count, 0) for name, count in zip(DECISIONS, standing, strict=True)}
+    applications = sum(counts.values())
+    return {
+        "decisions": sum(decided),
+        "applications": applications,
+        "counts": counts,
+        "shares": {name: counts[name] / applications if applications else None for name in counts},
+        "superseded": {name: decided[at] - counts[name] for at, name in enumerate(DECISIONS)},
+    }
 
 
 def _latest_in(period: Window, windows: Sequence[Window]) -> Window | None:

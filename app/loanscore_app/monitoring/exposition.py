@@ -119,7 +119,8 @@ def _overview_series(overview: Overview) -> Iterator[Metric]:
     cutoffs = [([overview["version"], overview["model"]], overview["cutoff"])]
     yield _gauge("cutoff", "The live model's cutoff.", ["version", "model"], cutoffs)
 
-    decisions = [([decision], count) for decision, count in overview["counts"].items()]
+    superseded = overview["superseded"]
+    decisions = [([name], count + superseded[name]) for name, count in overview["counts"].items()]
     yield _counter("decisions", "Live decisions in the log.", ["decision"], decisions)
 
     yield _alarm_series(overview["alarms"])

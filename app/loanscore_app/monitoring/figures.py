@@ -25,8 +25,12 @@ class Alarm(TypedDict):
 
 class DecisionCounts(TypedDict):
     decisions: int
+    applications: int
     counts: dict[str, int]
+    """The applications, by the answer to their latest decision. `shares` are of these."""
     shares: dict[str, float | None]
+    superseded: dict[str, int]
+    """The other decisions, by their answers."""
 
 
 class Drift(TypedDict):

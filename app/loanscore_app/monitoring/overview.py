@@ -11,6 +11,7 @@ from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import DAY
 from loanscore_app.log.loans.maturity import maturity_at
 from loanscore_app.log.loans.older_outcomes import take_in_older_outcomes
+from loanscore_app.log.superseded_totals import Superseded, superseded_counts
 from loanscore_app.log.tables import tallies
 from loanscore_app.monitoring.arms import ComparedTest, compared_tests
 from loanscore_app.monitoring.drift import DriftCheck, decision_counts
@@ -64,15 +65,16 @@ def overview(
     take_in_older_outcomes(database)
     with database.reading() as connection:
         maturity = maturity_at(connection, horizon_days, at)
-        all_decisions = _all_decisions(connection)
-        traffic = recent_traffic(connection, settings.period, today=at // DAY)
+        superseded = superseded_counts(connection)
+        all_decisions = _all_decisions(connection, superseded)
+        traffic = recent_traffic(connection, settings.period, at // DAY, superseded)
         outcomes: Outcomes = {
             "horizon_days": horizon_days,
             "too_young": too_young(connection, maturity),
             "models": performance(connection, served.baseline, settings.period, maturity),
         }
         reviews = rulings(connection, maturity)
-        tests = compared_tests(connection, served.tests, maturity)
+        tests = compared_tests(connection, served.tests, maturity, superseded)
         shadow_figures = None
         if shadow:
             pairing = Pairing(served.registry.product, live, shadow)
@@ -104,11 +106,11 @@ def overview(
     }
 
 
-def _all_decisions(connection: sa.Connection) -> DecisionCounts:
+def _all_decisions(connection: sa.Connection, superseded: list[Superseded]) -> DecisionCounts:
     """Count every live decision in the log, whichever version made it."""
     sums = [sa.func.sum(tallies.c[decision]) for decision in DECISIONS]
     totals = connection.execute(sa.select(*sums).where(own(connection, tallies))).one()
-    return decision_counts([int(total or 0) for total in totals])
+    return decision_counts([int(total or 0) for total in totals], superseded)
 
 
 def _registry_alarms(served: ServedModels, version: str) -> list[Alarm]:

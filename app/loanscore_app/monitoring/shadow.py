@@ -32,7 +32,7 @@ _MOST_EXAMPLES = 20
 _ERROR = "error"
 """This stands for the shadow's decision where the shadow cannot read an application."""
 _PAIR_SEPARATOR = ">"
-_COMPARED_FIELDS = ("decision_id", "probability", "decision", "arm")
+_COMPARED_FIELDS = ("decision_id", "probability", "decision", "arm", "held")
 
 
 @dataclass
@@ -205,7 +205,8 @@ def _compare(job: _Job, comparison: _Comparison) -> None:
 
 
 def _is_by_the_live_model(answer: Mapping[str, Any]) -> bool:
-    return "decision" in answer and answer.get("arm") != TEST
+    """The shadow knows no application's past, so an answer that was held is not compared."""
+    return "decision" in answer and answer.get("arm") != TEST and "held" not in answer
 
 
 def shadow_summary(connection: sa.Connection, pairing: Pairing) -> ShadowSummary:

@@ -1,5 +1,6 @@
 """Recent decisions, gathered into windows that are large enough to judge drift by."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 
 from loanscore_app.log.arms import TEST
 from loanscore_app.log.database import own
+from loanscore_app.log.superseded_totals import Superseded
 from loanscore_app.log.tables import tallies
 from loanscore_app.log.tallies import Counted, chronology, unpack
 from loanscore_app.monitoring.periods import period_start, periods_back
@@ -36,16 +38,25 @@ class Window:
     place: int
     """The position in `recent_traffic` of its latest decisions."""
     counted: Counted
+    superseded: tuple[Superseded, ...] = ()
+    """Those of its decisions that a later one has superseded."""
     judged: bool = False
     """Whether it comes from `judged_windows`, and so is large enough to raise an alarm."""
 
 
-def recent_traffic(connection: sa.Connection, period: str, today: int) -> list[Window]:
+def recent_traffic(
+    connection: sa.Connection, period: str, today: int, superseded: Sequence[Superseded] = ()
+) -> list[Window]:
     """The latest periods' decisions in order, cut wherever the period, version or model changes."""
     rows = _tallies_since(connection, periods_back(today, period, PERIODS - 1))
     days = {row.day for row in rows}
     start_of_period = {day: period_start(day, period) for day in days}
     stretches = groupby(rows, lambda row: (row.version, row.model, start_of_period[row.day]))
+
+    superseded_in = defaultdict(list)
+    for some in superseded:
+        if some.day in days and some.arm != TEST:
+            superseded_in[some.version, some.model, start_of_period[some.day]].append(some)
 
     traffic: list[Window] = []
     for (version, model, start), own_rows in stretches:
@@ -57,6 +68,7 @@ def recent_traffic(connection: sa.Connection, period: str, today: int) -> list[W
             last=start,
             place=len(traffic),
             counted=counted,
+            superseded=tuple(superseded_in.pop((version, model, start), ())),
         )
         traffic.append(window)
     return traffic
@@ -146,4 +158,9 @@ def _smallest_pool(periods: Sequence[Window]) -> Window | None:
 
 
 def _joined(earlier: Window, later: Window) -> Window:
-    return replace(later, first=earlier.first, counted=earlier.counted + later.counted)
+    return replace(
+        later,
+        first=earlier.first,
+        counted=earlier.counted + later.counted,
+        superseded=earlier.superseded + later.superseded,
+    )

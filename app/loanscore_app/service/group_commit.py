@@ -18,13 +18,14 @@ from loanscore.deciding.decisions import Decisions
 from loanscore.schema.applications import Application
 from loanscore.strategy.strategy import DECLINE
 from loanscore_app.errors import LogUnavailable
+from loanscore_app.log.attempts import Hold
 from loanscore_app.log.database import Database
 from loanscore_app.log.first_answers import first_single_answers
-from loanscore_app.log.idempotency import AskAgain, Conflict, Earlier, IdempotencyKey
+from loanscore_app.log.idempotency import AskAgain, Earlier, IdempotencyKey
 from loanscore_app.log.ids import new_stem, now
 from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.shares import Share
-from loanscore_app.log.writer import Singles, Writer
+from loanscore_app.log.writer import Obstacle, Singles, Writer
 from loanscore_app.process_log import logger
 from loanscore_app.service.work_queue import WorkQueue
 
@@ -231,7 +232,7 @@ class GroupCommit:
                 request_ids=[caller.request_id for caller in group.callers],
                 rows_per_entry=self._writer.rows_per_entry,
             )
-            entries = list(pending.entries())
+            entries = pending.entries()
         except Exception as error:
             if len(group.callers) == 1:
                 _fail(group.callers, error)
@@ -247,14 +248,14 @@ class GroupCommit:
             if caller.key:
                 singles.keys.append((caller.key, answer["decision_id"]))
 
-    def _reply(self, stamped: list[_Stamped], written: Future[dict[str, Conflict]]) -> None:
+    def _reply(self, stamped: list[_Stamped], written: Future[dict[str, Obstacle]]) -> None:
         try:
-            conflicts = written.result()
+            obstacles = written.result()
         except Exception as error:
             self._after_failure([one.decided for one in stamped], error)
         else:
-            if conflicts:
-                self._after_conflicts(stamped, conflicts)
+            if obstacles:
+                self._after_obstacles(stamped, obstacles)
             else:
                 for group, answers in stamped:
                     for caller, answer in zip(group.callers, answers, strict=True):
@@ -275,7 +276,7 @@ class GroupCommit:
         else:
             self._turns += [[alone] for group in groups for alone in group.each_alone()]
 
-    def _after_conflicts(self, stamped: list[_Stamped], conflicts: dict[str, Conflict]) -> None:
+    def _after_obstacles(self, stamped: list[_Stamped], obstacles: dict[str, Obstacle]) -> None:
         """Nothing was logged. Retries get their first answers, and the rest are written again.
 
         Newcomers wait for that, or under steady load a retry among them would undo it too.
@@ -283,20 +284,27 @@ class GroupCommit:
         retries: list[tuple[_Caller, Earlier]] = []
         free: list[_Decided] = []
         postponed: list[_Decided] = []
+        # A hold that rests on one of these must wait until that has its final id.
+        unlogged_ids = {answer["decision_id"] for one in stamped for answer in one.answers}
         for group, answers in stamped:
             free_rows, postponed_rows = [], []
+            holds = {}
             for row, caller in enumerate(group.callers):
-                conflict = conflicts.get(answers[row]["decision_id"])
-                if conflict is None:
+                obstacle = obstacles.get(answers[row]["decision_id"])
+                if obstacle is None:
                     free_rows.append(row)
-                elif isinstance(conflict, AskAgain):
+                elif isinstance(obstacle, Hold) and obstacle.decision_id not in unlogged_ids:
+                    free_rows.append(row)
+                    holds[row] = obstacle.as_answered()
+                elif isinstance(obstacle, AskAgain | Hold):
                     postponed_rows.append(row)
-                elif isinstance(conflict, Earlier):
-                    retries.append((caller, conflict))
+                elif isinstance(obstacle, Earlier):
+                    retries.append((caller, obstacle))
                 else:
-                    _fail([caller], conflict)
+                    _fail([caller], obstacle)
             if free_rows:
-                free.append(group.pick(free_rows))
+                held = group._replace(decisions=group.decisions.under_holds(holds))
+                free.append(held.pick(free_rows))
             if postponed_rows:
                 postponed.append(group.pick(postponed_rows))
         # The free ones are written first, so that those who repeat their keys then find them.

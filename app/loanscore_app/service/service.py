@@ -134,10 +134,11 @@ class Service:
             request, parsed = await self.long_applications.run(parse) if trace.is_long else parse()
         except LoanscoreError:
             # A retry is owed its first answer, even if a promotion has changed the inputs since.
-            if request.key and (first := await asyncio.to_thread(self._first_answer, request)):
+            if request.key and (first := await asyncio.to_thread(self.first_answer, request)):
                 return first
             raise
-        if trace.is_long or (explain and not request.decider.explains_at_once):
+        is_slow = trace.is_long or (explain and not request.decider.explains_at_once)
+        if is_slow or request.rescoring:
             answered = await self._decide_aside(request, parsed, trace, explain=explain)
         else:
             answered = await self.shared.group_commit.decide_and_log(
@@ -167,7 +168,7 @@ class Service:
     async def _decide_aside(
         self, request: DecisionRequest, parsed: Application, trace: Trace, *, explain: bool
     ) -> Answered:
-        """Decide on a thread, since the event loop would keep all other callers waiting."""
+        """Decide on a thread, which keeps no other caller waiting, and log it in its own entry."""
         decider = request.decider
 
         def work() -> Decisions:
@@ -277,7 +278,7 @@ class Service:
         with self.database.reading() as connection:
             return idempotency.answered(self.database, connection, request.key)
 
-    def _first_answer(self, request: DecisionRequest) -> Record | None:
+    def first_answer(self, request: DecisionRequest) -> Record | None:
         """What a single application was answered under this key, if it was."""
         earlier = self._earlier(request)
         if not earlier:

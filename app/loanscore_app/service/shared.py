@@ -39,7 +39,9 @@ class Shared:
         self.long_applications = WorkQueue(
             "long applications", settings.max_waiting_requests, _THREADS_FOR_LONG_APPLICATIONS
         )
-        self.writer = Writer(self.database, rows_per_entry=rows_per_entry)
+        self.writer = Writer(
+            self.database, application_days=settings.application_days, rows_per_entry=rows_per_entry
+        )
         self.group_commit = GroupCommit(self.database, self.writer, self.explanations)
         self._replaced_keys: list[str] | None = None
         """The names of keys that the settings gave lately. It is None until the log has said."""

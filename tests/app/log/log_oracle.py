@@ -43,6 +43,8 @@ class Store:
     outcomes: dict = field(default_factory=dict)
     """This, `reviews`, `notices` and `purges` have pairs: when it was said, and what."""
     keys: dict = field(default_factory=dict)
+    withdrawals: dict = field(default_factory=dict)
+    """When each was made."""
     erased: set = field(default_factory=set)
     purges: dict = field(default_factory=dict)
 
@@ -58,6 +60,19 @@ class Store:
 
     def review(self, decision_id, decision):
         self.reviews.setdefault(decision_id, (next(_ticks), decision))
+
+    def withdraw(self, decision_id):
+        self.withdrawals.setdefault(decision_id, next(_ticks))
+
+    def under(self, name):
+        """The ids of an applicant's decisions, oldest first."""
+        own = [d for d, answer in self.decisions.items() if answer["id"] == name]
+        return sorted(own, key=lambda d: (entry_of(d), int(d.partition("-")[2])))
+
+    def is_a_loan(self, decision_id):
+        _, ruling = self.reviews.get(decision_id, (0, None))
+        answer = self.decisions[decision_id]["decision"]
+        return decision_id in self.outcomes and "approve" in (ruling, answer)
 
     def issue(self, decision_id, ruled_at, page):
         """Gives the page that stands."""
@@ -83,7 +98,7 @@ class Store:
         self._forget({d for d in self.decisions if entry_of(d) in dropped})
 
     def _forget(self, decision_ids):
-        for held in (self.decisions, self.reviews, self.outcomes):
+        for held in (self.decisions, self.reviews, self.withdrawals, self.outcomes):
             for decision_id in decision_ids:
                 held.pop(decision_id, None)
         self.notices = {k: kept for k, kept in self.notices.items() if k[0] not in decision_ids}
@@ -122,6 +137,8 @@ class Store:
         self.outcomes = _latest(self.outcomes, of_offered(other.outcomes))
         for decision_id, review in of_offered(other.reviews).items():
             self.reviews[decision_id] = min(review, self.reviews.get(decision_id, review))
+        for decision_id, at in of_offered(other.withdrawals).items():
+            self.withdrawals[decision_id] = min(at, self.withdrawals.get(decision_id, at))
         for key, notice in other.notices.items():
             if entry_of(key[0]) in offered:
                 self.notices[key] = min(notice, self.notices.get(key, notice))
@@ -137,3 +154,31 @@ class Store:
 
 def _latest(first, second):
     return {name: max(first.get(name, ()), second.get(name, ())) for name in first | second}
+
+
+class Applications:
+    """What each decision continued when it was made, whichever store holds it now."""
+
+    def __init__(self):
+        self.first_of = {}
+        self._held = set()
+        self.in_doubt = set()
+        """Applicants who have been in a damaged entry, where an erasure cannot be seen."""
+
+    def add(self, store, answer):
+        """Note a decision that the store is about to gain. Gives whether a hold stands."""
+        own = self.first_of[answer["decision_id"]] = answer["decision_id"]
+        earlier = store.under(answer["id"])
+        if not earlier or store.is_a_loan(earlier[-1]):
+            return False
+        last = earlier[-1]
+        self.first_of[own] = self.first_of[last]
+        _, ruling = store.reviews.get(last, (0, None))
+        if ruling == "decline" or (last in self._held and not ruling):
+            self._held.add(own)
+        return own in self._held
+
+    def is_followed(self, store, decision_id):
+        own = store.under(store.decisions[decision_id]["id"])
+        following = own[own.index(decision_id) + 1 :]
+        return bool(following) and self.first_of[following[0]] == self.first_of[decision_id]

@@ -26,16 +26,19 @@ from loanscore.errors import NotFound
 from loanscore.values.notation import Notation
 from loanscore_app.errors import Conflicting, DamagedEntry, LogUnavailable
 from loanscore_app.log import lookup, retention
+from loanscore_app.log.applications import as_they_stand
 from loanscore_app.log.database import Database
 from loanscore_app.log.encodings import ERASED
+from loanscore_app.log.ids import locate
 from loanscore_app.log.issued_notices import keep_notice
 from loanscore_app.log.outcomes import outcomes_of, store_outcomes
 from loanscore_app.log.records import without_inputs
-from loanscore_app.log.reviews import Ruling, rule_on, with_reviews
+from loanscore_app.log.reviews import Reviewer, Ruling, reviews_of, rule_on
 from loanscore_app.log.tables import notices
+from loanscore_app.log.withdrawals import withdraw, withdrawals_of
 from loanscore_app.service.backups import back_up, restore
 from loanscore_app.settings import sqlite_url
-from tests.app.log.log_oracle import Attempt, Store, entry_of, time_of
+from tests.app.log.log_oracle import Applications, Attempt, Store, entry_of, time_of
 from tests.in_process import FOR_EVER, LocalService, small_applications
 
 APPLICANTS = ["ann", "bo", "cy", "di", "ed"]
@@ -54,6 +57,10 @@ def chosen(items, place):
     return items[place % len(items)]
 
 
+def place_in_the_log(result):
+    return locate(result["decision_id"]) if isinstance(result, dict) else ("", 0)
+
+
 class LogAndBackup(RuleBasedStateMachine):
     def __init__(self, local):
         super().__init__()
@@ -63,6 +70,7 @@ class LogAndBackup(RuleBasedStateMachine):
         self.requests = {}
         """Each key that was ever sent, with its latest attempt."""
         self.decided = []
+        self.applications = Applications()
         self.times = count(1)
         local.lose_log()
 
@@ -79,6 +87,12 @@ class LogAndBackup(RuleBasedStateMachine):
         ]
         assert not set(attempt.decision_ids) & set(self.decided)
         self.decided += attempt.decision_ids
+        for answer in attempt.answers:
+            is_held = self.applications.add(self.log, answer)
+            self.log.decisions[answer["decision_id"]] = answer
+            if answer["id"] not in self.applications.in_doubt:
+                assert not (is_held and answer["decision"] == "approve")
+                assert is_held or "held" not in answer
         self.log.log(attempt, key)
         if key:
             self.requests[key] = attempt
@@ -107,7 +121,8 @@ class LogAndBackup(RuleBasedStateMachine):
         requests = [(key, self.requests[key].applications[0]) for key in keys]
         for sent, times in new:
             requests += [(self._new_key(), sent)] * times if times else [(None, sent)]
-        for (key, sent), result in zip(requests, self.local.together(requests), strict=True):
+        results = zip(requests, self.local.together(requests), strict=True)
+        for (key, sent), result in sorted(results, key=lambda pair: place_in_the_log(pair[1])):
             self._check_single(key, sent, result)
 
     @rule(
@@ -143,14 +158,51 @@ class LogAndBackup(RuleBasedStateMachine):
     def review(self, place, decision):
         decision_id = chosen(self.decided, place)
         try:
-            rule_on(self.database, decision_id, Ruling(decision=decision, why="Seen"), "uw", "")
+            ruling = Ruling(decision=decision, why="Seen")
+            rule_on(self.database, decision_id, ruling, Reviewer("uw"), "")
         except (NotFound, DamagedEntry):
             assert decision_id not in self.log.readable
         except Conflicting:
-            assert self.log.reviews[decision_id][1] != decision
+            if decision_id in self.log.reviews:
+                assert self.log.reviews[decision_id][1] != decision
+            else:
+                assert decision_id in self.log.withdrawals or self._may_be_superseded(decision_id)
         else:
             assert decision_id in self.log.readable
             self.log.review(decision_id, decision)
+
+    @rule(place=places)
+    def withdraw(self, place):
+        decision_id = chosen(self.decided, place)
+        try:
+            withdraw(self.database, decision_id, "Gone elsewhere", "uw", "")
+        except (NotFound, DamagedEntry):
+            assert decision_id not in self.log.readable
+        except Conflicting:
+            answer = self.log.decisions[decision_id]["decision"]
+            _, standing = self.log.reviews.get(decision_id, (0, answer))
+            is_over = standing == "decline" or self.log.is_a_loan(decision_id)
+            assert is_over or self._may_be_superseded(decision_id)
+        else:
+            self.log.withdraw(decision_id)
+
+    @rule(place=places)
+    def rescore(self, place):
+        decision_id = chosen(self.decided, place)
+        answer = self.log.readable.get(decision_id)
+        if not answer or answer["id"] in self.applications.in_doubt:
+            return
+        changes = {"amount": 1000 + next(self.times)}
+        is_over = decision_id in self.log.withdrawals or self.log.is_a_loan(decision_id)
+        if is_over or self.log.under(answer["id"])[-1] != decision_id:
+            with pytest.raises(Conflicting):
+                self.local.rescore(decision_id, changes)
+        else:
+            self._logged(Attempt([answer], [self.local.rescore(decision_id, changes)], ""), None)
+
+    def _may_be_superseded(self, decision_id):
+        is_in_doubt = self.log.decisions[decision_id]["id"] in self.applications.in_doubt
+        return is_in_doubt or self.applications.is_followed(self.log, decision_id)
 
     @rule(place=st.integers(0, 3) | places, ruled_at=st.sampled_from([None, "2027-01-31"]))
     def issue_a_notice(self, place, ruled_at):
@@ -209,6 +261,8 @@ class LogAndBackup(RuleBasedStateMachine):
         if entry_id in self.log.entries:
             self.local.change_entry(entry_id, lambda payload: payload[:-lost_bytes])
             self.log.damaged.add(entry_id)
+            in_it = [answer for d, answer in self.log.decisions.items() if entry_of(d) == entry_id]
+            self.applications.in_doubt.update(answer["id"] for answer in in_it)
 
     @precondition(lambda self: self.backup)
     @rule()
@@ -239,12 +293,19 @@ class LogAndBackup(RuleBasedStateMachine):
     @invariant()
     def the_log_holds_what_the_oracle_does(self):
         assert_holds(self.database, self.log, self.decided)
+        sure = {
+            d: a for d, a in self.log.readable.items() if a["id"] not in self.applications.in_doubt
+        }
+        followed = {d for d in sure if self.applications.is_followed(self.log, d)}
+        shown = as_they_stand(self.database, sure.values())
+        assert {one["decision_id"] for one in shown if "superseded_by" in one} == {
+            decision_id for decision_id in followed if not self.log.is_a_loan(decision_id)
+        }
+        closed = {*self.log.reviews, *self.log.withdrawals, *followed}
         waiting = [
-            decision_id
-            for decision_id, answer in self.log.readable.items()
-            if answer["decision"] == "refer" and decision_id not in self.log.reviews
+            d for d, answer in sure.items() if answer["decision"] == "refer" and d not in closed
         ]
-        assert self.local.open_referrals() == sorted(waiting)
+        assert [d for d in self.local.open_referrals() if d in sure] == sorted(waiting)
 
 
 def assert_holds(database, store, ever_decided):
@@ -253,9 +314,10 @@ def assert_holds(database, store, ever_decided):
     assert {r["decision_id"]: without_inputs(r) for r in found} == store.readable
     assert len(damaged) == len(store.damaged)
 
-    stubs = [{"decision_id": decision_id} for decision_id in ever_decided]
-    reviewed = [record for record in with_reviews(database, stubs) if "review" in record]
-    assert {r["decision_id"]: r["review"]["decision"] for r in reviewed} == {
+    with database.reading() as connection:
+        reviews = reviews_of(database, connection, ever_decided)
+        assert set(withdrawals_of(database, connection, ever_decided)) == set(store.withdrawals)
+    assert {decision_id: review["decision"] for decision_id, review in reviews.items()} == {
         decision_id: decision for decision_id, (_, decision) in store.reviews.items()
     }
     assert outcomes_of(database, ever_decided) == {

@@ -17,7 +17,7 @@ from loanscore_app.log import copying, lookup, retention, tables
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import entry_of
 from loanscore_app.log.outcomes import store_outcomes
-from loanscore_app.log.reviews import Ruling, rule_on
+from loanscore_app.log.reviews import Reviewer, Ruling, rule_on
 from loanscore_app.service.backups import back_up, restore
 from loanscore_app.service.keys import Keys, digest
 from tests.in_process import FOR_EVER, LocalService, small_applications
@@ -126,7 +126,9 @@ def test_a_revoked_key_stays_revoked(lender):
 
 def test_an_erasure_during_a_restore_takes_the_reviews_and_outcomes_too(lender, monkeypatch):
     decision_id = lender.answers[3]["decision_id"]
-    rule_on(lender.database, decision_id, Ruling(decision="approve", why="Seen"), "uw", "")
+    rule_on(
+        lender.database, decision_id, Ruling(decision="approve", why="Seen"), Reviewer("uw"), ""
+    )
     store_outcomes(lender.database, [{"decision_id": decision_id, "defaulted": 1}], Notation())
     lender.back_up()
     write, erasures = copying._Merge._write, []

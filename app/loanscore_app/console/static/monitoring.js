@@ -30,7 +30,7 @@ function totalsTable({ version, counts, drift: periods }) {
     totalsRow(`Version ${version}${since}`, ofThisVersion),
     totalsRow("All versions, in the whole log", ofAllVersions),
   ];
-  return table(["Decided by", "Decisions", "Approved", "Declined", "Referred"], rows);
+  return table(["Decided by", "Applications", "Approved", "Declined", "Referred"], rows);
 }
 
 function statusCard(overview) {

@@ -12,6 +12,7 @@ from loanscore_app.log.ids import entry_of, now
 from loanscore_app.log.loans.record import Decided, LoanRecord, records_of
 from loanscore_app.log.loans.summary import Ruling, summaries
 from loanscore_app.log.loans.totals import recounting
+from loanscore_app.log.reinstating import reinstate
 from loanscore_app.log.removals import Removal, in_force
 from loanscore_app.log.tables import entries, loan_records, loans, removals, reviews
 
@@ -103,3 +104,9 @@ def _save_summaries(
         row["changed_at"] = changed_at.get((row["decision_id"], row["state"]), at)
     with recounting(database, connection, wanted):
         connection.execute(database.upsert(loans), rows)
+
+    were_loans = {name for name, state in changed_at if state}
+    new_loans = {row["decision_id"] for row in rows if row["state"]} - were_loans
+    reinstate(
+        database, connection, [one.decided for one in records if one.decision_id in new_loans]
+    )

@@ -1,0 +1,208 @@
+"""Read and write the attempts in the index of applicants.
+
+Every commit of decisions comes through here, so each statement is built only once.
+"""
+
+import json
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from loanscore_app.log.attempts import (
+    NO_ATTEMPT,
+    Attempt,
+    as_first_attempt,
+    last_decisions_in,
+    row_of,
+)
+from loanscore_app.log.database import Database
+from loanscore_app.log.entries import Entry
+from loanscore_app.log.ids import ENTRY_ID_LENGTH, STEM_LENGTH, now, time_bound
+from loanscore_app.log.lookup import LEASE, read_entries
+from loanscore_app.log.tables import applicants, entries, loans, requests, reviews, withdrawals
+
+_AFTER_EVERY_ID = "g"
+_built_once = lru_cache(maxsize=64)
+
+
+class Latest(NamedTuple):
+    """The latest attempt under an id, and what has become of it."""
+
+    attempt: Attempt
+    ruling: str | None = None
+    is_withdrawn: bool = False
+    is_booked: bool = False
+
+
+def write_attempts(
+    database: Database,
+    connection: sa.Connection,
+    attempts_by_entry: Mapping[tuple[str, str], Mapping[str, str]],
+) -> None:
+    """The outer keys are a product and an entry's id. The inner ones are applications' ids."""
+    rows = [
+        {"pairs": json.dumps(attempts), "of": product, "to": entry_id}
+        for (product, entry_id), attempts in attempts_by_entry.items()
+        if attempts
+    ]
+    if rows:
+        connection.execute(_writing(database), rows)
+
+
+def latest_attempts(
+    database: Database,
+    connection: sa.Connection,
+    product: str,
+    names: Collection[str],
+    *,
+    since: int,
+    may_write: bool = True,
+) -> dict[str, Latest]:
+    """The latest attempt under each of these ids that has had one since a time.
+
+    A batch that is still being written counts, unless it has stalled. An entry of an earlier
+    release is indexed when it is first met. Without `may_write`, such entries are passed over.
+    """
+    latest = {}
+    before = dict.fromkeys(names, _AFTER_EVERY_ID)
+    while before:
+        values = {"pairs": json.dumps(before), "of": product, "since": time_bound(since)}
+        found = connection.execute(_probing(database), values).all()
+        unindexed = {name: located for name, located in found if len(located) == ENTRY_ID_LENGTH}
+        attempts = {name: Attempt.parse(text) for name, text in found if name not in unindexed}
+
+        if may_write and unindexed:
+            _index_old_entries(database, connection, product, unindexed)
+            before = {name: before[name] for name in unindexed}
+        else:
+            before = unindexed
+        fates = _fates(database, connection, attempts.values())
+        for name, attempt in attempts.items():
+            fate = fates.get(attempt.decision_id)
+            if not fate:
+                latest[name] = Latest(attempt)
+            elif fate.has_stalled:
+                before[name] = attempt.decision_id[:STEM_LENGTH]
+            else:
+                latest[name] = Latest(attempt, fate.ruling, fate.is_withdrawn, fate.is_booked)
+    return latest
+
+
+def with_its_fate(database: Database, connection: sa.Connection, attempt: Attempt) -> Latest:
+    fate = _fates(database, connection, [attempt]).get(attempt.decision_id)
+    if not fate:
+        return Latest(attempt)
+    return Latest(attempt, fate.ruling, fate.is_withdrawn, fate.is_booked)
+
+
+def index_after_erasure(connection: sa.Connection, blanked: Entry, names: Collection[str]) -> None:
+    """Point each id that has lost a row of this entry, and still has another, at what is left."""
+    if not names:
+        return
+    last_decisions, erased_rows = last_decisions_in(blanked), blanked.erased_rows()
+    for name in names:
+        own_row = (applicants.c.applicant == name) & (applicants.c.entry == blanked.id)
+        stored = connection.scalar(sa.select(applicants.c.attempt).where(own_row))
+        if not stored or row_of(stored) not in erased_rows:
+            continue
+        text = NO_ATTEMPT
+        if name in last_decisions:
+            was = Attempt.parse(blanked.id + stored)
+            left = as_first_attempt(last_decisions[name])
+            is_a_repeat = was.application != was.decision_id
+            application = was.application if is_a_repeat else left.application
+            text = left._replace(application=application, hold=was.hold).text
+        connection.execute(applicants.update().where(own_row).values(attempt=text))
+
+
+def is_a_loan(decision_id: sa.ColumnElement[str]) -> sa.Exists:
+    return sa.exists().where(loans.c.decision_id == decision_id, loans.c.state != "")
+
+
+def _index_old_entries(
+    database: Database, connection: sa.Connection, product: str, unindexed: Mapping[str, str]
+) -> None:
+    """`unindexed` has, for some ids, an entry. All its ids are done, so that it is decoded once."""
+    attempts: dict[tuple[str, str], dict[str, str]] = {}
+    for name, entry_id in unindexed.items():
+        attempts.setdefault((product, entry_id), {})[name] = NO_ATTEMPT
+    for _, entry_id in sorted(attempts):
+        for entry in read_entries(connection, entries.c.id == entry_id, lock=True):
+            if entry.is_readable:
+                for name, record in last_decisions_in(entry).items():
+                    attempts[product, entry_id][name] = as_first_attempt(record).text
+        values = {"pairs": json.dumps(attempts[product, entry_id]), "to": entry_id}
+        connection.execute(_filling_in(database), values)
+
+
+def _fates(
+    database: Database, connection: sa.Connection, attempts: Collection[Attempt]
+) -> dict[str, sa.Row[Any]]:
+    """What has become of attempts since. Most have no fate yet, and are left out."""
+    if not attempts:
+        return {}
+    decision_ids = [attempt.decision_id for attempt in attempts]
+    values = {"texts": json.dumps(decision_ids), "alive_since": now() - LEASE}
+    return {row.decision_id: row for row in connection.execute(_asking_fates(database), values)}
+
+
+@_built_once
+def _writing(database: Database) -> Any:
+    pairs = database.paired()
+    of_entry = [sa.bindparam(name, type_=sa.Text) for name in ("to", "of")]
+    rows = sa.select(pairs.c.key, pairs.c.value, *of_entry)
+    return applicants.insert().from_select(["applicant", "attempt", "entry", "product"], rows)
+
+
+@_built_once
+def _filling_in(database: Database) -> Any:
+    pairs = database.paired()
+    is_unindexed = sa.and_(
+        applicants.c.applicant == pairs.c.key,
+        applicants.c.entry == sa.bindparam("to"),
+        applicants.c.attempt.is_(None),
+    )
+    return applicants.update().where(is_unindexed).values(attempt=pairs.c.value)
+
+
+@_built_once
+def _probing(database: Database) -> Any:
+    """For each id and upper bound, the latest entry's id followed by its attempt."""
+    pairs = database.paired()
+    attempt = sa.func.coalesce(applicants.c.attempt, "")
+    latest = (
+        sa.select(applicants.c.entry + attempt)
+        .where(
+            applicants.c.applicant == pairs.c.key,
+            applicants.c.entry < pairs.c.value,
+            applicants.c.entry >= sa.bindparam("since"),
+            applicants.c.product == sa.bindparam("of"),
+            applicants.c.attempt.is_distinct_from(NO_ATTEMPT),
+        )
+        .order_by(applicants.c.entry.desc())
+        .limit(1)
+    )
+    located = latest.scalar_subquery()
+    return sa.select(pairs.c.key, located).select_from(pairs).where(located.is_not(None))
+
+
+@_built_once
+def _asking_fates(database: Database) -> Any:
+    decision_id = database.listed(()).c.value
+    ruling = sa.select(reviews.c.decision).where(reviews.c.decision_id == decision_id)
+    is_withdrawn = sa.exists().where(withdrawals.c.decision_id == decision_id)
+    is_booked = is_a_loan(decision_id)
+    has_stalled = sa.exists().where(
+        requests.c.done == sa.false(),
+        requests.c.stem == sa.func.substr(decision_id, 1, STEM_LENGTH),
+        requests.c.touched < sa.bindparam("alive_since"),
+    )
+    return sa.select(
+        decision_id.label("decision_id"),
+        ruling.scalar_subquery().label("ruling"),
+        is_withdrawn.label("is_withdrawn"),
+        is_booked.label("is_booked"),
+        has_stalled.label("has_stalled"),
+    ).where(ruling.exists() | is_withdrawn | is_booked | has_stalled)
