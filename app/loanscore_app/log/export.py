@@ -18,9 +18,10 @@ from loanscore_app.log.records import ShownRecord, records_in
 _COLUMNS = pa.schema(
     {name: shown.arrow_type for name, shown in FIELDS.items()}
     | dict.fromkeys(["caller", "request_id", "inputs", "review", "loan"], pa.string())
+    | dict.fromkeys(["withdrawal", "superseded_by"], pa.string())
     | {"defaulted": pa.int64(), "exported_at": pa.string(), "horizon_days": pa.float64()}
 )
-_NESTED = (*NESTED_FIELDS, "inputs", "review", "loan")
+_NESTED = (*NESTED_FIELDS, "inputs", "review", "withdrawal", "loan")
 _ROWS_PER_BLOCK = 10_000
 
 

@@ -13,15 +13,16 @@ const WARNING_TEXTS = {
 };
 
 // An answer does not name the review band. It is the cause of a referral that has no other.
-export function isInReviewBand({ decision, warnings, rules, undecided }) {
+export function isInReviewBand({ decision, warnings, rules, undecided, held }) {
   const hasOtherCause =
     rules?.length > 0 || undecided?.length > 0 || warnings.some((warning) => warning.refer);
-  return decision === "refer" && !hasOtherCause;
+  return decision === "refer" && !hasOtherCause && !held;
 }
 
 // Gives a sentence for each thing that stood in the way of an approval, other than the score.
-export function cautions({ warnings, rules = [], undecided = [], reasons = [] }) {
+export function cautions({ warnings, rules = [], undecided = [], reasons = [], held }) {
   return [
+    ...(held ? [held.text] : []),
     ...rules.map((code) => ruleSentence(code, reasons)),
     ...undecided.map((code) => `A gap leaves rule ${code} undecided.`),
     ...warningSentences(warnings),

@@ -91,6 +91,20 @@ async function laterDecisionWarning(logged) {
   );
 }
 
+function historyCard(history = []) {
+  const whatPeopleDid = ({ review, withdrawal }) => [
+    review && [badge(review.decision), ` by ${review.by}: ${review.why} `],
+    withdrawal && "Withdrawn.",
+  ];
+  const rows = history.map((earlier) => [
+    link("decisions", earlier.decision_id, time(earlier.decided_at)),
+    [badge(earlier.decision), " ", (earlier.rules ?? []).join(", ")],
+    whatPeopleDid(earlier),
+  ]);
+  const headings = ["When", "Decision", "Ruling"];
+  return rows.length > 0 && card("Its earlier decisions", table(headings, rows, { texts: 3 }));
+}
+
 async function oneDecision(logged, mayRule) {
   const warning = await laterDecisionWarning(logged);
   const { answer, contributions } = await answerWithPoints(logged);
@@ -101,7 +115,8 @@ async function oneDecision(logged, mayRule) {
   }
 
   const ruling = logged.trial ? null : rulingCard(logged, { mayRule, onRuled: addToVerdict });
-  const beside = h("div", {}, ruling, inputsCard(logged), derivedCard(logged, contributions));
+  const inputs = [inputsCard(logged), derivedCard(logged, contributions)];
+  const beside = h("div", {}, historyCard(logged.history), ruling, inputs);
   return [warning, h("div", { class: "split" }, answer, beside), listCards(logged)];
 }
 

@@ -156,6 +156,10 @@ export function rulingCard(logged, { mayRule, onRuled }) {
 
   if (logged.review) {
     showRuling(logged);
+  } else if (logged.superseded_by || logged.withdrawal) {
+    const why = logged.withdrawal ? "was withdrawn" : "has been decided again";
+    const notice = logged.decision === "decline" && noticeLink(logged);
+    fill(place, h("p", {}, `The application ${why}, so this needs no ruling. `, notice));
   } else if (logged.decision !== "refer") {
     const notice = logged.decision === "decline" && noticeLink(logged);
     const override =
