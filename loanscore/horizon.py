@@ -9,6 +9,7 @@ from loanscore.arrays import Bools, Floats
 
 USUAL_DAYS = 365
 """The horizon of a version that was given none."""
+_DAYS_IN_A_MONTH = 365.25 / 12
 
 
 def outcome_within(
@@ -33,6 +34,10 @@ def old_enough(horizon: float | Floats, *, age: Floats) -> Bools:
     return np.asarray(age >= horizon)
 
 
+def in_days(months: float) -> int:
+    return round(months * _DAYS_IN_A_MONTH)
+
+
 def in_months(days: float) -> int:
     """The whole months that a horizon in days stands for on a tape."""
-    return max(1, round(days * 12 / 365.25))
+    return max(1, round(days / _DAYS_IN_A_MONTH))

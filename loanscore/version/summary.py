@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from loanscore.horizon import USUAL_DAYS
+from loanscore.horizon import USUAL_DAYS, in_days
 from loanscore.version.settings import DirectionName, VersionSettings
 
 FindingKind = Literal[
@@ -372,7 +372,7 @@ class TrainingSummary(AuditSummary):
     def horizon_days(self) -> float:
         months = self.settings.horizon
         if months:
-            return round(months * 365.25 / 12)
+            return in_days(months)
         return self.log_horizon_days or USUAL_DAYS
 
     @property

@@ -104,7 +104,7 @@ def test_http_and_python_decide_as_the_oracle_does_and_every_offer_holds(
 def test_score_backtest_and_replay_decide_as_the_oracle_does(models, table, tmp_path, seed):
     table.to_csv(csv := tmp_path / "june.csv", index=False)
     before = loanscore.load(models).score(table).decision == "approve"
-    with Server(models, log_fields="savings,channel,flagged") as server:
+    with Server(models, log_fields="savings,channel,flagged", horizon_days=0) as server:
         server.post(
             "/predict/batch", content=csv.read_bytes(), headers={"Content-Type": "text/csv"}
         )

@@ -1,6 +1,7 @@
 """Everything that a training run can be told, by option or by config file."""
 
 from collections.abc import Mapping
+from math import inf
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +21,17 @@ TAPE_OUTCOME = "(outcome on the tape)"
 TAPE_MONTHS = "(months on the tape)"
 """A tape adds these two columns to a table. They then serve as its `target` and its `months`."""
 _OF_A_TARGET = ("target", "bad", "good", "months")
+_OF_A_TABLES_OUTCOMES = (
+    *_OF_A_TARGET,
+    "history",
+    "default_when",
+    "tape",
+    "id",
+    "weight",
+    "base_rate",
+)
+LOG_OUTCOME = "defaulted"
+_AS_IN_THE_LOG = {"target": LOG_OUTCOME, "id": "id"}
 
 
 class Settings(VersionSettings):
@@ -34,20 +46,36 @@ class Settings(VersionSettings):
     @classmethod
     def of(cls, options: Mapping[str, Any], config: Path | None) -> Self:
         """Combine the options with the config file. An option that is given overrides the file."""
-        given = _given_options(options)
-        in_file = _training_settings_in(config) if config else {}
-        # Any one rule for the cutoff overrides any other.
-        if given.keys() & CUTOFF_RULES:
-            in_file = {name: value for name, value in in_file.items() if name not in CUTOFF_RULES}
-        combined = in_file | given
+        combined, given = _combined(options, config)
         if "target" in given and "history" not in given:
             combined.pop("history", None)
         if "history" in combined:
             combined = _for_a_tape(combined, given)
         else:
             combined = _for_a_target(combined)
-        source = f"The options or {config}" if config else "The options"
-        return validated(cls, combined, source)
+        return validated(cls, combined, _source(config))
+
+    @classmethod
+    def for_the_log(
+        cls, options: Mapping[str, Any], config: Path | None
+    ) -> tuple[Self, float | None]:
+        """The same for the log's own loans, and the horizon in months if one was given.
+
+        What the config file says of a table's outcomes has no bearing on the log.
+        """
+        combined, given = _combined(options, config)
+        for name in _OF_A_TABLES_OUTCOMES:
+            if name in given and given[name] != _AS_IN_THE_LOG.get(name):
+                raise InvalidSetting(
+                    "The log has its own ids and outcomes, so leave out ", Option(name), "."
+                )
+        kept = {
+            name: value for name, value in combined.items() if name not in _OF_A_TABLES_OUTCOMES
+        }
+        horizon = kept.pop("horizon", None)
+        if horizon is not None and not (isinstance(horizon, int | float) and 0 < horizon < inf):
+            raise InvalidSetting(Option("horizon"), " must be a number of months above 0.")
+        return validated(cls, kept | _AS_IN_THE_LOG, _source(config)), horizon
 
     @property
     def read_options(self) -> ReadOptions:
@@ -81,6 +109,22 @@ class Settings(VersionSettings):
         if not self.tape:
             left_out.add("tape")
         return VersionSettings.model_validate(self.model_dump(exclude=left_out))
+
+
+def _combined(
+    options: Mapping[str, Any], config: Path | None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """All the settings, and those of them that were given as options."""
+    in_file = _training_settings_in(config) if config else {}
+    given = _given_options(options)
+    # A rule for the cutoff replaces the file's, even if that is another kind of rule.
+    if given.keys() & CUTOFF_RULES:
+        in_file = {name: value for name, value in in_file.items() if name not in CUTOFF_RULES}
+    return in_file | given, given
+
+
+def _source(config: Path | None) -> str:
+    return f"The options or {config}" if config else "The options"
 
 
 def _for_a_target(combined: dict[str, Any]) -> dict[str, Any]:

@@ -167,7 +167,7 @@ async def backtest(call: CurrentCall, since: datetime | None = None) -> Response
 
     def run_and_note_access() -> Backtest:
         proposed = service.served.shadow or live
-        result = recent_backtest(service.database, live, proposed, max(start, 0))
+        result = recent_backtest(service.database, live, proposed, max(start, 0), service.settings)
         note_access(
             service.database,
             call.caller.name,

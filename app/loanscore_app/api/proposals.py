@@ -148,6 +148,7 @@ def _drafted(call: Call, wanted: WantedChange, author: Author) -> Draft:
     backtester = partial(
         proposing.backtest_on_the_log,
         call.service.database,
+        settings=call.service.settings,
         who=call.caller.name,
         request_id=call.head.request_id,
     )

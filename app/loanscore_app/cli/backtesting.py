@@ -48,6 +48,7 @@ def backtest(
     from loanscore.registry.loading import load_from_registry
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log
+    from loanscore_app.settings import service_settings
     from loanscore_training.evaluation.past_table import past_in
 
     loaded = load_from_registry(models)
@@ -63,10 +64,12 @@ def backtest(
         sheet = with_outcomes_on(tape, sheet, [proposed.version], reading, models, as_lent=False)
         past = past_in(sheet, live, proposed, target)
     else:
-        refuse_files_for_the_log(lists, tape)
+        refuse_files_for_the_log(lists, tape.history)
+        horizon_days = service_settings().horizon(proposed.version.summary.horizon_days)
         with log.opened(models) as database:
             start, end = log.span(since, until)
-            past = past_in_log(database, between(database, start, end), live, proposed)
+            found = between(database, start, end)
+            past = past_in_log(database, found, live, proposed, horizon_days=horizon_days)
             log.note_own(database, "backtest", what=str(strategy), count=len(past.known.y))
 
     result = run_backtest(live, proposed, past)

@@ -20,7 +20,10 @@ from loanscore_app.cli.products import covers_all
 from loanscore_app.errors import DamagedEntry
 
 if TYPE_CHECKING:
+    from loanscore.deciding.decider import Decider
+    from loanscore_app.log.as_lent import AsLent
     from loanscore_app.log.database import Database
+    from loanscore_app.log.logged import Logged, MadeBy
     from loanscore_app.log.retention import Removed
 
 commands = command_group("Export, replay, purge and erase logged decisions, and list who did so.")
@@ -42,10 +45,10 @@ def export(
 
     with opened(models) as database:
         damaged: list[DamagedEntry] = []
-        found = between(database, *span(since, until), damaged)
-        decisions = as_they_stand(database, (one.shown() for one in found))
-        count = export_decisions(database, decisions, out, horizon_days=_horizon_days(models))
-        note_own(database, "export", what=f"{_spoken(since, until)}, to {out}", count=count)
+        found = at_terms_lent(database, models, between(database, *span(since, until), damaged))
+        decisions = as_they_stand(database, (one.exported() for one in found))
+        count = export_decisions(database, decisions, out, horizon_days=horizon_days(models))
+        note_own(database, "export", what=f"{spoken(since, until)}, to {out}", count=count)
     say(f"Wrote {count:,} decisions to {out}.")
     finish(damaged)
 
@@ -88,7 +91,7 @@ def replay(
                     mended += 1
                 elif not answer["agrees"]:
                     differing += 1
-        note_own(database, "replay", what=decision_id or _spoken(since, until), count=total)
+        note_own(database, "replay", what=decision_id or spoken(since, until), count=total)
     if not decision_id:
         say(f"Replayed {total:,} decisions, of which {differing:,} differ.")
         if mended:
@@ -241,7 +244,26 @@ def opened(models: Path, *, all_products: bool = False) -> Iterator["Database"]:
         yield database
 
 
-def _horizon_days(models: Path) -> float:
+def at_terms_lent(
+    database: "Database", models: Path, found: Iterator["Logged"]
+) -> Iterator["AsLent"]:
+    from loanscore.registry.registry import Registry
+    from loanscore_app.log.as_lent import as_lent
+    from loanscore_app.served_models import ServedModels
+
+    served = ServedModels(Registry(models), None)
+
+    def decider_of(made_by: "MadeBy") -> "Decider | None":
+        try:
+            return served.decider_of(made_by)
+        except LoanscoreError as error:
+            note(f"The loans of {made_by.version} keep the terms that were asked for. {error}")
+            return None
+
+    return as_lent(database, found, decider_of)
+
+
+def horizon_days(models: Path) -> float:
     """The age from which monitoring judges a loan."""
     from loanscore.horizon import USUAL_DAYS
     from loanscore.registry.registry import Registry
@@ -254,7 +276,7 @@ def _horizon_days(models: Path) -> float:
     except LoanscoreError:
         # The decisions must still be exported when the registry is lost, or is somewhere else.
         days = settings.horizon(USUAL_DAYS)
-        note(f"The live version cannot be read, so the export's horizon is {days:g} days.")
+        note(f"The live version cannot be read, so the horizon is {days:g} days.")
         return days
     return settings.horizon(live.summary.horizon_days)
 
@@ -271,7 +293,7 @@ def _decisions(count: int) -> str:
     return "1 decision" if count == 1 else f"{count:,} decisions"
 
 
-def _spoken(since: datetime | None, until: datetime | None) -> str:
+def spoken(since: datetime | None, until: datetime | None) -> str:
     return f"from {since or 'the first'} until {until or 'now'}"
 
 

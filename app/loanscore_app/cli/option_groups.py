@@ -280,7 +280,9 @@ def settings_from(
     """Give the settings for training. An option that was given overrides the `config` file."""
     from loanscore_training.settings import Settings
 
-    given: dict[str, Any] = {}
-    for group in groups:
-        given |= vars(group)
-    return Settings.of(given | other_options, config)
+    return Settings.of(given_in(*groups) | other_options, config)
+
+
+def given_in(*groups: Data | Fitting | Reading) -> dict[str, Any]:
+    """The groups' options by name. One that was not given is None."""
+    return {name: value for group in groups for name, value in vars(group).items()}

@@ -1,12 +1,13 @@
-"""Read a table of past applications, with its lists, for versions that exist already."""
+"""Read past applications: a table with its lists and its tape, or the log's own loans."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.cli import options
+from loanscore_app.cli import log, options
 from loanscore_app.cli.option_groups import Reading, Tape
 from loanscore_app.cli.output import note, note_left_out
 
@@ -67,10 +68,31 @@ def with_outcomes_on(
     return followed.sheet
 
 
-def refuse_files_for_the_log(lists: list[str] | None, tape: Tape) -> None:
+def read_logged_loans(
+    models: Path,
+    since: datetime | None,
+    until: datetime | None,
+    reading: Reading,
+    *,
+    horizon: float | None,
+) -> "Sheet":
+    """The rows of the log's export that are about loans. `horizon` is in months."""
+    from loanscore.horizon import in_days
+    from loanscore_app.log.lookup import between
+    from loanscore_app.log.past import loans_in_log
+
+    days = in_days(horizon) if horizon else log.horizon_days(models)
+    with log.opened(models) as database:
+        found = log.at_terms_lent(database, models, between(database, *log.span(since, until)))
+        sheet = loans_in_log(database, found, horizon_days=days)
+        log.note_own(database, "train", what=log.spoken(since, until), count=len(sheet))
+    return replace(sheet, notation=reading.options().notation)
+
+
+def refuse_files_for_the_log(lists: list[str] | None, history: str | None = None) -> None:
     if lists:
         raise InvalidSetting("--list needs a TABLE. Logged decisions have their own lists.")
-    if tape.history:
+    if history:
         raise InvalidSetting(
             "--history needs a TABLE. To give the log a tape, run: loanscore loans load TAPE"
         )

@@ -162,9 +162,12 @@ def _backtest_on_the_log(
 ) -> "Backtest":
     """The log is opened only here, so that a promotion that needs no approval never touches it."""
     from loanscore_app.service.proposing import backtest_on_the_log
+    from loanscore_app.settings import service_settings
 
     with closing(log_of(models)) as database:
-        return backtest_on_the_log(database, live, proposed, who=reader)
+        return backtest_on_the_log(
+            database, live, proposed, settings=service_settings(), who=reader
+        )
 
 
 def _show_versions(known: "Catalogue") -> None:

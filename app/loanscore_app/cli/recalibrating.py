@@ -69,7 +69,7 @@ def recalibrate(
         sheet = with_outcomes_on(tape, sheet, [old], reading, models, as_lent=True)
         recent = _loans_in_table(old, sheet, meaning, is_complete=complete)
     else:
-        refuse_files_for_the_log(lists, tape)
+        refuse_files_for_the_log(lists, tape.history)
         recent = _loans_in_log(old, models, since)
 
     new = recalibrated(old, recent)
@@ -129,17 +129,16 @@ def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "
     from loanscore_app.settings import service_settings
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
-    # Younger loans are left out: their defaults are known sooner than their repayments.
     horizon_days = service_settings().horizon(version.summary.horizon_days)
-    end = now() - int(horizon_days * DAY)
-    if since:
-        start, _ = log.span(since, None)
-    else:
-        start = end - WINDOW_DAYS * DAY
+    start, end = log.span(since, None)
+    if not since:
+        start = now() - int((horizon_days + WINDOW_DAYS) * DAY)
 
     decider = Decider(version)
     with log.opened(models) as database:
-        past = past_in_log(database, between(database, start, end), decider, decider)
+        found = log.at_terms_lent(database, models, between(database, start, end))
+        loans = (one.as_if_asked_for() for one in found)
+        past = past_in_log(database, loans, decider, decider, horizon_days=horizon_days)
         log.note_own(database, "recalibrate", what=version.name, count=len(past.known.y))
-    source = f"the log (decisions {horizon_days:g} days old or more)"
+    source = f"the log (loans {horizon_days:g} days old or more)"
     return RecentLoans.of(decider.schema, past.for_live, past.known, source)

@@ -4,17 +4,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from loanscore_app.cli import options
+from loanscore.errors import InvalidSetting
+from loanscore_app.cli import log, options
 from loanscore_app.cli.option_groups import (
     Data,
     Fitting,
     Reading,
+    given_in,
     settings_from,
     with_option_groups,
 )
 from loanscore_app.cli.output import progress, say, say_json
+from loanscore_app.cli.past_tables import read_logged_loans, refuse_files_for_the_log
 from loanscore_app.cli.training_output import (
     show_alarms,
     show_audit,
@@ -29,10 +32,21 @@ if TYPE_CHECKING:
 
 @with_option_groups
 def train(
-    table: options.Table,
     data: Data,
     fitting: Fitting,
     reading: Reading,
+    table: Annotated[
+        Path | None,
+        Argument(
+            metavar="TABLE",
+            help="CSV or TSV (also gzipped), Parquet, Excel, JSON Lines, SAS or Stata.",
+        ),
+    ] = None,
+    from_log: Annotated[
+        bool, Option("--log", help="Train on the log's own loans, in place of a table.")
+    ] = False,
+    since: log.Since = None,
+    until: log.Until = None,
     test: options.Test = None,
     applications: options.Applications = None,
     lists: options.Lists = None,
@@ -50,7 +64,14 @@ def train(
 ) -> None:
     """Audit a table of past loans, train every model, and save a version."""
     # A bad setting is refused before the slow imports. None leaves a setting to the config file.
-    settings = settings_from(config, data, fitting, reading, joblib=False if no_joblib else None)
+    from loanscore_training.settings import Settings
+
+    _require_one_source(table, from_log=from_log, has_span=bool(since or until), lists=lists)
+    given = given_in(data, fitting, reading) | {"joblib": False if no_joblib else None}
+    if from_log:
+        settings, months = Settings.for_the_log(given, config)
+    else:
+        settings = Settings.of(given, config)
 
     from loanscore.registry.declarations import frozen_bins
     from loanscore.registry.promotion import adopt_first
@@ -69,8 +90,9 @@ def train(
     declarations += inheritable(models, fresh=fresh)
 
     with on_cluster(scheduler):
-        note_step(f"Reading {table.name}")
-        sources = read_sources(settings, table, test, applications, options.list_files(lists))
+        note_step(f"Reading {table.name if table else 'the log'}")
+        loans = table or read_logged_loans(models, since, until, reading, horizon=months)
+        sources = read_sources(settings, loans, test, applications, options.list_files(lists))
         trained = train_version(sources, settings, earlier=declarations, progress=note_step)
 
     note_step("Writing the report and saving the version")
@@ -96,6 +118,19 @@ def train(
         show_undescribed(version.summary, remedy)
         _say_next_step(version, models, is_live=is_live)
         show_alarms(saved.alarms)
+
+
+def _require_one_source(
+    table: Path | None, *, from_log: bool, has_span: bool, lists: list[str] | None
+) -> None:
+    if table and from_log:
+        raise InvalidSetting("Give a TABLE or --log, and not both.")
+    if not (table or from_log):
+        raise InvalidSetting("Give a TABLE of past loans, or --log to train on the log's own.")
+    if table and has_span:
+        raise InvalidSetting("--since and --until choose among logged decisions. They need --log.")
+    if from_log:
+        refuse_files_for_the_log(lists)
 
 
 @with_option_groups

@@ -1,20 +1,31 @@
-"""The log's applications and outcomes, for a back-test."""
+"""The log's applications and their outcomes, to test a strategy on or to learn from.
+
+Only loans that are old enough have an outcome here, as in monitoring.
+"""
 
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from loanscore.arrays import Bools, Floats
 from loanscore.deciding.decider import Decider
+from loanscore.errors import UnusableData
 from loanscore.names import match_names
 from loanscore.offline.backtest import Past
 from loanscore.offline.known import Known
 from loanscore.schema.applications import Inputs
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.schema import Schema
+from loanscore.tables.sheet import Sheet
+from loanscore_app.log.as_lent import AsLent
 from loanscore_app.log.database import Database
+from loanscore_app.log.export import export_blocks
+from loanscore_app.log.ids import now
+from loanscore_app.log.loans.reading import judged_outcomes_of
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.log.portions import in_portions
@@ -33,32 +44,64 @@ class _Parsed(NamedTuple):
     """The fields that this side needs, and that some of the applications were logged without."""
 
 
+def loans_in_log(database: Database, found: Iterator[AsLent], *, horizon_days: float) -> Sheet:
+    """The export's rows for the live decisions that have a loan or an outcome."""
+    live = (one.exported() for one in found if "trial" not in one.decision.record)
+    blocks = export_blocks(database, live, horizon_days=horizon_days, with_months=False)
+    is_followed = pc.field("loan").is_valid() | pc.field("defaulted").is_valid()
+    table = pa.concat_tables(block.filter(is_followed) for block in blocks)
+    if not len(table):
+        raise UnusableData(
+            "The log knows of no loan that was made on these decisions. Give it your tape with "
+            "`loanscore loans load TAPE`, or report outcomes to /outcomes."
+        )
+    return Sheet(table, lines=np.arange(1, len(table) + 1), source="the log")
+
+
 def past_in_log(
-    database: Database, found: Iterator[Logged], live: Decider, proposed: Decider
+    database: Database,
+    found: Iterator[Logged],
+    live: Decider,
+    proposed: Decider,
+    *,
+    horizon_days: float,
 ) -> Past:
     """Trials are left out, and so is an application that either side cannot read."""
+    at = now()
     rows_for_live = [live.schema.stack([])]
     rows_for_proposed = [proposed.schema.stack([])]
     outcomes = [np.empty(0)]
     absent: set[str] = set()
     unreadable = 0
+    too_young = 0
     for decisions in _by_version(logged for logged in found if "trial" not in logged.record):
         for_live = _parse(decisions, live)
         for_proposed = _parse(decisions, proposed)
         sound = ~(for_live.failed | for_proposed.failed)
         rows_for_live.append(for_live.X[sound])
         rows_for_proposed.append(for_proposed.X[sound])
-        outcomes.append(_outcomes(database, decisions)[sound])
+        decision_ids = [logged.record["decision_id"] for logged in decisions]
+        judged = judged_outcomes_of(database, decision_ids, horizon_days, at)
+        outcomes.append(np.array([judged.get(name, np.nan) for name in decision_ids])[sound])
+        too_young += len(outcomes_of(database, decision_ids, horizon_days).keys() - judged.keys())
         absent |= for_live.absent | for_proposed.absent
         unreadable += int((~sound).sum())
     y = np.concatenate(outcomes)
-    note = f"Where the log lacks {', '.join(sorted(absent))}, it counts as a gap."
+
+    notes = []
+    if absent:
+        notes.append(f"Where the log lacks {', '.join(sorted(absent))}, it counts as a gap.")
+    if too_young:
+        notes.append(
+            f"{too_young:,} outcomes are not counted, since their loans are not yet "
+            f"{horizon_days:g} days old. If your loans end sooner, set LOANSCORE_HORIZON_DAYS."
+        )
     return Past(
         for_live=np.concatenate(rows_for_live),
         for_proposed=np.concatenate(rows_for_proposed),
         known=Known(y, weight=np.ones(len(y)), outcome_weight=np.where(np.isnan(y), 0.0, 1.0)),
         unreadable=unreadable,
-        notes=(note,) if absent else (),
+        notes=tuple(notes),
     )
 
 
@@ -137,10 +180,3 @@ def _as_first_parsed(
     schema.derive(X, reread_records.lists)
     X[:, :input_count] = as_logged
     return X, failed | reread_records.failed
-
-
-def _outcomes(database: Database, decisions: list[Logged]) -> Floats:
-    """1 for a default, 0 for a good loan, and NaN where nothing has been reported."""
-    decision_ids = [logged.record["decision_id"] for logged in decisions]
-    reported = outcomes_of(database, decision_ids)
-    return np.array([reported.get(name, np.nan) for name in decision_ids], np.float64)

@@ -61,6 +61,11 @@ class ShownRecord(LoggedRecord, total=False):
     """Its application's earlier decisions, oldest first."""
 
 
+class ExportedRecord(ShownRecord, total=False):
+    as_lent: Inputs
+    """The inputs that are different at the amount and the term that were lent."""
+
+
 class ReplayedRecord(Record, total=False):
     """The answer that a logged application gets today."""
 

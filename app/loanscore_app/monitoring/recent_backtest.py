@@ -12,11 +12,14 @@ from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.lookup import between
 from loanscore_app.log.past import past_in_log
 from loanscore_app.log.tables import tallies
+from loanscore_app.settings import ServiceSettings
 
 MOST_DECISIONS = 50_000
 
 
-def recent_backtest(database: Database, live: Decider, other: Decider, since: int) -> Backtest:
+def recent_backtest(
+    database: Database, live: Decider, other: Decider, since: int, settings: ServiceSettings
+) -> Backtest:
     """Compare two deciders on the live applications that were logged from the time `since`.
 
     If `since` is 0, the back-test begins as far back as MOST_DECISIONS allows.
@@ -25,7 +28,9 @@ def recent_backtest(database: Database, live: Decider, other: Decider, since: in
         since = _first_day_that_fits(database) * DAY
     logged = between(database, since, now() + 1)
     live_decisions = (decision for decision in logged if "trial" not in decision.record)
-    past = past_in_log(database, islice(live_decisions, MOST_DECISIONS), live, other)
+    horizon_days = settings.horizon(other.version.summary.horizon_days)
+    first = islice(live_decisions, MOST_DECISIONS)
+    past = past_in_log(database, first, live, other, horizon_days=horizon_days)
     result = backtest(live, other, past)
 
     some_are_left_out = next(live_decisions, None) is not None

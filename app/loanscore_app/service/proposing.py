@@ -18,6 +18,7 @@ from loanscore_app.log.accesses import note_access
 from loanscore_app.log.database import Database
 from loanscore_app.monitoring.recent_backtest import recent_backtest
 from loanscore_app.service.keys import GIVEN_PREFIX, Key, Keys, digest
+from loanscore_app.settings import ServiceSettings
 
 _HOLDER_OF_GIVEN_KEYS = "LOANSCORE_API_KEYS"
 """Replacing a key in the settings renames it. So all such keys count as one person."""
@@ -138,14 +139,20 @@ class Holder:
 
 
 def backtest_on_the_log(
-    database: Database, live: Decider, proposed: Decider, *, who: str, request_id: str = ""
+    database: Database,
+    live: Decider,
+    proposed: Decider,
+    *,
+    settings: ServiceSettings,
+    who: str,
+    request_id: str = "",
 ) -> Backtest:
     """Back-test a proposal on the log's latest applications, and record that as an access."""
     no_applications = UnusableData("The log has no applications to try it on.")
     if not database.exists:
         raise no_applications
     try:
-        result = recent_backtest(database, live, proposed, since=0)
+        result = recent_backtest(database, live, proposed, since=0, settings=settings)
     except UnusableData:
         raise no_applications from None
     what = proposed.strategy.id

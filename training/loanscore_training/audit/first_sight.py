@@ -12,6 +12,7 @@ from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.audit.same_date import same_date
 from loanscore_training.data.applied import LACKED_BY_APPLICANTS, unknown_at_application
 from loanscore_training.data.book import Book
+from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.recognition import Recognised
 from loanscore_training.settings import Settings
 
@@ -37,6 +38,8 @@ def at_first_sight(name: str, book: Book, vocabulary: Vocabulary) -> Finding | N
         return Finding(name, "protected", why_protected)
     if name == settings.id and settings.tape:
         return Finding(name, "identifier", "It joins the tape.")
+    if name == settings.id and isinstance(book.closed.sheet, LoggedLoans):
+        return Finding(name, "identifier", "It is the application's id in the log.")
     if name == settings.id:
         return Finding(name, "identifier", Message("It was named with ", Option("id"), "."))
     for schema in book.lists.values():

@@ -64,7 +64,9 @@ class _Search:
 
     def priced(self) -> Iterator[Finding]:
         inputs = {column.field.name for column in self._inputs}
-        places = {name: at for at, name in enumerate(self._book.closed.sheet.table.column_names)}
+        names = self._book.closed.sheet.table.column_names
+        # A derived input is in no column, and so is taken to stand after them all.
+        places = dict.fromkeys(inputs, len(names)) | {name: at for at, name in enumerate(names)}
         # The amount that a payment is calculated from may itself be withheld, as the sum paid out.
         lenders = self._names_of_kind("lenders_own")
         withheld = [

@@ -16,10 +16,10 @@ from loanscore.tables.typed import from_cells
 from loanscore.values.numbers import is_blank
 from loanscore.version.settings import FieldSettings
 from loanscore_training.data.recognition import recognise
+from loanscore_training.settings import LOG_OUTCOME
 
-OUTCOME = "defaulted"
-_IN_EVERY_EXPORT = ("version", "probability", "inputs", OUTCOME)
-_ALSO_READ = ("id", "trial", "decided_at", "exported_at", "horizon_days")
+_IN_EVERY_EXPORT = ("version", "probability", "inputs", LOG_OUTCOME)
+_ALSO_READ = ("id", "trial", "decided_at", "exported_at", "horizon_days", "loan", "as_lent")
 _FEWEST_OUTCOMES = 30
 
 
@@ -42,13 +42,13 @@ class LoggedLoans(Sheet):
         )
 
     def require_outcomes(self) -> None:
-        judged = sum(self.column(OUTCOME).counts.values())
+        judged = sum(self.column(LOG_OUTCOME).counts.values())
         if judged < _FEWEST_OUTCOMES:
             raise UnusableData(
                 f"{self.source} has {judged} outcomes of loans that are {self.horizon_days:g} days "
                 "old or more, which is too few. Younger loans are left out, since defaults are "
                 "reported sooner than repayments. If your loans end sooner, set "
-                "LOANSCORE_HORIZON_DAYS and export the log again."
+                "LOANSCORE_HORIZON_DAYS before the log is read or exported."
             )
 
 
@@ -58,7 +58,10 @@ def is_export(sheet: Sheet) -> bool:
 
 
 def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
-    """The live decisions' inputs, ids and outcomes, and any of the export's columns in `named`."""
+    """The live decisions' inputs, ids and outcomes, and any of the export's columns in `named`.
+
+    A loan's inputs are at the amount and the term that were lent.
+    """
     export = _with_the_logs_names(export)
     export = _without_trials(export)
     if not export:
@@ -69,7 +72,7 @@ def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     for name in match_names([*wanted, "id"], export.table.column_names).values():
         columns[name] = export.table[name].to_pylist()
     horizon = _horizon_days(export)
-    columns[OUTCOME] = _judged_outcomes(export, horizon)
+    columns[LOG_OUTCOME] = _judged_outcomes(export, horizon)
 
     loans = from_cells(columns, export.lines, export.source, export.notation)
     loans = replace(loans, left_out=export.left_out)
@@ -95,8 +98,13 @@ def _without_trials(export: Sheet) -> Sheet:
 
 def _judged_outcomes(export: Sheet, horizon_days: float) -> list[object]:
     """Each loan's outcome, or None if the loan is younger than the horizon."""
-    outcomes = export.table[OUTCOME].to_pylist()
-    judged = old_enough(horizon_days, age=_age_in_days(export))
+    outcomes = export.table[LOG_OUTCOME].to_pylist()
+    by_the_decision = old_enough(horizon_days, age=_age_in_days(export))
+    # A tape has a clock of its own, so the log says whether a loan that is on one is old enough.
+    judged = [
+        loan.get("judged") if loan.get("status") else is_old_enough
+        for loan, is_old_enough in zip(_objects(export, "loan"), by_the_decision, strict=True)
+    ]
     return [
         outcome if is_judged else None for outcome, is_judged in zip(outcomes, judged, strict=True)
     ]
@@ -104,14 +112,25 @@ def _judged_outcomes(export: Sheet, horizon_days: float) -> list[object]:
 
 def _inputs(export: Sheet) -> dict[str, list[object]]:
     """Spread the export's column of JSON objects into a column for each input."""
-    try:
-        rows = [dict(json.loads(text)) for text in export.column("inputs").text.to_pylist()]
-    except (ValueError, TypeError):
-        raise UnreadableTable(
-            f"{export.source}: its column inputs is not as the log wrote it."
-        ) from None
+    pairs = zip(_objects(export, "inputs"), _objects(export, "as_lent"), strict=True)
+    rows = [as_sent | as_lent for as_sent, as_lent in pairs]
     keys = dict.fromkeys(key for row in rows for key in row)
     return {key: [row.get(key) for row in rows] for key in keys}
+
+
+def _objects(export: Sheet, name: str) -> list[dict[str, object]]:
+    """A column of JSON objects. Only `inputs` is in every export, and in every row."""
+    if name not in export.table.column_names:
+        return [{} for _ in range(len(export))]
+    texts = export.column(name).text.to_pylist()
+    if name != "inputs":
+        texts = ["{}" if is_blank(text) else text for text in texts]
+    try:
+        return [dict(json.loads(text)) for text in texts]
+    except (ValueError, TypeError):
+        raise UnreadableTable(
+            f"{export.source}: its column {name} is not as the log wrote it."
+        ) from None
 
 
 def _horizon_days(export: Sheet) -> float:

@@ -17,12 +17,12 @@ from loanscore.schema.fields import outcome_key
 from loanscore.statistics import or_ones
 from loanscore.tables.sheet import Sheet
 from loanscore.version.version import Version
-from loanscore_training.data.logged import OUTCOME, LoggedLoans
+from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.observation import observe
 from loanscore_training.data.recognition import recognise
 from loanscore_training.data.target import MEANINGS_ON_A_TAPE, Meanings, outcome_values, outcomes
 from loanscore_training.data.unnamed_weights import require_no_count, require_no_weight
-from loanscore_training.settings import TAPE_MONTHS, TAPE_OUTCOME, Settings
+from loanscore_training.settings import LOG_OUTCOME, TAPE_MONTHS, TAPE_OUTCOME, Settings
 
 _SETTINGS_OF_THE_OUTCOME = {"target", "weight", "months", "horizon"}
 _SETTINGS_FOR_A_TAPE = {"id", "date", "weight", "business", "exclude", "descriptions"}
@@ -155,7 +155,7 @@ def _readings_that_fit(
     """Of the versions' readings and that of the log's export, those whose target the table has."""
     readings = [_as_trained(version, told) for version in versions]
     if not told.get("target"):
-        as_in_the_log = readings[0].settings.model_copy(update={"target": OUTCOME})
+        as_in_the_log = readings[0].settings.model_copy(update={"target": LOG_OUTCOME})
         readings.append(_Reading(as_in_the_log, _MEANINGS_IN_THE_LOG))
     fitting = [reading for reading in readings if _has_column(sheet, reading.settings.target)]
     if not fitting and readings[0].settings.target == TAPE_OUTCOME:
@@ -228,7 +228,9 @@ def _require_no_unnamed_weights(
     target = TAPE_OUTCOME
     if target not in names:
         target = _target_in(sheet, _choose_reading([version], sheet, told).settings)
-    used = match_names([*version.schema.sent_names, target, OUTCOME, TAPE_MONTHS], names).values()
+    used = match_names(
+        [*version.schema.sent_names, target, LOG_OUTCOME, TAPE_MONTHS], names
+    ).values()
     unused = [name for name in names if name not in used]
     columns = {column.field.name: column for column in recognise(loans, unused, {})}
     settings = Settings(target=target)
