@@ -15,6 +15,7 @@ class Why(Enum):
     TOTALS = "They are totals."
     RAGGED = "They do not have the header's cells, and such rows were to be skipped."
     TRIAL = "They are trials, which decided nothing."
+    SUPERSEDED = "They are decisions whose applications were decided again."
     EMPTY_GROUP = "They are groups of no loans."
 
 

@@ -21,7 +21,9 @@ from loanscore.schema.applications import Inputs
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import Sheet
+from loanscore_app.log.applications import as_they_stand
 from loanscore_app.log.as_lent import AsLent
+from loanscore_app.log.attempts import name_of
 from loanscore_app.log.database import Database
 from loanscore_app.log.export import export_blocks
 from loanscore_app.log.ids import now
@@ -31,6 +33,7 @@ from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import records_in
 from loanscore_app.log.rereading import reread
+from loanscore_app.log.standings import standings_of
 
 _DECISIONS_AT_ONCE = 5000
 
@@ -46,7 +49,9 @@ class _Parsed(NamedTuple):
 
 def loans_in_log(database: Database, found: Iterator[AsLent], *, horizon_days: float) -> Sheet:
     """The export's rows for the live decisions that have a loan or an outcome."""
-    live = (one.exported() for one in found if "trial" not in one.decision.record)
+    live = as_they_stand(
+        database, (one.exported() for one in found if "trial" not in one.decision.record)
+    )
     blocks = export_blocks(database, live, horizon_days=horizon_days, with_months=False)
     is_followed = pc.field("loan").is_valid() | pc.field("defaulted").is_valid()
     table = pa.concat_tables(block.filter(is_followed) for block in blocks)
@@ -66,7 +71,7 @@ def past_in_log(
     *,
     horizon_days: float,
 ) -> Past:
-    """Trials are left out, and so is an application that either side cannot read."""
+    """Each application counts once, unless either side cannot read it. Trials are left out."""
     at = now()
     rows_for_live = [live.schema.stack([])]
     rows_for_proposed = [proposed.schema.stack([])]
@@ -74,7 +79,7 @@ def past_in_log(
     absent: set[str] = set()
     unreadable = 0
     too_young = 0
-    for decisions in _by_version(logged for logged in found if "trial" not in logged.record):
+    for decisions in _by_version(database, (one for one in found if "trial" not in one.record)):
         for_live = _parse(decisions, live)
         for_proposed = _parse(decisions, proposed)
         sound = ~(for_live.failed | for_proposed.failed)
@@ -105,16 +110,24 @@ def past_in_log(
     )
 
 
-def _by_version(decisions: Iterator[Logged]) -> Iterator[list[Logged]]:
-    """Runs of decisions that one version made, none of which is very long."""
+def _by_version(database: Database, decisions: Iterator[Logged]) -> Iterator[list[Logged]]:
+    """Runs of standing decisions that one version made, none of which is very long."""
     pages = in_portions(
         decisions, lambda logged: records_in(logged.record), most_items=_DECISIONS_AT_ONCE
     )
     for page in pages:
         # During a test, two versions decide by turns.
-        page.sort(key=_version_of)
-        for _, run in groupby(page, _version_of):
+        standing = sorted(_not_superseded(database, page), key=_version_of)
+        for _, run in groupby(standing, _version_of):
             yield list(run)
+
+
+def _not_superseded(database: Database, decisions: list[Logged]) -> list[Logged]:
+    names = {logged.record["decision_id"]: name_of(logged.record) for logged in decisions}
+    with database.reading() as connection:
+        standings = standings_of(database, connection, names)
+    superseded = {name for name, standing in standings.items() if standing.superseded_by}
+    return [logged for logged in decisions if logged.record["decision_id"] not in superseded]
 
 
 def _version_of(logged: Logged) -> str:

@@ -59,6 +59,7 @@ def lender(tmp_path_factory):
     asked.insert(0, "id", [f"L{number:04}" for number in asked.index])
     with Server(models) as server:
         server.post("/predict/batch?trial=true", json=records(asked[:100]))
+        server.post("/predict/batch", json=records(asked[:100].assign(amount=29_000)))
         answers = pd.json_normalize(server.post("/predict/batch", json=records(asked)).json())
         amount = answers["offer.amount"].mask(answers.decision == "approve", asked.amount)
         lent = asked.assign(amount=amount, burden=amount / asked.income).dropna().set_index("id")
@@ -108,7 +109,9 @@ def test_the_log_gives_one_row_for_each_loan_at_the_terms_that_were_lent(lender)
 def test_its_export_gives_the_same(lender, tmp_path):
     loanscore("log", "export", "-o", tmp_path / "log.csv", models=lender.models)
     export = read_table(tmp_path / "log.csv", ReadOptions())
-    assert_has_the_loans_as_lent(logged_loans(export, ()).table, lender)
+    applications = logged_loans(export, ())
+    assert len(applications) == 2000
+    assert_has_the_loans_as_lent(applications.table, lender)
 
 
 def test_training_takes_the_live_settings_over_and_leaves_a_trace(lender):
@@ -132,11 +135,12 @@ def test_recalibration_scores_the_same_loans_at_the_same_terms(lender):
     assert result["before"] == pytest.approx(scores.probability.mean())
 
 
-def test_a_backtest_counts_no_young_outcome(lender, tmp_path):
+def test_a_backtest_counts_no_young_outcome_and_no_superseded_decision(lender, tmp_path):
     (strategy := tmp_path / "all.toml").write_text("cutoff = 0.999")
     result = printed(lender, "backtest", strategy)
     young = outcomes_by_pandas(lender.tape, 12).count() - len(judged(lender))
     assert any(note.startswith(f"{young} outcomes are not counted") for note in result["notes"])
+    assert result["rows"] == 2000
     approved = result["proposed"]["approved"]
     assert approved["outcomes"] == pytest.approx(len(judged(lender)), rel=0.005)
     assert approved["default_rate"] == pytest.approx(judged(lender).mean(), rel=0.02)

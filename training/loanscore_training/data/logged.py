@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loanscore.arrays import Floats
+from loanscore.arrays import Floats, Ints
 from loanscore.errors import UnreadableTable, UnusableData
 from loanscore.horizon import USUAL_DAYS, old_enough
 from loanscore.names import match_names
@@ -19,7 +19,16 @@ from loanscore_training.data.recognition import recognise
 from loanscore_training.settings import LOG_OUTCOME
 
 _IN_EVERY_EXPORT = ("version", "probability", "inputs", LOG_OUTCOME)
-_ALSO_READ = ("id", "trial", "decided_at", "exported_at", "horizon_days", "loan", "as_lent")
+_ALSO_READ = (
+    "id",
+    "trial",
+    "decided_at",
+    "exported_at",
+    "horizon_days",
+    "loan",
+    "as_lent",
+    "superseded_by",
+)
 _FEWEST_OUTCOMES = 30
 
 
@@ -63,7 +72,9 @@ def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     A loan's inputs are at the amount and the term that were lent.
     """
     export = _with_the_logs_names(export)
-    export = _without_trials(export)
+    trials = _marked_rows(export, "trial")
+    superseded = _marked_rows(export, "superseded_by")
+    export = export.without({Why.TRIAL: trials, Why.SUPERSEDED: superseded})
     if not export:
         raise UnusableData(f"{export.source} holds no live decision.")
 
@@ -88,12 +99,13 @@ def _with_the_logs_names(export: Sheet) -> Sheet:
     return replace(export, table=table)
 
 
-def _without_trials(export: Sheet) -> Sheet:
-    if "trial" not in export.table.column_names:
-        return export
-    marks, positions = export.column("trial").distinct
-    is_a_trial = np.array([not is_blank(mark) for mark in marks], bool)[positions]
-    return export.without({Why.TRIAL: np.flatnonzero(is_a_trial)})
+def _marked_rows(export: Sheet, name: str) -> Ints:
+    """The rows that have anything in a column, which an export may lack."""
+    if name not in export.table.column_names:
+        return np.empty(0, np.int64)
+    marks, positions = export.column(name).distinct
+    is_marked = np.array([not is_blank(mark) for mark in marks], bool)[positions]
+    return np.flatnonzero(is_marked)
 
 
 def _judged_outcomes(export: Sheet, horizon_days: float) -> list[object]:
