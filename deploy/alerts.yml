@@ -1,3 +1,4 @@
+# With several products, each series has the label `product`, and each product has its own alerts.
 groups:
   - name: loanscore
     rules:
@@ -10,8 +11,8 @@ groups:
 
       - alert: LoanscoreFailing
         expr: >-
-          sum(rate(loanscore_requests_total{status=~"5..|429", route!="other"}[5m]))
-          / sum(rate(loanscore_requests_total{route!="other"}[5m])) > 0.01
+          sum by (product) (rate(loanscore_requests_total{status=~"5..|429", route!="other"}[5m]))
+          / sum by (product) (rate(loanscore_requests_total{route!="other"}[5m])) > 0.01
         for: 2m
         labels: { severity: page }
         annotations:
@@ -20,8 +21,8 @@ groups:
       # /v2 refuses an invalid application with 400, and the other routes with 422.
       - alert: LoanscoreRefusingApplications
         expr: >-
-          sum(rate(loanscore_requests_total{status=~"400|422", route!="other"}[15m]))
-          / sum(rate(loanscore_requests_total{route!="other"}[15m])) > 0.05
+          sum by (product) (rate(loanscore_requests_total{status=~"400|422", route!="other"}[15m]))
+          / sum by (product) (rate(loanscore_requests_total{route!="other"}[15m])) > 0.05
         for: 10m
         labels: { severity: ticket }
         annotations:
@@ -30,21 +31,28 @@ groups:
       - alert: LoanscoreSlow
         expr: >-
           histogram_quantile(0.99,
-          sum by (le) (rate(loanscore_request_seconds_bucket{route="/predict"}[5m]))) > 0.1
+          sum by (product, le) (rate(loanscore_request_seconds_bucket{route="/predict"}[5m]))) > 0.1
         for: 10m
         labels: { severity: ticket }
         annotations:
           summary: One /predict in a hundred takes over 100 ms.
 
       - alert: LoanscoreReferringMany
-        expr: max(loanscore_decision_share{decision="refer"}) > 0.15
+        expr: max by (product) (loanscore_decision_share{decision="refer"}) > 0.15
         for: 15m
         labels: { severity: ticket }
         annotations:
           summary: More than 15% of applications are referred to an underwriter.
 
+      - alert: LoanscoreEarlyArrears
+        expr: max by (product, age) (loanscore_early_arrears_alarm) == 1
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "New loans are behind at {{ $labels.age }} months more often than earlier ones were."
+
       - alert: LoanscoreAlarm
-        expr: max by (kind, subject, version) (loanscore_alarm) == 1
+        expr: max by (product, kind, subject, version) (loanscore_alarm{kind!="early_arrears"}) == 1
         for: 5m
         labels: { severity: ticket }
         annotations:

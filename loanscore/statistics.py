@@ -176,6 +176,23 @@ def jeffreys(probability: float, defaults: float, loans: float) -> float:
     return float(special.betainc(defaults + 0.5, loans - defaults + 0.5, probability))
 
 
+def fisher_mid_p(count: int, rows: int, other_count: int, other_rows: int) -> float:
+    """The chance of so high a `count`, if both groups share one rate.
+
+    This is Fisher's exact test, one-sided. The very count that was seen has half its weight, or
+    the test would be far stricter than it claims to be when the counts are small.
+    """
+    both = count + other_count
+    possible = np.arange(max(both - other_rows, 0), min(both, rows) + 1)
+    chances = special.softmax(_log_ways(rows, possible) + _log_ways(other_rows, both - possible))
+    return float(chances[possible > count].sum() + chances[possible == count].sum() / 2)
+
+
+def _log_ways(rows: int, chosen: Array) -> Floats:
+    """The logarithm of the number of ways to choose so many of the rows."""
+    return np.asarray(-np.log(rows + 1) - special.betaln(rows - chosen + 1, chosen + 1))
+
+
 def psi(expected: Array, actual: Array) -> float:
     """The population stability index of two sets of counts. An empty bin counts as half a row."""
     used = (expected + actual) > 0

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from typing_extensions import TypedDict
 
+from loanscore.config import read_config
+from loanscore.tape.settings import TapeSettings, tape_settings_in
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import LoanscoreError, NoLiveVersion
@@ -135,6 +137,16 @@ class ServedModels:
         if made_by.strategy and made_by.strategy != strategy.id:
             strategy = self._strategy(made_by.strategy)
         return self.decider(made_by.version, made_by.model, strategy)
+
+    def tape_settings(self) -> TapeSettings:
+        """What the config file says of the tape, over what the live version was trained with."""
+        live = self._ready.live.version if self._ready else self.version(self.registry.live().version)
+        trained_with = live.summary.settings.tape
+        inherited = trained_with.lasting() if trained_with else {}
+        file = self.config_file
+        config = read_config(file) if self._config or file.exists() else {}
+        in_file = tape_settings_in(config, file).model_dump(exclude_unset=True)
+        return tape_settings_in({"tape": inherited | in_file}, file)
 
     def baseline(self, version: str) -> Baseline:
         return self.yardstick(version).baseline

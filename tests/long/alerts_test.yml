@@ -45,3 +45,24 @@ tests:
       - { series: 'loanscore_requests_total{route="other", status="422"}', values: 0+10x30 }
     alert_rule_test:
       - { eval_time: 28m, alertname: LoanscoreRefusingApplications }
+
+  # A small product's faults are not drowned by a large product's health.
+  - interval: 1m
+    input_series:
+      - { series: 'loanscore_requests_total{product="default", route="/predict", status="200"}', values: 0+9000x30 }
+      - { series: 'loanscore_requests_total{product="cards", route="/predict", status="503"}', values: 0+10x30 }
+      - { series: 'loanscore_early_arrears_alarm{product="default", age="3"}', values: 0x30 }
+      - { series: 'loanscore_early_arrears_alarm{product="cards", age="3"}', values: 1x30 }
+      - { series: 'loanscore_alarm{product="cards", kind="early_arrears"}', values: 1x30 }
+    alert_rule_test:
+      - eval_time: 28m
+        alertname: LoanscoreFailing
+        exp_alerts:
+          - exp_labels: { severity: page, product: cards }
+            exp_annotations: { summary: More than 1% of requests fail or are turned away. }
+      - eval_time: 28m
+        alertname: LoanscoreEarlyArrears
+        exp_alerts:
+          - exp_labels: { severity: ticket, product: cards, age: "3" }
+            exp_annotations: { summary: New loans are behind at 3 months more often than earlier ones were. }
+      - { eval_time: 28m, alertname: LoanscoreAlarm }

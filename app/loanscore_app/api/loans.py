@@ -28,7 +28,7 @@ async def loans(call: CurrentCall) -> Response:
 
 def _load(call: Call, kind: str, body: bytes) -> Loaded:
     served = call.service.served
-    settings = read_tape_settings(served.config_file)
+    settings = served.tape_settings()
     blocks: Iterable[Sheet | Sequence[object]]
     if kind == bodies.JSON:
         blocks = [bodies.parse_array(call, body)]

@@ -38,18 +38,15 @@ def load(
     from loanscore_app.log.loans.loading import load_tape
     from loanscore_app.served_models import ServedModels
 
-    registry = Registry(models)
-    if config:
-        settings = tape_settings_in(read_config(config), config)
-    else:
-        settings = read_tape_settings(registry.config_file)
+    served = ServedModels(Registry(models), config)
+    settings = served.tape_settings()
     blocks = read_blocks(tape, reading.options(expected=settings.expected))
     with opened(models) as database:
         loaded = load_tape(
             database,
             _noting_what_is_left_out(blocks),
             settings,
-            decider_of=ServedModels(registry, None).decider_of,
+            decider_of=served.decider_of,
             interface=Interface.COMMAND,
         )
     if json:

@@ -184,7 +184,7 @@ loans = sa.Table(
     *_columns(_Text, "version", "model", "test", "arm", "grade", "rules"),
     *_columns(sa.BigInteger, "decided_at", "changed_at"),
     *_columns(sa.Double, "probability", "cutoff"),
-    *_columns(sa.Integer, "score", "vintage", "status", "good_through", "bad_from"),
+    *_columns(sa.Integer, "score", "vintage", "status", "seen_from", "good_through", "bad_from"),
     *_optional(sa.Double, "amount", "rate", "term", "balance", "days_past_due", "loss"),
     *_optional(sa.Integer, "booked_on", "first_age", "age", "default_age", "closed_age"),
     *_optional(sa.Integer, "behind_at_3", "behind_at_6"),
@@ -197,7 +197,8 @@ loans = sa.Table(
 `state` is `open` or `closed`, and `changed_at` moves only when it changes. It is empty if the row
 is no loan, but an outcome that was reported for a decision which granted none. `status` is a tape's
 `Status`, and 0 if no tape shows the loan. The outcome is good at horizons up to `good_through`
-months, and a default at those from `bad_from`.
+months, and a default at those from `bad_from`. It is not judged at a horizon under `seen_from`,
+since the loans that had ended before a tape began are missing from that tape.
 """
 
 loan_totals = sa.Table(
@@ -205,7 +206,7 @@ loan_totals = sa.Table(
     metadata,
     *_columns(_Text, "product", "breakdown", "subject", key=True),
     *_columns(sa.BigInteger, "number", key=True),
-    *_columns(sa.Integer, "day", "vintage", "good_through", "bad_from", key=True),
+    *_columns(sa.Integer, "day", "vintage", "seen_from", "good_through", "bad_from", key=True),
     *_columns(sa.Integer, "loans", "open_loans", "running_loans", "loans_without_amount"),
     *_columns(sa.Integer, "seen_at_3", "behind_at_3", "seen_at_6", "behind_at_6"),
     *_columns(sa.Double, "probability", "cutoff", "amount_cents", "balance_cents", "loss_cents"),

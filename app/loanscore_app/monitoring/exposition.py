@@ -13,6 +13,7 @@ from prometheus_client.core import (
 )
 
 from loanscore_app.monitoring.arms import ComparedTest
+from loanscore_app.monitoring.book import Book
 from loanscore_app.monitoring.figures import (
     Alarm,
     Estimate,
@@ -130,6 +131,8 @@ def _overview_series(overview: Overview) -> Iterator[Metric]:
         yield from _drift_series(period)
     yield from _outcome_series(overview["outcomes"]["models"])
     yield from _review_series(overview["reviews"])
+    if book := overview.get("book"):
+        yield from _book_series(book)
     if shadow := overview["shadow"]:
         yield from _shadow_series(shadow)
     for test in overview["tests"]:
@@ -183,6 +186,23 @@ def _review_series(reviews: list[Rulings]) -> Iterator[Metric]:
 
     rates = [([ruled["was"], ruled["decision"]], ruled["observed_rate"]) for ruled in reviews]
     yield _gauge("reviewed_default_rate", about, labels, rates)
+
+
+def _book_series(book: Book) -> Iterator[Metric]:
+    yield _plain_gauge("book_loans", "The loans that the log knows of.", book["loans"])
+    yield _plain_gauge("book_amount", "The sum that was lent.", book["amount"])
+
+    rates = []
+    raised = []
+    for arrears in book["early_arrears"]:
+        age = str(arrears["age"])
+        pooled = {"recent": arrears["recent"], "earlier": arrears["earlier"]}
+        rates += [([age, name], own["rate"]) for name, own in pooled.items() if own]
+        raised.append(([age], arrears["alarm"]))
+    about = "The share of loans that are 30 days past due at an age."
+    yield _gauge("early_arrears_rate", about, ["age", "vintages"], rates)
+    about = "1 if recent vintages are behind more often than earlier ones were."
+    yield _gauge("early_arrears_alarm", about, ["age"], raised)
 
 
 def _shadow_series(shadow: ShadowSummary) -> Iterator[Metric]:

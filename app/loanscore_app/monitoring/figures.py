@@ -7,7 +7,14 @@ from typing_extensions import TypedDict
 
 class Alarm(TypedDict):
     kind: Literal[
-        "input_drift", "score_drift", "default_rate", "ranking", "registry", "protected_input"
+        "input_drift",
+        "score_drift",
+        "default_rate",
+        "ranking",
+        "early_arrears",
+        "tape",
+        "registry",
+        "protected_input",
     ]
     subject: str
     version: str

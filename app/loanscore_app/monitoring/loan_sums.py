@@ -8,7 +8,7 @@ from loanscore.tape.rows import Status
 from loanscore_app.log.database import own
 from loanscore_app.log.ids import DAY, time_bound
 from loanscore_app.log.loans.matching import month_of_day
-from loanscore_app.log.loans.maturity import Maturity, has_an_outcome, is_default
+from loanscore_app.log.loans.maturity import Maturity, has_a_fair_outcome, is_default
 from loanscore_app.log.loans.summary import EARLY_AGES
 from loanscore_app.log.loans.totals import ON_A_TAPE, Breakdown, totals_of
 from loanscore_app.log.tables import loan_totals, loans
@@ -35,7 +35,7 @@ def sums_by(
     """
     rows = _rows(connection, maturity, breakdowns)
     total = rows.c
-    is_known = has_an_outcome(rows, maturity.horizon_days) & ~total.is_taken_back
+    is_known = has_a_fair_outcome(rows, maturity.horizon_days) & ~total.is_taken_back
     is_bad = is_default(rows, maturity.horizon_days)
     sums = {name: _sum_if(~total.is_taken_back, total[name]) for name in _OF_ALL_LOANS}
     sums["known"] = _sum_if(is_known, total.loans)
@@ -89,7 +89,7 @@ def _is_judged(rows: sa.Subquery, maturity: Maturity) -> _Condition:
         (rows.c.day == ON_A_TAPE, rows.c.vintage.in_(maturity.mature_vintages)),
         else_=rows.c.day <= maturity.mature_at // DAY,
     )
-    return is_mature & has_an_outcome(rows, maturity.horizon_days)
+    return is_mature & has_a_fair_outcome(rows, maturity.horizon_days)
 
 
 def _of_judged(rows: sa.Subquery, maturity: Maturity) -> dict[str, Any]:

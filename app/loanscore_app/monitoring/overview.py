@@ -1,6 +1,7 @@
 """All that `/monitoring` shows, from which the Prometheus series are made too."""
 
 import sqlalchemy as sa
+from typing_extensions import TypedDict
 
 from loanscore.errors import LoanscoreError
 from loanscore.registry import protected_inputs
@@ -14,7 +15,9 @@ from loanscore_app.log.loans.older_outcomes import take_in_older_outcomes
 from loanscore_app.log.superseded_totals import Superseded, superseded_counts
 from loanscore_app.log.tables import tallies
 from loanscore_app.monitoring.arms import ComparedTest, compared_tests
+from loanscore_app.monitoring.book import Book, book_of_loans, tape_alarms
 from loanscore_app.monitoring.drift import DriftCheck, decision_counts
+from loanscore_app.monitoring.early_arrears import early_arrears_alarms
 from loanscore_app.monitoring.estimates import estimate
 from loanscore_app.monitoring.figures import (
     Alarm,
@@ -34,7 +37,12 @@ from loanscore_app.served_models import ServedModels
 from loanscore_app.settings import ServiceSettings
 
 
-class Overview(DecisionCounts):
+class _AnyBook(TypedDict, total=False):
+    book: Book
+    """It is there once a tape or an outcome has told the log of a loan."""
+
+
+class Overview(DecisionCounts, _AnyBook):
     version: str
     model: str
     cutoff: float
@@ -75,6 +83,9 @@ def overview(
         }
         reviews = rulings(connection, maturity)
         tests = compared_tests(connection, served.tests, maturity, superseded)
+        book = book_of_loans(connection, maturity)
+        has_a_tape = bool(maturity.age_of_vintage)
+        about_the_tape = tape_alarms(connection, served) if has_a_tape else []
         shadow_figures = None
         if shadow:
             pairing = Pairing(served.registry.product, live, shadow)
@@ -85,9 +96,12 @@ def overview(
     alarms = [
         *drift.alarms(yardstick),
         *performance_alarms(outcomes["models"]),
+        *early_arrears_alarms(book["early_arrears"] if book else [], version),
+        *about_the_tape,
         *_registry_alarms(served, version),
         *_protected_input_alarms(served.registry, live.version),
     ]
+    any_book: _AnyBook = {"book": book} if book else {}
     return {
         "version": version,
         "model": live.name,
@@ -103,6 +117,7 @@ def overview(
         "reviews": reviews,
         "shadow": shadow_figures,
         "tests": tests,
+        **any_book,
     }
 
 

@@ -42,11 +42,14 @@ class Store:
     """By the decision, and the time of the ruling that the notice is for."""
     outcomes: dict = field(default_factory=dict)
     """This, `reviews`, `notices` and `purges` have pairs: when it was said, and what."""
+    months: dict = field(default_factory=dict)
+    """By the decision and the loan's age: when the row was loaded, and its status."""
     keys: dict = field(default_factory=dict)
     withdrawals: dict = field(default_factory=dict)
     """When each was made."""
     erased: set = field(default_factory=set)
     purges: dict = field(default_factory=dict)
+    """By the entry or, if that stayed for an open loan's sake, by the decision."""
 
     @property
     def readable(self):
@@ -72,7 +75,8 @@ class Store:
     def is_a_loan(self, decision_id):
         _, ruling = self.reviews.get(decision_id, (0, None))
         answer = self.decisions[decision_id]["decision"]
-        return decision_id in self.outcomes and "approve" in (ruling, answer)
+        is_approved = (ruling or answer) == "approve"
+        return decision_id in self.tapes or (decision_id in self.outcomes and is_approved)
 
     def issue(self, decision_id, ruled_at, page):
         """Gives the page that stands."""
@@ -81,14 +85,35 @@ class Store:
     def report(self, decision_id, defaulted):
         self.outcomes[decision_id] = next(_ticks), defaulted
 
+    def load(self, decision_id, age, status):
+        _, held = self.months.get((decision_id, age), (None, None))
+        if held != status:
+            self.months[decision_id, age] = next(_ticks), status
+
+    @property
+    def tapes(self):
+        """Each loan's statuses, from its youngest age."""
+        tapes = {}
+        for (decision_id, _), (_, status) in sorted(self.months.items()):
+            tapes.setdefault(decision_id, []).append(status)
+        return tapes
+
+    def knows_of(self, decision_id):
+        """A loan that has been recorded can be added to, though its entry is damaged."""
+        return any(decision_id in held for held in (self.readable, self.outcomes, self.tapes))
+
     def erase(self, decision_ids):
         self.erased |= set(decision_ids)
         self._forget(self.erased)
 
     def purge(self, before):
         old = {entry for entry in self.entries if time_of(entry) < before}
-        self.purges |= {entry: (next(_ticks), True) for entry in old}
-        self._drop(old)
+        open_loans = {d for d, statuses in self.tapes.items() if statuses[-1] == "open"}
+        spared = old & set(map(entry_of, open_loans))
+        rows = {d for d in self.readable if entry_of(d) in spared} - open_loans
+        self.purges |= {name: (next(_ticks), True) for name in (old - spared) | rows}
+        self._drop(old - spared)
+        self._forget(rows)
 
     def _drop(self, entries):
         dropped = self.entries & entries
@@ -102,6 +127,7 @@ class Store:
             for decision_id in decision_ids:
                 held.pop(decision_id, None)
         self.notices = {k: kept for k, kept in self.notices.items() if k[0] not in decision_ids}
+        self.months = {k: kept for k, kept in self.months.items() if k[0] not in decision_ids}
         self.keys = {key: attempt for key, attempt in self.keys.items() if self._needs(attempt)}
 
     def _needs(self, attempt):
@@ -114,17 +140,22 @@ class Store:
         self.erased |= other.erased
         self.purges = _latest(self.purges, other.purges)
         if undo_purges:
-            self.purges |= {e: (next(_ticks), False) for e in other.entries if e in self.purges}
+            self.purges |= {
+                name: (next(_ticks), False)
+                for name in self.purges
+                if entry_of(name) in other.entries
+            }
         gone = {
             entry
             for entry, (_, in_force) in self.purges.items()
             if in_force and (retained_from is None or time_of(entry) < retained_from)
         }
+        blank = self.erased | {name for name in gone if name != entry_of(name)}
         self._drop(gone)
-        self._forget(self.erased)
+        self._forget(blank)
 
         # Damaged bytes are passed on only if they hold nobody who was erased.
-        tainted = (other.damaged & set(map(entry_of, self.erased))) - self.entries
+        tainted = (other.damaged & set(map(entry_of, blank))) - self.entries
         offered = other.entries - gone - tainted
         self.damaged -= offered - other.damaged
         self.damaged |= (offered & other.damaged) - self.entries
@@ -135,6 +166,8 @@ class Store:
 
         self.decisions |= of_offered(other.decisions)
         self.outcomes = _latest(self.outcomes, of_offered(other.outcomes))
+        months = {key: row for key, row in other.months.items() if entry_of(key[0]) in offered}
+        self.months = _latest(self.months, months)
         for decision_id, review in of_offered(other.reviews).items():
             self.reviews[decision_id] = min(review, self.reviews.get(decision_id, review))
         for decision_id, at in of_offered(other.withdrawals).items():
@@ -144,12 +177,10 @@ class Store:
                 self.notices[key] = min(notice, self.notices.get(key, notice))
         for key, attempt in other.keys.items():
             usable = attempt.entry_ids & offered and not attempt.entry_ids & gone
-            usable = usable and not (
-                attempt.kind == "single" and attempt.decision_ids[0] in self.erased
-            )
+            usable = usable and not (attempt.kind == "single" and attempt.decision_ids[0] in blank)
             if usable and (other_is_live or key not in self.keys):
                 self.keys[key] = attempt
-        self._forget(self.erased)
+        self._forget(blank)
 
 
 def _latest(first, second):

@@ -23,6 +23,7 @@ from hypothesis.stateful import (
 )
 
 from loanscore.errors import NotFound
+from loanscore.tape.settings import TapeSettings
 from loanscore.values.notation import Notation
 from loanscore_app.errors import Conflicting, DamagedEntry, LogUnavailable
 from loanscore_app.log import lookup, retention
@@ -31,11 +32,15 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.encodings import ERASED
 from loanscore_app.log.ids import locate
 from loanscore_app.log.issued_notices import keep_notice
+from loanscore_app.log.loans.loading import load_tape
+from loanscore_app.log.loans.maturity import maturity_at
+from loanscore_app.log.loans.reading import histories_of, loans_of, shown_months
 from loanscore_app.log.outcomes import outcomes_of, store_outcomes
 from loanscore_app.log.records import without_inputs
 from loanscore_app.log.reviews import Reviewer, Ruling, reviews_of, rule_on
 from loanscore_app.log.tables import notices
 from loanscore_app.log.withdrawals import withdraw, withdrawals_of
+from loanscore_app.monitoring.book import book_of_loans
 from loanscore_app.service.backups import back_up, restore
 from loanscore_app.settings import sqlite_url
 from tests.app.log.log_oracle import Applications, Attempt, Store, entry_of, time_of
@@ -49,6 +54,8 @@ applications = st.builds(
     st.sampled_from(APPLICANTS),
 )
 places = st.integers(0, 1000)
+ages = st.integers(1, 3)
+statuses = st.sampled_from(["open", "open", "repaid", "written off"])
 
 
 def chosen(items, place):
@@ -233,9 +240,20 @@ class LogAndBackup(RuleBasedStateMachine):
         decision_id = chosen(self.decided, place)
         report = {"decision_id": decision_id, "defaulted": defaulted}
         recorded = store_outcomes(self.database, [report], Notation())["recorded"]
-        assert recorded == (decision_id in self.log.readable or decision_id in self.log.outcomes)
+        assert recorded == self.log.knows_of(decision_id)
         if recorded:
             self.log.report(decision_id, defaulted)
+
+    @rule(rows=st.lists(st.tuples(st.integers(0, 5) | places, ages, statuses), max_size=6))
+    def load_a_tape(self, rows):
+        rows = [(chosen(self.decided, place), age, status) for place, age, status in rows]
+        tape = [{"decision_id": d, "as_of": age, "status": status} for d, age, status in rows]
+        rejected = load_tape(self.database, [tape], TapeSettings())["rejected"]
+        unknown = [place for place, (d, _, _) in enumerate(rows) if not self.log.knows_of(d)]
+        assert [one["row"] for one in rejected] == unknown
+        for (decision_id, age), status in {(d, age): status for d, age, status in rows}.items():
+            if self.log.knows_of(decision_id):
+                self.log.load(decision_id, age, status)
 
     @rule(name=st.sampled_from(APPLICANTS) | places)
     def erase(self, name):
@@ -320,9 +338,7 @@ def assert_holds(database, store, ever_decided):
     assert {decision_id: review["decision"] for decision_id, review in reviews.items()} == {
         decision_id: decision for decision_id, (_, decision) in store.reviews.items()
     }
-    assert outcomes_of(database, ever_decided) == {
-        decision_id: defaulted for decision_id, (_, defaulted) in store.outcomes.items()
-    }
+    assert_has_the_loans(database, store, ever_decided)
 
     with database.reading() as connection:
         rows = connection.execute(notices.select()).all()
@@ -334,6 +350,26 @@ def assert_holds(database, store, ever_decided):
             indexed = set(lookup.entries_naming(database, connection, [name]))
             naming = {entry_of(d) for d, answer in store.readable.items() if answer["id"] == name}
             assert indexed - store.damaged == naming
+
+
+def assert_has_the_loans(database, store, ever_decided):
+    tapes = store.tapes
+    reported = {decision_id: defaulted for decision_id, (_, defaulted) in store.outcomes.items()}
+    repaid = {d for d, statuses in tapes.items() if statuses[-1] == "repaid"}
+    written_off = {d for d, statuses in tapes.items() if "written off" in statuses}
+    outcomes = dict.fromkeys(repaid, False) | reported | dict.fromkeys(written_off, True)
+    assert outcomes_of(database, ever_decided) == outcomes
+
+    latest = {d: tapes.get(d, [None])[-1] for d in store.decisions if store.is_a_loan(d)}
+    with database.reading() as connection:
+        shown = loans_of(database, connection, ever_decided)
+        months = shown_months(histories_of(database, connection, list(tapes)))
+        book = book_of_loans(connection, maturity_at(connection, 0, FOR_EVER)) or {}
+    assert {decision_id: loan["status"] for decision_id, loan in shown.items()} == latest
+    assert [[month["status"] for month in own] for own in months] == list(tapes.values())
+    assert book.get("loans", 0) == len(latest)
+    assert book.get("open_loans", 0) == list(latest.values()).count("open")
+    assert book.get("defaults", 0) == sum(outcomes.get(d, False) for d in latest)
 
 
 def test_the_log_obeys_its_model(small_registry, new_log, monkeypatch):
@@ -362,4 +398,23 @@ def test_a_notice_that_was_lost_and_issued_again_gives_way_to_the_first(small_re
         machine.restore(undo_purges=False)
         assert machine.log.notices == machine.backup.notices
         machine.the_log_holds_what_the_oracle_does()
+        machine.teardown()
+
+
+@pytest.mark.parametrize("is_retained", [True, False])
+def test_a_purge_that_spares_an_open_loan_is_backed_up_and_undone_like_any(
+    small_registry, new_log, is_retained
+):
+    with LocalService(small_registry, new_log()) as local:
+        machine = LogAndBackup(local)
+        machine.begin([APPLICATIONS[0] | {"id": name} for name in APPLICANTS])
+        machine.load_a_tape([(0, 1, "open"), (1, 1, "repaid")])
+        machine.decide_a_batch([APPLICATIONS[1] | {"id": "ann"}], keyed=False, kind="table")
+        machine.back_up(None)
+        machine.purge(0)
+        machine.back_up(None if is_retained else -1)
+        for undo_purges in (False, True):
+            machine.restore(undo_purges)
+            machine.the_log_holds_what_the_oracle_does()
+        assert len(machine.log.readable) == (6 if is_retained else 2)
         machine.teardown()

@@ -17,7 +17,7 @@ from loanscore_app.log.loans.store import rulings_on
 from loanscore_app.log.loans.summary import origin_of
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.lookup import each_entry, entries_naming
-from loanscore_app.log.tables import applicants, loan_records, loans
+from loanscore_app.log.tables import applicants, loan_records, loans, withdrawals
 
 UNKNOWN_DECISION = "No live decision in the log has this id."
 
@@ -39,6 +39,7 @@ class Candidate:
     """Whether it is an approval or an offer after any review, or a tape shows its loan."""
     approved_at: int | None
     """When a person approved it, if one did."""
+    is_withdrawn: bool
     has_a_record: bool
     """Whether a tape or an outcome has spoken of it."""
     on_tape: OnTape | None
@@ -143,8 +144,11 @@ def _without_records(database: Database, decisions: list[Decided]) -> dict[str, 
 def _candidates(
     database: Database, decisions: list[Decided], shown: list[OnTape | None], *, have_records: bool
 ) -> dict[str, Candidate]:
+    decision_ids = [decided.decision_id for decided in decisions]
+    is_among_them = database.is_among(withdrawals.c.decision_id, decision_ids)
     with database.reading() as connection:
-        rulings = rulings_on(database, connection, [one.decision_id for one in decisions])
+        rulings = rulings_on(database, connection, decision_ids)
+        withdrawn = set(connection.scalars(sa.select(withdrawals.c.decision_id).where(is_among_them)))
     found = {}
     for decided, on_tape in zip(decisions, shown, strict=True):
         ruling = rulings.get(decided.decision_id, {})
@@ -152,6 +156,7 @@ def _candidates(
             decided,
             grants_a_loan=bool(on_tape or origin_of(decided, ruling)),
             approved_at=ruling["at"] if ruling.get("decision") == "approve" else None,
+            is_withdrawn=decided.decision_id in withdrawn,
             has_a_record=have_records,
             on_tape=on_tape,
         )

@@ -37,7 +37,7 @@ class Claim(NamedTuple):
 
 def match_rows(claims: Sequence[Claim], candidates: list[Candidate]) -> list[Match]:
     """Match all the rows that a load has for one id. `candidates` are in the order of time."""
-    granted = [one for one in candidates if one.grants_a_loan]
+    granted = _granted(candidates)
     if not granted:
         return [f"{_NO_APPROVAL}. If it was lent all the same, give its decision_id."] * len(claims)
 
@@ -70,7 +70,7 @@ def match_outcome(candidates: list[Candidate], observed_on: int, *, is_repeated:
     `observed_on` is a day, or 0 if none was given.
     """
     by_then = [one for one in candidates if one.decided.day <= observed_on] or candidates
-    granted = [one for one in by_then if one.grants_a_loan]
+    granted = _granted(by_then)
     if not granted:
         # A lender may learn how those whom it declined fared elsewhere, and back-tests use that.
         return ([one for one in by_then if one.has_a_record] or by_then)[-1]
@@ -78,6 +78,12 @@ def match_outcome(candidates: list[Candidate], observed_on: int, *, is_repeated:
         return f"{_IN_DOUBT}."
     open_loans = [one for one in granted if one.on_tape and one.on_tape.closed_month is None]
     return _only(open_loans or _one_for_each_application(granted), f"{_IN_DOUBT}.")
+
+
+def _granted(candidates: list[Candidate]) -> list[Candidate]:
+    """The approvals and offers. One that was withdrawn is meant only if no other can be."""
+    granted = [one for one in candidates if one.grants_a_loan]
+    return [one for one in granted if one.is_a_loan or not one.is_withdrawn] or granted
 
 
 def _match_bookings(bookings: dict[int, list[Claim]], granted: list[Candidate]) -> dict[int, Match]:

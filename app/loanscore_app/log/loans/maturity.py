@@ -50,6 +50,13 @@ def has_an_outcome(rows: sa.FromClause, horizon_days: float) -> sa.ColumnElement
     return is_default(rows, horizon_days) | (rows.c.good_through >= months) if months else sa.true()
 
 
+def has_a_fair_outcome(rows: sa.FromClause, horizon_days: float) -> sa.ColumnElement[bool]:
+    """It leaves out the survivors that a tape first shows after the horizon."""
+    months = _months_of(horizon_days)
+    was_seen_in_time = rows.c.seen_from <= months if months else sa.true()
+    return has_an_outcome(rows, horizon_days) & was_seen_in_time
+
+
 @dataclass(frozen=True, kw_only=True)
 class Maturity:
     horizon_days: float
@@ -73,7 +80,7 @@ class Maturity:
             (loans.c.status == int(Status.UNSAID), loans.c.decided_at <= self.mature_at),
             else_=loans.c.vintage.in_(self.mature_vintages),
         )
-        return is_mature & has_an_outcome(loans, self.horizon_days)
+        return is_mature & has_a_fair_outcome(loans, self.horizon_days)
 
 
 def maturity_at(connection: sa.Connection, horizon_days: float, at: int) -> Maturity:

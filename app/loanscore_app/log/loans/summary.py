@@ -58,6 +58,7 @@ def _summary(record: LoanRecord, ruling: Ruling, tape: Summary) -> Summary:
             "product": decided.product,
             "applicant": decided.applicant,
             "decided_at": time_of(decided.decision_id),
+            "seen_from": 0 if outcome else tape["first_age"] or 0,
             "state": state if origin else "",
             "origin": origin,
             "underwriter": ruling["who"] if ruling.get("decision") == "approve" else "",

@@ -22,6 +22,7 @@ ON_A_TAPE = -1
 """The `day` of the loans that a tape shows. They are judged by their vintage instead."""
 KEY = [column.name for column in loan_totals.primary_key]
 SUMS = [column.name for column in loan_totals.columns if not column.primary_key]
+_HORIZONS = ("seen_from", "good_through", "bad_from")
 _Expression = sa.ColumnElement[Any]
 
 
@@ -94,7 +95,7 @@ def _grouped(chosen: sa.CTE, breakdown: Breakdown) -> sa.Select[Any]:
     key = {"product": loan.product, "day": loan.day, "vintage": loan.vintage} | own_labels
     # Nobody asks these two about outcomes, and they have far fewer rows without them.
     if breakdown not in (Breakdown.AGE, Breakdown.DEFINITION):
-        key |= {"good_through": loan.good_through, "bad_from": loan.bad_from}
+        key |= {name: loan[name] for name in _HORIZONS}
     constants = {"breakdown": breakdown.value, "subject": ""}
     key_columns = [key.get(name, sa.literal(constants.get(name, 0))).label(name) for name in KEY]
     sums = [sa.func.sum(loan[name]).label(name) for name in SUMS]
@@ -107,7 +108,7 @@ def _of_one_loan() -> dict[str, _Expression]:
     loan = loans.c
     is_open = loan.status == int(Status.OPEN)
     decided_on = loan.decided_at // DAY
-    as_they_are = ("product", "vintage", "good_through", "bad_from", "score", "age", "definition")
+    as_they_are = ("product", "vintage", *_HORIZONS, "score", "age", "definition")
     values: dict[str, _Expression] = {name: loan[name] for name in as_they_are} | {
         "day": sa.case((loan.status == int(Status.UNSAID), decided_on), else_=ON_A_TAPE),
         "made_by": loan.version + " " + loan.model,

@@ -30,7 +30,7 @@ def upgrade() -> None:
         *_columns(_NAME, "version model test arm grade rules"),
         *_columns(sa.BigInteger, "decided_at changed_at"),
         *_columns(sa.Double, "probability cutoff"),
-        *_columns(sa.Integer, "score vintage status good_through bad_from"),
+        *_columns(sa.Integer, "score vintage status seen_from good_through bad_from"),
         *_columns(sa.Double, "amount rate term balance days_past_due loss", nullable=True),
         *_columns(sa.Integer, "booked_on first_age age default_age closed_age", nullable=True),
         *_columns(sa.Integer, "behind_at_3 behind_at_6", nullable=True),
@@ -43,7 +43,7 @@ def upgrade() -> None:
     key = [
         *_columns(_NAME, "product breakdown subject"),
         *_columns(sa.BigInteger, "number"),
-        *_columns(sa.Integer, "day vintage good_through bad_from"),
+        *_columns(sa.Integer, "day vintage seen_from good_through bad_from"),
     ]
     op.create_table(
         "loan_totals",
