@@ -8,7 +8,6 @@ from pathlib import Path
 from typing_extensions import TypedDict
 
 from loanscore.config import read_config
-from loanscore.tape.settings import TapeSettings, tape_settings_in
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import LoanscoreError, NoLiveVersion
@@ -20,6 +19,7 @@ from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import load_version
 from loanscore.schema.schema import Schema
 from loanscore.strategy.strategy import Strategy
+from loanscore.tape.settings import TapeSettings, tape_settings_in
 from loanscore.version.baseline import Baseline
 from loanscore.version.version import Version
 from loanscore.version.wording import Wording, misspelt_inputs
@@ -140,7 +140,9 @@ class ServedModels:
 
     def tape_settings(self) -> TapeSettings:
         """What the config file says of the tape, over what the live version was trained with."""
-        live = self._ready.live.version if self._ready else self.version(self.registry.live().version)
+        live = (
+            self._ready.live.version if self._ready else self.version(self.registry.live().version)
+        )
         trained_with = live.summary.settings.tape
         inherited = trained_with.lasting() if trained_with else {}
         file = self.config_file

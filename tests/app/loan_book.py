@@ -69,7 +69,7 @@ class LoanBook:
 
     def rule(self, decision_id, who="uw", **terms):
         ruling = Ruling(decision="approve", why="Seen", **terms)
-        rule_on(self.database, decision_id, ruling, Reviewer(who, ""))
+        rule_on(self.database, decision_id, ruling, Reviewer(who), "")
 
     def load(self, rows, **settings):
         block = from_frame(rows) if isinstance(rows, pd.DataFrame) else rows

@@ -7,7 +7,6 @@ from starlette.responses import Response
 
 from loanscore.messages import Interface
 from loanscore.tables.sheet import Sheet
-from loanscore.tape.settings import read_tape_settings
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.query import flag, require_known

@@ -30,11 +30,9 @@ def load(
     json: options.Json = False,
 ) -> None:
     """Load a tape into the log. It exits with 1 if any row is rejected."""
-    from loanscore.config import read_config
     from loanscore.messages import Interface
     from loanscore.registry.registry import Registry
     from loanscore.tables.reading import read_blocks
-    from loanscore.tape.settings import read_tape_settings, tape_settings_in
     from loanscore_app.log.loans.loading import load_tape
     from loanscore_app.served_models import ServedModels
 

@@ -3,7 +3,6 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from loanscore.errors import LoanscoreError
-from loanscore.tape.settings import read_tape_settings
 from loanscore_app.log.database import own
 from loanscore_app.log.loans.definitions import stale_definitions
 from loanscore_app.log.loans.maturity import Maturity

@@ -319,7 +319,7 @@ class LogAndBackup(RuleBasedStateMachine):
         assert {one["decision_id"] for one in shown if "superseded_by" in one} == {
             decision_id for decision_id in followed if not self.log.is_a_loan(decision_id)
         }
-        closed = {*self.log.reviews, *self.log.withdrawals, *followed}
+        closed = {*self.log.reviews, *self.log.withdrawals, *self.log.tapes, *followed}
         waiting = [
             d for d, answer in sure.items() if answer["decision"] == "refer" and d not in closed
         ]

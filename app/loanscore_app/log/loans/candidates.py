@@ -148,7 +148,9 @@ def _candidates(
     is_among_them = database.is_among(withdrawals.c.decision_id, decision_ids)
     with database.reading() as connection:
         rulings = rulings_on(database, connection, decision_ids)
-        withdrawn = set(connection.scalars(sa.select(withdrawals.c.decision_id).where(is_among_them)))
+        withdrawn = set(
+            connection.scalars(sa.select(withdrawals.c.decision_id).where(is_among_them))
+        )
     found = {}
     for decided, on_tape in zip(decisions, shown, strict=True):
         ruling = rulings.get(decided.decision_id, {})
