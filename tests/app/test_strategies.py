@@ -35,7 +35,8 @@ def table(fresh):
 
 @pytest.fixture(scope="module")
 def lender(copy_registry):
-    with Server(copy_registry()) as server:
+    # The same ids are sent under many strategies, and no answer may depend on an earlier one.
+    with Server(copy_registry(), application_days=0) as server:
         yield server
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from loanscore.deciding.answers import Record
 from loanscore.errors import InvalidApplication, InvalidSetting
-from loanscore.names import match_names, name_key
+from loanscore.names import name_key
 from loanscore.schema.applications import Inputs
 from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.values.dates import iso_date
@@ -21,7 +21,6 @@ from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.ids import locate
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.pending import DecisionRequest, Trace
-from loanscore_app.log.rereading import reread
 from loanscore_app.log.reviews import Reviewer, Ruling, rule_on
 from loanscore_app.log.succession import Rescoring
 from loanscore_app.service.service import Service
@@ -53,7 +52,7 @@ async def rescore(
     if request.test and locate(name):
         # It came with no id, so the live arm decides it again.
         request = request._replace(test=None, arm=UNDRAWN)
-    application = _corrected(service, request, logged, changes)
+    application = await asyncio.to_thread(_corrected, service, request, logged, changes)
     application["id"] = name if locate(name) else record["id"]
     request = request._replace(reasons=True, trial=trial)
     if not trial:
@@ -97,11 +96,10 @@ def _corrected(
     record = logged.record
     application = record["inputs"] | record.get("addressee", {})
     if isinstance(logged.entry.rows, TableRows):
-        fields = [field for decider in request.deciders for field in decider.schema.sent_fields]
-        keys = match_names([field.name for field in fields], application)
-        for field in fields:
-            if key := keys.get(field.name):
-                application[key] = _unambiguous(field, application[key], logged)
+        schema = service.served.decider_of(logged.made_by).schema
+        for field, value in zip(schema.fields, logged.parsed(schema), strict=False):
+            if field.name in application:
+                application[field.name] = _unambiguous(field, application[field.name], value)
 
     read_now = [name for decider in request.deciders for name in decider.schema.sent_names]
     known = [*application, *read_now, *service.log_fields, *service.served.addressee_fields]
@@ -116,15 +114,14 @@ def _corrected(
     return kept | dict(changes)
 
 
-def _unambiguous(field: Field, cell: object, logged: Logged) -> object:
-    """A table's cell, in a form that reads the same without the rows that settled its notation."""
+def _unambiguous(field: Field, cell: object, value: float | None) -> object:
+    """A table's cell, in a form that reads the same without the rows that settled its notation.
+
+    `value` is what the cell was read as.
+    """
     if isinstance(field, CategoryField) or not isinstance(cell, str):
         return cell
-    try:
-        value = reread(field, cell, logged.record.get("parsed", []))
-    except ValueError:
-        return cell
-    if math.isnan(value):
+    if value is None or math.isnan(value):
         return None
     with suppress(ValueError):
         if field.parse(cell) == value:

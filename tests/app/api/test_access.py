@@ -65,7 +65,11 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
         command=[sys.executable, "-m", "uvicorn", "app.main:app", "--no-access-log"],
     ) as server:
         assert server.get("/metrics", headers={"Host": "lender.example"}).status_code == 403
-        risky = application | {"bureau_score": 480, "debt_to_income": 50}
+        risky = application | {
+            "application_id": "RISKY-1",
+            "bureau_score": 480,
+            "debt_to_income": 50,
+        }
         decision = server.post("/predict", json=risky).json()["decision_id"]
         paths = server.get("/openapi.json").json()["paths"]
         keys = {
@@ -90,6 +94,8 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
                 body = {"decision": "decline", "why": "It stands"} if "review" in path else body
                 body = {"reasons": ["It stands"]} if "preview" in path else body
                 query = "?id=1" * (path == "/decisions")
+                if path.endswith(("/rescore", "/withdraw")):
+                    body, query = {}, "?trial=true"
                 if path.startswith("/proposals") and method == "post":
                     body, query = change if path == "/proposals" else {}, "?trial=true"
                 return server.client.request(
@@ -109,7 +115,8 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
             ]
             scopes = [200, 403] if method == "post" else [403, 200]
             scopes = [200, 200] if path in ("/schema", "/products") else scopes
-            scopes = [403, 403] if "review" in path or proposes else scopes
+            is_for_a_reviewer = "review" in path or path.endswith(("/rescore", "/withdraw"))
+            scopes = [403, 403] if is_for_a_reviewer or proposes else scopes
             assert got == ([200] * 6 if "health" in path else [401, 401, 401, *scopes, 200]), path
         for page in ("/", "/docs", "/openapi.json", "/static/main.js"):
             reply = server.get(page)

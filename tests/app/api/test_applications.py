@@ -27,7 +27,7 @@ rules = [
   {code = "CHECK", when = "flag == 1", then = "refer", text = "A check is needed"},
   {code = "NO", when = "flag == 2", then = "decline", text = "Outside our policy"},
   {code = "FRAUD", when = "flag == 3", then = "decline", text = "On the register", final = true},
-  {code = "BIG", when = "flag == 4 and amount > 2000", then = "decline", text = "Too large"},
+  {code = "BIG", when = "flag >= 4 and amount > 2000", then = "decline", text = "Too large"},
 ]
 [offer]
 least = 500
@@ -179,7 +179,7 @@ def test_a_rescoring_reads_a_tables_numbers_as_the_table_meant_them(desk):
     first = pd.read_csv(io.StringIO(reply.text)).iloc[0]
     second = desk.act(first, "rescore").json()
     assert desk.shown(second)["inputs"]["flag"] == 1000
-    assert second["decision"] == first.decision == "approve"
+    assert second["decision"] == first.decision == "decline"
 
 
 @pytest.mark.parametrize("has_id", [True, False])

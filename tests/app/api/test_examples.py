@@ -27,7 +27,7 @@ def examples_in(document):
                 if isinstance(example, str):
                     body = {"content": example, "headers": {"Content-Type": kind}}
                     yield method, path, query, body
-                elif example:
+                elif example is not None:
                     yield method, path, query, {"json": example}
 
 

@@ -92,7 +92,8 @@ def under_the_strategy(models):
 
 @pytest.fixture(scope="module")
 def running(copy_registry):
-    with Server(under_the_strategy(copy_registry())) as server:
+    # Every test sends the same id, and none may be held by another's ruling.
+    with Server(under_the_strategy(copy_registry()), application_days=0) as server:
         yield server
 
 

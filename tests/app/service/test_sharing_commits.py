@@ -63,7 +63,11 @@ def test_no_request_can_fail_another(local, monkeypatch, stage):
     owner, name, ids_in = {
         "deciding": (type(decider), "decide", lambda _, applications: applications.ids),
         "packing": (Pending, "entries", lambda pending: [a["id"] for a in pending.answers]),
-        "writing": (Writer, "_insert", lambda _, __, new: [n for e in new for n in e.applicants]),
+        "writing": (
+            Writer,
+            "_insert",
+            lambda _, __, new, ___: [n for e in new for n in e.attempts.names],
+        ),
     }[stage]
     original = getattr(owner, name)
 
@@ -80,21 +84,20 @@ def test_no_request_can_fail_another(local, monkeypatch, stage):
 
 
 def test_a_walk_through_the_queue_skips_no_batch_that_is_being_written(local, monkeypatch):
-    applications = small_applications(2500)
+    applications = small_applications(2590)
     under_way, may_go_on = threading.Event(), threading.Event()
-    entries = Pending.entries
+    entry = Pending.entry
 
-    def pause_after_the_first(pending):
-        for number, new in enumerate(entries(pending)):
-            if number == 1:
-                under_way.set()
-                may_go_on.wait(60)
-            yield new
+    def pause_after_the_first(pending, chunk):
+        if chunk == 1:
+            under_way.set()
+            may_go_on.wait(60)
+        return entry(pending, chunk)
 
-    monkeypatch.setattr(Pending, "entries", pause_after_the_first)
+    monkeypatch.setattr(Pending, "entry", pause_after_the_first)
     answers = local.together(keyed(applications[:30]))
     with ThreadPoolExecutor(1) as pool:
-        batch = pool.submit(local.batch, applications)
+        batch = pool.submit(local.batch, applications[90:])
         under_way.wait(60)
         later = local.together(keyed(applications[30:90]))
         most = sum(answer["decision"] == "refer" for answer in answers) + 2
