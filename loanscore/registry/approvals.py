@@ -53,8 +53,8 @@ def requirement_to_end(registry: Registry, current: Promotions) -> Requirement:
     """The requirement that a proposal in this registry could end."""
     if _is_inherited(registry):
         raise ProposalRefused(
-            "Approvals are required for all products, and can only be ended for them all. Run "
-            "this with no --product: loanscore approvals end"
+            "Approvals are required for all products, and can only be ended for them all. So "
+            "name no product: run `loanscore approvals end`, or send it to POST /proposals."
         )
     if not current.requirement:
         raise ProposalRefused("Approvals are not required here, so there is nothing to end.")

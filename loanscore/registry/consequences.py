@@ -69,7 +69,7 @@ class Consequences:
             if self.is_test:
                 notes.append(f"The test's cutoff is {new_cutoff:g}, against {old_cutoff:g}.")
             else:
-                notes.append(f"The cutoff has changed from {old_cutoff:g} to {new_cutoff:g}.")
+                notes.append(f"The cutoff goes from {old_cutoff:g} to {new_cutoff:g}.")
         passed_over = self._own_cutoff_if_passed_over()
         if passed_over and not self.is_test:
             command = self.registry.command(f"promote --cutoff {passed_over:g}")

@@ -20,7 +20,7 @@ from loanscore.registry.differences import Difference, differences, settings_of
 from loanscore.registry.manifest import read_manifest, verified
 from loanscore.registry.planning import Plan
 from loanscore.registry.protected_inputs import recorded
-from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.registry import Deployment, Promotions, Registry
 from loanscore.registry.storage import description_of, load_version
 from loanscore.strategy.strategy import Strategy
 from loanscore.version.version import Version
@@ -56,8 +56,9 @@ def no_evidence() -> Evidence:
 
 
 def evidence_for(
-    registry: Registry, live: Deployment | None, plan: Plan, backtester: Backtester | None
+    registry: Registry, current: Promotions, plan: Plan, backtester: Backtester | None
 ) -> Evidence:
+    live = current.live
     backtest, why_no_backtest = None, None
     if not live:
         why_no_backtest = "Nothing is live to compare it with."
@@ -70,8 +71,11 @@ def evidence_for(
         except LoanscoreError as error:
             # It must stay possible to replace a damaged version, also while the log is down.
             why_no_backtest = str(error)
+    changes = differences(_settings(registry, live), _settings(registry, plan.deployment))
+    if current.test:
+        changes.append(Difference(what=f"test {current.test.id}", live="running", proposed="ended"))
     return Evidence(
-        differences=differences(_settings(registry, live), _settings(registry, plan.deployment)),
+        differences=changes,
         backtest=backtest,
         why_no_backtest=why_no_backtest,
         worries=[*_protected(registry, plan.version), *_worries(registry, plan.version.name)],

@@ -71,7 +71,7 @@ def drafted(
         accept_new_inputs=bool(plan.confirmed),
         ends=None,
     )
-    evidence = evidence_for(registry, current.live, plan, backtester)
+    evidence = evidence_for(registry, current, plan, backtester)
     return Draft(_new_proposal(current, change, evidence, author), evidence, current, plan)
 
 

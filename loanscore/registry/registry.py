@@ -171,6 +171,8 @@ class Registry:
         self.notice_file = root / "notice.html"
         self.strategies = root / "strategies"
         self.evidence = root / "evidence"
+        self._approvals_mark = root / ".approvals-required"
+        """While it is there, losing `registry.json` does not end the need for a second person."""
 
     @cached_property
     def product(self) -> str:
@@ -247,7 +249,12 @@ class Registry:
                 requirement=_REQUIREMENT.validate_python(stored.get("approvals_required_for")),
             )
         except (FileNotFoundError, NotADirectoryError):
-            return Promotions()
+            if not os.path.lexists(self._approvals_mark):
+                return Promotions()
+            raise DamagedVersion(
+                f"{self.promotions_file} is gone, and it required approvals. Bring it back with: "
+                "loanscore restore BACKUP"
+            ) from None
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise DamagedVersion(
                 f"Cannot read {self.promotions_file} ({error}). Run loanscore as the user who owns "
@@ -306,8 +313,19 @@ class Registry:
     def live(self) -> Deployment:
         if live := self.promotions().live:
             return live
+        if advice := self.advice_to_name_a_product():
+            raise NoLiveVersion(advice)
         remedy = "promote VERSION" if self.names() else "train TABLE"
         raise NoLiveVersion(f"Nothing is live in {self.root}. Run: {self.command(remedy)}")
+
+    def advice_to_name_a_product(self) -> str | None:
+        """What to tell somebody who has named no product, where all the products have names."""
+        if self.names() or not os.path.lexists(self.root / PRODUCTS / PRODUCTS_MARK):
+            return None
+        return (
+            "Name a product: give a command --product NAME, and put /products/NAME in front of a "
+            "route. The command `products` and the route /products list them."
+        )
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -352,3 +370,11 @@ class Registry:
             stored |= {"format": FORMAT, "approvals_required_for": promotions.requirement}
         with self.replacing(self.promotions_file) as file:
             file.write(json.dumps(stored, indent=1).encode())
+        self.mark_whether_approvals_are_required(promotions)
+
+    def mark_whether_approvals_are_required(self, promotions: Promotions) -> None:
+        if not promotions.requirement:
+            self._approvals_mark.unlink(missing_ok=True)
+        elif not self._approvals_mark.exists():
+            with self.replacing(self._approvals_mark) as file:
+                file.write(b"registry.json requires approvals.\n")

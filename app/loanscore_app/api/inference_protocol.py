@@ -73,9 +73,15 @@ async def alive() -> Response:
 
 
 @routes.get("/v2/health/ready", ANYONE)
-@routes.get(f"/v2/models/{LIVE}/ready", ANYONE)
 def ready(call: CurrentCall) -> Response:
     call.check_ready()
+    return json_reply({"name": LIVE, "live": True, "ready": True})
+
+
+@routes.get(f"/v2/models/{LIVE}/ready", ANYONE)
+def live_model_ready(call: CurrentCall) -> Response:
+    """This is about one product's model, where the server is ready if any product is."""
+    call.service.check_ready()
     return json_reply({"name": LIVE, "live": True, "ready": True})
 
 

@@ -1,11 +1,12 @@
 """The commands under `approvals`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from loanscore.errors import AccessDenied, DamagedVersion
+from loanscore.errors import AccessDenied, DamagedVersion, NotFound
 from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
 from loanscore_app.cli.log import finish
@@ -75,6 +76,7 @@ def list_proposals(
 ) -> None:
     """List the proposals, oldest first."""
     from loanscore.registry import approvals
+    from loanscore.registry.products import named_products
     from loanscore.registry.registry import Registry
     from loanscore_app.service.proposing import listed
 
@@ -92,7 +94,8 @@ def list_proposals(
     if rows:
         table("Proposals", ("Id", "State", "When", "Who", "What", "Why"), rows, texts=6)
     else:
-        say("Nothing has been proposed.")
+        has_others = covers_all() and named_products(registry)
+        say(f"Nothing has been proposed{' for the default product' if has_others else ''}.")
     if covers_all():
         _note_other_products(registry)
 
@@ -108,6 +111,7 @@ def show(
     from loanscore.registry.registry import Registry
     from loanscore_app.service.proposing import shown
 
+    models = _folder_with(proposal_id, models)
     registry = Registry(models)
     proposal = shown(registry, find(registry, registry.promotions(), proposal_id))
     if json:
@@ -126,6 +130,7 @@ def approve(
     json: options.Json = False,
 ) -> None:
     """Put somebody else's proposal into force."""
+    models = _folder_with(proposal_id, models)
     _report(_holder(models, key, by, why).approve(proposal_id), models, as_json=json)
 
 
@@ -139,6 +144,7 @@ def reject(
     json: options.Json = False,
 ) -> None:
     """Turn a proposal down."""
+    models = _folder_with(proposal_id, models)
     _report(_holder(models, key, by, why).reject(proposal_id), models, as_json=json)
 
 
@@ -152,7 +158,21 @@ def withdraw(
     json: options.Json = False,
 ) -> None:
     """Take back a proposal of your own."""
+    models = _folder_with(proposal_id, models)
     _report(_holder(models, key, by, why).withdraw(proposal_id), models, as_json=json)
+
+
+def _folder_with(proposal_id: str, models: Path) -> Path:
+    """The registry of the product that has a proposal, so that its id alone is enough."""
+    from loanscore.registry.products import all_products
+    from loanscore.registry.proposals import find
+    from loanscore.registry.registry import Registry
+
+    for product in all_products(Registry(models)) if covers_all() else ():
+        with suppress(NotFound, DamagedVersion):
+            find(product, product.promotions(), proposal_id)
+            return product.root
+    return models
 
 
 def _holder(models: Path, secret: str | None, by: str | None, why: str) -> "Holder":
@@ -207,4 +227,4 @@ def _note_other_products(home: "Registry") -> None:
             continue
         if is_waiting:
             command = f"loanscore approvals list{options.naming_the_registry(product.root)}"
-            say(f"A proposal for {product.product} is open too. See: {command}")
+            say(f"Something is open for {product.product}. See: {command}")

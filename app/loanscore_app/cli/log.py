@@ -63,6 +63,7 @@ def replay(
     models: o.Models = o.DEFAULT_MODELS,
 ) -> None:
     """Check that logged decisions still give the same answers. It exits with 1 if any differs."""
+    from loanscore.registry.products import named_products
     from loanscore.registry.registry import Registry
     from loanscore_app.log import lookup
     from loanscore_app.log.replay import Replayed
@@ -96,6 +97,8 @@ def replay(
         say(f"Replayed {total:,} decisions, of which {differing:,} differ.")
         if mended:
             say(f"Another {mended:,} would be decided otherwise now that a fault has been mended.")
+        if covers_all() and (others := named_products(Registry(models))):
+            say(f"That was the default product. Give --product for each of: {', '.join(others)}.")
     finish(damaged)
     raise Exit(bool(differing))
 

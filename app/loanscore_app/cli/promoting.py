@@ -30,7 +30,8 @@ def versions(models: options.Models = options.DEFAULT_MODELS, json: options.Json
         say_json(known)
     elif not known["versions"]:
         command = f"loanscore train TABLE --target COLUMN{options.naming_the_registry(models)}"
-        say(f"{models} holds no version. Run: {command}")
+        advice = Registry(models).advice_to_name_a_product()
+        say(advice or f"{models} holds no version. Run: {command}")
     else:
         _show_versions(known)
         _show_tests(known)

@@ -126,4 +126,6 @@ def _show_list(title: str, sentences: list[str]) -> None:
 def _as_text(setting: object) -> str:
     if setting is None:
         return ""
+    if isinstance(setting, float):
+        return f"{setting:.10g}"
     return setting if isinstance(setting, str) else json.dumps(setting, ensure_ascii=False)

@@ -51,6 +51,7 @@ def score(
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
     from loanscore.registry.loading import load_from_registry
+    from loanscore.registry.registry import Registry
 
     version = options.version_named(version, models)
     chosen_strategy = None
@@ -69,6 +70,8 @@ def score(
         carry=tuple(carry or ()),
     )
     decider = job.decider()
+    if not (version or model or strategy) and Registry(models).promotions().test:
+        note("A test is running, but only in the service. This scores every row by what is live.")
     list_files = options.needed_list_files(lists, [decider.schema])
     job = replace(job, lists={name: file.absolute() for name, file in list_files.items()})
     scorer = job.scorer(decider)

@@ -50,6 +50,8 @@ def serve(
     models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Answer applications over HTTP with the live version."""
+    from loanscore.registry.products import named_products
+    from loanscore.registry.registry import Registry
     from loanscore_app.api import server
     from loanscore_app.service.checks import check_settings
     from loanscore_app.settings import service_settings
@@ -64,6 +66,9 @@ def serve(
 
     shown_host = "localhost" if host in _HOSTS_THAT_LOCALHOST_REACHES else host
     address = f"http://{shown_host}:{port}/"
+    registry = Registry(models)
+    if (products := named_products(registry)) and not registry.names():
+        address += f"products/{products[0]}/"
     note(f"Starting. The console will be at {address} and the API's reference at /docs.")
     server.run(host=host, port=port, workers=workers, root_path=root_path)
 

@@ -192,9 +192,13 @@ def inheritable(models: Path, *, fresh: bool) -> list["Declaration"]:
 
 
 def _say_next_step(version: "Version", models: Path, *, is_live: bool) -> None:
+    from loanscore.registry import approvals
     from loanscore.registry.registry import Registry
 
+    registry = Registry(models)
     promote_command = f"loanscore promote {version.name}{options.naming_the_registry(models)}"
+    if approvals.are_required(registry, registry.promotions()):
+        promote_command += " --key KEY"
 
     if is_live:
         # One service serves every product, so it is started on the default product's registry.

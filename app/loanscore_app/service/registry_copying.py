@@ -45,6 +45,8 @@ def back_up_files(registry: Registry, backup: Registry, revoked: Mapping[str, in
     contents = {name: (registry.root / name).read_bytes() for name in _setting_files(registry)}
     damaged = {name for name in contents if not _is_sound(registry, name)}
     copied = copy_versions(registry, backup)
+    damage = _damage_in_held_versions(registry, backup)
+    copied.faults += [fault for fault in damage if fault not in copied.faults]
     keys = _keys_in(registry)
     if (registry.home.root / EVER_MADE).exists():
         Keys(backup).mark()
@@ -64,6 +66,17 @@ def back_up_files(registry: Registry, backup: Registry, revoked: Mapping[str, in
         with backup.replacing(path) as file:
             file.write(content)
     return copied
+
+
+def _damage_in_held_versions(registry: Registry, backup: Registry) -> list[str]:
+    """Copying passes over a version that the backup has already, and so does not see its damage."""
+    faults = []
+    for name in sorted(set(registry.names()) & set(backup.names())):
+        try:
+            verify_all(registry.root / name)
+        except DamagedVersion as error:
+            faults.append(str(error))
+    return faults
 
 
 def restore_settings(
@@ -91,6 +104,8 @@ def restore_settings(
                 with registry.replacing(path) as file:
                     file.write(content)
                 copied.written.append(name)
+        with suppress(DamagedVersion):
+            registry.mark_whether_approvals_are_required(registry.promotions())
 
 
 def _would_evade_approvals(backup: Registry, registry: Registry) -> bool:

@@ -173,8 +173,8 @@ def test_an_underwriter_rescores_with_a_corrected_field(desk, id):
 
 
 def test_a_rescoring_reads_a_tables_numbers_as_the_table_meant_them(desk):
-    sent = pd.DataFrame([application(next(_ids)), application(next(_ids))])
-    text = sent.assign(flag=["1.000", "1.234,5"]).to_csv(index=False, sep=";", decimal=",")
+    sent = pd.DataFrame([application(next(_ids)) for _ in range(4)])
+    text = sent.assign(flag=["1.000", *["1.234,5"] * 3]).to_csv(index=False, sep=";", decimal=",")
     reply = desk.server.post("/predict/batch", content=text, headers={"Content-Type": "text/csv"})
     first = pd.read_csv(io.StringIO(reply.text)).iloc[0]
     second = desk.act(first, "rescore").json()

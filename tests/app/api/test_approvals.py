@@ -272,7 +272,7 @@ def test_a_later_products_first_version_waits_and_its_file_needs_this_release(le
         assert json.loads(registry.promotions_file.read_text())["format"] == 3
     assert "THIS_FILE --product heloc" in (heloc.root / "strategy.toml").read_text()
     proposal = lender.propose("latest", "--product", "heloc")
-    assert "heloc is open too" in lender.run("approvals", "list").stdout
+    assert "open for heloc" in lender.run("approvals", "list").stdout
     lender.run("approvals", "approve", proposal, "--product", "heloc", key=lender.bob)
     assert heloc.live().version == trained.name
 
@@ -345,3 +345,28 @@ def test_all_the_keys_in_the_settings_count_as_one_person(small_registry, tmp_pa
         assert server.post(approving, headers=bearer(second_key)).status_code == 403
         bob = Keys(Registry(models)).create("bob", ["approve"])
         assert server.post(approving, headers=bearer(bob)).json()["state"] == "approved"
+
+
+def test_losing_the_file_of_promotions_does_not_end_the_requirement(small_registry, tmp_path):
+    models = with_products(small_registry, tmp_path / "models")
+    run_command("approvals", "require", models=models)
+    run_command("backup", tmp_path / "backup", models=models)
+    for registry in (models, tmp_path / "restored"):
+        run_command("restore", tmp_path / "backup", models=registry)
+        (registry / "registry.json").unlink()
+        refused = run_command("promote", "latest", "--cutoff", 0.99, models=registry, code=2)
+        assert "required approvals" in refused.stderr
+        run_command("restore", tmp_path / "backup", models=registry)
+        assert Registry(registry).live().strategy.cutoff == 0.5
+
+
+def test_an_approver_is_shown_that_a_test_would_end_and_needs_only_the_id(small_registry, tmp_path):
+    models = with_products(small_registry, tmp_path / "models", "cards")
+    ann, bob = (Keys(Registry(models)).create(name, ["admin"]) for name in ("ann", "bob"))
+    run_command("promote", "--product", "cards", "--cutoff", 0.3, "--share", 0.5, models=models)
+    run_command("approvals", "require", models=models)
+    proposing = ["--product", "cards", "--cutoff", 0.4, "--key", ann, "--json"]
+    proposal = json.loads(run_command("promote", *proposing, models=models).stdout)
+    assert proposal["evidence"]["differences"][-1]["proposed"] == "ended"
+    approved = run_command("approvals", "approve", proposal["id"], "--key", bob, models=models)
+    assert "has ended" in approved.stdout

@@ -240,3 +240,23 @@ def test_versions_that_are_no_longer_live_do_not_stay_in_memory(small_registry, 
     gc.collect()
     is_alive = [decider() is not None for decider in deciders]
     assert is_alive == [False] * 24 + [True] * 8
+
+
+def test_a_lender_with_only_named_products_is_told_to_name_one(small_registry, tmp_path):
+    add_product(models := tmp_path / "models", "cards", small_registry)
+    with Server(models) as server:
+        assert server.get("/health/ready").is_success
+        assert server.get("/products/cards/v2/models/loanscore/ready").is_success
+        assert server.get("/v2/models/loanscore/ready").status_code == 503
+        assert "/products/NAME" in server.get("/schema").json()["detail"]
+        assert "--product NAME" in server.run("promote", "--cutoff", 0.3, code=2).stderr
+
+
+def test_a_backup_reports_damage_to_a_version_that_it_holds_already(small_registry, tmp_path):
+    models = with_products(small_registry, tmp_path / "models", "cards")
+    run("backup", tmp_path / "backup", models=models)
+    array = next((models / "products/cards").glob("*/*.npy"))
+    array.write_bytes(array.read_bytes() + b"x")
+    assert array.name in run("backup", tmp_path / "backup", models=models, code=1).stderr
+    run("restore", tmp_path / "backup", models=models)
+    run("backup", tmp_path / "backup", models=models)

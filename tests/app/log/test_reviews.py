@@ -91,7 +91,6 @@ def test_of_rulings_at_once_one_wins_and_the_first_answer_stands(desk, applicati
 def test_a_review_is_monitored_exported_backed_up_and_erased(desk, application, tmp_path):
     first = decided(desk, application, loan_amount=30_000, **{ID: "overridden"})
     desk.post(f"/decisions/{first['decision_id']}/review", json=APPROVE)
-    decided(desk, application, loan_amount=30_000, **{ID: "overridden"})
     desk.post("/outcomes", json=[{"id": "overridden", "defaulted": True}])
     (kind,) = [one for one in desk.get("/monitoring").json()["reviews"] if one["was"] == "decline"]
     assert (kind["reviews"], kind["observed_rate"], kind["predicted_rate"]) == (

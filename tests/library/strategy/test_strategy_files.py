@@ -276,7 +276,7 @@ def test_a_promotion_says_when_its_file_replaces_a_chosen_cutoff(models):
     registry = Registry(models)
     promotion.promote(registry, None, cutoff=0.12)
     notes = promotion.promote(registry, None, strategy_file=models / "strategy.toml").notes
-    assert notes[0].startswith("The cutoff has changed from 0.12 to ")
+    assert notes[0].startswith("The cutoff goes from 0.12 to ")
 
 
 def test_a_promotion_says_when_the_strategy_passes_over_a_versions_own_cutoff(tmp_path, written):
