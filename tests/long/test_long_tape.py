@@ -62,6 +62,7 @@ def test_five_million_rows_load_in_flat_memory(small_registry, new_log, tmp_path
         for_five_million, statuses = load_while_deciding(server, tmp_path / "long.csv")
         book = server.get("/monitoring").json()["book"]
 
+    print(f"Peak memory: {for_a_million // MIB} MiB, and then {for_five_million // MIB} MiB.")
     assert (book["loans"], book["amount"], book["defaults"]) == (LOANS, 5000 * LOANS, defaults)
     assert len(statuses) > 1000
     assert set(statuses) == {200}

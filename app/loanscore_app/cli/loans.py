@@ -1,5 +1,6 @@
 """The commands under `loanscore loans`."""
 
+import gc
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 commands = command_group("Tell the log how your loans are being repaid.")
 _MOST_SHOWN = 20
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""A load makes an object for each row, and no cycles, so collecting often is a waste."""
 
 
 @commands.command()
@@ -30,6 +33,8 @@ def load(
     json: options.Json = False,
 ) -> None:
     """Load a tape into the log. It exits with 1 if any row is rejected."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
     from loanscore.messages import Interface
     from loanscore.registry.registry import Registry
     from loanscore.tables.reading import read_blocks

@@ -18,7 +18,12 @@ from loanscore_app.log.loans.candidates import UNKNOWN_DECISION
 from loanscore_app.log.loans.decided import DeciderOf, DecisionReader
 from loanscore_app.log.loans.maturity import has_an_outcome, is_default
 from loanscore_app.log.loans.record import Decided, LoanRecord, Outcome
-from loanscore_app.log.loans.store import LOANS_PER_COMMIT, records_to_change, save_loans
+from loanscore_app.log.loans.store import (
+    LOANS_PER_COMMIT,
+    one_of_many_commits,
+    records_to_change,
+    save_loans,
+)
 from loanscore_app.log.outcome_reports import Report, match_reports, read_report
 from loanscore_app.log.tables import loans
 
@@ -88,7 +93,7 @@ def _match_and_store(
         else:
             matched.append(_Matched(report, match.decided))
     for start in range(0, len(matched), LOANS_PER_COMMIT):
-        with database.removing() as connection:
+        with one_of_many_commits(database) as connection:
             errors |= _store(database, connection, matched[start : start + LOANS_PER_COMMIT])
     return errors
 

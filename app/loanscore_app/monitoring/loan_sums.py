@@ -1,5 +1,6 @@
 """The log's totals of loans, as they stand at one horizon. No work grows with the tape."""
 
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -45,7 +46,7 @@ def sums_by(
         for name in (f"seen_at_{age}", f"behind_at_{age}"):
             sums[name] = _sum_if(has_reached, total[name])
     sums |= _of_judged(rows, maturity)
-    return list(connection.execute(_grouped(rows, sums)))
+    return list(connection.execute(_grouped(rows, sums), _last_day(maturity)))
 
 
 def recent_sums_by(
@@ -61,7 +62,7 @@ def recent_sums_by(
         (rows.c.day == ON_A_TAPE, rows.c.vintage >= first_vintage), else_=rows.c.day >= first_day
     )
     query = _grouped(rows, _of_judged(rows, maturity)).where(is_recent, _is_judged(rows, maturity))
-    return [row for row in connection.execute(query) if row.judged]
+    return [row for row in connection.execute(query, _last_day(maturity)) if row.judged]
 
 
 def _rows(
@@ -75,13 +76,23 @@ def _rows(
     whole_days = sa.select(loan_totals, sa.false().label("is_taken_back"))
     whole_days = whole_days.where(own(connection, loan_totals), is_wanted)
 
-    # A decision's id begins with its time, so the primary key finds these loans.
-    next_midnight = (maturity.mature_at // DAY + 1) * DAY
-    ids = loans.c.decision_id
-    is_later = (ids >= time_bound(maturity.mature_at + 1)) & (ids < time_bound(next_midnight))
-    too_young = totals_of(is_later & (loans.c.status == int(Status.UNSAID)), breakdowns)
+    too_young = _of_loans_later_that_day(breakdowns)
     taken_back = sa.select(too_young, sa.true()).where(own(connection, too_young))
     return sa.union_all(whole_days, taken_back).subquery()
+
+
+@cache
+def _of_loans_later_that_day(breakdowns: tuple[Breakdown, ...]) -> sa.Subquery:
+    """A decision's id begins with its time, so the primary key finds the loans in `_last_day`."""
+    ids = loans.c.decision_id
+    is_later = (ids >= sa.bindparam("too_young")) & (ids < sa.bindparam("midnight"))
+    return totals_of(is_later & (loans.c.status == int(Status.UNSAID)), breakdowns)
+
+
+def _last_day(maturity: Maturity) -> dict[str, str]:
+    """The bounds of the part of the last mature day that is too young."""
+    next_midnight = (maturity.mature_at // DAY + 1) * DAY
+    return {"too_young": time_bound(maturity.mature_at + 1), "midnight": time_bound(next_midnight)}
 
 
 def _is_judged(rows: sa.Subquery, maturity: Maturity) -> _Condition:

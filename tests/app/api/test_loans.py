@@ -28,10 +28,10 @@ def decided(lender, name, prefix=""):
     return lender.post(f"{prefix}/predict", json=SAFE | {"id": name}).json()["decision_id"]
 
 
-def exported_loan(lender, decision_id, folder):
+def exported_loans(lender, folder):
     lender.run("log", "export", "-o", folder / "log.jsonl")
     rows = map(json.loads, (folder / "log.jsonl").read_text().splitlines())
-    return next(row for row in rows if row["decision_id"] == decision_id)["loan"]
+    return {row["decision_id"]: row["loan"] for row in rows}
 
 
 def test_every_form_of_a_tape_gives_the_same_loan(lender, tmp_path):
@@ -42,22 +42,22 @@ def test_every_form_of_a_tape_gives_the_same_loan(lender, tmp_path):
         "application/json": lambda own: own.to_json(orient="records"),
         "application/x-ndjson": lambda own: own.to_json(orient="records", lines=True),
     }
+    decisions = [decided(lender, kind) for kind in forms]
     for kind, written in forms.items():
-        decision_id = decided(lender, kind)
         body = written(tape.assign(id=kind))
         reply = lender.post("/loans", content=body, headers={"Content-Type": kind}).json()
         assert (reply["recorded"], reply["rejected"]) == (2, [])
-        loan = exported_loan(lender, decision_id, tmp_path)
+    for loan in map(exported_loans(lender, tmp_path).get, decisions):
         assert (loan["amount"], loan["default_age"], loan["judged"]) == (5000, 2, True)
         assert [month["balance"] for month in loan["months"]] == [4800.5, 4600]
 
 
-def test_the_command_names_each_rejected_line_and_a_broken_file_changes_nothing(lender, tmp_path):
+def test_the_command_names_each_rejected_line_and_its_loans_are_backed_up(lender, tmp_path):
     decision_id = decided(lender, "by command")
     tape = tmp_path / "tape.csv"
     tape.write_text("id,as_of\nby command,1\n")
     assert "days_past_due" in lender.run("loans", "load", tape, code=2).stderr
-    assert exported_loan(lender, decision_id, tmp_path) is None
+    assert exported_loans(lender, tmp_path)[decision_id] is None
 
     tape.write_text("id,as_of,status\nby command,1,open\nnobody,1,open\n")
     done = lender.run("loans", "load", tape, code=1)
@@ -83,7 +83,7 @@ def test_a_product_has_its_own_settings_and_its_own_loans(lender, tmp_path):
     lender.run("loans", "load", tmp_path / "tape.csv", "--product", "cards")
     book = lender.get("/products/cards/monitoring").json()["book"]
     assert (book["loans"], book["amount"], book["defaults"]) == (1, 5000, 1)
-    assert exported_loan(lender, of_default, tmp_path) is None
+    assert exported_loans(lender, tmp_path)[of_default] is None
 
     lender.post("/outcomes", json=[{"decision_id": of_default, "defaulted": False}])
     of_another = [{"decision_id": of_default, "as_of": 1, "BUCKET": 0}]
@@ -95,5 +95,5 @@ def test_a_table_of_outcomes_keeps_its_sums_of_money(lender, tmp_path):
     table = "id;defaulted;Amount;Loss\nlost;yes;4.500,00;1.200,50\nlost;yes;plenty;\n"
     (rejected,) = lender.post("/outcomes", content=table, headers=CSV).json()["rejected"]
     assert rejected["error"].startswith("amount: ")
-    loan = exported_loan(lender, decision_id, tmp_path)
+    loan = exported_loans(lender, tmp_path)[decision_id]
     assert (loan["amount"], loan["loss"]) == (4500, 1200.5)

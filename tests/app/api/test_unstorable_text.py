@@ -81,6 +81,8 @@ def test_no_json_body_makes_the_service_fail(noting, sound, text, charset):
     sent = [
         (INFER, as_pd_json(sound) | {"id": text}),
         (f"/decisions/{decision_id}/review", {"decision": "approve", "why": text}),
+        ("/loans", [{name: text, "as_of": 1, "status": "open"} for name in ("id", "decision_id")]),
+        ("/loans", [{"id": "A-1", "as_of": text, "status": text}]),
         ("/outcomes", [{"id": text, "defaulted": True}, {"decision_id": text, "defaulted": True}]),
     ]
     for field in FIELDS:

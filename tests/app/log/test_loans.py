@@ -167,6 +167,20 @@ def test_an_outcome_keeps_its_amount_and_loss_and_an_offer_counts_at_its_own_ter
     assert origin["predicted_rate"] == decision["offer"]["probability"] < decision["probability"]
 
 
+def test_an_offer_whose_outcome_an_earlier_release_recorded_counts_now(book):
+    offered = book.apply("2024-01-10", "ann", amount=29_000)
+    decision = find(book.database, offered).record
+    older = {
+        name: decision[name] for name in ("version", "model", "score", "cutoff", "probability")
+    }
+    older |= {"decision_id": offered, "approved": False, "defaulted": 1, "observed_at": 0}
+    with book.database.writing() as connection:
+        connection.execute(tables.outcomes.insert(), older | {"day": 0, "decided_at": 0})
+    shown = book.overview("2025-02-01")["book"]
+    assert (shown["amount"], shown["defaults"]) == (25_000, 1)
+    assert shown["predicted_rate"] == decision["offer"]["probability"]
+
+
 def test_outcomes_of_two_loans_under_one_id_are_told_apart_or_rejected(book):
     first, second = book.apply("2023-01-10", "ann"), book.apply("2024-05-10", "ann")
     assert "ambiguous" in errors(book.report([{"id": "ann", "defaulted": True}]))[0]

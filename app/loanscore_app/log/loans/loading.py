@@ -31,7 +31,12 @@ from loanscore_app.log.loans.definitions import stale_definitions
 from loanscore_app.log.loans.matching import Claim, Match, match_rows, month_of_day
 from loanscore_app.log.loans.months import ROW, definition_of, periods_of, restated, rows_of
 from loanscore_app.log.loans.sorting import RowSorter, starts_of_keys
-from loanscore_app.log.loans.store import LOANS_PER_COMMIT, records_to_change, save_loans
+from loanscore_app.log.loans.store import (
+    LOANS_PER_COMMIT,
+    one_of_many_commits,
+    records_to_change,
+    save_loans,
+)
 from loanscore_app.log.loans.summary import LARGEST_SUM
 from loanscore_app.log.portions import in_portions
 
@@ -39,7 +44,7 @@ MOST_LISTED = 1000
 """A reply lists this many rejected rows, and counts the rest."""
 OLDEST_AGE = 600
 """In months. A row of an older loan has a slip in a date, and would pass for years of repaying."""
-_ROWS_PER_COMMIT = 20_000
+_ROWS_PER_COMMIT = 8000
 _MOST_CODES_NAMED = 10
 
 
@@ -242,7 +247,7 @@ class _Load:
 
     def _commit(self, page: _Page, loans: list[_Matched]) -> None:
         database = self._database
-        with database.removing() as connection:
+        with one_of_many_commits(database) as connection:
             decisions = [loan.candidate.decided for loan in loans]
             records = records_to_change(database, connection, decisions)
             at = now()

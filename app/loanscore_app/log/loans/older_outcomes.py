@@ -11,7 +11,7 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.ids import entry_of, locate
 from loanscore_app.log.loans.decided import DecisionReader
 from loanscore_app.log.loans.record import Decided, LoanRecord, Outcome, Terms
-from loanscore_app.log.loans.store import LOANS_PER_COMMIT, merge_loans
+from loanscore_app.log.loans.store import LOANS_PER_COMMIT, merge_loans, one_of_many_commits
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.lookup import read_entries
 from loanscore_app.log.tables import entries, outcomes
@@ -26,7 +26,7 @@ def take_in_older_outcomes(database: Database) -> None:
             decision_ids = connection.scalars(first_ids.limit(LOANS_PER_COMMIT)).all()
         if not decision_ids:
             return
-        with database.removing() as connection:
+        with one_of_many_commits(database) as connection:
             taking = outcomes.delete().where(outcomes.c.decision_id.in_(decision_ids))
             rows = connection.execute(taking.returning(outcomes)).all()
             logged = _decisions(connection, [row.decision_id for row in rows])

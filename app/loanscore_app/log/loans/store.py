@@ -3,7 +3,9 @@
 Every function here needs a transaction of `Database.removing`, so that writers take turns.
 """
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 
@@ -17,6 +19,18 @@ from loanscore_app.log.removals import Removal, in_force
 from loanscore_app.log.tables import entries, loan_records, loans, removals, reviews
 
 LOANS_PER_COMMIT = 500
+_PAUSE_SECONDS = 0.002
+
+
+@contextmanager
+def one_of_many_commits(database: Database) -> Iterator[sa.Connection]:
+    """A transaction that changes loans, and then lets any waiting decision have its turn.
+
+    SQLite's writers do not queue. Without the pause, the next of these would usually win again.
+    """
+    with database.removing() as connection:
+        yield connection
+    time.sleep(_PAUSE_SECONDS)
 
 
 def records_to_change(
@@ -75,12 +89,13 @@ def delete_loans(
     database: Database, connection: sa.Connection, where: sa.ColumnElement[bool]
 ) -> None:
     """`where` selects rows of `loans`. If it selects none, any transaction will do."""
-    decision_ids = sa.select(loans.c.decision_id).where(where)
-    if connection.scalar(decision_ids.limit(1)) is None:
+    decision_ids = connection.scalars(sa.select(loans.c.decision_id).where(where)).all()
+    if not decision_ids:
         return
-    connection.execute(loan_records.delete().where(loan_records.c.decision_id.in_(decision_ids)))
-    with recounting(database, connection, where):
-        connection.execute(loans.delete().where(where))
+    with recounting(database, connection, decision_ids):
+        for table in (loans, loan_records):
+            listed = database.is_among(table.c.decision_id, decision_ids)
+            connection.execute(table.delete().where(listed))
 
 
 def rulings_on(
@@ -102,7 +117,7 @@ def _save_summaries(
     at = now()
     for row in rows:
         row["changed_at"] = changed_at.get((row["decision_id"], row["state"]), at)
-    with recounting(database, connection, wanted):
+    with recounting(database, connection, decision_ids):
         connection.execute(database.upsert(loans), rows)
 
     were_loans = {name for name, state in changed_at if state}

@@ -5,9 +5,11 @@ decides whether they can be judged: their vintage or day, and the horizons of th
 totals hold under any horizon.
 """
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -49,24 +51,25 @@ class Breakdown(StrEnum):
 
 @contextmanager
 def recounting(
-    database: Database, connection: sa.Connection, changing: sa.ColumnElement[bool]
+    database: Database, connection: sa.Connection, decision_ids: Sequence[str]
 ) -> Iterator[None]:
-    """Keep the totals true while the block writes or deletes the loans that `changing` selects."""
-    _add(database, connection, changing, sign=-1)
+    """Keep the totals true while the block writes or deletes these loans."""
+    listed = {"texts": json.dumps(decision_ids)}
+    connection.execute(_adding(database, sign=-1), listed)
     yield
-    _add(database, connection, changing, sign=1)
+    connection.execute(_adding(database, sign=1), listed)
     connection.execute(loan_totals.delete().where(NO_LOANS))
 
 
-def _add(
-    database: Database, connection: sa.Connection, where: sa.ColumnElement[bool], *, sign: int
-) -> None:
-    rows = totals_of(where, Breakdown).c
+@lru_cache(maxsize=64)
+def _adding(database: Database, *, sign: int) -> Any:
+    """The statement takes longer to build than to run. Its parameter `texts` lists the loans."""
+    rows = totals_of(database.is_among(loans.c.decision_id, []), Breakdown).c
     signed = sa.select(*(rows[name] for name in KEY), *(sign * rows[name] for name in SUMS))
     # SQLite cannot parse ON CONFLICT straight after FROM.
     insert = database.insert(loan_totals).from_select([*KEY, *SUMS], signed.where(sa.true()))
     added = {name: loan_totals.c[name] + insert.excluded[name] for name in SUMS}
-    connection.execute(insert.on_conflict_do_update(index_elements=KEY, set_=added))
+    return insert.on_conflict_do_update(index_elements=KEY, set_=added)
 
 
 def totals_of(where: sa.ColumnElement[bool], breakdowns: Iterable[Breakdown]) -> sa.Subquery:
