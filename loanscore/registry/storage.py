@@ -16,6 +16,7 @@ from loanscore.arrays import Array, freeze
 from loanscore.errors import DamagedVersion, NotFound
 from loanscore.files import checksum_of, draft_folder, hand_over, sync
 from loanscore.formulas.derived_inputs import with_derived_inputs
+from loanscore.lifetime.curve import LifeCurve
 from loanscore.registry.manifest import (
     CHECKSUMS,
     FORMAT,
@@ -52,6 +53,7 @@ _KINDS: dict[str, Any] = {
 """The only classes that a manifest can name, so that loading one runs no other code."""
 _KIND_OF = {kind: name for name, kind in _KINDS.items()}
 _PROFILES: TypeAdapter[Any] = TypeAdapter(Mapping[str, InputProfile] | None)
+_LIFE_CURVE: TypeAdapter[LifeCurve | None] = TypeAdapter(LifeCurve | None)
 _SUMMARY = TypeAdapter(TrainingSummary)
 
 
@@ -89,6 +91,8 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
             # This stands beside the baseline, in which 0.2.0 would refuse an unknown member.
             "profiles": _PROFILES.dump_python(version.profiles),
         }
+        if version.life_curve:
+            manifest["life_curve"] = asdict(version.life_curve)
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False))
         extras(draft)
         lines = [f"{checksum_of(path)}  {path.name}\n" for path in sorted(draft.iterdir())]
@@ -136,6 +140,7 @@ def load_version(folder: Path) -> Version:
             wording=description.wording,
             summary=description.summary,
             profiles=_PROFILES.validate_python(manifest.get("profiles")),
+            life_curve=_LIFE_CURVE.validate_python(manifest.get("life_curve")),
         )
 
 

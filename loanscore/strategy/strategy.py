@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, with_config
 
 from loanscore.arrays import Bools, Floats
+from loanscore.lifetime.curve import LONGEST_TERM
 
 DECISIONS = ("approve", "decline", "refer")
 APPROVE, DECLINE, REFER = range(len(DECISIONS))
@@ -22,6 +23,7 @@ _strict = with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 _Number = Annotated[float, Field(strict=True)]
 _Share = Annotated[_Number, Field(ge=0, le=1)]
 _Positive = Annotated[_Number, Field(gt=0)]
+_Months = Annotated[int, Field(strict=True, ge=1, le=LONGEST_TERM)]
 _Text = Annotated[str, Field(pattern=r"\S", max_length=1000)]
 
 
@@ -61,6 +63,19 @@ class OfferTerms:
     """Each field that follows from the amount, with its formula."""
     unchanged: tuple[str, ...] = ()
     """Inputs that only seem to follow from the amount."""
+    terms: tuple[_Months, ...] = ()
+    """The terms that an offer may have, besides the one that was asked for."""
+
+
+@_strict
+@dataclass(frozen=True)
+class Economics:
+    funding_rate: _Share = 0.0
+    """What the money that is lent costs, for a year."""
+    cost: Annotated[_Number, Field(ge=0)] = 0.0
+    """Of making one loan."""
+    take_up: _Share | None = None
+    """The share of offers that are accepted."""
 
 
 @_strict
@@ -92,6 +107,9 @@ class Strategy:
     """The reason that is given for an amount over its limit."""
     offer: OfferTerms | None = None
     fields: tuple[FieldCodes, ...] = ()
+    term: str | None = None
+    """The name of the field that holds the months asked for."""
+    economics: Economics | None = None
 
     @cached_property
     def content(self) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 from loanscore.errors import NotFound, quoted
+from loanscore.lifetime.curve import Life, LifeCurve
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
 from loanscore.version.baseline import Baseline
@@ -30,6 +32,12 @@ class Version:
     summary: TrainingSummary
     profiles: Mapping[str, InputProfile] | None = None
     """Each input's figures on the training rows. Versions from before 0.3.0 have none."""
+    life_curve: LifeCurve | None = None
+    """Only a version that was trained with the months of its loans has one."""
+
+    @cached_property
+    def life(self) -> Life:
+        return Life(self.life_curve, self.summary.settings.horizon)
 
     def model(self, name: str) -> Model:
         if name not in self.models:
