@@ -143,7 +143,7 @@ class ServedModels:
         live = (
             self._ready.live.version if self._ready else self.version(self.registry.live().version)
         )
-        trained_with = live.summary.settings.tape
+        trained_with = live.summary.settings.known_tape
         inherited = trained_with.lasting() if trained_with else {}
         file = self.config_file
         config = read_config(file) if self._config or file.exists() else {}

@@ -7,6 +7,7 @@ from loanscore.errors import InvalidSetting
 from loanscore.names import match_names, name_key
 from loanscore.registry.registry import Registry
 from loanscore.registry.storage import description_of
+from loanscore.tape.settings import TapeSettings
 from loanscore.version.scale import Scale
 from loanscore.version.settings import (
     Business,
@@ -32,6 +33,8 @@ _Value = (
     | tuple[str, ...]
     | CardSettings
     | ScoreScale
+    | TapeSettings
+    | float
     | str
 )
 

@@ -133,6 +133,8 @@ class VersionSettings(BaseModel):
     horizon: Positive | None = None
     tape: TapeSettings | None = None
     """It is set only if a tape gave the outcomes. `target` and `months` then name no column."""
+    earlier_tape: TapeSettings | None = None
+    """A version that read no tape keeps these from the one before it, for the log's tapes."""
     benchmark: str | None = None
     reject_odds: Annotated[float, Field(ge=1, le=100)] = 2.0
     """A rejected applicant's odds of default are taken to be this many times a like borrower's."""
@@ -210,6 +212,11 @@ class VersionSettings(BaseModel):
                 Message("give ", Option("months"), " and ", Option("horizon"), " together")
             )
         return self
+
+    @property
+    def known_tape(self) -> TapeSettings | None:
+        """What the lender has said of its tapes, to this version or to an earlier one."""
+        return self.tape or self.earlier_tape
 
     @property
     def scorecard_was_chosen(self) -> bool:

@@ -9,7 +9,9 @@ from scipy.special import expit
 
 import loanscore as library
 from loanscore.errors import LoanscoreError
+from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
+from loanscore_app.served_models import ServedModels
 from loanscore_training.audit.audit import audit
 from loanscore_training.data.book import open_book
 from loanscore_training.data.sources import read_sources
@@ -163,3 +165,11 @@ def test_every_command_reads_a_tape_by_the_lenders_own_names(table, tape, whole_
     assert approved["outcomes"] / approved["count"] == pytest.approx(expected.notna().mean(), 0.03)
     assert printed("compare", "live", "latest")["versions"][0]["auc"] > 0.7
     assert "--history" in loanscore("recalibrate", loans, models=models, code=2).stderr
+
+    # A version that reads no tape must not make the log forget how tapes are read.
+    table.assign(bad=expected.to_numpy()).dropna().to_csv(loans, index=False)
+    loanscore("train", loans, "--target", "bad", *QUICK, models=models)
+    loanscore("promote", "latest", "--yes", "--accept-new-inputs", models=models)
+    served = ServedModels(Registry(models), None)
+    assert not served.version(Registry(models).live().version).summary.tape
+    assert served.tape_settings().as_of == "MONTH"

@@ -31,11 +31,14 @@ def tape_declarations(registry: Registry, *, fresh: bool) -> list[Declaration]:
     found = [Declaration("tape", key, value) for key, value in in_file.items()]
     stack = () if fresh else registry.promotions().stack
     live = description_of(registry, stack[-1]) if stack else None
-    if live and live.summary.settings.tape:
-        told = live.summary.settings.model_dump(include={"horizon"})
-        found.append(Declaration("horizon", value=told["horizon"]))
-        own = live.summary.settings.tape.lasting()
+    if not live:
+        return found
+    told = live.summary.settings
+    if told.tape:
+        found.append(Declaration("horizon", value=told.horizon))
+    if told.known_tape and (own := told.known_tape.lasting()):
         found += [Declaration("tape", key, value) for key, value in own.items()]
+        found.append(Declaration("earlier_tape", value=told.known_tape))
     return found
 
 
@@ -68,6 +71,8 @@ def _change_for(declaration: Declaration, settings: Settings, sheet: Sheet) -> A
     value = declaration.value
     if declaration.setting == "horizon":
         return value if settings.tape and not settings.horizon else None
+    if declaration.setting == "earlier_tape":
+        return None if settings.tape else value
     if declaration.setting == "tape":
         if not settings.tape or name in settings.tape.model_fields_set:
             return None

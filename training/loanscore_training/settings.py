@@ -106,8 +106,7 @@ class Settings(VersionSettings):
         left_out = {"reasons", "history"}
         if not self.scorecard_was_chosen:
             left_out.add("scorecard")
-        if not self.tape:
-            left_out.add("tape")
+        left_out.update(name for name in ("tape", "earlier_tape") if not getattr(self, name))
         return VersionSettings.model_validate(self.model_dump(exclude=left_out))
 
 

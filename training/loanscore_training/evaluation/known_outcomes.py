@@ -73,6 +73,8 @@ def settings_for_tape(versions: Sequence[Version], **told: object) -> Settings:
     trained = summary.settings
     tape = told.get("tape") or {}
     assert isinstance(tape, dict)
+    if earlier := trained.earlier_tape:
+        tape = earlier.lasting() | tape
     if trained.tape:
         # The version's probabilities are of its own kind of default, whatever the file says now.
         tape = trained.tape.lasting() | tape | {"default_when": trained.tape.default_when}
