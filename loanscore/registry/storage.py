@@ -17,6 +17,7 @@ from loanscore.errors import DamagedVersion, NotFound
 from loanscore.files import checksum_of, draft_folder, hand_over, sync
 from loanscore.formulas.derived_inputs import with_derived_inputs
 from loanscore.lifetime.curve import LifeCurve
+from loanscore.lifetime.economy import Economy
 from loanscore.registry.manifest import (
     CHECKSUMS,
     FORMAT,
@@ -54,6 +55,7 @@ _KINDS: dict[str, Any] = {
 _KIND_OF = {kind: name for name, kind in _KINDS.items()}
 _PROFILES: TypeAdapter[Any] = TypeAdapter(Mapping[str, InputProfile] | None)
 _LIFE_CURVE: TypeAdapter[LifeCurve | None] = TypeAdapter(LifeCurve | None)
+_ECONOMY: TypeAdapter[Economy | None] = TypeAdapter(Economy | None)
 _SUMMARY = TypeAdapter(TrainingSummary)
 
 
@@ -93,6 +95,8 @@ def save_version(version: Version, registry: Registry, extras: Callable[[Path], 
         }
         if version.life_curve:
             manifest["life_curve"] = asdict(version.life_curve)
+        if version.economy:
+            manifest["economy"] = asdict(version.economy)
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=1, allow_nan=False))
         extras(draft)
         lines = [f"{checksum_of(path)}  {path.name}\n" for path in sorted(draft.iterdir())]
@@ -141,6 +145,7 @@ def load_version(folder: Path) -> Version:
             summary=description.summary,
             profiles=_PROFILES.validate_python(manifest.get("profiles")),
             life_curve=_LIFE_CURVE.validate_python(manifest.get("life_curve")),
+            economy=_ECONOMY.validate_python(manifest.get("economy")),
         )
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from loanscore.errors import NotFound, quoted
 from loanscore.lifetime.curve import Life, LifeCurve
+from loanscore.lifetime.economy import Economy
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
 from loanscore.version.baseline import Baseline
@@ -34,6 +35,8 @@ class Version:
     """Each input's figures on the training rows. Versions from before 0.3.0 have none."""
     life_curve: LifeCurve | None = None
     """Only a version that was trained with the months of its loans has one."""
+    economy: Economy | None = None
+    """How the economy moves that curve. Only forecasts use it."""
 
     @cached_property
     def life(self) -> Life:
