@@ -73,7 +73,7 @@ class SimulatedBook:
         return self.seen_for < self.ends_at
 
     def table(self):
-        """For `--target status --bad default --months months`. It has no `rate`."""
+        """For `--target status --bad default --good repaid --months months`, with no `rate`."""
         status = np.select([self.is_open, self.defaults], ["current", "default"], "repaid")
         return self.applications().assign(months=self.seen_for, status=status)
 

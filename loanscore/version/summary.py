@@ -338,6 +338,34 @@ class Recalibration:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LifeSummary:
+    """What the curve of a loan's life was learnt from. Its endings are those of any age."""
+
+    loans: int
+    defaults: int
+    early_repayments: int
+    horizon: float
+    """In months."""
+    lifetime_multiple: float | None
+    """The defaults of a whole life for each one within the horizon. With no curve, it is None."""
+    assumptions: list[str]
+
+    @property
+    def account(self) -> str:
+        """All of this in sentences."""
+        if self.lifetime_multiple is None:
+            learnt = f"No curve of a loan's life is learnt from only {self.defaults} defaults."
+        else:
+            learnt = (
+                f"The curve of a loan's life is learnt from {self.loans:,} loans, with "
+                f"{self.defaults:,} defaults and {self.early_repayments:,} early repayments. "
+                f"A whole life has {self.lifetime_multiple:.2f} times the defaults of its first "
+                f"{self.horizon:g} months."
+            )
+        return " ".join([learnt, *self.assumptions])
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainingSummary(AuditSummary):
     trained_at: str
     simulated: bool
@@ -363,10 +391,17 @@ class TrainingSummary(AuditSummary):
     recalibration: Recalibration | None = None
     log_horizon_days: float | None = None
     """If it was trained on the log's export, the age from which loans were judged there."""
+    life: LifeSummary | None = None
+    """It is None if training did not know the loans' months."""
 
     def as_json(self) -> dict[str, Any]:
         """The summary as it is stored, and as `train --json` prints it."""
         return asdict(self) | {"settings": self.settings.as_json()}
+
+    @property
+    def horizon_months(self) -> float | None:
+        """The months that a probability is about, or None if it is about a loan's whole life."""
+        return self.life.horizon if self.life else self.settings.horizon
 
     @property
     def horizon_days(self) -> float:

@@ -40,7 +40,7 @@ class Version:
 
     @cached_property
     def life(self) -> Life:
-        return Life(self.life_curve, self.summary.settings.horizon)
+        return Life(self.life_curve, self.summary.horizon_months)
 
     def model(self, name: str) -> Model:
         if name not in self.models:

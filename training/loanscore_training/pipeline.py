@@ -143,6 +143,7 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         wording=settings.reasons,
         summary=summary,
         profiles=_profiles(loans),
+        life_curve=run.lifetimes.life.curve,
     )
 
 
@@ -188,6 +189,7 @@ def _summary(
         benchmark=benchmark(run),
         applicants=all_applicants(run),
         log_horizon_days=sheet.horizon_days if isinstance(sheet, LoggedLoans) else None,
+        life=run.lifetimes.summary,
     )
 
 

@@ -100,6 +100,7 @@ def show_trained(version: "Version", folder: Path) -> None:
     _show_gaming(summary)
     _show_benchmark(summary)
     _show_applicants(summary)
+    _show_lifetimes(summary)
     _show_cutoffs(summary, version.champion)
     say(f"\nSaved version {version.name}. Its report: {folder / 'report.html'}")
     if summary.derived:
@@ -179,6 +180,11 @@ def _show_applicants(summary: "TrainingSummary") -> None:
             "Some applicants will be referred, since you seldom lent to their kind. The "
             f"input is {kind.column}. {kind.why}"
         )
+
+
+def _show_lifetimes(summary: "TrainingSummary") -> None:
+    if summary.life:
+        say(f"\n{wrapped(summary.life.account)}")
 
 
 def _show_cutoffs(summary: "TrainingSummary", champion: str) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from loanscore.arrays import Array, Floats
+from loanscore.arrays import Array, Bools, Floats
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Option
@@ -68,6 +68,14 @@ class Audit:
     @property
     def schema(self) -> Schema:
         return self.loans.schema
+
+    def gives_outcome_away(self, X: Floats) -> Bools:
+        """Whether each parsed row is of a kind that was left out of training for that reason."""
+        is_of_the_kind = np.zeros(len(X), dtype=bool)
+        for segment in self.segments:
+            if not segment.unfunded:
+                is_of_the_kind |= segment.holds(X[:, self.schema.names.index(segment.column)])
+        return is_of_the_kind
 
     def summary(self, dropped_from_test: list[DroppedRows], inherited: list[str]) -> AuditSummary:
         return AuditSummary(

@@ -20,6 +20,7 @@ from loanscore_training.data.list_joins import joined_lists
 from loanscore_training.data.named_columns import spelt_as_in
 from loanscore_training.data.observation import observe
 from loanscore_training.data.taped import TapedLoans, follow
+from loanscore_training.data.whole_lives import WholeLives, whole_lives
 from loanscore_training.settings import Settings
 
 
@@ -63,6 +64,8 @@ class Book:
     """How the outcomes were worked out, if a tape gave them."""
     also_on_the_tape: frozenset[str]
     """The table's columns that may be copies of those that gave the outcomes."""
+    whole_lives: WholeLives | None
+    """Every loan's life, if the months are known. `closed.rows` are the closed loans' places."""
 
     def applied(self, name: str) -> Floats | None:
         """The applicants' values of a column, or None if no table of applicants has it."""
@@ -138,6 +141,7 @@ def open_book(
         formula_fields=formula_fields,
         tape=followed.summary if followed else None,
         also_on_the_tape=followed.also_on_the_tape if followed else frozenset(),
+        whole_lives=whole_lives(sheet, closed, settings, followed.lives if followed else None),
     )
 
 

@@ -48,6 +48,8 @@ class ClosedLoans:
     """The sheet, the columns, `y` and `weight` all have one row for each closed loan."""
 
     sheet: Sheet
+    rows: Array
+    """The loans' positions in the whole table."""
     columns: dict[str, Recognised]
     y: Array
     """1 for a default."""
@@ -118,6 +120,7 @@ def read_closed_loans(
     require_no_count(sheet, columns, settings)
     return ClosedLoans(
         sheet=sheet,
+        rows=np.flatnonzero(is_kept),
         columns=columns,
         y=y,
         weight=to_weigh.weights(settings),

@@ -8,13 +8,15 @@ import numpy as np
 
 from loanscore.arrays import Floats, Ints
 from loanscore.errors import UnreadableTable, UnusableData
-from loanscore.horizon import USUAL_DAYS, old_enough
+from loanscore.horizon import USUAL_DAYS, in_months, old_enough
 from loanscore.names import match_names
 from loanscore.tables.left_out import Why
 from loanscore.tables.sheet import Sheet
 from loanscore.tables.typed import from_cells
+from loanscore.tape.rows import month_of
 from loanscore.values.numbers import is_blank
 from loanscore.version.settings import FieldSettings
+from loanscore_training.data.lives import Lives, seen_after
 from loanscore_training.data.recognition import recognise
 from loanscore_training.settings import LOG_OUTCOME
 
@@ -41,6 +43,12 @@ class LoggedLoans(Sheet):
     """
 
     horizon_days: float
+    lives: Lives | None
+    """Every loan's life, if a tape shows any of them."""
+
+    @property
+    def horizon_months(self) -> int:
+        return in_months(self.horizon_days)
 
     @property
     def why_unjudged(self) -> str:
@@ -83,11 +91,38 @@ def logged_loans(export: Sheet, named: Sequence[str]) -> LoggedLoans:
     for name in match_names([*wanted, "id"], export.table.column_names).values():
         columns[name] = export.table[name].to_pylist()
     horizon = _horizon_days(export)
-    columns[LOG_OUTCOME] = _judged_outcomes(export, horizon)
+    shown_loans = _objects(export, "loan")
+    columns[LOG_OUTCOME] = _judged_outcomes(export, shown_loans, horizon)
 
     loans = from_cells(columns, export.lines, export.source, export.notation)
     loans = replace(loans, left_out=export.left_out)
-    return LoggedLoans(**vars(loans), horizon_days=horizon)
+    # With a horizon of 0, loans are judged as they stand, and no month is the last that counts.
+    lives = _lives(export, shown_loans) if horizon else None
+    return LoggedLoans(**vars(loans), horizon_days=horizon, lives=lives)
+
+
+def _lives(export: Sheet, loans: list[dict[str, object]]) -> Lives | None:
+    """A loan that is known only from /outcomes was seen for no month."""
+
+    def figures(name: str) -> Floats:
+        return np.array([loan.get(name) for loan in loans], np.float64)
+
+    last_age, closed_age, default_age = map(figures, ("age", "closed_age", "default_age"))
+    if np.isnan(last_age).all():
+        return None
+    defaulted = ~np.isnan(default_age)
+    until_the_end = np.where(np.isnan(closed_age), last_age, closed_age)
+    booked_on = np.array([loan.get("booked_on") for loan in loans], "datetime64[M]")
+    decided_in = month_of(_filled(export, "decided_at", FieldSettings(kind="date")))
+    return Lives(
+        seen_after=seen_after(figures("first_age")),
+        seen_for=np.where(defaulted, default_age, until_the_end),
+        defaulted=defaulted,
+        repaid=np.array([loan.get("status") == "repaid" for loan in loans]) & ~defaulted,
+        term=figures("term"),
+        booked=np.where(np.isnat(booked_on), decided_in, booked_on.astype(np.int64)),
+        weight=np.ones(len(loans)),
+    )
 
 
 def _with_the_logs_names(export: Sheet) -> Sheet:
@@ -108,14 +143,16 @@ def _marked_rows(export: Sheet, name: str) -> Ints:
     return np.flatnonzero(is_marked)
 
 
-def _judged_outcomes(export: Sheet, horizon_days: float) -> list[object]:
+def _judged_outcomes(
+    export: Sheet, loans: list[dict[str, object]], horizon_days: float
+) -> list[object]:
     """Each loan's outcome, or None if the loan is younger than the horizon."""
     outcomes = export.table[LOG_OUTCOME].to_pylist()
     by_the_decision = old_enough(horizon_days, age=_age_in_days(export))
     # A tape has a clock of its own, so the log says whether a loan that is on one is old enough.
     judged = [
         loan.get("judged") if loan.get("status") else is_old_enough
-        for loan, is_old_enough in zip(_objects(export, "loan"), by_the_decision, strict=True)
+        for loan, is_old_enough in zip(loans, by_the_decision, strict=True)
     ]
     return [
         outcome if is_judged else None for outcome, is_judged in zip(outcomes, judged, strict=True)

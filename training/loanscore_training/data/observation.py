@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -87,6 +88,14 @@ class Observed:
         return np.asarray(weight)
 
 
+class Endings(NamedTuple):
+    """What became of each loan at any age, whatever the horizon."""
+
+    seen_for: Floats
+    defaulted: Bools
+    repaid: Bools
+
+
 def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
     """Read a table's outcomes. If it lacks the column of weights or of months, it needs none."""
     names = sheet.table.column_names
@@ -103,21 +112,33 @@ def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
 
     months = None
     if settings.months in found and settings.horizon:
-        require_no_default_among(open_values(target, meanings))
-        every_row = np.ones(len(sheet), bool)
-        seen_for = _numbers(sheet, found[settings.months], Option("months"), needed=every_row)
-        # Of a target with two values, the second is good even if the lender did not name it.
-        good_was_named = bool(settings.good) or len(meanings.good) > 1
-        is_young = seen_for < settings.horizon
-        repaid = _repaid(target, outcome, is_young=is_young, good_was_named=good_was_named)
+        seen_for, defaulted, repaid = read_endings(sheet, settings, meanings)
         outcome = outcome_within(
-            settings.horizon, seen_for=seen_for, defaulted=outcome == 1, repaid=repaid
+            settings.horizon, seen_for=seen_for, defaulted=defaulted, repaid=repaid
         )
         months = np.minimum(seen_for, settings.horizon)
 
     if sampled is not None:
         outcome = np.where(sampled > 0, outcome, np.nan)
     return Observed(outcome=outcome, sampled=sampled, months=months)
+
+
+def read_endings(sheet: Sheet, settings: Settings, meanings: Meanings) -> Endings:
+    """Read the target and the months together. The table must have both."""
+    assert settings.months
+    assert settings.horizon
+    names = sheet.table.column_names
+    target = sheet.column(find_column(settings.target, names, Option("target")))
+    outcome = outcomes(target, meanings)
+    require_no_default_among(open_values(target, meanings))
+    months_column = find_column(settings.months, names, Option("months"))
+    seen_for = _numbers(sheet, months_column, Option("months"), needed=np.ones(len(sheet), bool))
+
+    # Of a target with two values, the second is good even if the lender did not name it.
+    good_was_named = bool(settings.good) or len(meanings.good) > 1
+    is_young = seen_for < settings.horizon
+    repaid = _repaid(target, outcome, is_young=is_young, good_was_named=good_was_named)
+    return Endings(seen_for=seen_for, defaulted=outcome == 1, repaid=repaid)
 
 
 def defaulted_by(observed: Observed, marks: list[float]) -> list[float | None]:
@@ -152,11 +173,13 @@ def _repaid(target: Column, outcome: Floats, *, is_young: Bools, good_was_named:
     repaid |= (stages == Stage.CLOSED) & is_good
 
     # A 0 or a "good" may be a running loan's, unless the table marks running loans in another way.
-    only_called_good = (stages == Stage.UNSAID) & is_good & is_young
-    in_question = ~repaid & is_not_bad & is_young
-    marked_open = in_question & ~only_called_good
-    if marked_open.sum() >= _FEWEST_MARKED_OPEN * in_question.sum():
-        repaid |= only_called_good
+    # It may mark them only while they are young, so the older loans are asked on their own.
+    for of_an_age in (is_young, ~is_young):
+        only_called_good = (stages == Stage.UNSAID) & is_good & of_an_age
+        in_question = ~repaid & is_not_bad & of_an_age
+        marked_open = in_question & ~only_called_good
+        if marked_open.sum() >= _FEWEST_MARKED_OPEN * in_question.sum():
+            repaid |= only_called_good
     return np.asarray(repaid)
 
 

@@ -21,6 +21,7 @@ from loanscore.tape.rows import month_of
 from loanscore.version.summary import DroppedRows, TapeSummary
 from loanscore.words.vocabulary import vocabulary_of
 from loanscore_training.data.lent_terms import with_lent_terms
+from loanscore_training.data.lives import Lives, seen_after
 from loanscore_training.data.loan_dates import dates_of_loans
 from loanscore_training.data.logged import LoggedLoans
 from loanscore_training.data.tape_file import MatchedRows, TapeFile
@@ -51,6 +52,8 @@ class FollowedLoans:
     also_on_the_tape: frozenset[str]
     """The table's columns that are named as the tape's own changing columns are."""
     summary: TapeSummary
+    lives: Lives
+    """Of the rows that can be judged."""
 
     @property
     def judged_loans(self) -> Sheet:
@@ -111,6 +114,19 @@ def follow(loans: TapedLoans, settings: Settings, *, as_lent: bool = True) -> Fo
         dropped=dropped,
         also_on_the_tape=frozenset(namesakes.values()),
         summary=summary,
+        lives=_lives(histories).take(can_be_judged),
+    )
+
+
+def _lives(histories: Histories) -> Lives:
+    return Lives(
+        seen_after=seen_after(histories.first_age),
+        seen_for=histories.seen_for,
+        defaulted=histories.defaulted,
+        repaid=histories.repaid,
+        term=histories.term,
+        booked=histories.start_month,
+        weight=np.ones(len(histories)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from loanscore.statistics import auc
 from loanscore.version.summary import AllApplicants, Inference
-from loanscore_training.fitting.champion import contender
+from loanscore_training.fitting.champion import calibrated
 from loanscore_training.fitting.run import Run
 from loanscore_training.recipes.boosted import Boosted, Inferred, Uninferred
 
@@ -33,11 +33,11 @@ def all_applicants(run: Run) -> AllApplicants | None:
 
 def _figures_of(run: Run, name: str) -> Inference:
     # A model that was fitted only for this comparison has not been calibrated yet.
-    calibrated = run.contenders.get(name) or contender(name, run.fitted[name], run.search)
-    applicants = calibrated.out_of_fold.arriving
+    entry = run.contenders.get(name) or calibrated(name, run.fitted[name], run.search)
+    applicants = entry.out_of_fold.arriving
     assert applicants
     test = run.test.loans
-    risk = calibrated.model.probability(test.X)
+    risk = entry.model.probability(test.X)
     return Inference(
         auc=auc(test.y, risk, test.weight).value,
         brier=test.mean((risk - test.y) ** 2),

@@ -35,4 +35,4 @@ def _risks_without(run: Run, names: list[str]) -> Floats:
     if not loans.columns:
         return np.zeros(len(test))
     fitted = fit_models(loans, run.book.settings, [Boosted.name], lambda step: None)
-    return fitted.contenders[Boosted.name].model.probability(test.X)
+    return fitted.calibrated[Boosted.name].model.probability(test.X)

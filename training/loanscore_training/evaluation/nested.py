@@ -148,7 +148,7 @@ def _cost(run: Run, name: str) -> _Cost:
 def _measure(loans: Loans, settings: Settings, name: str, X: Floats) -> _Cost:
     megabytes_before = _peak_megabytes()
     started_at = time.perf_counter()
-    model = fit_models(loans, settings, [name], lambda step: None).contenders[name].model
+    model = fit_models(loans, settings, [name], lambda step: None).calibrated[name].model
     trained_at = time.perf_counter()
     model.raw(X)
     seconds_a_row = (time.perf_counter() - trained_at) / len(X)

@@ -23,18 +23,29 @@ from loanscore_training.settings import Settings
 
 
 @dataclass(frozen=True)
-class Contender:
-    """A model that is ready to be served, with the figures by which it competes."""
+class Calibrated:
+    """A model that gives probabilities, with the figures by which it competes."""
 
     model: Model
-    strategy: Strategy
     loss: float
     """The log loss of the calibrated out-of-fold predictions."""
     out_of_fold: ScoredLoans
 
 
-def contender(name: str, fitted: Fitted, found: Search) -> Contender:
-    """Calibrate a fitted model, and set its cutoff, both from its out-of-fold predictions."""
+@dataclass(frozen=True)
+class Contender(Calibrated):
+    """A model that has its cutoff too, and so is ready to be served."""
+
+    strategy: Strategy
+
+
+def contender(entry: Calibrated, settings: Settings) -> Contender:
+    """Set a model's cutoff from its out-of-fold predictions."""
+    return Contender(**vars(entry), strategy=Strategy(choose_cutoff(settings, entry.out_of_fold)))
+
+
+def calibrated(name: str, fitted: Fitted, found: Search) -> Calibrated:
+    """Calibrate a fitted model on its out-of-fold predictions."""
     study = found.study
     raw = found.best[name].raw
     calibration = calibrate(raw, study.y, study.weight, share=RECIPES[name].raw_is_a_share)
@@ -48,9 +59,8 @@ def contender(name: str, fitted: Fitted, found: Search) -> Contender:
     )
     log_odds, probability = calibration.apply(raw)
     out_of_fold = _scored_out_of_fold(study, probability, model)
-    return Contender(
+    return Calibrated(
         model=model,
-        strategy=Strategy(choose_cutoff(study.settings, out_of_fold)),
         loss=log_loss(study.y, log_odds, study.weight),
         out_of_fold=out_of_fold,
     )
@@ -105,7 +115,7 @@ def _scored_applicants(loans: Loans, model: Model) -> ScoredLoans | None:
     )
 
 
-def choose_champion(contenders: dict[str, Contender], settings: Settings) -> str:
+def choose_champion(contenders: dict[str, Calibrated], settings: Settings) -> str:
     """Take the model that the settings name, or else the one with the lowest loss.
 
     A champion must keep the declared directions. One that keeps all directions is preferred.

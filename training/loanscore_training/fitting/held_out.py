@@ -35,10 +35,7 @@ def screened_test_rows(book: Book, audited: Audit) -> TestRows:
 
     # Rows in an unfunded segment stay, and are referred. Rows in any other segment are left out.
     unfunded = [segment for segment in audited.segments if segment.unfunded]
-    is_kept = np.ones(len(X), dtype=bool)
-    for segment in audited.segments:
-        if not segment.unfunded:
-            is_kept &= ~segment.holds(X[:, schema.names.index(segment.column)])
+    is_kept = ~audited.gives_outcome_away(X)
     y = test.y[is_kept]
     _require_both_outcomes(y)
 

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import UnusableData
+from loanscore.lifetime.curve import Life
 from loanscore.strategy.strategy import Strategy
 from loanscore.tables.sheet import Sheet
 from loanscore.version.assessment import Assessor
@@ -17,9 +18,17 @@ from loanscore_training.audit.audit import Audit, audit
 from loanscore_training.data.book import Book, open_book
 from loanscore_training.data.loans import Applicants, Loans
 from loanscore_training.data.stretches import stretches_to_refer
-from loanscore_training.fitting.champion import Contender, choose_champion, contender
+from loanscore_training.fitting.champion import (
+    Calibrated,
+    Contender,
+    calibrated,
+    choose_champion,
+    contender,
+)
 from loanscore_training.fitting.cutoffs import ScoredLoans, require_reachable
 from loanscore_training.fitting.held_out import TestRows, screened_test_rows
+from loanscore_training.fitting.lifetime.learning import Lifetimes, learn_lifetimes
+from loanscore_training.fitting.lifetime.sample import scored_lives
 from loanscore_training.fitting.search import Progress, Search, chosen_models, fit_winners, search
 from loanscore_training.recipes import RECIPES
 from loanscore_training.recipes.boosted import Boosted, Inferred, Unbound, Uninferred
@@ -34,7 +43,7 @@ class FittedModels(NamedTuple):
     search: Search
     fitted: dict[str, Fitted]
     """Every model that was fitted, also those that are only parts or comparisons."""
-    contenders: dict[str, Contender]
+    calibrated: dict[str, Calibrated]
     """The models that a version will hold."""
 
 
@@ -46,6 +55,7 @@ class Run:
     fitted: dict[str, Fitted]
     contenders: dict[str, Contender]
     champion: str
+    lifetimes: Lifetimes
     test: TestRows
     probabilities: dict[str, Floats]
     """Each contender's probabilities for the test rows."""
@@ -109,8 +119,10 @@ def run_book(book: Book, progress: Progress) -> Run:
 
     names = served + _models_to_compare_with(served, audited.loans)
     models = fit_models(audited.loans, settings, names, progress)
-    champion_name = choose_champion(models.contenders, settings)
-    champion = models.contenders[champion_name]
+    champion_name = choose_champion(models.calibrated, settings)
+    lifetimes = _lifetimes(book, audited, models.search, models.calibrated[champion_name])
+    contenders = {name: contender(entry, settings) for name, entry in models.calibrated.items()}
+    champion = contenders[champion_name]
     require_reachable(settings, champion.out_of_fold.tradeoff)
 
     # Which unseen values must be referred depends on whether the champion follows the directions.
@@ -121,19 +133,27 @@ def run_book(book: Book, progress: Progress) -> Run:
 
     progress(f"Testing on {len(test_rows.loans):,} rows")
     probabilities = {
-        name: entry.model.probability(test_rows.loans.X)
-        for name, entry in models.contenders.items()
+        name: entry.model.probability(test_rows.loans.X) for name, entry in contenders.items()
     }
     return Run(
         book=book,
         audit=audited,
         search=models.search,
         fitted=models.fitted,
-        contenders=models.contenders,
+        contenders=contenders,
         champion=champion_name,
+        lifetimes=lifetimes,
         test=test_rows,
         probabilities=probabilities,
     )
+
+
+def _lifetimes(book: Book, audited: Audit, found: Search, champion: Calibrated) -> Lifetimes:
+    if not book.whole_lives:
+        return Lifetimes(life=Life(None, book.settings.horizon))
+    with threadpool_limits(1):
+        scored = scored_lives(book, audited, found.study, champion)
+        return learn_lifetimes(scored, book.whole_lives.horizon)
 
 
 def _models_to_compare_with(served: list[str], loans: Loans) -> list[str]:
@@ -170,5 +190,5 @@ def fit_models(
         fitted = fit_winners(found, models, progress)
         progress("Calibrating")
         served = [name for name in models if RECIPES[name].served]
-        contenders = {name: contender(name, fitted[name], found) for name in served}
-    return FittedModels(search=found, fitted=fitted, contenders=contenders)
+        entries = {name: calibrated(name, fitted[name], found) for name in served}
+    return FittedModels(search=found, fitted=fitted, calibrated=entries)

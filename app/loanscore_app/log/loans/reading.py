@@ -34,6 +34,10 @@ class ShownLoan(TypedDict):
     amount: float | None
     rate: float | None
     term: float | None
+    first_age: int | None
+    """In months, when the tape first showed it."""
+    closed_age: int | None
+    """In months, when the tape showed that it was repaid or written off."""
     age: int | None
     """In months, when the tape last showed it."""
     balance: float | None
@@ -61,6 +65,8 @@ def loans_of(
             amount=row.amount,
             rate=row.rate,
             term=row.term,
+            first_age=row.first_age,
+            closed_age=row.closed_age,
             age=row.age,
             balance=row.balance,
             days_past_due=row.days_past_due,
