@@ -17,7 +17,7 @@ _MOST_ROWS = 50_000
 _MOST_ROWS_WITH_REASONS = 1000
 _MOST_CELLS = 2_000_000
 _MOST_RECORDS = 200_000
-_JSON_COLUMNS = ("rules", "undecided", "offer", "held", "warnings", "reasons")
+_JSON_COLUMNS = ("assumes", "rules", "undecided", "offer", "held", "warnings", "reasons")
 """A table of answers holds these lists and objects as JSON text."""
 
 

@@ -11,6 +11,7 @@ from loanscore.deciding.answer_columns import Figures, Labels, Patterns
 from loanscore.deciding.decisions import Decisions
 from loanscore.deciding.explanations import Explanations
 from loanscore.deciding.factors import Factors
+from loanscore.deciding.lifetime_figures import LifetimeFigures
 from loanscore.deciding.phrasebook import Phrasebook, Reason
 from loanscore.deciding.reason_lists import ReasonLists
 from loanscore.deciding.reasons import Reasons
@@ -48,7 +49,9 @@ class Decider:
             version, self.model, self.strategy, self.explanations, self.phrasebook
         )
         self._reasons = Reasons(self.judge, self.factors, self.phrasebook)
-        self._offers = Offers(self.judge, self.strategy.offer) if self.strategy.offer else None
+        offer = self.strategy.offer
+        self.offers = Offers(self.judge, offer, is_bound=self.model.bound) if offer else None
+        self._lifetime = LifetimeFigures(version, self.strategy) if self.strategy.term else None
         self._is_warm = False
 
     @property
@@ -59,7 +62,7 @@ class Decider:
     @property
     def needs_records(self) -> bool:
         """Whether a row of facts is not enough to decide on, since offers reduce its lists anew."""
-        return self._offers is not None and self._offers.need_lists
+        return self.offers is not None and self.offers.need_lists
 
     def warm(self) -> None:
         """Compile, or fetch from the cache, every kernel that this model will need."""
@@ -67,6 +70,8 @@ class Decider:
         assessment = self.explain(example).judgement.assessment
         assessor = self.judge.assessor
         assessor.worst(assessor.screen.apply(assessment.X), assessment.probability)
+        if self.offers:
+            self.offers.warm()
         self._is_warm = True
 
     def score(self, X: Floats, raw: Floats | None = None) -> Judgement:
@@ -133,22 +138,23 @@ class Decider:
         """The fields that answers have only if the strategy has the setting for them."""
         strategy, checks = self.strategy, judgement.checks
         terms: dict[str, Any] = {}
-        # The last name and the last rate are for applications that are past the last grade.
+        # The last name is for applications that are past the last grade.
         if strategy.grades:
             names = [*(grade.name for grade in strategy.grades), None]
             terms["grade"] = Labels(names, checks.grade)
         if strategy.has_rates:
-            rates = np.array([*(grade.rate for grade in strategy.grades), None], np.float64)
-            terms["rate"] = Figures(rates[checks.grade])
+            terms["rate"] = Figures(strategy.rates[checks.grade])
         if strategy.has_limits:
             terms["limit"] = Figures(checks.limit)
         if strategy.loss_given_default is not None:
             loss_if_defaulted = strategy.loss_given_default * checks.amount
             terms["expected_loss"] = Figures(judgement.assessment.probability * loss_if_defaulted)
+        if self._lifetime and checks.term is not None and checks.payment is not None:
+            terms |= self._lifetime.of(judgement, checks.term, checks.payment)
         if strategy.rules or strategy.has_limits:
             terms["rules"] = Patterns(self.judge.rulebook.fired, checks.results)
             terms["undecided"] = Patterns(self.judge.rulebook.undecided, checks.results)
-        if self._offers:
+        if self.offers:
             facts = Facts(applications.X, self.schema.input_count, applications.lists)
-            terms["offer"] = self._offers.of(facts, judgement)
+            terms["offer"] = self.offers.of(facts, judgement)
         return terms

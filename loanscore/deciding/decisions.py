@@ -43,6 +43,10 @@ class Decisions:
     rate: Figures | None = None
     limit: Figures | None = None
     expected_loss: Figures | None = None
+    payment: Figures | None = None
+    lifetime_probability: Figures | None = None
+    expected_profit: Figures | None = None
+    assumes: Patterns | None = None
     rules: Patterns | None = None
     undecided: Patterns | None = None
     offer: list[Offer | None] | None = None

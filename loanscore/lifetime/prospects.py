@@ -55,6 +55,29 @@ def prospects(
     return Prospects(*figures)
 
 
+def prospects_at_a_margin(
+    life: Life,
+    probability: Floats,
+    *,
+    amount: Floats,
+    term: Floats,
+    margin: float,
+    costs: Costs,
+) -> Prospects:
+    """For loans with no rate: one earns `margin` of its amount if it never defaults.
+
+    A margin is net of funding already. A term may be a gap.
+    """
+    lifetime = lifetime_probability(life, probability, term)
+    lost = costs.loss_given_default * amount
+    return Prospects(
+        lifetime_probability=lifetime,
+        loss=lifetime * lost,
+        profit=(1 - lifetime) * margin * amount - lifetime * lost - costs.cost,
+        profit_if_bad=-lost - costs.cost,
+    )
+
+
 def lifetime_probability(life: Life, probability: Floats, term: Floats) -> Floats:
     """The chance of a default at any age. Where a term is a gap, the usual one stands in."""
     if not life.horizon:

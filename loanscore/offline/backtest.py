@@ -9,9 +9,10 @@ from typing_extensions import TypedDict
 from loanscore.arrays import Bools, Floats
 from loanscore.deciding.decider import Decider
 from loanscore.errors import UnusableData
+from loanscore.offline.choosing import AtCutoff, break_even_rate, profit_by_cutoff
 from loanscore.offline.known import Known
-from loanscore.offline.money import Money, assumptions, money_of
-from loanscore.offline.rerun import Rerun, rerun
+from loanscore.offline.money import Money, PossibleLoans, notes_on
+from loanscore.offline.rerun import Rerun, rerun, take_up_of
 from loanscore.strategy.strategy import DECISIONS
 
 
@@ -37,6 +38,8 @@ class Caught(Share):
 
 class GradeFigures(Share):
     grade: str
+    rate: float | None
+    break_even_rate: float | None
 
 
 class Side(TypedDict):
@@ -47,13 +50,17 @@ class Side(TypedDict):
     strategy: str
     shares: dict[str, float]
     approved: Share
+    offers: int | None
+    """How many declines have an offer. It is null where offers are not counted."""
     lent: float | None
+    """This and the next three count offers too, at their take-up."""
     expected_loss: float | None
     expected_profit: float | None
     profit: float | None
     """On the approved loans whose outcome is known."""
     grades: list[GradeFigures]
     waterfall: list[Caught]
+    cutoffs: list[AtCutoff]
 
 
 class Group(TypedDict):
@@ -98,12 +105,11 @@ def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
         raise UnusableData(f"There is no application to test on. {' '.join(past.notes)}".strip())
     old = rerun(live, past.for_live)
     new = rerun(proposed, past.for_proposed, old.raw if live.model is proposed.model else None)
-    old_money, old_notes = money_of(old, new, "live")
-    new_money, new_notes = money_of(new, old, "proposed")
+    old_money, new_money = Money(old, other=new), Money(new, other=old)
     notes = list(past.notes)
     if proposed.strategy.ungraded:
         notes.append(proposed.strategy.ungraded)
-    notes += [*assumptions(old_money, new_money), *old_notes, *new_notes]
+    notes += notes_on(old_money, new_money)
     return {
         "rows": len(known.y),
         "unreadable_rows": past.unreadable,
@@ -138,17 +144,22 @@ def _share(side: Rerun, known: Known, rows: Bools) -> Share:
 
 def _side(side: Rerun, known: Known, money: Money) -> Side:
     decider, approved = side.decider, side.approved
-    lost = money.lost_if_defaulted(side)
-    earned = money.earned_if_repaid(side)
+    asked, offered = money.as_asked, money.as_offered
+    # The loans as they were asked for come first, and then those that are offered.
+    loans = PossibleLoans._make(np.concatenate(pair) for pair in zip(asked, offered, strict=True))
+    take_up = take_up_of(decider) if decider.offers else None
+    chance_of_lending = np.append(approved, np.full(len(offered.row), take_up or 0.0))
+    weight = known.weight[loans.row] * chance_of_lending
+    expected = money.expected(loans)
+    known_profit = expected.profit_given(loans.probability, known.y[loans.row])
 
     def total(values: Floats, rows: Bools) -> float | None:
-        weighted_sum = values[rows] @ known.weight[rows]
+        weighted_sum = values[rows] @ weight[rows]
         return None if np.isnan(weighted_sum) else float(weighted_sum)
 
-    def profit(chance_of_default: Floats) -> Floats:
-        return np.asarray((1 - chance_of_default) * earned - chance_of_default * lost)
-
-    ended = approved & known.has_outcome
+    is_lent = chance_of_lending > 0
+    has_ended = is_lent & known.has_outcome[loans.row]
+    as_asked = slice(len(asked.row))
     return {
         "version": decider.version.name,
         "model": decider.name,
@@ -157,16 +168,29 @@ def _side(side: Rerun, known: Known, money: Money) -> Side:
             name: known.share(side.decision == place) or 0.0 for place, name in enumerate(DECISIONS)
         },
         "approved": _share(side, known, approved),
-        "lent": total(money.amounts(side), approved),
-        "expected_loss": total(side.probability * lost, approved),
-        "expected_profit": total(profit(side.probability), approved),
-        "profit": total(profit(known.y), ended) if ended.any() else None,
-        "grades": [
-            GradeFigures(grade=grade.name, **_share(side, known, approved & (side.grade == place)))
-            for place, grade in enumerate(decider.strategy.grades)
-        ],
+        "offers": None if take_up is None else len(offered.row),
+        "lent": total(loans.amount, is_lent),
+        "expected_loss": total(expected.loss, is_lent),
+        "expected_profit": total(expected.profit, is_lent),
+        "profit": total(known_profit, has_ended) if has_ended.any() else None,
+        "grades": _grades(side, known, money),
         "waterfall": _waterfall(side, known),
+        "cutoffs": profit_by_cutoff(side, known, expected.profit[as_asked], known_profit[as_asked]),
     }
+
+
+def _grades(side: Rerun, known: Known, money: Money) -> list[GradeFigures]:
+    lines = []
+    for place, grade in enumerate(side.decider.strategy.grades):
+        rows = side.approved & (side.grade == place)
+        line = GradeFigures(
+            grade=grade.name,
+            **_share(side, known, rows),
+            rate=grade.rate,
+            break_even_rate=break_even_rate(money, known, rows),
+        )
+        lines.append(line)
+    return lines
 
 
 def _waterfall(side: Rerun, known: Known) -> list[Caught]:

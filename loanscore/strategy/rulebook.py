@@ -15,13 +15,19 @@ from loanscore.formulas.formula import Formula, Kind, Scope
 from loanscore.formulas.layout import Layout
 from loanscore.formulas.machine import Instruction, Op
 from loanscore.formulas.parsing import parse_formula
+from loanscore.lifetime.cash_flows import level_payment
+from loanscore.lifetime.prospects import in_whole_months
+from loanscore.schema.fields import Field, NumberField
 from loanscore.strategy.strategy import OVER_LIMIT, Rule, Strategy
+from loanscore.values.numbers import DAYS_IN
 from loanscore.version.version import Version
 
 PASSED, FIRED, UNDECIDED = 0, 1, 2
 """What a rule or a limit comes to. It is undecided if it turns on a gap."""
 _GIVEN = ("probability", "score")
 """The model's figures, which formulas may name as if they were fields."""
+PAYMENT = "payment"
+"""Under a strategy that has a term, formulas may name this too."""
 _MOST_VALUES = 1 << 22
 """The formulas' results that are held at one time, however many rows and rules there are."""
 
@@ -36,6 +42,10 @@ class Checks(NamedTuple):
     limit: Floats
     """It is infinite where no limit applies, and NaN where the limit turns on a gap."""
     amount: Floats
+    term: Floats | None = None
+    """In whole months. This and the next are None unless the strategy has a term."""
+    payment: Floats | None = None
+    """Each month's, at the rate of the application's grade."""
 
     @classmethod
     def of_no_rules(cls, rows: int) -> "Checks":
@@ -47,7 +57,7 @@ class Checks(NamedTuple):
         return self.results[:, -1]
 
     def take(self, rows: Array) -> "Checks":
-        return Checks._make(array[rows] for array in self)
+        return Checks._make(None if array is None else array[rows] for array in self)
 
 
 def _with_no_rules(rows: int) -> Checks:
@@ -80,7 +90,7 @@ class Rulebook:
         self.scope = Scope(
             version.schema,
             other_columns=[finding.column for finding in version.summary.withheld],
-            given=_GIVEN,
+            given=(*_GIVEN, PAYMENT) if strategy.term else _GIVEN,
             codes=[*version.summary.codes_of_other_columns.items(), *strategy.bureau_codes.items()],
         )
         self.formulas: list[PlacedFormula] = []
@@ -101,6 +111,8 @@ class Rulebook:
         if strategy.amount:
             amount = self._parse("amount", f"`{strategy.amount}`", Kind.NUMBER)
         self.amount_name = self.scope.spelt(strategy.amount) if strategy.amount else None
+        term = self._parse("term", f"`{strategy.term}`", Kind.NUMBER) if strategy.term else None
+        self.term_name = self.scope.spelt(strategy.term) if strategy.term else None
         self.recomputed = self._parse_recomputed()
         """Each field that an offer works out anew, after any that its formula needs."""
 
@@ -109,7 +121,7 @@ class Rulebook:
             parse_formula(f"`{name}`", Kind.NUMBER, self.scope, f"{source}, offer, recompute")
             for name in self.recomputed
         ]
-        for name in (self.amount_name, *self.recomputed) if strategy.offer else ():
+        for name in self.changed_by_an_offer:
             if name in self.scope.derived_texts:
                 raise InvalidSetting(
                     f"{source}, offer: {name} is a derived input, so an offer cannot set it. It "
@@ -117,6 +129,13 @@ class Rulebook:
                 )
         self.layout = Layout(self.scope, [*(one.formula for one in self.formulas), *targets])
         self._program = self.layout.program([*self.conditions, *limits, amount])
+        self._loan_program = self.layout.program([amount, term]) if term else None
+        self._rates = strategy.rates
+        term_field = next(
+            (one for one in self.layout.schema.fields if one.name == self.term_name), None
+        )
+        self.months_in_a_period = months_in_a_period_of(term_field)
+        """A field for the term may count years or days."""
         self._recomputations = [self.recompute(name) for name in self.recomputed]
         self._grade_bounds = np.array([grade.below for grade in strategy.grades], np.float64)
 
@@ -125,6 +144,14 @@ class Rulebook:
         self._rule_codes = [*(rule.code for rule in strategy.rules), OVER_LIMIT]
         self.fired = lru_cache(4096)(self._fired)
         self.undecided = lru_cache(4096)(self._undecided)
+
+    @property
+    def changed_by_an_offer(self) -> list[str]:
+        offer = self.strategy.offer
+        if not offer:
+            return []
+        terms = [str(self.term_name)] if offer.terms else []
+        return [str(self.amount_name), *terms, *self.recomputed]
 
     def _parse(self, place: str, text: str, kind: Kind, rule: Rule | None = None) -> Formula:
         formula = parse_formula(text, kind, self.scope, f"{self._source}, {place}")
@@ -170,18 +197,25 @@ class Rulebook:
         """Work out every rule and limit. The two figures are the same risk, in two forms."""
         if self.strategy.bare:
             return Checks.of_no_rules(len(probability))
-        score = np.rint(self._scale.points(log_odds))
+        given = [probability, np.rint(self._scale.points(log_odds))]
+        term, payment = None, None
+        if self._loan_program:
+            amount, periods = self._loan_program.run(facts.values, _no_figures(len(probability))).T
+            term = in_whole_months(periods * self.months_in_a_period)
+            rate = self._rates[self._grade_bounds.searchsorted(probability, side="right")]
+            payment = level_payment(np.ascontiguousarray(amount), rate, term)
+            given.append(payment)
         rows_at_once = max(_MOST_VALUES // self._program.formula_count, 1)
         parts = []
         for start in range(0, len(probability) or 1, rows_at_once):
             rows = slice(start, start + rows_at_once)
-            given = np.array([probability[rows], score[rows]])
-            values = self._program.run(facts.values[rows], given)
+            values = self._program.run(facts.values[rows], np.array([one[rows] for one in given]))
             checks = _checks(values, len(self.conditions), self._grade_bounds, probability[rows])
             parts.append(checks)
         if len(parts) == 1:
-            return Checks._make(parts[0])
-        return Checks._make(np.concatenate(member) for member in zip(*parts, strict=True))
+            return Checks(*parts[0], term, payment)
+        joined = [np.concatenate(member) for member in zip(*parts, strict=True)]
+        return Checks._make([*joined, term, payment])
 
     def recompute(self, name: str) -> "Recomputation":
         return Recomputation(self.layout, name, self.recomputed[name])
@@ -224,8 +258,18 @@ class Recomputation:
 
     def values(self, rows: Floats) -> Floats:
         """The field's value in each row of facts. The model has not scored these rows yet."""
-        unknown_figures = np.full((len(_GIVEN), len(rows)), np.nan)
-        return self._program.run(rows, unknown_figures)[:, 0]
+        return self._program.run(rows, _no_figures(len(rows)))[:, 0]
+
+
+def _no_figures(row_count: int) -> Floats:
+    """The given values of rows that have not been scored."""
+    return np.full((len(_GIVEN) + 1, row_count), np.nan)
+
+
+def months_in_a_period_of(term: Field | None) -> float:
+    """A term counts months, unless its training values or its name gave another unit."""
+    period = term.counted_period if isinstance(term, NumberField) else ""
+    return DAYS_IN[period or "months"] / DAYS_IN["months"]
 
 
 def _constant(value: float) -> Formula:

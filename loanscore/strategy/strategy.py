@@ -8,10 +8,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import ConfigDict, Field, with_config
 
 from loanscore.arrays import Bools, Floats
 from loanscore.lifetime.curve import LONGEST_TERM
+from loanscore.lifetime.prospects import Costs
 
 DECISIONS = ("approve", "decline", "refer")
 APPROVE, DECLINE, REFER = range(len(DECISIONS))
@@ -19,6 +21,7 @@ APPROVE, DECLINE, REFER = range(len(DECISIONS))
 OVER_LIMIT = "OVER_LIMIT"
 """The code that a grade's limit has among the codes of the rules."""
 
+_MOST_TERMS = 24
 _strict = with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
 _Number = Annotated[float, Field(strict=True)]
 _Share = Annotated[_Number, Field(ge=0, le=1)]
@@ -136,6 +139,15 @@ class Strategy:
         return any(grade.rate is not None for grade in self.grades)
 
     @property
+    def rates(self) -> Floats:
+        """Each grade's rate, and last that of applications past the last grade. None is NaN."""
+        return np.array([*(grade.rate for grade in self.grades), None], np.float64)
+
+    def costs(self, loss_given_default: float) -> Costs:
+        economics = self.economics or Economics()
+        return Costs(loss_given_default, economics.funding_rate, economics.cost)
+
+    @property
     def bureau_codes(self) -> dict[str, tuple[float, ...]]:
         """The bureau codes that it declares, by the field's name."""
         return {field.name: field.codes for field in self.fields}
@@ -174,6 +186,12 @@ class Strategy:
             return "amount: a limit or an offer needs the name of the field that holds the amount"
         if not self.amount and self.loss_given_default is not None:
             return "amount: an expected loss needs the name of the field that holds the amount"
+        if not self.amount and self.term:
+            return "amount: a payment needs the name of the field that holds the amount"
+        if not self.term and self.offer and self.offer.terms:
+            return "term: an offer of other terms needs the name of the field that holds the term"
+        if self.offer and len(self.offer.terms) > _MOST_TERMS:
+            return f"offer, terms: give at most {_MOST_TERMS}"
         return None
 
 

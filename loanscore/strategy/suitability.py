@@ -7,10 +7,11 @@ import numpy as np
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting
 from loanscore.formulas.formula import Formula, IsAmong
+from loanscore.formulas.machine import Instruction, Op
 from loanscore.names import match_names, name_key
 from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.strategy.relations import relations
-from loanscore.strategy.rulebook import PlacedFormula, Rulebook
+from loanscore.strategy.rulebook import PAYMENT, PlacedFormula, Rulebook
 from loanscore.strategy.strategy import OfferTerms, Strategy
 from loanscore.version.version import Version
 
@@ -41,6 +42,7 @@ def _faults(rulebook: Rulebook, version: Version) -> Iterator[str]:
         forbidden = _forbidden_names(placed, version)
         for fault in (*forbidden, *rulebook.layout.mistakes(placed.formula)):
             yield f"{placed.place}: {fault}"
+    yield from _faults_with_the_payment(rulebook)
     named = {name_key(name) for placed in rulebook.formulas for name in placed.formula.names}
     for name in strategy.bureau_codes:
         if name_key(name) not in named:
@@ -55,6 +57,21 @@ def _faults(rulebook: Rulebook, version: Version) -> Iterator[str]:
                 "its expression under recompute, or list it under unchanged."
             )
         yield from _wrong_formulas(rulebook, rows)
+
+
+def _faults_with_the_payment(rulebook: Rulebook) -> Iterator[str]:
+    strategy = rulebook.strategy
+    place = rulebook.scope.place_of_given(PAYMENT)
+    if place is None:
+        return
+    has_every_rate = strategy.grades and all(grade.rate is not None for grade in strategy.grades)
+    for placed in rulebook.formulas:
+        if Instruction(Op.GIVEN, place) not in placed.formula.steps:
+            continue
+        if placed.formula in rulebook.recomputed.values():
+            yield f"{placed.place}: an input cannot rest on {PAYMENT}, which needs the score."
+        if not has_every_rate:
+            yield f"{placed.place}: {PAYMENT} needs the grade's rate. Give each grade one."
 
 
 def _forbidden_names(placed: PlacedFormula, version: Version) -> Iterator[str]:

@@ -23,6 +23,7 @@ _PREAMBLE = """\
 
 {settings}# review_from = 0.1            # refer from this probability up
 # amount = "loan_amount"       # limits, offers and the expected loss need its name
+# term = "term"                # with the grades' rates, answers gain the payment and the profit
 
 # The names in these examples stand for your own columns.
 # [[rules]]

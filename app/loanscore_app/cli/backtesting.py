@@ -84,6 +84,7 @@ def show_backtest(result: "Backtest") -> None:
     _show_waterfall(result["proposed"])
     _show_swaps(result)
     _show_grades(result["proposed"])
+    _show_cutoffs(result["proposed"])
     _show_groups(result)
     if result["unreadable_rows"]:
         say(f"\n{result['unreadable_rows']:,} rows could not be read, and are left out.")
@@ -94,6 +95,8 @@ def show_backtest(result: "Backtest") -> None:
 def _show_both_sides(result: "Backtest") -> None:
     live = _figures_of(result["live"])
     proposed = _figures_of(result["proposed"])
+    if live["Offers"] == proposed["Offers"] == figure(None, ","):
+        del live["Offers"]
     rows = [(name, live[name], proposed[name]) for name in live]
     table(f"On {result['rows']:,} applications", ("Figure", "Live", "Proposed"), rows)
 
@@ -108,6 +111,7 @@ def _figures_of(side: "Side") -> dict[str, str]:
         "Declined": f"{shares['decline']:.1%}",
         "Predicted to default": predicted,
         "Defaulted": defaulted,
+        "Offers": figure(side.get("offers"), ","),
         "Lent": figure(side["lent"], ",.0f"),
         "Expected loss": figure(side["expected_loss"], ",.0f"),
         "Expected profit": figure(side["expected_profit"], ",.0f"),
@@ -148,9 +152,32 @@ def _show_swaps(result: "Backtest") -> None:
 
 
 def _show_grades(side: "Side") -> None:
-    rows = [(grade["grade"], *_count_and_rates(grade)) for grade in side["grades"]]
+    has_prices = any(grade.get("break_even_rate") is not None for grade in side["grades"])
+    rows = []
+    for grade in side["grades"]:
+        rates = (grade["rate"], grade["break_even_rate"]) if has_prices else ()
+        rows.append((grade["grade"], *_count_and_rates(grade), *(figure(r, ".1%") for r in rates)))
     if rows:
-        table("Approvals by grade", ("Grade", "Count", *_RATE_HEADINGS), rows)
+        prices = ("Rate", "Break-even rate") if has_prices else ()
+        table("Approvals by grade", ("Grade", "Count", *_RATE_HEADINGS, *prices), rows)
+
+
+def _show_cutoffs(side: "Side") -> None:
+    rows = [
+        (
+            f"{line['cutoff']:.4g}{' *' if line['is_best'] else ''}",
+            f"{line['approval_rate']:.1%}",
+            figure(line["expected_profit"], ",.0f"),
+            figure(line["profit"], ",.0f"),
+        )
+        for line in side.get("cutoffs", ())
+    ]
+    if rows:
+        table(
+            "Profit at each cutoff, with no review band or offers (* is expected to earn the most)",
+            ("Cutoff", "Approved", "Expected profit", "Profit, where known"),
+            rows,
+        )
 
 
 def _show_groups(result: "Backtest") -> None:

@@ -97,7 +97,8 @@ class _Lending:
         if settings.business and not declared:
             declared = settings.business.amount
         amounts = likely_amounts(list(numbers), vocabulary, declared=declared)
-        terms = likely_terms(list(numbers))
+        term_name = self._rulebook.term_name
+        terms = [term_name] if term_name and term_name in numbers else likely_terms(list(numbers))
         self._amount = numbers[amounts[0]] if len(amounts) == 1 else None
         self._term = numbers[terms[0]] if len(terms) == 1 else None
 

@@ -25,10 +25,11 @@ RECORDS_PER_ENTRY = 20_000
 
 To find one decision, its whole entry must be decoded.
 """
-EDITION = 1
+EDITION = 2
 """Raise it with any change after which the same strategy may decide an application otherwise.
 
-A replay then knows that an entry was decided before that change.
+A replay then knows that an entry was decided before that change. Edition 1 mended rules and limits,
+and edition 2 the search for offers.
 """
 
 

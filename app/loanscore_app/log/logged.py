@@ -45,9 +45,9 @@ class Logged:
         return MadeBy(record["version"], record["model"], record["cutoff"], record.get("strategy"))
 
     @property
-    def is_of_earlier_edition(self) -> bool:
-        """Whether faults in the running of strategies have been mended since it was decided."""
-        return (self.entry.edition or 0) < EDITION
+    def is_from_before_editions(self) -> bool:
+        """Whether it is from before release 0.3, which mended faults in rules and in reasons."""
+        return not self.entry.edition
 
     def shown(self) -> ShownRecord:
         """The decision as users see it, with its inputs and its caller."""
@@ -60,7 +60,7 @@ class Logged:
         logged_row = self.record.get("parsed")
         if not logged_row:
             return first_reading(schema, inputs, self.entry.notations)
-        if self.entry.edition == EDITION:
+        if not self.is_from_before_editions:
             return logged_row
         input_count = len(schema.inputs)
         row = logged_row[:input_count]
@@ -96,12 +96,14 @@ class Logged:
         changed = [name for name, today in _terms(answer).items() if today != logged_terms[name]]
         if same_risk and not changed:
             return {"agrees": True}
-        # Only rules and limits have been mended, and an answer has `rules` if there were any.
-        if same_risk and self.is_of_earlier_edition and "rules" in logged:
+        # An answer has `rules` if its strategy had any rule or limit.
+        had_faulty_rules = self.is_from_before_editions and "rules" in logged
+        had_a_faulty_offer = self.entry.edition != EDITION and changed == ["offer"]
+        if same_risk and (had_faulty_rules or had_a_faulty_offer):
             as_logged = [f"{name} was {json.dumps(logged_terms[name])}" for name in changed]
             note = (
-                "A fault in rules or limits has been mended since it was decided. As logged, its "
-                f"{', and its '.join(as_logged)}."
+                "A fault in rules, limits or offers has been mended since it was decided. As "
+                f"logged, its {', and its '.join(as_logged)}."
             )
             return {"agrees": False, "mended": note}
         return {"agrees": False}
@@ -128,5 +130,6 @@ def _holds_of(decisions: Sequence[Logged]) -> dict[int, Held]:
 
 
 def _terms(answer: Record) -> dict[str, object]:
-    offered = answer["offer"]["amount"] if "offer" in answer else None
-    return {name: answer.get(name) for name in TERMS} | {"offer": offered}
+    terms = {name: answer.get(name) for name in TERMS}
+    offer = answer.get("offer")
+    return terms | {"offer": offer and offer["amount"], "offered term": offer and offer.get("term")}

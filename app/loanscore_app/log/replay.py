@@ -90,7 +90,7 @@ def _count_if_table_agrees(entry: Entry, decider_of: DeciderOf) -> int:
     naming_the_maker = [name for name in MadeBy._fields if name in logged.column_names]
     first = Logged(entry, logged[:1].select(naming_the_maker).to_pylist()[0])
     decider = decider_of(first.made_by)
-    if decider.needs_records or (first.is_of_earlier_edition and not decider.strategy.bare):
+    if decider.needs_records or (first.is_from_before_editions and not decider.strategy.bare):
         return 0
 
     X = np.array(logged["parsed"].combine_chunks().flatten()).reshape(len(logged), -1)

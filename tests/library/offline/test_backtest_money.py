@@ -50,7 +50,7 @@ def compared(live, proposed, table):
     [
         (HALF_IS_LOST.replace("0.5", "0.9"), None),
         (HALF_IS_LOST.replace("loan_amount", "income"), None),
-        (HALF_IS_LOST, BUSINESS),
+        ("", BUSINESS),
     ],
     ids=["another loss", "another amount", "another margin"],
 )

@@ -53,7 +53,10 @@ function figures(answer) {
     Grade: ifGiven(answer.grade, String),
     Rate: ifGiven(answer.rate, exactPercent),
     Limit: ifGiven(answer.limit, count),
+    "Monthly payment": ifGiven(answer.payment, (payment) => count(payment, 2)),
+    "Lifetime probability": ifGiven(answer.lifetime_probability, percent),
     "Expected loss": ifGiven(answer.expected_loss, count),
+    "Expected profit": ifGiven(answer.expected_profit, count),
   });
 }
 
@@ -63,8 +66,10 @@ function cautionList(answer) {
   return sentences.length > 0 && bullets({ class: "warnings" }, sentences);
 }
 
-function offerLine({ amount, probability, grade, rate }) {
+function offerLine({ amount, probability, grade, rate, term, payment }) {
   const terms = [];
+  if (term) terms.push(`a term of ${term} months`);
+  if (payment) terms.push(`payments of ${count(payment, 2)}`);
   if (grade) terms.push(`grade ${grade}`);
   if (rate != null) terms.push(`a rate of ${exactPercent(rate)}`);
   terms.push(`a probability of ${percent(probability)}`);

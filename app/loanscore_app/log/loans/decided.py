@@ -23,6 +23,8 @@ class _Lending:
     scale: Scale
     schema: Schema | None = None
     amount_column: int | None = None
+    term_column: int | None = None
+    months_in_a_period: float = 1.0
 
 
 class DecisionReader:
@@ -42,8 +44,9 @@ class DecisionReader:
             probability=record["probability"],
             score=record["score"],
             grade=record.get("grade"),
-            amount=_amount_asked(logged, lending),
+            amount=_fact(logged, lending, lending.amount_column),
             rate=record.get("rate"),
+            term=_term_asked(logged, lending),
         )
         offered = None
         if offer := record.get("offer"):
@@ -53,6 +56,7 @@ class DecisionReader:
                 grade=offer["grade"],
                 amount=offer["amount"],
                 rate=offer["rate"],
+                term=offer.get("term"),
             )
         return Decided(
             decision_id=record["decision_id"],
@@ -80,15 +84,25 @@ class DecisionReader:
         if not decider.strategy.amount:
             return _Lending(decider.version.scale)
         rulebook = decider.judge.rulebook
-        column = rulebook.layout.column(str(rulebook.amount_name))
-        return _Lending(decider.version.scale, decider.schema, column)
+        return _Lending(
+            scale=decider.version.scale,
+            schema=decider.schema,
+            amount_column=rulebook.layout.column(str(rulebook.amount_name)),
+            term_column=rulebook.layout.column(rulebook.term_name) if rulebook.term_name else None,
+            months_in_a_period=rulebook.months_in_a_period,
+        )
 
 
-def _amount_asked(logged: Logged, lending: _Lending) -> float | None:
-    if lending.schema is None or lending.amount_column is None:
+def _term_asked(logged: Logged, lending: _Lending) -> float | None:
+    periods = _fact(logged, lending, lending.term_column)
+    return periods and round(periods * lending.months_in_a_period)
+
+
+def _fact(logged: Logged, lending: _Lending, column: int | None) -> float | None:
+    if lending.schema is None or column is None:
         return None
-    amount = logged.parsed(lending.schema)[lending.amount_column]
-    return None if amount is None or math.isnan(amount) else float(amount)
+    value = logged.parsed(lending.schema)[column]
+    return None if value is None or math.isnan(value) else float(value)
 
 
 def _score_of(probability: float, scale: Scale) -> int:

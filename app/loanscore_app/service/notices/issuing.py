@@ -127,7 +127,7 @@ def _write(service: Service, decline: Decline, at: int) -> tuple[str, list[str]]
     decider = service.served.decider_of(decline.logged.made_by)
 
     # Releases before 0.3 guessed at their sentences. A wholly own template has printed them before.
-    reword_all = decline.logged.is_of_earlier_edition and follows_settings(template.names_used)
+    reword_all = decline.logged.is_from_before_editions and follows_settings(template.names_used)
     grounds = grounds_of(decline.logged, decline.reviewers_reasons, decider, reword_all=reword_all)
     facts = facts_of(decline, grounds, decider, settings, issued_at=iso_time(at))
     page = template.fill(facts)
