@@ -98,7 +98,7 @@ def _prospects(
     if_it_defaults_then = _profit_by_month_of_default(flows, rate, costs)
     of_early_defaults = (flows.defaults * is_judged * if_it_defaults_then).sum(axis=1)
     return Prospects(
-        lifetime_probability=flows.defaults.sum(axis=1),
+        lifetime_probability=probability + (flows.defaults * ~is_judged).sum(axis=1),
         loss=flows.losses(costs.loss_given_default).sum(axis=1),
         profit=profits.sum(axis=1) - costs.cost,
         profit_if_bad=of_early_defaults / probability - costs.cost,

@@ -11,13 +11,11 @@ from loanscore.lifetime.assumptions import assumptions_of
 from loanscore.lifetime.prospects import (
     Costs,
     Prospects,
-    in_whole_months,
     prospects,
     prospects_at_a_margin,
 )
 from loanscore.offline.rerun import Rerun, take_up_of
-from loanscore.schema.fields import NumberField
-from loanscore.strategy.rulebook import months_in_a_period_of
+from loanscore.strategy.loan_terms import months_among_inputs
 
 
 class PossibleLoans(NamedTuple):
@@ -57,7 +55,9 @@ class Money:
         self.borrowed = [term for term in lacking if others_terms[term] is not None]
         self.terms = replace(own, **{term: others_terms[term] for term in self.borrowed})
 
-        self._months = side.term if self._strategy.term else _term_among_the_inputs(side)
+        self._months = side.term
+        if not self._strategy.term:
+            self._months = months_among_inputs(side.decider.version.schema, side.X)
         has_terms = bool(self._strategy.term) or not np.isnan(self._months).all()
         uses_rates = self._strategy.has_rates and (has_terms or self.terms.margin is None)
         self._margin = None if uses_rates else self.terms.margin
@@ -66,6 +66,11 @@ class Money:
     @property
     def is_known(self) -> bool:
         return self.terms.amount is not None and self.terms.loss_given_default is not None
+
+    @property
+    def loses_the_balance(self) -> bool:
+        """Whether its expected loss is on the falling balance, and not on the whole amount."""
+        return bool(self._strategy.term) and self._strategy.has_rates
 
     @property
     def as_asked(self) -> PossibleLoans:
@@ -102,7 +107,7 @@ class Money:
                 margin=self._margin,
                 costs=self._costs,
             )
-        if self._strategy.term and self._strategy.has_rates:
+        if self.loses_the_balance:
             return expected
         # The loss is the one that such a strategy's answers give.
         lost = self._costs.loss_given_default * loans.amount
@@ -176,20 +181,6 @@ def _own_terms(side: Rerun) -> _Terms:
     return _Terms(amount, loss_given_default(version, strategy), margin)
 
 
-def _term_among_the_inputs(side: Rerun) -> Floats:
-    """Each application's months, if the model has just one input that is named like a term."""
-    # The words are slow to import, and a service that only scores never needs them.
-    from loanscore.words.asked_terms import likely_terms
-
-    schema = side.decider.version.schema
-    numbers = {field.name: field for field in schema.fields if isinstance(field, NumberField)}
-    names = likely_terms(list(numbers))
-    if len(names) != 1:
-        return np.full(len(side.X), np.nan)
-    periods = side.X[:, schema.names.index(names[0])]
-    return in_whole_months(periods * months_in_a_period_of(numbers[names[0]]))
-
-
 def notes_on(live: Money, proposed: Money) -> list[str]:
     """What the figures for loss and profit rest on, and where the two sides differ in that."""
     if not live.is_known:
@@ -202,6 +193,11 @@ def notes_on(live: Money, proposed: Money) -> list[str]:
         notes.append(
             f"A default loses {live.terms.loss_given_default:.1%} of its amount on the live side, "
             f"and {proposed.terms.loss_given_default:.1%} on the proposed side."
+        )
+    if live.loses_the_balance != proposed.loses_the_balance:
+        notes.append(
+            "The two expected losses cannot be compared. With a term it is a lifetime's, on the "
+            "falling balance. Without one it is the probability's share of the whole amount."
         )
     for name, money in (("live", live), ("proposed", proposed)):
         if money.borrowed:

@@ -17,9 +17,8 @@ from loanscore.formulas.machine import Instruction, Op
 from loanscore.formulas.parsing import parse_formula
 from loanscore.lifetime.cash_flows import level_payment
 from loanscore.lifetime.prospects import in_whole_months
-from loanscore.schema.fields import Field, NumberField
+from loanscore.strategy.loan_terms import months_in_a_period_of
 from loanscore.strategy.strategy import OVER_LIMIT, Rule, Strategy
-from loanscore.values.numbers import DAYS_IN
 from loanscore.version.version import Version
 
 PASSED, FIRED, UNDECIDED = 0, 1, 2
@@ -264,12 +263,6 @@ class Recomputation:
 def _no_figures(row_count: int) -> Floats:
     """The given values of rows that have not been scored."""
     return np.full((len(_GIVEN) + 1, row_count), np.nan)
-
-
-def months_in_a_period_of(term: Field | None) -> float:
-    """A term counts months, unless its training values or its name gave another unit."""
-    period = term.counted_period if isinstance(term, NumberField) else ""
-    return DAYS_IN[period or "months"] / DAYS_IN["months"]
 
 
 def _constant(value: float) -> Formula:

@@ -1,0 +1,28 @@
+"""A loan's term in months, from the field in which an application gives it."""
+
+import numpy as np
+
+from loanscore.arrays import Floats
+from loanscore.lifetime.prospects import in_whole_months
+from loanscore.schema.fields import Field, NumberField
+from loanscore.schema.schema import Schema
+from loanscore.values.numbers import DAYS_IN
+
+
+def months_in_a_period_of(term: Field | None) -> float:
+    """A term counts months, unless its training values or its name gave another unit."""
+    period = term.counted_period if isinstance(term, NumberField) else ""
+    return DAYS_IN[period or "months"] / DAYS_IN["months"]
+
+
+def months_among_inputs(schema: Schema, X: Floats) -> Floats:
+    """Each row's term, if just one of a model's inputs is named like a term. Otherwise all gaps."""
+    # The words are slow to import, and a service that only scores never needs them.
+    from loanscore.words.asked_terms import likely_terms
+
+    numbers = {field.name: field for field in schema.fields if isinstance(field, NumberField)}
+    names = likely_terms(list(numbers))
+    if len(names) != 1:
+        return np.full(len(X), np.nan)
+    periods = X[:, schema.names.index(names[0])]
+    return in_whole_months(periods * months_in_a_period_of(numbers[names[0]]))
