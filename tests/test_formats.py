@@ -195,7 +195,7 @@ def test_a_retry_still_gets_the_answer_that_was_wrong(faults):
 
 
 def test_a_replay_gives_the_logged_score_and_says_what_a_mended_fault_changes(faults):
-    changed = set()
+    changed, short_offers = set(), 0
     for given in GIVEN["decisions"]:
         answer = given["answer"]
         if answer["decision_id"] in GIVEN["erased_since_the_backup"]:
@@ -205,13 +205,19 @@ def test_a_replay_gives_the_logged_score_and_says_what_a_mended_fault_changes(fa
         assert replayed["probability"] == pytest.approx(answer["probability"], abs=1e-12)
         assert replayed["score"] == answer["score"]
         assert faults.get(f"{path}/explanation").json().items() >= answer.items()
-        if not replayed["agrees"]:
+        if replayed["agrees"]:
+            continue
+        if replayed["decision"] == answer["decision"]:
+            assert f"offer was {answer['offer']['amount']}" in replayed["mended"]
+            assert replayed["offer"]["amount"] > answer["offer"]["amount"]
+            short_offers += 1
+        else:
             assert f'decision was "{answer["decision"]}"' in replayed["mended"]
             changed.add(given["case"])
     assert changed == MENDED
     summary = faults.run("log", "replay").stdout
     assert "of which 0 differ" in summary
-    assert f"{len(MENDED)} would be decided otherwise" in summary
+    assert f"{len(MENDED) + short_offers} would be decided otherwise" in summary
 
 
 @pytest.mark.parametrize(
@@ -253,7 +259,9 @@ def test_a_stored_version_with_a_list_derives_and_decides_the_same(tmp_path):
         answer, given = version.predict(case["application"]), case["answer"]
         assert answer["probability"] == pytest.approx(given["probability"], abs=1e-12)
         assert (answer["score"], answer["decision"]) == (given["score"], given["decision"])
-        assert answer.get("offer") == pytest.approx(given.get("offer"), abs=1e-12)
+        # Offers used to fall short of the largest amount that passes.
+        assert ("offer" in answer) == ("offer" in given)
+        assert "offer" not in given or answer["offer"]["amount"] >= given["offer"]["amount"]
 
     raw = joblib.load(models / "knn.joblib.xz").predict_proba(frame)[:, 1]
     assert raw == pytest.approx([case["pipeline"] for case in cases], abs=1e-12)

@@ -179,7 +179,7 @@ def _loans(book: Book, schema: Schema, X: Floats, rows: Array) -> Loans:
         X=X,
         y=y,
         groups=book.split.groups[rows],
-        earnings=book.earnings(y, _amounts(book, rows)),
+        amounts=_amounts(book, rows),
         weight=None if weight is None else weight[rows],
     )
 

@@ -80,15 +80,6 @@ class Book:
         )
         return replace(self, split=split)
 
-    def earnings(self, y: Array, amounts: Floats | None) -> Floats | None:
-        """What each loan made or lost. A loan of unknown size counts as one of the median size."""
-        business = self.settings.business
-        if not business or amounts is None or np.isnan(amounts).all():
-            return None
-        amounts = np.where(np.isnan(amounts), np.nanmedian(amounts), amounts)
-        share_earned = np.where(y == 1, -business.loss_given_default, business.margin)
-        return np.asarray(amounts * share_earned)
-
 
 def open_book(
     sheet: Sheet, settings: Settings, test: Sheet | None = None, applicants: Sheet | None = None

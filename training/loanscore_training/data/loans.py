@@ -87,8 +87,8 @@ class Loans:
     """1 for a default."""
     groups: Array
     """Loans that repeat each other or share an id have one number, and stay in one fold."""
-    earnings: Floats | None = None
-    """What each loan made or lost, if the lender has said how to work that out."""
+    amounts: Floats | None = None
+    """What was lent, if the lender has said how to work a profit out."""
     weight: Floats | None = None
     """How many loans each stands for. None if each stands for itself."""
     applicants: Applicants | None = None
@@ -110,7 +110,7 @@ class Loans:
             X=self.X[rows],
             y=self.y[rows],
             groups=self.groups[rows],
-            earnings=None if self.earnings is None else self.earnings[rows],
+            amounts=None if self.amounts is None else self.amounts[rows],
             weight=None if self.weight is None else self.weight[rows],
             fold_choices=self.fold_choices and self.fold_choices.take(rows),
         )

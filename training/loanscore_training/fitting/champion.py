@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 
 from loanscore.arrays import Floats
 from loanscore.errors import InvalidSetting
+from loanscore.lifetime.curve import Life
 from loanscore.scoring.model import Model
 from loanscore.statistics import log_loss
 from loanscore.strategy.strategy import Strategy
@@ -39,9 +40,11 @@ class Contender(Calibrated):
     strategy: Strategy
 
 
-def contender(entry: Calibrated, settings: Settings) -> Contender:
+def contender(entry: Calibrated, settings: Settings, life: Life) -> Contender:
     """Set a model's cutoff from its out-of-fold predictions."""
-    return Contender(**vars(entry), strategy=Strategy(choose_cutoff(settings, entry.out_of_fold)))
+    out_of_fold = entry.out_of_fold.with_earnings(life, settings.business)
+    strategy = Strategy(choose_cutoff(settings, out_of_fold))
+    return Contender(entry.model, entry.loss, out_of_fold, strategy)
 
 
 def calibrated(name: str, fitted: Fitted, found: Search) -> Calibrated:

@@ -7,11 +7,14 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.errors import InvalidSetting
+from loanscore.lifetime.curve import Life
+from loanscore.lifetime.prospects import Costs, prospects_at_a_margin
 from loanscore.messages import Option
 from loanscore.statistics import or_ones
+from loanscore.strategy.loan_terms import months_among_inputs
 from loanscore.strategy.steps import decide_by_risk
 from loanscore.strategy.strategy import APPROVE, REFER, Strategy
-from loanscore.version.settings import CUTOFF_RULES
+from loanscore.version.settings import CUTOFF_RULES, Business
 from loanscore.version.summary import CutoffEffect
 from loanscore_training.data.loans import Loans
 from loanscore_training.settings import Settings
@@ -52,6 +55,23 @@ class ScoredLoans:
     """Each loan's highest probability with one of its gaps filled in."""
     arriving: "ScoredLoans | None" = None
     """All applicants, if they are known. Approval rates are then counted among them."""
+    earnings: Floats | None = None
+    """What each loan made or lost, with what is expected of it after the horizon."""
+
+    def with_earnings(self, life: Life, business: Business | None) -> "ScoredLoans":
+        """A loan of unknown size counts as one of the median size."""
+        loans = self.loans
+        if not business or loans.amounts is None or np.isnan(loans.amounts).all():
+            return self
+        expected = prospects_at_a_margin(
+            life,
+            self.probability,
+            amount=np.nan_to_num(loans.amounts, nan=np.nanmedian(loans.amounts)),
+            term=months_among_inputs(loans.schema, loans.X),
+            margin=business.margin,
+            costs=Costs(business.loss_given_default),
+        )
+        return replace(self, earnings=expected.profit_given(self.probability, loans.y))
 
     def decisions(self, strategy: Strategy) -> Array:
         return decide_by_risk(strategy, self.probability, self.referred, self.worst)
@@ -70,7 +90,7 @@ class ScoredLoans:
             cutoff=strategy.cutoff,
             approval_rate=applicants.loans.mean(applicants.approved(strategy)),
             bad_rate=loans.mean(loans.y, is_approved),
-            profit=0.0 if loans.earnings is None else loans.mean(loans.earnings * is_approved),
+            profit=0.0 if self.earnings is None else loans.mean(self.earnings * is_approved),
         )
 
     @cached_property
@@ -87,7 +107,7 @@ class ScoredLoans:
 
         approved = total_among_approved(1.0)
         defaults = total_among_approved(self.loans.y)
-        profit = total_among_approved(0.0 if self.loans.earnings is None else self.loans.earnings)
+        profit = total_among_approved(0.0 if self.earnings is None else self.earnings)
         if self.arriving:
             approval_rate = self.arriving.shares_approved(cutoffs)
         else:

@@ -48,7 +48,7 @@ def screened_test_rows(book: Book, audited: Audit) -> TestRows:
         X=screened.X,
         y=y,
         groups=np.arange(len(y)),
-        earnings=book.earnings(y, amounts),
+        amounts=amounts,
         weight=None if test.weight is None else test.weight[is_kept],
     )
 

@@ -75,13 +75,14 @@ class Run:
     def tested(self) -> ScoredLoans:
         """The test rows, as the champion scores them."""
         probability = self.probabilities[self.champion]
-        return ScoredLoans(
+        scored = ScoredLoans(
             loans=self.test.loans,
             probability=probability,
             referred=self.test.screened.referred,
             worst=self.assessor.worst(self.test.screened, probability),
             arriving=self.contenders[self.champion].out_of_fold.arriving,
         )
+        return scored.with_earnings(self.lifetimes.life, self.book.settings.business)
 
     @property
     def too_risky(self) -> dict[str, Bools]:
@@ -121,7 +122,10 @@ def run_book(book: Book, progress: Progress) -> Run:
     models = fit_models(audited.loans, settings, names, progress)
     champion_name = choose_champion(models.calibrated, settings)
     lifetimes = _lifetimes(book, audited, models.search, models.calibrated[champion_name])
-    contenders = {name: contender(entry, settings) for name, entry in models.calibrated.items()}
+    contenders = {
+        name: contender(entry, settings, lifetimes.life)
+        for name, entry in models.calibrated.items()
+    }
     champion = contenders[champion_name]
     require_reachable(settings, champion.out_of_fold.tradeoff)
 

@@ -53,7 +53,7 @@ def with_rejects(loans: Loans, odds: float) -> Loans:
         y=np.concatenate([loans.y, np.ones(len(X), np.int64), np.zeros(len(X), np.int64)]),
         groups=np.concatenate([loans.groups, groups, groups]),
         weight=np.concatenate([loan_weights, weights * risk, weights * (1 - risk)]),
-        earnings=None,
+        amounts=None,
         applicants=None,
         fold_choices=None,
     )

@@ -131,7 +131,7 @@ def cutoff_charts(scored: ScoredLoans, strategy: Strategy) -> list[Markup]:
         chart(curve.approval_rate, "Approved", is_share=True),
         chart(curve.bad_rate, "Bad rate of the approved", is_share=True),
     ]
-    if scored.loans.earnings is not None:
+    if scored.earnings is not None:
         drawn.append(chart(curve.profit, "Profit per application", is_share=False))
     return drawn
 
@@ -176,7 +176,7 @@ def _responses(run: Run, champion: Decider, names: list[str]) -> list[_Response]
 
 
 def _business(run: Run) -> _Business:
-    has_earnings = run.test.loans.earnings is not None
+    has_earnings = run.tested.earnings is not None
     # The other cutoffs are chosen out of fold, so that the test rows decide nothing.
     choices = other_choices(run.contenders[run.champion].out_of_fold, run.strategy)
     return _Business(
