@@ -3,8 +3,10 @@
 import json
 import pickle
 import shutil
+import sqlite3
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -17,11 +19,13 @@ from loanscore.registry.storage import load_version
 from loanscore.schema.schema import Schema
 from loanscore.version.settings import VersionSettings
 from loanscore_app.log.database import Database
+from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.lookup import between, of_applicant
+from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.monitoring.overview import overview
 from loanscore_app.served_models import ServedModels
 from loanscore_app.service.keys import Keys, digest
-from loanscore_app.settings import ServiceSettings
+from loanscore_app.settings import ServiceSettings, sqlite_url
 from tests.books import ROOT
 from tests.running import Server
 from tests.running import loanscore as run_command
@@ -296,3 +300,26 @@ def test_a_stored_test_proposal_and_limited_key_still_hold(tmp_path):
     assert "not for the product" in run(*approve, "of-cards", code=2).stderr
     run(*approve, "bob")
     assert (registry.live(), registry.promotions().test) == (test.deployment, None)
+
+
+@pytest.mark.parametrize(
+    "stored",
+    sorted((ROOT / "tests/formats").rglob("decisions.sqlite")),
+    ids=lambda path: "/".join(path.parts[path.parts.index("formats") + 1 : -1]),
+)
+def test_a_log_of_any_earlier_revision_keeps_its_referrals_and_outcomes(stored, tmp_path):
+    file = Path(shutil.copy(stored, tmp_path))
+    with closing(sqlite3.connect(file)) as before:
+        tables = {name for (name,) in before.execute("SELECT name FROM sqlite_master")}
+        reported = dict(before.execute("SELECT decision_id, defaulted FROM outcomes"))
+        ruled = "reviews" in tables and before.execute("SELECT decision_id FROM reviews").fetchall()
+
+    with closing(Database(sqlite_url(file))) as database:
+        records = [logged.record for logged in between(database, 0, 2**43)]
+        queue, _ = page_of(database, Wanted("refer", False, 0, 2**43, 1000), after=None)
+        decision_ids = [record["decision_id"] for record in records]
+        assert outcomes_of(database, decision_ids, horizon_days=0) == reported
+    referrals = [one for one in records if one["decision"] == "refer" and "trial" not in one]
+    assert [one["decision_id"] for one in queue] == [
+        one["decision_id"] for one in referrals if (one["decision_id"],) not in (ruled or ())
+    ]

@@ -53,10 +53,10 @@ class LoanBook:
         self.lender, self.database = lender, lender.database
         lender.settings = ServiceSettings()
 
-    def decide(self, day, applications):
+    def decide(self, day, applications, hours_early=0):
         """The answers to a frame of applications, which are decided on that day."""
         lender, live = self.lender, self.lender.served.live
-        lender.at = noon_of(day)
+        lender.at = noon_of(day) - hours_early * 3_600_000
         decisions = live.decide(live.schema.parse(from_frame(applications)))
         request = DecisionRequest(live, "test")
         (answers,) = lender.writer.write_batch(request, [decisions], at=lender.at)

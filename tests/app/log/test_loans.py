@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -10,7 +11,7 @@ from loanscore_app.log import retention, tables
 from loanscore_app.log.loans import loading, sorting
 from loanscore_app.log.lookup import find
 from loanscore_app.log.withdrawals import withdraw
-from tests.app.loan_book import lending_registry, loan_book, noon_of
+from tests.app.loan_book import SAFE, lending_registry, loan_book, noon_of
 
 
 @pytest.fixture(scope="module")
@@ -253,3 +254,10 @@ def test_rows_are_sorted_through_files_and_no_key_is_split(monkeypatch):
     found = [pair for page in pages for pair in zip(page["key"], page["row"], strict=True)]
     assert found == sorted(zip(keys, range(len(keys)), strict=True))
     assert sum(len(set(page["key"])) for page in pages) == len(set(keys))
+
+
+def test_a_loan_booked_in_the_evening_west_of_greenwich_finds_its_decision(book):
+    book.decide("2024-01-11", pd.DataFrame([SAFE | {"id": "ann"}]), hours_early=9)
+    book.apply("2024-01-11", "bo")
+    tape = [row(name, "2024-01", booked_on="2024-01-10") for name in ("ann", "bo")]
+    assert list(errors(book.load(tape))) == [1]

@@ -12,12 +12,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from loanscore.values.dates import iso_date
+from loanscore_app.log.ids import DAY, time_of
 from loanscore_app.log.loans.candidates import Candidate, OnTape
 
 SAME_APPLICATION_DAYS = 30
 """Approvals that follow each other within this many days are taken for one application's."""
 _NO_APPROVAL = "No decision under this id is an approval or an offer"
 _IN_DOUBT = "It is ambiguous which of this id's loans is meant. Give its decision_id"
+_MOST_HOURS_BEHIND_UTC = 10
 _FIRST_DAY = date(1970, 1, 1)
 
 Match = Candidate | str
@@ -98,6 +100,10 @@ def _match_bookings(bookings: dict[int, list[Claim]], granted: list[Candidate]) 
 
 def _match_booking(day: int, claims: list[Claim], granted: list[Candidate]) -> Match:
     by_then = [one for one in granted if one.decided.day <= day]
+    if not by_then:
+        # An evening in the Americas is the next day in UTC.
+        days_end = (day + 1) * DAY + _MOST_HOURS_BEHIND_UTC * DAY // 24
+        by_then = [one for one in granted if time_of(one.decided.decision_id) < days_end]
     if len(granted) > 1 and _contradicted_periods(claims):
         return f"{_IN_DOUBT}."
 
@@ -120,7 +126,7 @@ def _match_booking(day: int, claims: list[Claim], granted: list[Candidate]) -> M
     if undated:
         return _only(undated, f"{_IN_DOUBT}.")
     if not by_then:
-        return f"{_NO_APPROVAL} that was made by {iso_date(day)}, in UTC, when it was booked."
+        return f"{_NO_APPROVAL} that was made by {iso_date(day)}, when it was booked."
 
     latest = _latest(by_then)
     if not latest.on_tape or latest.on_tape.booked_on is None:
