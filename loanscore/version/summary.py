@@ -366,6 +366,16 @@ class LifeSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SeriesSummary:
+    """What `train --economy` made of one series."""
+
+    name: str
+    fitted: bool
+    account: str
+    """Its effects on default with their 95% intervals, or else why it was not fitted."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class TrainingSummary(AuditSummary):
     trained_at: str
     simulated: bool
@@ -393,6 +403,7 @@ class TrainingSummary(AuditSummary):
     """If it was trained on the log's export, the age from which loans were judged there."""
     life: LifeSummary | None = None
     """It is None if training did not know the loans' months."""
+    economy: list[SeriesSummary] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
         """The summary as it is stored, and as `train --json` prints it."""

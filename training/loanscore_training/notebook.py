@@ -89,6 +89,7 @@ def train(
     test: Table | None = None,
     applications: Table | None = None,
     history: Table | None = None,
+    economy: Table | None = None,
     lists: Mapping[str, Table] | None = None,
     list_settings: Mapping[str, Mapping[str, Any]] | None = None,
     config: str | PathLike[str] | None = None,
@@ -111,12 +112,15 @@ def train(
     test_source = None if test is None else read(test)
     applicants = None if applications is None else read(applications)
     tape = None if history is None else read(history, called=_A_TAPE_IN_MEMORY)
+    series = None if economy is None else read(economy, called="the data frame economy")
     with on_cluster(scheduler):
         records = {
             name: read(table, called=f"the data frame {name}")
             for name, table in (lists or {}).items()
         }
-        sources = read_sources(settings, read(loans), test_source, applicants, records, tape)
+        sources = read_sources(
+            settings, read(loans), test_source, applicants, records, tape, series
+        )
         if is_in_memory:
             settings = _described_by(dictionary, sources.loans, settings)
         return TrainedVersion(pipeline.train(sources, settings))

@@ -106,7 +106,12 @@ def train(
     sheet = sources.loans
     settings, inherited = inherit(settings, earlier, sheet)
     run = run_training(
-        sheet, settings, test=sources.test, applicants=sources.applicants, progress=progress
+        sheet,
+        settings,
+        test=sources.test,
+        applicants=sources.applicants,
+        economy=sources.economy,
+        progress=progress,
     )
     source = SourceTable(
         file=sheet.source, rows=len(sheet) + sheet.skipped, sha256=sources.checksum
@@ -144,6 +149,7 @@ def _as_version(run: Run, source: SourceTable, inherited: list[str], *, simulate
         summary=summary,
         profiles=_profiles(loans),
         life_curve=run.lifetimes.life.curve,
+        economy=run.economy.economy if run.economy else None,
     )
 
 
@@ -190,6 +196,7 @@ def _summary(
         applicants=all_applicants(run),
         log_horizon_days=sheet.horizon_days if isinstance(sheet, LoggedLoans) else None,
         life=run.lifetimes.summary,
+        economy=run.economy.series if run.economy else [],
     )
 
 

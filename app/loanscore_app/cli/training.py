@@ -50,6 +50,13 @@ def train(
     test: options.Test = None,
     applications: options.Applications = None,
     lists: options.Lists = None,
+    economy: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Dates and series, such as unemployment. Their effects are learnt, for forecasts.",
+        ),
+    ] = None,
     fresh: options.Fresh = False,
     freeze_bins: Annotated[
         bool, Option("--freeze-bins", help="Keep the bins of the live version's scorecard.")
@@ -92,7 +99,8 @@ def train(
     with on_cluster(scheduler):
         note_step(f"Reading {table.name if table else 'the log'}")
         loans = table or read_logged_loans(models, since, until, reading, horizon=months)
-        sources = read_sources(settings, loans, test, applications, options.list_files(lists))
+        files = options.list_files(lists)
+        sources = read_sources(settings, loans, test, applications, files, economy=economy)
         trained = train_version(sources, settings, earlier=declarations, progress=note_step)
 
     note_step("Writing the report and saving the version")

@@ -185,6 +185,8 @@ def _show_applicants(summary: "TrainingSummary") -> None:
 def _show_lifetimes(summary: "TrainingSummary") -> None:
     if summary.life:
         say(f"\n{wrapped(summary.life.account)}")
+    for series in summary.economy:
+        say(wrapped(series.account))
 
 
 def _show_cutoffs(summary: "TrainingSummary", champion: str) -> None:

@@ -1,6 +1,7 @@
 """`train --log`, `recalibrate` and `backtest` on a log that has been given a tape."""
 
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import loanscore as library
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
+from loanscore.registry.storage import load_version
 from loanscore.tables.reading import read_table
 from loanscore.tables.sheet import ReadOptions
 from loanscore_app.cli.option_groups import Reading
@@ -123,6 +125,12 @@ def test_training_takes_the_live_settings_over_and_leaves_a_trace(lender):
     accesses = loanscore("log", "accesses", "--json", models=lender.models).stdout
     latest = json.loads(accesses)[-1]
     assert (latest["action"], latest["decisions"]) == ("train", len(lender.lent))
+
+    life = load_version(Path(trained["path"])).life
+    ever_defaulted = outcomes_by_pandas(lender.tape, horizon=99) == 1
+    assert trained["life"]["defaults"] == pytest.approx(0.8 * ever_defaulted.sum(), rel=0.1)
+    assert (life.horizon, life.usual_term) == (9, 36)
+    assert life.curve.repayment
 
 
 def test_recalibration_scores_the_same_loans_at_the_same_terms(lender):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from loanscore.lifetime.series import Series, read_series, series_of
 from loanscore.names import match_names
 from loanscore.schema.applications import NO_LISTS
 from loanscore.tables.reading import read_lists, read_table
@@ -23,6 +24,7 @@ class Sources:
     applicants: Sheet | None = None
     checksum: str = ""
     """The SHA-256 of the loans' file."""
+    economy: Mapping[str, Series] | None = None
 
 
 def read_sources(
@@ -32,12 +34,14 @@ def read_sources(
     applicants: Path | Sheet | None = None,
     lists: Mapping[str, Path | Sheet] = NO_LISTS,
     history: Path | Sheet | None = None,
+    economy: Path | Sheet | None = None,
 ) -> Sources:
     """Read the tables that are still files, and turn a grouped table into single loans.
 
     The lists serve all three tables. `history` takes the place of the settings' tape.
     """
     options = settings.read_options
+    series = None if economy is None else _series_in(economy, settings)
     named = [name for name in (settings.date, settings.benchmark) if name]
     loans = _single_loans(read_loans(table, options, named), settings)
     files = read_lists(lists, options)
@@ -53,7 +57,16 @@ def read_sources(
         tape = Path(settings.history).expanduser() if history is None else history
         loans = with_tape(loans, tape)
         test = None if test is None else with_tape(test, tape)
-    return Sources(loans=loans, test=test, applicants=applicants, checksum=checksum)
+    return Sources(loans=loans, test=test, applicants=applicants, checksum=checksum, economy=series)
+
+
+def _series_in(table: Path | Sheet, settings: Settings) -> dict[str, Series]:
+    if isinstance(table, Sheet):
+        return series_of(table)
+    options = ReadOptions(
+        decimal=settings.decimal, dates=settings.dates, encoding=settings.encoding
+    )
+    return read_series(table, options)
 
 
 def read_loans(table: Path | Sheet, options: ReadOptions, named: list[str] | None = None) -> Sheet:

@@ -1,6 +1,6 @@
 """One training run, held in memory: everything that the version and its report are made from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import UnusableData
 from loanscore.lifetime.curve import Life
+from loanscore.lifetime.series import Series
 from loanscore.strategy.strategy import Strategy
 from loanscore.tables.sheet import Sheet
 from loanscore.version.assessment import Assessor
@@ -27,6 +28,11 @@ from loanscore_training.fitting.champion import (
 )
 from loanscore_training.fitting.cutoffs import ScoredLoans, require_reachable
 from loanscore_training.fitting.held_out import TestRows, screened_test_rows
+from loanscore_training.fitting.lifetime.economy import (
+    LearntEconomy,
+    learn_economy,
+    require_dated_lives,
+)
 from loanscore_training.fitting.lifetime.learning import Lifetimes, learn_lifetimes
 from loanscore_training.fitting.lifetime.sample import scored_lives
 from loanscore_training.fitting.search import Progress, Search, chosen_models, fit_winners, search
@@ -59,6 +65,7 @@ class Run:
     test: TestRows
     probabilities: dict[str, Floats]
     """Each contender's probabilities for the test rows."""
+    economy: LearntEconomy | None = None
 
     @property
     def strategy(self) -> Strategy:
@@ -99,13 +106,20 @@ def run_training(
     *,
     test: Sheet | None = None,
     applicants: Sheet | None = None,
+    economy: Mapping[str, Series] | None = None,
     progress: Progress,
 ) -> Run:
     """Train on a table that has been read. Nothing is written."""
     # This refuses a misspelt model before any waiting.
     chosen_models(settings)
     progress(f"Auditing {len(sheet):,} rows")
-    return run_book(open_book(sheet, settings, test, applicants), progress)
+    book = open_book(sheet, settings, test, applicants)
+    if not economy:
+        return run_book(book, progress)
+    require_dated_lives(book)
+    run = run_book(book, progress)
+    with threadpool_limits(1):
+        return replace(run, economy=learn_economy(run.lifetimes, economy))
 
 
 def run_book(book: Book, progress: Progress) -> Run:

@@ -20,6 +20,7 @@ from loanscore_training.report import charts
 from loanscore_training.report.behaviour import Labelled, dependence, importance, reason_agreement
 from loanscore_training.report.derived import derived_rows
 from loanscore_training.report.fairness import fairness
+from loanscore_training.report.life_curve import ages_of_life
 from loanscore_training.report.rendering import render
 from loanscore_training.report.verdict import strength, worries
 from loanscore_training.report.vintages import by_period, vintages
@@ -86,6 +87,7 @@ def render_report(run: Run, version: Version) -> str:
         balance=np.bincount(run.search.study.loans.y).tolist(),
         papers=_papers_steps(run),
         vintages=vintages(run.book),
+        ages=ages_of_life(run.lifetimes),
         bands=score_bands(version, test),
         periods=_rates_by_period(run),
         importance=most_important_first,

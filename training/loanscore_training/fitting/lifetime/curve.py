@@ -26,17 +26,21 @@ class Kinds(NamedTuple):
     of_loan: Array
     probability: Floats
     term: Floats
-    """These two are each kind's means."""
+    """These two are each kind's means. The term is in whole months."""
+    share: Floats
+    """Of all the loans' weight."""
 
 
-def kinds_of(probability: Floats, term: Floats) -> Kinds:
+def kinds_of(lives: Lives, probability: Floats) -> Kinds:
+    term, weight = lives.term, lives.weight
     band = _bands(probability, _RISK_BANDS) * _MOST_TERM_BANDS + _bands(term, _MOST_TERM_BANDS)
     _, kind = np.unique(band, return_inverse=True)
-    loans = np.bincount(kind)
+    loans = np.bincount(kind, weight)
     return Kinds(
         of_loan=kind,
-        probability=expit(np.bincount(kind, logit(probability)) / loans),
-        term=np.bincount(kind, term) / loans,
+        probability=expit(np.bincount(kind, weight * logit(probability)) / loans),
+        term=np.rint(np.bincount(kind, weight * term) / loans),
+        share=loans / loans.sum(),
     )
 
 

@@ -9,8 +9,15 @@ from loanscore.lifetime.curve import LONGEST_TERM, REFERENCE_TERM, Life, LifeCur
 from loanscore.lifetime.prospects import lifetime_probability
 from loanscore.version.summary import LifeSummary
 from loanscore_training.data.lives import Lives
-from loanscore_training.fitting.lifetime.curve import FEWEST_ENDINGS, Kinds, fitted_curve, kinds_of
+from loanscore_training.fitting.lifetime.curve import (
+    FEWEST_ENDINGS,
+    LEAST_AT_RISK,
+    Kinds,
+    fitted_curve,
+    kinds_of,
+)
 from loanscore_training.fitting.lifetime.loan_months import (
+    as_evidence,
     count_months,
     in_whole_ages,
     repaid_early,
@@ -46,6 +53,7 @@ def learn_lifetimes(scored: ScoredLives, horizon: float) -> Lifetimes:
     if lives.defaulted.sum() < FEWEST_ENDINGS:
         return _with_no_curve(lives, horizon)
 
+    lives = as_evidence(lives)
     assumptions = []
     oldest_age = int(np.sort(lives.seen_for)[-_FEWEST_AT_AN_AGE])
     if terms_are_known:
@@ -65,17 +73,16 @@ def learn_lifetimes(scored: ScoredLives, horizon: float) -> Lifetimes:
             f"No loan defaults after month {oldest_age}, so later ones are taken to be unrecorded."
         )
 
-    kinds = kinds_of(probability, lives.term)
+    kinds = kinds_of(lives, probability)
     curve = fitted_curve(lives, kinds, oldest_age=oldest_age, usual_term=usual_term)
     life = Life(curve, horizon)
-    weight = np.bincount(kinds.of_loan, lives.weight)
-    for_life = lifetime_probability(life, kinds.probability, np.rint(kinds.term))
+    for_life = lifetime_probability(life, kinds.probability, kinds.term)
     summary = LifeSummary(
         loans=len(lives),
         defaults=int(lives.defaulted.sum()),
         early_repayments=int(repaid_early(lives).sum()),
         horizon=horizon,
-        lifetime_multiple=float(weight @ for_life / (weight @ kinds.probability)),
+        lifetime_multiple=float(kinds.share @ for_life / (kinds.share @ kinds.probability)),
         assumptions=assumptions + _assumptions_of(curve, lives),
     )
     return Lifetimes(life=life, summary=summary, lives=lives, kinds=kinds)
@@ -105,7 +112,7 @@ def _likely_term(lives: Lives, oldest_age: int, horizon: float) -> int:
     endless = replace(lives, term=np.full(len(lives), np.inf))
     months = count_months(endless, np.zeros(len(lives), np.int64))
     endings = (months.default.endings + months.repayment.endings)[0, :oldest_age]
-    left = np.prod(1 - endings / months.running[0, :oldest_age].clip(1))
+    left = np.prod(1 - endings / months.running[0, :oldest_age].clip(LEAST_AT_RISK))
     least = REFERENCE_TERM if left > _MOST_LEFT_AT_THE_END else 1
     return max(oldest_age, least, int(np.ceil(horizon)))
 

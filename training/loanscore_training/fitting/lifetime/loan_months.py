@@ -39,19 +39,23 @@ def repaid_early(lives: Lives) -> Bools:
     return np.asarray(lives.repaid & (lives.seen_for < lives.term))
 
 
+def as_evidence(lives: Lives) -> Lives:
+    """Scale the weights, so that their sums claim no more evidence than the defaults hold."""
+    of_defaults = lives.weight[lives.defaulted]
+    return replace(lives, weight=lives.weight * effective_size(of_defaults) / of_defaults.sum())
+
+
 def count_months(lives: Lives, kind: Array) -> LoanMonths:
     """`lives` are `in_whole_ages` and have terms, and `kind` numbers them from 0."""
-    # Weights are scaled so that the sums claim no more evidence than the loans hold.
-    of_defaults = lives.weight[lives.defaulted]
-    weight = lives.weight * effective_size(of_defaults) / of_defaults.sum()
     shape = (int(kind.max()) + 1, int(lives.seen_for.max()) + 1)
 
     def at_each(age: Floats, counts: Bools | bool = True) -> Floats:
         cell = kind * shape[1] + age.astype(np.int64)
-        sums = np.bincount(cell, weight * counts, shape[0] * shape[1])
+        sums = np.bincount(cell, lives.weight * counts, shape[0] * shape[1])
         return np.asarray(sums, np.float64).reshape(shape)
 
-    arrived_less_left = (at_each(lives.seen_after) - at_each(lives.seen_for)).cumsum(axis=1)
+    arrives_at = np.minimum(lives.seen_after, lives.seen_for)
+    arrived_less_left = (at_each(arrives_at) - at_each(lives.seen_for)).cumsum(axis=1)
     running = arrived_less_left[:, :-1].clip(0)
     defaults = at_each(lives.seen_for, lives.defaulted)[:, 1:]
     repayments = at_each(lives.seen_for, repaid_early(lives))[:, 1:]

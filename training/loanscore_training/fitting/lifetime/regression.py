@@ -19,6 +19,8 @@ class Estimate(NamedTuple):
     weights: Floats
     information: Floats
     """The inverse of the weights' covariance."""
+    evidence: float
+    """The logarithm of the chance of these endings under this penalty, by Laplace's method."""
 
 
 def age_basis(age: Array, oldest: int) -> Floats:
@@ -63,4 +65,9 @@ def penalised_logit(
         if largest_move < _TOLERANCE:
             break
         weights += step * min(_LONGEST_STEP / largest_move, 1)
-    return Estimate(weights, information)
+
+    log_odds = offset + design @ weights
+    likelihood = endings @ log_odds - at_risk @ np.logaddexp(0, log_odds)
+    narrowing = np.linalg.slogdet(information).logabsdet - np.linalg.slogdet(penalty).logabsdet
+    evidence = likelihood - (weights @ penalty @ weights + narrowing) / 2
+    return Estimate(weights, information, float(evidence))
