@@ -19,6 +19,7 @@ from loanscore_app import process_log
 from loanscore_app.api import (
     applications,
     decisions,
+    forecasts,
     inference_protocol,
     loans,
     openapi,
@@ -42,6 +43,7 @@ _ROUTE_GROUPS = (
     outcomes.routes,
     loans.routes,
     operations.routes,
+    forecasts.routes,
     proposals.routes,
     inference_protocol.routes,
     pages.routes,

@@ -14,6 +14,7 @@ from loanscore_app.cli import (
     backups,
     comparing,
     exporting,
+    forecasting,
     keys,
     loans,
     log,
@@ -46,7 +47,12 @@ _COMMANDS_BY_JOB: dict[str, list[Callable[..., None]]] = {
         promoting.promote,
         promoting.rollback,
     ],
-    "Look after the service": [products.products, backups.backup, backups.restore],
+    "Look after the service": [
+        forecasting.forecast,
+        products.products,
+        backups.backup,
+        backups.restore,
+    ],
 }
 """`--help` lists them in this order."""
 _EXIT_CODE_OF_A_MISTAKE = 2

@@ -141,7 +141,7 @@ def test_with_no_keys_a_caller_scores_but_sees_nothing_stored(keyless, applicati
     assert keyless.get("/metrics").is_success
     paths = [path, f"{path}/explanation", f"{path}/replay", "/decisions?id=1", "/monitoring"]
     replies = [
-        *map(keyless.get, [*paths, "/versions", "/proposals"]),
+        *map(keyless.get, [*paths, "/versions", "/proposals", "/forecast"]),
         keyless.post("/outcomes", json=[]),
     ]
     assert {reply.status_code for reply in replies} == {401}

@@ -81,6 +81,17 @@ def test_each_product_decides_lists_and_monitors_only_its_own(lender, name):
     assert get(f"{prefix}/strategy/backtest").json()["rows"] == COUNTS[name]
 
 
+def test_each_product_forecasts_only_its_own_loans(small_registry, new_log, tmp_path):
+    models = with_products(small_registry, tmp_path / "models", "cards")
+    with Server(models, database_url=new_log()) as server:
+        sent = server.post("/products/cards/predict/batch", json=small_applications(3)).json()
+        row = {"as_of": "2099-01", "booked_on": "2099-01-05", "balance": 900, "status": "open"}
+        tape = [row | {"decision_id": one["decision_id"]} for one in sent]
+        assert server.post("/products/cards/loans", json=tape).json()["recorded"] == 3
+        assert server.get("/products/cards/forecast").json()["balance"] == 2700
+        assert server.get("/forecast").json()["open_loans"] == 0
+
+
 def every_request(decision, version, proposal):
     """A request for each route that there is, which names these wherever it can."""
     values = {"decision_id": decision["decision_id"], "version": version, "model": "boosted"}
