@@ -51,9 +51,9 @@ def on_losses(losses: LossGivenDefault) -> list[str]:
 
 def on_loans(sums: Sums, outlooks: Mapping[str, ChosenOutlook]) -> list[str]:
     notes = [
-        f"{_named(count)} were decided by {version}, which {stand_in}."
+        f"{_named(count)} were decided by version {version}. {' '.join(stand_ins)}"
         for version, count in sorted(sums.of_version.items())
-        for stand_in in outlooks[version].stand_ins
+        if (stand_ins := outlooks[version].stand_ins)
     ]
     notes += [
         f"{_named(count)} {_ON_GAPS[gap]}." for gap, count in sums.gaps.items() if count.loans

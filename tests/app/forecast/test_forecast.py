@@ -331,7 +331,7 @@ def test_a_version_borrows_only_what_it_lacks_from_the_live_one(book, registry):
     alone = forecast_of(book)
     assert alone["lifetime"]["defaults"] == pytest.approx(answer["probability"])
     assert alone["lifetime"]["loss"] is None
-    assert "taken to be for the whole term" in told(alone)
+    assert "spread evenly over the term" in told(alone)
     with pytest.raises(LoanscoreError, match="no version in use has learnt the economy"):
         forecast_of(book, path)
 
