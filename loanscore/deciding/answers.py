@@ -30,7 +30,7 @@ class Held(TypedDict):
 
     decision_id: str
     """The earlier decision that it rests on."""
-    because: Literal["rule", "ruling", "final rule"]
+    because: Literal["rule", "terms", "ruling", "final rule"]
     text: str
 
 

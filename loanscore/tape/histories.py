@@ -116,7 +116,7 @@ class Histories:
 
 
 def sum_up(loan: Ints, figures: Figures, *, applied_on: Floats) -> Histories:
-    """Sum up sound rows, which may come in any order. Of two for one month, the later counts.
+    """Sum up sound rows, which may come in any order. Of two for one month, the newer counts.
 
     `applied_on` has each loan's date of application, in days or as NaN. `loan` has, for each row,
     the position of its loan there.
@@ -124,7 +124,8 @@ def sum_up(loan: Ints, figures: Figures, *, applied_on: Floats) -> Histories:
     loans = len(applied_on)
     month = month_of(figures.day)
     period = np.where(np.isnan(month), figures.month_count + _BEYOND_ANY_MONTH, month)
-    in_order = _last_of_each(loan, period)
+    by_day = np.nan_to_num(figures.day).argsort(kind="stable")
+    in_order = by_day[_last_of_each(loan[by_day], period[by_day])]
     booked_on = _first(loans, loan[in_order], figures.booked_on[in_order])
     booked_month = month_of(figures.booked_on[in_order])
     is_other_booking = np.abs(booked_month - month_of(booked_on)[loan[in_order]]) > 0

@@ -1,7 +1,7 @@
 """Read a tape, a block at a time, into typed columns. A bad row spoils no other."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from loanscore.tables.sheet import Sheet
 from loanscore.tape.block import Block
 from loanscore.tape.default_rule import DefaultRule
 from loanscore.tape.fields import AS_OF_DAY, BOOKED_ON, MONTH_COUNT, number_fields
-from loanscore.tape.headings import headings_of
+from loanscore.tape.headings import headings_of, unclaimed_arrears
 from loanscore.tape.json_rows import sheet_of_objects
 from loanscore.tape.rates import RateScale
 from loanscore.tape.rows import Figures, Status, TapeRows, last_day_of, month_of
@@ -76,6 +76,8 @@ class TapeReader:
         """
         if isinstance(block, Sheet):
             return self._read(block, self.headings(block), nulls_are_blank=True)
+        names = {name: None for row in block if isinstance(row, dict) for name in row}
+        self._require_no_unclaimed_arrears(names, "The tape")
         sheet = sheet_of_objects(block, self._settings, self._rule)
         headings = {name: name for name in sheet.table.column_names}
         return self._read(sheet, headings, nulls_are_blank=False)
@@ -105,11 +107,22 @@ class TapeReader:
         if lacking := self._rule.lacking(headings):
             listed = " or ".join(f"{name!r}{suggestion(name, present)}" for name in lacking)
             raise UnreadableTable(
-                f"No default could be told from {sheet.source}. A default is "
+                f"{sheet.source} could not show any default. A default is "
                 f"{self._settings.default_when!r}, and it has no column {listed}. Name its own "
                 f"columns under [tape] in the config file, or change default_when. {it_has}"
             )
+        self._require_no_unclaimed_arrears(present, sheet.source)
         return headings
+
+    def _require_no_unclaimed_arrears(self, present: Iterable[str], source: str) -> None:
+        """Otherwise only the statuses would be read, and most defaults would go unseen."""
+        heading = unclaimed_arrears(self._settings, present)
+        if heading and "days_past_due" in self._rule.names and heading not in self._rule.names:
+            raise UnreadableTable(
+                f"{source} has no column days_past_due, but it has {heading!r}. If that counts "
+                f'days, write days_past_due = "{heading}" under [tape] in the config file. If the '
+                'tape has no such days, write days_past_due = "".'
+            )
 
     def _read(self, sheet: Sheet, headings: dict[str, str], *, nulls_are_blank: bool) -> TapeRows:
         fields = number_fields("," if sheet.semicolons else ".")

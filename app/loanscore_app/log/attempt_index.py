@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from loanscore_app.log.attempts import (
+    APPROVE_ON_TERMS,
     NO_ATTEMPT,
     Attempt,
     as_first_attempt,
@@ -191,7 +192,10 @@ def _probing(database: Database) -> Any:
 @_built_once
 def _asking_fates(database: Database) -> Any:
     decision_id = database.listed(()).c.value
-    ruling = sa.select(reviews.c.decision).where(reviews.c.decision_id == decision_id)
+    terms = (reviews.c.amount, reviews.c.rate, reviews.c.term, reviews.c.conditions)
+    has_terms = sa.or_(*(term.is_not(None) for term in terms))
+    decided = sa.case((has_terms, APPROVE_ON_TERMS), else_=reviews.c.decision)
+    ruling = sa.select(decided).where(reviews.c.decision_id == decision_id)
     is_withdrawn = sa.exists().where(withdrawals.c.decision_id == decision_id)
     is_booked = is_a_loan(decision_id)
     has_stalled = sa.exists().where(

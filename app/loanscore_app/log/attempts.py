@@ -25,6 +25,8 @@ from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH
 
 NO_ATTEMPT = ""
+APPROVE_ON_TERMS = "approve on terms"
+"""Among rulings, this stands for an approval that sets an amount, a rate, a term or conditions."""
 
 
 class HoldKind(IntEnum):
@@ -36,9 +38,11 @@ class HoldKind(IntEnum):
     NONE = 0
     RULE = 1
     """A rule referred it, and nobody has ruled."""
-    RULING = 2
+    TERMS = 2
+    """A person approved it, but on terms or conditions of their own."""
+    RULING = 3
     """A person declined it."""
-    FINAL_RULE = 3
+    FINAL_RULE = 4
     """A final rule has fired, and no admin has approved it."""
 
 
@@ -51,6 +55,9 @@ class Hold(NamedTuple):
         if self.kind is HoldKind.RULING:
             text = "A person has declined this application before."
             return Held(decision_id=self.decision_id, because="ruling", text=text)
+        if self.kind is HoldKind.TERMS:
+            text = "A person has approved this application before, but only on certain terms."
+            return Held(decision_id=self.decision_id, because="terms", text=text)
         if self.kind is HoldKind.FINAL_RULE:
             text = (
                 "A final rule has fired on this application before. Only an admin can approve it."
@@ -94,6 +101,8 @@ class Attempt(NamedTuple):
         """The hold that stands, given the decision of any person who has ruled on this attempt."""
         if ruling == "approve":
             return NO_HOLD
+        if ruling == APPROVE_ON_TERMS:
+            return Hold(HoldKind.TERMS, self.decision_id)
         if ruling == "decline" and self.hold.kind <= HoldKind.RULING:
             return Hold(HoldKind.RULING, self.decision_id)
         return self.hold

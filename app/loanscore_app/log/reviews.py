@@ -5,7 +5,14 @@ from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Self, cast
 
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from loanscore.deciding.factors import MOST_REASONS
 from loanscore.errors import InvalidSetting
@@ -59,6 +66,18 @@ class Ruling(BaseModel):
         """Those of the amount, rate, term and conditions that it sets."""
         return {name: getattr(self, name) for name in _TERMS if getattr(self, name) is not None}
 
+    @field_validator("amount", "rate", "term", mode="before")
+    @classmethod
+    def _is_no_flag(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("must be a number")
+        return value
+
+    @field_validator("conditions")
+    @classmethod
+    def _none_if_empty(cls, conditions: str | list[str] | None) -> str | list[str] | None:
+        return conditions or None
+
     @model_validator(mode="after")
     def _has_terms_only_if_it_approves(self) -> Self:
         if self.terms and self.decision == "decline":
@@ -93,6 +112,8 @@ def rule_on(
         is_withdrawn = sa.exists().where(withdrawals.c.decision_id == decision_id)
         if connection.scalar(sa.select(is_withdrawn)):
             raise Conflicting("This application has been withdrawn, so it needs no ruling.")
+        if ruling.decision == "decline" and standing.is_booked:
+            raise Conflicting("This application has become a loan, and so cannot be declined.")
         if ruling.decision == "approve" and not reviewer.is_admin:
             _require_no_final_rule(standing, final_rules)
         row = {

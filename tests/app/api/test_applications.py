@@ -205,6 +205,14 @@ def test_an_approval_on_other_terms_is_lent_on_those(desk):
     assert (found["state"], found["loan"]["amount"], found["loan"]["term"]) == ("booked", 3000, 24)
 
 
+def test_an_underwriters_terms_cannot_be_shed_and_a_loan_cannot_be_declined(desk):
+    first = desk.send(id := next(_ids), "gap")
+    desk.rule(first, "approve", conditions="A guarantor")
+    assert desk.send(id)["held"]["because"] == "terms"
+    desk.book(lent := desk.send(next(_ids)))
+    assert desk.rule(lent, "decline").status_code == 409
+
+
 def test_a_loan_ends_its_application_even_if_the_tape_comes_after_the_next_decision(desk):
     before = desk.counts()
     first = desk.send(id := next(_ids))

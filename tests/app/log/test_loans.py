@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from loanscore.errors import UnreadableTable
 from loanscore_app.log import retention, tables
 from loanscore_app.log.loans import loading, sorting
 from loanscore_app.log.lookup import find
@@ -261,3 +262,23 @@ def test_a_loan_booked_in_the_evening_west_of_greenwich_finds_its_decision(book)
     book.apply("2024-01-11", "bo")
     tape = [row(name, "2024-01", booked_on="2024-01-10") for name in ("ann", "bo")]
     assert list(errors(book.load(tape))) == [1]
+
+
+def test_rows_that_cannot_be_one_loans_are_rejected_whatever_names_it(book):
+    decision_id = book.apply("2024-01-10", "ann")
+    two_loans = [row("ann", "2024-02", amount=amount) for amount in (5000, 500)]
+    assert book.load(two_loans)["recorded"] == 0
+    book.load([row("ann", "2024-02-29", status="repaid"), row("ann", "2024-02-01")])
+    later_loan = row("ann", "2024-06", booked_on="2024-05-05", decision_id=decision_id)
+    assert book.load([later_loan, row("ann", "2072-02")])["recorded"] == 0
+    assert book.loans(decision_id)[0]["status"] == "repaid"
+
+
+@pytest.mark.parametrize("as_given", [list, pd.DataFrame])
+def test_a_column_of_arrears_under_another_name_is_not_passed_over(book, as_given):
+    decision_id = book.apply("2024-01-10", "ann")
+    tape = as_given([{"id": "ann", "as_of": "2024-06", "DPD": 120, "status": "open"}])
+    with pytest.raises(UnreadableTable, match='days_past_due = "DPD"'):
+        book.load(tape)
+    book.load(tape, days_past_due="DPD")
+    assert book.loans(decision_id)[0]["defaulted"]

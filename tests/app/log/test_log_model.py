@@ -173,7 +173,9 @@ class LogAndBackup(RuleBasedStateMachine):
             if decision_id in self.log.reviews:
                 assert self.log.reviews[decision_id][1] != decision
             else:
-                assert decision_id in self.log.withdrawals or self._may_be_superseded(decision_id)
+                is_lent = decision == "decline" and self.log.is_a_loan(decision_id)
+                is_over = is_lent or decision_id in self.log.withdrawals
+                assert is_over or self._may_be_superseded(decision_id)
         else:
             assert decision_id in self.log.readable
             self.log.review(decision_id, decision)

@@ -234,8 +234,8 @@ def test_a_bad_row_spoils_no_other():
     [
         ("acct,as_of,status", {}, "which loan"),
         ("id,month,status", {}, "which month"),
-        ("id,as_of,balance", {}, "No default could be told"),
-        ("id,as_of,status", {"default_when": "days_past_due > 60"}, "No default could be told"),
+        ("id,as_of,balance", {}, "could not show any default"),
+        ("id,as_of,status", {"default_when": "days_past_due > 60"}, "could not show any default"),
         ("id,as_of,status", {"default_when": "status == 'x' or flag"}, "no column 'flag'"),
         ("id,as_of,status", {"amount": "PRINCIPAL"}, "no column 'PRINCIPAL'"),
     ],

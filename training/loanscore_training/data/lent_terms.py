@@ -84,7 +84,7 @@ def _with_lent(what: str, sheet: Sheet, name: str, lent: Floats) -> tuple[Sheet,
         f"{differs.sum():,} loans."
     )
     if not differs.any():
-        return sheet, note
+        return sheet, f"{name} is the same as the {what} that was lent."
     return _with_cells(sheet, name, lent, differs, unit=column.field.reading.unit), note
 
 

@@ -19,7 +19,7 @@ from loanscore.tape.reader import TapeReader
 from loanscore.tape.rows import Status, TapeRows, month_of
 from loanscore.tape.settings import TapeSettings
 from loanscore_app.log.database import Database
-from loanscore_app.log.ids import now
+from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.loans.candidates import (
     UNKNOWN_DECISION,
     Candidate,
@@ -28,7 +28,7 @@ from loanscore_app.log.loans.candidates import (
 )
 from loanscore_app.log.loans.decided import DeciderOf, DecisionReader
 from loanscore_app.log.loans.definitions import stale_definitions
-from loanscore_app.log.loans.matching import Claim, Match, match_rows, month_of_day
+from loanscore_app.log.loans.matching import Claim, Match, match_rows, month_of_day, of_other_loans
 from loanscore_app.log.loans.months import ROW, definition_of, periods_of, restated, rows_of
 from loanscore_app.log.loans.sorting import RowSorter, starts_of_keys
 from loanscore_app.log.loans.store import (
@@ -44,6 +44,12 @@ MOST_LISTED = 1000
 """A reply lists this many rejected rows, and counts the rest."""
 OLDEST_AGE = 600
 """In months. A row of an older loan has a slip in a date, and would pass for years of repaying."""
+_MOST_YEARS_AHEAD = 20
+"""A trial's tape may be dated in the future. One that is dated 2072 has two digits swapped."""
+_ANOTHER_LOAN = (
+    "It is ambiguous: its decision has another row with another amount or booked_on, as a second "
+    "loan would. Each loan needs a decision of its own."
+)
 _ROWS_PER_COMMIT = 8000
 _MOST_CODES_NAMED = 10
 
@@ -129,6 +135,7 @@ class _Page:
 
         contents = table["content"].to_pylist()
         said = np.frombuffer(b"".join(contents), ROW)
+        self.days = np.nan_to_num(said["day"]).tolist()
         columns = (
             periods_of(said).tolist(),
             _whole_numbers(month_of(said["day"])),
@@ -225,7 +232,7 @@ class _Load:
             self._commit(page, portion)
 
     def _within_its_life(self, page: _Page, loan: _Matched) -> _Matched:
-        """Reject the rows that are older than their loan, or impossibly later."""
+        """Reject the rows that are another loan's, or older than their own, or impossibly later."""
         claims = [page.claims[place] for place in loan.places]
         on_tape = loan.candidate.on_tape
         booked = [claim.booked_on for claim in claims if claim.booked_on is not None]
@@ -234,10 +241,17 @@ class _Load:
         start = month_of_day(min(booked, default=loan.candidate.decided.day))
         began = "the loan was booked" if booked else "its application, and there is no booked_on"
 
+        in_doubt = of_other_loans(claims, on_tape)
+        last_month = month_of_day(now() // DAY) + 12 * _MOST_YEARS_AHEAD
+
         kept = []
         for place, claim in zip(loan.places, claims, strict=True):
             age = 0 if claim.month is None else claim.month - start
-            if age < 0:
+            if in_doubt and claim in in_doubt:
+                self._reject(page, [place], _ANOTHER_LOAN)
+            elif (claim.month or 0) > last_month:
+                self._reject(page, [place], f"as_of: is over {_MOST_YEARS_AHEAD} years from now")
+            elif age < 0:
                 self._reject(page, [place], f"as_of: is before {began}")
             elif age > OLDEST_AGE:
                 self._reject(page, [place], f"as_of: is over {OLDEST_AGE} months after {began}")
@@ -257,8 +271,10 @@ class _Load:
                 if not record:
                     self._reject(page, loan.places, UNKNOWN_DECISION)
                     continue
-                # Of two rows for one month, the later in the file counts.
-                claims = (page.claims[place] for place in loan.places)
+                # Of two rows for one month, that of the later day counts, or the later in the file.
+                claims = (
+                    page.claims[place] for place in sorted(loan.places, key=page.days.__getitem__)
+                )
                 months = restated(record.months, {one.period: one.content for one in claims}, at)
                 if months != record.months:
                     changed.append(replace(record, months=months))

@@ -4,7 +4,7 @@ An id is often the customer's, and so may stand for several loans. Nothing is gu
 `Candidate`, or else a sentence that says what is in doubt.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
@@ -80,6 +80,25 @@ def match_outcome(candidates: list[Candidate], observed_on: int, *, is_repeated:
         return f"{_IN_DOUBT}."
     open_loans = [one for one in granted if one.on_tape and one.on_tape.closed_month is None]
     return _only(open_loans or _one_for_each_application(granted), f"{_IN_DOUBT}.")
+
+
+def of_other_loans(claims: Sequence[Claim], on_tape: OnTape | None) -> set[Claim]:
+    """Those of one decision's rows that cannot all be about one loan.
+
+    They give two amounts for one month, or a booking that comes after the loan was first shown.
+    """
+    lent = {(claim.period, claim.amount) for claim in claims if claim.amount is not None}
+    amounts_by_period = Counter(period for period, _ in lent)
+    in_doubt = {claim for claim in claims if amounts_by_period[claim.period] > 1}
+
+    months = [claim.month for claim in claims if claim.month is not None]
+    # A load that restates the loan's first month may correct its day of booking.
+    if on_tape and min(months, default=0) > on_tape.first_month:
+        booked = [claim for claim in claims if claim.booked_on is not None]
+        in_doubt.update(
+            one for one in booked if month_of_day(one.booked_on or 0) > on_tape.first_month
+        )
+    return in_doubt
 
 
 def _granted(candidates: list[Candidate]) -> list[Candidate]:
