@@ -81,6 +81,8 @@ def series_of(sheet: Sheet, *, month_zero: int | None = None) -> dict[str, Serie
     numbered from it, and the rows of a lone column are the months that follow it.
     """
     headings = sheet.table.column_names
+    if not len(sheet):
+        raise UnreadableTable(f"{sheet.source} has no rows. Give it one for each month or quarter.")
     if len(headings) > MOST_SERIES + 1:
         raise LimitExceeded(
             f"{sheet.source} has more than {MOST_SERIES} series. Give it one column of dates, and "

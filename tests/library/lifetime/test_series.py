@@ -57,6 +57,7 @@ def test_months_may_be_numbered_only_from_a_known_one(read, text):
         ("2024-01,4\n2024-13,5\n2024-03,6", "line 3: '2024-13' is not a date"),
         ("2024-01,4\n,5\n2024-03,6", "line 3 has no date"),
         ("01/02/2024,4\n03/04/2024,5", "day or its month first"),
+        ("", "has no rows"),
         ("2024-01,low\n2024-02,high", "has no series"),
         ("2024-01,4\n9024-02,5", "more than 300 years"),
     ],
