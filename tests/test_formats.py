@@ -302,9 +302,38 @@ def test_a_stored_test_proposal_and_limited_key_still_hold(tmp_path):
     assert (registry.live(), registry.promotions().test) == (test.deployment, None)
 
 
+LOANS = ROOT / "tests/formats/loans"
+"""A log at revision 10 with two products, a version with a curve, and a strategy with a term."""
+
+
+def test_stored_applications_stand_as_they_did_and_replay(tmp_path):
+    models = shutil.copytree(LOANS, tmp_path / "models")
+    expected = json.loads((models / "expected.json").read_text())
+    with Server(models) as server:
+        for path, applications in expected["applications"].items():
+            assert server.get(path).json() == applications
+        queue = server.get("/decisions?decision=refer&reviewed=false").json()
+        assert [referral["id"] for referral in queue] == ["referred"]
+        assert "8 decisions, of which 0 differ" in server.run("log", "replay").stdout
+
+
+def test_stored_loans_are_forecast_alike_by_a_stored_curve_and_economy(tmp_path):
+    models = shutil.copytree(LOANS, tmp_path / "models")
+    expected = json.loads((models / "expected.json").read_text())["forecast"]
+    recession = tmp_path / "recession.csv"
+    recession.write_text("month,unemployment\n1,6\n6,9\n18,6\n")
+    printed = run_command("forecast", "--scenario", recession, "--json", models=models).stdout
+    for span in ("twelve_months", "lifetime"):
+        assert json.loads(printed)[span] == pytest.approx(expected[span])
+
+
 @pytest.mark.parametrize(
     "stored",
-    sorted((ROOT / "tests/formats").rglob("decisions.sqlite")),
+    sorted(
+        file
+        for file in (ROOT / "tests/formats").rglob("decisions.sqlite")
+        if LOANS not in file.parents
+    ),
     ids=lambda path: "/".join(path.parts[path.parts.index("formats") + 1 : -1]),
 )
 def test_a_log_of_any_earlier_revision_keeps_its_referrals_and_outcomes(stored, tmp_path):

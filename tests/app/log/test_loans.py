@@ -127,7 +127,13 @@ def test_a_row_in_doubt_is_rejected_by_its_line_and_spoils_no_other(book):
     reply = book.load(tape)
     expected = [
         *["ambiguous", "ambiguous", "is an approval", "No live decision"],
-        *["before its application", "20 years from now", "by 2024-01-09", "balance: is over", "as_of"],
+        *[
+            "before its application",
+            "20 years from now",
+            "by 2024-01-09",
+            "balance: is over",
+            "as_of",
+        ],
     ]
     assert [one["line"] for one in reply["rejected"]] == [1, 2, 3, 4, 6, 7, 8, 9, 10]
     for one, words in zip(reply["rejected"], expected, strict=True):
