@@ -57,7 +57,7 @@ class Side(TypedDict):
     expected_loss: float | None
     expected_profit: float | None
     profit: float | None
-    """On the approved loans whose outcome is known."""
+    """On the approved loans whose outcome is known, weighted as for their default rate."""
     grades: list[GradeFigures]
     waterfall: list[Caught]
     cutoffs: list[AtCutoff]
@@ -150,10 +150,11 @@ def _side(side: Rerun, known: Known, money: Money) -> Side:
     take_up = take_up_of(decider) if decider.offers else None
     chance_of_lending = np.append(approved, np.full(len(offered.row), take_up or 0.0))
     weight = known.weight[loans.row] * chance_of_lending
+    outcome_weight = known.outcome_weight[loans.row] * chance_of_lending
     expected = money.expected(loans)
     known_profit = expected.profit_given(loans.probability, known.y[loans.row])
 
-    def total(values: Floats, rows: Bools) -> float | None:
+    def total(values: Floats, rows: Bools, weight: Floats = weight) -> float | None:
         weighted_sum = values[rows] @ weight[rows]
         return None if np.isnan(weighted_sum) else float(weighted_sum)
 
@@ -172,7 +173,7 @@ def _side(side: Rerun, known: Known, money: Money) -> Side:
         "lent": total(loans.amount, is_lent),
         "expected_loss": total(expected.loss, is_lent),
         "expected_profit": total(expected.profit, is_lent),
-        "profit": total(known_profit, has_ended) if has_ended.any() else None,
+        "profit": total(known_profit, has_ended, outcome_weight) if has_ended.any() else None,
         "grades": _grades(side, known, money),
         "waterfall": _waterfall(side, known),
         "cutoffs": profit_by_cutoff(side, known, expected.profit[as_asked], known_profit[as_asked]),

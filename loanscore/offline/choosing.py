@@ -38,14 +38,15 @@ def profit_by_cutoff(
     if not len(rows):
         return []
     rows = rows[side.probability[rows].argsort()]
-    probability, weight = side.probability[rows], known.weight[rows]
+    probability = side.probability[rows]
 
-    def running_total(values: Floats) -> Floats:
+    def running_total(values: Floats, weight: Floats = known.weight) -> Floats:
         """Place n has the total of the n safest applications."""
-        return np.append(0, (weight * np.nan_to_num(values[rows])).cumsum())
+        return np.append(0, (weight[rows] * np.nan_to_num(values[rows])).cumsum())
 
     approved = running_total(np.ones(len(known.y))) / known.weight.sum()
-    expected, realised = running_total(expected_profit), running_total(known_profit)
+    expected = running_total(expected_profit)
+    realised = running_total(known_profit, known.outcome_weight)
     outcomes = running_total(known.has_outcome.astype(float))
 
     # A cutoff lies between two probabilities, so that it parts no applications that tie.

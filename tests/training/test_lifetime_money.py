@@ -8,6 +8,7 @@ from loanscore.offline.backtest import Past, backtest
 from loanscore.offline.known import Known
 from loanscore.registry.loading import load_from_registry
 from loanscore.tables.typed import from_frame
+from loanscore_training.evaluation.past_table import past_in
 from tests.lifetimes import LOSS_GIVEN_DEFAULT, simulated_book
 
 MARGIN = 0.12
@@ -73,3 +74,21 @@ def test_profit_is_the_true_one_and_the_backtests_best_cutoff_earns_it(trained, 
     (best,) = [one for one in backtest(decider, decider, past)["live"]["cutoffs"] if one["is_best"]]
     earned = share_of_the_best(truth.to_numpy(), scores.probability.to_numpy(), best["cutoff"])
     assert earned > 0.98
+
+
+def test_young_loans_that_have_already_defaulted_do_not_lower_the_known_profit(trained, tmp_path):
+    (strategy := tmp_path / "strategy.toml").write_text(STRATEGY)
+    trained.save(tmp_path / "models")
+    registry = load_from_registry(tmp_path / "models")
+    decider = registry.decider(None, registry.strategy_in(strategy, None))
+
+    def side_on(last_month):
+        book = simulated_book(20_000, seed=3, booked=(0, 24), last_month=last_month)
+        past = past_in(from_frame(book.table()), decider, decider, None)
+        return backtest(decider, decider, past)["live"]
+
+    early, once_all_are_old = side_on(24), side_on(48)
+    tolerance = 0.005 * early["lent"]
+    assert early["profit"] == pytest.approx(once_all_are_old["profit"], abs=tolerance)
+    (at_its_cutoff,) = [line for line in early["cutoffs"] if line["cutoff"] == 0.5]
+    assert at_its_cutoff["profit"] == pytest.approx(early["profit"], abs=tolerance / 10)
