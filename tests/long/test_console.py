@@ -168,7 +168,7 @@ def promoted(service, version=None, **choices):
     promotion.promote(registry, version, **choices)
     eventually(lambda: answering() != before)
     yield
-    promotion.rollback(registry, by=None, why="")
+    promotion.rollback(registry)
     eventually(lambda: answering() == before)
 
 
