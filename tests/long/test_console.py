@@ -398,7 +398,7 @@ def test_the_strategy_is_shown_with_its_backtest(page, service):
     go(page, "Strategy")
     page.find("tr", "<b>Large</b>")
     shares = service.get("/monitoring").json()["shares"]
-    page.find("th", "Of 608 applications")
+    page.find("th", "Of 607 applications")  # One of the 608 decisions is superseded.
     page.find("tr", f"Referred{shares['refer']:.1%}")
 
 
@@ -481,7 +481,7 @@ def test_monitoring_says_whose_figures_it_shows(page, service):
     eventually(lambda: service.get("/monitoring").json()["shadow"])
     go(page, "Monitoring")
     page.find("p", f"Answering now: boosted of version {live}, at a cutoff of 30%")
-    page.find("tr", "All versions, in the whole log608")
+    page.find("tr", "All versions, in the whole log607")
     page.find("p", "which is too little to go by")
     page.find(".tiles", "Its cutoff30%The live cutoff30%")
     promotion.set_shadow(registry, None)
