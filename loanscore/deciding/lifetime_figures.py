@@ -27,12 +27,13 @@ class LifetimeFigures:
 
     def of(self, judgement: Judgement, term: Floats, payment: Floats) -> dict[str, Any]:
         checks = judgement.checks
+        is_no_loan = checks.amount < 0
         expected = prospects(
             self._life,
             judgement.assessment.probability,
-            amount=checks.amount,
+            amount=np.where(is_no_loan, np.nan, checks.amount),
             rate=self._rates[checks.grade],
-            term=term,
+            term=np.where(np.isnan(term), self._life.usual_term, term),
             costs=self._costs,
         )
         places = self._list_of_term[np.fmax(term, 0).astype(np.int64)]
@@ -41,7 +42,8 @@ class LifetimeFigures:
             "assumes": Patterns(self._assumed, places.reshape(-1, 1)),
         }
         if self._has_rates:
-            figures |= {"payment": Figures(payment), "expected_profit": Figures(expected.profit)}
+            figures["payment"] = Figures(np.where(is_no_loan, np.nan, payment))
+            figures["expected_profit"] = Figures(expected.profit)
             if self._states_its_loss:
                 figures["expected_loss"] = Figures(expected.loss)
         return figures
@@ -60,7 +62,7 @@ def loss_given_default(version: Version, strategy: Strategy) -> float | None:
 
 def _assumed_by_term(life: Life, also: list[str]) -> tuple[list[list[str]], Array]:
     """The distinct lists of codes, and for each term the place of its own. Term 0 is a gap."""
-    lists: list[list[str]] = [[]]
+    lists = [["usual_term", *assumptions_of(life, life.usual_term), *also]]
     places = np.zeros(LONGEST_TERM + 1, np.uint8)
     for term in range(1, LONGEST_TERM + 1):
         codes = [*assumptions_of(life, term), *also]

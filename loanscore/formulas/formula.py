@@ -132,13 +132,15 @@ class Scope:
         other_columns: Sequence[str] = (),
         given: Sequence[str] = (),
         codes: Iterable[tuple[str, Sequence[float]]] = (),
+        term: str | None = None,
     ) -> None:
         """`other_columns` are those of the training table that the model does not use.
 
         `given` names values that are no fields, such as the score. `codes` has the bureau codes
-        that are known besides those of the model's inputs.
+        that are known besides those of the model's inputs. `term` names the loan's term.
         """
         self.schema = schema
+        self._term_key = name_key(term) if term else None
         derivation = schema.derivation
         self.derived_texts = dict(derivation.formulas)
         self.derived_formulas: dict[str, Formula | None] = {}
@@ -165,6 +167,9 @@ class Scope:
     def known(self, name: str) -> Field | None:
         """The field of this name, if training has learnt how to read it."""
         return self._known.get(self.spelt(name))
+
+    def is_the_term(self, name: str) -> bool:
+        return name_key(name) == self._term_key
 
     def is_a_list(self, name: str) -> bool:
         """Whether training knew a list of this name, or a formula so far has reduced one."""

@@ -195,11 +195,13 @@ def reading_of(name: str, uses: Sequence[FieldUse], scope: Scope) -> Reading:
     texts = [value for values in comparisons for value in values if isinstance(value, str)]
     is_calculated_with = any(isinstance(use, ReadNumber) for use in uses)
     if is_calculated_with or (not texts and (comparisons or codes)):
-        return _number_with_words(name, texts, codes)
+        return _number_with_words(name, texts, codes, is_the_term=scope.is_the_term(name))
     return TextReading(CategoryField(name=name), comparisons)
 
 
-def _number_with_words(name: str, texts: Sequence[str], codes: Sequence[float]) -> NumberReading:
+def _number_with_words(
+    name: str, texts: Sequence[str], codes: Sequence[float], *, is_the_term: bool
+) -> NumberReading:
     """A number that is also compared with texts: durations give it a unit, and words get codes."""
     amounts = {text: read_amount(text) for text in texts}
     periods = [amount.unit for amount in amounts.values() if amount and amount.unit in DAYS_IN]
@@ -208,8 +210,10 @@ def _number_with_words(name: str, texts: Sequence[str], codes: Sequence[float]) 
         word: _FIRST_WORD_CODE + at * _WORD_CODE_STEP
         for at, word in enumerate(sorted(words - _FLAG_WORDS.keys()))
     }
-    shortest_period = min(periods, key=DAYS_IN.__getitem__) if periods else ""
-    rules = ReadingRules(unit=shortest_period, words=tuple((_FLAG_WORDS | word_codes).items()))
+    unit = min(periods, key=DAYS_IN.__getitem__) if periods else ""
+    if is_the_term:
+        unit = NumberField(name=name).counted_period or "months"
+    rules = ReadingRules(unit=unit, words=tuple((_FLAG_WORDS | word_codes).items()))
     return NumberReading(NumberField(name=name, reading=rules), codes, word_codes.values())
 
 

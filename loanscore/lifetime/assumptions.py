@@ -21,6 +21,11 @@ def assumptions_of(life: Life, term: float) -> dict[str, str]:
             f"Training saw too few loans older than {curve.oldest_age} months. Later months are "
             "assumed to go on alike."
         )
+    if curve and life.horizon and term < life.horizon:
+        assumed["short_term"] = (
+            f"The probability is about {life.horizon} months. All of it is taken to fall within a "
+            "term that is shorter."
+        )
     if not (curve and curve.repayment):
         assumed["no_early_repayment"] = "No loan is taken to be repaid early."
     return assumed

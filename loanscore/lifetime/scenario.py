@@ -112,6 +112,12 @@ def constant_multiple(multiple: float) -> Scenario:
 def read_scenario(path: Path, options: ReadOptions, *, as_of: int) -> Scenario:
     """Months that are numbered count from `as_of`, so that 1 is the forecast's first."""
     paths = read_series(path, options, month_zero=as_of)
+    last_month = max((series.last_month for series in paths.values()), default=as_of)
+    if last_month < as_of:
+        raise InvalidSetting(
+            f"{path.name} ends in {month_name(last_month)}, and the forecast begins in "
+            f"{month_name(as_of + 1)}. To replay a past recession, number its months from 1."
+        )
     heading = next((name for name in paths if name_key(name) in _NAMES_OF_MULTIPLES), None)
     multiple = paths.pop(heading) if heading else None
     for value in multiple.values if multiple else ():

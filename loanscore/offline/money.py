@@ -141,8 +141,16 @@ class Money:
                     f"{without_a_term:,} applications have no known term, and are taken to run for "
                     f"{life.usual_term} months."
                 )
-            longest = np.where(np.isnan(self._months), life.usual_term, self._months).max()
-            notes += assumptions_of(life, longest).values()
+            months = np.where(np.isnan(self._months), life.usual_term, self._months)
+            assumed = assumptions_of(life, months.max())
+            if life.curve:
+                assumed |= assumptions_of(life, months.min())
+            notes += assumed.values()
+            if not self.loses_the_balance:
+                notes.append(
+                    "The expected loss is the probability's share of the whole amount, as in this "
+                    "strategy's answers. The profit counts a lifetime's losses in its place."
+                )
         if strategy.offer:
             notes.append(self._how_offers_count())
         return notes

@@ -78,6 +78,11 @@ class NumberField(_Field):
         """The period that the field counts, if its unit or its name leaves no doubt of that."""
         return self._parser.counted_period
 
+    @property
+    def likely_period(self) -> str:
+        """The period that the range of its training values suggests, if it counts any."""
+        return self._parser.likely_period()
+
     def code_label(self, code: float) -> str:
         """A code as users write it."""
         labels = {own_code: word for word, own_code in self.reading.words}

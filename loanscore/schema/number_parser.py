@@ -161,7 +161,7 @@ class NumberParser:
             own_period = own_unit or self._named_period
             if own_period in DAYS_IN:
                 return in_unit(number, unit, own_period)
-            if not own_unit and unit != self._likely_period():
+            if not own_unit and unit != self.likely_period():
                 raise ValueError(
                     f"{quoted(text)} may not be in this field's unit, which training did not "
                     "state; send a plain number, on the training table's scale"
@@ -188,7 +188,7 @@ class NumberParser:
             )
         return percentage
 
-    def _likely_period(self) -> str:
+    def likely_period(self) -> str:
         """Guess from their range what the field's bare numbers count."""
         seen = self._seen
         # Terms in months come in threes.

@@ -3,6 +3,7 @@
 import numpy as np
 
 from loanscore.arrays import Floats
+from loanscore.lifetime.curve import LONGEST_TERM
 from loanscore.lifetime.prospects import in_whole_months
 from loanscore.schema.fields import Field, NumberField
 from loanscore.schema.schema import Schema
@@ -15,6 +16,12 @@ def months_in_a_period_of(term: Field | None) -> float:
     return DAYS_IN[period or "months"] / DAYS_IN["months"]
 
 
+def has_doubtful_unit(term: NumberField) -> bool:
+    """Whether nothing gave a trained field's unit, and its values do not look like months."""
+    looks_like_months = term.likely_period == "months" and term.seen.high <= LONGEST_TERM
+    return not (term.counted_period or looks_like_months)
+
+
 def months_among_inputs(schema: Schema, X: Floats) -> Floats:
     """Each row's term, if just one of a model's inputs is named like a term. Otherwise all gaps."""
     # The words are slow to import, and a service that only scores never needs them.
@@ -22,7 +29,7 @@ def months_among_inputs(schema: Schema, X: Floats) -> Floats:
 
     numbers = {field.name: field for field in schema.fields if isinstance(field, NumberField)}
     names = likely_terms(list(numbers))
-    if len(names) != 1:
+    if len(names) != 1 or has_doubtful_unit(numbers[names[0]]):
         return np.full(len(X), np.nan)
     periods = X[:, schema.names.index(names[0])]
     return in_whole_months(periods * months_in_a_period_of(numbers[names[0]]))

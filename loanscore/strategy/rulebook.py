@@ -91,6 +91,7 @@ class Rulebook:
             other_columns=[finding.column for finding in version.summary.withheld],
             given=(*_GIVEN, PAYMENT) if strategy.term else _GIVEN,
             codes=[*version.summary.codes_of_other_columns.items(), *strategy.bureau_codes.items()],
+            term=strategy.term,
         )
         self.formulas: list[PlacedFormula] = []
         """All that the file has."""

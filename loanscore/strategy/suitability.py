@@ -10,6 +10,7 @@ from loanscore.formulas.formula import Formula, IsAmong
 from loanscore.formulas.machine import Instruction, Op
 from loanscore.names import match_names, name_key
 from loanscore.schema.fields import CategoryField, NumberField
+from loanscore.strategy.loan_terms import has_doubtful_unit
 from loanscore.strategy.relations import relations
 from loanscore.strategy.rulebook import PAYMENT, PlacedFormula, Rulebook
 from loanscore.strategy.strategy import OfferTerms, Strategy
@@ -42,6 +43,7 @@ def _faults(rulebook: Rulebook, version: Version) -> Iterator[str]:
         forbidden = _forbidden_names(placed, version)
         for fault in (*forbidden, *rulebook.layout.mistakes(placed.formula)):
             yield f"{placed.place}: {fault}"
+    yield from _faults_with_the_term(rulebook)
     yield from _faults_with_the_payment(rulebook)
     named = {name_key(name) for placed in rulebook.formulas for name in placed.formula.names}
     for name in strategy.bureau_codes:
@@ -57,6 +59,16 @@ def _faults(rulebook: Rulebook, version: Version) -> Iterator[str]:
                 "its expression under recompute, or list it under unchanged."
             )
         yield from _wrong_formulas(rulebook, rows)
+
+
+def _faults_with_the_term(rulebook: Rulebook) -> Iterator[str]:
+    term = rulebook.scope.known(rulebook.term_name) if rulebook.term_name else None
+    if isinstance(term, NumberField) and has_doubtful_unit(term):
+        yield (
+            f"term: in training, {term.name} ran from {term.seen.low:g} to {term.seen.high:g}, "
+            "which may not be months. Train again with the unit in its cells, as in '3 years', "
+            f"or in its name, as in {term.name}_months."
+        )
 
 
 def _faults_with_the_payment(rulebook: Rulebook) -> Iterator[str]:

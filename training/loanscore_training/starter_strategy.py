@@ -16,13 +16,14 @@ from loanscore_training.fitting.run import Run
 
 _MOST_GRADES = 7
 _SIGNIFICANT = 0.01
+_AMOUNT = '# amount = "loan_amount"       # limits, offers and the expected loss need its name\n'
 _PREAMBLE = """\
 # A starter strategy, which is not live. Edit it, and then:
 #   {backtest}
 #   {promote}
 
 {settings}# review_from = 0.1            # refer from this probability up
-# amount = "loan_amount"       # limits, offers and the expected loss need its name
+{amount}\
 # term = "term"                # with the grades' rates, answers gain the payment and the profit
 
 # The names in these examples stand for your own columns.
@@ -64,6 +65,7 @@ def _opening(registry: Registry, run: Run, version: str) -> str:
         backtest=registry.command("backtest THIS_FILE TABLE"),
         promote=registry.command(f"promote {version} --strategy THIS_FILE"),
         settings=tomli_w.dumps(settings),
+        amount="" if business else _AMOUNT,
     )
 
 

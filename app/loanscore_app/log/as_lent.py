@@ -15,6 +15,7 @@ from loanscore.arrays import Bools, Floats
 from loanscore.deciding.decider import Decider
 from loanscore.formulas.facts import Facts
 from loanscore.schema.fields import NumberField
+from loanscore.strategy.loan_terms import has_doubtful_unit
 from loanscore.words.asked_terms import in_periods_of, likely_amounts, likely_terms
 from loanscore.words.vocabulary import load_vocabulary
 from loanscore_app.log.database import Database
@@ -132,7 +133,7 @@ class _Lending:
         lent = {}
         if self._amount:
             lent[self._amount.name] = np.array([loan["amount"] for loan in loans], np.float64)
-        if self._term:
+        if self._term and not has_doubtful_unit(self._term):
             months = np.array([loan["term"] for loan in loans], np.float64)
             lent[self._term.name] = in_periods_of(self._term, months)
         return lent

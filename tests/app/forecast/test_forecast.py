@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import brentq
 
-from loanscore.errors import LoanscoreError
+from loanscore.errors import InvalidSetting, LoanscoreError
 from loanscore.lifetime.curve import LifeCurve
 from loanscore.lifetime.economy import Economy, Effect, Weights
 from loanscore.lifetime.scenario import Scenario, constant_multiple, read_scenario
@@ -209,6 +209,12 @@ def test_a_multiple_scales_each_months_chance_of_default(book):
     assert_agrees(forecast, by_hand(loans, times=lambda month: steps.get(month, 3)))
     assert "Before 2026-09, the multiple is 1. After 2026-11" in told(forecast)
     assert forecast_of(book, 100)["lifetime"]["defaults"] <= len(loans)
+
+
+def test_a_scenario_that_lies_wholly_in_the_past_is_refused(book):
+    lend(book)
+    with pytest.raises(InvalidSetting, match="ends in 2015-06, and the forecast begins in 2026-07"):
+        forecast_of(book, "date,multiple\n2015-01,2\n2015-06,3\n")
 
 
 def test_a_path_that_starts_late_and_ends_early_is_joined_up_and_held(book):

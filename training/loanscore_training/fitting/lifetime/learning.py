@@ -62,7 +62,8 @@ def learn_lifetimes(scored: ScoredLives, horizon: float) -> Lifetimes:
         usual_term = _likely_term(lives, oldest_age, horizon)
         lives = in_whole_ages(replace(lives, term=np.full(len(lives), float(usual_term))))
         assumptions.append(
-            f"The loans' terms in months were not found, so each is taken to be {usual_term}."
+            f"The loans' terms in months were not found, so each is taken to be {usual_term}. "
+            "If a column has them, name it with its unit, as in term_months or term_years."
         )
     last_judged = int(np.ceil(horizon))
     if oldest_age > last_judged >= lives.seen_for[lives.defaulted].max():
