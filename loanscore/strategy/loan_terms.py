@@ -19,7 +19,8 @@ def months_in_a_period_of(term: Field | None) -> float:
 def has_doubtful_unit(term: NumberField) -> bool:
     """Whether nothing gave a trained field's unit, and its values do not look like months."""
     looks_like_months = term.likely_period == "months" and term.seen.high <= LONGEST_TERM
-    return not (term.counted_period or looks_like_months)
+    was_trained = term.seen.high > 0
+    return was_trained and not (term.counted_period or looks_like_months)
 
 
 def months_among_inputs(schema: Schema, X: Floats) -> Floats:

@@ -5,7 +5,7 @@ Only loans that are old enough have an outcome here, as in monitoring.
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,6 @@ from loanscore.schema.lists import ListSchema
 from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import Sheet
 from loanscore_app.log.applications import as_they_stand
-from loanscore_app.log.as_lent import AsLent
 from loanscore_app.log.attempts import name_of
 from loanscore_app.log.database import Database
 from loanscore_app.log.export import export_blocks
@@ -34,6 +33,10 @@ from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import records_in
 from loanscore_app.log.rereading import reread
 from loanscore_app.log.standings import standings_of
+
+if TYPE_CHECKING:
+    # That module imports the words, which a service does not need.
+    from loanscore_app.log.as_lent import AsLent
 
 _DECISIONS_AT_ONCE = 5000
 
@@ -47,7 +50,7 @@ class _Parsed(NamedTuple):
     """The fields that this side needs, and that some of the applications were logged without."""
 
 
-def loans_in_log(database: Database, found: Iterator[AsLent], *, horizon_days: float) -> Sheet:
+def loans_in_log(database: Database, found: Iterator["AsLent"], *, horizon_days: float) -> Sheet:
     """The export's rows for the live decisions that have a loan or an outcome."""
     live = as_they_stand(
         database, (one.exported() for one in found if "trial" not in one.decision.record)

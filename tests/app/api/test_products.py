@@ -85,7 +85,8 @@ def test_each_product_forecasts_only_its_own_loans(small_registry, new_log, tmp_
     models = with_products(small_registry, tmp_path / "models", "cards")
     with Server(models, database_url=new_log()) as server:
         sent = server.post("/products/cards/predict/batch", json=small_applications(3)).json()
-        row = {"as_of": "2099-01", "booked_on": "2099-01-05", "balance": 900, "status": "open"}
+        day = str(pd.Timestamp.now().date() + pd.Timedelta(days=2))
+        row = {"as_of": day, "booked_on": day, "balance": 900, "status": "open"}
         tape = [row | {"decision_id": one["decision_id"]} for one in sent]
         assert server.post("/products/cards/loans", json=tape).json()["recorded"] == 3
         assert server.get("/products/cards/forecast").json()["balance"] == 2700

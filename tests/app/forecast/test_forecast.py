@@ -266,7 +266,7 @@ def test_loans_that_cannot_be_forecast_are_shown_apart(book):
     one_loan(book, {"as_of": "2026-05", "days_past_due": 90}, {}, balance=1200)
     one_loan(book, as_of="2026-03", balance=1300)
     one_loan(book, term=5, balance=1400)
-    one_loan(book, as_of="2062-06", balance=100)
+    one_loan(book, as_of="2036-06", balance=100)
     one_loan(book, status="repaid", balance=0)
     forecast = forecast_of(book)
     assert forecast["lifetime"] == before["lifetime"]
