@@ -143,6 +143,7 @@ class Money:
                 )
             months = np.where(np.isnan(self._months), life.usual_term, self._months)
             assumed = assumptions_of(life, months.max())
+            # With a curve, the shortest term may rest on an assumption that the longest does not.
             if life.curve:
                 assumed |= assumptions_of(life, months.min())
             notes += assumed.values()

@@ -16,6 +16,11 @@ def months_in_a_period_of(term: Field | None) -> float:
     return DAYS_IN[period or "months"] / DAYS_IN["months"]
 
 
+def in_periods_of(term: NumberField, months: Floats) -> Floats:
+    """Terms as a field counts them, which may be in years or in days."""
+    return np.round(months / months_in_a_period_of(term), 6)
+
+
 def has_doubtful_unit(term: NumberField) -> bool:
     """Whether nothing gave a trained field's unit, and its values do not look like months."""
     looks_like_months = term.likely_period == "months" and term.seen.high <= LONGEST_TERM

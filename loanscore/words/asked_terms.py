@@ -2,12 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from loanscore.arrays import Floats
 from loanscore.names import match_names
-from loanscore.schema.fields import NumberField
-from loanscore.values.numbers import DAYS_IN
 from loanscore.words.phrases import Phrases, spoken
 from loanscore.words.vocabulary import Vocabulary
 
@@ -33,12 +28,6 @@ def likely_terms(names: Sequence[str], *, namesake: str = "term") -> list[str]:
     """The names that may be the term's."""
     terms = [name for name in names if _is_a_term(name)]
     return _settled(terms, names, [namesake, "term"])
-
-
-def in_periods_of(field: NumberField, months: Floats) -> Floats:
-    """Terms as a field counts them, which may be in years or in days."""
-    period = field.counted_period or "months"
-    return np.round(months * DAYS_IN["months"] / DAYS_IN[period], 6)
 
 
 def _settled(likely: list[str], names: Sequence[str], namesakes: list[str]) -> list[str]:

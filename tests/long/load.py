@@ -42,11 +42,18 @@ def load_on(server, application, callers=6):
                     load.failures[reply.status_code] += 1
                     done.wait(0.02)
 
-    threads = [threading.Thread(target=call, args=[at == 0]) for at in range(callers)]
+    with calling(call, [[at == 0] for at in range(callers)], done):
+        yield load
+
+
+@contextmanager
+def calling(call, arguments_of_each_caller, done):
+    """Run `call` on a thread for each caller. On leaving, set `done` and wait for them all."""
+    threads = [threading.Thread(target=call, args=own) for own in arguments_of_each_caller]
     for thread in threads:
         thread.start()
     try:
-        yield load
+        yield
     finally:
         done.set()
         for thread in threads:

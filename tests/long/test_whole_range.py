@@ -11,7 +11,7 @@ import pytest
 
 from tests.books import records, small_book
 from tests.lenders import bearer, with_products
-from tests.long.load import Load, logged_ids, more_answers
+from tests.long.load import Load, calling, logged_ids, more_answers
 from tests.running import Server, eventually
 
 pytestmark = pytest.mark.long
@@ -44,15 +44,8 @@ def load_on_every_product(replicas):
                 load.answers += [answer | {"product": product} for answer in answers]
 
     callers = [(server, product) for server in replicas for product in PRODUCTS]
-    threads = [threading.Thread(target=call, args=caller) for caller in callers]
-    for thread in threads:
-        thread.start()
-    try:
+    with calling(call, callers, done):
         yield load
-    finally:
-        done.set()
-        for thread in threads:
-            thread.join()
 
 
 def test_no_request_fails_while_a_proposal_is_approved_and_a_test_starts_and_ends(

@@ -15,8 +15,8 @@ from loanscore.arrays import Bools, Floats
 from loanscore.deciding.decider import Decider
 from loanscore.formulas.facts import Facts
 from loanscore.schema.fields import NumberField
-from loanscore.strategy.loan_terms import has_doubtful_unit
-from loanscore.words.asked_terms import in_periods_of, likely_amounts, likely_terms
+from loanscore.strategy.loan_terms import has_doubtful_unit, in_periods_of
+from loanscore.words.asked_terms import likely_amounts, likely_terms
 from loanscore.words.vocabulary import load_vocabulary
 from loanscore_app.log.database import Database
 from loanscore_app.log.loans.reading import ShownLoan, loans_of

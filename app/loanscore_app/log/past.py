@@ -35,7 +35,8 @@ from loanscore_app.log.rereading import reread
 from loanscore_app.log.standings import standings_of
 
 if TYPE_CHECKING:
-    # That module imports the words, which a service does not need.
+    # At run time, this import would load `loanscore.words`, which is slow. The service imports
+    # this file for its back-tests, and does not need that package.
     from loanscore_app.log.as_lent import AsLent
 
 _DECISIONS_AT_ONCE = 5000

@@ -13,10 +13,11 @@ import pyarrow.compute as pc
 from loanscore.arrays import Bools, Floats
 from loanscore.names import match_names
 from loanscore.schema.fields import NumberField
+from loanscore.strategy.loan_terms import in_periods_of
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.tape.histories import Histories
-from loanscore.words.asked_terms import in_periods_of, likely_amounts, likely_terms
+from loanscore.words.asked_terms import likely_amounts, likely_terms
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.recognition import recognise
 from loanscore_training.settings import Settings

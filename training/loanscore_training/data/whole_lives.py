@@ -8,9 +8,9 @@ from loanscore.arrays import Floats
 from loanscore.lifetime.prospects import in_whole_months
 from loanscore.schema.fields import NumberField
 from loanscore.statistics import or_ones
+from loanscore.strategy.loan_terms import months_in_a_period_of
 from loanscore.tables.sheet import Sheet
 from loanscore.tape.rows import month_of
-from loanscore.values.numbers import DAYS_IN
 from loanscore.words.asked_terms import likely_terms
 from loanscore_training.data.closed_loans import ClosedLoans
 from loanscore_training.data.lives import Lives
@@ -97,8 +97,7 @@ def _terms_asked_for(sheet: Sheet, settings: Settings) -> Floats:
     if len(found) == 1:
         (column,) = recognise(sheet, found)
         if isinstance(column.field, NumberField):
-            period = column.field.counted_period or "months"
-            return np.asarray(column.values * DAYS_IN[period] / DAYS_IN["months"])
+            return np.asarray(column.values * months_in_a_period_of(column.field))
     return np.full(len(sheet), np.nan)
 
 
