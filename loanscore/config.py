@@ -1,6 +1,7 @@
 """Read the TOML config file, and word its faults for the person who typed it."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Callable
 from functools import cache
@@ -10,11 +11,13 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from loanscore.errors import InvalidSetting
+from loanscore.errors import InvalidSetting, SettingPath
 from loanscore.messages import Message, joined_message, message_of
 
 _Settings = TypeVar("_Settings")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+_LINE_IN_A_FAULT = re.compile(r"\(at line (\d+), column \d+\)$")
+"""Before Python 3.14, tomllib gives the line of a fault only in its message."""
 
 
 def _as_texts(value: Any) -> list[str]:
@@ -44,23 +47,31 @@ def parse_config(text: str, source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except ValueError as error:
-        raise InvalidSetting(f"{source} is not valid TOML: {error}.") from None
+        named_line = _LINE_IN_A_FAULT.search(str(error))
+        line = int(named_line[1]) if named_line else text.rstrip().count("\n") + 1
+        raise InvalidSetting(f"{source} is not valid TOML: {error}.", line=line) from None
     except RecursionError:
         raise InvalidSetting(f"{source} has brackets that are nested too deeply.") from None
 
 
-def validated(kind: type[_Settings], values: object, source: str) -> _Settings:
-    """Check values against a type of settings. `source` says where the values came from."""
+def validated(
+    kind: type[_Settings], values: object, source: str, path: SettingPath = ()
+) -> _Settings:
+    """Check values against a type of settings.
+
+    `source` says where the values came from, and `path` where they stand in their file.
+    """
     try:
         checked: _Settings = _adapter(kind).validate_python(values)
     except ValidationError as error:
-        raise invalid_setting(error, source) from None
+        raise invalid_setting(error, source, path) from None
     return checked
 
 
-def invalid_setting(error: ValidationError, source: str) -> InvalidSetting:
-    faults = joined_message("; ", map(_described, error.errors()))
-    return InvalidSetting(f"{source}: ", faults, ".")
+def invalid_setting(error: ValidationError, source: str, path: SettingPath = ()) -> InvalidSetting:
+    faults = error.errors()
+    described = joined_message("; ", map(_described, faults))
+    return InvalidSetting(f"{source}: ", described, ".", path=(*path, *faults[0]["loc"]))
 
 
 def _described(fault: ErrorDetails) -> str:

@@ -6,6 +6,8 @@ from loanscore.messages import Interface, Message, Part, worded
 
 _MOST_NAMES_LISTED = 5
 _LONGEST_QUOTATION = 60
+SettingPath = tuple[str | int, ...]
+"""The way to a setting in its file. The first rule's condition is ("rules", 0, "when")."""
 
 
 class LoanscoreError(Exception):
@@ -27,6 +29,12 @@ class UnusableData(LoanscoreError):
 
 class InvalidSetting(LoanscoreError):
     """An option or a config file that makes no sense."""
+
+    def __init__(self, *parts: Part, path: SettingPath = (), line: int | None = None) -> None:
+        """`path` and `line` say where in its file the mistake stands, if that is known."""
+        super().__init__(*parts)
+        self.path = path
+        self.line = line
 
 
 class LimitExceeded(LoanscoreError):

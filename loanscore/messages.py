@@ -39,6 +39,8 @@ _CONTROLS = {
     "ragged": _Control("Short rows", {"pad": "Fill with gaps", "skip": "Skip"}),
     "sheet": _Control("Sheet"),
     "encoding": _Control("Encoding"),
+    "id": _Control("Id column"),
+    "carry": _Control("Columns to carry"),
 }
 """The control for each option that has one. They must read as in the console's `reading.js`."""
 _FLAGS = {"lists": "--list"}

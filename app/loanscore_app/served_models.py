@@ -11,6 +11,7 @@ from loanscore.config import read_config
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import LoanscoreError, NoLiveVersion
+from loanscore.names import match_names
 from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.loading import LoadedVersion, current_wording
 from loanscore.registry.notice_settings import read_notice_settings
@@ -67,6 +68,7 @@ class ServedModels:
         self.config_file = config or registry.config_file
         self.addressee_fields: tuple[str, ...] = ()
         """The fields of an application that its notice is addressed from."""
+        self.currency = ""
         self._ready: _Ready | None = None
         self._wording: dict[str, Wording] = {}
         self._polls = 0
@@ -91,10 +93,15 @@ class ServedModels:
         return ready.live, ready.test
 
     @property
+    def deciders(self) -> list[Decider]:
+        """Those that really decide: the live one, and then that of any test."""
+        live, test = self.arms()
+        return [live, test.decider] if test else [live]
+
+    @property
     def schemas(self) -> list[Schema]:
         """What callers must send: all that the live model needs, and all that a test does."""
-        live, test = self.arms()
-        return [live.schema, test.decider.schema] if test else [live.schema]
+        return [decider.schema for decider in self.deciders]
 
     @property
     def tests(self) -> tuple[LiveTest, ...]:
@@ -122,6 +129,27 @@ class ServedModels:
             "auc": live.version.summary.models[live.name].auc,
         }
 
+    def about_the_shadow(self) -> list[str]:
+        """Sentences on why the shadow's comparison may say little."""
+        shadow = self.shadow
+        if not shadow:
+            return []
+        live = self.live
+        if (shadow.version.name, shadow.name, shadow.strategy) == (
+            live.version.name,
+            live.name,
+            live.strategy,
+        ):
+            return ["It is just what is live, so the two can never disagree."]
+        sent = match_names(shadow.schema.sent_names, live.schema.sent_names)
+        lacking = [name for name in shadow.schema.sent_names if name not in sent]
+        if not lacking:
+            return []
+        return [
+            f"It needs fields that the live version does not: {', '.join(lacking)}. An application "
+            "that lacks one cannot be scored by it, and counts as a disagreement."
+        ]
+
     def decider(
         self, version: str | None, model: str | None, strategy: Strategy | None = None
     ) -> Decider:
@@ -132,11 +160,15 @@ class ServedModels:
         return self._ready.decider_for(version, model, strategy)
 
     def decider_of(self, made_by: MadeBy) -> Decider:
-        """The decider that made a logged decision. A bare cutoff is not stored as a strategy."""
-        strategy = Strategy(made_by.cutoff)
-        if made_by.strategy and made_by.strategy != strategy.id:
-            strategy = self._strategy(made_by.strategy)
-        return self.decider(made_by.version, made_by.model, strategy)
+        """The decider that made a logged decision."""
+        return self.decider(made_by.version, made_by.model, self.strategy_of(made_by))
+
+    def strategy_of(self, made_by: MadeBy) -> Strategy:
+        """The strategy that made a logged decision. A bare cutoff is not stored as a strategy."""
+        bare = Strategy(made_by.cutoff)
+        if made_by.strategy and made_by.strategy != bare.id:
+            return self._strategy(made_by.strategy)
+        return bare
 
     def tape_settings(self) -> TapeSettings:
         """What the config file says of the tape, over what the live version was trained with."""
@@ -172,7 +204,7 @@ class ServedModels:
     def refresh(self) -> None:
         """Follow the registry. Whatever cannot be loaded leaves what is being served in place."""
         faults: list[str] = []
-        self._follow_addressee(faults)
+        self._follow_notice_settings(faults)
         try:
             self._ready = self._prepare(faults)
         except LoanscoreError as error:
@@ -232,11 +264,14 @@ class ServedModels:
             names = ", ".join(misspelt)
             faults.append(f"A reason in the config file names no such input: {names}.")
 
-    def _follow_addressee(self, faults: list[str]) -> None:
+    def _follow_notice_settings(self, faults: list[str]) -> None:
         try:
-            self.addressee_fields = read_notice_settings(self.config_file).addressee_fields
+            settings = read_notice_settings(self.config_file)
         except LoanscoreError as error:
             faults.append(f"{error} No new notice can be written.")
+            return
+        self.addressee_fields = settings.addressee_fields
+        self.currency = settings.currency
 
     def _shadow_of(self, promotions: Promotions, decider_for: _DeciderFor) -> Decider | None:
         shadow = promotions.shadow

@@ -48,6 +48,7 @@ class Side(TypedDict):
     version: str
     model: str
     strategy: str
+    cutoff: float
     shares: dict[str, float]
     approved: Share
     offers: int | None
@@ -165,6 +166,7 @@ def _side(side: Rerun, known: Known, money: Money) -> Side:
         "version": decider.version.name,
         "model": decider.name,
         "strategy": decider.strategy.id,
+        "cutoff": decider.strategy.cutoff,
         "shares": {
             name: known.share(side.decision == place) or 0.0 for place, name in enumerate(DECISIONS)
         },

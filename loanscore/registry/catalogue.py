@@ -27,6 +27,10 @@ class ListedVersion(TypedDict, total=False):
     aucs: dict[str, float]
     simulated: bool
     recalibrated_on: str | None
+    recalibrated_from: str | None
+    """The version of which it is a recalibration."""
+    cutoffs: dict[str, float]
+    """Each model's own, which is in force where a promotion gives none."""
 
 
 class Catalogue(TypedDict):
@@ -72,6 +76,7 @@ def _listed(folder: Path, *, live: bool) -> ListedVersion:
     except DamagedVersion as error:
         return {"version": folder.name, "live": live, "error": str(error)}
     summary, champion = manifest["record"], manifest["champion"]
+    recalibration = summary.get("recalibration") or {}
     return {
         "version": folder.name,
         "live": live,
@@ -83,5 +88,7 @@ def _listed(folder: Path, *, live: bool) -> ListedVersion:
         "models": list(summary["models"]),
         "aucs": {name: figures["auc"] for name, figures in summary["models"].items()},
         "simulated": summary["simulated"],
-        "recalibrated_on": (summary.get("recalibration") or {}).get("source"),
+        "recalibrated_on": recalibration.get("source"),
+        "recalibrated_from": recalibration.get("of_version"),
+        "cutoffs": {name: model["cutoff"] for name, model in manifest["models"].items()},
     }

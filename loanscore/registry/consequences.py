@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from loanscore.errors import DamagedVersion
+from loanscore.messages import Message, Phrase
 from loanscore.names import name_key, suggestion
 from loanscore.registry.declarations import declarations, dropped, live_declarations
 from loanscore.registry.registry import Deployment, Registry
@@ -26,14 +27,17 @@ class Consequences:
 
     def to_confirm(self) -> list[str]:
         """All that the change must be confirmed for. They come together, as one --yes does."""
-        sentences = []
+        sentences: list[str] = []
         if self._new_inputs:
             same_version = self.old and self.old.version == self.new.version
             what = "The strategy" if same_version else f"Version {self.new.version}"
+            names = ", ".join(self._new_inputs)
             sentences.append(
-                f"{what} needs inputs that the live one does not: {', '.join(self._new_inputs)}. "
-                "Check that each name is spelt right. Callers that omit them would get 422. Once "
-                "they send them, add --accept-new-inputs."
+                Message(
+                    f"{what} needs inputs that the live one does not: {names}. "
+                    "Check that each name is spelt right. Callers that omit them would get 422.",
+                    Phrase(usual=" Once they send them, add --accept-new-inputs.", in_form=""),
+                )
             )
         if self.is_test and self._renamed_id:
             old_id, new_id = self._renamed_id

@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from loanscore.deciding.decider import Decider
 from loanscore.errors import DamagedVersion, LoanscoreError, NotFound
 from loanscore.files import hand_over
+from loanscore.messages import Interface, worded
 from loanscore.names import match_names
 from loanscore.offline.backtest import Backtest
 from loanscore.registry.differences import Difference, differences, settings_of
@@ -80,7 +81,13 @@ def evidence_for(
         why_no_backtest=why_no_backtest,
         worries=[*_protected(registry, plan.version), *_worries(registry, plan.version.name)],
         undescribed=plan.version.summary.undescribed,
-        notes=[*(f"Confirmed despite this: {one}" for one in plan.confirmed), *plan.notes],
+        notes=[
+            *(
+                f"Confirmed despite this: {worded(one, Interface.CONSOLE_FORM)}"
+                for one in plan.confirmed
+            ),
+            *plan.notes,
+        ],
     )
 
 

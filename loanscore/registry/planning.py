@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from loanscore.errors import InvalidSetting, Unconfirmed
+from loanscore.messages import joined_message
 from loanscore.registry.consequences import Consequences
 from loanscore.registry.history import Author, Proposal, time_now
 from loanscore.registry.live_tests import LiveTest, new_test
@@ -117,11 +118,11 @@ def _checked(
             return replace(plan, notes=["That test was running already, so nothing has changed."])
         _require_room_for_a_test(registry, current, new, version)
     if new.strategy and new != current.live:
-        _require_no_escape_from_limits(new.strategy)
+        require_no_escape_from_limits(new.strategy)
     consequences = Consequences(registry, current.live, new, version, is_test=bool(share))
     to_confirm = consequences.to_confirm()
     if to_confirm and not accept_new_inputs:
-        raise Unconfirmed(" ".join(to_confirm))
+        raise Unconfirmed(joined_message(" ", to_confirm))
 
     if share is not None or new != current.live:
         plan = replace(plan, notes=consequences.notes(), confirmed=to_confirm)
@@ -236,12 +237,13 @@ def _ended_by_promotion(test: LiveTest, live: Deployment) -> str:
     return f"Test {test.id} has ended. What is live now is not what it tried."
 
 
-def _require_no_escape_from_limits(strategy: Strategy) -> None:
+def require_no_escape_from_limits(strategy: Strategy) -> None:
     if strategy.ungraded and strategy.grades[-1].limit:
         raise InvalidSetting(
             f"{strategy.ungraded} So the riskiest applicants would escape the limit of grade "
             f"{strategy.grades[-1].name}. Give that grade `below = 1` in a strategy file, or "
-            "lower the cutoff."
+            "lower the cutoff.",
+            path=("grades", len(strategy.grades) - 1, "below"),
         )
 
 

@@ -111,7 +111,10 @@ def ids_of_sheet(
     sheet: Sheet, trained: str | None, inputs: Sequence[str]
 ) -> tuple[pa.Array, dict[int, str]]:
     """Each row's id as text, and by row the faults of those that cannot be one."""
-    names = _find_id_names(sheet.table.column_names, trained, inputs)
+    if sheet.id_column:
+        names = _IdNames(certain=[sheet.id_column], possible=[])
+    else:
+        names = _find_id_names(sheet.table.column_names, trained, inputs)
     ids = pa.nulls(len(sheet), pa.string())
     faults = {}
     for name in names.certain:

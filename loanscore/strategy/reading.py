@@ -30,15 +30,16 @@ def read_strategy(written: WrittenStrategy, scale: Scale, cutoff: float) -> Stra
     """`cutoff` is the one in force, which stands if the strategy gives none."""
     given, source = written
     if "cutoff_score" in given:
+        path = ("cutoff_score",)
         if "cutoff" in given:
-            raise InvalidSetting(f"{source}: give cutoff or cutoff_score, and not both.")
-        least_score = validated(float, given["cutoff_score"], f"{source}, cutoff_score")
+            raise InvalidSetting(f"{source}: give cutoff or cutoff_score, and not both.", path=path)
+        least_score = validated(float, given["cutoff_score"], f"{source}, cutoff_score", path)
         cutoff = scale.cutoff(least_score)
     _check_entries(source, given.get("rules", []), Rule, called="rule", named_by="code")
     _check_entries(source, given.get("grades", []), Grade, called="grade", named_by="name")
     strategy = validated(Strategy, {"cutoff": cutoff} | _tables_as_lists(source, given), source)
-    if fault := strategy.contradiction():
-        raise InvalidSetting(f"{source}, {fault}.")
+    if mistake := strategy.contradiction():
+        raise mistake.as_error(source)
     if _length_of_formulas(strategy) > _MOST_CHARACTERS:
         raise InvalidSetting(
             f"{source}: its formulas have more than {_MOST_CHARACTERS:,} characters in all."
@@ -48,13 +49,16 @@ def read_strategy(written: WrittenStrategy, scale: Scale, cutoff: float) -> Stra
 
 def _check_entries(source: str, entries: object, kind: type, *, called: str, named_by: str) -> None:
     """Validate rules or grades one at a time, so that a mistake is given with its entry's name."""
+    table = f"{called}s"
     if not isinstance(entries, list) or len(entries) > _MOST_ENTRIES:
         raise InvalidSetting(
-            f"{source}: begin each with [[{called}s]], and give at most {_MOST_ENTRIES:,}."
+            f"{source}: begin each with [[{table}]], and give at most {_MOST_ENTRIES:,}.",
+            path=(table,),
         )
-    for number, entry in enumerate(entries, 1):
+    for place, entry in enumerate(entries):
         name = entry.get(named_by) if isinstance(entry, dict) else None
-        validated(kind, entry, f"{source}, {called} {name or f'number {number}'}")
+        spoken = f"{source}, {called} {name or f'number {place + 1}'}"
+        validated(kind, entry, spoken, (table, place))
 
 
 def _tables_as_lists(source: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -64,9 +68,13 @@ def _tables_as_lists(source: str, given: dict[str, Any]) -> dict[str, Any]:
     if isinstance(offer, dict) and isinstance(offer.get("recompute"), dict):
         converted["offer"] = offer | {"recompute": list(offer["recompute"].items())}
     if "fields" in given:
-        declared = validated(dict[str, dict[str, Any]], given["fields"], f"{source}, fields")
+        declared = validated(
+            dict[str, dict[str, Any]], given["fields"], f"{source}, fields", ("fields",)
+        )
         converted["fields"] = [
-            validated(FieldCodes, entry | {"name": name}, f"{source}, fields, {name}")
+            validated(
+                FieldCodes, entry | {"name": name}, f"{source}, fields, {name}", ("fields", name)
+            )
             for name, entry in declared.items()
         ]
     return converted

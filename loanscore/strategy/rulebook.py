@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Floats, kernel
-from loanscore.errors import InvalidSetting
+from loanscore.errors import InvalidSetting, SettingPath
 from loanscore.formulas.facts import Facts
 from loanscore.formulas.formula import Formula, Kind, Scope
 from loanscore.formulas.layout import Layout
@@ -18,7 +18,7 @@ from loanscore.formulas.parsing import parse_formula
 from loanscore.lifetime.cash_flows import level_payment
 from loanscore.lifetime.prospects import in_whole_months
 from loanscore.strategy.loan_terms import months_in_a_period_of
-from loanscore.strategy.strategy import OVER_LIMIT, Rule, Strategy
+from loanscore.strategy.strategy import OVER_LIMIT, Mistake, Rule, Strategy
 from loanscore.version.version import Version
 
 PASSED, FIRED, UNDECIDED = 0, 1, 2
@@ -27,6 +27,7 @@ _GIVEN = ("probability", "score")
 """The model's figures, which formulas may name as if they were fields."""
 PAYMENT = "payment"
 """Under a strategy that has a term, formulas may name this too."""
+_RECOMPUTE = ("offer", "recompute")
 _MOST_VALUES = 1 << 22
 """The formulas' results that are held at one time, however many rows and rules there are."""
 
@@ -75,9 +76,13 @@ _ONE_WITH_NO_RULES = _with_no_rules(1)
 class PlacedFormula(NamedTuple):
     place: str
     """Where it stands in the file, for messages."""
+    path: SettingPath
     formula: Formula
     rule: Rule | None = None
     """The rule whose condition it is, if it is one."""
+
+    def mistake(self, text: str) -> Mistake:
+        return Mistake(self.path, f"{self.place}: {text}")
 
 
 class Rulebook:
@@ -103,32 +108,37 @@ class Rulebook:
             with suppress(InvalidSetting):
                 parse_formula(str(text), Kind.INPUT, self.scope, source)
         self.conditions = [
-            self._parse(f"rule {rule.code}, when", rule.when, Kind.CONDITION, rule)
-            for rule in strategy.rules
+            self._parse(
+                f"rule {rule.code}, when", ("rules", at, "when"), rule.when, Kind.CONDITION, rule
+            )
+            for at, rule in enumerate(strategy.rules)
         ]
-        limits = self._parse_limits()
+        self._limits = self._parse_limits()
         amount = _constant(np.nan)
         if strategy.amount:
-            amount = self._parse("amount", f"`{strategy.amount}`", Kind.NUMBER)
+            amount = self._parse("amount", ("amount",), f"`{strategy.amount}`", Kind.NUMBER)
         self.amount_name = self.scope.spelt(strategy.amount) if strategy.amount else None
-        term = self._parse("term", f"`{strategy.term}`", Kind.NUMBER) if strategy.term else None
+        term = None
+        if strategy.term:
+            term = self._parse("term", ("term",), f"`{strategy.term}`", Kind.NUMBER)
         self.term_name = self.scope.spelt(strategy.term) if strategy.term else None
         self.recomputed = self._parse_recomputed()
         """Each field that an offer works out anew, after any that its formula needs."""
 
         # An offer writes into the recomputed fields, so each needs a column, and must be a number.
         targets = [
-            parse_formula(f"`{name}`", Kind.NUMBER, self.scope, f"{source}, offer, recompute")
+            self._formula("offer, recompute", (*_RECOMPUTE, name), f"`{name}`", Kind.NUMBER)
             for name in self.recomputed
         ]
         for name in self.changed_by_an_offer:
             if name in self.scope.derived_texts:
                 raise InvalidSetting(
                     f"{source}, offer: {name} is a derived input, so an offer cannot set it. It "
-                    "is worked out anew by itself, from the fields that its formula names."
+                    "is worked out anew by itself, from the fields that its formula names.",
+                    path=(*_RECOMPUTE, name),
                 )
         self.layout = Layout(self.scope, [*(one.formula for one in self.formulas), *targets])
-        self._program = self.layout.program([*self.conditions, *limits, amount])
+        self._program = self.layout.program([*self.conditions, *self._limits, amount])
         self._loan_program = self.layout.program([amount, term]) if term else None
         self._rates = strategy.rates
         term_field = next(
@@ -153,26 +163,38 @@ class Rulebook:
         terms = [str(self.term_name)] if offer.terms else []
         return [str(self.amount_name), *terms, *self.recomputed]
 
-    def _parse(self, place: str, text: str, kind: Kind, rule: Rule | None = None) -> Formula:
-        formula = parse_formula(text, kind, self.scope, f"{self._source}, {place}")
-        self.formulas.append(PlacedFormula(place, formula, rule))
+    def _parse(
+        self, place: str, path: SettingPath, text: str, kind: Kind, rule: Rule | None = None
+    ) -> Formula:
+        """Parse one of the file's formulas, and add it to `formulas`."""
+        formula = self._formula(place, path, text, kind)
+        self.formulas.append(PlacedFormula(place, path, formula, rule))
         return formula
+
+    def _formula(self, place: str, path: SettingPath, text: str, kind: Kind) -> Formula:
+        try:
+            return parse_formula(text, kind, self.scope, f"{self._source}, {place}")
+        except InvalidSetting as error:
+            raise InvalidSetting(error.message, path=path) from None
 
     def _parse_limits(self) -> list[Formula]:
         """Each grade's limit, and then that of applications past the last grade, which is none."""
         no_limit = _constant(np.inf)
-        limits = [
-            self._parse(f"grade {grade.name}, limit", str(grade.limit), Kind.FINITE_NUMBER)
-            if grade.limit
-            else no_limit
-            for grade in self.strategy.grades
-        ]
+        limits = []
+        for at, grade in enumerate(self.strategy.grades):
+            limit = no_limit
+            if grade.limit:
+                place, path = f"grade {grade.name}, limit", ("grades", at, "limit")
+                limit = self._parse(place, path, str(grade.limit), Kind.FINITE_NUMBER)
+            limits.append(limit)
         return [*limits, no_limit]
 
     def _parse_recomputed(self) -> dict[str, Formula]:
         written = self.strategy.offer.recompute if self.strategy.offer else ()
         formulas = {
-            self.scope.spelt(name): self._parse(f"offer, recompute, {name}", text, Kind.NUMBER)
+            self.scope.spelt(name): self._parse(
+                f"offer, recompute, {name}", (*_RECOMPUTE, name), text, Kind.NUMBER
+            )
             for name, text in written
         }
         needs = {
@@ -184,7 +206,8 @@ class Rulebook:
         except CycleError:
             raise InvalidSetting(
                 f"{self._source}, offer, recompute: some of its formulas need each other's "
-                "results. Write each from the amount and the other inputs."
+                "results. Write each from the amount and the other inputs.",
+                path=_RECOMPUTE,
             ) from None
 
     def fields_behind(self) -> dict[str, list[str]]:
@@ -192,6 +215,14 @@ class Rulebook:
         names = [[*condition.names, *condition.list_names] for condition in self.conditions]
         names.append([self.amount_name] if self.amount_name else [])
         return dict(zip(self._rule_codes, names, strict=True))
+
+    def fields_of_limit(self, grade: str | None) -> list[str]:
+        """The amount's field, and the fields and lists that a grade's limit names."""
+        names = [self.amount_name] if self.amount_name else []
+        for one, limit in zip(self.strategy.grades, self._limits, strict=False):
+            if one.name == grade:
+                names += [*limit.names, *limit.list_names]
+        return list(dict.fromkeys(names))
 
     def check(self, facts: Facts, probability: Floats, log_odds: Floats) -> Checks:
         """Work out every rule and limit. The two figures are the same risk, in two forms."""

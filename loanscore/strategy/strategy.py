@@ -2,16 +2,17 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import ConfigDict, Field, with_config
 
 from loanscore.arrays import Bools, Floats
+from loanscore.errors import InvalidSetting, SettingPath
 from loanscore.lifetime.curve import LONGEST_TERM
 from loanscore.lifetime.prospects import Costs
 
@@ -28,6 +29,17 @@ _Share = Annotated[_Number, Field(ge=0, le=1)]
 _Positive = Annotated[_Number, Field(gt=0)]
 _Months = Annotated[int, Field(strict=True, ge=1, le=LONGEST_TERM)]
 _Text = Annotated[str, Field(pattern=r"\S", max_length=1000)]
+
+
+class Mistake(NamedTuple):
+    """What is wrong with one of a strategy's settings."""
+
+    path: SettingPath
+    text: str
+    """It begins with the setting's name."""
+
+    def as_error(self, source: str) -> InvalidSetting:
+        return InvalidSetting(f"{source}, {self.text}", path=self.path)
 
 
 @_strict
@@ -169,34 +181,53 @@ class Strategy:
         end_of_grades = self.grades[-1].below
         return f"From a probability of {end_of_grades:g}, approvals have no grade, rate or limit."
 
-    def contradiction(self) -> str | None:
+    def contradiction(self) -> Mistake | None:
         """The first way in which its settings are at odds with each other, if there is one."""
+        return next(self._contradictions(), None)
+
+    def _contradictions(self) -> Iterator[Mistake]:
         if not 0 < self.cutoff < 1:
-            return f"cutoff: it is a probability between 0 and 1, not {self.cutoff:g}"
+            text = f"cutoff: it is a probability between 0 and 1, not {self.cutoff:g}."
+            yield Mistake(("cutoff",), text)
         if self.review_from is not None and self.review_from > self.cutoff:
-            return f"review_from: {self.review_from:g} is above the cutoff, {self.cutoff:g}"
-        if code := _first_repeated([*(rule.code for rule in self.rules), OVER_LIMIT]):
-            return f"rule {code}: another has that name"
-        if name := _first_repeated([grade.name for grade in self.grades]):
-            return f"grade {name}: another has that name"
-        for better, worse in pairwise(self.grades):
+            text = f"review_from: {self.review_from:g} is above the cutoff, {self.cutoff:g}."
+            yield Mistake(("review_from",), text)
+        for place, code in _repeats([rule.code for rule in self.rules], taken={OVER_LIMIT}):
+            yield Mistake(("rules", place, "code"), f"rule {code}: another has that name.")
+        for place, name in _repeats([grade.name for grade in self.grades], taken=set()):
+            yield Mistake(("grades", place, "name"), f"grade {name}: another has that name.")
+        for place, (better, worse) in enumerate(pairwise(self.grades), start=1):
             if worse.below <= better.below:
-                return f"grade {worse.name}, below: it must be above that of grade {better.name}"
-        if not self.amount and (self.offer or self.has_limits):
-            return "amount: a limit or an offer needs the name of the field that holds the amount"
-        if not self.amount and self.loss_given_default is not None:
-            return "amount: an expected loss needs the name of the field that holds the amount"
-        if not self.amount and self.term:
-            return "amount: a payment needs the name of the field that holds the amount"
+                text = f"grade {worse.name}, below: it must be above that of grade {better.name}."
+                yield Mistake(("grades", place, "below"), text)
+        if not self.amount:
+            yield from self._settings_that_need_the_amount()
         if not self.term and self.offer and self.offer.terms:
-            return "term: an offer of other terms needs the name of the field that holds the term"
+            text = "term: an offer of other terms needs the name of the field that holds the term."
+            yield Mistake(("offer", "terms"), text)
         if self.offer and len(self.offer.terms) > _MOST_TERMS:
-            return f"offer, terms: give at most {_MOST_TERMS}"
-        return None
+            yield Mistake(("offer", "terms"), f"offer, terms: give at most {_MOST_TERMS}.")
+
+    def _settings_that_need_the_amount(self) -> Iterator[Mistake]:
+        needs = "needs the name of the field that holds the amount."
+        for place, grade in enumerate(self.grades):
+            if grade.limit:
+                yield Mistake(("grades", place, "limit"), f"amount: a limit or an offer {needs}")
+        if self.offer:
+            yield Mistake(("offer",), f"amount: a limit or an offer {needs}")
+        if self.loss_given_default is not None:
+            yield Mistake(("loss_given_default",), f"amount: an expected loss {needs}")
+        if self.term:
+            yield Mistake(("term",), f"amount: a payment {needs}")
 
 
-def _first_repeated(names: list[str]) -> str | None:
-    return next((name for name, count in Counter(names).items() if count > 1), None)
+def _repeats(names: list[str], *, taken: set[str]) -> Iterator[tuple[int, str]]:
+    """Each name that is taken, or that has come before, with its place."""
+    seen = set(taken)
+    for place, name in enumerate(names):
+        if name in seen:
+            yield place, name
+        seen.add(name)
 
 
 def _without_blanks(value: Any) -> Any:

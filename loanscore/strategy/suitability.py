@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from loanscore.arrays import Floats
-from loanscore.errors import InvalidSetting
 from loanscore.formulas.formula import Formula, IsAmong
 from loanscore.formulas.machine import Instruction, Op
 from loanscore.names import match_names, name_key
@@ -13,7 +12,7 @@ from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.strategy.loan_terms import has_doubtful_unit
 from loanscore.strategy.relations import relations
 from loanscore.strategy.rulebook import PAYMENT, PlacedFormula, Rulebook
-from loanscore.strategy.strategy import OfferTerms, Strategy
+from loanscore.strategy.strategy import Mistake, OfferTerms, Strategy
 from loanscore.version.version import Version
 
 _MOST_OTHER_FIELDS = 2000
@@ -24,54 +23,57 @@ _MOST_RELATIVE_ERROR = 0.4
 
 def require_fit(strategy: Strategy, version: Version, source: str) -> None:
     """Raise for the first fault. `source` names the strategy in the message."""
-    if contradiction := strategy.contradiction():
-        raise InvalidSetting(f"{source}, {contradiction}.")
-    rulebook = Rulebook(strategy, version, source)
-    if fault := next(_faults(rulebook, version), None):
-        raise InvalidSetting(f"{source}, {fault}")
+    mistake = strategy.contradiction()
+    mistake = mistake or next(_mistakes(Rulebook(strategy, version, source), version), None)
+    if mistake:
+        raise mistake.as_error(source)
 
 
-def _faults(rulebook: Rulebook, version: Version) -> Iterator[str]:
+def _mistakes(rulebook: Rulebook, version: Version) -> Iterator[Mistake]:
     strategy = rulebook.strategy
     score = strategy.cutoff_score
     if score is not None and not np.isclose(version.scale.cutoff(score), strategy.cutoff):
-        yield f"cutoff_score: {score:g} is another probability on this version's scale."
+        text = f"cutoff_score: {score:g} is another probability on this version's scale."
+        yield Mistake(("cutoff_score",), text)
     other_fields = len(rulebook.layout.schema.fields) - len(version.schema.fields)
     if other_fields > _MOST_OTHER_FIELDS:
-        yield f"it names more than {_MOST_OTHER_FIELDS:,} fields besides the model's inputs."
+        text = f"it names more than {_MOST_OTHER_FIELDS:,} fields besides the model's inputs."
+        yield Mistake((), text)
     for placed in rulebook.formulas:
         forbidden = _forbidden_names(placed, version)
-        for fault in (*forbidden, *rulebook.layout.mistakes(placed.formula)):
-            yield f"{placed.place}: {fault}"
-    yield from _faults_with_the_term(rulebook)
-    yield from _faults_with_the_payment(rulebook)
+        yield from map(placed.mistake, (*forbidden, *rulebook.layout.mistakes(placed.formula)))
+    yield from _mistakes_with_the_term(rulebook)
+    yield from _mistakes_with_the_payment(rulebook)
     named = {name_key(name) for placed in rulebook.formulas for name in placed.formula.names}
     for name in strategy.bureau_codes:
         if name_key(name) not in named:
-            yield f"fields, {name}: no rule, limit or offer names this field."
+            text = f"fields, {name}: no rule, limit or offer names this field."
+            yield Mistake(("fields", name), text)
     if strategy.offer:
         # Each model keeps some real training rows for its explanations. The largest set is used.
         rows = np.array(max((model.reference for model in version.models.values()), key=len))
         lacking = _lacking_formulas(version, rows, str(rulebook.amount_name), strategy.offer)
         if lacking:
-            yield (
+            text = (
                 f"offer: in the training rows, {'; '.join(lacking)} follows from the amount. Give "
                 "its expression under recompute, or list it under unchanged."
             )
+            yield Mistake(("offer",), text)
         yield from _wrong_formulas(rulebook, rows)
 
 
-def _faults_with_the_term(rulebook: Rulebook) -> Iterator[str]:
+def _mistakes_with_the_term(rulebook: Rulebook) -> Iterator[Mistake]:
     term = rulebook.scope.known(rulebook.term_name) if rulebook.term_name else None
     if isinstance(term, NumberField) and has_doubtful_unit(term):
-        yield (
+        text = (
             f"term: in training, {term.name} ran from {term.seen.low:g} to {term.seen.high:g}, "
             "which may not be months. Train again with the unit in its cells, as in '3 years', "
             f"or in its name, as in {term.name}_months."
         )
+        yield Mistake(("term",), text)
 
 
-def _faults_with_the_payment(rulebook: Rulebook) -> Iterator[str]:
+def _mistakes_with_the_payment(rulebook: Rulebook) -> Iterator[Mistake]:
     strategy = rulebook.strategy
     place = rulebook.scope.place_of_given(PAYMENT)
     if place is None:
@@ -81,9 +83,9 @@ def _faults_with_the_payment(rulebook: Rulebook) -> Iterator[str]:
         if Instruction(Op.GIVEN, place) not in placed.formula.steps:
             continue
         if placed.formula in rulebook.recomputed.values():
-            yield f"{placed.place}: an input cannot rest on {PAYMENT}, which needs the score."
+            yield placed.mistake(f"an input cannot rest on {PAYMENT}, which needs the score.")
         if not has_every_rate:
-            yield f"{placed.place}: {PAYMENT} needs the grade's rate. Give each grade one."
+            yield placed.mistake(f"{PAYMENT} needs the grade's rate. Give each grade one.")
 
 
 def _forbidden_names(placed: PlacedFormula, version: Version) -> Iterator[str]:
@@ -122,7 +124,7 @@ def _protected_names(formula: Formula, version: Version) -> Iterator[str]:
                 yield repr(label)
 
 
-def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[str]:
+def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[Mistake]:
     """At the amounts that were lent, a formula must give about what the training table has."""
     # The training rows have only the model's inputs, so any other field is a gap.
     rows = rulebook.layout.schema.facts(rows).values
@@ -134,10 +136,11 @@ def _wrong_formulas(rulebook: Rulebook, rows: Floats) -> Iterator[str]:
             continue
         given, worked_out = given[comparable], worked_out[comparable]
         if np.median(np.abs(worked_out / given - 1)) > _MOST_RELATIVE_ERROR:
-            yield (
+            text = (
                 f"offer, recompute, {name}: it gives about {np.median(worked_out):.4g} on "
                 f"training rows that have about {np.median(given):.4g}."
             )
+            yield Mistake(("offer", "recompute", name), text)
 
 
 def _lacking_formulas(version: Version, rows: Floats, amount: str, offer: OfferTerms) -> list[str]:

@@ -103,6 +103,8 @@ class Sheet:
     """Whether the file ends in the middle of its last row."""
     lists: Mapping[str, ListFile] = field(default_factory=dict)
     """Tables of records that belong to its rows, by the names of their lists."""
+    id_column: str | None = None
+    """The column that the user has said to hold the ids. With None, it is found by its name."""
 
     def column(self, name: str) -> Column:
         return Column(self.table[name], self.stored_numbers.get(name))

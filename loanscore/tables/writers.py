@@ -21,7 +21,7 @@ _LONG_NUMBER = 10**15
 _MAY_START_A_FORMULA = np.isin(np.arange(256), list(b"=+-@\t\r "))
 """For each byte, whether a text that begins with it needs a closer look."""
 _START_OF_A_FORMULA = r"^(\s*[-=+@]|[\t\r])"
-_SIGNED_NUMBER = r"^[-+]?\d+(\.\d+)?$"
+_SIGNED_NUMBER = r"^[-+]?\d+([.,]\d+)?$"
 
 
 def delimited(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from loanscore_app.cli.demo import prepare
+from loanscore_app.demo.preparing import prepare
 from tests.running import Server
 
 pytestmark = pytest.mark.long

@@ -21,13 +21,16 @@ from loanscore_app.api import (
     decisions,
     forecasts,
     inference_protocol,
+    lists,
     loans,
     openapi,
     operations,
     outcomes,
     pages,
     proposals,
+    referrals,
     scoring,
+    strategies,
 )
 from loanscore_app.api.call import call_of
 from loanscore_app.api.gate import Gate
@@ -38,12 +41,15 @@ from loanscore_app.settings import ServiceSettings, service_settings
 
 _ROUTE_GROUPS = (
     scoring.routes,
+    lists.routes,
+    referrals.routes,
     decisions.routes,
     applications.routes,
     outcomes.routes,
     loans.routes,
     operations.routes,
     forecasts.routes,
+    strategies.routes,
     proposals.routes,
     inference_protocol.routes,
     pages.routes,

@@ -5,7 +5,7 @@ import json
 import secrets
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypedDict, cast
 
 import pyarrow as pa
@@ -13,17 +13,20 @@ from pydantic_core import to_json
 from starlette.responses import Response
 
 from loanscore.deciding.answers import Record
-from loanscore.names import match_names
+from loanscore.messages import Message, Option, Phrase, worded
+from loanscore.names import find_column, match_names
 from loanscore.offline.column_shifts import ColumnShift
 from loanscore.offline.scored_table import carried_columns, carried_name, scored_table
 from loanscore.schema.identifiers import HOW_TO_GIVE, Identifier
 from loanscore.strategy.strategy import DECISIONS
-from loanscore.tables.formats import TableFormat, format_of_media_type
-from loanscore.tables.sheet import joined
+from loanscore.tables.as_sent import spreadsheet_rows, write_with_semicolons
+from loanscore.tables.formats import CSV, TSV, TableFormat, format_of_media_type
+from loanscore.tables.sheet import Sheet, joined
 from loanscore_app.api import bodies
 from loanscore_app.api.asking import idempotency_key
 from loanscore_app.api.audience import interface_of
 from loanscore_app.api.call import Call
+from loanscore_app.api.query import flag
 from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.pending import DecisionRequest, Trace
 from loanscore_app.log.shares import joined_answers
@@ -33,10 +36,13 @@ _LONGEST_HEADER = 3000
 """Proxies refuse a reply whose headers pass 4 KB."""
 _MOST_LISTED_ERRORS = 1000
 _MULTIPART = "multipart/form-data"
+_HOW_TO_GIVE_IDS = Phrase(usual=HOW_TO_GIVE, in_file="Name their column under “Id column”.")
 
 
 class _BadRow(TypedDict):
     line: int
+    row: int
+    """Where a spreadsheet program shows it. That is above its line if a cell has a line break."""
     id: Identifier
     error: str
 
@@ -106,6 +112,10 @@ def _named_counts(by_decision: Mapping[str | None, int], *, skipped: int = 0) ->
 
 
 def _score_json(call: Call, asked: DecisionRequest, body: bytes, *, is_lines: bool) -> _Scores:
+    if "id" in call.head.query():
+        raise MalformedRequest(
+            Option("id"), " is for tables. In JSON, give each id under the key id."
+        )
     applications = bodies.parse_lines(call, body) if is_lines else bodies.parse_array(call, body)
     carry = call.head.query().getlist("carry")
     # A misspelt name is refused before anything is decided.
@@ -133,7 +143,7 @@ def _find_carried_keys(carry: list[str], applications: list[Any]) -> list[dict[s
     ]
     absent = set(carry).difference(*carried_keys)
     if applications and absent:
-        raise MalformedRequest(f"?carry=: no application has the key {min(absent)!r}.")
+        raise MalformedRequest(Option("carry"), f": no application has the key {min(absent)!r}.")
     return carried_keys
 
 
@@ -156,7 +166,7 @@ def _first_json_errors(answers: list[Record]) -> list[_BadRow]:
     errors: list[_BadRow] = []
     for line, answer in enumerate(answers, start=1):
         if "error" in answer:
-            errors.append({"line": line, "id": answer["id"], "error": answer["error"]})
+            errors.append({"line": line, "row": line, "id": answer["id"], "error": answer["error"]})
             if len(errors) == _MOST_LISTED_ERRORS:
                 break
     return errors
@@ -183,8 +193,13 @@ def _expected_columns(call: Call, asked: DecisionRequest) -> list[str]:
 
 def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFormat) -> _Scores:
     blocks = list(bodies.parse_sheets(call, body, _expected_columns(call, asked)))
+    query = call.head.query()
+    if wanted_id := query.get("id"):
+        id_column = find_column(wanted_id, blocks[0].table.column_names, Option("id"))
+        blocks = [replace(block, id_column=id_column) for block in blocks]
     sheet = joined(blocks)
-    carry = call.head.query().getlist("carry")
+    keeps_semicolons = flag(query, "as_sent") and sheet.semicolons
+    carry = query.getlist("carry")
     # A misspelt name is refused before anything is decided.
     carried_columns(sheet, carry)
 
@@ -197,23 +212,34 @@ def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFor
         table = scored_table(table, sheet, carry)
 
     file = io.BytesIO()
-    form.write([table], file)
+    if keeps_semicolons:
+        write_with_semicolons(table, sheet, file)
+    else:
+        form.write([table], file)
 
     warnings = list(answered.shifts)
     if len(table) and table["id"].null_count == len(table):
-        warnings.append({"column": "id", "detail": f"No row has an id. {HOW_TO_GIVE}"})
+        detail = worded(Message("No row has an id. ", _HOW_TO_GIVE_IDS), interface)
+        warnings.append({"column": "id", "detail": detail})
     tallies = table["decision"].value_counts().to_pylist()
     by_decision = {tally["values"]: tally["counts"] for tally in tallies}
     return _Scores(
         content=file.getbuffer(),
         counts=_named_counts(by_decision, skipped=sheet.skipped),
-        errors=_first_table_errors(table),
+        errors=_first_table_errors(table, sheet, is_text=form in (CSV, TSV)),
         warnings=warnings,
     )
 
 
-def _first_table_errors(table: pa.Table) -> list[_BadRow]:
-    shown_columns = [name for name in ("line", "id", "error") if name in table.column_names]
-    bad_rows = table.select(shown_columns).filter(table["error"].is_valid())
-    errors: list[_BadRow] = bad_rows[:_MOST_LISTED_ERRORS].to_pylist()
+def _first_table_errors(table: pa.Table, sheet: Sheet, *, is_text: bool) -> list[_BadRow]:
+    has_an_error = table["error"].is_valid()
+    if table["error"].null_count == len(table):
+        return []
+    bad_rows = table.select(["id", "error"])
+    if len(table) == len(sheet):
+        rows = spreadsheet_rows(sheet) if is_text else sheet.lines
+        bad_rows = bad_rows.add_column(0, "line", table["line"]).add_column(
+            1, "row", pa.array(rows)
+        )
+    errors: list[_BadRow] = bad_rows.filter(has_an_error)[:_MOST_LISTED_ERRORS].to_pylist()
     return errors

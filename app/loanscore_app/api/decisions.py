@@ -13,6 +13,7 @@ from loanscore.deciding.phrasebook import Reason
 from loanscore_app.api import bodies, openapi, reply_shapes
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.logged_decisions import (
+    DECISION_ID,
     MOST_BYTES_IN_A_RULING,
     WITHOUT_NUL,
     as_it_stands,
@@ -33,13 +34,13 @@ from loanscore_app.log.logged import Logged
 from loanscore_app.log.records import Review, ShownRecord, without_inputs
 from loanscore_app.log.reviews import ProposedReasons, Ruling, reviews_of
 from loanscore_app.service import underwriting
+from loanscore_app.service.cases import Case, case_of
 from loanscore_app.service.notices import issuing
 from loanscore_app.service.notices.reasons import reasons_to_choose
 
 routes = Routes("Decisions")
 _READER_OR_ASKER = Access(stored=True)
 """Any key passes the gate. `find` then admits only readers, and the key that asked."""
-_DECISION_ID = r"^[0-9a-f]{30}-(0|[1-9][0-9]{0,5})$"
 _LISTING_PARAMETERS = ("decision", "reviewed", "since", "until", "after", "limit")
 
 
@@ -54,18 +55,18 @@ def decisions_of(
     reviewed: bool | None = None,
     since: datetime | None = None,
     until: datetime | None = None,
-    after: Annotated[str | None, Query(pattern=_DECISION_ID)] = None,
+    after: Annotated[str | None, Query(pattern=DECISION_ID)] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> Response:
-    """With `id`, the latest hundred decisions under an application's own id, newest first.
+    """With `id`, the latest decisions under an application's own id, newest first.
 
     Otherwise live decisions, oldest first. While there may be more, the header `Link` gives the
     next page. `?decision=refer&reviewed=false` is the underwriters' queue.
     """
     database = call.service.database
     if id is not None:
-        require_known(call.head.query(), "id")
-        return _search_reply(call, lookup.of_applicant(database, id))
+        require_known(call.head.query(), "id", "limit")
+        return _search_reply(call, lookup.of_applicant(database, id, limit))
 
     require_known(call.head.query(), *_LISTING_PARAMETERS)
     start, end = time_span(since, until)
@@ -81,6 +82,12 @@ def decisions_of(
 def decision(call: CurrentCall, decision_id: str) -> Response:
     """A decision as it was logged, with its inputs, its caller, any review, and its history."""
     return json_reply(as_it_stands(call, decision_id))
+
+
+@routes.get("/decisions/{decision_id}/case", READ_OR_REVIEW, response_model=Case)
+def case(call: CurrentCall, decision_id: str) -> Response:
+    """Why it was not approved, in words, under the strategy that decided it. And its labels."""
+    return json_reply(case_of(call.service.served, find(call, decision_id, action="read")))
 
 
 @routes.post("/decisions/{decision_id}/review", REVIEW, **openapi.review_route())

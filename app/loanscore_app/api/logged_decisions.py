@@ -13,6 +13,7 @@ from loanscore_app.log.records import ShownRecord
 from loanscore_app.log.reviews import Reviewer
 
 WITHOUT_NUL = r"^[^\x00]*$"
+DECISION_ID = r"^[0-9a-f]{30}-(0|[1-9][0-9]{0,5})$"
 MOST_BYTES_IN_A_RULING = 1 << 16
 
 

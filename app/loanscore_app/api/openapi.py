@@ -98,8 +98,11 @@ def predict_route() -> Json:
 
 
 def explain_route() -> Json:
+    why = _parameter("why", _FLAG, "Add what stood in the way of an approval, in words.")
     return _post_route(
-        parameters=_DECIDING_PARAMETERS, json_body=_APPLICATION, reply=reply_shapes.Explanation
+        parameters=[*_DECIDING_PARAMETERS, why],
+        json_body=_APPLICATION,
+        reply=reply_shapes.Explanation,
     )
 
 
@@ -108,6 +111,8 @@ def batch_route() -> Json:
         parameters=[
             _parameter("reasons", _FLAG, "Add up to four reasons to each row."),
             _parameter("carry", _array_of(_TEXT), "Columns to copy into the reply."),
+            _parameter("id", _TEXT, "The column of a table that holds the ids."),
+            _parameter("as_sent", _FLAG, "Answer a table that has semicolons with semicolons."),
             *_DECIDING_PARAMETERS,
             *_READING_PARAMETERS,
         ],
@@ -143,6 +148,18 @@ def proposal_route(
     )
     route["openapi_extra"]["requestBody"]["required"] = needs_body
     return route
+
+
+def check_route(body: type[BaseModel], *, reply: Any) -> Json:
+    example = {"strategy": "cutoff = 0.2\nreview_from = 0.15"}
+    json_body = body.model_json_schema() | {"examples": [example]}
+    return _post_route(parameters=[], json_body=json_body, reply=reply)
+
+
+def list_route(*, reply: Any) -> Json:
+    body = {"required": True, "content": _table_content(_TEXT)}
+    extra = {"parameters": _READING_PARAMETERS, "requestBody": body}
+    return {"response_model": reply, "openapi_extra": extra}
 
 
 def rescore_route() -> Json:

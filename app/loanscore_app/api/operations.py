@@ -1,12 +1,9 @@
 """Routes that say how the service and its models are doing."""
 
-from datetime import datetime
-
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from loanscore.errors import LoanscoreError
-from loanscore.offline.backtest import Backtest
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.manifest import verified
 from loanscore.registry.products import ListedProduct, listed_products, shown_name
@@ -16,9 +13,8 @@ from loanscore_app.api.application_schema import application_schema
 from loanscore_app.api.call import CurrentCall
 from loanscore_app.api.query import require_known
 from loanscore_app.api.replies import json_reply, page_reply
-from loanscore_app.api.routes import ANY_KEY, ANYONE, METRICS, READ, READ_OR_REVIEW, Access, Routes
-from loanscore_app.log.accesses import note_access
-from loanscore_app.log.ids import DAY, now, time_span
+from loanscore_app.api.routes import ANY_KEY, ANYONE, METRICS, READ, Access, Routes
+from loanscore_app.log.ids import DAY, now
 from loanscore_app.monitoring.distributions import input_distribution, score_distribution
 from loanscore_app.monitoring.exposition import (
     CONTENT_TYPE,
@@ -28,8 +24,8 @@ from loanscore_app.monitoring.exposition import (
 )
 from loanscore_app.monitoring.figures import Distribution
 from loanscore_app.monitoring.overview import Overview
-from loanscore_app.monitoring.recent_backtest import recent_backtest
 from loanscore_app.monitoring.windows import recent_traffic
+from loanscore_app.service.cases import legend_of
 from loanscore_app.service.service import Service
 
 routes = Routes("Operations")
@@ -123,7 +119,11 @@ def distribution(
 def versions(call: CurrentCall) -> Response:
     """Every version, what was put live and by whom, and what is really `answering`."""
     served = call.service.served
-    in_this_worker = {"answering": served.answering(), "fault": served.fault}
+    in_this_worker = {
+        "answering": served.answering(),
+        "about_the_shadow": served.about_the_shadow(),
+        "fault": served.fault,
+    }
     return json_reply({**catalogue(call.service.registry), **in_this_worker})
 
 
@@ -137,7 +137,8 @@ def report(call: CurrentCall, version: str) -> Response:
 @routes.get("/schema", ANY_KEY, response_model=reply_shapes.LiveInputs)
 async def schema(call: CurrentCall) -> Response:
     """What the live version needs from an application, as JSON Schema."""
-    live = call.service.served.live
+    served = call.service.served
+    live = served.live
     return json_reply(
         {
             "version": live.version.name,
@@ -145,38 +146,7 @@ async def schema(call: CurrentCall) -> Response:
             "strategy": live.strategy.id,
             "models": list(live.version.models),
             "simulated": live.version.summary.simulated,
-            "application": application_schema(call.service.served.schemas),
+            "application": application_schema(served.schemas),
+            "legend": legend_of(served.deciders, served.currency),
         }
     )
-
-
-@routes.get("/strategy", READ_OR_REVIEW, response_model=openapi.Json)
-async def strategy(call: CurrentCall) -> Response:
-    """The strategy that is answering, with its `id`."""
-    live_strategy = call.service.served.live.strategy
-    return json_reply({"id": live_strategy.id, **live_strategy.content})
-
-
-@routes.get("/strategy/backtest", READ, response_model=Backtest)
-async def backtest(call: CurrentCall, since: datetime | None = None) -> Response:
-    """The live strategy on up to 50,000 logged applications. `proposed` is the shadow, if any."""
-    require_known(call.head.query(), "since")
-    service = call.service
-    live = service.served.live
-    start, _ = time_span(since, None)
-
-    def run_and_note_access() -> Backtest:
-        proposed = service.served.shadow or live
-        result = recent_backtest(service.database, live, proposed, max(start, 0), service.settings)
-        note_access(
-            service.database,
-            call.caller.name,
-            "backtest",
-            what=live.strategy.id,
-            count=result["rows"],
-            request_id=call.head.request_id,
-        )
-        return result
-
-    with service.batches:
-        return json_reply(await service.batches.run(run_and_note_access))

@@ -10,10 +10,12 @@ from starlette.responses import FileResponse, JSONResponse, RedirectResponse, Re
 from starlette.staticfiles import StaticFiles
 
 from loanscore.errors import NoLiveVersion
+from loanscore.registry.products import shown_name
 from loanscore_app.api import openapi
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.replies import json_reply
 from loanscore_app.api.routes import PAGE, Access, Routes
+from loanscore_app.monitoring.book import has_any_loan
 
 _CONSOLE_FILES = Path(str(files("loanscore_app.console"))) / "static"
 _CONTENT_POLICY = (
@@ -66,13 +68,34 @@ def openapi_document(call: CurrentCall, request: Request) -> Response:
 
 
 @routes.page("/static/access.json", Access(page=True, across_products=True))
-async def own_scopes(call: CurrentCall) -> Response:
-    """Give the caller's own scopes, so that the console need not find them out by being refused."""
-    if not call.key:
-        return JSONResponse({"name": None, "scopes": []})
-    if not call.key.covers(call.service.product):
-        return JSONResponse({"name": call.key.name, "scopes": [], "products": call.key.products})
-    return JSONResponse({"name": call.key.name, "scopes": call.key.scopes})
+async def own_access(call: CurrentCall) -> Response:
+    """Say what the caller may do, so that the console need not find that out by being refused.
+
+    `products` are those of its key that are in use, and `product` is the one in the path.
+    """
+    key = call.key
+    services = call.worker.services.values()
+    allowed = [service for service in services if key and key.covers(service.product)]
+    in_use = [one for one in allowed if one.product or one.served.answering()] or allowed
+    access = {
+        "name": key.name if key else None,
+        "scopes": key.scopes if key else [],
+        "product": shown_name(call.service.product) if key else None,
+        "products": [shown_name(service.product) for service in in_use],
+    }
+    return JSONResponse(access)
+
+
+@routes.page("/static/contents.json", Access(stored=True))
+def contents(call: CurrentCall) -> Response:
+    """Say which of the console's pages have something to show for this product."""
+    service = call.service
+    promotions = service.registry.promotions()
+    with service.database.reading() as connection:
+        has_loans = has_any_loan(connection)
+    return JSONResponse(
+        {"book": has_loans, "proposals": bool(promotions.proposals or promotions.tests)}
+    )
 
 
 def _html_file(name: str) -> Response:

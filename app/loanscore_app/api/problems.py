@@ -6,7 +6,7 @@ They are the problem documents of RFC 9457, except under `/v2`, whose protocol h
 import re
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any
 
@@ -63,6 +63,8 @@ class _Problem:
     """These replace the headers that the status usually has."""
     faults: Mapping[str, str] | None = None
     """What is wrong with each field of an application."""
+    members: Mapping[str, object] = field(default_factory=dict)
+    """Further members of its document."""
 
 
 def problem(error: Exception, head: Head) -> Response:
@@ -81,11 +83,12 @@ def problem(error: Exception, head: Head) -> Response:
         "title": found.status.phrase,
         "status": found.status.value,
         "detail": detail,
+        **found.members,
     }
     if found.faults is not None:
         document["errors"] = [
-            {"field": field, "pointer": _json_pointer(field), "detail": fault}
-            for field, fault in found.faults.items()
+            {"field": name, "pointer": _json_pointer(name), "detail": fault}
+            for name, fault in found.faults.items()
         ]
     return Response(to_json(document), found.status.value, headers, PROBLEM)
 
@@ -99,7 +102,7 @@ def _describe(error: Exception, head: Head) -> _Problem:
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or isinstance(error, errors.Overloaded):
             _log(worded(error.message, Interface.HTTP), head, status)
         headers = _RETRY_SOON if isinstance(error, errors.StillInFlight) else None
-        return _Problem(status, worded(error.message, interface), headers)
+        return _Problem(status, worded(error.message, interface), headers, members=_members(error))
     if isinstance(error, HTTPException):
         detail = f"{error.detail}. /docs lists the routes."
         return _Problem(HTTPStatus(error.status_code), detail, error.headers)
@@ -116,13 +119,21 @@ def _describe(error: Exception, head: Head) -> _Problem:
     return _Problem(status, "The service failed. Its process log says where.")
 
 
+def _members(error: Exception) -> dict[str, object]:
+    if isinstance(error, library_errors.Unconfirmed):
+        return {"unconfirmed": True}
+    if isinstance(error, library_errors.InvalidSetting) and error.line:
+        return {"line": error.line}
+    return {}
+
+
 def _log(message: str, head: Head, status: HTTPStatus, **more: str) -> None:
     details = {"request_id": head.request_id, "method": head.method, "status": status.value, **more}
     logger.error(message, extra={"details": details})
 
 
-def _json_pointer(field: str) -> str:
+def _json_pointer(name: str) -> str:
     """Point at a member of the body, with the escapes of RFC 6901."""
-    in_a_list = _PLACE_IN_A_LIST.fullmatch(field)
-    steps = filter(None, in_a_list.groups()) if in_a_list else [field]
+    in_a_list = _PLACE_IN_A_LIST.fullmatch(name)
+    steps = filter(None, in_a_list.groups()) if in_a_list else [name]
     return "#/" + "/".join(step.replace("~", "~0").replace("/", "~1") for step in steps)

@@ -2,36 +2,35 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 from starlette.responses import Response
 
-from loanscore.config import parse_config
 from loanscore.errors import Unconfirmed
+from loanscore.messages import Phrase
 from loanscore.registry import proposals
 from loanscore.registry.history import Author
 from loanscore.registry.planning import Wish, planned
 from loanscore.registry.proposals import Draft, Settled
-from loanscore.strategy.reading import WrittenStrategy
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.call import Call, CurrentCall
 from loanscore_app.api.query import flag, require_known
 from loanscore_app.api.replies import json_reply
-from loanscore_app.api.routes import Access, Routes
+from loanscore_app.api.routes import PROPOSE, Access, Routes
+from loanscore_app.api.strategies import MOST_BYTES_IN_A_STRATEGY, StrategyText, written_strategy
 from loanscore_app.errors import ForbiddenCaller, MalformedRequest
+from loanscore_app.monitoring.arms import ComparedTest
 from loanscore_app.service import proposing
 from loanscore_app.service.proposing import Holder, NewProposal, ShownProposal
 
 routes = Routes("Proposals")
-_PROPOSE = Access("propose", stored=True)
 _APPROVE = Access("approve", stored=True)
-_BY_METHOD = Access(stored=True)
-"""Any key passes the gate, since to read and to propose share a path. Each handler then checks."""
-_SCOPES_THAT_MAY_READ = ("read", "propose", "approve")
-_MOST_BYTES_IN_A_PROPOSAL = 2 << 20
+_MAY_READ = Access("read", or_scopes=("propose", "approve"), stored=True)
 _MOST_BYTES_IN_A_REASON = 1 << 16
+_HOW_TO_CONFIRM = Phrase(usual=' Over HTTP, send "accept_new_inputs": true.', in_form="")
 _Text = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\x00]*$")]
 _Fraction = Annotated[float, Field(strict=True, gt=0, lt=1)]
 
@@ -47,9 +46,7 @@ class WantedChange(Grounds):
     version: _Text | None = Field(None, description="A name, or `latest`. The default is `live`.")
     model: _Text | None = None
     cutoff: _Fraction | None = None
-    strategy: Annotated[str, StringConstraints(pattern=r"\S")] | None = Field(
-        None, description="The text of a strategy, in TOML."
-    )
+    strategy: StrategyText | None = Field(None, description="The text of a strategy, in TOML.")
     share: _Fraction | None = Field(None, description="Only test it, on this share.")
     accept_new_inputs: StrictBool = False
     end_approvals: StrictBool = Field(False, description="Propose to require approvals no longer.")
@@ -63,31 +60,39 @@ _SETTLING = openapi.proposal_route(
 )
 
 
-@routes.get("/proposals", _BY_METHOD, response_model=list[ShownProposal])
+@routes.get("/proposals", _MAY_READ, response_model=list[ShownProposal])
 def list_proposals(call: CurrentCall) -> Response:
     """Every proposal, oldest first. Those that are open have their `evidence`."""
-    _require_any_scope(call, *_SCOPES_THAT_MAY_READ)
     require_known(call.head.query())
     return json_reply(proposing.listed(call.service.registry))
 
 
-@routes.get("/proposals/{proposal_id}", _BY_METHOD, response_model=ShownProposal)
+@routes.get("/proposals/{proposal_id}", _MAY_READ, response_model=ShownProposal)
 def proposal(call: CurrentCall, proposal_id: str) -> Response:
     """A proposal, with its evidence."""
-    _require_any_scope(call, *_SCOPES_THAT_MAY_READ)
     require_known(call.head.query())
     return json_reply(_as_it_stands(call, proposal_id))
 
 
-@routes.post("/proposals", _BY_METHOD, **_PROPOSING)
+@routes.get("/tests", _MAY_READ, response_model=list[ComparedTest])
+def tests(call: CurrentCall) -> Response:
+    """Every test on live traffic with the figures of its arms, the latest first."""
+    require_known(call.head.query())
+    service = call.service
+    return json_reply(service.overview()["tests"] if service.served.tests else [])
+
+
+@routes.post("/proposals", _MAY_READ, **_PROPOSING)
 async def propose(call: CurrentCall) -> Response:
     """Propose a change. It goes live only when a key of another name approves it.
 
     That is so even where approvals are not required. Sending it again gives the same proposal.
     """
-    _require_any_scope(call, "propose")
+    # The gate knows only the path, which those who may just read share.
+    if not call.caller.allows("propose"):
+        raise ForbiddenCaller("This key lacks the scope `propose`.")
     is_trial = _is_trial(call)
-    wanted = await bodies.read_object(call, WantedChange, _MOST_BYTES_IN_A_PROPOSAL)
+    wanted = await bodies.read_object(call, WantedChange, MOST_BYTES_IN_A_STRATEGY)
     registry = call.service.registry
 
     def work() -> Response:
@@ -117,7 +122,7 @@ async def reject(call: CurrentCall, proposal_id: str) -> Response:
     return await _settle(call, proposal_id, Holder.reject)
 
 
-@routes.post("/proposals/{proposal_id}/withdraw", _PROPOSE, **_SETTLING)
+@routes.post("/proposals/{proposal_id}/withdraw", PROPOSE, **_SETTLING)
 async def withdraw(call: CurrentCall, proposal_id: str) -> Response:
     """Take back a proposal of your own."""
     return await _settle(call, proposal_id, Holder.withdraw)
@@ -132,19 +137,20 @@ def _drafted(call: Call, wanted: WantedChange, author: Author) -> Draft:
         raise MalformedRequest(
             "Give a version, a strategy, a cutoff or a model. Or give end_approvals, by itself."
         )
-    wish = Wish(
-        version=registry.version_named(wanted.version),
-        model=wanted.model,
-        cutoff=wanted.cutoff,
-        strategy=_written(wanted.strategy) if wanted.strategy else None,
-        share=wanted.share,
-        accept_new_inputs=wanted.accept_new_inputs,
-    )
     current = registry.promotions()
-    try:
-        plan = planned(registry, current, wish)
-    except Unconfirmed as error:
-        raise Unconfirmed(error.message, ' Over HTTP, send "accept_new_inputs": true.') from None
+    with written_strategy(wanted.strategy) if wanted.strategy else nullcontext() as written:
+        wish = Wish(
+            version=registry.version_named(wanted.version),
+            model=wanted.model,
+            cutoff=wanted.cutoff,
+            strategy=written,
+            share=wanted.share,
+            accept_new_inputs=wanted.accept_new_inputs,
+        )
+        try:
+            plan = planned(registry, current, wish)
+        except Unconfirmed as error:
+            raise Unconfirmed(error.message, _HOW_TO_CONFIRM) from None
     backtester = partial(
         proposing.backtest_on_the_log,
         call.service.database,
@@ -153,11 +159,6 @@ def _drafted(call: Call, wanted: WantedChange, author: Author) -> Draft:
         request_id=call.head.request_id,
     )
     return proposals.drafted(registry, current, plan, author, backtester)
-
-
-def _written(text: str) -> WrittenStrategy:
-    source = "The strategy's text"
-    return WrittenStrategy(parse_config(text, source), source)
 
 
 async def _settle(call: Call, proposal_id: str, act: Callable[[Holder, str], Settled]) -> Response:
@@ -190,8 +191,3 @@ def _is_trial(call: Call) -> bool:
     query = call.head.query()
     require_known(query, "trial")
     return flag(query, "trial")
-
-
-def _require_any_scope(call: Call, *scopes: str) -> None:
-    if not any(map(call.caller.allows, scopes)):
-        raise ForbiddenCaller(f"This key lacks the scope `{scopes[0]}`.")

@@ -8,7 +8,10 @@ from typing import Any
 from pydantic import BaseModel, Field, create_model
 
 from loanscore.deciding.answers import FIELDS
+from loanscore.deciding.causes import Cause
+from loanscore.offline.backtest import Backtest
 from loanscore.registry.catalogue import Catalogue
+from loanscore.registry.differences import Difference
 from loanscore.schema.applications import Inputs
 from loanscore.schema.identifiers import Identifier
 from loanscore_app.log.applications import State
@@ -17,6 +20,7 @@ from loanscore_app.log.records import EarlierDecision, Review, Withdrawal
 from loanscore_app.monitoring.overview import Overview
 from loanscore_app.monitoring.traffic import RouteTraffic
 from loanscore_app.served_models import Answering
+from loanscore_app.service.cases import Legend
 
 
 def _answer_fields(*, required: set[str], optional: set[str]) -> dict[str, Any]:
@@ -43,6 +47,7 @@ Answer = create_model(
 Explanation = create_model(
     "Explanation",
     **_answer_fields(required={"always", "logged", "explained"}, optional={"sometimes"}),
+    why=_optional(list[Cause], "With `?why=true`."),
 )
 DecisionAsItStands = create_model(
     "DecisionAsItStands",
@@ -95,6 +100,7 @@ class Monitoring(Overview):
 
 class Versions(Catalogue):
     answering: Answering | None
+    about_the_shadow: list[str]
     fault: str | None
 
 
@@ -105,3 +111,8 @@ class LiveInputs(BaseModel):
     models: list[str]
     simulated: bool
     application: dict[str, Any]
+    legend: Legend
+
+
+class ComparedWithShadow(Backtest):
+    differences: list[Difference]

@@ -17,8 +17,8 @@ class Access(NamedTuple):
 
     scope: str | None = None
     """The scope that a key must have. With None, any valid key will do."""
-    or_scope: str = "admin"
-    """Another scope that will do as well."""
+    or_scopes: tuple[str, ...] = ()
+    """Other scopes that will do as well."""
     stored: bool = False
     """The route shows or changes stored data, and so needs a key even while there are none."""
     page: bool = False
@@ -29,17 +29,18 @@ class Access(NamedTuple):
     """Unless its path names a product, the route itself keeps to those of the caller's key."""
 
     def admits(self, key: Key) -> bool:
-        return not self.scope or key.allows(self.scope) or key.allows(self.or_scope)
+        return not self.scope or key.allows(self.scope) or any(map(key.allows, self.or_scopes))
 
 
 ANYONE = Access(anyone=True)
 PAGE = Access(page=True)
 ANY_KEY = Access()
 SCORE = Access("score")
-METRICS = Access("metrics", or_scope="read")
+METRICS = Access("metrics", or_scopes=("read",))
 READ = Access("read", stored=True)
 REVIEW = Access("review", stored=True)
-READ_OR_REVIEW = Access("read", or_scope="review", stored=True)
+READ_OR_REVIEW = Access("read", or_scopes=("review",), stored=True)
+PROPOSE = Access("propose", stored=True)
 
 
 class Routes:

@@ -1,19 +1,25 @@
 """Routes that give decisions."""
 
+import asyncio
 import json
 from functools import partial
+from typing import cast
 
 from starlette.requests import Request
 from starlette.responses import Response
 
+from loanscore.schema.applications import Inputs
 from loanscore_app.api import bodies, openapi
 from loanscore_app.api.asking import IDEMPOTENCY_HEADER, decision_request, idempotency_key
 from loanscore_app.api.batches import reply_to_batch
 from loanscore_app.api.call import Call, CurrentCall
+from loanscore_app.api.query import flag
 from loanscore_app.api.replies import json_reply
 from loanscore_app.api.routes import SCORE, Routes
 from loanscore_app.log.idempotency import IdempotencyKey
+from loanscore_app.log.logged import MadeBy
 from loanscore_app.log.pending import Trace
+from loanscore_app.service.cases import interpreter_of
 
 routes = Routes("Scoring")
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
@@ -36,7 +42,7 @@ async def predict_batch(call: CurrentCall, request: Request) -> Response:
     """Decide many, answered in kind and in order. A bad row carries `error` and spoils no other."""
     kind = bodies.media_type(call.head, tables=True, lines=True)
     asked = await decision_request(
-        call, reasons_by_default=False, other_parameters=("carry", *bodies.READING)
+        call, reasons_by_default=False, other_parameters=("carry", "id", "as_sent", *bodies.READING)
     )
     work = partial(reply_to_batch, call, asked, kind=kind, accept=request.headers.get("accept"))
     return await bodies.work_as_a_batch(call, work)
@@ -52,13 +58,19 @@ async def _decide_one(call: Call, *, explain: bool) -> Response:
         application, key = await service.long_applications.run(_parse, call, body)
     else:
         application, key = _parse(call, body)
-    asked = await decision_request(call, reasons_by_default=True, key=key)
+    others = ("why",) if explain else ()
+    asked = await decision_request(call, reasons_by_default=True, key=key, other_parameters=others)
+    wants_causes = explain and b"why" in head.query_string and flag(head.query(), "why")
 
     # The request takes its place in the queue only now, so that a slow caller holds no place.
     queue = service.explanations if explain else service.requests
     with queue:
         answer = await service.decide(asked, application, trace, explain=explain)
 
+    if wants_causes:
+        interpreter = await asyncio.to_thread(interpreter_of, service.served, MadeBy.of(answer))
+        causes = interpreter.causes.of(answer, cast("Inputs", application))
+        return json_reply({**answer, "why": causes})
     if asked.reasons and answer["decision"] == "decline" and "reasons" not in answer:
         reasons_url = f"{head.root_path}/decisions/{answer['decision_id']}/explanation"
         return json_reply({**answer, "reasons_url": reasons_url})

@@ -32,6 +32,7 @@ _SETTINGS_OF_A_REAL_SERVICE = (
     "LOANSCORE_STATE",
     "LOANSCORE_CONFIG",
     "LOANSCORE_MIGRATE",
+    "LOANSCORE_HORIZON_DAYS",
 )
 
 
@@ -84,10 +85,9 @@ def demo(
     for name in _SETTINGS_OF_A_REAL_SERVICE:
         os.environ.pop(name, None)
 
-    from loanscore_app.cli.demo import HORIZON_DAYS, prepare
     from loanscore_app.cli.training_output import show_trained
+    from loanscore_app.demo.preparing import prepare
 
-    os.environ["LOANSCORE_HORIZON_DAYS"] = str(HORIZON_DAYS)
     os.environ["LOANSCORE_DEMO"] = "true"
     say("This loan book and its traffic are simulated. No row is a real person's.")
     new_version = prepare(models, progress())

@@ -1,6 +1,7 @@
 """List live decisions, oldest first and a page at a time."""
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from loanscore_app.log.entries import ROWS_PER_ENTRY, Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, time_bound
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.lookup import each_entry, is_abandoned
-from loanscore_app.log.portions import RECORDS_AT_ONCE
+from loanscore_app.log.portions import RECORDS_AT_ONCE, in_portions
 from loanscore_app.log.records import ShownRecord, records_in
 from loanscore_app.log.reviews import reviews_of
 from loanscore_app.log.standings import standings_of
@@ -21,6 +22,7 @@ from loanscore_app.log.tables import entries, requests, reviews
 from loanscore_app.log.withdrawals import withdrawals_of
 
 _ENTRIES_PER_READ = 100
+_BYTES_DECODED_AT_ONCE = 1 << 20
 _LONGEST_PAGE_SECONDS = 3
 """A page that takes longer to fill is sent as it is, with a link to the next."""
 _PAUSE_SECONDS = 0.05
@@ -33,6 +35,8 @@ class Wanted:
     since: int
     until: int
     most: int
+    stops_before_a_batch: bool = True
+    """A caller who must miss no decision waits for a batch that is still being written."""
 
     @property
     def open_referrals(self) -> bool:
@@ -82,6 +86,7 @@ def _next_entries(database: Database, wanted: Wanted, place: Place) -> tuple[lis
         ~is_abandoned(),
         requests.c.stem > place.entry_id,
         requests.c.stem < end,
+        sa.true() if wanted.stops_before_a_batch else sa.false(),
     )
     # As part of the one statement, this sees the batch in the same state as the entries are seen.
     barrier = sa.func.coalesce(first_unfinished.scalar_subquery(), end)
@@ -107,16 +112,12 @@ def _fill(
     record_count = sum(map(records_in, found))
     is_full = False
     settled = []
-    for entry in each_entry(database, entry_ids):
-        # A damaged entry must not stop the work on all the others.
-        if not entry.is_readable:
-            continue
-        rows = _wanted_rows(database, entry, wanted)
+    for entry, rows in _with_wanted_rows(database, entry_ids, wanted):
         if wanted.open_referrals and not rows:
             settled.append(entry.id)
         rows = [row for row in rows if Place(entry.id, row) > after]
-        records = entry.records() if rows else []
-        more = [Logged(entry, records[row]).shown() for row in rows[: wanted.most - len(found)]]
+        records = entry.records_at(rows[: wanted.most - len(found)])
+        more = [Logged(entry, record).shown() for record in records]
         found += more
         record_count += sum(map(records_in, more))
         is_full = len(found) == wanted.most or record_count >= RECORDS_AT_ONCE
@@ -126,31 +127,54 @@ def _fill(
     return is_full
 
 
-def _wanted_rows(database: Database, entry: Entry, wanted: Wanted) -> list[int]:
-    rows = [
+def _with_wanted_rows(
+    database: Database, entry_ids: list[str], wanted: Wanted
+) -> Iterator[tuple[Entry, list[int]]]:
+    """Each entry, with its wanted rows. Small entries share the queries about their decisions."""
+    portions = in_portions(
+        each_entry(database, entry_ids),
+        lambda entry: len(entry.payload),
+        most_items=_ENTRIES_PER_READ,
+        most_size=_BYTES_DECODED_AT_ONCE,
+    )
+    for portion in portions:
+        # A damaged entry must not stop the work on all the others.
+        candidates = [(entry, _rows_with(entry, wanted)) for entry in portion if entry.is_readable]
+        if wanted.reviewed is None:
+            yield from candidates
+            continue
+        closed = _closed_among(database, candidates, only_by_a_ruling=not wanted.open_referrals)
+        for entry, rows in candidates:
+            is_closed = {row: Place(entry.id, row).decision_id in closed for row in rows}
+            yield entry, [row for row in rows if is_closed[row] == wanted.reviewed]
+
+
+def _rows_with(entry: Entry, wanted: Wanted) -> list[int]:
+    """The rows that hold a live decision of the wanted kind."""
+    return [
         row
         for row, decision in enumerate(entry.live_decisions())
         if decision and wanted.decision in (None, decision)
     ]
-    if wanted.reviewed is None or not rows:
-        return rows
-    row_by_id = {Place(entry.id, row).decision_id: row for row in rows}
-    with database.reading() as connection:
-        ruled = set(reviews_of(database, connection, list(row_by_id)))
-        if wanted.open_referrals:
-            ruled |= _closed_otherwise(database, connection, entry, row_by_id)
-    return [row for name, row in row_by_id.items() if (name in ruled) == wanted.reviewed]
 
 
-def _closed_otherwise(
-    database: Database, connection: sa.Connection, entry: Entry, row_by_id: dict[str, int]
+def _closed_among(
+    database: Database, candidates: list[tuple[Entry, list[int]]], *, only_by_a_ruling: bool
 ) -> set[str]:
-    """Those of an entry's referrals that have been withdrawn, decided again or lent."""
-    names = entry.names()
-    name_by_id = {decision_id: str(names[row]) for decision_id, row in row_by_id.items()}
-    standings = standings_of(database, connection, name_by_id).items()
-    overtaken = {name for name, standing in standings if standing.followed_by or standing.is_booked}
-    return overtaken.union(withdrawals_of(database, connection, list(row_by_id)))
+    """The ids of the decisions that have been ruled on, withdrawn, decided again or lent."""
+    name_by_id: dict[str, str] = {}
+    for entry, rows in candidates:
+        names = entry.names() if rows else []
+        name_by_id |= {Place(entry.id, row).decision_id: str(names[row]) for row in rows}
+    if not name_by_id:
+        return set()
+    with database.reading() as connection:
+        closed = set(reviews_of(database, connection, list(name_by_id)))
+        if only_by_a_ruling:
+            return closed
+        closed.update(withdrawals_of(database, connection, list(name_by_id)))
+        standings = standings_of(database, connection, name_by_id).items()
+    return closed | {name for name, one in standings if one.followed_by or one.is_booked}
 
 
 def _settle(database: Database, entry_ids: list[str]) -> None:

@@ -32,6 +32,10 @@ class MadeBy(NamedTuple):
     strategy: str | None
     """The strategy's id. Release 0.1 logged only the cutoff."""
 
+    @classmethod
+    def of(cls, answer: Record) -> "MadeBy":
+        return cls(answer["version"], answer["model"], answer["cutoff"], answer.get("strategy"))
+
 
 @dataclass(frozen=True)
 class Logged:
@@ -41,8 +45,7 @@ class Logged:
 
     @property
     def made_by(self) -> MadeBy:
-        record = self.record
-        return MadeBy(record["version"], record["model"], record["cutoff"], record.get("strategy"))
+        return MadeBy.of(self.record)
 
     @property
     def is_from_before_editions(self) -> bool:

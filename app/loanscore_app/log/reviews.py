@@ -18,7 +18,7 @@ from loanscore.deciding.factors import MOST_REASONS
 from loanscore.errors import InvalidSetting
 from loanscore_app.errors import Conflicting, ForbiddenCaller
 from loanscore_app.log.attempts import HoldKind, name_of
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import iso_time, now
 from loanscore_app.log.loans.store import sum_up_again
 from loanscore_app.log.logged import Logged
@@ -189,6 +189,19 @@ def reviews_of(
     wanted = database.is_among(reviews.c.decision_id, ids)
     rows = connection.execute(sa.select(reviews).where(wanted))
     return {row.decision_id: _as_review(row) for row in rows}
+
+
+def latest_reviews(
+    database: Database, *, before: tuple[int, str] | None, most: int
+) -> list[tuple[int, str, Review]]:
+    """Reviews, newest first, each after its time and its decision's id. `before` is such a pair."""
+    order = (reviews.c.at, reviews.c.decision_id)
+    query = sa.select(reviews).order_by(*(column.desc() for column in order)).limit(most)
+    if before:
+        query = query.where(sa.tuple_(*order) < before)
+    with database.reading() as connection:
+        rows = connection.execute(query.where(own(connection, reviews)))
+        return [(row.at, row.decision_id, _as_review(row)) for row in rows]
 
 
 def _as_review(row: sa.Row[Any]) -> Review:

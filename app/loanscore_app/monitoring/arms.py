@@ -7,6 +7,9 @@ from typing import Literal
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
+from loanscore.registry.differences import Difference as DifferentSetting
+from loanscore.registry.differences import differences as different_settings
+from loanscore.registry.differences import settings_of
 from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.registry import ListedTest, listed_test
 from loanscore.statistics import running_difference, wilson
@@ -56,6 +59,8 @@ class Difference(TypedDict):
 
 
 class ComparedTest(ListedTest):
+    changes: list[DifferentSetting]
+    """The settings in which the test arm differs. Each has its value there under `proposed`."""
     arms: dict[str, ArmFigures]
     differences: dict[str, Difference]
 
@@ -86,8 +91,18 @@ def compared_tests(
             ),
         }
         arms = {LIVE: live, TEST: tested}
-        compared.append(ComparedTest(**listed_test(test), arms=arms, differences=differences))
+        compared.append(
+            ComparedTest(
+                **listed_test(test), changes=_changes(test), arms=arms, differences=differences
+            )
+        )
     return compared
+
+
+def _changes(test: LiveTest) -> list[DifferentSetting]:
+    arms = (test.against, test.deployment)
+    live, tested = (settings_of(arm.version, arm.model, arm.strategy) for arm in arms)
+    return different_settings(live, tested)
 
 
 def _counts_of_arms(

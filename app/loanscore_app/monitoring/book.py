@@ -123,6 +123,12 @@ def book_of_loans(connection: sa.Connection, maturity: Maturity) -> Book | None:
     }
 
 
+def has_any_loan(connection: sa.Connection) -> bool:
+    is_a_loan = (loan_totals.c.breakdown == Breakdown.ORIGIN.value) & (loan_totals.c.loans > 0)
+    query = sa.select(sa.exists().where(own(connection, loan_totals), is_a_loan))
+    return bool(connection.scalar(query))
+
+
 def tape_alarms(connection: sa.Connection, served: ServedModels) -> list[Alarm]:
     """Say so if the book's defaults are not all what `[tape]` now means by one."""
     try:

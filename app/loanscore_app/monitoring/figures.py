@@ -142,6 +142,15 @@ class Rulings(TypedDict):
     predicted_rate: float | None
 
 
+class UnderwritersRulings(Rulings):
+    by: str
+
+
+class AllRulings(TypedDict):
+    reviews: list[Rulings]
+    reviews_by_underwriter: list[UnderwritersRulings]
+
+
 class Flip(TypedDict):
     live: str
     shadow: str

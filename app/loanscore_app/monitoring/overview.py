@@ -21,11 +21,11 @@ from loanscore_app.monitoring.early_arrears import early_arrears_alarms
 from loanscore_app.monitoring.estimates import estimate
 from loanscore_app.monitoring.figures import (
     Alarm,
+    AllRulings,
     DecisionCounts,
     Estimate,
     Outcomes,
     PeriodDrift,
-    Rulings,
     ShadowSummary,
 )
 from loanscore_app.monitoring.mature_loans import too_young
@@ -42,7 +42,7 @@ class _AnyBook(TypedDict, total=False):
     """It is there once a tape or an outcome has told the log of a loan."""
 
 
-class Overview(DecisionCounts, _AnyBook):
+class Overview(DecisionCounts, AllRulings, _AnyBook):
     version: str
     model: str
     cutoff: float
@@ -55,7 +55,6 @@ class Overview(DecisionCounts, _AnyBook):
     """The latest decisions that can be judged, whichever version made them."""
     estimate: Estimate | None
     outcomes: Outcomes
-    reviews: list[Rulings]
     shadow: ShadowSummary | None
     tests: list[ComparedTest]
     """Tests on live traffic, the latest first."""
@@ -114,7 +113,7 @@ def overview(
         "latest_drift": drift.latest(),
         "estimate": estimate(periods_of(traffic, version, live.name)),
         "outcomes": outcomes,
-        "reviews": reviews,
+        **reviews,
         "shadow": shadow_figures,
         "tests": tests,
         **any_book,

@@ -2,16 +2,13 @@
 
 import asyncio
 import json
-import math
 from collections.abc import Mapping
-from contextlib import suppress
 
 from loanscore.deciding.answers import Record
 from loanscore.errors import InvalidApplication, InvalidSetting
 from loanscore.names import name_key
 from loanscore.schema.applications import Inputs
-from loanscore.schema.fields import CategoryField, DateField, Field
-from loanscore.values.dates import iso_date
+from loanscore.schema.plain_values import plain_value
 from loanscore_app.errors import Conflicting
 from loanscore_app.log import lookup
 from loanscore_app.log.arms import UNDRAWN
@@ -99,7 +96,7 @@ def _corrected(
         schema = service.served.decider_of(logged.made_by).schema
         for field, value in zip(schema.fields, logged.parsed(schema), strict=False):
             if field.name in application:
-                application[field.name] = _unambiguous(field, application[field.name], value)
+                application[field.name] = plain_value(field, application[field.name], value)
 
     read_now = [name for decider in request.deciders for name in decider.schema.sent_names]
     known = [*application, *read_now, *service.log_fields, *service.served.addressee_fields]
@@ -112,18 +109,3 @@ def _corrected(
         name: value for name, value in application.items() if name_key(name) not in changed_keys
     }
     return kept | dict(changes)
-
-
-def _unambiguous(field: Field, cell: object, value: float | None) -> object:
-    """A table's cell, in a form that reads the same without the rows that settled its notation.
-
-    `value` is what the cell was read as.
-    """
-    if isinstance(field, CategoryField) or not isinstance(cell, str):
-        return cell
-    if value is None or math.isnan(value):
-        return None
-    with suppress(ValueError):
-        if field.parse(cell) == value:
-            return cell
-    return iso_date(value) if isinstance(field, DateField) else value
