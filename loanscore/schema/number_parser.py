@@ -120,7 +120,9 @@ class NumberParser:
             return notation.decimal
         if written.ambiguous:
             return self._likelier_mark(written, text, notation)
-        if "." not in readings and self._seen.whole and not self._is_usual(readings[","]):
+        # No slip of the hand puts both marks in their places, as in `1.250,50`.
+        may_be_a_slip = "." not in readings and not {".", ","} <= set(written.digits)
+        if may_be_a_slip and self._seen.whole and not self._is_usual(readings[","]):
             raise ValueError(f"{quoted(text)} looks mistyped; write it as a plain number")
         return next(iter(readings))
 

@@ -37,7 +37,9 @@ def firefox(downloads):
 
 
 class Browser:
-    """All is done by keyboard. A dialog, which only an injected script could open, raises."""
+    """All but a double click is done by keyboard.
+
+    A dialog, which only an injected script could open, raises."""
 
     def __init__(self, start, downloads):
         self.driver, self.downloads, self.errors = start(downloads), downloads, []
@@ -89,9 +91,10 @@ class Browser:
         self.run("arguments[0].focus()", self.find(selector, text))
         self.type(key)
 
-    def download(self, text):
-        link = self.find("a", text)
-        (file := Path(self.downloads, link.get_attribute("download"))).unlink(missing_ok=True)
+    def download(self, text, name=None):
+        """A link says what its file is called. For a button, give the `name`."""
+        name = name or self.find("a", text).get_attribute("download")
+        (file := Path(self.downloads, name)).unlink(missing_ok=True)
         self.press(text)
         eventually(lambda: file.exists() and file.stat().st_size)
         return file
@@ -99,15 +102,38 @@ class Browser:
     def settled(self):
         eventually(lambda: self.all("h1") and not self.all("[aria-busy]"))
 
-    def serious_faults(self):
+    def accessibility_faults(self):
         self.settled()
         self.run(AXE.read_text() if AXE.exists() else needs("axe-core"))
         found = self.driver.execute_async_script("axe.run().then(r => arguments[0](r.violations))")
-        return [
-            (fault["id"], fault["nodes"][0]["html"][:200])
-            for fault in found
-            if fault["impact"] in ("serious", "critical")
-        ]
+        return [(fault["id"], fault["nodes"][0]["html"][:200]) for fault in found]
+
+    def cut_off_tables(self):
+        """The headings of the tables that must be scrolled sideways, and are not meant to be."""
+        return self.run("""
+            const roots = [document, document.querySelector(".paper")?.shadowRoot];
+            const boxes = (root) => [...root?.querySelectorAll(".scroll:not(:has(.grid))") ?? []];
+            return roots.flatMap(boxes)
+                .filter((box) => box.scrollWidth > box.clientWidth + 1)
+                .map((box) => box.querySelector("tr").textContent)
+        """)
+
+    def shows_on_screen(self, element):
+        script = """
+            const { top } = arguments[0].getBoundingClientRect();
+            return top > -1 && top < innerHeight
+        """
+        return eventually(lambda: self.run(script, element), 3)
+
+    def paste(self, control, text):
+        """Typing a tab would leave the box."""
+        self.run("arguments[0].focus(); arguments[0].select()", control)
+        self.run("document.execCommand('insertText', false, arguments[0])", text)
+
+    def double_click(self, text):
+        button = self.find("button", text)
+        self.run("arguments[0].scrollIntoView({block: 'center'})", button)
+        webdriver.ActionChains(self.driver, duration=0).double_click(button).perform()
 
     def too_wide(self):
         return self.run(

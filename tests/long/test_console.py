@@ -80,16 +80,19 @@ def log_last_week(models, url):
     return traffic[[ID, TARGET]][:40].set_axis(["id", "defaulted"], axis=1)
 
 
-@pytest.fixture(
+in_each_browser = pytest.fixture(
     scope="module",
     params=[
         (chromium, 1200, ""),
-        (chromium, 390, ""),
+        (chromium, 320, ""),
         (firefox, 1200, "postgres"),
-        (firefox, 390, ""),
+        (firefox, 320, ""),
     ],
     ids=["chromium-desk", "chromium-phone", "firefox-desk-postgresql", "firefox-phone"],
 )
+
+
+@in_each_browser
 def desk(request, registry, fresh, tmp_path_factory):
     """A browser, and a service that has made eight decisions since the week turned."""
     start, width, database = request.param
@@ -140,8 +143,10 @@ def page(desk):
 
 
 def looks_right(page):
-    assert page.serious_faults() == []
+    assert page.accessibility_faults() == []
     assert not page.too_wide()
+    if page.run("return innerWidth") < 500:
+        assert page.cut_off_tables() == []
 
 
 def go(page, name):
@@ -173,7 +178,7 @@ def promoted(service, version=None, **choices):
 
 
 def test_what_is_typed_gets_the_apis_own_answer(page, service):
-    typed = {"purpose": "ca", "income": "85,000", "first_credit_line": "01/25/14"}
+    typed = {"Purpose": "ca", "Income": "85,000", "First credit line": "01/25/14"}
     for name, text in typed.items():
         page.fill(name, text)
     page.type(Keys.ENTER)
@@ -182,16 +187,19 @@ def test_what_is_typed_gets_the_apis_own_answer(page, service):
     assert (
         logged["probability"] == service.post("/predict?trial=1", json=meant).json()["probability"]
     )
-    page.find(".warnings", "purpose is a new category")
+    page.find(".warnings", "Purpose is a new category")
     page.find(".waterfall", f"{FORMULA} ")
 
 
 def test_a_bad_value_is_explained_at_its_field(page):
-    page.fill("income", "lots\n")
+    page.fill("Income", "lots\n")
     fault = page.find(".fault", "is not a number. Type a number, or leave it empty.")
     assert page.driver.switch_to.active_element.get_attribute(
         "aria-describedby"
     ) == fault.get_attribute("id")
+    assert page.shows_on_screen(fault)
+    page.type(Keys.BACKSPACE)
+    assert not page.all("[role=alert], [aria-invalid], .fault:not(:empty)")
 
 
 def test_a_decision_lasts_as_long_as_its_values_and_both_survive_a_link(page):
@@ -212,7 +220,7 @@ def test_the_models_on_offer_follow_a_promotion(page, service):
     assert page.find("select").get_attribute("value") == ""
     page.fill("Model", "s")
     with promoted(service, Registry(service.models).names()[1]):
-        page.fill("income", "50000\n")
+        page.fill("Income", "50000\n")
         page.find(".verdict")
         assert [option.text for option in page.all("option[value]") if option.text] == [
             "scorecard (live)"
@@ -221,7 +229,7 @@ def test_the_models_on_offer_follow_a_promotion(page, service):
 
 def test_tab_never_lands_under_the_bar(page):
     page.run("document.querySelector('.fields').style.rowGap = '120px'")
-    page.fill("applied_on")
+    page.fill("Applied on")
     for _ in page.all(".fields input")[1:]:
         page.type(Keys.TAB)
         eventually(
@@ -272,7 +280,11 @@ def test_a_files_bad_rows_are_listed_and_its_scores_survive_a_spreadsheet(
     go(page, "File")
     page.fill("Add reasons", " ")
     page.all("[type=file]")[0].send_keys(str(file))
-    assert page.find("tbody tr", "'lots' is not a number").text.startswith(f"5 {SCRIPT}")
+    assert (
+        page.find("tbody tr", "'lots' is not a number")
+        .get_attribute("textContent")
+        .startswith(f"5{SCRIPT}")
+    )
     page.find("#result", "trialThese decide nothing")
     scores = through_libreoffice(page.download("Download the scores"))
     expected = service.post("/predict/batch?trial=true", json=records(table)).json()
@@ -311,7 +323,7 @@ def test_messages_name_each_control_as_the_page_shows_it(page):
             [...label.querySelectorAll("option")].slice(1).map((o) => [o.value, o.textContent]),
         ])
     """)
-    options = ["decimal", "dates", "ragged", "sheet", "encoding"]
+    options = ["id", "carry", "decimal", "dates", "ragged", "sheet", "encoding"]
     for option, (label, choices) in zip(options, controls, strict=True):
         assert Option(option).written_for(Interface.CONSOLE_FILE) == f"“{label}”"
         for value, shown in choices:
@@ -359,7 +371,7 @@ def test_a_referral_is_ruled_on_and_its_notice_shown(page, service):
     chosen = service.get(f"{path}/sentences").json()[0]["text"]
     page.press(chosen, "button.sentence")
     page.press("Preview the letter")
-    page.find("main ol li", chosen)
+    page.find(".main ol li", chosen)
     page.find(".not-to-send", "DRAFT")
     assert "review" not in service.get(path).json()
     looks_right(page)
@@ -390,8 +402,10 @@ def test_an_earlier_decision_points_to_the_later_one(page, service):
 
 def test_a_decline_shows_its_offer(page):
     page.fill(SCRIPT, "5")
-    page.fill("loan_amount", "46000\n")
+    page.fill("Loan amount", "46000\n")
     page.find(".offer", "Offer: 40,000 would be approved, with grade A, a rate of 7.9%")
+    assert page.shows_on_screen(page.find(".verdict"))
+    assert "Rate" not in page.text(".tiles")
 
 
 def test_the_strategy_is_shown_with_its_backtest(page, service):
@@ -412,6 +426,7 @@ def test_a_key_lands_on_its_own_page_and_is_signed_out_when_revoked(page, servic
     assert [link.text for link in page.all("nav a") if link.text] == [
         "Referrals",
         "Decisions",
+        "Strategy",
         "API",
     ]
     go(page, "Decisions")
@@ -426,10 +441,10 @@ def test_a_key_lands_on_its_own_page_and_is_signed_out_when_revoked(page, servic
 
 
 def test_signing_out_leaves_no_data(page):
-    page.fill("income", "12345")
+    page.fill("Income", "12345")
     page.press("Sign out")
     page.fill("API key", f"{ADMIN_KEY}\n")
-    assert page.field("income").get_attribute("value") != "12345"
+    assert page.field("Income").get_attribute("value") != "12345"
 
 
 def test_last_weeks_alarm_stays_in_view_while_the_new_week_is_thin(page, service):
@@ -464,13 +479,13 @@ def test_an_alarm_from_pooled_weeks_is_shown_through_a_rollback(desk, registry, 
     with Server(models) as server:
         psi = server.get("/monitoring").json()["latest_drift"]["inputs"]["income"]["psi"]
         sign_in(page, server, ADMIN_KEY, "#monitoring")
-        page.find(".error", "income: its share of gaps has risen")
+        page.find(".error", "Income: its share of gaps has risen")
         page.find("p", "is pooled with the quiet weeks just before it")
         page.fill("Input", "inc")
         page.find("#distribution", f"under version {other}")
         page.press("Every input's PSI", "summary")
         page.find("#distribution p", "These rest on 160 decisions")
-        page.find("#distribution tr", f"income{psi:.3f}, alarm")
+        page.find("#distribution tr", f"Income{psi:.3f}, alarm")
         looks_right(page)
 
 
@@ -484,6 +499,15 @@ def test_monitoring_says_whose_figures_it_shows(page, service):
     page.find("tr", "All versions, in the whole log607")
     page.find("p", "which is too little to go by")
     page.find(".tiles", "Its cutoff30%The live cutoff30%")
+    go(page, "Strategy")
+    page.find(".differences tr", f"Version{live}{other}")
+    page.press("What each step catches")
+    page.find("tr", "Rule R1Shadow")
+    looks_right(page)
+    promotion.set_shadow(registry, live)
+    eventually(lambda: service.get("/versions").json()["about_the_shadow"])
+    go(page, "Versions")
+    page.find(".warnings", "It is just what is live")
     promotion.set_shadow(registry, None)
 
 
@@ -493,7 +517,10 @@ def test_versions_and_the_report_say_what_is_really_answering(page, service):
     with promoted(service, model="scorecard", cutoff=0.25):
         go(page, "Versions")
         page.find(".tiles", f"ModelscorecardCutoff25%Its test AUC{auc:.3f}")
-        assert page.find("tr", "live").text.split()[-3::2] == ["scorecard", f"{auc:.3f}"]
+        cells = page.find("tr", "live").find_elements("tag name", "td")
+        assert [cell.text for cell in cells[-3::2]] == ["scorecard", f"{auc:.3f}"]
+        trained_cutoff = load_from_registry(service.models).version.cutoffs["boosted"]
+        page.find("tr", f"the first version{round(100 * trained_cutoff, 3):g}%")
         looks_right(page)
         page.press(live, "td a")
         page.find(".warnings", "Answering now: scorecard of this version, at a cutoff of 25%")
@@ -515,6 +542,7 @@ def test_a_report_prints_whole_from_the_console(page, service):
     go(page, "Versions")
     page.press("", "td a")
     page.find("td", SCRIPT)
+    looks_right(page)
     page.press("Fairness", "nav a")
     assert page.run("return arguments[0].getBoundingClientRect().top", page.find("#fairness")) < 50
     assert page.run(
@@ -582,6 +610,8 @@ def test_a_notice_is_issued_only_by_its_button_and_outlives_an_override(page, se
 
     service.post(f"{path}/review", json={"decision": "approve", "why": "Payslips seen"})
     page.press("The decision")
+    page.find(".verdict", "Overridden: approve")
+    assert not page.all(".offer")
     page.press("A notice of the decline was issued")
     page.find("p", "Our own letter")
 
@@ -596,4 +626,4 @@ def test_reasons_can_be_given_after_a_decline_that_had_none(page, service):
     page.fill("Reasons for the applicant", "Unable to verify income")
     page.press("Record the reasons")
     page.press("The notice")
-    page.find("main ol li", "Unable to verify income")
+    page.find(".main ol li", "Unable to verify income")

@@ -1,12 +1,7 @@
 """What the console keeps for a user, and what it must not keep for the next, in real browsers."""
 
 import itertools
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
-import httpx
 import pandas as pd
 import pytest
 
@@ -15,6 +10,7 @@ from loanscore.registry.registry import Registry
 from loanscore_training.data.simulation import ID
 from tests.long.browser import Browser, chromium, firefox
 from tests.long.test_console import go, looks_right, sign_in
+from tests.long.unreliable_proxy import unreliable_proxy
 from tests.running import ADMIN_KEY, Server, eventually
 
 pytestmark = pytest.mark.long
@@ -52,42 +48,6 @@ def new_file(fresh, tmp_path):
         return file
 
     return write
-
-
-@contextmanager
-def unreliable_proxy(service):
-    """It passes on every request, but loses the replies to the next `to_lose` batches."""
-    state = SimpleNamespace(to_lose=0)
-
-    class Forward(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            sent = {"content": body, "headers": dict(self.headers)}
-            reply = upstream.request(self.command, self.path, **sent)
-            if self.command == "POST" and state.to_lose > 0:
-                state.to_lose -= 1
-                return
-            self.send_response(reply.status_code)
-            for header in reply.headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(reply.content)
-
-        do_POST = do_GET
-
-        def log_message(self, *words):
-            pass
-
-    with (
-        httpx.Client(base_url=service.url, trust_env=False, timeout=60) as upstream,
-        ThreadingHTTPServer(("127.0.0.1", 0), Forward) as proxy,
-    ):
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        state.url = f"http://127.0.0.1:{proxy.server_port}"
-        try:
-            yield state
-        finally:
-            proxy.shutdown()
 
 
 def open_file_page(page, site, key=ADMIN_KEY):
@@ -239,7 +199,7 @@ def test_the_next_key_finds_a_clean_console(page, service, new_file, end):
     drop(page, file)
     page.find("a", "Download the scores")
     go(page, "Score")
-    page.fill("income", "12345\n")
+    page.fill("Income", "12345\n")
     page.find(".verdict")
     go(page, "Decisions")
     page.fill("Application id or decision id", f"{file.stem}-0\n")
@@ -251,7 +211,7 @@ def test_the_next_key_finds_a_clean_console(page, service, new_file, end):
     page.fill("API key", f"{ADMIN_KEY}\n")
     page.find("button", "Score as a trial")
     assert file.stem not in page.driver.current_url
-    assert page.field("income").get_attribute("value") != "12345"
+    assert page.field("Income").get_attribute("value") != "12345"
     assert not page.all(".verdict")
     go(page, "File")
     assert page.field("As a trial").is_selected()
@@ -286,3 +246,67 @@ def test_the_references_example_of_a_ruling_rules_on_nothing(page, service, appl
     page.press("Execute")
     page.find(".live-responses-table", '"caller"')
     assert "review" not in service.get(f"/decisions/{decision_id}").json()
+
+
+def test_the_references_search_by_id_works_and_no_file_is_offered(page, service, application):
+    service.post("/predict", json=application | {ID: "sought"})
+    open_file_page(page, service)
+    page.press("API", "nav a")
+    page.press("", "button:has([data-path='/decisions'])")
+    page.press("Try it out")
+    page.find("input[placeholder=id]").send_keys("sought")
+    page.press("Execute")
+    page.find(".live-responses-table", '"sought"')
+    page.press("", "button:has([data-path='/predict/batch'])")
+    assert page.find(".body-param-content-type select").text.split() == [
+        "application/json",
+        "text/csv",
+    ]
+
+
+def test_a_file_comes_back_as_it_was_written_with_the_chosen_id(page, service, fresh, tmp_path):
+    sent = fresh[:3].assign(Akte=["K1", "K2", "K3"], Notiz=["two\nlines", "b", "c"])
+    sent = sent.astype({"income": object})
+    sent.loc[2, "income"] = "viel"
+    sent.to_csv(file := tmp_path / "juni.csv", index=False, sep=";", decimal=",")
+    open_file_page(page, service)
+    page.fill("Id column", "akte")
+    page.fill("Columns to carry", "Notiz")
+    drop(page, file, live=False)
+    assert page.find("tbody tr", "viel").text.startswith("4 K3")
+    scores = pd.read_csv(page.download("Download the scores"), sep=";", decimal=",")
+    assert scores.id.tolist() == ["K1", "K2", "K3"]
+    assert scores.Notiz[0] == "two\nlines"
+    assert 0 < scores.probability[0] < 1
+
+
+def test_a_key_with_a_rate_of_one_can_score(page, service):
+    key = service.run("keys", "create", f"slow{next(NUMBERS)}", "--scope", "score", "--rate", 1)
+    sign_in(page, service, key.stdout.split()[0])
+    page.fill("Income", "50000\n")
+    page.find(".verdict")
+
+
+def test_figures_and_typed_numbers_are_never_misleading(page, service):
+    open_file_page(page, service)
+    shown = page.driver.execute_async_script("""
+        const done = arguments[0];
+        const load = (name) => import(`${location.origin}/static/parts/${name}.js`);
+        const modules = ["formats", "forms"].map(load);
+        Promise.all(modules).then(([{ percent }, { typedAmount, typedPercent }]) => {
+          const tried = (read) => (text) => {
+            try { return read(text, "It", "$") } catch { return null }
+          };
+          done([
+            [0.9995, 0.99996, 0.0002, 1, 0, 0.9999999999].map((value) => percent(value)),
+            ["8000", "$8,000.50", "8 000", "8000,5", "8.000", "0", "1e3", "-5"]
+              .map(tried(typedAmount)),
+            ["12.9", "12,9 %", "0.129", "0.5%", "101", "x"].map(tried(typedPercent)),
+          ]);
+        });
+    """)
+    assert shown == [
+        ["99.95%", "99.996%", "0.02%", "100.0%", "0.0%", "over 99.9999%"],
+        [8000, 8000.5, 8000, 8000.5, None, None, None, None],
+        [0.129, 0.129, None, 0.005, None, None],
+    ]

@@ -56,7 +56,9 @@ def test_no_example_decides_rules_or_records_anything(lender, application):
         assert reply.status_code == 200, reply.text
         assert what_is_real() == before, path
         tried.add(path)
-    assert tried == {path for path, methods in document["paths"].items() if set(methods) != {"get"}}
+    posts = {path for path, methods in document["paths"].items() if set(methods) != {"get"}}
+    # This version has no list, of whose records there could be an example.
+    assert tried == posts - {"/records"}
 
 
 def test_a_trial_of_a_ruling_checks_it_and_leaves_room_for_the_real_one(lender, application):
