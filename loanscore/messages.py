@@ -102,6 +102,14 @@ class Message(str):
         return message
 
 
+class Remedy(Message):
+    """A further way out, which the console's users are not told of if no control offers it."""
+
+    @property
+    def is_in_the_console(self) -> bool:
+        return all(part.name in _CONTROLS for part in self.parts if isinstance(part, Option))
+
+
 def joined_message(separator: str, messages: Iterable[str]) -> Message:
     """Join messages as `str.join` would, but keep their options."""
     parts = []
@@ -112,6 +120,12 @@ def joined_message(separator: str, messages: Iterable[str]) -> Message:
 
 def worded(text: Part, interface: Interface) -> str:
     """The text as users of this interface should read it. A plain text is the same for all."""
+    if (
+        isinstance(text, Remedy)
+        and interface is Interface.CONSOLE_FILE
+        and not text.is_in_the_console
+    ):
+        return ""
     if isinstance(text, Message):
         return "".join(worded(part, interface) for part in text.parts)
     if isinstance(text, str):

@@ -13,7 +13,8 @@ from typing_extensions import TypedDict
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.field_labels import labels_of
-from loanscore.schema.applications import Inputs
+from loanscore.schema.applications import Applications, Inputs
+from loanscore.schema.schema import Schema
 from loanscore.strategy.rulebook import Rulebook
 from loanscore.strategy.strategy import OVER_LIMIT, Strategy
 from loanscore.values.numbers import is_blank
@@ -61,6 +62,15 @@ class Causes:
         causes += self._review_band(answer)
         causes += self._warnings(answer)
         return sorted(causes, key=lambda cause: not cause["is_obstacle"])
+
+    def about_later_records(self, schema: Schema, application: Applications) -> Iterator[Cause]:
+        for one in schema.lists:
+            if later := application.lists[one.name].left_out.later:
+                text = (
+                    f"{self.labels[one.name]}: {later:,} of its records did not count, since a "
+                    f"record must be from before the application ({self.labels[str(one.as_of)]})."
+                )
+                yield Cause(topic="Later records", text=text, fields=[one.name], is_obstacle=False)
 
     def _fired(self, code: str, answer: Record) -> Cause:
         fields = self._fields_behind(code, answer)

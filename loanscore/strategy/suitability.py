@@ -1,14 +1,15 @@
 """Whether a strategy may be put in force with a version. What is in force is not judged again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from loanscore.arrays import Floats
+from loanscore.errors import quoted
 from loanscore.formulas.formula import Formula, IsAmong
 from loanscore.formulas.machine import Instruction, Op
-from loanscore.names import match_names, name_key
-from loanscore.schema.fields import CategoryField, NumberField
+from loanscore.names import match_names, name_key, suggestion
+from loanscore.schema.fields import NEW_CATEGORY, CategoryField, NumberField
 from loanscore.strategy.loan_terms import has_doubtful_unit
 from loanscore.strategy.relations import relations
 from loanscore.strategy.rulebook import PAYMENT, PlacedFormula, Rulebook
@@ -27,6 +28,27 @@ def require_fit(strategy: Strategy, version: Version, source: str) -> None:
     mistake = mistake or next(_mistakes(Rulebook(strategy, version, source), version), None)
     if mistake:
         raise mistake.as_error(source)
+
+
+def doubts_about(rulebook: Rulebook, version: Version, known: Sequence[str]) -> Iterator[Mistake]:
+    """What may only be misspelt, though it would run. `known` names what callers send today."""
+    known_keys = set(map(name_key, known))
+    fields = {field.name: field for field in version.schema.fields}
+    for placed in rulebook.formulas:
+        for name in (*placed.formula.names, *placed.formula.list_names):
+            if name_key(name) not in known_keys:
+                hint = suggestion(name, known)
+                yield placed.mistake(f"callers do not send {quoted(name)} today{hint}.")
+        for use in placed.formula.uses:
+            field = fields.get(use.name)
+            if not (isinstance(use, IsAmong) and isinstance(field, CategoryField)):
+                continue
+            for label in use.values:
+                if field.parse(label) == NEW_CATEGORY:
+                    hint = suggestion(str(label), field.categories)
+                    yield placed.mistake(
+                        f"in training, {use.name} was never {quoted(label)}{hint}."
+                    )
 
 
 def _mistakes(rulebook: Rulebook, version: Version) -> Iterator[Mistake]:

@@ -11,7 +11,8 @@ from loanscore.tables import writers
 from loanscore.tables.sheet import Sheet
 
 _WITH_A_DECIMAL_POINT = r"^-?\d+\.(\d{1,2}|\d{4,})$"
-"""Three digits after a point may be a thousand."""
+_WITH_A_DECIMAL_COMMA = r"^-?\d+,(\d{1,2}|\d{4,})$"
+"""Three digits after either mark may be a thousand."""
 
 
 def write_with_semicolons(table: pa.Table, sent: Sheet, file: IO[bytes]) -> None:
@@ -24,9 +25,13 @@ def write_with_semicolons(table: pa.Table, sent: Sheet, file: IO[bytes]) -> None
 def _has_decimal_points(sheet: Sheet) -> bool:
     if sheet.notation.decimal:
         return sheet.notation.decimal == "."
-    matches = (
-        pc.match_substring_regex(cells, _WITH_A_DECIMAL_POINT) for cells in sheet.table.columns
+    return _any_cell_is(_WITH_A_DECIMAL_POINT, sheet) and not _any_cell_is(
+        _WITH_A_DECIMAL_COMMA, sheet
     )
+
+
+def _any_cell_is(pattern: str, sheet: Sheet) -> bool:
+    matches = (pc.match_substring_regex(cells, pattern) for cells in sheet.table.columns)
     return any(pc.any(one).as_py() for one in matches)
 
 

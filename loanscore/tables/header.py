@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loanscore.errors import UnreadableTable, quoted
-from loanscore.messages import Option
+from loanscore.messages import Option, Remedy
 from loanscore.names import fold, name_key
 from loanscore.tables.left_out import LeftOut, Why
 from loanscore.tables.sheet import ReadOptions, column_names
@@ -62,8 +62,8 @@ def find_header(top_rows: _Rows, source: str, options: ReadOptions) -> Header:
     if not named_rows and _count_figures(top_rows[row], numeric) > len(numeric) / 2:
         raise UnreadableTable(
             f"{source}, line {row + 1}: this looks like data, so the file has no header. "
-            "Add a row of column names, or give them with ",
-            Option("columns", "A,B,C"),
+            "Add a row of column names",
+            Remedy(", or give them with ", Option("columns", "A,B,C")),
             ".",
         )
 

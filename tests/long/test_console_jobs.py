@@ -182,11 +182,16 @@ def test_a_field_is_corrected_and_rescored_once(team, page):
     answer = referred(team)
     open_case(team, answer)
     page.press("Correct a field")
+    page.press("Rescore")
+    page.find("[role=alert]", "No field has been changed")
     page.fill("Loan amount", "lots\n")
     page.find(".fault", "is not a number")
     page.fill("Loan amount", "3,000\n")
     page.find(".trial-answer .verdict", "approvetrial")
     assert "superseded_by" not in logged(team, answer)
+    page.fill("Approve", " ")
+    page.press("Record the ruling")
+    page.find("[role=alert]", "Rescore your correction first")
     looks_right(page)
     act(team, "Rescore", "rescore?trial=false")
     page.find(".history", "with R1")
@@ -203,6 +208,9 @@ def test_an_approval_on_other_terms_leads_to_the_next_case(team, page):
     page.fill("Amount (€)", "5.000\n")
     page.press("Record the ruling")
     assert page.shows_on_screen(page.find("[role=alert]", "The amount must be a sum"))
+    page.fill("Amount (€)", "50,000")
+    page.press("Record the ruling")
+    page.find("[role=alert]", "more than the €7,777 that was asked for")
     page.fill("Amount (€)", "5,000")
     page.fill("Rate (%", "12,9")
     page.fill("Term (months)", "24")
@@ -274,6 +282,12 @@ def test_a_pasted_list_is_read_as_a_table_and_shows_its_derived_inputs(team, pag
     trial = team.server.get(f"/decisions/{page.find('#result a').text}").json()
     (record,) = trial["inputs"]["earlier"]
     assert (record["due"], record["repaid"]) == ("2015-03-02", "2015-04-01")
+    page.paste(box, rows.format("").replace("2015", "2035"))
+    page.press("Score as a trial")
+    page.find(".causes", "Earlier: 1 of its records did not count")
+    page.paste(box, "1\t2\t3\t4\n5\t6\t7\t8")
+    page.press("Score as a trial")
+    page.find(".fault", "Add a row of column names.")
     page.paste(box, rows.partition("\n")[0])
     page.press("Score as a trial")
     page.find("tr", "Late loans0")
@@ -289,6 +303,20 @@ def edit(page, old, new):
 
 def latest_proposal(team):
     return team.server.get("/proposals").json()[-1]
+
+
+def test_an_open_editor_does_not_undo_a_colleagues_change_unseen(team, page):
+    work_as(team, "manager", "#edit")
+    edit(page, "> 70", "> 60")
+    registry = Registry(team.server.models)
+    in_force(team, promotion.promote(registry, None, cutoff=0.35).live.strategy.id)
+    try:
+        page.fill("Why, for the approver", "Less debt")
+        page.press("Propose it")
+        page.find("[role=alert]", "Nothing was proposed")
+        page.find(".differences tr", "Cutoff35%40%")
+    finally:
+        in_force(team, promotion.rollback(registry).live.strategy.id)
 
 
 def test_a_manager_edits_and_tests_a_strategy_and_an_approver_settles_it(team, page):
@@ -377,6 +405,7 @@ def test_an_analyst_drops_a_tape_and_downloads_the_book(team, page):
     page.find(".tiles", f"Lent€{tape.groupby('id').amount.first().sum():,}")
     page.find("tr", "benOverrode a decline1")
     page.find("h2", "Early arrears")
+    assert "No loan is known" not in page.text("main")
 
     vintages = pd.read_csv(page.download("Download vintages.csv", "vintages.csv"), index_col=0)
     outcomes = outcomes_by_pandas(tape, 12)

@@ -69,7 +69,7 @@ async def _decide_one(call: Call, *, explain: bool) -> Response:
 
     if wants_causes:
         interpreter = await asyncio.to_thread(interpreter_of, service.served, MadeBy.of(answer))
-        causes = interpreter.causes.of(answer, cast("Inputs", application))
+        causes = await asyncio.to_thread(interpreter.why, answer, cast("Inputs", application))
         return json_reply({**answer, "why": causes})
     if asked.reasons and answer["decision"] == "decline" and "reasons" not in answer:
         reasons_url = f"{head.root_path}/decisions/{answer['decision_id']}/explanation"

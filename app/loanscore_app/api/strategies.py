@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from itertools import islice
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -16,8 +17,9 @@ from loanscore.errors import InvalidSetting, NotFound
 from loanscore.registry.differences import Difference, differences, settings_of
 from loanscore.registry.planning import require_no_escape_from_limits
 from loanscore.strategy.reading import WrittenStrategy, read_strategy
+from loanscore.strategy.rulebook import Rulebook
 from loanscore.strategy.strategy import Strategy
-from loanscore.strategy.suitability import require_fit
+from loanscore.strategy.suitability import doubts_about, require_fit
 from loanscore.strategy.text import as_toml, line_of
 from loanscore_app.api import bodies, openapi, reply_shapes
 from loanscore_app.api.call import CurrentCall
@@ -30,6 +32,7 @@ from loanscore_app.monitoring.recent_backtest import recent_backtest
 
 routes = Routes("Strategy")
 MOST_BYTES_IN_A_STRATEGY = 2 << 20
+_MOST_DOUBTS = 5
 StrategyText = Annotated[str, StringConstraints(pattern=r"\S")]
 _MAY_SEE = Access("read", or_scopes=("review", "propose", "approve"), stored=True)
 _MAY_BACKTEST = Access("read", or_scopes=("propose",), stored=True)
@@ -41,8 +44,15 @@ class Edited(BaseModel):
     strategy: StrategyText = Field(description="The text of a strategy, in TOML.")
 
 
+class Doubt(TypedDict):
+    line: int | None
+    text: str
+
+
 class Checked(TypedDict):
     id: str
+    doubts: list[Doubt]
+    """Names and categories that may only be misspelt."""
     differences: list[Difference]
     """From the strategy that is live."""
 
@@ -93,7 +103,17 @@ async def check(call: CurrentCall) -> Response:
             if new != live.strategy:
                 require_no_escape_from_limits(new)
         changes = differences(_settings(live, live.strategy), _settings(live, new))
-        return json_reply(Checked(id=new.id, differences=changes))
+        known = [
+            *live.schema.names,
+            *live.schema.sent_names,
+            *live.judge.rulebook.scope.derived_texts,
+        ]
+        found = doubts_about(Rulebook(new, live.version), live.version, known)
+        doubts = [
+            Doubt(line=line_of(doubt.path, edited.strategy), text=doubt.text)
+            for doubt in islice(found, _MOST_DOUBTS)
+        ]
+        return json_reply(Checked(id=new.id, doubts=doubts, differences=changes))
 
     with call.service.explanations:
         return await asyncio.to_thread(work)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
+from loanscore.deciding.answers import Record
 from loanscore.deciding.causes import Cause, Causes
 from loanscore.deciding.decider import Decider
 from loanscore.deciding.field_labels import labels_of, money_fields_of
-from loanscore.errors import LoanscoreError
+from loanscore.errors import InvalidApplication, LoanscoreError
+from loanscore.schema.applications import Inputs
 from loanscore.strategy.strategy import Strategy
 from loanscore_app.log.logged import Logged, MadeBy
 from loanscore_app.served_models import ServedModels
@@ -45,6 +47,16 @@ class Interpreter(NamedTuple):
     decider: Decider | None
     """It is None if its files are lost."""
 
+    def why(self, answer: Record, inputs: Inputs) -> list[Cause]:
+        """The causes of an answer, and a note on any of its records that could not count."""
+        causes = self.causes.of(answer, inputs)
+        if self.decider and self.decider.schema.lists:
+            # A value from a table may not be readable without the table's other rows.
+            with suppress(InvalidApplication):
+                schema = self.decider.schema
+                causes += self.causes.about_later_records(schema, schema.parse_one(inputs))
+        return causes
+
 
 def legend_of(deciders: list[Decider], currency: str) -> Legend:
     """Where the deciders differ, the first has its way."""
@@ -76,13 +88,14 @@ def interpreter_of(served: ServedModels, made_by: MadeBy) -> Interpreter:
 
 
 def case_of(served: ServedModels, logged: Logged) -> Case:
-    causes, legend, decider = interpreter_of(served, logged.made_by)
+    interpreter = interpreter_of(served, logged.made_by)
+    decider = interpreter.decider
     derived = {}
     if decider and decider.schema.derived:
         facts = dict(zip(decider.schema.names, logged.parsed(decider.schema), strict=False))
         derived = {name: _none_for_a_gap(facts[name]) for name in decider.schema.derived}
-    why = causes.of(logged.record, logged.record["inputs"])
-    return Case(why=why, derived=derived, legend=legend)
+    why = interpreter.why(logged.record, logged.record["inputs"])
+    return Case(why=why, derived=derived, legend=interpreter.legend)
 
 
 def _none_for_a_gap(value: float | None) -> float | None:

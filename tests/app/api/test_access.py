@@ -86,13 +86,14 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
         named = {"decision_id": decision, "version": trained.version.name, "proposal_id": proposal}
         for template, method in [(path, method) for path in paths for method in paths[path]]:
             path = template.format(**named)
-            proposes = method == "post" and path.startswith("/proposals")
+            proposes = method == "post" and path.startswith(("/proposals", "/strategy"))
 
             def status(key, method=method, path=path):
                 headers = {"Authorization": f"Bearer {key}"} if key else {}
                 body = {"/predict": application, "/explain": application}.get(path, [])
                 body = {"decision": "decline", "why": "It stands"} if "review" in path else body
                 body = {"reasons": ["It stands"]} if "preview" in path else body
+                body = {"strategy": "cutoff = 0.1"} if path == "/strategy/check" else body
                 query = "?id=1" * (path == "/decisions")
                 if path.endswith(("/rescore", "/withdraw")):
                     body, query = {}, "?trial=true"
@@ -117,6 +118,9 @@ def test_every_route_refuses_a_missing_wrong_revoked_or_too_narrow_key(
             scopes = [200, 200] if path in ("/schema", "/products") else scopes
             is_for_a_reviewer = "review" in path or path.endswith(("/rescore", "/withdraw"))
             scopes = [403, 403] if is_for_a_reviewer or proposes else scopes
+            if path == "/records":
+                # This version has no list, so only the gate can be tried.
+                got = [200 if status == 422 else status for status in got]
             assert got == ([200] * 6 if "health" in path else [401, 401, 401, *scopes, 200]), path
         for page in ("/", "/docs", "/openapi.json", "/static/main.js"):
             reply = server.get(page)

@@ -129,9 +129,27 @@ def test_a_mistake_is_given_its_line(desk, route, old, new):
     assert reply.json()["line"] == STRATEGY[: STRATEGY.index(old)].count("\n") + 1
 
 
+@pytest.mark.parametrize(
+    ("when", "doubt"),
+    [
+        ("utilisasion > 90", "callers do not send 'utilisasion' today"),
+        ("home == 'rant'", "home was never 'rant'"),
+    ],
+)
+def test_a_name_that_may_be_misspelt_is_doubted_at_its_line(desk, when, doubt):
+    edited = {"strategy": STRATEGY.replace("utilisation > 90", when)}
+    (found,) = desk.post("/strategy/check", json=edited).json()["doubts"]
+    assert found["line"] == 7
+    assert doubt in found["text"]
+
+
 def test_the_live_text_is_the_live_strategy(desk):
     checked = desk.post("/strategy/check", json={"strategy": desk.get("/strategy/text").text})
-    assert checked.json() == {"id": desk.get("/strategy").json()["id"], "differences": []}
+    assert checked.json() == {
+        "id": desk.get("/strategy").json()["id"],
+        "doubts": [],
+        "differences": [],
+    }
     assert desk.get("/strategy/text?of=test").status_code == 404
     edited = {"strategy": "cutoff = 0.2"}
     assert desk.post("/strategy/check", json=edited, headers=desk.reviewer).status_code == 403

@@ -74,9 +74,13 @@ export class ApplicationFields {
     for (const { name, input } of this.#fields) input.value = texts.get(name) ?? input.value;
   }
 
+  clearFaults() {
+    for (const field of this.#fields) mark(field, null);
+  }
+
   // Calls `send` with the values of these fields. Any faults are marked at their fields.
   async submit(names, send) {
-    for (const field of this.#fields) mark(field, null);
+    this.clearFaults();
     const values = [];
     for (const field of this.#fields.filter(({ name }) => names.includes(name))) {
       try {

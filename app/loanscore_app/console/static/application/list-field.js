@@ -41,6 +41,10 @@ export function listField({ name, property, value, legend, faultId }) {
     textOf(value, { name, property, legend }),
   );
   const reading = readingControls(["decimal", "dates"]);
+  const howWritten = folded(
+    "How its numbers and dates are written",
+    h("div", { class: "fields" }, reading.fields),
+  );
 
   // The service reads the table, since one row may settle how the others are written.
   async function read() {
@@ -51,6 +55,8 @@ export function listField({ name, property, value, legend, faultId }) {
     });
     const { records, errors } = await reply.json();
     if (errors.length === 0) return records;
+    // A message may name one of these controls.
+    howWritten.open = true;
     const worded = ({ line, field, error }) =>
       `Row ${line}${field ? `, ${legend.labelInList(name, field)}` : ""}: ${error}.`;
     throw new Error(errors.map(worded).join("\n"));
@@ -71,7 +77,7 @@ export function listField({ name, property, value, legend, faultId }) {
     h("label", {}, label, input),
     fault,
     soft(HOW_TO_FILL),
-    folded("How its numbers and dates are written", h("div", { class: "fields" }, reading.fields)),
+    howWritten,
   );
   return { name, input, fault, node, read, placeOf };
 }

@@ -54,6 +54,7 @@ export function tapeCard({ caller, hasLoans, onLoaded }) {
 
   async function take(file) {
     await show(result, () => load(file, reading.choices(), onLoaded), `Loading ${file.name}…`);
+    if (intro && result.querySelector(".tiles")) intro.remove();
     reveal(result);
   }
 

@@ -2,6 +2,7 @@
 import { get, query } from "../parts/api.js";
 import { h, onSubmit } from "../parts/dom.js";
 import { time } from "../parts/formats.js";
+import { addressOfProduct } from "../parts/products.js";
 import { table } from "../parts/tables.js";
 import { later, show } from "../parts/waiting.js";
 import { addressOf, badge, card, link, soft } from "../parts/widgets.js";
@@ -22,13 +23,25 @@ function decisionList(decisions) {
   return card(`${decisions.length} decisions`, table(headings, rows, { texts: 4 }));
 }
 
+function nothingFound(id, { product, products }) {
+  const others = products.filter((name) => name !== product);
+  if (others.length === 0) return card(null, soft(`The log holds no decision under “${id}”.`));
+  const linkTo = (name) =>
+    h("a", { href: addressOfProduct(name) + addressOf("decisions", id) }, name);
+  return card(
+    null,
+    soft(`The product ${product} has no decision under “${id}”.`),
+    h("p", { class: "row" }, "Look in:", others.map(linkTo)),
+  );
+}
+
 // `id` is tried as a decision's first, and then as an application's.
 async function lookUp(id, context) {
   const found = DECISION_ID.test(id)
     ? [{ decision_id: id }]
     : await get(`decisions?${query({ id })}`);
   if (found.length > 1) return decisionList(found);
-  if (found.length === 0) return card(null, soft(`The log holds no decision under “${id}”.`));
+  if (found.length === 0) return nothingFound(id, context.caller);
   const logged = await get(`decisions/${found[0].decision_id}`);
   return caseOf(logged, context, { addressOfRescoring: (newId) => addressOf("decisions", newId) });
 }

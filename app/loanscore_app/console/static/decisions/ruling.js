@@ -6,6 +6,7 @@ import { draftOf, keepAsDraft, keepDraft } from "../parts/drafts.js";
 import { exactPercent, time } from "../parts/formats.js";
 import { actionForm, radios } from "../parts/forms.js";
 import { badge, bullets, card, errorMessage, folded, link, soft } from "../parts/widgets.js";
+import { hasUnusedCorrection } from "./correcting.js";
 import { reasonsField } from "./reasons.js";
 import { termsField } from "./terms.js";
 
@@ -86,6 +87,11 @@ function rulingForm(logged, { legend, send }) {
     const decision = form.elements.decision.value;
     const why = whyBox.value.trim();
     if (decision === "withdraw") return send("withdraw", why ? { why } : {});
+    if (hasUnusedCorrection()) {
+      throw new Error(
+        "This would rule on the values as they were sent. Rescore your correction first, or undo it.",
+      );
+    }
     if (!why) throw new Error("Write why you rule so.");
     const details =
       decision === "approve" ? otherTerms.terms() : { reasons: forApplicant.reasons() };

@@ -4,9 +4,12 @@ import { exactPercent, inputValue } from "../parts/formats.js";
 import { typedAmount, typedPercent } from "../parts/forms.js";
 import { soft } from "../parts/widgets.js";
 
+const MOST_MONTHS = 1200;
+
 function typedMonths(text) {
   const months = text.trim().match(/^([1-9]\d*) *(months?)?$/i)?.[1];
   if (!months) throw new Error("The term must be a whole number of months, such as 36.");
+  if (months > MOST_MONTHS) throw new Error(`The term can be at most ${MOST_MONTHS} months.`);
   return Number(months);
 }
 
@@ -19,10 +22,25 @@ export function termsField({ inputs, rate: gradesRate }, legend) {
   const term = box("term", legend.termField && inputValue(inputs[legend.termField]));
   const conditions = h("textarea", { name: "conditions", rows: 2 });
 
+  let questionedAmount = null;
+
+  // One zero too many is easily typed, so more than was asked for must be sent twice.
+  function confirmed(sum) {
+    const asked = Number(inputs[legend.amountField] ?? NaN);
+    if (!(sum > asked) || sum === questionedAmount) return sum;
+    questionedAmount = sum;
+    throw new Error(
+      `${legend.exactMoney(sum)} is more than the ${legend.exactMoney(asked)} that was asked for. ` +
+        "If you mean it, record the ruling again.",
+    );
+  }
+
   function terms() {
     const ifTyped = (control, read) => (control.value.trim() ? read(control.value) : undefined);
     return {
-      amount: ifTyped(amount, (text) => typedAmount(text, "The amount", legend.currency)),
+      amount: ifTyped(amount, (text) =>
+        confirmed(typedAmount(text, "The amount", legend.currency)),
+      ),
       rate: ifTyped(rate, (text) => typedPercent(text, "The rate")),
       term: ifTyped(term, typedMonths),
       conditions: ifTyped(conditions, (text) => text.split("\n").filter((line) => line.trim())),

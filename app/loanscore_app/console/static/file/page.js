@@ -128,6 +128,12 @@ async function score(drop, file) {
   return scoresCard(drop, onRemove);
 }
 
+// Names are separated by commas. One that holds a comma is put in double quotes.
+function namesIn(text) {
+  const names = text.match(/\s*"[^"]*"|[^,]+/g) ?? [];
+  return names.map((name) => name.trim().replace(/^"(.*)"$/, "$1"));
+}
+
 async function take(file) {
   // A trial can be repeated at no cost, so the next file withdraws it. Real decisions stay.
   const withdrawn = drops.filter((drop) => drop.choices.trial || drop.failed);
@@ -137,7 +143,7 @@ async function take(file) {
     reasons: reasonsBox.checked,
     trial: trialBox.checked,
     id: idBox.value.trim(),
-    carry: carryBox.value.split(",").map((name) => name.trim()),
+    carry: namesIn(carryBox.value),
     ...reading.choices(),
   };
   const drop = { name: file.name, choices, place: h("div") };

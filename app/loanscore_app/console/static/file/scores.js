@@ -13,7 +13,7 @@ const COUNT_NAMES = {
   skipped: "Skipped",
 };
 const REAL_DECISIONS =
-  "These are real decisions. The same file with the same choices gets them again, " +
+  "These are real decisions. If you drop the same file with the same choices, you get them again, " +
   "until another version or strategy goes live.";
 const NOT_STORED =
   "These scores are too large to outlast a reload of this page. Download them now.";

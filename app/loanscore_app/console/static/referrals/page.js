@@ -85,14 +85,16 @@ function filterForm(counts, filter, caller) {
 }
 
 async function countsAndFilters(filter, caller) {
-  const counts = await queueCounts();
-  if (counts.waiting === 0) return null;
+  const ofAll = await queueCounts();
+  if (ofAll.waiting === 0) return null;
+  const ofChosen = filter.product ? await queueCounts(filter.product) : ofAll;
+  const counts = { ...ofChosen, by_product: ofAll.by_product };
   const atLeast = counts.is_whole ? "" : "over ";
   const figures = tiles({
     Waiting: atLeast + count(counts.waiting),
     "For a day or more": count(counts.by_days[1]),
     "For a week or more": count(counts.by_days[7]),
-    "The longest wait": waitedFor(counts.oldest),
+    "The longest wait": counts.oldest && waitedFor(counts.oldest),
   });
   const note = !counts.is_whole && soft("The queue is so long that only its start was counted.");
   return [figures, note, filterForm(counts, filter, caller)];

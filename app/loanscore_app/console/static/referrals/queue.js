@@ -17,8 +17,8 @@ export async function referralsAfter(after, filter, limit) {
   return hasOnlySearched ? referralsAfter(page.next, filter, limit) : page;
 }
 
-export function queueCounts() {
-  return get(`${SERVICE}referrals/counts`);
+export function queueCounts(product) {
+  return get(routeOf("referrals/counts", { product }));
 }
 
 export function rulingsBefore(before) {

@@ -8,7 +8,6 @@ const LINES_OF_CONTEXT = 4;
 
 export class CodeBox {
   #numbers = h("div", { class: "line-numbers", "aria-hidden": "true" });
-  #markedLine = null;
   #box;
 
   // `attributes` are those of its textarea.
@@ -40,7 +39,6 @@ export class CodeBox {
 
   // Lines count from 1. With null, none is marked.
   mark(line) {
-    this.#markedLine = line;
     this.#box.ariaInvalid = line ? "true" : null;
     const lines = this.#lines;
     this.#box.rows = Math.min(Math.max(lines.length + 1, FEWEST_ROWS), MOST_ROWS);
@@ -50,8 +48,8 @@ export class CodeBox {
     this.#followScroll();
   }
 
-  // Selects a line, by default the marked one.
-  goTo(line = this.#markedLine) {
+  // Selects a line.
+  goTo(line) {
     const lines = this.#lines;
     const start = lines.slice(0, line - 1).reduce((length, text) => length + text.length + 1, 0);
     this.#box.focus();

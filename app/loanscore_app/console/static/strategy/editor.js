@@ -16,7 +16,7 @@ const PAUSE_BEFORE_A_CHECK_MS = 400;
 const NAME_OF_THE_TEXT = /^The strategy's text(, |: | (?=is not))/;
 const LIVE_HAS_CHANGED =
   "Another strategy has gone live since you began this draft. Proposing the draft would undo " +
-  "that change, so read the differences with care.";
+  "that change, so read “What changes” with care.";
 
 function newRule(text) {
   let number = 1;
@@ -73,7 +73,7 @@ class Editor {
       button("Start again", "quiet", () => this.#startAgain()),
     );
     const proposing = proposingForm({
-      textOf: () => this.#box.text,
+      textOf: () => this.#textToPropose(),
       onProposed: () => keepDraft(DRAFT),
     });
     return [
@@ -87,6 +87,16 @@ class Editor {
       this.#backtest,
       card("Propose it", proposing),
     ];
+  }
+
+  // The user is told once of a change that has gone live meanwhile, and may then go on.
+  async #textToPropose() {
+    const live = await liveStrategy();
+    if (live.id === this.#live.id) return this.#box.text;
+    this.#live = live;
+    fill(this.#staleWarning, warning(LIVE_HAS_CHANGED));
+    await this.#check();
+    throw new Error(`Nothing was proposed. ${LIVE_HAS_CHANGED}`);
   }
 
   #noteChange() {
@@ -116,7 +126,10 @@ class Editor {
     }
     const { differences } = checked;
     const listed = differencesTable(differences, { otherName: "Yours", legend: this.#legend });
-    fill(this.#status, h("p", { class: "calm" }, "It has no mistake."));
+    const doubts = checked.doubts.map(({ line, text }) => warning(this.#atLine(line, text)));
+    const allIsWell = h("p", { class: "calm" }, "It has no mistake.");
+    this.#box.mark(checked.doubts[0]?.line ?? null);
+    fill(this.#status, doubts.length > 0 ? doubts : allIsWell);
     fill(
       this.#changes,
       differences.length > 0 ? listed : soft("Nothing yet. This is what is live."),
@@ -125,14 +138,17 @@ class Editor {
 
   #mistake({ message, problem }) {
     const text = message.replace(NAME_OF_THE_TEXT, (_, joint) => (joint === " " ? "It " : ""));
-    if (!problem?.line) return errorMessage(text);
-    const onclick = () => this.#box.goTo(problem.line);
-    const lineButton = h(
-      "button",
-      { type: "button", class: "quiet inline", onclick },
-      `Line ${problem.line}`,
-    );
-    return errorMessage([lineButton, `: ${text}`]);
+    return errorMessage(this.#atLine(problem?.line, text));
+  }
+
+  #atLine(line, text) {
+    if (!line) return text;
+    const attributes = {
+      type: "button",
+      class: "quiet inline",
+      onclick: () => this.#box.goTo(line),
+    };
+    return [h("button", attributes, `Line ${line}`), `: ${text}`];
   }
 
   async #runBacktest() {
@@ -140,8 +156,7 @@ class Editor {
       // A trial stores nothing, so a field that callers do not send yet needs no confirming here.
       const wanted = { strategy: this.#box.text, accept_new_inputs: true };
       const { evidence } = await post("proposals?trial=true", wanted);
-      const notes = evidence.notes.map((note) => note.replace("Confirmed despite this: ", ""));
-      const shown = { ...evidence, notes, worries: [], undescribed: [] };
+      const shown = { ...evidence, notes: [], worries: [], undescribed: [] };
       return card(
         "Back-test",
         evidenceSections(shown, { otherName: "Yours", legend: this.#legend }),
@@ -167,11 +182,11 @@ class Editor {
   }
 }
 
+async function liveStrategy() {
+  const [{ id }, reply] = await Promise.all([get("strategy"), call("strategy/text")]);
+  return { id, text: await reply.text() };
+}
+
 export async function editorPage({ liveLegend }) {
-  const [{ id }, reply, legend] = await Promise.all([
-    get("strategy"),
-    call("strategy/text"),
-    liveLegend,
-  ]);
-  return new Editor({ id, text: await reply.text() }, legend).page();
+  return new Editor(await liveStrategy(), await liveLegend).page();
 }

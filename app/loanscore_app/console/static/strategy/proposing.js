@@ -33,7 +33,7 @@ export function proposingForm({ textOf, onProposed }) {
 
   async function act() {
     const wanted = {
-      strategy: textOf(),
+      strategy: await textOf(),
       share: isTest() ? share() : null,
       why: whyBox.value.trim(),
       accept_new_inputs: confirmBox.checked,
