@@ -133,7 +133,7 @@ def test_a_mistake_is_given_its_line(desk, route, old, new):
     ("when", "doubt"),
     [
         ("utilisasion > 90", "callers do not send 'utilisasion' today"),
-        ("home == 'rant'", "home was never 'rant'"),
+        ("home == 'a boat'", "home was never 'a boat'"),
     ],
 )
 def test_a_name_that_may_be_misspelt_is_doubted_at_its_line(desk, when, doubt):
