@@ -12,11 +12,12 @@ from loanscore.deciding.decider import Decider
 from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.errors import LoanscoreError, NoLiveVersion
 from loanscore.names import match_names
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.loading import LoadedVersion, current_wording
 from loanscore.registry.notice_settings import read_notice_settings
 from loanscore.registry.planning import strategy_if_promoted
-from loanscore.registry.registry import Deployment, Promotions, Registry
+from loanscore.registry.registry import Promotions, Registry
 from loanscore.registry.storage import load_version
 from loanscore.schema.schema import Schema
 from loanscore.strategy.strategy import Strategy

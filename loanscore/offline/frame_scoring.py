@@ -28,7 +28,7 @@ from loanscore.schema.schema import Schema
 from loanscore.tables.reading import read_lists
 from loanscore.tables.sheet import ReadOptions, Sheet
 from loanscore.tables.typed import cell_text, from_frame
-from loanscore.version.summary import Metrics
+from loanscore.version.figures import Metrics
 from loanscore.version.version import Version
 
 Table = pd.DataFrame | str | PathLike[str]

@@ -7,8 +7,9 @@ from typing_extensions import TypedDict
 from loanscore.errors import DamagedVersion
 from loanscore.registry import approvals
 from loanscore.registry.history import Change, StoredDeployment
+from loanscore.registry.live_tests import ListedTest, listed_test
 from loanscore.registry.manifest import read_manifest
-from loanscore.registry.registry import ListedTest, Promotions, Registry, listed_test
+from loanscore.registry.registry import Promotions, Registry
 
 
 class ListedVersion(TypedDict, total=False):

@@ -8,7 +8,8 @@ from loanscore.errors import DamagedVersion
 from loanscore.messages import Message, Phrase
 from loanscore.names import name_key, suggestion
 from loanscore.registry.declarations import declarations, dropped, live_declarations
-from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.deployment import Deployment
+from loanscore.registry.registry import Registry
 from loanscore.registry.storage import Description, description_of, load_version
 from loanscore.schema.id_finder import id_names
 from loanscore.schema.schema import Schema

@@ -17,11 +17,12 @@ from loanscore.files import hand_over
 from loanscore.messages import Interface, worded
 from loanscore.names import match_names
 from loanscore.offline.backtest import Backtest
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.differences import Difference, differences, settings_of
 from loanscore.registry.manifest import read_manifest, verified
 from loanscore.registry.planning import Plan
 from loanscore.registry.protected_inputs import recorded
-from loanscore.registry.registry import Deployment, Promotions, Registry
+from loanscore.registry.registry import Promotions, Registry
 from loanscore.registry.storage import description_of, load_version
 from loanscore.strategy.strategy import Strategy
 from loanscore.version.version import Version

@@ -3,10 +3,11 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from loanscore.registry.registry import Deployment
+from typing_extensions import TypedDict
+
+from loanscore.registry.deployment import Deployment
+from loanscore.registry.history import StoredDeployment
 
 _HASH_BYTES = 8
 _POSSIBLE_HASHES: int = 256**_HASH_BYTES
@@ -15,9 +16,9 @@ _POSSIBLE_HASHES: int = 256**_HASH_BYTES
 @dataclass(frozen=True)
 class LiveTest:
     id: str
-    deployment: "Deployment"
+    deployment: Deployment
     """What decides in the test arm."""
-    against: "Deployment"
+    against: Deployment
     """What was live throughout the test, and decides in the live arm."""
     share: float
     salt: str
@@ -36,7 +37,7 @@ class LiveTest:
         return int.from_bytes(digest, "big") < self.share * _POSSIBLE_HASHES
 
 
-def new_test(deployment: "Deployment", *, against: "Deployment", share: float, at: str) -> LiveTest:
+def new_test(deployment: Deployment, *, against: Deployment, share: float, at: str) -> LiveTest:
     return LiveTest(
         # The letter keeps a spreadsheet from reading the id as a number.
         id=f"t-{secrets.token_hex(4)}",
@@ -46,3 +47,26 @@ def new_test(deployment: "Deployment", *, against: "Deployment", share: float, a
         salt=secrets.token_hex(16),
         started_at=at,
     )
+
+
+class ListedTest(TypedDict):
+    """A test on live traffic. Its `ended_at` is null while it runs."""
+
+    id: str
+    deployment: StoredDeployment
+    against: StoredDeployment
+    share: float
+    started_at: str
+    ended_at: str | None
+
+
+def listed_test(test: LiveTest) -> ListedTest:
+    """The salt is left out, since with it a caller could choose an id that lands in either arm."""
+    return {
+        "id": test.id,
+        "deployment": test.deployment.as_json(),
+        "against": test.against.as_json(),
+        "share": test.share,
+        "started_at": test.started_at,
+        "ended_at": test.ended_at,
+    }

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loanscore.deciding.decider import Decider
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.manifest import is_version
-from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.registry import Registry
 from loanscore.registry.storage import load_version
 from loanscore.strategy.reading import WrittenStrategy, read_strategy
 from loanscore.strategy.strategy import Strategy

@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 from loanscore.errors import InvalidSetting, Unconfirmed
 from loanscore.messages import joined_message
 from loanscore.registry.consequences import Consequences
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.history import Author, Proposal, time_now
 from loanscore.registry.live_tests import LiveTest, new_test
 from loanscore.registry.loading import LoadedVersion
-from loanscore.registry.registry import Deployment, Promotions, Registry
+from loanscore.registry.registry import Promotions, Registry
 from loanscore.registry.storage import description_of, load_version
 from loanscore.strategy.reading import WrittenStrategy, read_strategy
 from loanscore.strategy.strategy import Strategy

@@ -7,6 +7,7 @@ from loanscore.deciding.decider import Decider
 from loanscore.errors import InvalidSetting
 from loanscore.registry import approvals, proposals
 from loanscore.registry.consequences import Consequences
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.evidence import Backtester
 from loanscore.registry.history import Author
 from loanscore.registry.loading import LoadedVersion
@@ -21,7 +22,7 @@ from loanscore.registry.planning import (
     without_test,
 )
 from loanscore.registry.proposals import Proposed
-from loanscore.registry.registry import Deployment, Promotions, Registry
+from loanscore.registry.registry import Promotions, Registry
 from loanscore.registry.storage import load_version
 from loanscore.strategy.reading import WrittenStrategy
 from loanscore.version.version import Version

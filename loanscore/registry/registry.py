@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
 from pydantic import TypeAdapter
-from typing_extensions import TypedDict
 
 from loanscore.errors import (
     DamagedVersion,
@@ -22,6 +21,7 @@ from loanscore.errors import (
     quoted,
 )
 from loanscore.files import hand_over, replacing
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.history import (
     Author,
     Change,
@@ -30,7 +30,7 @@ from loanscore.registry.history import (
     Signature,
     StoredDeployment,
 )
-from loanscore.registry.live_tests import LiveTest
+from loanscore.registry.live_tests import ListedTest, LiveTest, listed_test
 from loanscore.registry.manifest import is_version
 from loanscore.strategy.strategy import Strategy
 
@@ -51,58 +51,8 @@ _LOCK_SECONDS = 60
 _ACTIONS_THAT_LAPSE_PROPOSALS = ("promote", "rollback", "start test", "end test", "end approvals")
 
 
-@dataclass(frozen=True)
-class Deployment:
-    """What answers applications, live or in the shadow."""
-
-    version: str
-    model: str
-    strategy: Strategy | None = None
-    """The lender's own choice. With None, the model keeps the cutoff of its training."""
-    pinned: bool = field(default=False, compare=False)
-    """For a shadow: whether the strategy was given to it, and so does not follow the live one."""
-
-    @property
-    def stored_strategy(self) -> Strategy | None:
-        """The strategy, if it needs a file of its own. A plain cutoff stands in registry.json."""
-        strategy = self.strategy
-        if strategy and (self.pinned or strategy != Strategy(strategy.cutoff)):
-            return strategy
-        return None
-
-    def as_json(self) -> StoredDeployment:
-        cutoff = self.strategy.cutoff if self.strategy else None
-        stored = StoredDeployment(version=self.version, model=self.model, cutoff=cutoff)
-        if self.stored_strategy:
-            stored["strategy"] = self.stored_strategy.id
-        return stored
-
-
-class ListedTest(TypedDict):
-    """A test on live traffic. Its `ended_at` is null while it runs."""
-
-    id: str
-    deployment: StoredDeployment
-    against: StoredDeployment
-    share: float
-    started_at: str
-    ended_at: str | None
-
-
 class _StoredTest(ListedTest):
     salt: str
-
-
-def listed_test(test: LiveTest) -> ListedTest:
-    """The salt is left out, since with it a caller could choose an id that lands in either arm."""
-    return {
-        "id": test.id,
-        "deployment": test.deployment.as_json(),
-        "against": test.against.as_json(),
-        "share": test.share,
-        "started_at": test.started_at,
-        "ended_at": test.ended_at,
-    }
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from loanscore.files import checksum_of, draft_folder, hand_over, sync
 from loanscore.formulas.derived_inputs import with_derived_inputs
 from loanscore.lifetime.curve import LifeCurve
 from loanscore.lifetime.economy import Economy
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.manifest import (
     CHECKSUMS,
     FORMAT,
@@ -26,7 +27,7 @@ from loanscore.registry.manifest import (
     read_manifest,
     verified,
 )
-from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.registry import Registry
 from loanscore.schema.schema import Schema
 from loanscore.scoring.calibration import Calibration
 from loanscore.scoring.encoding import Encoding

@@ -10,10 +10,11 @@ from loanscore.lifetime.economy import Economy
 from loanscore.schema.schema import Schema
 from loanscore.scoring.model import Model
 from loanscore.version.baseline import Baseline
+from loanscore.version.figures import Metrics
 from loanscore.version.profiles import InputProfile
 from loanscore.version.scale import Scale
 from loanscore.version.screen import Segment
-from loanscore.version.summary import Metrics, TrainingSummary
+from loanscore.version.summary import TrainingSummary
 from loanscore.version.wording import Wording
 
 

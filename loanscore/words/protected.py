@@ -6,10 +6,12 @@ Training adds what it can tell from a column's values.
 import re
 from collections.abc import Callable
 
+from loanscore.words.entries import Attribute
+from loanscore.words.loading import load_vocabulary
 from loanscore.words.phrases import spoken
 from loanscore.words.prose import meanings_of_codes
 from loanscore.words.sayings import Saying
-from loanscore.words.vocabulary import Attribute, Vocabulary, load_vocabulary
+from loanscore.words.vocabulary import Vocabulary
 
 LONGEST_CODE = 3
 MOST_ROWS = 0.5

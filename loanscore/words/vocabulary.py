@@ -1,87 +1,24 @@
-"""The words by which columns are known, from the TOML files here and any of the lender's own.
+"""Judge a column by the words that are known.
 
 A column is known by its name and by any descriptions. Both are `Saying`s, and are judged alike.
 """
 
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property
-from importlib.resources import files
-from pathlib import Path
-from typing import Any, Literal, Self
+from functools import cached_property
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from loanscore.config import read_config, validated
-from loanscore.version.settings import VersionSettings
 from loanscore.words.debts import DebtWords, with_signs_as_words
+from loanscore.words.entries import Attribute, Entry, KnownInput, RecordWords
 from loanscore.words.phrases import Listed, Phrases, spoken
 from loanscore.words.prose import Grammar
 from loanscore.words.run_together import Lexicon
 from loanscore.words.sayings import Reading, Saying
 
-_STOCK_FILES = ("protected", "leaks", "trade", "debts", "columns", "lists", "prose")
-_NO_PHRASES = Phrases("")
 _VOWELS = set("aeiou")
 _SHORTEST_SHORTENED = 3
-
-
-class Entry(BaseModel):
-    """The names of one kind of column."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    what: str = "something that the lender has listed"
-    """What such a column holds, for messages."""
-    names: Listed = _NO_PHRASES
-    """A name matches if it holds one of these."""
-    whole_names: Listed = _NO_PHRASES
-    """A name also matches if it is one of these, once its fillers and numbers are dropped."""
-    unless: Listed = _NO_PHRASES
-    """A name that holds one of these never matches."""
-
-
-class Attribute(Entry):
-    """A protected attribute, which can be known by its values too."""
-
-    values: Listed = _NO_PHRASES
-    least: int = 2
-    """How many different values must match. With 1, their share of the rows does not matter."""
-
-
-class KnownInput(Entry):
-    """What the trade knows of a common input."""
-
-    beside: tuple[str, ...] = ()
-    """The keys of other inputs. If there are any, a name must match one of them too."""
-    direction: Literal["raises", "lowers"] | None = None
-    debt: bool = False
-    """Whether the input is a debt, so that a name with the debt underneath does not match."""
-    positive: bool = False
-    """Whether zero is no credible value."""
-
-    # The sentences of reasons, for each way in which the input can harm.
-    high: str | None = None
-    low: str | None = None
-    missing: str | None = None
-    special: str | None = None
-
-
-class RecordWords(BaseModel):
-    """The words for the fields and categories of a list's records."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    in_advance: Listed
-    changing: Listed
-    updated: Listed
-    opening: Listed
-    fixed: Listed
-    owed: Listed
-    plain: Listed
-    protected: Listed
-    unless: Listed
 
 
 class Vocabulary(BaseModel):
@@ -299,55 +236,3 @@ def _lists_in(part: object) -> Iterator[Phrases]:
     elif isinstance(part, BaseModel | dict):
         for member in dict(part).values():
             yield from _lists_in(member)
-
-
-_LISTS_OF_PHRASES = {
-    key
-    for model in (Vocabulary, Attribute, DebtWords, RecordWords, Grammar)
-    for key, member in model.model_fields.items()
-    if member.annotation is Phrases
-}
-"""The keys under which the lender's words add to the stock ones. Under others they replace them."""
-
-
-def vocabulary_of(settings: VersionSettings) -> Vocabulary:
-    """The words of a training run, with all that the lender has said of its columns."""
-    return load_vocabulary(settings.vocabulary).with_descriptions(settings.all_descriptions())
-
-
-def load_vocabulary(own: Sequence[str] = ()) -> Vocabulary:
-    """`own` are the paths of the lender's files. Their lists add to the built-in ones."""
-    if not own:
-        return _built_in()
-    merged = _stock()
-    for path in own:
-        merged = _merged_tables(merged, read_config(Path(path)))
-    return validated(Vocabulary, merged, ", ".join(own))
-
-
-@cache
-def _built_in() -> Vocabulary:
-    return Vocabulary.model_validate(_stock())
-
-
-def _stock() -> dict[str, Any]:
-    folder = files("loanscore.words")
-    stock: dict[str, Any] = {}
-    for name in _STOCK_FILES:
-        stock |= tomllib.loads((folder / f"{name}.toml").read_text("utf-8"))
-    return stock
-
-
-def _merged_tables(stock: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    return stock | {key: _merged_values(key, stock.get(key), value) for key, value in own.items()}
-
-
-def _merged_values(key: str, stock: Any, own: Any) -> Any:
-    if isinstance(own, dict):
-        return _merged_tables(stock if isinstance(stock, dict) else {}, own)
-    # The lender may give phrases as a list. Only `beside` is really one.
-    if isinstance(own, list) and key != "beside":
-        own = ", ".join(str(phrase) for phrase in own)
-    if stock and key in _LISTS_OF_PHRASES:
-        return f"{stock}, {own}"
-    return own

@@ -11,7 +11,7 @@ from loanscore.registry import promotion
 from loanscore.registry.declarations import live_declarations
 from loanscore.registry.registry import Registry
 from loanscore.tables.typed import from_frame
-from loanscore.words.vocabulary import load_vocabulary
+from loanscore.words.loading import load_vocabulary
 from loanscore_training.data.simulation import TARGET
 from loanscore_training.inheritance import inherit
 from loanscore_training.settings import Settings

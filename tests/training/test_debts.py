@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import loanscore
-from loanscore.words.vocabulary import load_vocabulary
+from loanscore.words.loading import load_vocabulary
 from loanscore_training.data.simulation import TARGET
 from tests.books import audited, public, small_book
 

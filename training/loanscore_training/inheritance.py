@@ -14,7 +14,7 @@ from loanscore.tables.sheet import Sheet
 from loanscore.tape.settings import read_tape_settings
 from loanscore.version.settings import FieldSettings
 from loanscore.version.wording import Wording
-from loanscore.words.vocabulary import load_vocabulary
+from loanscore.words.loading import load_vocabulary
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.formula_names import can_be_derived
 from loanscore_training.data.named_columns import nameable

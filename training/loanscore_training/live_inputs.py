@@ -8,11 +8,12 @@ import tomli_w
 
 from loanscore.errors import LoanscoreError
 from loanscore.names import match_names
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.protected_inputs import alarms, recorded
-from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.registry import Registry
 from loanscore.registry.storage import description_of
 from loanscore.version.summary import TrainingSummary
-from loanscore.words.vocabulary import load_vocabulary
+from loanscore.words.loading import load_vocabulary
 from loanscore_training.audit.protected import protected_by_words
 from loanscore_training.data.book import Book
 from loanscore_training.data.dictionary import read_dictionary

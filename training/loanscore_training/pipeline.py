@@ -22,14 +22,9 @@ from loanscore.registry.registry import Registry
 from loanscore.registry.storage import save_version
 from loanscore.statistics import auc
 from loanscore.version.baseline import Baseline, count_bins, input_edges
+from loanscore.version.figures import DirectionsCost, ModelSummary
 from loanscore.version.profiles import InputProfile, input_profiles
-from loanscore.version.summary import (
-    DirectionsCost,
-    ModelSummary,
-    SourceTable,
-    TargetValues,
-    TrainingSummary,
-)
+from loanscore.version.summary import SourceTable, TargetValues, TrainingSummary
 from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.logged import LoggedLoans

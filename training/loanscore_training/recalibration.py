@@ -18,8 +18,9 @@ from loanscore.scoring.model import Model
 from loanscore.statistics import auc, mean
 from loanscore.strategy.strategy import Strategy
 from loanscore.version.baseline import Baseline
+from loanscore.version.figures import ModelSummary, Recalibration
 from loanscore.version.screen import Screened
-from loanscore.version.summary import CardInput, ModelSummary, Recalibration
+from loanscore.version.summary import CardInput
 from loanscore.version.version import Version
 from loanscore_training.data.closed_loans import require_enough
 from loanscore_training.derived_file import as_settings

@@ -7,7 +7,7 @@ from loanscore.errors import LoanscoreError
 from loanscore.registry.catalogue import catalogue
 from loanscore.registry.manifest import verified
 from loanscore.registry.products import ListedProduct, listed_products, shown_name
-from loanscore.version.summary import Metrics
+from loanscore.version.figures import Metrics
 from loanscore_app.api import openapi, reply_shapes
 from loanscore_app.api.application_schema import application_schema
 from loanscore_app.api.call import CurrentCall

@@ -9,8 +9,7 @@ from typer import Argument
 from loanscore.errors import AccessDenied, DamagedVersion, NotFound
 from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
-from loanscore_app.cli.log import finish
-from loanscore_app.cli.output import note, say, say_json, table
+from loanscore_app.cli.output import finish, note, say, say_json, table
 from loanscore_app.cli.products import covers_all
 from loanscore_app.cli.promoting_output import (
     announce,

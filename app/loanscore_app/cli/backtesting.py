@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from loanscore_app.cli import log, options
+from loanscore_app.cli import log_access, options
 from loanscore_app.cli.option_groups import Reading, Tape, with_option_groups
 from loanscore_app.cli.output import figure, say, say_json, table
 from loanscore_app.cli.past_tables import (
@@ -13,6 +13,7 @@ from loanscore_app.cli.past_tables import (
     refuse_files_for_the_log,
     with_outcomes_on,
 )
+from loanscore_app.log.ids import time_span
 
 if TYPE_CHECKING:
     from loanscore.offline.backtest import Backtest, Share, Side
@@ -38,8 +39,8 @@ def backtest(
         str | None, Option(help="Try the strategy with this version, and not the live one.")
     ] = None,
     model: options.Model = None,
-    since: log.Since = None,
-    until: log.Until = None,
+    since: options.Since = None,
+    until: options.Until = None,
     models: options.Models = options.DEFAULT_MODELS,
     json: options.Json = False,
 ) -> None:
@@ -66,11 +67,11 @@ def backtest(
     else:
         refuse_files_for_the_log(lists, tape.history)
         horizon_days = service_settings().horizon(proposed.version.summary.horizon_days)
-        with log.opened(models) as database:
-            start, end = log.span(since, until)
+        with log_access.opened(models) as database:
+            start, end = time_span(since, until)
             found = between(database, start, end)
             past = past_in_log(database, found, live, proposed, horizon_days=horizon_days)
-            log.note_own(database, "backtest", what=str(strategy), count=len(past.known.y))
+            log_access.note_own(database, "backtest", what=str(strategy), count=len(past.known.y))
 
     result = run_backtest(live, proposed, past)
     if json:

@@ -7,16 +7,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from loanscore.errors import NotFound
-from loanscore_app.cli import options as o
-from loanscore_app.cli.log import finish, log_of, note_own, retained_from
-from loanscore_app.cli.output import note, say
+from loanscore_app.cli import options
+from loanscore_app.cli.log_access import log_of, note_own, retained_from
+from loanscore_app.cli.output import finish, note, say
 from loanscore_app.cli.products import covers_all
 from loanscore_app.errors import LogUnavailable
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The backup's folder.")]
 
 
-def backup(folder: Folder, models: o.Models = o.DEFAULT_MODELS) -> None:
+def backup(folder: Folder, models: options.Models = options.DEFAULT_MODELS) -> None:
     """Copy the registry and the log into a folder. It is safe while serving."""
     from loanscore.registry.products import all_products
     from loanscore.registry.registry import Registry
@@ -56,7 +56,7 @@ def restore(
             help="Also bring back any purged decisions that the backup still holds.",
         ),
     ] = False,
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Bring back lost versions and decisions from a backup. It is safe while serving."""
     from loanscore.registry.registry import Registry

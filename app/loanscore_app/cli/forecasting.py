@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.cli import log, options
+from loanscore_app.cli import log_access, options
 from loanscore_app.cli.option_groups import Reading, with_option_groups
 from loanscore_app.cli.output import figure, note, say, say_json, table, wrapped
 
@@ -57,7 +57,7 @@ def forecast(
     if out and scenario and out.resolve() == Path(scenario).resolve():
         raise InvalidSetting(f"{out} is the scenario. Write the forecast to another file.")
     live = load_from_registry(models).decider()
-    with log.opened(models) as database:
+    with log_access.opened(models) as database:
         projection = project(
             database,
             live=live,
@@ -66,7 +66,7 @@ def forecast(
         )
         result = projection.summary()
         what = result["scenario"] or "no scenario"
-        log.note_own(database, "forecast", what=what, count=result["open_loans"])
+        log_access.note_own(database, "forecast", what=what, count=result["open_loans"])
     if out:
         write_table(projection.table(), out)
     if json:

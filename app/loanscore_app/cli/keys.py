@@ -9,7 +9,7 @@ from typer import Argument, Option
 from loanscore.errors import InvalidSetting
 from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
-from loanscore_app.cli.log import log_of
+from loanscore_app.cli.log_access import log_of
 from loanscore_app.cli.output import figure, note, say, table
 from loanscore_app.cli.products import covers_all
 from loanscore_app.errors import LogUnavailable

@@ -9,7 +9,7 @@ from typer import Argument, Exit
 
 from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
-from loanscore_app.cli.log import opened
+from loanscore_app.cli.log_access import opened
 from loanscore_app.cli.option_groups import Reading, with_option_groups
 from loanscore_app.cli.output import note, note_left_out, say, say_json
 

@@ -1,42 +1,44 @@
 """The commands under `loanscore log`."""
 
-import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from datetime import datetime
+from collections.abc import Iterable
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, confirm
 
-from loanscore.errors import InvalidSetting, LoanscoreError, NotFound
+from loanscore.errors import InvalidSetting
 from loanscore.files import remove_abandoned_drafts
-from loanscore_app.cli import options as o
+from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
-from loanscore_app.cli.output import note, say, say_json, table
+from loanscore_app.cli.log_access import (
+    at_terms_lent,
+    horizon_days,
+    log_of,
+    note_own,
+    opened,
+    retained_from,
+    spoken,
+)
+from loanscore_app.cli.output import finish, note, say, say_json, table
 from loanscore_app.cli.products import covers_all
 from loanscore_app.errors import DamagedEntry
+from loanscore_app.log.ids import DAY, iso_time, now, time_span
 
 if TYPE_CHECKING:
-    from loanscore.deciding.decider import Decider
-    from loanscore_app.log.as_lent import AsLent
-    from loanscore_app.log.database import Database
-    from loanscore_app.log.logged import Logged, MadeBy
     from loanscore_app.log.retention import Removed
 
 commands = command_group("Export, replay, purge and erase logged decisions, and list who did so.")
-Since = Annotated[datetime | None, Option(help="Use only decisions from this time on, in UTC.")]
-Until = Annotated[datetime | None, Option(help="Use only decisions from before this time, in UTC.")]
 
 
 @commands.command()
 def export(
     out: Annotated[Path, Option("--out", "-o", help="A .csv, .tsv, .parquet or .jsonl file.")],
-    since: Since = None,
-    until: Until = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    since: options.Since = None,
+    until: options.Until = None,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Write the decisions, with their inputs, reviews and outcomes, to a file."""
     from loanscore_app.log.applications import as_they_stand
@@ -45,7 +47,9 @@ def export(
 
     with opened(models) as database:
         damaged: list[DamagedEntry] = []
-        found = at_terms_lent(database, models, between(database, *span(since, until), damaged))
+        found = at_terms_lent(
+            database, models, between(database, *time_span(since, until), damaged)
+        )
         decisions = as_they_stand(database, (one.exported() for one in found))
         count = export_decisions(database, decisions, out, horizon_days=horizon_days(models))
         note_own(database, "export", what=f"{spoken(since, until)}, to {out}", count=count)
@@ -58,9 +62,9 @@ def replay(
     decision_id: Annotated[
         str | None, Argument(help="The id of one decision to replay. [default: all]")
     ] = None,
-    since: Since = None,
-    until: Until = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    since: options.Since = None,
+    until: options.Until = None,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Check that logged decisions still give the same answers. It exits with 1 if any differs."""
     from loanscore.registry.products import named_products
@@ -82,7 +86,7 @@ def replay(
             # One decision's answer is shown even if it agrees.
             parts = [Replayed(1, [logged.replayed(decider_of(logged.made_by))])]
         else:
-            entries = lookup.entries_between(database, *span(since, until))
+            entries = lookup.entries_between(database, *time_span(since, until))
             parts = replay_all(entries, decider_of, damaged)
         for part in parts:
             total += part.decisions
@@ -117,11 +121,10 @@ def purge(
     yes: Annotated[
         bool, Option("--yes", "-y", help="Purge within the retention period too.")
     ] = False,
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Delete old decisions and their loans, but for loans that are still open."""
     from loanscore_app.log import retention
-    from loanscore_app.log.ids import DAY, iso_time, now
 
     before = now() - int(older_than * DAY)
     with opened(models, all_products=covers_all()) as database:
@@ -153,7 +156,7 @@ def erase(
     backup: Annotated[
         Path | None, Option(metavar="DIR", help="Erase in this backup, and not in the log.")
     ] = None,
-    models: o.Models = o.DEFAULT_MODELS,
+    models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Erase every decision about one applicant."""
     from loanscore.registry.registry import Registry
@@ -186,16 +189,16 @@ def _erase_in_log(models: Path, identifier: str) -> "Removed":
 
 @commands.command()
 def accesses(
-    since: Since = None,
-    until: Until = None,
-    models: o.Models = o.DEFAULT_MODELS,
-    json: o.Json = False,
+    since: options.Since = None,
+    until: options.Until = None,
+    models: options.Models = options.DEFAULT_MODELS,
+    json: options.Json = False,
 ) -> None:
     """List who read, exported, erased or purged what."""
     from loanscore_app.log.accesses import accesses_between
 
     with opened(models) as database:
-        found = list(accesses_between(database, *span(since, until)))
+        found = list(accesses_between(database, *time_span(since, until)))
     if json:
         return say_json(found)
     rows = [(a["at"], a["who"], a["action"], a["what"], f"{a['decisions']:,}") for a in found]
@@ -203,104 +206,11 @@ def accesses(
 
 
 @commands.command()
-def migrate(models: o.Models = o.DEFAULT_MODELS) -> None:
+def migrate(models: options.Models = options.DEFAULT_MODELS) -> None:
     """Make the log's tables, or bring them up to date. Running services carry on."""
     with closing(log_of(models, migrate=True)) as database, database.reading():
         say("The log is up to date.")
 
 
-def log_of(models: Path, *, migrate: bool | None = None, all_products: bool = False) -> "Database":
-    """The log of the product whose registry is `models`, or else the whole log."""
-    from loanscore.registry.registry import Registry
-    from loanscore_app.log.database import Database
-    from loanscore_app.settings import service_settings
-
-    settings = service_settings(models=models)
-    database = Database(settings.url, migrate=settings.migrate if migrate is None else migrate)
-    return database if all_products else database.of(Registry(models).product)
-
-
-def note_own(database: "Database", action: str, *, what: str, count: int) -> None:
-    """Record what the person at this terminal did."""
-    from loanscore.registry.history import login
-    from loanscore_app.log.accesses import note_access
-
-    who = os.environ.get("SUDO_USER") or login()
-    note_access(database, f"{who} (command)", action, what=what, count=count)
-
-
-def finish(faults: Sequence[object]) -> None:
-    """Name each problem that did not stop the command, and exit with 1 if there was any."""
-    for fault in faults:
-        note(f"Problem: {fault}")
-    if faults:
-        raise Exit(1)
-
-
-@contextmanager
-def opened(models: Path, *, all_products: bool = False) -> Iterator["Database"]:
-    with closing(log_of(models, all_products=all_products)) as database:
-        if not database.exists:
-            raise NotFound(
-                f"There is no log at {database.file}. Check --models or LOANSCORE_DATABASE_URL."
-            )
-        yield database
-
-
-def at_terms_lent(
-    database: "Database", models: Path, found: Iterator["Logged"]
-) -> Iterator["AsLent"]:
-    from loanscore.registry.registry import Registry
-    from loanscore_app.log.as_lent import as_lent
-    from loanscore_app.served_models import ServedModels
-
-    served = ServedModels(Registry(models), None)
-
-    def decider_of(made_by: "MadeBy") -> "Decider | None":
-        try:
-            return served.decider_of(made_by)
-        except LoanscoreError as error:
-            note(f"The loans of {made_by.version} keep the terms that were asked for. {error}")
-            return None
-
-    return as_lent(database, found, decider_of)
-
-
-def horizon_days(models: Path) -> float:
-    """The age from which monitoring judges a loan."""
-    from loanscore.horizon import USUAL_DAYS
-    from loanscore.registry.registry import Registry
-    from loanscore.registry.storage import load_version
-    from loanscore_app.settings import service_settings
-
-    settings, registry = service_settings(), Registry(models)
-    try:
-        live = load_version(registry.folder(registry.live().version))
-    except LoanscoreError:
-        # The decisions must still be exported when the registry is lost, or is somewhere else.
-        days = settings.horizon(USUAL_DAYS)
-        note(f"The live version cannot be read, so the horizon is {days:g} days.")
-        return days
-    return settings.horizon(live.summary.horizon_days)
-
-
-def retained_from() -> int:
-    """The time from which decisions are still within the retention period."""
-    from loanscore_app.log.ids import DAY, now
-    from loanscore_app.settings import service_settings
-
-    return now() - int(service_settings().retention_days * DAY)
-
-
 def _decisions(count: int) -> str:
     return "1 decision" if count == 1 else f"{count:,} decisions"
-
-
-def spoken(since: datetime | None, until: datetime | None) -> str:
-    return f"from {since or 'the first'} until {until or 'now'}"
-
-
-def span(since: datetime | None, until: datetime | None) -> tuple[int, int]:
-    from loanscore_app.log.ids import time_span
-
-    return time_span(since, until)

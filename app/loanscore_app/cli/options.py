@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -140,3 +141,7 @@ def needed_list_files(given: list[str] | None, schemas: Sequence["Schema"]) -> d
     for remark in remarks:
         note(remark)
     return files
+
+
+Since = Annotated[datetime | None, Option(help="Use only decisions from this time on, in UTC.")]
+Until = Annotated[datetime | None, Option(help="Use only decisions from before this time, in UTC.")]

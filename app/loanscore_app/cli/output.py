@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from typer import Exit
+
 if TYPE_CHECKING:
     from loanscore.tables.sheet import Sheet
 
@@ -94,3 +96,11 @@ def table(
     with console.capture() as drawn:
         console.print(grid)
     say("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
+def finish(faults: Sequence[object]) -> None:
+    """Name each problem that did not stop the command, and exit with 1 if there was any."""
+    for fault in faults:
+        note(f"Problem: {fault}")
+    if faults:
+        raise Exit(1)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.cli import log, options
+from loanscore_app.cli import log_access, options
 from loanscore_app.cli.option_groups import Reading, Tape
 from loanscore_app.cli.output import note, note_left_out
+from loanscore_app.log.ids import time_span
 
 if TYPE_CHECKING:
     from loanscore.schema.schema import Schema
@@ -81,11 +82,15 @@ def read_logged_loans(
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import loans_in_log
 
-    days = in_days(horizon) if horizon else log.horizon_days(models)
-    with log.opened(models) as database:
-        found = log.at_terms_lent(database, models, between(database, *log.span(since, until)))
+    days = in_days(horizon) if horizon else log_access.horizon_days(models)
+    with log_access.opened(models) as database:
+        found = log_access.at_terms_lent(
+            database, models, between(database, *time_span(since, until))
+        )
         sheet = loans_in_log(database, found, horizon_days=days)
-        log.note_own(database, "train", what=log.spoken(since, until), count=len(sheet))
+        log_access.note_own(
+            database, "train", what=log_access.spoken(since, until), count=len(sheet)
+        )
     return replace(sheet, notation=reading.options().notation)
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from loanscore.errors import InvalidSetting, LoanscoreError
 from loanscore_app.cli import options
-from loanscore_app.cli.log import log_of
+from loanscore_app.cli.log_access import log_of
 from loanscore_app.cli.output import figure, note, say, say_json, table
 from loanscore_app.cli.promoting_output import announce, announce_proposal, described, who
 
@@ -68,8 +68,9 @@ def promote(
     """
     from loanscore.registry import promotion
     from loanscore.registry.history import Author
+    from loanscore.registry.live_tests import listed_test
     from loanscore.registry.proposals import Proposed
-    from loanscore.registry.registry import Registry, listed_test
+    from loanscore.registry.registry import Registry
 
     if not (version or model or strategy or cutoff is not None):
         raise InvalidSetting("Give a version, --strategy, --cutoff or --model.")

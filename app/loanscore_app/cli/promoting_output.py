@@ -9,11 +9,11 @@ from loanscore_app.cli.backtesting import show_backtest
 from loanscore_app.cli.output import say, say_json, table, wrapped
 
 if TYPE_CHECKING:
+    from loanscore.registry.deployment import Deployment
     from loanscore.registry.evidence import Evidence
     from loanscore.registry.history import Proposal, Signature
     from loanscore.registry.planning import Promoted
     from loanscore.registry.proposals import Proposed
-    from loanscore.registry.registry import Deployment
     from loanscore_app.service.proposing import ShownProposal
 
 

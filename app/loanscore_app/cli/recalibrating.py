@@ -9,7 +9,7 @@ from typer import Option
 
 from loanscore.errors import UnusableData
 from loanscore.messages import Interface
-from loanscore_app.cli import log, options
+from loanscore_app.cli import log_access, options
 from loanscore_app.cli.option_groups import Reading, Tape, with_option_groups
 from loanscore_app.cli.output import say, say_json
 from loanscore_app.cli.past_tables import (
@@ -17,6 +17,7 @@ from loanscore_app.cli.past_tables import (
     refuse_files_for_the_log,
     with_outcomes_on,
 )
+from loanscore_app.log.ids import DAY, now, time_span
 
 if TYPE_CHECKING:
     from loanscore.tables.sheet import Sheet
@@ -51,7 +52,7 @@ def recalibrate(
         ),
     ] = False,
     version: options.OtherVersion = None,
-    since: log.Since = None,
+    since: options.Since = None,
     models: options.Models = options.DEFAULT_MODELS,
     json: options.Json = False,
 ) -> None:
@@ -122,7 +123,6 @@ def _loans_in_table(
 
 def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "RecentLoans":
     from loanscore.deciding.decider import Decider
-    from loanscore_app.log.ids import DAY, now
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log
     from loanscore_app.monitoring.loan_sums import WINDOW_DAYS
@@ -130,15 +130,15 @@ def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
     horizon_days = service_settings().horizon(version.summary.horizon_days)
-    start, end = log.span(since, None)
+    start, end = time_span(since, None)
     if not since:
         start = now() - int((horizon_days + WINDOW_DAYS) * DAY)
 
     decider = Decider(version)
-    with log.opened(models) as database:
-        found = log.at_terms_lent(database, models, between(database, start, end))
+    with log_access.opened(models) as database:
+        found = log_access.at_terms_lent(database, models, between(database, start, end))
         loans = (one.as_if_asked_for() for one in found)
         past = past_in_log(database, loans, decider, decider, horizon_days=horizon_days)
-        log.note_own(database, "recalibrate", what=version.name, count=len(past.known.y))
+        log_access.note_own(database, "recalibrate", what=version.name, count=len(past.known.y))
     source = f"the log (loans {horizon_days:g} days old or more)"
     return RecentLoans.of(decider.schema, past.for_live, past.known, source)

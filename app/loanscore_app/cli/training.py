@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from loanscore.errors import InvalidSetting
-from loanscore_app.cli import log, options
+from loanscore_app.cli import options
 from loanscore_app.cli.option_groups import (
     Data,
     Fitting,
@@ -45,8 +45,8 @@ def train(
     from_log: Annotated[
         bool, Option("--log", help="Train on the log's own loans, in place of a table.")
     ] = False,
-    since: log.Since = None,
-    until: log.Until = None,
+    since: options.Since = None,
+    until: options.Until = None,
     test: options.Test = None,
     applications: options.Applications = None,
     lists: options.Lists = None,

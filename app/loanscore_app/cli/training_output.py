@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from loanscore_app.cli.output import figure, say, table, wrapped
 
 if TYPE_CHECKING:
-    from loanscore.version.summary import AuditSummary, TrainingSummary
+    from loanscore.version.audit_summary import AuditSummary
+    from loanscore.version.summary import TrainingSummary
     from loanscore.version.version import Version
 
 

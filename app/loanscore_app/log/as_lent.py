@@ -17,7 +17,7 @@ from loanscore.formulas.facts import Facts
 from loanscore.schema.fields import NumberField
 from loanscore.strategy.loan_terms import has_doubtful_unit, in_periods_of
 from loanscore.words.asked_terms import likely_amounts, likely_terms
-from loanscore.words.vocabulary import load_vocabulary
+from loanscore.words.loading import load_vocabulary
 from loanscore_app.log.database import Database
 from loanscore_app.log.loans.reading import ShownLoan, loans_of
 from loanscore_app.log.logged import Logged, MadeBy

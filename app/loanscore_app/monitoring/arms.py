@@ -10,8 +10,7 @@ from typing_extensions import TypedDict
 from loanscore.registry.differences import Difference as DifferentSetting
 from loanscore.registry.differences import differences as different_settings
 from loanscore.registry.differences import settings_of
-from loanscore.registry.live_tests import LiveTest
-from loanscore.registry.registry import ListedTest, listed_test
+from loanscore.registry.live_tests import ListedTest, LiveTest, listed_test
 from loanscore.statistics import running_difference, wilson
 from loanscore.strategy.strategy import DECISIONS
 from loanscore_app.log.arms import LIVE, TEST

@@ -10,9 +10,10 @@ from scipy.stats import binomtest, chi2_contingency
 
 from loanscore.errors import DamagedVersion, InvalidSetting
 from loanscore.registry.catalogue import catalogue
+from loanscore.registry.deployment import Deployment
 from loanscore.registry.live_tests import LiveTest
 from loanscore.registry.promotion import promote, rollback
-from loanscore.registry.registry import Deployment, Registry
+from loanscore.registry.registry import Registry
 
 
 @pytest.fixture

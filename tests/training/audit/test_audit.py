@@ -6,7 +6,7 @@ import pytest
 
 import loanscore
 from loanscore.errors import LoanscoreError
-from loanscore.words.vocabulary import load_vocabulary
+from loanscore.words.loading import load_vocabulary
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.data.simulation import ID, TARGET, simulate

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from loanscore.words.loading import load_vocabulary
 from loanscore.words.prose import label_of
-from loanscore.words.vocabulary import load_vocabulary
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute
 from tests.books import audited, withheld

@@ -10,8 +10,7 @@ from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Option
 from loanscore.schema.fields import NumberField
 from loanscore.schema.schema import Schema
-from loanscore.version.screen import Segment
-from loanscore.version.summary import (
+from loanscore.version.audit_summary import (
     AuditSummary,
     AuditWarning,
     Direction,
@@ -20,7 +19,9 @@ from loanscore.version.summary import (
     ListSummary,
     TapeSummary,
 )
-from loanscore.words.vocabulary import Vocabulary, vocabulary_of
+from loanscore.version.screen import Segment
+from loanscore.words.loading import vocabulary_of
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.derived.adding import add_derived
 from loanscore_training.audit.directions import choose_directions, directions_of_found
 from loanscore_training.audit.input_rules import with_rules, with_rules_of_formulas

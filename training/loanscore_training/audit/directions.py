@@ -6,9 +6,10 @@ from loanscore.arrays import Array, Floats
 from loanscore.errors import InvalidSetting
 from loanscore.schema.fields import CategoryField, Field, NumberField
 from loanscore.schema.schema import Schema
+from loanscore.version.audit_summary import Direction
 from loanscore.version.settings import DirectionName
-from loanscore.version.summary import Direction
-from loanscore.words.vocabulary import KnownInput, Vocabulary
+from loanscore.words.entries import KnownInput
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.trends import Trend, trend_of, trends_beside_others
 from loanscore_training.settings import Settings
 

@@ -5,7 +5,7 @@ import numpy as np
 from loanscore.errors import InvalidSetting
 from loanscore.messages import Message, Option
 from loanscore.schema.fields import DateField
-from loanscore.version.summary import Finding
+from loanscore.version.audit_summary import Finding
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.names import after_the_loan
 from loanscore_training.audit.protected import protected_attribute

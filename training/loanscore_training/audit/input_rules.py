@@ -7,12 +7,13 @@ from loanscore.arrays import Floats
 from loanscore.schema.field_parts import FieldWording, GapRule
 from loanscore.schema.fields import Field
 from loanscore.schema.schema import Schema
+from loanscore.version.audit_summary import AuditWarning, Direction
 from loanscore.version.screen import wide_range
 from loanscore.version.settings import FieldSettings
-from loanscore.version.summary import AuditWarning, Direction
 from loanscore.version.wording import VALUE, plain_sentence, spoken_name
+from loanscore.words.loading import load_vocabulary
 from loanscore.words.sentences import sure_sentences
-from loanscore.words.vocabulary import Vocabulary, load_vocabulary
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.directions import SIGNS, counts_backwards, trades_sign
 from loanscore_training.audit.gap_meanings import means_never
 from loanscore_training.audit.guards import referral_rules

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from loanscore.schema.fields import NumberField
-from loanscore.version.summary import Finding
+from loanscore.version.audit_summary import Finding
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.book import Book
 

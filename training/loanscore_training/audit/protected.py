@@ -9,6 +9,7 @@ from babel.core import get_global
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField
+from loanscore.words.entries import Attribute
 from loanscore.words.phrases import Phrases, spoken
 from loanscore.words.protected import (
     LONGEST_CODE,
@@ -19,12 +20,8 @@ from loanscore.words.protected import (
     share_of,
 )
 from loanscore.words.sayings import Saying
-from loanscore.words.vocabulary import Attribute, Vocabulary
-from loanscore_training.audit.ages import (
-    ages_in_years,
-    are_age_bands,
-    names_something_else,
-)
+from loanscore.words.vocabulary import Vocabulary
+from loanscore_training.audit.ages import ages_in_years, are_age_bands, names_something_else
 from loanscore_training.audit.value_shapes import is_a_flag, is_a_small_count
 from loanscore_training.data.recognition import Recognised
 

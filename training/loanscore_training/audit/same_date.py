@@ -5,7 +5,7 @@ from sklearn.isotonic import IsotonicRegression
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField, Field
-from loanscore.version.summary import Finding
+from loanscore.version.audit_summary import Finding
 
 _FEWEST_ROWS = 50
 _MOST_ROWS = 5000

@@ -13,7 +13,7 @@ from loanscore.errors import UnusableData
 from loanscore.messages import Message, Option, joined_message
 from loanscore.schema.fields import DateField
 from loanscore.schema.schema import Schema
-from loanscore.version.summary import Finding
+from loanscore.version.audit_summary import Finding
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.first_sight import at_first_sight, excluded
 from loanscore_training.audit.input_values import InputValues, input_values, profiled

@@ -7,7 +7,7 @@ import numpy as np
 
 from loanscore.arrays import Array
 from loanscore.errors import LoanscoreError
-from loanscore.version.summary import Finding
+from loanscore.version.audit_summary import Finding
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.ages import names_something_else
 from loanscore_training.audit.first_sight import refuse_to_keep_protected

@@ -9,8 +9,8 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.values.numbers import LARGEST
+from loanscore.version.audit_summary import AuditWarning
 from loanscore.version.screen import Screen, Segment
-from loanscore.version.summary import AuditWarning
 from loanscore_training.audit.probe import MOST_ROWS, QUICK
 from loanscore_training.data.field_profiles import ordinary
 from loanscore_training.data.loans import Applicants, Loans

@@ -9,8 +9,8 @@ from loanscore.names import match_names
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.lists import ListSchema
 from loanscore.tables.sheet import Sheet
-from loanscore.version.summary import DroppedRows, TapeSummary
-from loanscore.words.vocabulary import vocabulary_of
+from loanscore.version.audit_summary import DroppedRows, TapeSummary
+from loanscore.words.loading import vocabulary_of
 from loanscore_training.data import splitting
 from loanscore_training.data.applied import ApplicantTable, values_in, with_applicants
 from loanscore_training.data.closed_loans import ClosedLoans, read_closed_loans

@@ -10,10 +10,11 @@ from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Message, Option
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date
+from loanscore.version.audit_summary import DroppedRows
 from loanscore.version.settings import FieldSettings
-from loanscore.version.summary import DroppedRows
+from loanscore.words.loading import vocabulary_of
 from loanscore.words.prose import label_of
-from loanscore.words.vocabulary import Vocabulary, vocabulary_of
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.list_files import made_up_keys
 from loanscore_training.data.loan_dates import named_dates, own_date
 from loanscore_training.data.logged import LoggedLoans

@@ -16,7 +16,8 @@ from loanscore.schema.filed_records import Ids
 from loanscore.schema.lists import ListSchema
 from loanscore.tables.sheet import ListFile
 from loanscore.version.settings import ListSettings
-from loanscore.words.vocabulary import Vocabulary, vocabulary_of
+from loanscore.words.loading import vocabulary_of
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.closed_loans import ClosedLoans
 from loanscore_training.data.list_files import own_columns
 from loanscore_training.data.recognition import Recognised

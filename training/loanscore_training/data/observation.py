@@ -16,8 +16,8 @@ from loanscore.statistics import or_ones
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.values.numbers import DAYS_IN
+from loanscore.version.audit_summary import DroppedRows
 from loanscore.version.settings import FieldSettings
-from loanscore.version.summary import DroppedRows
 from loanscore_training.data.recognition import recognise
 from loanscore_training.data.statuses import Stage, stage_of
 from loanscore_training.data.target import Meanings, open_values, outcomes, require_no_default_among

@@ -16,9 +16,10 @@ from loanscore.schema.notation import TableNotation
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
 from loanscore.values.notation import AmbiguousValue
+from loanscore.version.audit_summary import Finding
 from loanscore.version.settings import FieldSettings
-from loanscore.version.summary import Finding
-from loanscore.words.vocabulary import Vocabulary, load_vocabulary
+from loanscore.words.loading import load_vocabulary
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.category_order import in_order
 from loanscore_training.data.column_kinds import blank_field
 from loanscore_training.data.decimal_marks import with_marks

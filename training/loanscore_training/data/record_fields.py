@@ -10,8 +10,9 @@ from loanscore.schema.fields import DateField
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date, read_date
 from loanscore.version.settings import FieldSettings, ListSettings
+from loanscore.words.loading import vocabulary_of
 from loanscore.words.prose import label_of
-from loanscore.words.vocabulary import Vocabulary, vocabulary_of
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.recognition import Recognised, recognise
 from loanscore_training.settings import Settings
 

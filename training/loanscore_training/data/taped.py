@@ -18,8 +18,8 @@ from loanscore.schema.identifiers import id_keys
 from loanscore.tables.sheet import Sheet
 from loanscore.tape.histories import Histories, sum_up
 from loanscore.tape.rows import month_of
-from loanscore.version.summary import DroppedRows, TapeSummary
-from loanscore.words.vocabulary import vocabulary_of
+from loanscore.version.audit_summary import DroppedRows, TapeSummary
+from loanscore.words.loading import vocabulary_of
 from loanscore_training.data.lent_terms import with_lent_terms
 from loanscore_training.data.lives import Lives, seen_after
 from loanscore_training.data.loan_dates import dates_of_loans

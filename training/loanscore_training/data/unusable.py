@@ -6,7 +6,7 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField, Field
-from loanscore.version.summary import Finding
+from loanscore.version.audit_summary import Finding
 from loanscore.words.sayings import Saying
 from loanscore.words.vocabulary import Vocabulary
 

@@ -1,7 +1,7 @@
 """What the models make of all who apply, with reject inference and without it."""
 
 from loanscore.statistics import auc
-from loanscore.version.summary import AllApplicants, Inference
+from loanscore.version.figures import AllApplicants, Inference
 from loanscore_training.fitting.champion import calibrated
 from loanscore_training.fitting.run import Run
 from loanscore_training.recipes.boosted import Boosted, Inferred, Uninferred

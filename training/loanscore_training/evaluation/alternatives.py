@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from loanscore.arrays import Bools, Floats
 from loanscore.errors import UnusableData
 from loanscore.statistics import auc, delong, or_ones
-from loanscore.words.vocabulary import vocabulary_of
+from loanscore.words.loading import vocabulary_of
 from loanscore_training.audit.audit import Audit, audit
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone

@@ -9,7 +9,7 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.statistics import auc, delong, ks, mcnemar, mean
 from loanscore.strategy.strategy import Strategy
-from loanscore.version.summary import Classification, Confusion, Figures
+from loanscore.version.figures import Classification, Confusion, Figures
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import Field, NumberField
 from loanscore.strategy.steps import decide_by_risk
 from loanscore.strategy.strategy import APPROVE, DECLINE
-from loanscore.version.summary import Gaming
-from loanscore.words.vocabulary import vocabulary_of
+from loanscore.version.figures import Gaming
+from loanscore.words.loading import vocabulary_of
 from loanscore_training.audit.directions import debt_sign
 from loanscore_training.data.field_profiles import ordinary
 from loanscore_training.fitting.run import Run

@@ -7,7 +7,7 @@ from loanscore.errors import UnusableData
 from loanscore.messages import Option
 from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.statistics import auc, delong, or_ones
-from loanscore.version.summary import Benchmark, Swap
+from loanscore.version.figures import Benchmark, Swap
 from loanscore_training.data.applied import values_in
 from loanscore_training.data.loans import Loans
 from loanscore_training.fitting.run import Run

@@ -4,7 +4,7 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.statistics import auc, delong
-from loanscore.version.summary import ListsGain
+from loanscore.version.figures import ListsGain
 from loanscore_training.fitting.run import Run, fit_models
 from loanscore_training.recipes.boosted import Boosted
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.statistics import or_ones
-from loanscore.version.summary import Figures
+from loanscore.version.figures import Figures
 from loanscore_training.data.book import Book
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.splitting import assign_folds

@@ -10,7 +10,7 @@ from loanscore.messages import Interface
 from loanscore.names import match_names
 from loanscore.offline.backtest import Past
 from loanscore.tables.sheet import Sheet
-from loanscore.words.vocabulary import load_vocabulary
+from loanscore.words.loading import load_vocabulary
 from loanscore_training.audit.groups import members
 from loanscore_training.audit.protected import protected_attribute
 from loanscore_training.data.recognition import recognise

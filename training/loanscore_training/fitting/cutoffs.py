@@ -14,8 +14,8 @@ from loanscore.statistics import or_ones
 from loanscore.strategy.loan_terms import months_among_inputs
 from loanscore.strategy.steps import decide_by_risk
 from loanscore.strategy.strategy import APPROVE, REFER, Strategy
+from loanscore.version.figures import CutoffEffect
 from loanscore.version.settings import CUTOFF_RULES, Business
-from loanscore.version.summary import CutoffEffect
 from loanscore_training.data.loans import Loans
 from loanscore_training.settings import Settings
 

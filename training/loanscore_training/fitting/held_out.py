@@ -8,8 +8,8 @@ from loanscore.arrays import Array
 from loanscore.errors import UnusableData
 from loanscore.messages import Option
 from loanscore.tables.sheet import Sheet
+from loanscore.version.audit_summary import DroppedRows
 from loanscore.version.screen import Screen, Screened
-from loanscore.version.summary import DroppedRows
 from loanscore_training.audit.audit import Audit
 from loanscore_training.data.applied import values_in
 from loanscore_training.data.book import Book

@@ -7,7 +7,8 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.statistics import auc, mean, or_ones, share_interval
-from loanscore.words.vocabulary import Vocabulary, vocabulary_of
+from loanscore.words.loading import vocabulary_of
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.groups import EMPTY, members
 from loanscore_training.audit.probe import alone
 from loanscore_training.data.recognition import Recognised

@@ -9,8 +9,8 @@ from loanscore.arrays import Floats
 from loanscore.deciding.decider import Decider
 from loanscore.statistics import mean, or_ones
 from loanscore.strategy.strategy import Strategy
+from loanscore.version.figures import CutoffEffect
 from loanscore.version.settings import Business
-from loanscore.version.summary import CutoffEffect
 from loanscore.version.version import Version
 from loanscore_training.data.loans import Loans
 from loanscore_training.evaluation.figures import pairwise_tests

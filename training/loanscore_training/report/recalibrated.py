@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from loanscore.statistics import or_ones
 from loanscore.strategy.strategy import Strategy
-from loanscore.version.summary import CutoffEffect, Recalibration
+from loanscore.version.figures import CutoffEffect, Recalibration
 from loanscore.version.version import Version
 from loanscore_training.evaluation.figures import figures
 from loanscore_training.evaluation.recent_loans import RecentLoans

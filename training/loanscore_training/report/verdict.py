@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 
 from loanscore.statistics import mean
-from loanscore.version.summary import ModelSummary
+from loanscore.version.figures import ModelSummary
 from loanscore.version.version import Version
 from loanscore_training.fitting.run import Run
 from loanscore_training.report.behaviour import Agreement

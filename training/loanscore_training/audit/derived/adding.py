@@ -14,8 +14,8 @@ from loanscore.schema.field_parts import FieldWording
 from loanscore.schema.fields import NumberField
 from loanscore.schema.lists import Derivation
 from loanscore.schema.schema import Schema
+from loanscore.version.audit_summary import Finding, ListSummary
 from loanscore.version.settings import FieldSettings
-from loanscore.version.summary import Finding, ListSummary
 from loanscore.words.prose import label_of
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.derived.candidates import Candidate

@@ -11,10 +11,11 @@ from loanscore.messages import Message, Option
 from loanscore.names import find_column, match_names
 from loanscore.schema.fields import CategoryField, DateField, Field, NumberField
 from loanscore.schema.lists import ListSchema
+from loanscore.version.audit_summary import Finding
 from loanscore.version.settings import ListSettings
-from loanscore.version.summary import Finding
+from loanscore.words.loading import vocabulary_of
 from loanscore.words.protected import is_protected_kind
-from loanscore.words.vocabulary import Vocabulary, vocabulary_of
+from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.audit.derived.own_records import require_no_own_record
 from loanscore_training.audit.derived.sample import ListSample
 from loanscore_training.audit.derived.updates import History, updated_since

@@ -9,7 +9,7 @@ from loanscore.schema.fields import NumberField
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.records import Records
 from loanscore.version.settings import ListSettings
-from loanscore.words.vocabulary import vocabulary_of
+from loanscore.words.loading import vocabulary_of
 from loanscore_training.audit.derived.sample import ListSample
 
 _MOST_DAYS_BEFORE = 31

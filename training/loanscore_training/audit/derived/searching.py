@@ -14,9 +14,9 @@ from loanscore.errors import InvalidSetting
 from loanscore.messages import Option
 from loanscore.names import name_key, suggestion
 from loanscore.schema.fields import CategoryField, Field, NumberField
+from loanscore.version.audit_summary import Finding
 from loanscore.version.settings import ListSettings
-from loanscore.version.summary import Finding
-from loanscore.words.vocabulary import vocabulary_of
+from loanscore.words.loading import vocabulary_of
 from loanscore_training.audit.derived.candidates import Candidate, candidates_of, with_own_names
 from loanscore_training.audit.derived.choosing import Contest, Ranking, first_of_each, rank
 from loanscore_training.audit.derived.evaluating import Evaluator

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from loanscore.formulas.formula import Formula, IsAmong
 from loanscore.messages import Message, Option
-from loanscore.version.summary import Finding
+from loanscore.version.audit_summary import Finding
 from loanscore_training.audit.derived.list_fields import ExaminedList
 from loanscore_training.audit.first_sight import excluded, refuse_to_keep_protected
 from loanscore_training.audit.selection import is_overridden
