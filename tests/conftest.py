@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -13,6 +14,12 @@ from tests.running import Postgres, Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # The libraries have made a million lasting objects, and every full collection would walk them.
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def needs(program, found=None):

@@ -1,7 +1,7 @@
-"""Run the real command in a process of its own, without paying for its imports each time.
+"""Run the real command in a process of its own, without paying for its start each time.
 
-Importing takes two seconds, and the tests run hundreds of commands. So each is forked from a server
-that has imported the libraries, and has run nothing of the command line.
+A start takes two seconds, and the tests run hundreds of commands and servers. So each is forked
+from a parent that has imported `tests.warm_parent`, and has run no command.
 """
 
 import multiprocessing
@@ -11,35 +11,42 @@ import sys
 import tempfile
 from pathlib import Path
 
-_PRELOADED = [
-    "alembic.command",
-    "numba.np.arraymath",
-    "psycopg",
-    "loanscore.offline.frame_scoring",
-    "loanscore_app.service.backups",
-    "loanscore_app.served_models",
-    "loanscore_training.recalibration",
-]
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload([__name__, *_PRELOADED])
+_context.set_forkserver_preload([__name__, "tests.warm_parent"])
+
+
+class Forked:
+    """A running command, with as much of `subprocess.Popen` as the tests need."""
+
+    def __init__(self, arguments, *, env, stdout, stderr, start_new_session=False):
+        told = (arguments, env, (stdout, stderr), start_new_session)
+        self._process = _context.Process(target=_run, args=told)
+        self._process.start()
+        self.pid = self._process.pid
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self):
+        self._process.join()
+        return self._process.exitcode
 
 
 def run_forked(arguments, environment):
     """Like `subprocess.run` of the command, with its output captured as text."""
     with tempfile.TemporaryDirectory() as folder:
-        outputs = [Path(folder, name) for name in ("stdout", "stderr")]
-        process = _context.Process(target=_run, args=(arguments, environment, outputs))
-        process.start()
-        process.join()
-        texts = [path.read_text() for path in outputs]
-    return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+        stdout, stderr = Path(folder, "stdout"), Path(folder, "stderr")
+        code = Forked(arguments, env=environment, stdout=stdout, stderr=stderr).wait()
+        return subprocess.CompletedProcess(arguments, code, stdout.read_text(), stderr.read_text())
 
 
-def _run(arguments, environment, outputs):
+def _run(arguments, environment, outputs, start_new_session):
+    if start_new_session:
+        os.setsid()
     os.environ.clear()
     os.environ.update(environment)
     for descriptor, path in enumerate(outputs, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     sys.argv = ["loanscore", *arguments]
     from loanscore_app.cli.main import main
 

@@ -8,13 +8,14 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
 import psutil
 import psycopg
 
-from tests.forked import run_forked
+from tests.forked import Forked, run_forked
 
 COMMAND = [str(Path(sys.executable).with_name("loanscore"))]
 ADMIN_KEY = "the-tests-own-key-with-every-scope"
@@ -53,11 +54,13 @@ def eventually(check, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "it never came true"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return result
 
 
 class Server:
+    """A process of `loanscore serve`. It is forked as commands are, unless `command` starts it."""
+
     def __init__(self, models, *, workers=1, command=None, key=ADMIN_KEY, **settings):
         """With `key=None`, it has no keys unless the settings or the registry give it some."""
         if key == ADMIN_KEY:
@@ -65,30 +68,28 @@ class Server:
         self.models, self.port = models, free_port()
         self.settings = {"models": models, **settings}
         self.url = f"http://127.0.0.1:{self.port}"
-        self.command = [
-            *(command or [*COMMAND, "serve"]),
-            "--port",
-            str(self.port),
-            "--workers",
-            str(workers),
-        ]
+        self.command = command
+        self.options = ["--port", str(self.port), "--workers", str(workers)]
         self.headers = headers = {"Authorization": f"Bearer {key}"} if key else {}
         self.client = httpx.Client(base_url=self.url, timeout=120, headers=headers, trust_env=False)
         self.get, self.post, self.workers = self.client.get, self.client.post, workers
 
     def start(self):
         handle, name = tempfile.mkstemp(suffix=".log")
-        self.output_file = Path(name)
-        self.process = subprocess.Popen(
-            self.command,
-            env=environment(**self.settings),
-            stdout=handle,
-            stderr=handle,
-            start_new_session=True,
-        )
         os.close(handle)
+        self.output_file = Path(name)
+        self.process = self._launch()
         eventually(self._started, 180)
         return self
+
+    def _launch(self):
+        options = {"env": environment(**self.settings), "start_new_session": True}
+        if not self.command:
+            path = self.output_file
+            return Forked(["serve", *self.options], stdout=path, stderr=path, **options)
+        with self.output_file.open("ab") as file:
+            command = [*self.command, *self.options]
+            return subprocess.Popen(command, stdout=file, stderr=file, **options)
 
     def _started(self):
         assert self.process.poll() is None, self.output
@@ -118,6 +119,10 @@ class Server:
     def __exit__(self, *error):
         self.client.close()
         self.kill()
+
+
+InstalledServer = partial(Server, command=[*COMMAND, "serve"])
+"""It starts with nothing imported, for tests of a server's start, memory or signals."""
 
 
 class Postgres:

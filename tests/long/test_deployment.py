@@ -15,7 +15,15 @@ import yaml
 
 from tests.books import ROOT, records
 from tests.conftest import needs
-from tests.running import COMMAND, Server, background, eventually, free_port, listening, loanscore
+from tests.running import (
+    COMMAND,
+    InstalledServer,
+    background,
+    eventually,
+    free_port,
+    listening,
+    loanscore,
+)
 
 pytestmark = pytest.mark.long
 
@@ -39,7 +47,7 @@ def test_behind_a_bare_proxy_with_no_keys_nobody_reads_what_is_stored(
     models, application, tmp_path
 ):
     port, command = free_port(), [*COMMAND, "serve", "--root-path", "/credit"]
-    with Server(models, key=None, command=command) as server:
+    with InstalledServer(models, key=None, command=command) as server:
         location = f"location /credit/ {{ proxy_pass {server.url}/; }}"
         site = f"server {{ listen 127.0.0.1:{port}; {location} }}"
         with (
@@ -57,7 +65,7 @@ def test_the_proxys_configuration_serves_tls_and_logs_no_id(models, fresh, tmp_p
     names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"]
     subprocess.run([needs("openssl"), *request.split(), *names], cwd=tmp_path, check=True)
     trusted, port = ssl.create_default_context(cafile=tmp_path / "certificate.pem"), free_port()
-    with Server(models) as server:
+    with InstalledServer(models) as server:
         site = (ROOT / "deploy/nginx.conf").read_text().replace(":8000", f":{server.port}")
         site = site.replace("listen 443", f"listen 127.0.0.1:{port}")
         site = site.replace("/etc/loanscore", str(tmp_path)).replace(
@@ -91,7 +99,7 @@ def test_the_kustomize_base_renders_and_its_commands_and_probes_work(models, pos
         variable["name"].removeprefix("LOANSCORE_").lower(): variable.get("value")
         for variable in service["env"]
     } | {"database_url": postgres.new_database()}
-    with Server(models, command=[*COMMAND, *service["args"]], **settings) as server:
+    with InstalledServer(models, command=[*COMMAND, *service["args"]], **settings) as server:
 
         def passing():
             probes = ("startupProbe", "livenessProbe", "readinessProbe")
@@ -111,7 +119,7 @@ def test_a_migration_that_cannot_start_ends_and_makes_way_for_the_next():
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_caller_is_refused_at_once_while_the_workers_drain(models, workers):
     with (
-        Server(models, workers=workers, transfer_timeout=8) as server,
+        InstalledServer(models, workers=workers, transfer_timeout=8) as server,
         socket.create_connection(("127.0.0.1", server.port)) as stalled,
     ):
         key = server.headers["Authorization"]
@@ -126,7 +134,7 @@ def test_a_caller_is_refused_at_once_while_the_workers_drain(models, workers):
 
 
 def test_workers_give_up_the_port_when_their_parent_is_killed(models):
-    with Server(models, workers=2) as server:
+    with InstalledServer(models, workers=2) as server:
         server.process.kill()
         eventually(lambda: not listening(server.port), 10)
 

@@ -13,7 +13,7 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.tables import entries
 from loanscore_training.data.simulation import simulate
 from tests.long.load import assert_none_lost, load_on, logged_ids, more_answers
-from tests.running import Server, eventually, loanscore
+from tests.running import InstalledServer, eventually, loanscore
 
 pytestmark = pytest.mark.long
 CSV = {"Content-Type": "text/csv"}
@@ -31,7 +31,7 @@ def large():
 
 def test_twenty_kills_under_load_lose_no_answered_decision(models, new_log, application):
     url, pause = new_log(), random.Random(0)
-    with Server(models, database_url=url, workers=2) as server:
+    with InstalledServer(models, database_url=url, workers=2) as server:
         with load_on(server, application) as load:
             for _ in range(20):
                 more_answers(load)
@@ -45,7 +45,7 @@ def test_twenty_kills_under_load_lose_no_answered_decision(models, new_log, appl
 def test_a_postgresql_crash_gives_503_loses_nothing_and_heals(models, postgres, application):
     url = postgres.new_database()
     with (
-        Server(models, database_url=url, workers=2) as server,
+        InstalledServer(models, database_url=url, workers=2) as server,
         load_on(server, application) as load,
     ):
         more_answers(load)
@@ -66,7 +66,7 @@ def test_a_full_disk_gives_503_loses_nothing_and_heals(models, application, tmp_
         pytest.skip("mounting a small disk needs root")
     try:
         with (
-            Server(models, state=tmp_path, workers=2) as server,
+            InstalledServer(models, state=tmp_path, workers=2) as server,
             load_on(server, application) as load,
         ):
             more_answers(load)
@@ -85,7 +85,7 @@ def test_a_full_disk_gives_503_loses_nothing_and_heals(models, application, tmp_
 def test_a_batch_killed_midway_and_retried_under_its_key_is_logged_once(models, new_log, large):
     url, headers = new_log(), CSV | {"Idempotency-Key": "month-end"}
     with (
-        Server(models, database_url=url) as server,
+        InstalledServer(models, database_url=url) as server,
         closing(Database(url)) as database,
         ThreadPoolExecutor() as pool,
     ):
@@ -107,7 +107,7 @@ def test_a_batch_killed_midway_and_retried_under_its_key_is_logged_once(models, 
 def test_sigterm_finishes_what_was_accepted(models, new_log, large):
     url = new_log()
     with (
-        Server(models, database_url=url) as server,
+        InstalledServer(models, database_url=url) as server,
         closing(Database(url)) as database,
         ThreadPoolExecutor() as pool,
     ):
@@ -124,7 +124,7 @@ def test_a_backup_under_load_restores_all_that_was_answered_before_it(
     models, new_log, application, tmp_path
 ):
     with (
-        Server(models, database_url=new_log(), workers=2) as server,
+        InstalledServer(models, database_url=new_log(), workers=2) as server,
         load_on(server, application) as load,
     ):
         more_answers(load, 3000)

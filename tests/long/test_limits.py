@@ -18,7 +18,7 @@ from pyarrow import parquet
 from loanscore_training.data.simulation import simulate
 from tests.app.api.lender_with_lists import applicants, train_with_lists
 from tests.books import records
-from tests.running import Server, eventually
+from tests.running import InstalledServer, eventually
 
 pytestmark = pytest.mark.long
 MIB = 1 << 20
@@ -87,7 +87,9 @@ def peak_memory(server):
 
 @pytest.fixture(scope="module")
 def capped(copy_registry):
-    with Server(copy_registry(), max_waiting_explanations=2, max_waiting_batches=2) as server:
+    with InstalledServer(
+        copy_registry(), max_waiting_explanations=2, max_waiting_batches=2
+    ) as server:
         cap(server, 2048 * MIB)
         yield server
 
@@ -138,7 +140,7 @@ def begun(server, path, length, body):
 
 
 def test_stalled_callers_take_no_place_and_are_cut_off(models, application):
-    with Server(models, transfer_timeout=3) as server, ExitStack() as lines:
+    with InstalledServer(models, transfer_timeout=3) as server, ExitStack() as lines:
         paths = ["/predict/batch"] * 20 + ["/explain"] * 200
         stalled = [lines.enter_context(begun(server, path, 100, b"[")) for path in paths]
         silent = lines.enter_context(socket.create_connection(("127.0.0.1", server.port), 60))
@@ -152,7 +154,7 @@ def test_stalled_callers_take_no_place_and_are_cut_off(models, application):
 def test_a_caller_that_never_reads_is_cut_off_and_rows_that_decide_nothing_log_little(models):
     body = json.dumps([{}] * 250_000).encode()
     with (
-        Server(models, transfer_timeout=1) as server,
+        InstalledServer(models, transfer_timeout=1) as server,
         begun(server, "/predict/batch", len(body), body),
     ):
         process = psutil.Process(server.process.pid)
@@ -174,7 +176,7 @@ def test_a_worker_keeps_within_its_stated_memory_under_the_largest_batches(
     models, application, kind
 ):
     body = json.dumps(LARGEST[kind](application), separators=(",", ":")).encode()
-    with Server(models) as server, ThreadPoolExecutor(8) as pool:
+    with InstalledServer(models) as server, ThreadPoolExecutor(8) as pool:
         cap(server, WORKERS_MOST + 1024 * MIB)  # What is mapped is not all in use.
 
         def status(_):
@@ -202,7 +204,7 @@ def application_with(record_count, *, other_fields=0):
 def test_the_longest_list_keeps_no_other_caller_waiting_for_long(with_lists):
     body = json.dumps(application_with(100_000)).encode()
     short = application_with(3)
-    with Server(with_lists) as server, ThreadPoolExecutor(1) as pool:
+    with InstalledServer(with_lists) as server, ThreadPoolExecutor(1) as pool:
         assert server.post("/predict", json=short).is_success
         moments = [time.monotonic()]
         long = pool.submit(server.post, "/predict", content=body)
@@ -221,7 +223,7 @@ def test_a_worker_keeps_within_its_stated_memory_under_the_most_records(with_lis
     else:
         parquet.write_table(pa.Table.from_pylist(rows), file := io.BytesIO())
         body = file.getvalue()
-    with Server(with_lists) as server:
+    with InstalledServer(with_lists) as server:
         headers = {"Content-Type": kind}
         assert server.post("/predict/batch", content=body, headers=headers, timeout=300).is_success
         page = server.get("/decisions?limit=1000")

@@ -10,7 +10,7 @@ import pytest
 
 from tests.app.loan_book import SAFE, lending_registry
 from tests.books import small_book
-from tests.running import COMMAND, Server, environment
+from tests.running import COMMAND, InstalledServer, environment
 
 pytestmark = pytest.mark.long
 LOANS, MONTHS = 200_000, 25
@@ -52,7 +52,7 @@ def test_five_million_rows_load_in_flat_memory(small_registry, new_log, tmp_path
     # The ids are in no order, so that loans which sort together were decided far apart.
     names = np.char.add("L", np.random.default_rng(1).permutation(LOANS).astype(str))
     applications = small_book(LOANS).assign(id=names, **SAFE).to_parquet()
-    with Server(models, database_url=new_log()) as server:
+    with InstalledServer(models, database_url=new_log()) as server:
         parquet = {"Content-Type": "application/parquet"}
         assert server.post("/predict/batch", content=applications, headers=parquet).is_success
 

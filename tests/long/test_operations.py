@@ -14,7 +14,7 @@ from loanscore.registry.registry import Registry
 from tests.books import ROOT, train_on
 from tests.conftest import needs
 from tests.long.load import load_on
-from tests.running import ADMIN_KEY, Server, background, eventually, free_port
+from tests.running import ADMIN_KEY, InstalledServer, background, eventually, free_port
 
 pytestmark = pytest.mark.long
 
@@ -24,7 +24,7 @@ def test_twenty_promotions_under_load_fail_no_request(models, book, trained, app
     expected = {
         name: loanscore.load(models / name).predict(application)["probability"] for name in names
     }
-    with Server(models, workers=2) as server, load_on(server, application) as load:
+    with InstalledServer(models, workers=2) as server, load_on(server, application) as load:
         for turn in range(20):
             name = promotion.promote(Registry(models), names[turn % 2]).live.version
             eventually(
@@ -40,8 +40,8 @@ def test_two_replicas_share_decisions_keys_and_promotions(
 ):
     shared = {"database_url": postgres.new_database()}
     with (
-        Server(models, state=tmp_path / "a", **shared) as a,
-        Server(models, state=tmp_path / "b", **shared) as b,
+        InstalledServer(models, state=tmp_path / "a", **shared) as a,
+        InstalledServer(models, state=tmp_path / "b", **shared) as b,
     ):
         first, again = (
             s.post("/predict", json=application, headers={"Idempotency-Key": "k"}).json()
@@ -62,7 +62,7 @@ def test_two_replicas_share_decisions_keys_and_promotions(
 def test_a_real_prometheus_scrapes_with_a_key_and_runs_the_rules(models, application, tmp_path):
     prometheus, port = needs("prometheus"), free_port()
     key = "the-scrapers-key-for-metrics-alone"
-    with Server(models, metrics_keys=key) as server:
+    with InstalledServer(models, metrics_keys=key) as server:
         server.post("/predict/batch", json=[application] * 500)
         (tmp_path / "read-key").write_text(f"{key}\n")
         config = (
@@ -110,7 +110,7 @@ def test_the_alert_rules_fire_when_they_should():
 def test_schemathesis_finds_no_500_and_no_reply_outside_the_document(models, new_log, tmp_path):
     checks = "not_a_server_error,ignored_auth,"
     checks += "status_code_conformance,content_type_conformance,response_schema_conformance"
-    with Server(models, database_url=new_log()) as server:
+    with InstalledServer(models, database_url=new_log()) as server:
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",

@@ -12,7 +12,7 @@ import pytest
 import loanscore
 from loanscore_training.data.simulation import ID
 from tests.books import records
-from tests.running import Server, eventually
+from tests.running import InstalledServer, Server, eventually
 from tests.running import loanscore as command
 
 CSV, JSON = {"Content-Type": "text/csv"}, {"Content-Type": "application/json"}
@@ -144,7 +144,7 @@ def test_the_documented_example_works_and_is_no_borrowers(server, book):
 
 
 def test_explanations_add_up_repeat_and_survive_a_restart(server, models, application):
-    with Server(models) as other:
+    with InstalledServer(models) as other:
         for model in server.get("/metrics").json()["models"]:
             first, *again = (
                 s.post(f"/explain?model={model}", json=application).json()

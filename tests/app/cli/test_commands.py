@@ -5,7 +5,7 @@ import pytest
 
 from loanscore_training.data.simulation import ID, TARGET
 from tests.books import train_on
-from tests.running import installed_loanscore as loanscore
+from tests.running import installed_loanscore, loanscore
 
 
 @pytest.fixture
@@ -19,7 +19,7 @@ def test_train_prints_one_document_and_options_override_the_config_file(table, t
     config.write_text(f'target = "{TARGET}"\nonly = ["knn"]\ncutoff = 0.5\nexclude = "home"\n')
     options = ["--config", config, "--models", models, "--json"]
     trained = json.loads(
-        loanscore("train", table, *options, "--approval-rate", 0.7, "--no-joblib").stdout
+        installed_loanscore("train", table, *options, "--approval-rate", 0.7, "--no-joblib").stdout
     )
     assert (trained["champion"], trained["cutoff_rule"], trained["live"]) == (
         "knn",
@@ -64,7 +64,7 @@ def test_score_keeps_identifiers_and_a_bad_row_spoils_no_other(trained, fresh, t
         **{ID: ["007", "NA", "1e5", "=1+1"], "income": [50_000, "lots", 1, None]}
     )
     frame.to_csv(tmp_path / "in.csv", index=False)
-    done = loanscore(
+    done = installed_loanscore(
         "score",
         tmp_path / "in.csv",
         "-o",
