@@ -12,6 +12,7 @@ from benchmarks import (
     interfaces,
     large_lists,
     lenders,
+    list_speed,
     lists,
     reasons,
     searching,
@@ -50,6 +51,7 @@ PARTS = {
     "accuracy": accuracy.main,
     "autogluon": accuracy.autogluon,
     "lists": lists.main,
+    "list-speed": list_speed.main,
     "large-lists": large_lists.main,
     "shortcuts": shortcuts.main,
 }

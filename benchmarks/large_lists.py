@@ -38,15 +38,15 @@ def _files(folder: Path, count: int) -> tuple[Path, Path]:
     if not loans.exists():
         folder.mkdir(parents=True, exist_ok=True)
         book = simulate(count).table
-        csv.write_csv(_transactions(book), records)
+        csv.write_csv(transactions_of(book), records)
         book.to_csv(loans, index=False)
     return loans, records
 
 
-def _transactions(book: pd.DataFrame) -> pa.Table:
+def transactions_of(book: pd.DataFrame, for_each: int = RECORDS_FOR_EACH) -> pa.Table:
     """They come in no order, and each has its own time of day. A tenth are later than the loan."""
     random = np.random.default_rng(0)
-    count = len(book) * RECORDS_FOR_EACH
+    count = len(book) * for_each
     owners = random.integers(0, len(book), count)
     defaulted = book[TARGET].to_numpy()[owners]
     applied_on = book[DATE].to_numpy().astype("datetime64[s]")[owners]

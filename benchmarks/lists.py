@@ -74,7 +74,15 @@ class Peer:
         requirements = HERE / "requirements" / f"{self.environment}.txt"
         return script.read_bytes() + requirements.read_bytes()
 
-    def run(self, *arguments: Path) -> None:
+    def run(self, table: LinkedTable, is_test: Array) -> tuple[pd.DataFrame, float]:
+        """The inputs that it finds, and the seconds that it takes over them."""
+        with tempfile.TemporaryDirectory() as scratch:
+            np.save(Path(scratch, "is_test.npy"), is_test)
+            self._run_script(_files_for_peers(table), Path(scratch))
+            seconds = float(Path(scratch, "seconds.txt").read_text())
+            return pd.read_parquet(Path(scratch, "inputs.parquet")), seconds
+
+    def _run_script(self, *arguments: Path) -> None:
         """Runs the script on one thread, and shows its output only if it fails."""
         python = peer_programs(self.environment) / "python"
         finished = subprocess.run(
@@ -102,17 +110,15 @@ def found_by_featuretools(table: LinkedTable, is_test: Array) -> Inputs:
     peer, folder = PEERS["featuretools"], _files_for_peers(table)
     output = folder / f"featuretools-{_digest(peer.setup)}.parquet"
     if not output.exists():
-        peer.run(folder, output)
+        inputs, _ = peer.run(table, is_test)
+        inputs.to_parquet(output)
     return pd.read_parquet(output).sort_index(axis=1)
 
 
 def found_by_getml(table: LinkedTable, is_test: Array) -> Inputs:
     """getML chooses its inputs by the target, so it is fitted again in each fold."""
-    with tempfile.TemporaryDirectory() as scratch:
-        output, fold = Path(scratch, "inputs.parquet"), Path(scratch, "is_test.npy")
-        np.save(fold, is_test)
-        PEERS["getML"].run(_files_for_peers(table), output, fold)
-        return pd.read_parquet(output)
+    inputs, _ = PEERS["getML"].run(table, is_test)
+    return inputs
 
 
 def found_by_loanscore(table: LinkedTable, is_test: Array) -> Inputs:

@@ -193,6 +193,12 @@ def by_hand(folder: Path, *, pinned: bool = True) -> Any:
     return serving(command, port, "/docs", pinned=pinned, PEER_MODELS=folder)
 
 
+def pandas_lists(model: Path, date: str) -> Any:
+    port, program = next(_PORTS), "pandas_lists:server"
+    command = [sys.executable, "-m", "uvicorn", "--factory", program, "--no-access-log"]
+    return serving([*command, "--port", port], port, "/docs", PEER_MODEL=model, PEER_DATE=date)
+
+
 def bentoml(folder: Path, model: str, *, batching: bool) -> Any:
     program, port = peer_programs("bentoml") / "bentoml", next(_PORTS)
     command = [program, "serve", "bento:Scorer", "--host", "127.0.0.1", "--port", port]

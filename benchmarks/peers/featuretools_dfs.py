@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -62,5 +63,8 @@ def synthesise(folder: Path) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    folder, output = map(Path, sys.argv[1:])
-    synthesise(folder).to_parquet(output)
+    folder, scratch = map(Path, sys.argv[1:])
+    started = time.perf_counter()
+    inputs = synthesise(folder)
+    (scratch / "seconds.txt").write_text(str(time.perf_counter() - started))
+    inputs.to_parquet(scratch / "inputs.parquet")

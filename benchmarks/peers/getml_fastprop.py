@@ -3,6 +3,7 @@
 import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,7 @@ def learn(folder: Path, is_test: Any) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    folder, output, fold = map(Path, sys.argv[1:])
+    folder, scratch = map(Path, sys.argv[1:])
     with tempfile.TemporaryDirectory() as home:
         getml.engine.launch(
             home_directory=home,
@@ -69,6 +70,9 @@ if __name__ == "__main__":
         )
         try:
             getml.engine.set_project("lists")
-            learn(folder, np.load(fold)).to_parquet(output)
+            started = time.perf_counter()
+            inputs = learn(folder, np.load(scratch / "is_test.npy"))
+            (scratch / "seconds.txt").write_text(str(time.perf_counter() - started))
+            inputs.to_parquet(scratch / "inputs.parquet")
         finally:
             getml.engine.shutdown()
