@@ -1,6 +1,7 @@
 """How fast lists are searched, reduced and served, beside other tools that do the same work."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from subprocess import TimeoutExpired
 from typing import Any
 
 import numpy as np
@@ -37,6 +39,7 @@ MANY_RECORDS = 5_000_000
 RECORDS_IN_A_REQUEST = 200
 _TRAINING_LOANS = 5000
 _REQUESTS = 100
+_PATIENCE_IN_SECONDS = 25
 
 _EACH = "for t in transactions"
 _AGE = f"days_between(t.booked_at, {DATE})"
@@ -74,7 +77,7 @@ def main() -> None:
 def finding() -> None:
     """Each tool goes from data frames to every loan's inputs. Imports and starts are not timed."""
     headings = ("Table", "Records", *(f"{name}, s" for name in (*lists.PEERS, lists.OURS)))
-    title = "Finding inputs in lists, on one core"
+    title = f"Finding inputs on one core. featuretools is stopped after {_PATIENCE_IN_SECONDS} s"
     report(title, (*headings, "Ratio to the faster"), _finding_rows())
 
 
@@ -84,11 +87,21 @@ def _finding_rows() -> Iterator[list[object]]:
     _seconds_to_find(tables[0])
     for table in tables:
         with _on_one_core():
-            runs = [peer.run(table, _first_fold(table)) for peer in lists.PEERS.values()]
-            theirs = [taken for _, taken in runs]
+            featuretools = _seconds_of_featuretools(table)
+            _, getml = lists.PEERS["getML"].run(table, _first_fold(table))
             ours = _seconds_to_find(table)
         records = sum(map(len, table.lists.values()))
-        yield [table.name, f"{records:,}", *theirs, ours, min(theirs) / ours]
+        shown = "stopped" if math.isinf(featuretools) else featuretools
+        yield [table.name, f"{records:,}", shown, getml, ours, min(featuretools, getml) / ours]
+
+
+def _seconds_of_featuretools(table: LinkedTable) -> float:
+    """It can take minutes, and only the faster peer counts. A stopped run gives infinity."""
+    try:
+        _, taken = lists.PEERS["featuretools"].run(table, _first_fold(table), _PATIENCE_IN_SECONDS)
+    except TimeoutExpired:
+        return math.inf
+    return taken
 
 
 def _first_fold(table: LinkedTable) -> Any:

@@ -74,15 +74,17 @@ class Peer:
         requirements = HERE / "requirements" / f"{self.environment}.txt"
         return script.read_bytes() + requirements.read_bytes()
 
-    def run(self, table: LinkedTable, is_test: Array) -> tuple[pd.DataFrame, float]:
+    def run(
+        self, table: LinkedTable, is_test: Array, timeout: float | None = None
+    ) -> tuple[pd.DataFrame, float]:
         """The inputs that it finds, and the seconds that it takes over them."""
         with tempfile.TemporaryDirectory() as scratch:
             np.save(Path(scratch, "is_test.npy"), is_test)
-            self._run_script(_files_for_peers(table), Path(scratch))
+            self._run_script(_files_for_peers(table), Path(scratch), timeout=timeout)
             seconds = float(Path(scratch, "seconds.txt").read_text())
             return pd.read_parquet(Path(scratch, "inputs.parquet")), seconds
 
-    def _run_script(self, *arguments: Path) -> None:
+    def _run_script(self, *arguments: Path, timeout: float | None) -> None:
         """Runs the script on one thread, and shows its output only if it fails."""
         python = peer_programs(self.environment) / "python"
         finished = subprocess.run(
@@ -90,6 +92,7 @@ class Peer:
             env=os.environ | PEERS_VARIABLES,
             capture_output=True,
             text=True,
+            timeout=timeout,
         )
         if finished.returncode:
             raise RuntimeError(f"{self.script} failed:\n{finished.stdout}{finished.stderr}")

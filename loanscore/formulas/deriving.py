@@ -32,7 +32,6 @@ from loanscore.schema.records import Records, made_at
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import iso_date
 
-_NO_GIVEN = np.empty((0, 0))
 _DAYS_BEFORE_THE_EXAMPLE = 30
 
 
@@ -111,7 +110,7 @@ class DerivingSchema(FactSchema):
                 X[:, plan.columns] = results[:, :count]
                 X[:, plan.doubt_column] = (results[:, count:] == 1).any(axis=1)
         if self.derived:
-            X[:, self._derived_columns] = self.program.run(X, _NO_GIVEN)
+            X[:, self._derived_columns] = self.program.run(X)
 
     def reduces_with(self, names: Collection[str]) -> bool:
         return any(not plan.names.isdisjoint(names) for plan in self.plans)

@@ -18,7 +18,6 @@ from loanscore.schema.records import Records, is_past
 _MOST_CELLS = 1 << 17
 """The records' values that are held at one time. So few stay in the processor's cache."""
 _LEAST_ROWS_FOR_A_CORE = 2000
-_NO_GIVEN = np.empty((0, 0))
 
 
 class Reduce(IntEnum):
@@ -93,7 +92,7 @@ class Reducer:
         return results
 
     def _of_part(self, own_values: Floats, records: Records) -> Floats:
-        terms = self._program.run(as_known(self.schema, records, own_values), _NO_GIVEN)
+        terms = self._program.by_formula(as_known(self.schema, records, own_values))
         lengths = records.ends - records.starts
         return _reduce(terms, lengths, records.is_unknown, self._pairs, self._places)
 
@@ -147,7 +146,7 @@ def _as_known(
 
 @kernel
 def _reduce(terms: Floats, lengths: Ints, is_unknown: Bools, pairs: Ints, places: Ints) -> Floats:
-    """`terms` is (records, terms), and each of `pairs` names a value's term and a condition's.
+    """`terms` is (terms, records), and each of `pairs` names a value's term and a condition's.
 
     Every reduction is worked out for every pair, and `places` picks the wanted ones out of those.
     """
@@ -157,31 +156,31 @@ def _reduce(terms: Floats, lengths: Ints, is_unknown: Bools, pairs: Ints, places
     for row in range(len(lengths)):
         end = start + lengths[row]
         for pair in range(len(pairs)):
-            value_term, condition_term = pairs[pair]
+            values = terms[pairs[pair, 0], start:end]
+            conditions = terms[pairs[pair, 1], start:end]
             count = 0
             total = 0.0
             least, most, last = np.inf, -np.inf, np.nan
-            for record in range(start, end):
-                value = terms[record, value_term]
-                if terms[record, condition_term] == 1 and not np.isnan(value):
-                    count += 1
-                    total += value
-                    least = min(least, value)
-                    most = max(most, value)
-                    last = value
-            own = figures[pair * _REDUCTION_COUNT : (pair + 1) * _REDUCTION_COUNT]
-            own[:] = np.nan
-            own[Reduce.UNKNOWN.value] = is_unknown[row]
-            if is_unknown[row]:
-                continue
-            own[Reduce.COUNT.value] = count
-            own[Reduce.SUM.value] = total
-            own[Reduce.ANY.value] = most > 0
-            if count:
-                own[Reduce.MEAN.value] = total / count
-                own[Reduce.MIN.value] = least
-                own[Reduce.MAX.value] = most
-                own[Reduce.LAST.value] = last
+            # A branch here would often be guessed wrongly, and cost more than all the arithmetic.
+            for record in range(len(values)):
+                value = values[record]
+                counts = (conditions[record] == 1) & (not np.isnan(value))
+                count += counts
+                total += value if counts else 0.0
+                least = min(least, value if counts else np.inf)
+                most = max(most, value if counts else -np.inf)
+                last = value if counts else last
+            first = pair * _REDUCTION_COUNT
+            figures[first + Reduce.COUNT.value] = count
+            figures[first + Reduce.SUM.value] = total
+            figures[first + Reduce.ANY.value] = most > 0
+            figures[first + Reduce.MEAN.value] = total / count if count else np.nan
+            figures[first + Reduce.MIN.value] = least if count else np.nan
+            figures[first + Reduce.MAX.value] = most if count else np.nan
+            figures[first + Reduce.LAST.value] = last
+        if is_unknown[row]:
+            figures[:] = np.nan
+        figures[Reduce.UNKNOWN.value :: _REDUCTION_COUNT] = is_unknown[row]
         for at, place in enumerate(places):
             results[row, at] = figures[place]
         start = end

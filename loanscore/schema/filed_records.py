@@ -14,8 +14,9 @@ from loanscore.names import match_names, suggestion, words
 from loanscore.schema.carried_records import UNDATED
 from loanscore.schema.clocks import clocks_of
 from loanscore.schema.columns import ParsedColumn, parse_column
-from loanscore.schema.fields import DateField
+from loanscore.schema.fields import DateField, Field
 from loanscore.schema.identifiers import id_keys
+from loanscore.schema.iso_dates import iso_cells
 from loanscore.schema.labelled import column_for
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.notation import TableNotation
@@ -24,13 +25,14 @@ from loanscore.schema.records import (
     ParsedRecords,
     Records,
     in_order,
-    known_from,
     known_records,
     last_second_of,
     real_days,
+    set_known_from,
 )
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import ListFile, Sheet
+from loanscore.values.notation import Notation
 
 _NO_OWNER = -1
 _FEWEST_MISMATCHES = 3
@@ -98,21 +100,17 @@ class _Index:
         for place, field in enumerate(schema.fields):
             column = column_for(field, file, headings[field.name])
             if isinstance(field, DateField):
-                column, clocks = clocks_of(column)
-            parsed = parse_column(field, column, TableNotation([(field, column)], file.notation))
+                parsed, dates = _parse_dates(field, column, file.notation)
+            else:
+                parsed = _parse_alone(field, column, file.notation)
             if (row := parsed.first_of_many_ambiguous_rows()) is not None:
                 where = f"{file.place(row)}, column {field.name}: "
                 raise UnreadableTable(where, message_of(parsed.faults[row]), ".")
             if parsed.faults:
                 self._faulty[field.name] = parsed
-            is_a_date = isinstance(field, DateField)
-            values[:, place] = real_days(parsed.values) if is_a_date else parsed.values
+            values[:, place] = parsed.values
             if field.name in schema.timed:
-                texts, positions = column.distinct
-                last_seconds = np.array([last_second_of(field, text or "") for text in texts])
-                clocks[:, 0] = np.fmax(clocks[:, 0], last_seconds[positions])
-                first = 2 * schema.timed.index(field.name)
-                times[:, first : first + 2] = known_from(values[:, place], clocks)
+                set_known_from(times, schema.timed.index(field.name), dates)
 
         ids = np.full((len(file), len(schema.own_ids)), np.nan)
         for place, (_, name) in enumerate(schema.own_ids):
@@ -171,6 +169,31 @@ class _Index:
 
     def _error(self, record: int, name: str, fault: str) -> str:
         return f"{self.schema.name} ({self._file.place(record)}), {name}: {fault}"
+
+
+def _parse_alone(field: Field, column: Column, notation: Notation) -> ParsedColumn:
+    """A list's column settles its own notation, so its values do not depend on which are read."""
+    return parse_column(field, column, TableNotation([(field, column)], notation))
+
+
+def _parse_dates(
+    field: DateField, column: Column, notation: Notation
+) -> tuple[ParsedColumn, Floats]:
+    """A column's days and faults, and its dates in the form that `set_known_from` takes."""
+    if column.typed or field.whole_months:
+        dates = np.full((3, len(column.cells)), np.nan)
+    else:
+        dates = iso_cells(column.text)
+    rows = np.flatnonzero(np.isnan(dates[0]))
+    others, clocks = clocks_of(column.take(rows))
+    parsed = _parse_alone(field, others, notation)
+    texts, positions = others.distinct
+    last_seconds = np.array([last_second_of(field, text or "") for text in texts])
+    dates[0, rows] = real_days(parsed.values)
+    dates[1, rows] = np.fmax(clocks[:, 0], last_seconds[positions])
+    dates[2, rows] = clocks[:, 1]
+    faults = {int(rows[at]): fault for at, fault in parsed.faults.items()}
+    return ParsedColumn(dates[0], faults), dates
 
 
 def _first_among(wanted: list[int], records: Ints, starts: Ints, ends: Ints) -> dict[int, int]:

@@ -5,11 +5,12 @@ Records come in JSON or in a file of their own. Either way they become `ParsedRe
 """
 
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from loanscore.arrays import Array, Bools, Floats, Ints, kernel
+from loanscore.arrays import Array, Bools, Floats, Ints, across_cores, kernel
 from loanscore.schema.fields import DateField, Field
 from loanscore.schema.lists import ListSchema
 from loanscore.values.dates import days_spanned, iso_date
@@ -17,6 +18,7 @@ from loanscore.values.dates import days_spanned, iso_date
 SECONDS_IN_DAY = 86_400.0
 _FIRST_DAY_OF_1900 = -25_567
 _FIRST_DAY_OF_2999 = 375_835
+_LEAST_OWNERS_FOR_A_CORE = 2000
 _KNOWN, _LATER, _UNDATED, _OWN = 0, 1, 2, 3
 """What a record can be to one application."""
 
@@ -27,9 +29,19 @@ class ParsedRecords(NamedTuple):
     values: Floats
     """A column for each of the list's fields. A date is in days."""
     times: Floats
-    """For each of the list's `timed` dates, the two columns that `known_from` gives."""
+    """For each of the list's `timed` dates, two columns: the second from which it lies in the
+    past, and its time zone's offset."""
     ids: Floats
     """For each of the list's `own_ids`, a number that is equal where the ids are, or NaN."""
+
+    @classmethod
+    def blank(cls, schema: ListSchema, count: int) -> "ParsedRecords":
+        """Room for so many records, which is still to be filled."""
+        return cls(
+            values=np.empty((count, len(schema.fields))),
+            times=np.empty((count, 2 * len(schema.timed))),
+            ids=np.empty((count, len(schema.own_ids))),
+        )
 
 
 class Owners(NamedTuple):
@@ -81,13 +93,18 @@ def real_days(days: Floats | float) -> Floats:
     return np.where(is_a_placeholder, np.nan, days)
 
 
-def known_from(days: Floats, clocks: Floats) -> Floats:
-    """For each date, the second from which it lies in the past, and its time zone's offset.
+@kernel
+def set_known_from(times: Floats, place: int, dates: Floats) -> None:
+    """Fill in the two columns of `ParsedRecords.times` that belong to the timed date at `place`.
 
-    `clocks` has the two figures of `read_clock`. With no time of day, the whole day must be over.
+    `dates` has three rows: the days, and the two figures of `read_clock`. With no time of day, the
+    whole day must be over.
     """
-    seconds = np.where(np.isnan(clocks[:, 0]), SECONDS_IN_DAY, clocks[:, 0] + 1)
-    return np.column_stack([SECONDS_IN_DAY * days + seconds, clocks[:, 1]])
+    for record in range(len(times)):
+        day, clock, offset = dates[0, record], dates[1, record], dates[2, record]
+        seconds = SECONDS_IN_DAY if np.isnan(clock) else clock + 1
+        times[record, 2 * place] = SECONDS_IN_DAY * day + seconds
+        times[record, 2 * place + 1] = offset
 
 
 def last_second_of(field: Field, text: str) -> float:
@@ -105,7 +122,7 @@ def last_second_of(field: Field, text: str) -> float:
 
 
 def made_at(days: Floats, clocks: Floats) -> Floats:
-    """Like `known_from`, for applications. With no time of day, one was made as its day began."""
+    """Each application's second and time zone. With no time, it was made as its day began."""
     seconds = np.where(np.isnan(clocks[:, 0]), 0.0, clocks[:, 0])
     return np.column_stack([SECONDS_IN_DAY * days + seconds, clocks[:, 1]])
 
@@ -114,9 +131,12 @@ def in_order(schema: ListSchema, parsed: ParsedRecords, owner_of: Ints) -> Ints:
     """The records' rows by owner, and then by date. Records of one time stay as they were sent."""
     if not schema.date:
         return np.argsort(owner_of, kind="stable")
-    local_times, offsets = parsed.times[:, 0], parsed.times[:, 1]
-    times = np.where(np.isnan(offsets), local_times, local_times - offsets)
-    return _by_owner_and_time(owner_of.astype(np.int64), np.where(np.isnan(times), -np.inf, times))
+    # NumPy makes large arrays faster than a kernel does.
+    order, moments = np.empty(len(owner_of), np.int64), np.empty(len(owner_of))
+    bounds = _deal_out(owner_of, parsed.times, order, moments)
+    spans = np.column_stack([bounds[:-1], bounds[1:]])
+    across_cores(partial(_sort_each, order, moments), spans, least=_LEAST_OWNERS_FOR_A_CORE)
+    return order
 
 
 def known_records(
@@ -158,23 +178,36 @@ def is_past(known_from: float, offset: float, made_at: float, own_offset: float)
 
 
 @kernel
-def _by_owner_and_time(owner_of: Ints, times: Floats) -> Ints:
-    """Deal the records out to their owners, of whom the least is -1, and sort each one's by time.
+def _deal_out(owner_of: Ints, times: Floats, order: Ints, moments: Floats) -> Ints:
+    """Put the records and their moments in the order of their owners, of whom the least is -1.
 
-    Many short sorts are several times as fast as one long one.
+    It gives the bounds of each owner's records. Many short sorts are then several times as fast as
+    one long one.
     """
-    if not len(times):
-        return np.empty(0, np.int64)
-    next_place = np.bincount(owner_of + 2).cumsum()
-    bounds = next_place.copy()
-    order = np.empty(len(times), np.int64)
+    if not len(owner_of):
+        return np.zeros(1, np.int64)
+    bounds = np.zeros(owner_of.max() + 3, np.int64)
+    for owner in owner_of:
+        bounds[owner + 2] += 1
+    bounds = bounds.cumsum()
+    next_place = bounds.copy()
     for record, owner in enumerate(owner_of):
+        local_time, offset = times[record, 0], times[record, 1]
+        moment = local_time if np.isnan(offset) else local_time - offset
         order[next_place[owner + 1]] = record
+        moments[next_place[owner + 1]] = -np.inf if np.isnan(moment) else moment
         next_place[owner + 1] += 1
-    for at in range(len(bounds) - 1):
-        own = order[bounds[at] : bounds[at + 1]]
-        own[:] = own[np.argsort(times[own], kind="mergesort")]
-    return order
+    return bounds
+
+
+@kernel
+def _sort_each(order: Ints, moments: Floats, spans: Ints) -> Floats:
+    """Sort each span of `order` by its `moments`, in place."""
+    for span in range(len(spans)):
+        start, end = spans[span]
+        own = order[start:end]
+        own[:] = own[np.argsort(moments[start:end], kind="mergesort")]
+    return np.empty(0)
 
 
 @kernel

@@ -88,7 +88,7 @@ class DefaultRule:
             if name in values:
                 X[:, self._layout.column(name)] = values[name]
         X[:, len(NUMBER_COLUMNS)] = np.where(status == Status.UNSAID, np.nan, status)
-        results = self._program.run(X, np.empty((0, len(X))))
+        results = self._program.run(X)
         return np.asarray(results[:, 0] == 1)
 
     def _under_standard_name(self, step: Step) -> Step:
