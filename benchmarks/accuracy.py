@@ -1,6 +1,7 @@
 """The champion of a default run, beside other models on the same rows, columns and directions."""
 
 import hashlib
+import os
 import pickle
 import subprocess
 import time
@@ -43,7 +44,13 @@ def main() -> None:
 
 
 def autogluon() -> None:
-    """It cannot follow directions, so it stands beside a run without them. The first split."""
+    """AutoGluon cannot follow directions, so it stands beside a run without them, on one split.
+
+    The variable ONLY_TABLES may name the tables to run, with commas between them.
+    """
+    tables = os.environ.get("ONLY_TABLES", ",".join(TABLES)).replace(",", " ").split()
+    if unknown := set(tables) - TABLES.keys():
+        raise SystemExit(f"ONLY_TABLES has {', '.join(unknown)}. Choose from: {', '.join(TABLES)}.")
 
     def figures(table: str) -> list[object]:
         sheet, settings = public_table(table, seed=1, no_directions=True)
@@ -66,7 +73,7 @@ def autogluon() -> None:
         return [table, *_cells(quality), lead, taken, float(theirs["seconds"])]
 
     headings = ("Table", "`--no-directions`", "AutoGluon", "Lead", "loanscore, s", "AutoGluon, s")
-    report("Test AUC and Brier score", headings, map(figures, TABLES))
+    report("Test AUC and Brier score", headings, map(figures, tables))
 
 
 def _quality(y: Array, risks: Sequence[Floats]) -> Floats:

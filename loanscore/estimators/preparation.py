@@ -5,10 +5,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.feature_selection import SelectorMixin, mutual_info_classif
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import check_X_y
 
 from loanscore.arrays import Array, Floats
 from loanscore.errors import InvalidApplication
+from loanscore.estimators.information import mutual_information
 from loanscore.schema.schema import Schema
 from loanscore.scoring.encoding import Encoding
 from loanscore.tables.typed import from_frame
@@ -96,8 +98,9 @@ class InformationSelector(SelectorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Floats, y: Array) -> Self:
+        X, y = check_X_y(X, y, dtype=np.float64)
         self.n_features_in_ = X.shape[1]
-        self.scores_ = mutual_info_classif(X, y, random_state=self.random_state)
+        self.scores_ = mutual_information(X, y, self.random_state)
         return self
 
     def _get_support_mask(self) -> Array:

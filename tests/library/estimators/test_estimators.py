@@ -3,13 +3,14 @@ import pytest
 from imblearn.utils.estimator_checks import estimator_checks_generator
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import f_classif
+from sklearn.feature_selection import f_classif, mutual_info_classif
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 from sklearn.preprocessing import minmax_scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from loanscore.estimators import (
     HybridClassifier,
+    InformationSelector,
     KNNClassifier,
     LMKNNClassifier,
     RadiusSMOTE,
@@ -73,3 +74,11 @@ def test_radius_smote_warns_and_still_balances_when_no_row_is_safe():
     line, labels = np.arange(60.0)[:, None], (np.arange(60) % 10 == 5).astype(int)
     with pytest.warns(NoSafeRowWarning):
         assert np.bincount(RadiusSMOTE().fit_resample(line, labels)[1]).tolist() == [54, 54]
+
+
+def test_the_selector_scores_as_mutual_info_classif():
+    tied = np.column_stack([X, X[:, :4].round(), X[:, 0] > 0, np.ones(len(X))])
+    with_a_lone_row = np.append(y[:-1], 9)
+    selector = InformationSelector(random_state=3).fit(tied, with_a_lone_row)
+    expected = mutual_info_classif(tied, with_a_lone_row, random_state=3)
+    np.testing.assert_allclose(selector.scores_, expected, atol=1e-12)

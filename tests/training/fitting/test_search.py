@@ -4,19 +4,28 @@ import numpy as np
 import pytest
 from imblearn.pipeline import Pipeline
 from joblib import parallel_config
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 import loanscore
 from loanscore.errors import InvalidSetting
-from loanscore.estimators import HybridClassifier, KNNClassifier
+from loanscore.estimators import KNNClassifier
 from loanscore_training.data.simulation import TARGET, simulate
 from loanscore_training.recipes import RECIPES, boosted, preparation
 from loanscore_training.recipes.bound_columns import BoundColumns
+from loanscore_training.recipes.growing import Grower
 from loanscore_training.recipes.preparation import unfitted_steps
 from tests.books import run_on
 
-NAMES = {"k": "n_neighbors", "trees": "n_estimators", "depth": "max_depth"}
+NAMES = {"k": "knn__n_neighbors", "trees": "forest__n_estimators", "depth": "forest__max_depth"}
+
+
+class GrownAfresh(RandomForestClassifier):
+    """A forest that shares no tree with any other point of the grid."""
+
+    def fit(self, X, y):
+        vars(self).update(vars(Grower(self, X, y).fitted_forest()))
+        return self
 
 
 def same_probabilities(first, second):
@@ -29,13 +38,11 @@ def same_probabilities(first, second):
 def test_each_grid_point_scores_as_in_grid_search_cv(book, tmp_path):
     search = run_on(book[:400], search="grid", only=["knn", "forest", "hybrid"]).search
     rows, folds = search.study.loans, PredefinedSplit(search.study.fold_of)
-    stock = {
-        "knn": KNNClassifier(),
-        "forest": RandomForestClassifier(random_state=42),
-        "hybrid": HybridClassifier(random_state=42),
-    }
+    knn, forest = ("knn", KNNClassifier()), ("forest", GrownAfresh(random_state=42))
+    stock = {"knn": [knn], "forest": [forest], "hybrid": [knn, forest]}
     assert [len(search.trials[name]) for name in stock] == [5, 9, 15]
-    for name, model in stock.items():
+    for name, parts in stock.items():
+        model = VotingClassifier(parts, voting="soft")
         trials = search.trials[name]
         grid = [
             {f"model__{NAMES[key]}": [value] for key, value in t.params.items()} for t in trials
@@ -46,8 +53,10 @@ def test_each_grid_point_scores_as_in_grid_search_cv(book, tmp_path):
         oracle = GridSearchCV(
             pipeline, grid, scoring="roc_auc", cv=folds, refit=False, n_jobs=2
         ).fit(rows.X, rows.y)
+        # The trees' votes are added in another order, which can break a tie between two loans.
+        tolerance = 1e-12 if name == "knn" else 1e-3
         np.testing.assert_allclose(
-            [t.score for t in trials], oracle.cv_results_["mean_test_score"], atol=1e-12
+            [t.score for t in trials], oracle.cv_results_["mean_test_score"], atol=tolerance
         )
 
 

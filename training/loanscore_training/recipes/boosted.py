@@ -133,11 +133,14 @@ class Boosted(Recipe):
             "feature_fraction": min(1.0, max(_LEAST_SHARE_OF_INPUTS, share_of_inputs)),
             "min_data_per_group": 10,
             "cat_smooth": 20,
-            "monotone_constraints": columns.directions,
+            # Even a list of zeros would make LightGBM track bounds for every leaf.
+            "monotone_constraints": columns.directions if any(columns.directions) else [],
             "seed": study.settings.seed,
             "num_threads": threads,
             "deterministic": True,
             "force_col_wise": True,
+            # A column of mostly one value would be stored sparsely, which is slower to read.
+            "is_enable_sparse": False,
             "verbosity": -1,
             **self.extra_parameters,
             **searched,

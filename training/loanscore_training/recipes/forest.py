@@ -1,7 +1,7 @@
 """The loan paper's random forest.
 
-Trees are seeded in turn, so a smaller forest is just the first trees of a larger one. Only the
-largest forest of each depth is ever grown.
+A smaller forest is just the first trees of a larger one, and a shallower tree is the top of a
+deeper one. So each fold grows only one forest, of the most trees and the greatest depth.
 """
 
 import math
@@ -9,13 +9,13 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 
 import numpy as np
-from joblib import parallel_config
 from sklearn.ensemble import RandomForestClassifier
 
 from loanscore.arrays import Floats
 from loanscore.scoring.trees import Trees
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.compiling import compile_trees
+from loanscore_training.recipes.growing import Grower
 from loanscore_training.recipes.library_trees import from_forest
 from loanscore_training.recipes.preparation import (
     fitted_paper_model,
@@ -27,7 +27,6 @@ from loanscore_training.recipes.study import (
     ForestShape,
     Params,
     Prepared,
-    PreparedFold,
     Study,
     Trial,
 )
@@ -66,9 +65,8 @@ class Forest(Recipe):
         # The hybrid takes its trees from this forest, and may need more of them.
         hybrid_trees = best["hybrid"].params["trees"] if "hybrid" in best else 0
         largest = ForestShape(shape.depth, trees=max(shape.trees, hybrid_trees))
-        whole = prepared_whole(study)
-        with parallel_config("threading", n_jobs=-1):
-            study.shared.largest_forest = _grow(whole, largest, study.settings.seed)
+        grower = _grower(prepared_whole(study), largest, study.settings.seed)
+        study.shared.largest_forest = grower.fitted_forest()
         forest = first_trees(study, shape.trees)
         return fitted_paper_model(study, forest, compile_forest(forest))
 
@@ -93,45 +91,48 @@ def first_trees(study: Study, trees: int) -> RandomForestClassifier:
 def out_of_fold(study: Study, shapes: Iterable[ForestShape]) -> dict[ForestShape, Floats]:
     """Give the out-of-fold probabilities of forests of these shapes, and of any others known."""
     known = study.shared.forests
-    most_trees_by_depth: dict[int | None, int] = {}
-    for shape in set(shapes) - known.keys():
-        most_trees_by_depth[shape.depth] = max(shape.trees, most_trees_by_depth.get(shape.depth, 0))
-    to_grow = [ForestShape(depth, trees) for depth, trees in most_trees_by_depth.items()]
-    # The deepest forests take the longest, so they are started first.
-    to_grow.sort(key=lambda shape: shape.depth or math.inf, reverse=True)
+    wanted = set(shapes) - known.keys()
+    if not wanted:
+        return known
+    depths = sorted({shape.depth for shape in wanted}, key=lambda depth: depth or math.inf)
+    largest = ForestShape(depths[-1], trees=max(shape.trees for shape in wanted))
 
     folds = prepared_folds(study)
-    calls = [(fold, shape, study.settings.seed) for shape in to_grow for fold in folds]
-    results = iter(in_parallel(_probabilities_by_size, calls))
-    for shape in to_grow:
-        by_size = np.hstack([next(results) for _ in folds])
-        for trees, probabilities in zip(_sizes_up_to(shape.trees), by_size, strict=True):
-            known[ForestShape(shape.depth, trees)] = probabilities
+    seed = study.settings.seed
+    growers = in_parallel(_grower, [(fold.training, largest, seed) for fold in folds])
+    first_numbers = range(0, largest.trees, _SIZE_STEP)
+    calls = [
+        (grower, range(first, first + _SIZE_STEP), depths, fold.held_out)
+        for first in first_numbers
+        for grower, fold in zip(growers, folds, strict=True)
+    ]
+    results = iter(in_parallel(_votes_by_depth, calls))
+
+    votes = np.zeros((len(depths), sum(len(fold.held_out) for fold in folds)))
+    for first in first_numbers:
+        votes += np.hstack([next(results) for _ in folds])
+        trees = first + _SIZE_STEP
+        for depth, own_votes in zip(depths, votes, strict=True):
+            known[ForestShape(depth, trees)] = own_votes / trees
     return known
 
 
-def _sizes_up_to(trees: int) -> range:
-    return range(_SIZE_STEP, trees + 1, _SIZE_STEP)
+def _votes_by_depth(
+    grower: Grower, numbers: range, depths: list[int | None], held_out: Floats
+) -> Floats:
+    """Grow these trees, and add up their votes for a default, in the shape (depths, rows)."""
+    rows = held_out.astype(np.float32)
+    votes = np.zeros((len(depths), len(rows)))
+    for number in numbers:
+        votes += grower.shares_by_depth(number, rows, depths)
+    return votes
 
 
-def _probabilities_by_size(fold: PreparedFold, shape: ForestShape, seed: int) -> Floats:
-    """Grow one forest, and score the held-out rows at each size, in the shape (sizes, rows).
-
-    The trees' outputs are added up as scikit-learn adds them, so that ties fall the same way.
-    """
-    forest = _grow(fold.training, shape, seed)
-    held_out = fold.held_out.astype(np.float32)
-    by_tree = [tree.predict_proba(held_out)[:, 1] for tree in forest.estimators_]
-    running_sums = np.cumsum(by_tree, axis=0)
-    sizes = np.array(_sizes_up_to(shape.trees), np.int64)
-    return np.asarray(running_sums[sizes - 1] / sizes[:, None])
-
-
-def _grow(rows: Prepared, shape: ForestShape, seed: int) -> RandomForestClassifier:
+def _grower(rows: Prepared, shape: ForestShape, seed: int) -> Grower:
     forest = RandomForestClassifier(
         n_estimators=shape.trees,
         max_depth=shape.depth,
         max_samples=MOST_DRAWS if len(rows.y) > MOST_DRAWS else None,
         random_state=seed,
     )
-    return forest.fit(rows.X, rows.y)
+    return Grower(forest, rows.X, rows.y)

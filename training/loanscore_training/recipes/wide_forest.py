@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from joblib import parallel_config
 from sklearn.ensemble import ExtraTreesClassifier
 
 from loanscore.arrays import Array, Floats
@@ -19,6 +18,7 @@ from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.calibration import calibrate
 from loanscore_training.recipes.compiling import compile_trees
 from loanscore_training.recipes.forest import MOST_DRAWS
+from loanscore_training.recipes.growing import Grower
 from loanscore_training.recipes.library_trees import from_forest
 from loanscore_training.recipes.recipe import Fitted, Recipe
 from loanscore_training.recipes.study import LOG_LOSS, Fold, Params, Study, Trial
@@ -182,9 +182,8 @@ def _grow(loans: Loans, least_leaf: int, seed: int) -> RankedForest:
     )
     if len(loans) > MOST_DRAWS:
         forest.set_params(bootstrap=True, max_samples=MOST_DRAWS)
-    with parallel_config("threading", n_jobs=-1):
-        forest.fit(_ranked(loans.scored, rankings), loans.y, sample_weight=loans.fit_weight)
-    return RankedForest(rankings, forest)
+    grower = Grower(forest, _ranked(loans.scored, rankings), loans.y, loans.fit_weight)
+    return RankedForest(rankings, grower.fitted_forest())
 
 
 def _held_out_shares(fold: Fold, least_leaf: int, seed: int) -> Floats:
