@@ -54,7 +54,7 @@ def load(
     loaded = load_from_registry(folder)
     if not strategy:
         return FrameScorer(loaded.version, loaded.decider)
-    chosen = loaded.strategy_in(Path(strategy))
+    chosen = loaded.strategy_in(Path(strategy).expanduser())
     return FrameScorer(loaded.version, partial(loaded.decider, strategy=chosen))
 
 

@@ -55,10 +55,10 @@ def bound(compiled: Any, *constants: Array) -> Callable[[Floats], Floats]:
     return partial(compiled.compile(signature), *constants)
 
 
-def padded(rows: Sequence[Sequence[float]], fill: float, dtype: type = np.float64) -> Array:
+def padded(rows: Sequence[Sequence[float]], fill: float) -> Floats:
     """Make a matrix of rows of unequal lengths, with `fill` after the shorter ones."""
     width = max(map(len, rows))
-    matrix: Array = np.full((len(rows), width), fill, dtype)
+    matrix = np.full((len(rows), width), fill, np.float64)
     for matrix_row, row in zip(matrix, rows, strict=True):
         matrix_row[: len(row)] = row
     return matrix

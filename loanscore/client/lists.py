@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 from loanscore.client.bodies import plain
 from loanscore.errors import InvalidSetting, UnreadableTable, quoted
+from loanscore.names import name_key
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_SEPARATORS = re.compile(r"[\s._-]+")
 _WHOLE_NUMBER_AS_FLOAT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 
 
 def key_in_schema(name: str, application_schema: Mapping[str, Any]) -> str:
     """The column by which training joined a list, from the service's JSON Schema."""
     properties = application_schema.get("properties", {})
-    described = {_name_key(own): about for own, about in properties.items()}
-    key = described.get(_name_key(name), {}).get("x-key")
+    described = {name_key(own): about for own, about in properties.items()}
+    key = described.get(name_key(name), {}).get("x-key")
     if not key:
         raise InvalidSetting(
             f"The live version has no key for a list named {quoted(name)}. Check the name, or give "
@@ -37,7 +37,7 @@ def with_list(frame: pd.DataFrame, name: str, records: pd.DataFrame, key: str) -
     if not isinstance(records, pd.DataFrame):
         kind = type(records).__name__
         raise UnreadableTable(f"Give the list {name} as a pandas data frame, not a {kind}.")
-    if _name_key(name) in map(_name_key, frame.columns):
+    if name_key(name) in (name_key(str(heading)) for heading in frame.columns):
         raise InvalidSetting(f"The data frame has the list {name} in a column. Give it once.")
 
     own_keys = _keys_in(frame, key, "The data frame")
@@ -56,15 +56,10 @@ def with_list(frame: pd.DataFrame, name: str, records: pd.DataFrame, key: str) -
 
 def _keys_in(frame: pd.DataFrame, key: str, source: str) -> list[str | None]:
     headings = [heading for heading in frame.columns if heading == key]
-    headings = headings or [one for one in frame.columns if _name_key(one) == _name_key(key)]
+    headings = headings or [one for one in frame.columns if name_key(str(one)) == name_key(key)]
     if len(headings) != 1:
         raise UnreadableTable(f"{source} must have one column {quoted(key)}, to join the list by.")
     return [_id_key(plain(value)) for value in frame[headings[0]]]
-
-
-def _name_key(name: object) -> str:
-    """The service matches names whatever their case, spaces, dots and underscores."""
-    return _SEPARATORS.sub("", str(name).casefold())
 
 
 def _id_key(value: object) -> str | None:

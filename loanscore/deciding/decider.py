@@ -12,7 +12,7 @@ from loanscore.deciding.decisions import Decisions
 from loanscore.deciding.explanations import Explanations
 from loanscore.deciding.factors import Factors
 from loanscore.deciding.lifetime_figures import LifetimeFigures
-from loanscore.deciding.phrasebook import Phrasebook, Reason
+from loanscore.deciding.phrasebook import Phrasebook
 from loanscore.deciding.reason_lists import ReasonLists
 from loanscore.deciding.reasons import Reasons
 from loanscore.formulas.facts import Facts
@@ -110,7 +110,7 @@ class Decider:
     def explain(self, applications: Applications) -> Decisions:
         """Decisions with their reasons, and with each input's points."""
         decisions = self.decide(applications)
-        points = self.explanations.points(decisions.judgement.assessment)
+        points = self.points_of(decisions)
         contributions = [
             self.explanations.contributions(own_points, inputs, row)
             for own_points, inputs, row in zip(
@@ -121,18 +121,25 @@ class Decider:
             decisions,
             base_score=self.explanations.base_score,
             contributions=contributions,
-            reasons=self._reasons.of(decisions.judgement, applications, points),
+            reasons=self.principal_reasons(decisions, points),
             exact=self.model.scorer.exact,
         )
 
-    def key_factors(self, decisions: Decisions) -> ReasonLists:
-        """The score's own reasons, whatever decided. Inquiries are a fifth if they rank lower."""
-        return self._reasons.key_factors(decisions.judgement, decisions.applications)
+    def points_of(self, decisions: Decisions) -> Floats:
+        """Each input's points. They are slow to work out, so the next three methods share them."""
+        return self.explanations.points(decisions.judgement.assessment)
 
-    def sentences_for(self, decisions: Decisions) -> list[Reason]:
-        """Every reason that is true of one application, the most harmful first, to choose from."""
-        (reasons,) = self._reasons.all_true(decisions.judgement, decisions.applications).tolist()
-        return reasons or []
+    def principal_reasons(self, decisions: Decisions, points: Floats) -> ReasonLists:
+        """The reasons that the answers give."""
+        return self._reasons.of(decisions.judgement, decisions.applications, points)
+
+    def key_factors(self, decisions: Decisions, points: Floats) -> ReasonLists:
+        """The score's own reasons, whatever decided. Inquiries are a fifth if they rank lower."""
+        return self._reasons.key_factors(decisions.judgement, decisions.applications, points)
+
+    def true_reasons(self, decisions: Decisions, points: Floats) -> ReasonLists:
+        """Every reason that is true of each application, the most harmful first, to choose from."""
+        return self._reasons.all_true(decisions.judgement, decisions.applications, points)
 
     def _terms(self, applications: Applications, judgement: Judgement) -> dict[str, Any]:
         """The fields that answers have only if the strategy has the setting for them."""

@@ -38,7 +38,7 @@ class Explanations:
     @cached_property
     def base_score(self) -> float:
         """The score of a typical past borrower, from which points are counted."""
-        log_odds, _ = self._model.calibration.apply(np.array([self._model.base]))
+        log_odds = self._model.calibration.log_odds(np.array([self._model.base]))
         return self._scale.points(float(log_odds[0]))
 
     def points(self, assessment: Assessment) -> Floats:
@@ -82,8 +82,8 @@ class Explanations:
     def approved_applicants(self) -> Floats:
         """A sample of the past applicants whom the strategy would not decline."""
         # Neighbour models keep few reference rows, so the version's largest sample is taken.
-        samples = [model.reference for model in (self._model, *self._version.models.values())]
-        return self._approved_among(max(samples, key=len))
+        sample = max(self._model.reference, self._version.training_sample, key=len)
+        return self._approved_among(sample)
 
     @cached_property
     def _explainer_against_the_approved(self) -> tuple[Explainer, float]:

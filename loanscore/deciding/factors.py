@@ -88,10 +88,9 @@ class Factors:
             )
         return ranking
 
-    def finds_only_trifles(self, assessment: Assessment) -> Bools:
+    def finds_only_trifles(self, assessment: Assessment, points: Floats) -> Bools:
         """Whether no factor of each application costs more than a trifle."""
-        losses = -self._explanations.points(assessment)
-        ranking = self._ranked(assessment, losses, self.trifles, MOST_REASONS)
+        ranking = self._ranked(assessment, -points, self.trifles, MOST_REASONS)
         return np.asarray(ranking.kinds[:, 0] == NOTHING)
 
     def first(self, assessment: Assessment, losses: Floats) -> Array:
@@ -100,9 +99,9 @@ class Factors:
         factors = self._factor_of[ranking.columns[:, 0, 0], ranking.kinds[:, 0]]
         return np.where(ranking.kinds[:, 0] == NOTHING, NOTHING, factors)
 
-    def every(self, assessment: Assessment) -> Ranking:
+    def every(self, assessment: Assessment, points: Floats) -> Ranking:
         """All the factors that the model scores, also those that cost nothing."""
-        losses = np.maximum(-self._explanations.points(assessment), 2 * ROUNDING)
+        losses = np.maximum(-points, 2 * ROUNDING)
         return self._ranked(assessment, self._if_scored(losses), _NO_TRIFLES, losses.shape[1])
 
     def true_kinds(self, X: Floats, raw: Floats, column: int) -> Array:

@@ -31,6 +31,11 @@ class ReasonLists(LazyColumn):
             )
         ]
 
+    def only(self) -> list[Reason]:
+        """The reasons of a column that has one answer."""
+        (reasons,) = self.tolist()
+        return reasons or []
+
     def arrow(self) -> pa.Array:
         """Tables have no lists, so each is given as JSON text."""
         texts = pa.array([to_json(reason) for reason in self._reasons], pa.string())

@@ -80,10 +80,12 @@ class Reasons:
         slots[wanted] = wanted_slots
         return self._as_column(slots, applications, has_reasons=wanted)
 
-    def key_factors(self, judgement: Judgement, applications: Applications) -> ReasonLists:
+    def key_factors(
+        self, judgement: Judgement, applications: Applications, points: Floats
+    ) -> ReasonLists:
         """The model's own reasons, and after them any others that count inquiries."""
         places = max(len(self._fields), MOST_REASONS)
-        ranking = self._factors.principal(judgement.assessment, places=places)
+        ranking = self._factors.principal(judgement.assessment, points, places=places)
         inquiries = [at for at, field in enumerate(self._fields) if field.wording.counts_inquiries]
         is_about_inquiries = np.isin(ranking.columns, inquiries).any(axis=2)
         is_first_about_inquiries = is_about_inquiries & (is_about_inquiries.cumsum(axis=1) == 1)
@@ -92,9 +94,11 @@ class Reasons:
         slots[~is_named] = NOTHING
         return self._as_column(slots, applications)
 
-    def all_true(self, judgement: Judgement, applications: Applications) -> ReasonLists:
+    def all_true(
+        self, judgement: Judgement, applications: Applications, points: Floats
+    ) -> ReasonLists:
         """A reason for every factor, whether or not it cost points."""
-        ranking = self._factors.every(judgement.assessment)
+        ranking = self._factors.every(judgement.assessment, points)
         return self._as_column(_as_slots(judgement, ranking), applications)
 
     def _slots(self, judgement: Judgement, points: Floats | None) -> Floats:

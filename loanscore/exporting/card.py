@@ -101,7 +101,7 @@ def _varied(row: Floats, column: int, values: Floats) -> Floats:
 
 def _scores(decider: Decider, rows: Floats) -> Floats:
     """The rows' scores, before any rounding."""
-    log_odds, _ = decider.model.calibration.apply(decider.model.raw(rows))
+    log_odds = decider.model.calibration.log_odds(decider.model.raw(rows))
     return np.asarray(decider.version.scale.points(log_odds))
 
 

@@ -64,8 +64,9 @@ def _parsed(decider: Decider, applications: list[_Application]) -> Applications:
 
 def _reason_codes(decider: Decider, decisions: Decisions) -> list[list[str]]:
     """The model's own reasons. Where it finds only trifles, an export makes no second search."""
-    finds_nothing = decider.factors.finds_only_trifles(decisions.judgement.assessment)
-    key_factors = decider.key_factors(decisions).tolist()
+    points = decider.points_of(decisions)
+    finds_nothing = decider.factors.finds_only_trifles(decisions.judgement.assessment, points)
+    key_factors = decider.key_factors(decisions, points).tolist()
     return [
         [] if is_empty else [reason["code"] for reason in (reasons or [])[:MOST_REASONS]]
         for reasons, is_empty in zip(key_factors, finds_nothing, strict=True)

@@ -21,7 +21,7 @@ from loanscore.schema.fields import (
     category_key,
 )
 from loanscore.scoring.scorer import Scorer, WeightedSum
-from loanscore.scoring.tree_kernels import LANE_MASK, LEFT_MASK, LEFT_SHIFT, RANK_SHIFT, TOP_RANK
+from loanscore.scoring.tree_kernels import is_leaf, lane_of, left_child_of, rank_of
 from loanscore.scoring.trees import Trees
 from loanscore.values.numbers import BLANK_WORDS
 from loanscore.values.spellings import usual_joinings
@@ -209,11 +209,11 @@ class _TreeReader:
         self._thresholds = _largest_passing(
             trees.cuts, encoding.centres[feature_of_cut], encoding.scales[feature_of_cut]
         )
-        self._lanes = (trees.nodes & LANE_MASK).tolist()
-        self._ranks = (trees.nodes >> RANK_SHIFT).tolist()
-        self._left_children = ((trees.nodes >> LEFT_SHIFT) & LEFT_MASK).tolist()
+        self._lanes = lane_of(trees.nodes).tolist()
+        self._ranks = rank_of(trees.nodes).tolist()
+        self._left_children = left_child_of(trees.nodes).tolist()
         self._leaf_values = trees.values.tolist()
-        self._rank_of_a_leaf = int(TOP_RANK)
+        self._is_leaf = is_leaf(trees.nodes).tolist()
         self._tests: dict[tuple[int, int], Test] = {}
 
     def plain_trees(self) -> list[Node]:
@@ -224,7 +224,7 @@ class _TreeReader:
         return list(self._tests.values())
 
     def _plain(self, node: int) -> Node:
-        if self._ranks[node] == self._rank_of_a_leaf:
+        if self._is_leaf[node]:
             return float(self._weight * self._leaf_values[node])
         left = self._left_children[node]
         passed = self._plain(left)

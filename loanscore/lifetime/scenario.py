@@ -9,9 +9,10 @@ import numpy as np
 from loanscore.arrays import Array, Floats
 from loanscore.errors import InvalidSetting
 from loanscore.lifetime.economy import Economy, Effect
-from loanscore.lifetime.series import Series, month_name, read_series
+from loanscore.lifetime.series import Series, read_series
 from loanscore.names import match_names, name_key, suggestion
 from loanscore.tables.sheet import ReadOptions
+from loanscore.tape.rows import month_name
 
 LARGEST_MULTIPLE = 100
 _NAMES_OF_MULTIPLES = {

@@ -61,11 +61,6 @@ class _Periods(NamedTuple):
     """Two rows have the same key only if they have the same date."""
 
 
-def month_name(month: float) -> str:
-    """A month since 1970, as in `2024-03`."""
-    return str(np.datetime64(int(month), "M"))
-
-
 def read_series(
     path: Path, options: ReadOptions, *, month_zero: int | None = None
 ) -> dict[str, Series]:

@@ -15,13 +15,12 @@ from loanscore.deciding.decider import Decider
 from loanscore.errors import DamagedVersion, LoanscoreError, NotFound
 from loanscore.files import hand_over
 from loanscore.messages import Interface, worded
-from loanscore.names import match_names
 from loanscore.offline.backtest import Backtest
 from loanscore.registry.deployment import Deployment
 from loanscore.registry.differences import Difference, differences, settings_of
 from loanscore.registry.manifest import read_manifest, verified
 from loanscore.registry.planning import Plan
-from loanscore.registry.protected_inputs import recorded
+from loanscore.registry.protected_inputs import recorded, scored_without_leave
 from loanscore.registry.registry import Promotions, Registry
 from loanscore.registry.storage import description_of, load_version
 from loanscore.strategy.strategy import Strategy
@@ -107,12 +106,8 @@ def _settings(registry: Registry, deployment: Deployment | None) -> dict[str, An
 
 def _protected(registry: Registry, version: Version) -> list[str]:
     """The inputs that were found to be protected after the report was written."""
-    found, summary = recorded(registry), version.summary
-    return [
-        f"It scores {name}, which is protected. {found[recorded_name]}"
-        for recorded_name, name in match_names(list(found), summary.inputs).items()
-        if name not in summary.settings.use_protected
-    ]
+    scored = scored_without_leave(recorded(registry), version.summary)
+    return [f"It scores {name}, which is protected. {why}" for name, why in scored.items()]
 
 
 def _worries(registry: Registry, version: str) -> list[str]:

@@ -58,7 +58,7 @@ def load_from_registry(
         wording = current_wording(Registry(path.parent), config)
         return LoadedVersion(load_version(path), live=None, wording=wording)
     registry = Registry(path)
-    version = load_version(registry.folder(name or registry.live().version))
+    version = load_version(registry.folder(registry.version_named(name)))
     wording = current_wording(registry, config)
     return LoadedVersion(version, live=registry.promotions().live, wording=wording)
 

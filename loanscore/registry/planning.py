@@ -63,7 +63,7 @@ def planned(registry: Registry, current: Promotions, wish: Wish) -> Plan:
         )
     if wish.cutoff is not None and not 0 < wish.cutoff < 1:
         raise InvalidSetting(f"--cutoff is a probability between 0 and 1, not {wish.cutoff}.")
-    version = load_version(registry.folder(wish.version or registry.live().version))
+    version = load_version(registry.folder(registry.version_named(wish.version)))
     new = deployment_of(registry, current, version, wish)
     return _checked(
         registry, current, new, version, share=wish.share, accept_new_inputs=wish.accept_new_inputs

@@ -141,7 +141,7 @@ def set_shadow(
     with registry.locked() as current:
         shadow = None
         if name or strategy_file:
-            version = load_version(registry.folder(name or registry.live().version))
+            version = load_version(registry.folder(registry.version_named(name)))
             wish = Wish(
                 model=model or (version.champion if name else None),
                 strategy=WrittenStrategy.in_file(strategy_file) if strategy_file else None,
@@ -159,7 +159,5 @@ def set_shadow(
 def as_promoted(registry: Registry, loaded: LoadedVersion) -> Decider:
     """A version as it is served, or as it would be after a plain `promote`."""
     current, version = registry.promotions(), loaded.version
-    if current.live and current.live.version == version.name:
-        return loaded.decider()
-    strategy = strategy_if_promoted(registry, current, version, version.champion)
+    strategy = strategy_if_promoted(registry, current, version, loaded.served_model)
     return loaded.decider(strategy=strategy)

@@ -18,13 +18,21 @@ def recorded(registry: Registry) -> dict[str, str]:
     return validated(dict[str, str], read_config(path), str(path))
 
 
+def scored_without_leave(found: dict[str, str], summary: TrainingSummary) -> dict[str, str]:
+    """Those of these inputs that a version scores without `use_protected`, under its own names."""
+    return {
+        name: found[recorded_name]
+        for recorded_name, name in match_names(list(found), summary.inputs).items()
+        if name not in summary.settings.use_protected
+    }
+
+
 def alarms(found: dict[str, str], summary: TrainingSummary) -> dict[str, str]:
     """An alarm's text for each of these inputs that a live version scores without leave."""
     return {
         name: (
-            f"The live version scores {name}, which is protected. {found[recorded_name]} "
+            f"The live version scores {name}, which is protected. {why} "
             "Promote a version that was trained with that description, and so withholds it."
         )
-        for recorded_name, name in match_names(list(found), summary.inputs).items()
-        if name not in summary.settings.use_protected
+        for name, why in scored_without_leave(found, summary).items()
     }

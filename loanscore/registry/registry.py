@@ -169,9 +169,9 @@ class Registry:
         visible = [path for path in self.root.iterdir() if not path.name.startswith(".")]
         return sorted(path.name for path in visible if path.is_dir() and is_version(path))
 
-    def version_named(self, name: str | None) -> str | None:
-        """Turn the words `live` and `latest` into the name of the version that they stand for."""
-        if name == "live":
+    def version_named(self, name: str | None) -> str:
+        """The name of the version that `live` or `latest` stands for. No name means `live`."""
+        if not name or name == "live":
             return self.live().version
         if name == "latest" and (names := self.names()):
             return names[-1]

@@ -72,8 +72,7 @@ def _mistakes(rulebook: Rulebook, version: Version) -> Iterator[Mistake]:
             text = f"fields, {name}: no rule, limit or offer names this field."
             yield Mistake(("fields", name), text)
     if strategy.offer:
-        # Each model keeps some real training rows for its explanations. The largest set is used.
-        rows = np.array(max((model.reference for model in version.models.values()), key=len))
+        rows = np.array(version.training_sample)
         lacking = _lacking_formulas(version, rows, str(rulebook.amount_name), strategy.offer)
         if lacking:
             text = (

@@ -6,11 +6,9 @@ import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats, Ints
 from loanscore.horizon import outcome_within
-from loanscore.tape.rows import Figures, Status, month_of
+from loanscore.tape.rows import Figures, Status, month_of, periods_of
 
 EARLY_ARREARS_DAYS = 30
-_BEYOND_ANY_MONTH = 1 << 20
-"""Added to a count of months, it keeps that count apart from every calendar month."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,15 +101,15 @@ class Histories:
         days[self.months.loan[rows]] = self.months.figures.days_past_due[rows]
         return days
 
-    def in_arrears_at(self, age: int, days: int = EARLY_ARREARS_DAYS) -> Floats:
-        """1 for a loan that is so many days behind at that age or has defaulted, and 0 if not.
+    def in_arrears_at(self, age: int) -> Floats:
+        """1 for a loan that is EARLY_ARREARS_DAYS behind at that age or has defaulted, else 0.
 
         It is NaN where that is not known. A young loan that has ended is known and a young open
         one is not, so only the loans of a vintage that has reached the age should be counted.
         """
         past_due = self.days_past_due_at(age)
-        is_behind = (past_due >= days) | (self.default_age <= age)
-        is_not_behind = (past_due < days) | (self.repaid_age <= age)
+        is_behind = (past_due >= EARLY_ARREARS_DAYS) | (self.default_age <= age)
+        is_not_behind = (past_due < EARLY_ARREARS_DAYS) | (self.repaid_age <= age)
         return np.select([is_behind, is_not_behind], [1.0, 0.0], np.nan)
 
 
@@ -123,7 +121,7 @@ def sum_up(loan: Ints, figures: Figures, *, applied_on: Floats) -> Histories:
     """
     loans = len(applied_on)
     month = month_of(figures.day)
-    period = np.where(np.isnan(month), figures.month_count + _BEYOND_ANY_MONTH, month)
+    period = periods_of(figures.day, figures.month_count)
     by_day = np.nan_to_num(figures.day).argsort(kind="stable")
     in_order = by_day[_last_of_each(loan[by_day], period[by_day])]
     booked_on = _first(loans, loan[in_order], figures.booked_on[in_order])
@@ -187,7 +185,7 @@ def _endings(loans: int, months: LoanMonths) -> tuple[Ints, Floats]:
     return status, _first(loans, months.loan, closed_ages)
 
 
-def _last_of_each(loan: Ints, time: Floats) -> Ints:
+def _last_of_each(loan: Ints, time: Array) -> Ints:
     """The position of the last row of each loan and time, in order of loan and then of time."""
     # This sort keeps the order of rows that tie.
     order = np.lexsort((time, loan))

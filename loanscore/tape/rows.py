@@ -3,12 +3,17 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from datetime import date, timedelta
 from enum import IntEnum
 
 import numpy as np
 import pyarrow as pa
 
 from loanscore.arrays import Array, Bools, Floats, Ints
+
+_FIRST_DAY = date(1970, 1, 1)
+_FIRST_COUNTED_PERIOD = 1 << 20
+"""Added to a count of months, it keeps that count apart from every calendar month. Logs hold it."""
 
 
 class Status(IntEnum):
@@ -97,3 +102,20 @@ def last_day_of(months: Floats) -> Floats:
     next_months = (np.nan_to_num(months).astype(np.int64) + 1).astype("datetime64[M]")
     days = next_months.astype("datetime64[D]").astype(np.int64) - 1
     return np.where(np.isnan(months), np.nan, days)
+
+
+def periods_of(day: Floats, month_count: Floats) -> Ints:
+    """Two sound rows of a loan are about the same month if they have the same period."""
+    month = month_of(day)
+    return np.where(np.isnan(month), month_count + _FIRST_COUNTED_PERIOD, month).astype(np.int64)
+
+
+def month_of_day(day: int) -> int:
+    """The same as `month_of`, for one day."""
+    when = _FIRST_DAY + timedelta(days=day)
+    return (when.year - _FIRST_DAY.year) * 12 + when.month - 1
+
+
+def month_name(month: float) -> str:
+    """A month since 1970, as in `2024-03`."""
+    return str(np.datetime64(int(month), "M"))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
+from loanscore.arrays import Floats
 from loanscore.errors import NotFound, quoted
 from loanscore.lifetime.curve import Life, LifeCurve
 from loanscore.lifetime.economy import Economy
@@ -42,6 +43,11 @@ class Version:
     @cached_property
     def life(self) -> Life:
         return Life(self.life_curve, self.summary.horizon_months)
+
+    @property
+    def training_sample(self) -> Floats:
+        """The largest of the sets of real training rows that the models keep for explanations."""
+        return max((model.reference for model in self.models.values()), key=len)
 
     def model(self, name: str) -> Model:
         if name not in self.models:

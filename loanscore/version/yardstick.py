@@ -35,7 +35,7 @@ def yardstick_of(version: Version) -> Yardstick:
     schema, baseline = version.schema, version.baseline
     profiles, sampled = version.profiles, False
     if profiles is None:
-        reference = max((model.reference for model in version.models.values()), key=len)
+        reference = version.training_sample
         profiles = input_profiles(schema, reference)
         sampled = bool(len(reference) < baseline.counts[0].sum())
     return Yardstick(

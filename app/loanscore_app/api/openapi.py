@@ -59,6 +59,10 @@ def _one_of(*words: str) -> Json:
     return _TEXT | {"enum": list(words)}
 
 
+def _body_of(model: type[BaseModel], example: Json) -> Json:
+    return model.model_json_schema() | {"examples": [example]}
+
+
 def _array_of(item: Json) -> Json:
     return {"type": "array", "items": item}
 
@@ -133,7 +137,7 @@ def review_route() -> Json:
     )
     return _post_route(
         parameters=[trial],
-        json_body=Ruling.model_json_schema() | {"examples": [example]},
+        json_body=_body_of(Ruling, example),
         reply=reply_shapes.LoggedDecision,
     )
 
@@ -141,18 +145,17 @@ def review_route() -> Json:
 def proposal_route(
     body: type[BaseModel], example: Json, *, reply: Any, needs_body: bool = True
 ) -> Json:
-    route = _post_route(
+    return _post_route(
         parameters=[_trial_parameter("Only show the proposal. Nothing is stored or settled.")],
-        json_body=body.model_json_schema() | {"examples": [example]},
+        json_body=_body_of(body, example),
         reply=reply,
+        needs_body=needs_body,
     )
-    route["openapi_extra"]["requestBody"]["required"] = needs_body
-    return route
 
 
 def check_route(body: type[BaseModel], *, reply: Any) -> Json:
     example = {"strategy": "cutoff = 0.2\nreview_from = 0.15"}
-    json_body = body.model_json_schema() | {"examples": [example]}
+    json_body = _body_of(body, example)
     return _post_route(parameters=[], json_body=json_body, reply=reply)
 
 
@@ -170,10 +173,10 @@ def rescore_route() -> Json:
 
 def withdraw_route() -> Json:
     trial = _trial_parameter("Only check that the decision can be found. Nothing is recorded.")
-    body = Withdrawing.model_json_schema() | {"examples": [{"why": "Found another lender"}]}
-    route = _post_route(parameters=[trial], json_body=body, reply=reply_shapes.LoggedDecision)
-    route["openapi_extra"]["requestBody"]["required"] = False
-    return route
+    body = _body_of(Withdrawing, {"why": "Found another lender"})
+    return _post_route(
+        parameters=[trial], json_body=body, reply=reply_shapes.LoggedDecision, needs_body=False
+    )
 
 
 def notice_route() -> Json:
@@ -184,7 +187,7 @@ def notice_route() -> Json:
 
 def preview_route() -> Json:
     example = {"reasons": ["Unable to verify income"]}
-    body = ProposedReasons.model_json_schema() | {"examples": [example]}
+    body = _body_of(ProposedReasons, example)
     return _post_route(parameters=[], json_body=body, reply=None)
 
 
@@ -225,13 +228,18 @@ def loans_route() -> Json:
 
 
 def _post_route(
-    *, parameters: list[Json], json_body: Json, csv_body: Json | None = None, reply: Any
+    *,
+    parameters: list[Json],
+    json_body: Json,
+    csv_body: Json | None = None,
+    needs_body: bool = True,
+    reply: Any,
 ) -> Json:
     """Describe a route that reads a body. One that takes CSV takes the other tables too."""
     content = {JSON: {"schema": json_body}}
     if csv_body:
         content |= _table_content(csv_body)
-    extra = {"parameters": parameters, "requestBody": {"required": True, "content": content}}
+    extra = {"parameters": parameters, "requestBody": {"required": needs_body, "content": content}}
     return {"response_model": reply, "openapi_extra": extra}
 
 

@@ -140,7 +140,7 @@ def _drafted(call: Call, wanted: WantedChange, author: Author) -> Draft:
     current = registry.promotions()
     with written_strategy(wanted.strategy) if wanted.strategy else nullcontext() as written:
         wish = Wish(
-            version=registry.version_named(wanted.version),
+            version=wanted.version,
             model=wanted.model,
             cutoff=wanted.cutoff,
             strategy=written,

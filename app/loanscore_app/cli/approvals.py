@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
-from loanscore.errors import AccessDenied, DamagedVersion, NotFound
+from loanscore.errors import DamagedVersion, NotFound
 from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
+from loanscore_app.cli.keys import holder_of
 from loanscore_app.cli.output import finish, note, say, say_json, table
 from loanscore_app.cli.products import covers_all
 from loanscore_app.cli.promoting_output import (
@@ -22,7 +23,6 @@ from loanscore_app.cli.promoting_output import (
 if TYPE_CHECKING:
     from loanscore.registry.proposals import Settled
     from loanscore.registry.registry import Registry
-    from loanscore_app.service.proposing import Holder
 
 commands = command_group("Have a second person approve each change to what is live.")
 ProposalId = Annotated[str, Argument(metavar="ID", help="The proposal's id, such as p-1a2b3c4d.")]
@@ -64,7 +64,7 @@ def end(
     from loanscore.registry import proposals
     from loanscore.registry.registry import Registry
 
-    holder = _holder(models, key, by, why)
+    holder = holder_of(models, key, by, why)
     draft = proposals.drafted_end(Registry(models), holder.author("propose"))
     announce_proposal(holder.submit(draft), models, as_json=json)
 
@@ -130,7 +130,7 @@ def approve(
 ) -> None:
     """Put somebody else's proposal into force."""
     models = _folder_with(proposal_id, models)
-    _report(_holder(models, key, by, why).approve(proposal_id), models, as_json=json)
+    _report(holder_of(models, key, by, why).approve(proposal_id), models, as_json=json)
 
 
 @commands.command()
@@ -144,7 +144,7 @@ def reject(
 ) -> None:
     """Turn a proposal down."""
     models = _folder_with(proposal_id, models)
-    _report(_holder(models, key, by, why).reject(proposal_id), models, as_json=json)
+    _report(holder_of(models, key, by, why).reject(proposal_id), models, as_json=json)
 
 
 @commands.command()
@@ -158,7 +158,7 @@ def withdraw(
 ) -> None:
     """Take back a proposal of your own."""
     models = _folder_with(proposal_id, models)
-    _report(_holder(models, key, by, why).withdraw(proposal_id), models, as_json=json)
+    _report(holder_of(models, key, by, why).withdraw(proposal_id), models, as_json=json)
 
 
 def _folder_with(proposal_id: str, models: Path) -> Path:
@@ -172,16 +172,6 @@ def _folder_with(proposal_id: str, models: Path) -> Path:
             find(product, product.promotions(), proposal_id)
             return product.root
     return models
-
-
-def _holder(models: Path, secret: str | None, by: str | None, why: str) -> "Holder":
-    from loanscore.registry.registry import Registry
-    from loanscore_app.service.proposing import Holder, key_with_secret
-
-    if not secret:
-        raise AccessDenied("This needs a key in your own name. Give --key, or set LOANSCORE_KEY.")
-    registry = Registry(models)
-    return Holder(registry, key_with_secret(registry, secret), by=by, why=why)
 
 
 def _report(settled: "Settled", models: Path, *, as_json: bool) -> None:

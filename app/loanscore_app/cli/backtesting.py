@@ -11,6 +11,7 @@ from loanscore_app.cli.output import figure, say, say_json, table
 from loanscore_app.cli.past_tables import (
     read_past_table,
     refuse_files_for_the_log,
+    refuse_times_for_a_table,
     with_outcomes_on,
 )
 from loanscore_app.log.ids import time_span
@@ -55,11 +56,12 @@ def backtest(
     loaded = load_from_registry(models)
     live = loaded.decider()
     if version:
-        loaded = load_from_registry(models, name=options.version_named(version, models))
+        loaded = load_from_registry(models, name=version)
     proposed_strategy = loaded.strategy_in(strategy, model)
     proposed = loaded.decider(model, proposed_strategy)
 
     if applications:
+        refuse_times_for_a_table(since, until)
         sheet = read_past_table(applications, lists, reading, [live.schema, proposed.schema])
         # A strategy decides on what was asked for.
         sheet = with_outcomes_on(tape, sheet, [proposed.version], reading, models, as_lent=False)

@@ -116,12 +116,8 @@ def _compare_versions(
     from loanscore_training.evaluation.version_comparison import compare_versions
 
     registry = Registry(models)
-    old = as_promoted(
-        registry, load_from_registry(models, name=options.version_named(old_name, models))
-    )
-    new = as_promoted(
-        registry, load_from_registry(models, name=options.version_named(new_name, models))
-    )
+    old = as_promoted(registry, load_from_registry(models, name=old_name))
+    new = as_promoted(registry, load_from_registry(models, name=new_name))
     sheet = read_past_table(loans, lists, reading, [old.schema, new.schema])
     tape = Tape(history=data.history, id=data.id)
     versions = [new.version, old.version]

@@ -45,7 +45,7 @@ def export(
     if out.is_dir():
         raise InvalidSetting(f"-o: {out} is a folder. Name a file in it.")
 
-    loaded = load_from_registry(models, name=options.version_named(version, models))
+    loaded = load_from_registry(models, name=version)
     if not model:
         model = "scorecard" if form == "points" else loaded.served_model
     _, cases_file, notes_file = write_export(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from loanscore.errors import InvalidSetting
+from loanscore.errors import AccessDenied, InvalidSetting
 from loanscore_app.cli import options
 from loanscore_app.cli.help_pages import command_group
 from loanscore_app.cli.log_access import log_of
@@ -16,6 +16,7 @@ from loanscore_app.errors import LogUnavailable
 
 if TYPE_CHECKING:
     from loanscore_app.service.keys import Keys
+    from loanscore_app.service.proposing import Holder
 
 _LONGEST_LIFE_DAYS = 100 * 365
 _LONGEST_GRACE_HOURS = 365 * 24
@@ -167,3 +168,14 @@ def _keys_in(models: Path) -> "Keys":
     from loanscore_app.service.keys import Keys
 
     return Keys(Registry(models))
+
+
+def holder_of(models: Path, secret: str | None, by: str | None, why: str) -> "Holder":
+    """Whoever has given this key to a command, if it is in force."""
+    from loanscore.registry.registry import Registry
+    from loanscore_app.service.proposing import Holder, key_with_secret
+
+    if not secret:
+        raise AccessDenied("This needs a key in your own name. Give --key, or set LOANSCORE_KEY.")
+    registry = Registry(models)
+    return Holder(registry, key_with_secret(registry, secret), by=by, why=why)

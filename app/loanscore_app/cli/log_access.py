@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,18 +71,17 @@ def horizon_days(models: Path) -> float:
     """The age from which monitoring judges a loan."""
     from loanscore.horizon import USUAL_DAYS
     from loanscore.registry.registry import Registry
-    from loanscore.registry.storage import load_version
+    from loanscore.registry.storage import description_of
     from loanscore_app.settings import service_settings
 
     settings, registry = service_settings(), Registry(models)
-    try:
-        live = load_version(registry.folder(registry.live().version))
-    except LoanscoreError:
-        # The decisions must still be exported when the registry is lost, or is somewhere else.
-        days = settings.horizon(USUAL_DAYS)
-        note(f"The live version cannot be read, so the horizon is {days:g} days.")
-        return days
-    return settings.horizon(live.summary.horizon_days)
+    with suppress(LoanscoreError):
+        if live := description_of(registry, registry.live()):
+            return settings.horizon(live.summary.horizon_days)
+    # The decisions must still be exported when the registry is lost, or is somewhere else.
+    days = settings.horizon(USUAL_DAYS)
+    note(f"The live version cannot be read, so the horizon is {days:g} days.")
+    return days
 
 
 def retained_from() -> int:

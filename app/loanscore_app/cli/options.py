@@ -89,13 +89,6 @@ Fresh = Annotated[
 ]
 
 
-def version_named(name: str | None, models: Path) -> str | None:
-    """Turn the words `live` and `latest` into the name of the version that they stand for."""
-    from loanscore.registry.registry import Registry
-
-    return Registry(models).version_named(name)
-
-
 def naming_the_registry(models: Path) -> str:
     """The options that a next command needs to work on this registry, each after a space."""
     from loanscore.registry.registry import Registry

@@ -101,3 +101,11 @@ def refuse_files_for_the_log(lists: list[str] | None, history: str | None = None
         raise InvalidSetting(
             "--history needs a TABLE. To give the log a tape, run: loanscore loans load TAPE"
         )
+
+
+def refuse_times_for_a_table(since: datetime | None, until: datetime | None = None) -> None:
+    if since or until:
+        raise InvalidSetting(
+            f"{'--since' if since else '--until'} chooses among logged decisions, and not among a "
+            "table's rows. Leave it out, or use the log in place of the TABLE."
+        )

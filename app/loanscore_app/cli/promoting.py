@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from loanscore.errors import InvalidSetting, LoanscoreError
 from loanscore_app.cli import options
+from loanscore_app.cli.keys import holder_of
 from loanscore_app.cli.log_access import log_of
 from loanscore_app.cli.output import figure, note, say, say_json, table
 from loanscore_app.cli.promoting_output import announce, announce_proposal, described, who
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from loanscore.deciding.decider import Decider
     from loanscore.offline.backtest import Backtest
     from loanscore.registry.catalogue import Catalogue
-    from loanscore.registry.history import Author, Change
+    from loanscore.registry.history import Change
 
 
 def versions(models: options.Models = options.DEFAULT_MODELS, json: options.Json = False) -> None:
@@ -74,10 +75,10 @@ def promote(
 
     if not (version or model or strategy or cutoff is not None):
         raise InvalidSetting("Give a version, --strategy, --cutoff or --model.")
-    author = _proposer(models, key, by, why) if key else Author(by=by, why=why)
+    author = holder_of(models, key, by, why).author("propose") if key else Author(by=by, why=why)
     result = promotion.promote(
         Registry(models),
-        options.version_named(version, models),
+        version,
         model=model,
         cutoff=cutoff,
         strategy_file=strategy,
@@ -131,20 +132,12 @@ def shadow(
         raise InvalidSetting("Give either a version or --strategy to run in the shadow, or --off.")
     deployment = promotion.set_shadow(
         Registry(models),
-        options.version_named(version, models),
+        version,
         model=model,
         strategy_file=strategy,
         author=Author(by=by, why=why),
     )
     say(f"Shadow: {described(deployment)}." if deployment else "No shadow is running.")
-
-
-def _proposer(models: Path, secret: str, by: str | None, why: str) -> "Author":
-    from loanscore.registry.registry import Registry
-    from loanscore_app.service.proposing import Holder, key_with_secret
-
-    registry = Registry(models)
-    return Holder(registry, key_with_secret(registry, secret), by=by, why=why).author("propose")
 
 
 def _name_if_valid(models: Path, secret: str) -> str | None:

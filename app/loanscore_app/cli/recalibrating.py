@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from loanscore.errors import UnusableData
+from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.messages import Interface
 from loanscore_app.cli import log_access, options
 from loanscore_app.cli.option_groups import Reading, Tape, with_option_groups
@@ -15,13 +15,14 @@ from loanscore_app.cli.output import say, say_json
 from loanscore_app.cli.past_tables import (
     read_past_table,
     refuse_files_for_the_log,
+    refuse_times_for_a_table,
     with_outcomes_on,
 )
 from loanscore_app.log.ids import DAY, now, time_span
 
 if TYPE_CHECKING:
+    from loanscore.deciding.decider import Decider
     from loanscore.tables.sheet import Sheet
-    from loanscore.version.version import Version
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
 
@@ -63,15 +64,22 @@ def recalibrate(
     from loanscore_training.recalibration import recalibrated, save_recalibrated
     from loanscore_training.report.recalibrated import described
 
-    old = load_from_registry(models, name=options.version_named(version, models)).version
+    old = load_from_registry(models, name=version).version
+    decider = Decider(old)
     if loans:
+        refuse_times_for_a_table(since)
         meaning = {"target": target, "weight": weight, "months": months, "base_rate": base_rate}
-        sheet = read_past_table(loans, lists, reading, [Decider(old).schema])
+        sheet = read_past_table(loans, lists, reading, [decider.schema])
         sheet = with_outcomes_on(tape, sheet, [old], reading, models, as_lent=True)
-        recent = _loans_in_table(old, sheet, meaning, is_complete=complete)
+        recent = _loans_in_table(decider, sheet, meaning, is_complete=complete)
     else:
         refuse_files_for_the_log(lists, tape.history)
-        recent = _loans_in_log(old, models, since)
+        if weight or months or base_rate is not None:
+            raise InvalidSetting(
+                "--weight, --months and --base-rate need a TABLE. The log has every loan, and "
+                "knows its age."
+            )
+        recent = _loans_in_log(decider, models, since)
 
     new = recalibrated(old, recent)
     folder = save_recalibrated(new, old, recent, Registry(models))
@@ -89,19 +97,18 @@ def recalibrate(
 
 
 def _loans_in_table(
-    version: "Version",
+    decider: "Decider",
     sheet: "Sheet",
     meaning: dict[str, Any],
     *,
     is_complete: bool,
 ) -> "RecentLoans":
     """Read a table's loans. `meaning` has the options that say what its columns are."""
-    from loanscore.deciding.decider import Decider
     from loanscore_training.data.logged import LoggedLoans
     from loanscore_training.evaluation.known_outcomes import read_outcomes, require_whole_book
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
-    schema = Decider(version).schema
+    version, schema = decider.version, decider.schema
     if isinstance(sheet, LoggedLoans):
         sheet.require_outcomes()
     parsed = schema.parse(sheet, interface=Interface.COMMAND)
@@ -121,20 +128,19 @@ def _loans_in_table(
     return RecentLoans.of(schema, parsed.X[is_readable], outcomes.take(is_readable), sheet.source)
 
 
-def _loans_in_log(version: "Version", models: Path, since: datetime | None) -> "RecentLoans":
-    from loanscore.deciding.decider import Decider
+def _loans_in_log(decider: "Decider", models: Path, since: datetime | None) -> "RecentLoans":
     from loanscore_app.log.lookup import between
     from loanscore_app.log.past import past_in_log
     from loanscore_app.monitoring.loan_sums import WINDOW_DAYS
     from loanscore_app.settings import service_settings
     from loanscore_training.evaluation.recent_loans import RecentLoans
 
+    version = decider.version
     horizon_days = service_settings().horizon(version.summary.horizon_days)
     start, end = time_span(since, None)
     if not since:
         start = now() - int((horizon_days + WINDOW_DAYS) * DAY)
 
-    decider = Decider(version)
     with log_access.opened(models) as database:
         found = log_access.at_terms_lent(database, models, between(database, start, end))
         loans = (one.as_if_asked_for() for one in found)

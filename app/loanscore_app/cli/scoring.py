@@ -53,7 +53,6 @@ def score(
     from loanscore.registry.loading import load_from_registry
     from loanscore.registry.registry import Registry
 
-    version = options.version_named(version, models)
     chosen_strategy = None
     if strategy:
         loaded = load_from_registry(models, name=version)

@@ -17,7 +17,11 @@ from loanscore_app.cli.option_groups import (
     with_option_groups,
 )
 from loanscore_app.cli.output import progress, say, say_json
-from loanscore_app.cli.past_tables import read_logged_loans, refuse_files_for_the_log
+from loanscore_app.cli.past_tables import (
+    read_logged_loans,
+    refuse_files_for_the_log,
+    refuse_times_for_a_table,
+)
 from loanscore_app.cli.training_output import (
     show_alarms,
     show_audit,
@@ -73,7 +77,9 @@ def train(
     # A bad setting is refused before the slow imports. None leaves a setting to the config file.
     from loanscore_training.settings import Settings
 
-    _require_one_source(table, from_log=from_log, has_span=bool(since or until), lists=lists)
+    _require_one_source(table, from_log=from_log, lists=lists)
+    if table:
+        refuse_times_for_a_table(since, until)
     given = given_in(data, fitting, reading) | {"joblib": False if no_joblib else None}
     if from_log:
         settings, months = Settings.for_the_log(given, config)
@@ -128,15 +134,11 @@ def train(
         show_alarms(saved.alarms)
 
 
-def _require_one_source(
-    table: Path | None, *, from_log: bool, has_span: bool, lists: list[str] | None
-) -> None:
+def _require_one_source(table: Path | None, *, from_log: bool, lists: list[str] | None) -> None:
     if table and from_log:
         raise InvalidSetting("Give a TABLE or --log, and not both.")
     if not (table or from_log):
         raise InvalidSetting("Give a TABLE of past loans, or --log to train on the log's own.")
-    if table and has_span:
-        raise InvalidSetting("--since and --until choose among logged decisions. They need --log.")
     if from_log:
         refuse_files_for_the_log(lists)
 

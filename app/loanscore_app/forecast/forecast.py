@@ -9,7 +9,7 @@ import pyarrow as pa
 from loanscore.arrays import Floats
 from loanscore.deciding.decider import Decider
 from loanscore.lifetime.scenario import Scenario
-from loanscore.lifetime.series import month_name
+from loanscore.tape.rows import month_name, month_of_day
 from loanscore_app.forecast import notes
 from loanscore_app.forecast.figures import Expected, Exposure, Forecast, LossGivenDefault, Part
 from loanscore_app.forecast.open_loans import open_loans, tape_clock, versions_of_open_loans
@@ -18,7 +18,6 @@ from loanscore_app.forecast.real_losses import RealLosses, real_losses
 from loanscore_app.forecast.sums import Count, Flows, Sums, total_of
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, now
-from loanscore_app.log.loans.matching import month_of_day
 
 _TABLE = pa.schema(
     [

@@ -12,9 +12,9 @@ from loanscore.arrays import Array, Bools, Floats
 from loanscore.lifetime.curve import LONGEST_TERM
 from loanscore.lifetime.prospects import in_whole_months
 from loanscore.lifetime.running import RunningLoans, scheduled_balance
+from loanscore.tape.rows import month_of_day
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import DAY, now
-from loanscore_app.log.loans.matching import month_of_day
 from loanscore_app.log.loans.reading import histories_of
 from loanscore_app.log.loans.summary import FOR_EVER
 from loanscore_app.log.tables import loans

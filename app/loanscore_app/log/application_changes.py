@@ -7,10 +7,9 @@ import sqlalchemy as sa
 from loanscore_app.log.applications import ShownApplication, applications_under
 from loanscore_app.log.attempts import name_of
 from loanscore_app.log.database import Database, own
-from loanscore_app.log.ids import Place, locate, time_of, time_span
+from loanscore_app.log.ids import Place, locate, rows_by_entry, time_of, time_span
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.lookup import each_entry
-from loanscore_app.log.retention import rows_by_entry
 from loanscore_app.log.tables import loans, reviews, withdrawals
 
 _DECIDED = 0

@@ -16,7 +16,7 @@ from loanscore_app.log.attempt_index import index_after_erasure
 from loanscore_app.log.attempts import row_of
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
-from loanscore_app.log.ids import Place, entry_of, locate, stem_of, time_bound
+from loanscore_app.log.ids import Place, entry_of, locate, rows_by_entry, stem_of, time_bound
 from loanscore_app.log.loans.record import LoanRecord
 from loanscore_app.log.loans.store import LOANS_PER_COMMIT, merge_loans, sum_up_again
 from loanscore_app.log.lookup import each_entry, ids_between, of_stem, read_entries, unfinished
@@ -28,12 +28,7 @@ from loanscore_app.log.removals import (
     removed_between,
     undo_purges,
 )
-from loanscore_app.log.retention import (
-    blank_rows,
-    carry_out_removals,
-    forget_spent_key,
-    rows_by_entry,
-)
+from loanscore_app.log.retention import blank_rows, carry_out_removals, forget_spent_key
 from loanscore_app.log.tables import applicants, entries, loan_records, removals, requests, reviews
 
 _ENTRIES_PER_COMMIT = 500

@@ -8,6 +8,8 @@ entry's id, a dash, and its row in that entry.
 import random
 import re
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -91,3 +93,11 @@ def locate(decision_id: str) -> Place | None:
     """The place that a decision's id names, or None if the text is no such id."""
     match = _DECISION_ID.fullmatch(decision_id)
     return Place(match[1], int(match[2])) if match else None
+
+
+def rows_by_entry(decision_ids: Iterable[str]) -> dict[str, set[int]]:
+    """The rows that these ids name in each entry. A text that is no decision's id is left out."""
+    rows: dict[str, set[int]] = defaultdict(set)
+    for place in filter(None, map(locate, decision_ids)):
+        rows[place.entry_id].add(place.row)
+    return rows

@@ -1,7 +1,7 @@
 """One decision as it was logged, and how it is explained or replayed later."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -35,6 +35,9 @@ class MadeBy(NamedTuple):
     @classmethod
     def of(cls, answer: Record) -> "MadeBy":
         return cls(answer["version"], answer["model"], answer["cutoff"], answer.get("strategy"))
+
+
+DeciderOf = Callable[[MadeBy], Decider]
 
 
 @dataclass(frozen=True)

@@ -67,11 +67,6 @@ def read_entries(
     return [Entry(*row) for row in connection.execute(query)]
 
 
-def _hold_against_removal(connection: sa.Connection, where: sa.ColumnElement[bool]) -> None:
-    """Wait for any erasure or purge of these entries, and allow none until the transaction ends."""
-    connection.execute(sa.select(entries.c.id).where(where).with_for_update(read=True))
-
-
 def find(database: Database, decision_id: str) -> Logged:
     with database.reading() as connection:
         return find_in(connection, decision_id)
@@ -82,7 +77,8 @@ def find_in(connection: sa.Connection, decision_id: str, *, hold: bool = False) 
     if place := locate(decision_id):
         own_entry = entries.c.id == place.entry_id
         if hold:
-            _hold_against_removal(connection, own_entry)
+            # This also waits for any erasure or purge that is under way.
+            connection.execute(sa.select(entries.c.id).where(own_entry).with_for_update(read=True))
         found = read_entries(connection, own_entry)
         if found and stem_of(decision_id) not in unfinished(connection):
             for record in found[0].records(place.row):
@@ -102,19 +98,12 @@ def entries_naming(
     return sorted(set(connection.scalars(sa.select(applicants.c.entry).where(wanted))))
 
 
-def each_entry(
-    database: Database, entry_ids: Sequence[str], *, await_removals: bool = False
-) -> Iterator[Entry]:
-    """The finished entries among these. No read holds the log for long.
-
-    With `await_removals`, it first waits for any erasure or purge of them that is under way.
-    """
+def each_entry(database: Database, entry_ids: Sequence[str]) -> Iterator[Entry]:
+    """The finished entries among these. No read holds the log for long."""
     for some_ids in _in_reads(database, entry_ids):
         wanted = entries.c.id.in_(some_ids)
         with database.reading() as connection:
             hidden = unfinished(connection)
-            if await_removals:
-                _hold_against_removal(connection, wanted)
             page = read_entries(connection, wanted)
         # Each entry is let go as it is handed out, since it keeps what is decoded from it.
         page.reverse()

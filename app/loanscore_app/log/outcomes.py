@@ -15,7 +15,7 @@ from loanscore.values.notation import Notation
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import now
 from loanscore_app.log.loans.candidates import UNKNOWN_DECISION
-from loanscore_app.log.loans.decided import DeciderOf, DecisionReader
+from loanscore_app.log.loans.decided import DecisionReader
 from loanscore_app.log.loans.maturity import has_an_outcome, is_default
 from loanscore_app.log.loans.record import Decided, LoanRecord, Outcome
 from loanscore_app.log.loans.store import (
@@ -24,6 +24,7 @@ from loanscore_app.log.loans.store import (
     records_to_change,
     save_loans,
 )
+from loanscore_app.log.logged import DeciderOf
 from loanscore_app.log.outcome_reports import Report, match_reports, read_report
 from loanscore_app.log.tables import loans
 

@@ -1,23 +1,21 @@
 """Score many logged decisions again at once. Only those that differ are looked at singly."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loanscore.deciding.decider import Decider
 from loanscore.schema.applications import Applications
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import TableRows
 from loanscore_app.log.entries import Entry
-from loanscore_app.log.logged import TERMS, TOLERANCE, Logged, MadeBy, decided_again
+from loanscore_app.log.logged import TERMS, TOLERANCE, DeciderOf, Logged, MadeBy, decided_again
 from loanscore_app.log.portions import RECORDS_AT_ONCE
 from loanscore_app.log.records import ReplayedRecord, records_in
 
-DeciderOf = Callable[[MadeBy], Decider]
 _DECISIONS_AT_ONCE = 1000
 
 

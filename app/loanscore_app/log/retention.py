@@ -1,7 +1,6 @@
 """Take decisions out of the log: by age, or one applicant's. Each removal leaves a record."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -13,7 +12,7 @@ from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.attempt_index import index_after_erasure
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
-from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, stem_of, time_bound
+from loanscore_app.log.ids import ENTRY_ID_LENGTH, Place, locate, rows_by_entry, stem_of, time_bound
 from loanscore_app.log.loans.store import delete_loans
 from loanscore_app.log.lookup import (
     between,
@@ -147,13 +146,6 @@ def _rows_named_by(
             return
         yield from rows_by_entry(row_ids).items()
         last = row_ids[-1]
-
-
-def rows_by_entry(decision_ids: Iterable[str]) -> dict[str, set[int]]:
-    rows: dict[str, set[int]] = defaultdict(set)
-    for place in filter(None, map(locate, decision_ids)):
-        rows[place.entry_id].add(place.row)
-    return rows
 
 
 def _purge_entries(database: Database, chosen: sa.Select[str], *, record: bool) -> Removed:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from typing_extensions import TypedDict
 
 from loanscore.errors import LoanscoreError
+from loanscore.tape.rows import month_name
 from loanscore_app.log.database import own
 from loanscore_app.log.loans.definitions import stale_definitions
 from loanscore_app.log.loans.maturity import Maturity
@@ -104,7 +105,7 @@ def book_of_loans(connection: sa.Connection, maturity: Maturity) -> Book | None:
         "balance": whole["balance_cents"] / 100,
         "vintages": [
             Vintage(
-                vintage=_iso_month(month),
+                vintage=month_name(month),
                 age=maturity.age_of_vintage.get(month),
                 **_results(of_month),
                 curve=curves.get(month, []),
@@ -174,7 +175,7 @@ def _results(sums: _Sums) -> Results:
 
 def _seen_at(age: int, vintages: dict[int, _Sums]) -> list[Seen]:
     return [
-        Seen(_iso_month(month), sums[f"seen_at_{age}"], sums[f"behind_at_{age}"])
+        Seen(month_name(month), sums[f"seen_at_{age}"], sums[f"behind_at_{age}"])
         for month, sums in vintages.items()
         if sums[f"seen_at_{age}"]
     ]
@@ -210,7 +211,3 @@ def _curves(connection: sa.Connection, maturity: Maturity) -> dict[int, list[flo
 
 def _share(count: int, of: int) -> float | None:
     return count / of if of else None
-
-
-def _iso_month(month: int) -> str:
-    return str(np.datetime64(month, "M"))

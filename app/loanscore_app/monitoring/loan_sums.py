@@ -5,10 +5,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from loanscore.tape.rows import Status
+from loanscore.tape.rows import Status, month_of_day
 from loanscore_app.log.database import own
 from loanscore_app.log.ids import DAY, time_bound
-from loanscore_app.log.loans.matching import month_of_day
 from loanscore_app.log.loans.maturity import Maturity, has_a_fair_outcome, is_default
 from loanscore_app.log.loans.summary import EARLY_AGES
 from loanscore_app.log.loans.totals import ON_A_TAPE, Breakdown, totals_of

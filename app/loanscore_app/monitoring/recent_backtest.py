@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from loanscore.deciding.decider import Decider
 from loanscore.offline.backtest import Backtest, backtest
 from loanscore.values.dates import iso_date
-from loanscore_app.log.database import Database
+from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import DAY, now
 from loanscore_app.log.lookup import between
 from loanscore_app.log.past import past_in_log
@@ -48,6 +48,7 @@ def _first_day_that_fits(database: Database) -> int:
     decisions = sa.func.sum(tallies.c.approve + tallies.c.decline + tallies.c.refer)
     query = sa.select(tallies.c.day, decisions).group_by(tallies.c.day)
     with database.reading() as connection:
+        query = query.where(own(connection, tallies))
         newest_first = connection.execute(query.order_by(tallies.c.day.desc())).all()
 
     first_day = 0

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from loanscore.deciding.causes import Cause
 from loanscore.registry.products import shown_name
 from loanscore.schema.identifiers import Identifier
-from loanscore_app.log.ids import DAY, Place, entry_of, locate, now, time_of, time_span
+from loanscore_app.log.ids import DAY, Place, locate, now, rows_by_entry, time_of, time_span
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.logged import MadeBy
 from loanscore_app.log.lookup import each_entry
@@ -215,13 +215,12 @@ def rulings_of(services: Sequence[Service], *, before: str | None, most: int) ->
 def _with_decisions(service: Service, ruled: list[_Ruled]) -> dict[str, RuledDecision]:
     """By their decisions' ids. One whose entry is damaged is left out."""
     reviews = {one.decision_id: one.review for one in ruled}
-    places = list(filter(None, map(locate, reviews)))
+    rows = rows_by_entry(reviews)
     described = {}
-    for entry in each_entry(service.database, sorted(set(map(entry_of, reviews)))):
+    for entry in each_entry(service.database, sorted(rows)):
         if not entry.is_readable:
             continue
-        rows = [place.row for place in places if place.entry_id == entry.id]
-        for answer in entry.answer_records(rows):
+        for answer in entry.answer_records(sorted(rows[entry.id])):
             if decision_id := answer.get("decision_id"):
                 described[decision_id] = RuledDecision(
                     product=shown_name(service.product),

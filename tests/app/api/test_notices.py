@@ -7,6 +7,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date, timedelta
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -15,10 +16,13 @@ from markupsafe import Markup
 
 from loanscore.registry.loading import load_from_registry
 from loanscore.version.wording import Wording
+from loanscore_app.log import lookup
 from loanscore_app.log.database import Database
 from loanscore_app.log.tables import notices
+from loanscore_app.service.notices.reasons import grounds_of
 from loanscore_training.data.simulation import ID
 from tests.books import ROOT, records
+from tests.in_process import LocalService, small_applications
 from tests.running import Server, eventually, loanscore
 
 STRATEGY = """
@@ -468,3 +472,21 @@ def test_an_earlier_releases_reasons_are_reworded_only_in_the_stock_letter(tmp_p
 
         (models / "notice.html").write_text(re.sub(r'"\[The .*]"', '"Ours"', RELEASED_TEMPLATE))
         assert listed(server.get(f"{path}/notice"), "ol") == given
+
+
+def test_a_letter_works_the_points_out_once(small_registry, tmp_path, monkeypatch):
+    """A batch logs no reasons, so the letter needs them as well as its key factors."""
+    with LocalService(small_registry, f"sqlite:///{tmp_path}/log.sqlite") as local:
+        declined = next(
+            a for a in local.batch(small_applications(40)) if a["decision"] == "decline"
+        )
+        logged, decider = (
+            lookup.find(local.database, declined["decision_id"]),
+            local.service.served.live,
+        )
+        explained = logged.explained(decider)["reasons"]
+        points = Mock(wraps=decider.explanations.points)
+        monkeypatch.setattr(decider.explanations, "points", points)
+        grounds = grounds_of(logged, [], decider, reword_all=False)
+    assert grounds.reasons == [reason["text"] for reason in explained]
+    assert points.call_count == 1

@@ -151,3 +151,17 @@ def test_a_comparison_says_that_a_gap_has_changed_only_if_it_has(lender, tmp_pat
         result["inputs"]["changed"]
         == ["a gap in utilisation is no longer always referred"] * changes
     )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["recalibrate", "--base-rate", 0.04], "need a TABLE"),
+        (["recalibrate", "loans.csv", "--since", "2024-01-01"], "--since chooses among logged"),
+        (["backtest", "STRATEGY", "loans.csv", "--until", "2024-01-01"], "--until chooses among"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(small_registry, tmp_path, arguments, message):
+    (strategy := tmp_path / "strategy.toml").write_text("cutoff = 0.3")
+    arguments = [strategy if word == "STRATEGY" else word for word in arguments]
+    assert message in loanscore(*arguments, models=small_registry, code=2).stderr

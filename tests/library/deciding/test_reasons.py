@@ -45,6 +45,10 @@ limit = 12000
 """
 
 
+def true_reasons(decider, decisions):
+    return decider.true_reasons(decisions, decider.points_of(decisions)).only()
+
+
 @pytest.fixture(scope="module")
 def graded(trained, tmp_path_factory):
     (file := tmp_path_factory.mktemp("graded") / "strategy.toml").write_text(GRADED)
@@ -86,7 +90,7 @@ def test_with_no_loan_date_the_reason_names_that_field(trained, fresh):
     application = records(fresh.dropna())[0]
     decisions = decider.decide(decider.schema.parse_one(application | {"applied_on": None}))
     about_dates = [
-        r for r in decider.sentences_for(decisions) if "first_credit_line" in r["features"]
+        r for r in true_reasons(decider, decisions) if "first_credit_line" in r["features"]
     ]
     assert about_dates == [
         {
@@ -129,7 +133,7 @@ def test_a_decline_over_a_lower_grades_limit_keeps_the_models_reasons_despite_a_
 def test_a_sentence_states_the_applicants_own_value(trained, application, change, stated):
     decider = Decider(trained.version, model="scorecard")
     decisions = decider.decide(decider.schema.parse_one(application | change))
-    assert stated in [reason["text"] for reason in decider.sentences_for(decisions)]
+    assert stated in [reason["text"] for reason in true_reasons(decider, decisions)]
 
 
 def test_a_bound_is_stated_as_it_was_given(tmp_path):
@@ -215,7 +219,7 @@ def test_of_an_earlier_config_file_only_the_lenders_edits_count(tmp_path):
 
     def sentences(**values):
         parsed = decider.schema.parse_one(decider.schema.example() | values)
-        return {reason["text"] for reason in decider.sentences_for(decider.decide(parsed))}
+        return {reason["text"] for reason in true_reasons(decider, decider.decide(parsed))}
 
     assert sentences(credit_history=0, income=15_000, utilisation=99, amount=29_000) >= {
         "Credit history: 0",
@@ -246,7 +250,7 @@ def test_a_stored_version_gives_none_of_its_earlier_stock_sentences(sample, tmp_
         ends = {f.name: getattr(f.seen, end) for f in fields if f.kind == "number"}
         applications.append(example | ends)
     for application in applications:
-        reasons = decider.sentences_for(decider.decide(decider.schema.parse_one(application)))
+        reasons = true_reasons(decider, decider.decide(decider.schema.parse_one(application)))
         assert reasons
         for reason in reasons:
             assert reason["text"] not in ALL_GUESSED
@@ -258,7 +262,8 @@ def test_inquiries_are_a_fifth_key_factor_only_where_they_cost_more_than_a_trifl
     bad = fresh.assign(bureau_score=520, debt_to_income=50, card_utilisation=99, income=12_000)
     for inquiries in (0, 3):
         parsed = decider.schema.parse(from_frame(bad.assign(recent_inquiries=inquiries)))
-        lists = decider.key_factors(decider.decide(parsed)).tolist()
+        decisions = decider.decide(parsed)
+        lists = decider.key_factors(decisions, decider.points_of(decisions)).tolist()
         named = [[reason["features"][0] for reason in reasons] for reasons in lists]
         assert all(("recent_inquiries" in names) == (inquiries > 0) for names in named)
         assert max(map(len, named)) == 4 + (inquiries > 0)
@@ -272,6 +277,6 @@ def test_a_reason_rests_on_a_name_until_its_sentence_is_edited(
     trained, application, sentence, is_bare
 ):
     decider = Decider(trained.version, wording={"home": Wording(category=sentence)})
-    reasons = decider.sentences_for(decider.decide(decider.schema.parse_one(application)))
+    reasons = true_reasons(decider, decider.decide(decider.schema.parse_one(application)))
     (reason,) = [reason for reason in reasons if reason["features"] == ["home"]]
     assert decider.phrasebook.rests_on_a_name(reason) is is_bare

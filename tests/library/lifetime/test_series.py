@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from loanscore.errors import LoanscoreError
-from loanscore.lifetime.series import Series, month_name, read_series
+from loanscore.lifetime.series import Series, read_series
 from loanscore.tables.sheet import ReadOptions
+from loanscore.tape.rows import month_name
 
 JANUARY_2024 = 54 * 12
 

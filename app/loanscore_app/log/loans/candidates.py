@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from loanscore.tape.rows import Status
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.entries import Entry
-from loanscore_app.log.ids import entry_of, locate, time_of
+from loanscore_app.log.ids import entry_of, locate, rows_by_entry, time_of
 from loanscore_app.log.loans.decided import DecisionReader
 from loanscore_app.log.loans.record import Decided
 from loanscore_app.log.loans.store import rulings_on
@@ -59,15 +59,12 @@ def by_decision_id(
     """Each of these decisions, or else why it cannot be found."""
     well_formed = list(filter(locate, decision_ids))
     found = _with_records(database, database.is_among(loans.c.decision_id, well_formed))
-    rows_wanted = defaultdict(list)
-    for place in filter(None, map(locate, set(decision_ids) - found.keys())):
-        rows_wanted[place.entry_id].append(place.row)
-
+    rows_wanted = rows_by_entry(set(decision_ids) - found.keys())
     decisions = []
     damage = {}
     for entry in each_entry(database, sorted(rows_wanted)):
         if entry.is_readable:
-            decisions += _live_decisions(entry, rows_wanted[entry.id], reader)
+            decisions += _live_decisions(entry, sorted(rows_wanted[entry.id]), reader)
         else:
             damage[entry.id] = str(entry.damage)
     found |= _without_records(database, decisions)

@@ -1,18 +1,15 @@
 """Take from a logged decision what its loan keeps."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
-from loanscore.deciding.decider import Decider
 from loanscore.errors import LoanscoreError
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.schema import Schema
 from loanscore.version.scale import Scale
 from loanscore_app.log.loans.record import Decided, Terms
-from loanscore_app.log.logged import Logged, MadeBy
+from loanscore_app.log.logged import DeciderOf, Logged, MadeBy
 
-DeciderOf = Callable[[MadeBy], Decider]
 _LEAST_PROBABILITY = 1e-12
 
 

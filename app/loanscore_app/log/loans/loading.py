@@ -16,7 +16,7 @@ from loanscore.arrays import Array
 from loanscore.messages import Interface
 from loanscore.tables.sheet import Sheet
 from loanscore.tape.reader import TapeReader
-from loanscore.tape.rows import Status, TapeRows, month_of
+from loanscore.tape.rows import Status, TapeRows, month_of, month_of_day, periods_of
 from loanscore.tape.settings import TapeSettings
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, now
@@ -26,10 +26,10 @@ from loanscore_app.log.loans.candidates import (
     by_applicant,
     by_decision_id,
 )
-from loanscore_app.log.loans.decided import DeciderOf, DecisionReader
+from loanscore_app.log.loans.decided import DecisionReader
 from loanscore_app.log.loans.definitions import stale_definitions
-from loanscore_app.log.loans.matching import Claim, Match, match_rows, month_of_day, of_other_loans
-from loanscore_app.log.loans.months import ROW, definition_of, periods_of, restated, rows_of
+from loanscore_app.log.loans.matching import Claim, Match, match_rows, of_other_loans
+from loanscore_app.log.loans.months import ROW, definition_of, restated, rows_of
 from loanscore_app.log.loans.sorting import RowSorter, starts_of_keys
 from loanscore_app.log.loans.store import (
     LOANS_PER_COMMIT,
@@ -38,6 +38,7 @@ from loanscore_app.log.loans.store import (
     save_loans,
 )
 from loanscore_app.log.loans.summary import LARGEST_SUM
+from loanscore_app.log.logged import DeciderOf
 from loanscore_app.log.portions import in_portions
 
 MOST_LISTED = 1000
@@ -137,7 +138,7 @@ class _Page:
         said = np.frombuffer(b"".join(contents), ROW)
         self.days = np.nan_to_num(said["day"]).tolist()
         columns = (
-            periods_of(said).tolist(),
+            periods_of(said["day"], said["month_count"]).tolist(),
             _whole_numbers(month_of(said["day"])),
             _whole_numbers(said["booked_on"]),
             [None if math.isnan(amount) else amount for amount in said["amount"].tolist()],

@@ -7,10 +7,10 @@ An id is often the customer's, and so may stand for several loans. Nothing is gu
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
+from loanscore.tape.rows import month_of_day
 from loanscore.values.dates import iso_date
 from loanscore_app.log.ids import DAY, time_of
 from loanscore_app.log.loans.candidates import Candidate, OnTape
@@ -20,7 +20,6 @@ SAME_APPLICATION_DAYS = 30
 _NO_APPROVAL = "No decision under this id is an approval or an offer"
 _IN_DOUBT = "It is ambiguous which of this id's loans is meant. Give its decision_id"
 _MOST_HOURS_BEHIND_UTC = 10
-_FIRST_DAY = date(1970, 1, 1)
 
 Match = Candidate | str
 
@@ -254,9 +253,3 @@ def _another_booking(candidate: Candidate) -> str:
         f"It is ambiguous: the latest approval or offer by then, {decision_id}, also has a loan "
         "that was booked on another day. Give its decision_id."
     )
-
-
-def month_of_day(day: int) -> int:
-    """The same as `month_of`, for one day."""
-    when = _FIRST_DAY + timedelta(days=day)
-    return (when.year - _FIRST_DAY.year) * 12 + when.month - 1

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from loanscore.horizon import in_months
-from loanscore.tape.rows import Status
+from loanscore.tape.rows import Status, month_of_day
 from loanscore_app.log.database import own
 from loanscore_app.log.ids import DAY
-from loanscore_app.log.loans.matching import month_of_day
 from loanscore_app.log.loans.summary import FOR_EVER
 from loanscore_app.log.loans.totals import Breakdown
 from loanscore_app.log.tables import loan_totals, loans

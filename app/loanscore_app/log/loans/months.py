@@ -9,7 +9,7 @@ import numpy as np
 
 from loanscore.arrays import Array, Floats, Ints
 from loanscore.tape.histories import Histories, sum_up
-from loanscore.tape.rows import Figures, month_of
+from loanscore.tape.rows import Figures
 from loanscore.tape.settings import TapeSettings
 
 ROW = np.dtype(
@@ -26,8 +26,6 @@ ROW = np.dtype(
 Logs hold these bytes, so the layout must never change.
 """
 _STORED_MONTH = struct.Struct(f"<iq{ROW.itemsize}s")
-_FIRST_COUNTED_PERIOD = 1 << 20
-"""Added to a count of months, it keeps that count apart from every calendar month."""
 
 Months = dict[int, tuple[int, bytes]]
 """For each period: the time at which its row was loaded, and the bytes of that `ROW`."""
@@ -46,13 +44,6 @@ def rows_of(figures: Figures, definition: int) -> Array:
         rows[field.name] = np.where(np.isnan(values), np.nan, values)
     rows["definition"] = definition
     return rows
-
-
-def periods_of(rows: Array) -> Ints:
-    """Two rows of a loan are about the same month if they have the same period."""
-    month = month_of(rows["day"])
-    counted = rows["month_count"] + _FIRST_COUNTED_PERIOD
-    return np.where(np.isnan(month), counted, month).astype(np.int64)
 
 
 def packed(months: Months) -> bytes:

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from loanscore_app.log.database import Database
-from loanscore_app.log.ids import entry_of, locate
+from loanscore_app.log.ids import rows_by_entry
 from loanscore_app.log.loans.decided import DecisionReader
 from loanscore_app.log.loans.record import Decided, LoanRecord, Outcome, Terms
 from loanscore_app.log.loans.store import LOANS_PER_COMMIT, merge_loans, one_of_many_commits
@@ -42,12 +42,10 @@ def take_in_older_outcomes(database: Database) -> None:
 
 def _decisions(connection: sa.Connection, decision_ids: list[str]) -> dict[str, Decided]:
     reader = DecisionReader(None)
-    places = list(filter(None, map(locate, decision_ids)))
     found = {}
-    for entry_id in sorted(set(map(entry_of, decision_ids))):
-        rows = [place.row for place in places if place.entry_id == entry_id]
+    for entry_id, rows in sorted(rows_by_entry(decision_ids).items()):
         for entry in read_entries(connection, entries.c.id == entry_id):
-            for record in entry.records_at(rows) if entry.is_readable else ():
+            for record in entry.records_at(sorted(rows)) if entry.is_readable else ():
                 if "decision_id" in record:
                     found[record["decision_id"]] = reader.decided(Logged(entry, record))
     return found

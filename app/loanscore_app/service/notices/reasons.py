@@ -17,7 +17,8 @@ class Grounds(NamedTuple):
 
 def reasons_to_choose(logged: Logged, decider: Decider) -> list[Reason]:
     """The version's sentences that are true of this application, the most harmful first."""
-    return decider.sentences_for(decider.decide(logged.application(decider)))
+    decisions = decider.decide(logged.application(decider))
+    return decider.true_reasons(decisions, decider.points_of(decisions)).only()
 
 
 def grounds_of(
@@ -31,16 +32,17 @@ def grounds_of(
     """
     phrasebook = decider.phrasebook
     decisions = decider.decide(logged.application(decider))
-    (key_factors,) = decider.key_factors(decisions).tolist()
-    key_factors = key_factors or []
-    todays = decider.sentences_for(decisions)
+    points = decider.points_of(decisions)
+    key_factors = decider.key_factors(decisions, points).only()
+    todays = decider.true_reasons(decisions, points).only()
 
     if reviewers_reasons:
         reasons = [_as_chosen(text, todays, phrasebook) for text in reviewers_reasons]
     else:
-        answer = logged.record if "reasons" in logged.record else logged.explained(decider)
+        answer = logged.record
+        given = answer.get("reasons") or decider.principal_reasons(decisions, points).only()
         reasons = []
-        for reason in answer["reasons"]:
+        for reason in given:
             is_the_models = reason["code"] not in answer.get("rules", ())
             if is_the_models and (reword_all or phrasebook.rests_on_a_name(reason)):
                 reasons.append(_reworded(reason, todays))

@@ -6,8 +6,9 @@ import numpy as np
 
 from loanscore.arrays import Bools, Floats
 from loanscore.lifetime.economy import levels_and_changes
-from loanscore.lifetime.series import Series, month_name
+from loanscore.lifetime.series import Series
 from loanscore.names import words
+from loanscore.tape.rows import month_name
 from loanscore_training.fitting.lifetime.regression import age_basis
 from loanscore_training.fitting.lifetime.vintage_months import VintageMonths
 
