@@ -6,8 +6,10 @@ from collections import Counter
 from typing import Any
 
 import jiter
+import numpy as np
 
 _CELLS_IN_A_CONTAINER = 4
+_BYTES_COUNTED_AT_ONCE = 1 << 19
 
 
 class RepeatedKeys(dict[str, Any]):
@@ -32,8 +34,13 @@ def parse_json(text: bytes) -> Any:
 
 def estimate_cells(text: bytes) -> int:
     """Size JSON up from its punctuation, since parsing it takes many times its size."""
-    containers = text.count(b"{") + text.count(b"[")
-    return max(text.count(b","), _CELLS_IN_A_CONTAINER * containers)
+    characters = np.frombuffer(text, np.uint8)
+    commas = containers = 0
+    for start in range(0, len(text), _BYTES_COUNTED_AT_ONCE):
+        piece = characters[start : start + _BYTES_COUNTED_AT_ONCE]
+        commas += int(np.count_nonzero(piece == ord(",")))
+        containers += int(np.count_nonzero((piece == ord("{")) | (piece == ord("["))))
+    return max(commas, _CELLS_IN_A_CONTAINER * containers)
 
 
 def _object_of(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
-from pydantic_core import from_json, to_json
+import pyarrow.compute as pc
+from pydantic_core import from_json
 
 from loanscore.arrays import Floats, Ints
 from loanscore.deciding.answer_columns import Figures, Labels, LazyColumn, Patterns
@@ -19,6 +20,7 @@ from loanscore.schema.identifiers import Identifier
 from loanscore.strategy.judge import Judgement
 from loanscore.strategy.offers import Offer
 from loanscore.strategy.strategy import APPROVE, DECISIONS, REFER
+from loanscore.tables.json_cells import JsonColumn, as_json, values_of, written_values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +157,9 @@ def _as_arrow(value: Any, field: AnswerField, row_count: int) -> pa.Array:
     if type(value) in _SHARED_TYPES:
         return pa.repeat(value, row_count)
     if field.nested:
-        value = [None if item is None else to_json(item) for item in value]
+        return pa.array([None if item is None else as_json(item) for item in value], pa.string())
+    if type(value) is list:
+        return JsonColumn(value).cells()
     return pa.array(value, field.arrow_type)
 
 
@@ -163,11 +167,48 @@ def as_records(table: pa.Table) -> list[Record]:
     """Turn what `Decisions.table` gave into what `Decisions.records` would have given."""
     # Rows with the same text, such as the same warnings, share one parsed list.
     parse = cache(from_json)
-    records = []
-    for row in table.to_pylist():
-        record = {name: value for name, value in row.items() if value is not None or name == "id"}
-        for name in NESTED_FIELDS:
-            if name in record:
-                record[name] = parse(record[name])
-        records.append(record)
+    records: list[dict[str, Any]] = [{} for _ in range(len(table))]
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        values = values_of(cells)
+        if name in NESTED_FIELDS:
+            values = [None if text is None else parse(text) for text in values]
+        for record, value in zip(records, values, strict=True):
+            if value is not None or name == "id":
+                record[name] = value
     return cast("list[Record]", records)
+
+
+def as_json_objects(table: pa.Table, ending: str) -> pa.Buffer:
+    """Write each row as the JSON of its record in `as_records`, followed by `ending`."""
+    pieces: list[pa.Array | str] = ["{"]
+    is_after_id = False
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        cells = column.combine_chunks()
+        if name != "id" and cells.null_count == len(cells):
+            continue
+        value = [cells] if name in NESTED_FIELDS else written_values(cells)
+        if name == "id":
+            is_after_id = True
+            member = ['"id":', _joined(value).fill_null("null")]
+        elif is_after_id:
+            # Only the id is sure to be there, so each comma stands on the side that faces it.
+            member = [f',"{name}":', *value]
+        else:
+            member = [f'"{name}":', *value, ","]
+        # A member with a null piece joins to null, and so is left out whole.
+        pieces += [_joined(member).fill_null("")] if cells.null_count and name != "id" else member
+    objects = _joined([*pieces, "}" + ending])
+    _, offsets, text = objects.buffers()
+    end = np.frombuffer(offsets, np.int32)[len(objects)]
+    return text[:end]
+
+
+def _joined(pieces: list[pa.Array | str]) -> pa.Array:
+    """Each row's pieces as one text. Texts that stand side by side are joined only once."""
+    merged: list[pa.Array | str] = []
+    for piece in pieces:
+        if merged and isinstance(piece, str) and isinstance(merged[-1], str):
+            merged[-1] += piece
+        else:
+            merged.append(piece)
+    return pc.binary_join_element_wise(*merged, "")

@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic_core import to_json
 
 from loanscore.arrays import Array, Bools
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.phrasebook import NOTHING, Reason
+from loanscore.tables.json_cells import as_json
 
 
 class ReasonLists(LazyColumn):
@@ -38,7 +38,7 @@ class ReasonLists(LazyColumn):
 
     def arrow(self) -> pa.Array:
         """Tables have no lists, so each is given as JSON text."""
-        texts = pa.array([to_json(reason) for reason in self._reasons], pa.string())
+        texts = pa.array([as_json(reason) for reason in self._reasons], pa.string())
         is_used = self._positions != NOTHING
         starts = np.concatenate([[0], np.cumsum(is_used.sum(axis=1))]).astype(np.int32)
         lists = pa.ListArray.from_arrays(

@@ -126,11 +126,6 @@ class FactSchema(Schema):
             X = np.pad(X, ((0, 0), (0, self.width - X.shape[1])), constant_values=np.nan)
         return Facts(X, self.input_count)
 
-    def derive(
-        self, X: Floats, lists: Mapping[str, Records], changed: Collection[str] | None = None
-    ) -> None:
-        """Fill in the facts that follow from others. Here there is none."""
-
     def reread_lists(self, X: Floats, sent: Sequence[Inputs]) -> RereadLists:
         """The records behind rows of facts, from the applications' lists as they were sent.
 

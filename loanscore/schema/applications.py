@@ -10,6 +10,7 @@ import pyarrow as pa
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.carried_records import CarriedList
 from loanscore.schema.identifiers import Identifier
+from loanscore.schema.json_columns import JsonColumns
 from loanscore.schema.records import Records
 
 Inputs = dict[str, Any]
@@ -28,7 +29,7 @@ class Applications(NamedTuple):
     X: Floats
     """The parsed values, in the shape (rows, inputs)."""
     ids: list[Identifier] | pa.Array
-    inputs: list[Inputs] | pa.Table
+    inputs: list[Inputs] | JsonColumns | pa.Table
     errors: dict[int, str]
     """The error of each row that has one. Such a row has gaps, and must not be given a decision."""
     ambiguous: int | None = None
@@ -54,6 +55,8 @@ class Applications(NamedTuple):
                 return [None] * len(rows)
             values: list[Any] = self.inputs[name].take(rows).to_pylist()
             return values
+        if isinstance(self.inputs, JsonColumns):
+            return self.inputs.values(name, rows.tolist())
         return [self.inputs[row].get(name) for row in rows.tolist()]
 
     @property
@@ -65,7 +68,7 @@ class Applications(NamedTuple):
 
 
 def _taken(values: Any, positions: Array) -> Any:
-    """Some items of a list, or some rows of an Arrow array or table."""
-    if isinstance(values, list):
+    """Some rows of an Arrow array or table. Of anything else, it gives a list of some items."""
+    if isinstance(values, list | JsonColumns):
         return [values[position] for position in positions.tolist()]
     return values.take(positions)

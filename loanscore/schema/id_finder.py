@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from loanscore.schema.identifiers import (
     is_identifier,
     looks_like_id,
 )
+from loanscore.tables.json_cells import JsonColumn
 from loanscore.tables.sheet import Sheet
 
 
@@ -41,6 +43,7 @@ _POSSIBLE_NAMES = [
 """These may hold something else, such as a person's name. So each value must look like an id."""
 _MOST_CACHED_KEYS = 500
 _JSON_TYPES = (str, int, float)
+_PLAIN_ID = r"^[!-~][ -~]{0,99}$"
 
 
 def id_names(present: Iterable[str], trained: str | None, inputs: Sequence[str]) -> list[str]:
@@ -105,6 +108,40 @@ def id_of_application(
         if looks_like_id(candidate):
             return candidate
     return None
+
+
+def ids_of_objects(
+    objects: Sequence[dict[str, Any]],
+    present: Sequence[str],
+    trained: str | None,
+    inputs: tuple[str, ...],
+) -> tuple[list[Identifier], list[int]]:
+    """Each object's id, and the rows of those that cannot be one. `present` has all their keys."""
+    names = _find_id_names(present, trained, inputs)
+    ids: list[Identifier] = [None] * len(objects)
+    unsettled_rows: Iterable[int] = range(len(objects)) if names.possible else ()
+    if names.certain:
+        ids = list(map(dict.get, objects, repeat(names.certain[0])))
+        unsettled_rows = _rows_without_a_plain_id(JsonColumn(ids))
+    faulty_rows = []
+    for row in unsettled_rows:
+        try:
+            ids[row] = id_of_application(objects[row], trained, inputs)
+        except InvalidApplication:
+            ids[row] = None
+            faulty_rows.append(row)
+    return ids, faulty_rows
+
+
+def _rows_without_a_plain_id(column: JsonColumn) -> Iterable[int]:
+    """A plain id is a whole number, or a short text of ASCII that begins with no space."""
+    cells = column.plain
+    if cells is None or cells.type not in (pa.int64(), pa.string()):
+        return range(len(column.values))
+    is_plain = cells.is_valid()
+    if cells.type == pa.string():
+        is_plain = pc.match_substring_regex(cells, _PLAIN_ID).fill_null(False)
+    return list(pc.indices_nonzero(pc.invert(is_plain)).to_pylist())
 
 
 def ids_of_sheet(

@@ -1,6 +1,6 @@
 """A version's inputs, and the conversion of applications into rows of floats."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -14,16 +14,18 @@ from loanscore.arrays import Floats
 from loanscore.errors import InvalidApplication, UnreadableTable
 from loanscore.json_text import RepeatedKeys
 from loanscore.messages import Interface, message_of, worded
-from loanscore.names import match_names, suggestion
-from loanscore.schema.applications import Application, Applications, Inputs
+from loanscore.names import match_names, name_key, suggestion
+from loanscore.schema.applications import NO_LISTS, Application, Applications, Inputs
 from loanscore.schema.columns import parse_column
 from loanscore.schema.fields import DateField, Field
 from loanscore.schema.flat_form import flattened, nested
-from loanscore.schema.id_finder import id_of_application, ids_of_sheet
+from loanscore.schema.id_finder import id_of_application, ids_of_objects, ids_of_sheet
 from loanscore.schema.identifiers import Identifier
+from loanscore.schema.json_columns import JsonColumns, parse_json_columns
 from loanscore.schema.labelled import column_for
 from loanscore.schema.lists import Derivation, ListSchema
 from loanscore.schema.notation import SettledNotation, TableNotation
+from loanscore.schema.records import Records
 from loanscore.schema.remarks import find_remarks
 from loanscore.tables.sheet import Sheet
 from loanscore.values.dates import DAYS_IN_MONTH, iso_date
@@ -201,6 +203,46 @@ class Schema:
     def _parse_list(
         self, items: Sequence[object], extra: Sequence[str], interface: Interface
     ) -> Applications:
+        """Parse JSON objects by column, unless they have lists or disagree on their keys' spelling.
+
+        Only the rows that a column has refused are looked at one by one, to word their errors.
+        """
+        objects = [item if type(item) is dict else {} for item in items]
+        present = tuple(set().union(*objects))
+        keys = self._shared_keys(present, extra)
+        if not keys:
+            return self._parse_each(items, extra, interface)
+
+        inputs = JsonColumns.of(objects, keys)
+        X, refused_rows = parse_json_columns(self.sent_fields, inputs)
+        ids, rows_with_bad_ids = ids_of_objects(objects, present, self.id_column, self._input_names)
+        doubtful_rows = sorted({*refused_rows, *rows_with_bad_ids})
+        errors = {}
+        if doubtful_rows:
+            doubtful = self._parse_each([items[row] for row in doubtful_rows], extra, interface)
+            if len(doubtful.errors) < len(doubtful_rows):
+                # Python's users may send a subclass of dict, which is sound but was passed over.
+                return self._parse_each(items, extra, interface)
+            for place, row in enumerate(doubtful_rows):
+                errors[row], ids[row] = doubtful.errors[place], doubtful.ids[place]
+            X[doubtful_rows] = np.nan
+            inputs = inputs.blanked(doubtful_rows)
+        X = self.finished(X)
+        self.derive(X, NO_LISTS)
+        return Applications(X=X, ids=ids, inputs=inputs, errors=errors)
+
+    def _shared_keys(self, present: Sequence[str], extra: Sequence[str]) -> dict[str, str]:
+        """The key under which the objects have each name. It is empty if they fit no columns."""
+        if self.lists or len(set(map(name_key, present))) < len(present):
+            return {}
+        keys = match_names(self._sent_field_names, present)
+        if not keys or keys.keys() != set(self._sent_field_names):
+            return {}
+        return keys | match_names([name for name in extra if name not in keys], present)
+
+    def _parse_each(
+        self, items: Sequence[object], extra: Sequence[str], interface: Interface
+    ) -> Applications:
         parsed = []
         errors = {}
         for row, item in enumerate(items):
@@ -289,6 +331,11 @@ class Schema:
             for column in self._date_columns:
                 X[:, column] = (loan_days - X[:, column]) / DAYS_IN_MONTH
         return X
+
+    def derive(
+        self, X: Floats, lists: Mapping[str, Records], changed: Collection[str] | None = None
+    ) -> None:
+        """Fill in the facts that follow from others. Here there is none."""
 
     def example(self) -> Inputs:
         """An application made of typical values, which is no borrower's."""

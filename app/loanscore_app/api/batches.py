@@ -4,8 +4,9 @@ import io
 import json
 import secrets
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import Any, TypedDict, cast
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from pydantic_core import to_json
 from starlette.responses import Response
 
 from loanscore.deciding.answers import Record
+from loanscore.deciding.decisions import as_json_objects
 from loanscore.messages import Message, Option, Phrase, worded
 from loanscore.names import find_column, match_names
 from loanscore.offline.column_shifts import ColumnShift
@@ -21,6 +23,7 @@ from loanscore.schema.identifiers import HOW_TO_GIVE, Identifier
 from loanscore.strategy.strategy import DECISIONS
 from loanscore.tables.as_sent import spreadsheet_rows, write_with_semicolons
 from loanscore.tables.formats import CSV, TSV, TableFormat, format_of_media_type
+from loanscore.tables.json_cells import as_json, values_of
 from loanscore.tables.sheet import Sheet, joined
 from loanscore_app.api import bodies
 from loanscore_app.api.asking import idempotency_key
@@ -28,6 +31,7 @@ from loanscore_app.api.audience import interface_of
 from loanscore_app.api.call import Call
 from loanscore_app.api.query import flag
 from loanscore_app.errors import MalformedRequest
+from loanscore_app.log.encodings import Answers, records_of
 from loanscore_app.log.pending import DecisionRequest, Trace
 from loanscore_app.log.shares import joined_answers
 from loanscore_app.service.service import in_blocks
@@ -124,15 +128,23 @@ def _score_json(call: Call, asked: DecisionRequest, body: bytes, *, is_lines: bo
     trace = Trace(call.head.request_id, len(body))
     interface = interface_of(call.head.headers)
     answered = call.service.decide_batch(asked, in_blocks(applications), trace, interface=interface)
-    parts = cast("list[list[Record]]", answered.parts)
-    answers = [answer for part in parts for answer in part]
-
-    counts = _named_counts(Counter(answer.get("decision") for answer in answers))
-    errors = _first_json_errors(answers) if counts["error"] else []
+    parts = answered.parts
+    decisions = [decision for part in parts for decision in _member(part, "decision")]
+    counts = _named_counts(Counter(decisions))
+    errors = _first_json_errors(parts) if counts["error"] else []
     if carry:
+        parts = list(map(records_of, parts))
+        answers = [answer for part in parts for answer in part]
         _add_carried_values(carry, answers, applications, carried_keys)
-    content = _as_lines(answers) if is_lines else _as_one_array(parts)
+    content = b"".join(_written(parts, "\n")) if is_lines else _as_one_array(parts)
     return _Scores(content=content, counts=counts, errors=errors, warnings=answered.shifts)
+
+
+def _member(answers: Answers, name: str) -> list[Any]:
+    """What each answer has under a name, or else None."""
+    if isinstance(answers, list):
+        return [answer.get(name) for answer in answers]
+    return values_of(answers[name])
 
 
 def _find_carried_keys(carry: list[str], applications: list[Any]) -> list[dict[str, str]]:
@@ -162,25 +174,30 @@ def _add_carried_values(
             members[name_in_answer[name]] = application[keys[name]] if name in keys else None
 
 
-def _first_json_errors(answers: list[Record]) -> list[_BadRow]:
-    errors: list[_BadRow] = []
-    for line, answer in enumerate(answers, start=1):
-        if "error" in answer:
-            errors.append({"line": line, "row": line, "id": answer["id"], "error": answer["error"]})
-            if len(errors) == _MOST_LISTED_ERRORS:
-                break
-    return errors
+def _first_json_errors(parts: list[Answers]) -> list[_BadRow]:
+    rows = (zip(_member(part, "id"), _member(part, "error"), strict=True) for part in parts)
+    errors = (
+        _BadRow(line=line, row=line, id=identifier, error=error)
+        for line, (identifier, error) in enumerate(chain.from_iterable(rows), start=1)
+        if error
+    )
+    return list(islice(errors, _MOST_LISTED_ERRORS))
 
 
-def _as_one_array(parts: list[list[Record]]) -> bytes:
-    """Write JSON a part at a time, so that no one call holds the interpreter for long."""
-    arrays = (to_json(part, inf_nan_mode="null") for part in parts)
-    without_brackets = (array[1:-1] for array in arrays)
-    return b"[%s]" % b",".join(without_brackets)
+def _as_one_array(parts: list[Answers]) -> bytes:
+    pieces = list(_written(parts, ","))
+    if pieces:
+        pieces[-1] = pieces[-1][: -len(",")]
+    return b"".join([b"[", *pieces, b"]"])
 
 
-def _as_lines(answers: list[Record]) -> bytes:
-    return b"".join(to_json(answer, inf_nan_mode="null") + b"\n" for answer in answers)
+def _written(parts: list[Answers], ending: str) -> Iterator[bytes | pa.Buffer]:
+    """The JSON of each part that has any answers, with `ending` after each answer."""
+    for part in filter(len, parts):
+        if isinstance(part, list):
+            yield ending.encode().join([*map(as_json, part), b""])
+        else:
+            yield as_json_objects(part, ending)
 
 
 def _expected_columns(call: Call, asked: DecisionRequest) -> list[str]:

@@ -22,6 +22,7 @@ from loanscore_app.api.routes import ANY_KEY, ANYONE, SCORE, Routes
 from loanscore_app.api.tensors import OUTPUT_DATATYPES, InferenceRequest, read_request
 from loanscore_app.api.transfers import SMALL_BODY
 from loanscore_app.errors import MalformedRequest
+from loanscore_app.log.encodings import records_of
 from loanscore_app.log.pending import DecisionRequest, Trace
 from loanscore_app.service.service import in_blocks
 
@@ -174,7 +175,7 @@ def _infer_many(call: Call, asked: DecisionRequest, model_name: str, content: by
     blocks = in_blocks(body.applications())
     trace = Trace(call.head.request_id, len(content))
     answered = call.service.decide_batch(asked, blocks, trace, refuse_all_bad=True)
-    answers: list[Record] = [answer for part in answered.parts for answer in part]
+    answers: list[Record] = [answer for part in answered.parts for answer in records_of(part)]
     return _reply(asked, model_name, body.sent, answers)
 
 

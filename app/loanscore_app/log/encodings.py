@@ -1,7 +1,8 @@
 """The two ways in which an entry's rows are stored: as JSON, or as an Arrow table.
 
-Applications that came as JSON are stored as JSON, and those that came in a table as a table, since
-converting either would cost more than deciding them. Both kinds answer the same questions.
+Applications that were parsed one by one are stored as JSON, and those that were parsed by column as
+a table, since converting either would cost more than deciding them. Both kinds answer the same
+questions.
 """
 
 import json
@@ -13,21 +14,29 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic_core import to_json
 
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decisions import as_records
+from loanscore.tables.json_cells import as_json, values_of
 from loanscore.values.notation import Notation
 from loanscore_app.log.records import ABOUT_THE_APPLICATION, LoggedRecord, without_inputs
 
 ERASED = "This decision was erased."
 """The log stores this as an erased row's error, and knows such a row by it. Never reword it."""
+TABLE = "arrow"
+"""The form of the rows of a table, whose inputs are its cells."""
+JSON_IN_COLUMNS = "json+arrow"
+"""The form of JSON objects that were parsed by column. `tables/json_cells.py` has its columns."""
 _LISTS = b"lists"
 """Under this key, a table's metadata names the inputs that are lists."""
 _INPUTS_OF_ARMS = b"inputs of arms"
 """Under this key, it names the inputs of each arm of a test. The other inputs are null."""
 Answers: TypeAlias = "list[Record] | pa.Table"
-"""Records for applications that came as JSON, and a table for those that came in one."""
+"""Records for applications that were parsed one by one, and else a table."""
+
+
+def records_of(answers: Answers) -> list[Record]:
+    return answers if isinstance(answers, list) else as_records(answers)
 
 
 class Rows(ABC):
@@ -60,6 +69,11 @@ class Rows(ABC):
     def without(self, erased: Collection[int]) -> "Rows":
         """The same with some rows blanked. The others keep their places, and so their ids."""
 
+    @property
+    def came_as_json(self) -> bool:
+        """Whether each value was read by itself, with no notation that its column had settled."""
+        return True
+
     def notations(self) -> tuple[Notation, ...]:
         """How each column was written, for a table from release 0.1, which has no `parsed`."""
         return ()
@@ -70,7 +84,7 @@ class JsonRows(Rows):
         self._records = records
 
     def encode(self) -> tuple[str, bytes]:
-        text = to_json(self._records, inf_nan_mode="null")
+        text = as_json(self._records)
         # Errors are long and alike, so a batch that has any is worth compressing.
         if len(self._records) > 1 and any("error" in record for record in self._records):
             return "json+zlib", zlib.compress(text, 1)
@@ -95,30 +109,38 @@ class JsonRows(Rows):
 
 
 class TableRows(Rows):
-    def __init__(self, table: pa.Table) -> None:
+    def __init__(self, table: pa.Table, form: str) -> None:
         """`inputs` is a column of structs, and `parsed` a column of lists."""
         self.table = table
+        self._form = form
+
+    @property
+    def came_as_json(self) -> bool:
+        return self._form == JSON_IN_COLUMNS
 
     @classmethod
     def described(
-        cls, table: pa.Table, lists: list[str], inputs_of_arms: dict[str, list[str]]
+        cls, table: pa.Table, form: str, lists: list[str], inputs_of_arms: dict[str, list[str]]
     ) -> "TableRows":
         """`lists` names the inputs that hold JSON text, and that records are to have as arrays."""
         known = {_LISTS: lists, _INPUTS_OF_ARMS: inputs_of_arms}
         metadata = {key: json.dumps(value) for key, value in known.items() if value}
-        return cls(table.replace_schema_metadata(metadata) if metadata else table)
+        return cls(table.replace_schema_metadata(metadata) if metadata else table, form)
 
     def encode(self) -> tuple[str, bytes]:
         sink = pa.BufferOutputStream()
         options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_stream(sink, self.table.schema, options=options) as writer:
-            writer.write_table(self.table)
-        return "arrow", sink.getvalue().to_pybytes()
+            # Arrow pads a slice with the bytes that follow it, which are other applicants' and
+            # would outlast their erasure. A copy has only its own.
+            if batches := self.table.to_batches():
+                writer.write_batch(pa.concat_batches(batches))
+        return self._form, sink.getvalue().to_pybytes()
 
     def column(self, name: str) -> list[Any]:
         if name not in self.table.column_names:
             return [None] * len(self.table)
-        return list(self.table[name].to_pylist())
+        return values_of(self.table[name])
 
     def records(self, rows: slice) -> list[LoggedRecord]:
         records = cast("list[LoggedRecord]", as_records(self.table[rows]))
@@ -136,7 +158,7 @@ class TableRows(Rows):
 
     def only(self, rows: Collection[int]) -> Rows:
         present = [row for row in rows if row < len(self.table)]
-        return TableRows(self.table.take(pa.array(present, pa.int64())))
+        return TableRows(self.table.take(pa.array(present, pa.int64())), self._form)
 
     def answers(self) -> Answers:
         names = self.table.column_names
@@ -149,7 +171,8 @@ class TableRows(Rows):
         # Taking a masked position gives a row that is null in every column.
         blanked = self.table.take(pa.array(positions, mask=is_erased))
         errors = pc.if_else(is_erased, ERASED, blanked["error"].combine_chunks())
-        return TableRows(blanked.set_column(blanked.column_names.index("error"), "error", errors))
+        blanked = blanked.set_column(blanked.column_names.index("error"), "error", errors)
+        return TableRows(blanked, self._form)
 
     def notations(self) -> tuple[Notation, ...]:
         stored = json.loads(self.table.schema.metadata[b"notations"])
@@ -159,19 +182,19 @@ class TableRows(Rows):
 def decode(form: str, payload: bytes) -> Rows:
     """Undo `Rows.encode`. Raises ValueError if the bytes are not what it wrote."""
     try:
-        if form == "arrow":
-            return _decode_table(payload)
+        if form in (TABLE, JSON_IN_COLUMNS):
+            return TableRows(_decode_table(payload), form)
         return _decode_json(zlib.decompress(payload) if form == "json+zlib" else payload)
     except (TypeError, OSError, zlib.error, pa.ArrowException) as error:
         raise ValueError("The bytes cannot be decoded.") from error
 
 
-def _decode_table(payload: bytes) -> TableRows:
+def _decode_table(payload: bytes) -> pa.Table:
     table = pa.ipc.open_stream(payload).read_all()
     table.validate(full=True)
     if not {"id", "decision_id", "error"} <= set(table.column_names):
         raise ValueError("It is not a table of answers.")
-    return TableRows(table)
+    return table
 
 
 def _decode_json(text: bytes) -> JsonRows:

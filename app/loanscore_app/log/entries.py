@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pydantic_core import to_json
 
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decisions import as_records
 from loanscore.schema.identifiers import id_key
+from loanscore.tables.json_cells import as_json
 from loanscore.values.notation import Notation
 from loanscore_app.errors import DamagedEntry
 from loanscore_app.log.encodings import ERASED, Answers, Rows, decode
@@ -149,4 +149,4 @@ class Entry:
 
     def _content(self) -> tuple[str, Any]:
         # As JSON, the gaps among the parsed values are equal to each other. As NaN they are not.
-        return self.caller, to_json(self.records(), inf_nan_mode="null")
+        return self.caller, as_json(self.records())

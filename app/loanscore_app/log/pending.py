@@ -14,12 +14,14 @@ from loanscore.arrays import Array
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
-from loanscore.schema.applications import Applications
+from loanscore.schema.applications import Applications, Inputs
 from loanscore.schema.identifiers import id_key
+from loanscore.schema.json_columns import JsonColumns
 from loanscore.strategy.strategy import REFER
+from loanscore.tables.json_cells import values_of
 from loanscore_app.log.arms import Arm, RunningTest
 from loanscore_app.log.attempts import NO_ATTEMPT, Hold
-from loanscore_app.log.encodings import Answers, JsonRows, Rows, TableRows
+from loanscore_app.log.encodings import JSON_IN_COLUMNS, TABLE, Answers, JsonRows, Rows, TableRows
 from loanscore_app.log.entries import RECORDS_PER_ENTRY, ROWS_PER_ENTRY, Entry
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.ids import DAY, entry_id, iso_time, time_of
@@ -122,8 +124,8 @@ class Pending:
             arm=share.arm.name if share.arm else None,
             test=share.arm.test if share.arm else None,
         )
-        came_as_json = isinstance(stamped.applications.inputs, list)
-        return stamped.records() if came_as_json else stamped.table()
+        is_by_row = isinstance(stamped.applications.inputs, list)
+        return stamped.records() if is_by_row else stamped.table()
 
     def under_holds(self, holds: Mapping[str, Hold]) -> "Pending":
         """The same block with some of its decisions held. `holds` are by the decisions' ids."""
@@ -156,7 +158,7 @@ class Pending:
         if isinstance(self.answers, list):
             ids = [answer["id"] for answer in self.answers[span]]
         else:
-            ids = self.answers["id"][span].to_pylist()
+            ids = values_of(self.answers["id"][span])
         names = list(map(id_key, ids))
         marks, lends = [NO_ATTEMPT] * len(names), [False] * len(names)
         if any(names) and not self.request.trial:
@@ -188,14 +190,16 @@ class Pending:
             logged = in_block_order(parts, positions)
         if isinstance(logged, list):
             return JsonRows(cast("list[LoggedRecord]", logged))
-        return TableRows.described(logged, _list_columns(shares), self._inputs_of_arms())
+        came_as_json = isinstance(shares[0].decisions.applications.inputs, JsonColumns)
+        form = JSON_IN_COLUMNS if came_as_json else TABLE
+        return TableRows.described(logged, form, _list_columns(shares), self._inputs_of_arms())
 
     def _inputs_of_arms(self) -> dict[str, list[str]]:
         """The names of the inputs that each arm of a test has read, if there are several arms."""
         inputs_of_arms = {}
         for share in self._shares:
-            sent: pa.Table = share.decisions.applications.inputs
             if share.arm and len(self._shares) > 1:
+                sent: pa.Table = share.decisions.applications.inputs
                 inputs_of_arms[share.arm.name] = sent.column_names
         return inputs_of_arms
 
@@ -209,7 +213,7 @@ class Pending:
         """A row with an error was given no decision, so its inputs are not kept."""
         rows = zip(
             answers[part],
-            applications.inputs[part],
+            cast("list[Inputs]", applications.inputs)[part],
             applications.X[part].tolist(),
             request_ids,
             strict=True,
@@ -236,7 +240,8 @@ class Pending:
     def _with_table_inputs(
         self, answers: pa.Table, applications: Applications, part: slice, request_ids: Sequence[str]
     ) -> Answers:
-        sent: pa.Table = applications.inputs[part]
+        inputs = applications.inputs
+        sent: pa.Table = (inputs.table if isinstance(inputs, JsonColumns) else inputs)[part]
         X = applications.X[part]
         apart = [name for name in self.request.addressee_fields if name in sent.column_names]
         parsed = pa.FixedSizeListArray.from_arrays(X.ravel(), X.shape[1])
@@ -246,6 +251,7 @@ class Pending:
         columns = {"inputs": sent.drop_columns(apart).to_struct_array(), "parsed": parsed}
         if apart:
             columns["addressee"] = sent.select(apart).to_struct_array()
+        columns["request_id"] = pa.array(request_ids, pa.string())
         if applications.errors:
             # Taking a masked position gives null, so the inputs of rows with errors are not kept.
             sound_rows = pa.array(np.arange(len(X)), mask=applications.failed[part])
@@ -253,7 +259,7 @@ class Pending:
         table = answers[part]
         for name, column in columns.items():
             table = table.append_column(name, column)
-        return table.append_column("request_id", pa.array(request_ids, pa.string()))
+        return table
 
 
 def _list_columns(shares: Sequence[Share]) -> list[str]:
@@ -284,7 +290,7 @@ def _starts_of_entries(shares: Sequence[Share], row_count: int, rows_per_entry: 
 
 def _record_counts(share: Share) -> Array:
     inputs = share.decisions.applications.inputs
-    if isinstance(inputs, list):
+    if not isinstance(inputs, pa.Table):
         return np.array(list(map(record_count, inputs)))
     counts = np.zeros(len(inputs), np.int64)
     for name in _list_columns([share]):

@@ -115,7 +115,7 @@ class ShadowScorer:
         answers: Any,
         size: int,
     ) -> None:
-        """Queue JSON applications with a list of their answers, or a sheet with a table of them.
+        """Queue JSON applications or a sheet, with a list or a table of their answers.
 
         `size` is the number of bytes in which the applications were sent.
         """
@@ -182,7 +182,7 @@ class ShadowScorer:
 def _compare(job: _Job, comparison: _Comparison) -> None:
     """Score a job's applications with the shadow. Only the live model's decisions are counted."""
     answers = job.answers
-    if isinstance(job.sent, Sheet):
+    if not isinstance(answers, list):
         needed = [name for name in _COMPARED_FIELDS if name in answers.column_names]
         answers = as_records(answers.select(needed))
     try:

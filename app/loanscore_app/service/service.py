@@ -35,6 +35,7 @@ from loanscore_app.service.list_sizes import Block, check_lists
 from loanscore_app.service.shared import Shared
 from loanscore_app.settings import comma_separated
 
+_ROWS_PER_BLOCK = 10 * ROWS_PER_ENTRY
 _MOST_QUICK_REASONS = 100_000
 _MOST_SLOW_REASONS = 10_000
 """The rows of a batch with reasons, for models that explain quickly and for those that do not."""
@@ -45,8 +46,8 @@ def in_blocks(applications: Sequence[object]) -> list[Block]:
 
     An empty batch gives one empty block.
     """
-    starts = range(0, len(applications) or 1, ROWS_PER_ENTRY)
-    return [applications[at : at + ROWS_PER_ENTRY] for at in starts]
+    starts = range(0, len(applications) or 1, _ROWS_PER_BLOCK)
+    return [applications[at : at + _ROWS_PER_BLOCK] for at in starts]
 
 
 @lru_cache(maxsize=16)

@@ -13,7 +13,6 @@ from loanscore_app.errors import Conflicting
 from loanscore_app.log import lookup
 from loanscore_app.log.arms import UNDRAWN
 from loanscore_app.log.attempts import Hold, HoldKind, as_first_attempt, name_of
-from loanscore_app.log.encodings import TableRows
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.ids import locate
 from loanscore_app.log.logged import Logged
@@ -92,7 +91,7 @@ def _corrected(
     """The application as it was sent, with the changes in the place of the old values."""
     record = logged.record
     application = record["inputs"] | record.get("addressee", {})
-    if isinstance(logged.entry.rows, TableRows):
+    if not logged.entry.rows.came_as_json:
         schema = service.served.decider_of(logged.made_by).schema
         for field, value in zip(schema.fields, logged.parsed(schema), strict=False):
             if field.name in application:
