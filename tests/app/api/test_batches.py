@@ -144,3 +144,30 @@ def test_outcomes_on_trial_are_read_and_not_stored(server):
     sent = [{"id": "a", "defaulted": True}, {"id": "b", "defaulted": "perhaps"}]
     reply = server.post("/outcomes?trial=true", json=sent).json()
     assert (reply["recorded"], [row["row"] for row in reply["rejected"]]) == (0, [1])
+
+
+def test_json_gets_the_same_answers_and_entries_by_column_as_one_by_one(server, fresh):
+    """One object that spells a key its own way has the whole block parsed one by one."""
+    sent = records(fresh[:40])
+    for row, identifier in enumerate([90210, 90210.5, ' "A\\1" ', None, "a\nb"]):
+        sent[row][ID] = identifier
+    for row, income in enumerate([52000, 52000.0, "52,000.50", None, "lots", [1]], start=3):
+        sent[row]["income"] = income
+    del sent[20]["home"]
+    sent[21] = "nobody"
+
+    def answers_and_entries(batch, key):
+        reply, retry = (
+            server.post("/predict/batch?reasons=true&trial=true", json=batch, headers=key)
+            for _ in range(2)
+        )
+        assert reply.content == retry.content
+        answers = reply.json()[: len(sent)]
+        paths = [f"/decisions/{one['decision_id']}" for one in answers[:8] if "error" not in one]
+        found = [*answers, *(server.get(path).json() for path in paths)]
+        own = {"decision_id": "", "decided_at": "", "request_id": ""}
+        return json.dumps([record | own for record in found])
+
+    by_column = answers_and_entries(sent, {"Idempotency-Key": "by column"})
+    assert by_column == answers_and_entries([*sent, {"INCOME": 1}], {"Idempotency-Key": "by row"})
+    assert by_column.count('"error"') == 5
