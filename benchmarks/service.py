@@ -97,11 +97,12 @@ def batches() -> None:
 
 
 def applications(work: Workload) -> list[dict[str, Any]]:
-    frame = work.frame[:500].apply(_typed)
-    return [
-        row | {"id": f"A-{at}"}
-        for at, row in enumerate(json.loads(frame.to_json(orient="records")))
-    ]
+    return [row | {"id": f"A-{at}"} for at, row in enumerate(as_objects(work.frame[:500]))]
+
+
+def as_objects(frame: Any) -> list[dict[str, Any]]:
+    """Rows of text as a program would send them, with numbers as numbers."""
+    return list(json.loads(frame.apply(_typed).to_json(orient="records")))
 
 
 def _typed(column: Any) -> Any:

@@ -81,6 +81,21 @@ def test_a_stored_review_and_a_key_into_a_shared_entry_still_hold(tmp_path):
         assert reviewed["review"]["why"] == "Payslips seen"
 
 
+def test_a_json_batch_that_was_stored_by_column_is_as_it_was_sent(tmp_path):
+    models = restored(SAMPLES[2], tmp_path)
+    shutil.copytree(ROOT / "tests/formats/columns", models, dirs_exist_ok=True)
+    sent, answers = json.loads((models / "expected.json").read_text()).values()
+    served = ServedModels(Registry(models), None)
+    served.refresh()
+    with closing(Database(ServiceSettings(models=models).url)) as database:
+        decisions = list(between(database, 0, 2**43))
+    assert decisions[0].entry.answer_records() == answers
+    assert all(one.replayed(served.decider_of(one.made_by))["agrees"] for one in decisions)
+    kept = [one.record["inputs"] | {"application_id": one.record["id"]} for one in decisions]
+    decided = [one for one, answer in zip(sent, answers, strict=True) if "error" not in answer]
+    assert json.dumps(kept, sort_keys=True) == json.dumps(decided, sort_keys=True)
+
+
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
     models = shutil.copytree(CASES, tmp_path_factory.mktemp("cases") / "models")

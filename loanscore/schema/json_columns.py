@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from loanscore.arrays import Floats
+from loanscore.arrays import Floats, Ints
 from loanscore.schema.fields import Field, NumberField
 from loanscore.tables.json_cells import ABSENT, JsonColumn
 from loanscore.values.numbers import LARGEST
@@ -80,7 +80,8 @@ def _parse_column(field: Field, column: JsonColumn) -> Floats:
     if column.plain is None:
         return _parse_each(field, column.values)
     distinct = column.plain.dictionary_encode(null_encoding="encode")
-    return _parse_each(field, distinct.dictionary.to_pylist()).take(distinct.indices.to_numpy())
+    positions: Ints = distinct.indices.to_numpy()
+    return _parse_each(field, distinct.dictionary.to_pylist())[positions]
 
 
 def _parse_each(field: Field, sent: Sequence[object]) -> Floats:

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -57,14 +58,14 @@ def test_a_batch_gives_what_each_of_its_objects_gives_alone(objects):
     if isinstance(kept, JsonColumns):
         kept = values_of(kept.table.to_struct_array())
     for row, sent in enumerate(objects):
-        try:
-            alone = SCHEMA.parse_row(sent, ["note"])
-        except InvalidApplication as error:
-            assert together.errors[row] == error.briefly(Interface.PYTHON)
+        if row in together.errors:
+            with pytest.raises(InvalidApplication) as refusal:
+                SCHEMA.parse_row(sent, ["note"])
+            assert together.errors[row] == refusal.value.briefly(Interface.PYTHON)
             assert np.isnan(together.X[row]).all()
             continue
-        assert row not in together.errors
-        np.testing.assert_array_equal(together.X[row], alone.row)
+        alone = SCHEMA.parse_row(sent, ["note"])
+        np.testing.assert_array_equal(together.X[row], SCHEMA.stack([alone.row])[0])
         # As JSON, 1 is not 1.0 or true.
         assert as_json([together.ids[row], kept[row]]) == as_json([alone.id, alone.inputs])
 
@@ -74,7 +75,9 @@ def test_only_objects_that_disagree_on_a_spelling_are_parsed_one_by_one():
     assert isinstance(SCHEMA.parse([SOUND, SOUND | {"income": 6}]).inputs, list)
 
 
-@given(st.lists(st.tuples(st.none() | st.text(), st.none() | st.integers() | st.text()), min_size=1))
+@given(
+    st.lists(st.tuples(st.none() | st.text(), st.none() | st.integers() | st.text()), min_size=1)
+)
 def test_a_table_of_answers_is_written_as_its_records_are(rows):
     texts, ids = zip(*rows, strict=True)
     figures = [None if text is None else float(len(text)) for text in texts]
