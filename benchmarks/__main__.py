@@ -11,6 +11,7 @@ from benchmarks import (
     growth,
     interfaces,
     json_batch,
+    keyed,
     large_lists,
     lenders,
     list_speed,
@@ -33,6 +34,8 @@ def kernels() -> None:
 
 PARTS = {
     "kernels": kernels,
+    "keyed": keyed.main,
+    "products": keyed.products,
     "singles": service.singles,
     "requests": lenders.requests,
     "explaining": lenders.explaining,

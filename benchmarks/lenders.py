@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,9 +17,8 @@ from benchmarks import servers
 from benchmarks.servers import Contender, in_turns
 from benchmarks.service import applications, large_csv
 from benchmarks.setting import COMMAND, WORK, Workload, report, seconds, whole_process, workload
-from benchmarks.strategies import AMOUNTS, strategy_file
+from benchmarks.strategies import AMOUNTS
 from loanscore.registry.loading import load_from_registry
-from tests.running import Postgres
 
 ROWS = 100_000
 _INFER = "/v2/models/{}/infer"
@@ -33,7 +31,7 @@ def _boosters(work: Workload) -> list[tuple[Any, float]]:
     return [(work.libraries[n], w) for n, w in weights.items() if n in ("boosted", "smoothed")]
 
 
-def _for_peers(work: Workload) -> tuple[Path, pd.DataFrame]:
+def for_peers(work: Workload) -> tuple[Path, pd.DataFrame]:
     """Their models, and their rows, which are already encoded."""
     (folder := WORK / "peers").mkdir(exist_ok=True)
     joblib.dump(_boosters(work), folder / "boosters.joblib")
@@ -47,46 +45,30 @@ def _tensor(name: str, values: list[Any]) -> dict[str, Any]:
 
 
 def requests() -> None:
-    postgres = Postgres(max(Path("/usr/lib/postgresql").glob("*/bin")))
-    postgres.start()
-
     def rates(table: str) -> list[object]:
         work = workload(table, directions=True)
-        (folder, encoded), sent = _for_peers(work), applications(work)
-        theirs, ours = (
-            json.loads(encoded[:500].to_json(orient="records")),
-            partial(servers.ours, work.models),
-        )
-        columns = [{"inputs": [_tensor(n, [v]) for n, v in row.items()]} for row in sent]
+        (folder, encoded), sent = for_peers(work), applications(work)
+        theirs = json.loads(encoded[:500].to_json(orient="records"))
+        columns = [
+            {"inputs": [_tensor(n, [v]) for n, v in (row | {"id": servers.NEW_ID}).items()]}
+            for row in sent
+        ]
         rows = [
             {"inputs": [_tensor("x", row)]} for row in encoded[:500].fillna(0).to_numpy().tolist()
         ]
-        plain, log = "/predict?reasons=false", {"LOANSCORE_DATABASE_URL": postgres.new_database()}
+        mlserver = servers.mlserver(folder, "boosted", batching=True)
+        our_v2 = f"{_INFER.format('loanscore')}?reasons=false"
         contenders = {
-            "onnxruntime": Contender(servers.by_hand(folder), "/predict", theirs),
             "pred_contrib": Contender(servers.by_hand(folder), "/explain", theirs),
-            "MLServer": Contender(
-                servers.mlserver(folder, "boosted", batching=True), _INFER.format("m"), rows
-            ),
-            "SQLite": Contender(ours(), plain, sent, True),
-            "PostgreSQL": Contender(ours(**log), plain, sent, True),
-            "whole": Contender(ours(strategy=strategy_file(table, work)), "/predict", sent, True),
-            "explain": Contender(ours(), "/explain", sent),
-            "v2": Contender(ours(), f"{_INFER.format('loanscore')}?reasons=false", columns),
+            "explain": Contender(servers.ours(work.models), "/explain", sent),
+            "MLServer": Contender(mlserver, _INFER.format("m"), rows),
+            "v2": Contender(servers.ours(work.models), our_v2, columns),
         }
-        rate = {name: speed.rate for name, speed in in_turns(contenders, 32, 7).items()}
-        peers = ["onnxruntime"] * 3 + ["pred_contrib", "MLServer"]
-        pairs = zip(list(rate)[3:], peers, strict=True)
-        compared = [f"{rate[own]:,.0f} ({rate[own] / rate[peer]:.2f}\u00d7)" for own, peer in pairs]
-        return [table, *list(rate.values())[:3], *compared]
+        by_hand, explain, peer, v2 = (speed.rate for speed in in_turns(contenders, 32, 5).values())
+        return [table, by_hand, explain, explain / by_hand, peer, v2, v2 / peer]
 
-    headings = ("Table", "onnxruntime", "pred_contrib", "MLServer", "Keyed, SQLite")
-    headings += ("Keyed, PostgreSQL", "Keyed, with reasons and a strategy", "/explain", "/v2")
-    try:
-        report("Requests a second, 32 connections, one core", headings, map(rates, AMOUNTS))
-    finally:
-        postgres.crash()
-        shutil.rmtree(postgres.folder)
+    headings = ("Table", "pred_contrib", "/explain", "Ratio", "MLServer", "/v2", "Ratio")
+    report("Requests a second, 32 connections, one core", headings, map(rates, AMOUNTS))
 
 
 def explaining() -> None:
@@ -116,7 +98,7 @@ def explaining() -> None:
 def large_batches() -> None:
     def figures(table: str) -> list[object]:
         work = workload(table, directions=True)
-        (folder, encoded), body = _for_peers(work), large_csv(work, ROWS)
+        (folder, encoded), body = for_peers(work), large_csv(work, ROWS)
         with servers.by_hand(folder, pinned=False) as peer:
             theirs = encoded.sample(ROWS, replace=True, random_state=0).to_csv(index=False).encode()
             started = time.perf_counter()

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -23,20 +23,23 @@ from benchmarks.setting import COMMAND, HERE, WORK, peer_programs
 KEY = "the-benchmarks-own-key-with-every-scope"
 CLIENT = httpx.Client(timeout=600, trust_env=False, headers={"Authorization": f"Bearer {KEY}"})
 _PORTS = itertools.count(18_400, 2)
+NEW_ID = "@" * 16
+"""Wherever this stands in a request, each request has a new text of the same length."""
 _SCRIPT = """
-local requests, turn, keyed = {}, 0
+local requests, turn, run, keyed = {}, 0
 function init(arguments)
-  keyed = arguments[2]
-  for body in io.lines(arguments[1]) do
-    local headers = {["Content-Type"] = "application/json", ["Idempotency-Key"] = keyed and "@@"}
+  run, keyed = arguments[2], arguments[3]
+  for line in io.lines(arguments[1]) do
+    local path, body = line:match("(%S+) (.*)")
+    local headers = {["Content-Type"] = "application/json", ["Idempotency-Key"] = keyed and "NEW"}
     headers["Authorization"] = "Bearer KEY"
-    requests[#requests + 1] = wrk.format("POST", nil, headers, body)
+    requests[#requests + 1] = wrk.format("POST", path, headers, body)
   end
 end
 function request()
   turn = turn + 1
   local request = requests[turn % #requests + 1]
-  return keyed and (request:gsub("@@", keyed .. turn, 1)) or request
+  return (request:gsub("NEW", string.format("%s%07d", run, turn)))
 end
 function done(summary, latency)
   print(summary.requests / summary.duration * 1e6, latency:percentile(50) / 1e3,
@@ -70,12 +73,15 @@ class Server:
     ) -> Throughput:
         """From the last core. Any failed request fails the benchmark."""
         script, lines = WORK / "load.lua", WORK / "bodies.jsonl"
-        script.write_text(_SCRIPT.replace("KEY", KEY))
-        lines.write_text("\n".join(map(json.dumps, bodies)))
+        script.write_text(_SCRIPT.replace("KEY", KEY).replace("NEW", NEW_ID))
+        pairs = zip(
+            itertools.cycle(path.split()), (json.dumps(_with_new_id(body)) for body in bodies)
+        )
+        lines.write_text("\n".join(map(" ".join, pairs)))
         options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=20s", "-s", script]
-        arguments = [lines, f"{time.time_ns()}-"] if keyed else [lines]
+        arguments = [lines, f"{time.time_ns() // 10**7 % 10**9:09}", *(["keyed"] if keyed else [])]
         printed = subprocess.check_output(
-            [*core(-1), "wrk", *options, self.url + path, "--", *arguments], text=True
+            [*core(-1), "wrk", *options, self.url, "--", *arguments], text=True
         )
         *figures, failures = map(float, printed.splitlines()[-1].split())
         assert not failures, printed
@@ -90,9 +96,15 @@ class Server:
         return reply.raise_for_status().content
 
 
+def _with_new_id(body: Any) -> Any:
+    """An id that has been sent before would continue an application, which real ones seldom do."""
+    return body | {"id": NEW_ID} if "id" in body else body
+
+
 class Contender(NamedTuple):
     server: AbstractContextManager[Server]
     path: str
+    """With several paths, separated by spaces, requests go to each in turn."""
     bodies: Sequence[object]
     keyed: bool = False
 
@@ -165,15 +177,18 @@ def ours(
     model: str | None = None,
     strategy: Path | None = None,
     pinned: bool = True,
+    prepare: Callable[[Path], object] | None = None,
     **env: object,
 ) -> Iterator[Server]:
-    """With its log on SQLite, on the same disk as the checkout."""
+    """With its log on SQLite, on the same disk as the checkout. `prepare` changes its registry."""
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         registry, port = shutil.copytree(models, Path(folder) / "models"), next(_PORTS)
         for name, value in (("--model", model), ("--strategy", strategy)):
             if value:
                 promote = [COMMAND, "promote", name, value, "--models", registry]
                 subprocess.run(list(map(str, promote)), check=True, capture_output=True)
+        if prepare:
+            prepare(registry)
         command = [COMMAND, "serve", "--port", port, "--models", registry]
         with serving(
             command, port, "/health/ready", pinned=pinned, LOANSCORE_API_KEYS=KEY, **env
@@ -187,10 +202,14 @@ def plain(folder: Path, *, pinned: bool = True) -> Any:
     return serving(command, port, "/docs", pinned=pinned, PEER_MODELS=folder)
 
 
-def by_hand(folder: Path, *, pinned: bool = True) -> Any:
+@contextmanager
+def by_hand(folder: Path, *, pinned: bool = True, database_url: str = "") -> Iterator[Server]:
     port, python = next(_PORTS), peer_programs("kernels") / "python"
     command = [python, "-m", "uvicorn", "by_hand:app", "--port", port, "--no-access-log"]
-    return serving(command, port, "/docs", pinned=pinned, PEER_MODELS=folder)
+    with tempfile.TemporaryDirectory(dir=WORK) as state:
+        log = {"PEER_LOG": f"{state}/log.sqlite", "PEER_DATABASE_URL": database_url}
+        with serving(command, port, "/docs", pinned=pinned, PEER_MODELS=folder, **log) as server:
+            yield server
 
 
 def pandas_lists(model: Path, date: str) -> Any:

@@ -1,7 +1,12 @@
-"""What a good engineer would write around the champion's boosted trees. It logs nothing."""
+"""What a good engineer would write around the champion's boosted trees.
+
+Only `/decide` logs: in one synced commit a request, under its idempotency key.
+"""
 
 import io
+import json
 import os
+import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +31,34 @@ sessions = [
 ]
 
 
+if url := os.environ.get("PEER_DATABASE_URL"):
+    import psycopg
+
+    log: Any = psycopg.connect(url, autocommit=True)
+    mark = "%s"
+else:
+    log = sqlite3.connect(os.environ["PEER_LOG"], isolation_level=None)
+    log.execute("PRAGMA journal_mode=WAL")
+    log.execute("PRAGMA synchronous=FULL")
+    mark = "?"
+log.execute("CREATE TABLE decisions (key TEXT PRIMARY KEY, application TEXT, answer TEXT)")
+INSERT = f"INSERT INTO decisions VALUES ({mark}, {mark}, {mark}) ON CONFLICT DO NOTHING"
+FIRST_ANSWER = f"SELECT answer FROM decisions WHERE key = {mark}"
+
+
 def contributions(X: Any) -> Any:
     return sum(weight * booster.predict(X, pred_contrib=True) for booster, weight in parts)
 
 
-@app.post("/predict")
-async def predict(application: dict[str, float | None]) -> dict[str, Any]:
+@app.post("/decide")
+async def decide(application: dict[str, float | str | None], request: Request) -> dict[str, Any]:
+    key, answer = request.headers["Idempotency-Key"], _answer(application)
+    if not log.execute(INSERT, (key, json.dumps(application), json.dumps(answer))).rowcount:
+        return dict(json.loads(log.execute(FIRST_ANSWER, (key,)).fetchone()[0]))
+    return answer
+
+
+def _answer(application: dict[str, Any]) -> dict[str, Any]:
     x = {"x": np.array([[application[name] for name in names]], np.float32)}
     risk = sum(w * float(session.run(["probabilities"], x)[0][0, 1]) for session, w in sessions)
     return {"probability": risk, "decision": "approve" if risk < 0.2 else "decline"}

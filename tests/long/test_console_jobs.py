@@ -271,20 +271,23 @@ def test_a_ruling_that_a_colleague_overtook_says_so(team, page):
 def test_a_pasted_list_is_read_as_a_table_and_shows_its_derived_inputs(team, page):
     work_as(team, "analyst", "#score")
     box = page.field("Earlier")
-    rows = "Note\tOpened\tDue\trepaid\tAmount\nx\t13.01.2015\t02.03.2015\t{}\t1.200,50\n"
+    # Only the days on which they were opened show that the day comes first.
+    rows = "Note\tOpened\tDue\trepaid\tAmount\n" + "".join(
+        f"x\t{day}/01/2015\t02/03/2015\t{{0}}\t1.200,50\n" for day in (13, 14, 15)
+    )
     page.paste(box, rows.format("soon"))
     page.press("Score as a trial")
     page.find(".fault", "Row 2, Repaid: 'soon' is not a date")
     looks_right(page)
-    page.paste(box, rows.format("01.04.2015"))
+    page.paste(box, rows.format("01/04/2015"))
     page.press("Score as a trial")
-    page.find("tr", "Late loans1")
+    page.find("tr", "Late loans3")
     trial = team.server.get(f"/decisions/{page.find('#result a').text}").json()
-    (record,) = trial["inputs"]["earlier"]
+    record = trial["inputs"]["earlier"][0]
     assert (record["due"], record["repaid"]) == ("2015-03-02", "2015-04-01")
     page.paste(box, rows.format("").replace("2015", "2035"))
     page.press("Score as a trial")
-    page.find(".causes", "Earlier: 1 of its records did not count")
+    page.find(".causes", "Earlier: 3 of its records did not count")
     page.paste(box, "1\t2\t3\t4\n5\t6\t7\t8")
     page.press("Score as a trial")
     page.find(".fault", "Add a row of column names.")

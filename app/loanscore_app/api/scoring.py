@@ -22,7 +22,7 @@ from loanscore_app.log.pending import Trace
 from loanscore_app.service.cases import interpreter_of
 
 routes = Routes("Scoring")
-_SORTED_JSON = json.JSONEncoder(sort_keys=True)
+_SORTED_JSON = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
 @routes.post("/predict", SCORE, **openapi.predict_route())

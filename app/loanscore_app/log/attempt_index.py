@@ -1,11 +1,9 @@
 """Read and write the attempts in the index of applicants.
 
-Every commit of decisions comes through here, so each statement is built only once.
+Every commit of decisions comes through here, so each statement is `Prepared`.
 """
 
-import json
 from collections.abc import Collection, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -22,10 +20,10 @@ from loanscore_app.log.database import Database
 from loanscore_app.log.entries import Entry
 from loanscore_app.log.ids import ENTRY_ID_LENGTH, STEM_LENGTH, now, time_bound
 from loanscore_app.log.lookup import LEASE, read_entries
+from loanscore_app.log.prepared import Prepared, as_parameter
 from loanscore_app.log.tables import applicants, entries, loans, requests, reviews, withdrawals
 
 _AFTER_EVERY_ID = "g"
-_built_once = lru_cache(maxsize=64)
 
 
 class Latest(NamedTuple):
@@ -37,6 +35,14 @@ class Latest(NamedTuple):
     is_booked: bool = False
 
 
+class _Fate(NamedTuple):
+    ruling: str | None
+    is_withdrawn: bool
+    is_booked: bool
+    has_stalled: bool
+    """Whether it is in a batch that may never be finished."""
+
+
 def write_attempts(
     database: Database,
     connection: sa.Connection,
@@ -44,12 +50,11 @@ def write_attempts(
 ) -> None:
     """The outer keys are a product and an entry's id. The inner ones are applications' ids."""
     rows = [
-        {"pairs": json.dumps(attempts), "of": product, "to": entry_id}
+        {"pairs": as_parameter(attempts), "of": product, "to": entry_id}
         for (product, entry_id), attempts in attempts_by_entry.items()
         if attempts
     ]
-    if rows:
-        connection.execute(_writing(database), rows)
+    _writing.run_for_each(database, connection, rows)
 
 
 def latest_attempts(
@@ -69,8 +74,10 @@ def latest_attempts(
     latest = {}
     before = dict.fromkeys(names, _AFTER_EVERY_ID)
     while before:
-        values = {"pairs": json.dumps(before), "of": product, "since": time_bound(since)}
-        found = connection.execute(_probing(database), values).all()
+        values = {"pairs": as_parameter(before), "of": product, "since": time_bound(since)}
+        found = _probing.run(database, connection, values)
+        if not found:
+            break
         unindexed = {name: located for name, located in found if len(located) == ENTRY_ID_LENGTH}
         attempts = {name: Attempt.parse(text) for name, text in found if name not in unindexed}
 
@@ -134,22 +141,25 @@ def _index_old_entries(
             if entry.is_readable:
                 for name, record in last_decisions_in(entry).items():
                     attempts[product, entry_id][name] = as_first_attempt(record).text
-        values = {"pairs": json.dumps(attempts[product, entry_id]), "to": entry_id}
-        connection.execute(_filling_in(database), values)
+        values = {"pairs": as_parameter(attempts[product, entry_id]), "to": entry_id}
+        _filling_in.run(database, connection, values)
 
 
 def _fates(
     database: Database, connection: sa.Connection, attempts: Collection[Attempt]
-) -> dict[str, sa.Row[Any]]:
+) -> dict[str, _Fate]:
     """What has become of attempts since. Most have no fate yet, and are left out."""
     if not attempts:
         return {}
     decision_ids = [attempt.decision_id for attempt in attempts]
-    values = {"texts": json.dumps(decision_ids), "alive_since": now() - LEASE}
-    return {row.decision_id: row for row in connection.execute(_asking_fates(database), values)}
+    values = {"texts": as_parameter(decision_ids), "alive_since": now() - LEASE}
+    return {
+        decision_id: _Fate(ruling, *map(bool, flags))
+        for decision_id, ruling, *flags in _asking_fates.run(database, connection, values)
+    }
 
 
-@_built_once
+@Prepared
 def _writing(database: Database) -> Any:
     pairs = database.paired()
     of_entry = [sa.bindparam(name, type_=sa.Text) for name in ("to", "of")]
@@ -157,7 +167,7 @@ def _writing(database: Database) -> Any:
     return applicants.insert().from_select(["applicant", "attempt", "entry", "product"], rows)
 
 
-@_built_once
+@Prepared
 def _filling_in(database: Database) -> Any:
     pairs = database.paired()
     is_unindexed = sa.and_(
@@ -168,7 +178,7 @@ def _filling_in(database: Database) -> Any:
     return applicants.update().where(is_unindexed).values(attempt=pairs.c.value)
 
 
-@_built_once
+@Prepared
 def _probing(database: Database) -> Any:
     """For each id and upper bound, the latest entry's id followed by its attempt."""
     pairs = database.paired()
@@ -189,7 +199,7 @@ def _probing(database: Database) -> Any:
     return sa.select(pairs.c.key, located).select_from(pairs).where(located.is_not(None))
 
 
-@_built_once
+@Prepared
 def _asking_fates(database: Database) -> Any:
     decision_id = database.listed(()).c.value
     terms = (reviews.c.amount, reviews.c.rate, reviews.c.term, reviews.c.conditions)
@@ -203,10 +213,5 @@ def _asking_fates(database: Database) -> Any:
         requests.c.stem == sa.func.substr(decision_id, 1, STEM_LENGTH),
         requests.c.touched < sa.bindparam("alive_since"),
     )
-    return sa.select(
-        decision_id.label("decision_id"),
-        ruling.scalar_subquery().label("ruling"),
-        is_withdrawn.label("is_withdrawn"),
-        is_booked.label("is_booked"),
-        has_stalled.label("has_stalled"),
-    ).where(ruling.exists() | is_withdrawn | is_booked | has_stalled)
+    fate = sa.select(decision_id, ruling.scalar_subquery(), is_withdrawn, is_booked, has_stalled)
+    return fate.where(ruling.exists() | is_withdrawn | is_booked | has_stalled)

@@ -53,7 +53,7 @@ class BatchInProgress:
             if succession.holds:
                 self._last = self._hold_and_submit_again(last, succession.holds)
             else:
-                self.superseded += succession.superseded
+                self.superseded.update(succession.superseded)
                 self._last = None
 
     def _hold_and_submit_again(self, last: _Submitted, holds: dict[str, Hold]) -> _Submitted:

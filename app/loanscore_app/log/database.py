@@ -29,6 +29,11 @@ def own(connection: sa.Connection, table: sa.FromClause) -> sa.ColumnElement[boo
     return sa.true() if product is None else table.c.product == product
 
 
+def driver_of(connection: sa.Connection) -> Any:
+    """The connection of sqlite3 or psycopg that lies under one of SQLAlchemy's."""
+    return connection.connection.dbapi_connection
+
+
 class Database:
     """The whole log or, through `of`, one product's part of it.
 
@@ -40,6 +45,8 @@ class Database:
         parsed = _parsed(url)
         self._backend = _backend_for(parsed, patience)
         self.name = parsed.render_as_string(hide_password=True)
+        self.dialect = self._backend.dialect
+        """It writes SQL whose parameters are bound by name."""
         self.file = self._backend.file
         """The SQLite file, or None on PostgreSQL."""
         self._patience = patience
@@ -80,10 +87,13 @@ class Database:
         with (
             self._guarded(self._patience),
             backend.exclusive(),
-            backend.engine.begin() as connection,
+            backend.engine.connect() as connection,
         ):
             backend.begin_writing(connection)
             yield self._for_product(connection)
+            # SQLAlchemy knows of no transaction unless it has run a statement itself. Closing
+            # the connection undoes whatever has not been committed.
+            driver_of(connection).commit()
 
     @contextmanager
     def removing(self) -> Iterator[sa.Connection]:

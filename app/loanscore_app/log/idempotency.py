@@ -1,9 +1,7 @@
 """Idempotency keys. Every batch has a row here, and is invisible until that is marked done."""
 
 import hashlib
-import json
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -12,6 +10,7 @@ from loanscore_app.errors import KeyReused, StillInFlight
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import now
 from loanscore_app.log.lookup import LEASE, is_abandoned, of_stem
+from loanscore_app.log.prepared import Prepared, as_parameter
 from loanscore_app.log.retention import delete_entries
 from loanscore_app.log.tables import given_keys, requests
 
@@ -35,10 +34,12 @@ class IdempotencyKey(NamedTuple):
         for part in request:
             fingerprint.update(len(part).to_bytes(8))
             fingerprint.update(part)
-        own, *others = [
-            hashlib.sha256(f"{name}\n{key}".encode()).hexdigest() for name in (caller, *former)
-        ]
-        return cls(own, fingerprint.hexdigest(), tuple(others))
+        others = tuple(_digest_of(name, key) for name in former) if former else ()
+        return cls(_digest_of(caller, key), fingerprint.hexdigest(), others)
+
+
+def _digest_of(caller: str, key: str) -> str:
+    return hashlib.sha256(f"{caller}\n{key}".encode()).hexdigest()
 
 
 class Earlier(NamedTuple):
@@ -133,6 +134,8 @@ def take_for_singles(
     taken = _insert_new(database, connection, sorted(wanted), done=True)
     digests = [key.digest for key, decision_id in wanted if decision_id not in taken]
     digests += [digest for key, _ in wanted for digest in key.former]
+    if not digests:
+        return {}
     found = _rows_of(database, connection, digests)
     held = {digest: row for digest, row in found.items() if row.stem not in taken}
     conflicts: dict[str, Conflict] = {}
@@ -148,8 +151,6 @@ def take_for_singles(
 
 
 def _rows_of(database: Database, connection: sa.Connection, digests: list[str]) -> dict[str, Any]:
-    if not digests:
-        return {}
     found = connection.execute(
         sa.select(requests).where(database.is_among(requests.c.key, digests))
     )
@@ -184,11 +185,11 @@ def _insert_new(
     texts = [
         f"{key.digest:{_HASH_LENGTH}}{key.fingerprint:{_HASH_LENGTH}}{stem}" for key, stem in wanted
     ]
-    values = {"texts": json.dumps(texts), "is_done": done, "now": now()}
-    return set(connection.scalars(_insertion(database), values).all())
+    values = {"texts": as_parameter(texts), "is_done": done, "now": now()}
+    return {stem for (stem,) in _insertion.run(database, connection, values)}
 
 
-@lru_cache(maxsize=1)
+@Prepared
 def _insertion(database: Database) -> Any:
     """Each row comes as one text, since a parameter for each cell costs far more.
 

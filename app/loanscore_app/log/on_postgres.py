@@ -55,6 +55,7 @@ class Postgres:
             hide_parameters=True,
             pool_timeout=patience,
         )
+        self.dialect: sa.Dialect = self.engine.dialect
         sa.event.listen(self.engine, "connect", self._connected, insert=True)
         sa.event.listen(self.engine, "checkout", self._taken)
         sa.event.listen(self.engine, "checkin", self._returned)

@@ -17,6 +17,11 @@ from loanscore_app.log.write_lock import WriteLock
 
 _LEAST_SQLITE = (3, 35)
 _WAIT_SECONDS = 10
+_PRAGMAS = (
+    *("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"),
+    # Commits change the same pages again and again, and a checkpoint copies each only once.
+    "wal_autocheckpoint=4000",
+)
 
 
 class Sqlite:
@@ -27,6 +32,7 @@ class Sqlite:
     """
 
     insert = staticmethod(sqlite.insert)
+    dialect: sa.Dialect = sqlite.dialect(paramstyle="named")
     lock_for_migration = "BEGIN IMMEDIATE"
     begin_snapshot = "BEGIN"
     driver_error = sqlite3.Error
@@ -50,11 +56,13 @@ class Sqlite:
             connect_args={"timeout": _WAIT_SECONDS},
             hide_parameters=True,
             pool_timeout=_WAIT_SECONDS,
+            # A connection's cache of pages is lost whenever another has written.
+            pool_use_lifo=True,
         )
         sa.event.listen(self.engine, "connect", self._configure)
 
     def _configure(self, connection: Any, record: Any) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
 
     def prepare(self) -> None:

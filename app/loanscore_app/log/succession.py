@@ -1,8 +1,9 @@
 """Join new decisions to the applications that they continue, in the commit that logs them."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -48,7 +49,7 @@ class Succession:
 
     attempts: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
     """For the index: each id's attempt, by product and entry."""
-    superseded: Counter[SupersededKey] = field(default_factory=Counter)
+    superseded: dict[SupersededKey, int] = field(default_factory=partial(defaultdict, int))
     holds: dict[str, Hold] = field(default_factory=dict)
     """The new decisions that must not lend, by their ids. They are to be held, and logged anew."""
     refusals: dict[str, Conflicting] = field(default_factory=dict)

@@ -4,7 +4,6 @@ Like the tallies that they are taken from, they outlast an erasure or a purge.
 """
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from loanscore_app.log.attempts import Attempt, source_code
 from loanscore_app.log.database import Database, own
 from loanscore_app.log.ids import DAY, time_of
+from loanscore_app.log.prepared import Prepared
 from loanscore_app.log.tables import superseded_totals, tallies
 
 
@@ -43,8 +43,7 @@ def add_superseded(
 ) -> None:
     """Each `writer` has its own rows, so none waits for another, and copies can be merged."""
     rows = [key._asdict() | {"writer": writer, "decisions": count} for key, count in counts.items()]
-    if rows:
-        connection.execute(_adding(database), rows)
+    _adding.run_for_each(database, connection, rows)
 
 
 def superseded_counts(connection: sa.Connection) -> list[Superseded]:
@@ -64,7 +63,7 @@ def superseded_counts(connection: sa.Connection) -> list[Superseded]:
     ]
 
 
-@lru_cache(maxsize=64)
+@Prepared
 def _adding(database: Database) -> Any:
     insert = database.insert(superseded_totals)
     total = superseded_totals.c.decisions + insert.excluded.decisions

@@ -18,6 +18,7 @@ from loanscore.version.baseline import BINS, count_bins
 from loanscore.version.profiles import codes_of, itemised_values
 from loanscore_app.log import tables
 from loanscore_app.log.database import Database
+from loanscore_app.log.prepared import Prepared
 from loanscore_app.log.shares import Share
 from loanscore_app.log.superseded_totals import SupersededKey, add_superseded
 
@@ -206,6 +207,11 @@ def _sums(
     return sums
 
 
+@Prepared
+def _storing(database: Database) -> Any:
+    return database.upsert(tables.tallies)
+
+
 class Totals:
     """This worker's running totals. Only its writer thread uses them.
 
@@ -215,7 +221,6 @@ class Totals:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._upsert = database.upsert(tables.tallies)
         self._day, self._writer = 0, ""
         self._numbers: dict[Source, int] = {}
         """It keeps apart the rows of one decider, which may decide both in a test and outside."""
@@ -254,8 +259,7 @@ class Totals:
             }
             row |= zip(DECISIONS, counts[:_KINDS].tolist(), strict=True)
             rows.append(row)
-        if rows:
-            connection.execute(self._upsert, rows)
+        _storing.run_for_each(self._database, connection, rows)
         add_superseded(self._database, connection, superseded, self._writer)
 
     def committed(self) -> None:

@@ -1,11 +1,13 @@
 """The one thread that writes a worker's decisions, in one short transaction after another."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
@@ -22,6 +24,7 @@ from loanscore_app.log.idempotency import Conflict, Earlier, IdempotencyKey
 from loanscore_app.log.ids import new_stem, now
 from loanscore_app.log.lookup import LEASE
 from loanscore_app.log.pending import DecisionRequest, NewEntry, Pending
+from loanscore_app.log.prepared import Prepared
 from loanscore_app.log.shares import Share
 from loanscore_app.log.succession import NewAttempts, Succession, follow
 from loanscore_app.log.tallies import Tally, Totals
@@ -32,9 +35,10 @@ _Result = TypeVar("_Result")
 _FRESH_SECONDS = 0.25
 """A commit that is this recent shows that the log works, with no need to probe it."""
 _PROBE_SECONDS = 2
-_INSERT_ENTRY = tables.entries.insert()
 Obstacle = Conflict | Hold | Conflicting
 """Why a decision cannot be logged as it is: its key, its past, or a rescoring that is too late."""
+Written = dict[str, Obstacle] | Exception
+"""What came of a commit: each obstacle by its decision's id, or else why the commit failed."""
 
 
 class Singles(NamedTuple):
@@ -46,11 +50,22 @@ class Singles(NamedTuple):
     """Idempotency keys, each with the id of its decision."""
 
 
+class _Job(NamedTuple):
+    work: Callable[[sa.Connection], Any]
+    report: Callable[[Any], object]
+    """It is given what the work gave, or the error that it raised."""
+
+
 class _Begun(NamedTuple):
     """A batch that has its row among the requests, and is hidden until that is marked done."""
 
     key: IdempotencyKey
     stem: str
+
+
+@Prepared
+def _inserting(database: Database) -> Any:
+    return tables.entries.insert()
 
 
 class Writer:
@@ -65,11 +80,14 @@ class Writer:
         self.rows_per_entry = rows_per_entry
         self._follow = partial(follow, database, window_days=application_days)
         self._is_failing = False
+        self._is_closed = False
         self._database = database
         self._totals = Totals(database)
-        self._thread = ThreadPoolExecutor(1, "log")
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
         self._committed_at = 0.0
         self._probe: Future[None] | None = None
+        self._thread = threading.Thread(target=self._work, name="log", daemon=True)
+        self._thread.start()
 
     def require_working(self) -> None:
         """Raise unless a commit has just landed, or one lands now without delay."""
@@ -98,13 +116,15 @@ class Writer:
 
     def close(self) -> None:
         """Write all that was submitted, and stop."""
-        self._thread.shutdown()
+        self._is_closed = True
+        self._jobs.put(None)
+        self._thread.join()
 
-    def write_singles(self, singles: Singles) -> Future[dict[str, Obstacle]]:
-        """Log single applications in one commit.
+    def write_singles(self, singles: Singles, report: Callable[[Written], object]) -> None:
+        """Log single applications in one commit. The writer's thread then calls `report`.
 
         They share entries, so none can be left out alone. If anything stands in the way of one,
-        nothing is logged, and the result gives each obstacle by its decision's id.
+        nothing is logged.
         """
 
         def write(connection: sa.Connection) -> dict[str, Obstacle]:
@@ -117,7 +137,7 @@ class Writer:
                 self._totals.add(connection, singles.tallies, succession.superseded)
             return dict(conflicts)
 
-        return self._submit(write)
+        self._put(_Job(write, report))
 
     def write_batch(
         self,
@@ -191,12 +211,40 @@ class Writer:
         self, connection: sa.Connection, entries: list[NewEntry], succession: Succession
     ) -> None:
         rows = [new.entry.stored(settled=new.settled) for new in entries]
-        connection.execute(_INSERT_ENTRY, rows)
+        _inserting.run_for_each(self._database, connection, rows)
         write_attempts(self._database, connection, succession.attempts)
 
     def _submit(self, work: Callable[[sa.Connection], _Result]) -> Future[_Result]:
         """Do `work` on the writer's thread, in a transaction of its own."""
-        return self._thread.submit(self._transact, work)
+        future: Future[_Result] = Future()
+
+        def report(result: _Result | Exception) -> None:
+            if isinstance(result, Exception):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
+
+        self._put(_Job(work, report))
+        return future
+
+    def _put(self, job: _Job) -> None:
+        if self._is_closed:
+            job.report(LogUnavailable("The service is stopping. Try again."))
+        else:
+            self._jobs.put(job)
+
+    def _work(self) -> None:
+        """This is a pool of one thread, without the futures that would slow each single request."""
+        while job := self._jobs.get():
+            try:
+                result = self._transact(job.work)
+            except Exception as error:
+                result = error
+            # An event loop that has closed cannot be told, and nobody waits on it any more.
+            with suppress(RuntimeError):
+                job.report(result)
+            # A batch's entry must not stay in memory until the next job comes.
+            del job, result
 
     def _transact(self, work: Callable[[sa.Connection], _Result]) -> _Result:
         try:

@@ -9,7 +9,6 @@ No request can fail another. If work that several share goes wrong, each is trie
 import asyncio
 import time
 from collections.abc import Iterable
-from concurrent.futures import Future
 from functools import cached_property, partial
 from typing import NamedTuple, cast
 
@@ -25,7 +24,7 @@ from loanscore_app.log.idempotency import AskAgain, Earlier, IdempotencyKey
 from loanscore_app.log.ids import new_stem, now
 from loanscore_app.log.pending import DecisionRequest, Pending
 from loanscore_app.log.shares import Share
-from loanscore_app.log.writer import Obstacle, Singles, Writer
+from loanscore_app.log.writer import Obstacle, Singles, Writer, Written
 from loanscore_app.process_log import logger
 from loanscore_app.service.work_queue import WorkQueue
 
@@ -92,6 +91,8 @@ class GroupCommit:
         """Commits that must be made before newcomers get theirs, the next one last."""
         self._busy = False
         self._arrivals = 0
+        self._had_company = False
+        """Whether the last commit was shared."""
         self._readers: set[asyncio.Task[None]] = set()
 
     @cached_property
@@ -139,8 +140,11 @@ class GroupCommit:
         """Commit once the loop has read the requests that are waiting on its sockets.
 
         A commit takes as long as ten requests do, so it pays to share one among all that have come.
-        Nothing sleeps: an idle loop turns in microseconds.
+        Nothing sleeps: an idle loop turns in microseconds. A lone caller is spared even those.
         """
+        if not self._had_company:
+            self._loop.call_soon(self._commit_newcomers)
+            return
         deadline = time.monotonic() + _LONGEST_GATHERING_SECONDS
 
         def look(arrivals_seen: int, quiet_turns: int) -> None:
@@ -217,9 +221,9 @@ class GroupCommit:
         if not stamped:
             self._loop.call_soon(self._take_next_turn)
             return
-        written = self._writer.write_singles(singles)
-        written.add_done_callback(
-            lambda done: self._loop.call_soon_threadsafe(self._reply, stamped, done)
+        self._had_company = len(stamped) > 1 or len(stamped[0].answers) > 1
+        self._writer.write_singles(
+            singles, lambda written: self._loop.call_soon_threadsafe(self._reply, stamped, written)
         )
 
     def _stamp(self, group: _Decided, at: int, stamped: list[_Stamped], singles: Singles) -> None:
@@ -248,18 +252,15 @@ class GroupCommit:
             if caller.key:
                 singles.keys.append((caller.key, answer["decision_id"]))
 
-    def _reply(self, stamped: list[_Stamped], written: Future[dict[str, Obstacle]]) -> None:
-        try:
-            obstacles = written.result()
-        except Exception as error:
-            self._after_failure([one.decided for one in stamped], error)
+    def _reply(self, stamped: list[_Stamped], written: Written) -> None:
+        if isinstance(written, Exception):
+            self._after_failure([one.decided for one in stamped], written)
+        elif written:
+            self._after_obstacles(stamped, written)
         else:
-            if obstacles:
-                self._after_obstacles(stamped, obstacles)
-            else:
-                for group, answers in stamped:
-                    for caller, answer in zip(group.callers, answers, strict=True):
-                        _answer(caller, Answered(answer, is_repeat=False))
+            for group, answers in stamped:
+                for caller, answer in zip(group.callers, answers, strict=True):
+                    _answer(caller, Answered(answer, is_repeat=False))
         self._take_next_turn()
 
     def _take_next_turn(self) -> None:

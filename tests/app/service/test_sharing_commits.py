@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from loanscore_app.errors import KeyReused
 from loanscore_app.log import lookup
 from loanscore_app.log.pending import Pending
+from loanscore_app.log.prepared import Prepared
 from loanscore_app.log.writer import Writer
 from tests.in_process import FOR_EVER, LocalService, small_applications
 
@@ -32,7 +33,7 @@ def test_more_requests_than_an_entry_holds_are_each_logged_as_their_own(local):
     assert local.together(requests) == answers
 
 
-def test_thousands_of_retries_at_once_cost_a_few_statements(local):
+def test_thousands_of_retries_at_once_cost_a_few_statements(local, monkeypatch):
     requests = keyed(small_applications(2000))
     answers = local.together(requests)
     statements = []
@@ -40,6 +41,8 @@ def test_thousands_of_retries_at_once_cost_a_few_statements(local):
     def count(connection, cursor, statement, *rest):
         statements.append(statement)
 
+    run = Prepared.run
+    monkeypatch.setattr(Prepared, "run", lambda *given: statements.append(given) or run(*given))
     sa.event.listen(sa.Engine, "before_cursor_execute", count)
     try:
         newcomer = ("new", requests[0][1])
