@@ -21,6 +21,7 @@ from benchmarks import (
     service,
     shortcuts,
     strategies,
+    whole_day,
 )
 from benchmarks.setting import HERE, WORK, peer_programs
 
@@ -45,6 +46,7 @@ PARTS = {
     "strategies": strategies.main,
     "interfaces": interfaces.every_model,
     "features": features.main,
+    "whole-day": whole_day.main,
     "commands": interfaces.commands,
     "log": growth.log,
     "upkeep": growth.upkeep,
