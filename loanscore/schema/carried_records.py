@@ -133,7 +133,7 @@ class CarriedReader:
             raise ValueError("Something is no record.")
         kept = []
         for keys, alike in groupby(records, key=tuple):
-            copies = list(map(dict, alike))
+            copies = list(map(dict.copy, alike))
             respelt, unwanted = self._keys_of(keys)
             for name, key in respelt.items():
                 for record in copies:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import lightgbm
 import numpy as np
 import pandas as pd
-from scipy.stats import false_discovery_control, norm, rankdata
+from scipy.stats import false_discovery_control, norm
 
-from loanscore.arrays import Array, Bools, Floats
+from loanscore.arrays import Array, Bools, Floats, Ints, kernel
 from loanscore_training.audit.probe import QUICK
 from loanscore_training.data.splitting import assign_folds
+from loanscore_training.parallel import in_parallel
 
 _FALSE_DISCOVERIES = 0.1
 """Of the candidates that are taken to tell something, this share may do so only by chance."""
@@ -51,6 +52,10 @@ class Contest(NamedTuple):
     is_bound: bool
     """Whether the candidates will have to follow their directions."""
 
+    def values_of(self, places: Array, rows: Bools) -> Array:
+        """Some candidates' values, in the shape (loans, candidates)."""
+        return np.asarray(self.candidates.T[places].compress(rows, axis=1).T)
+
 
 class Ranking(NamedTuple):
     best_first: Array
@@ -59,16 +64,22 @@ class Ranking(NamedTuple):
     """For every candidate, 1 if more of it goes with more risk, and else -1."""
 
 
-def rank(contest: Contest, rows: Bools, wanted: list[int]) -> Ranking:
-    """Judge by these loans alone. `wanted` says how many each list may give.
+def rank(contest: Contest, row_sets: list[Bools], wanted: list[int]) -> list[Ranking]:
+    """A ranking by each set of loans alone. `wanted` says how many each list may give."""
+    expected = in_parallel(_expected_by_the_others, [(contest, rows) for rows in row_sets])
+    leans = _leans(contest, np.array(expected))
+    calls = [(contest, rows, own, wanted) for rows, own in zip(row_sets, leans, strict=True)]
+    return in_parallel(_ranking, calls)
+
+
+def _ranking(contest: Contest, rows: Bools, leans: Floats, wanted: list[int]) -> Ranking:
+    """Rank the candidates by these loans.
 
     A candidate must first tell something, beyond chance, that the other inputs do not. Otherwise
     people would be declined for noise. One model then looks at all that do, a few in each tree.
     Its gains are spread among many that say the same, so a second ranks just the best of them.
     """
-    candidates, y = contest.candidates[rows], contest.y[rows]
-    expected = _expected_by_the_others(contest, rows)
-    leans = np.array([_lean(values, y, expected) for values in candidates.T])
+    y = contest.y[rows]
     signs = np.where(leans < 0, -1, 1)
     is_telling = false_discovery_control(2 * norm.sf(np.abs(leans))) < _FALSE_DISCOVERIES
     is_telling &= ~contest.is_of_a_kind | (np.abs(leans) >= _LEAST_LEAN_OF_A_KIND)
@@ -76,7 +87,7 @@ def rank(contest: Contest, rows: Bools, wanted: list[int]) -> Ranking:
     is_sensible = is_telling & (signs * contest.trades_signs >= 0)
 
     def by_gain(places: Array, parameters: dict[str, float]) -> Array:
-        X = np.hstack([contest.others[rows].astype(np.float32), candidates[:, places]])
+        X = np.hstack([contest.others[rows].astype(np.float32), contest.values_of(places, rows)])
         directions = [0] * contest.others.shape[1] + (signs[places] * contest.is_bound).tolist()
         data = lightgbm.Dataset(X, y, categorical_feature=contest.other_categories)
         settings = _EVERY_MODEL | parameters | {"monotone_constraints": directions}
@@ -90,7 +101,7 @@ def rank(contest: Contest, rows: Bools, wanted: list[int]) -> Ranking:
         ranked = first_of_each(by_gain(ranked, _WIDE), contest.list_of, shortlisted)
     if len(ranked):
         ranked = by_gain(ranked, _NARROW)
-        ranked = ranked[_unlike_any_before(candidates[:, ranked])]
+        ranked = ranked[_unlike_any_before(contest.values_of(ranked, rows))]
     return Ranking(ranked, signs)
 
 
@@ -114,7 +125,10 @@ def _unlike_any_before(values: Array) -> list[int]:
 
 
 def _expected_by_the_others(contest: Contest, rows: Bools) -> Floats:
-    """Each loan's probability from the other inputs, by a model that was fitted without it."""
+    """Each loan's probability from the other inputs, by a model that was fitted without it.
+
+    It is NaN for the loans outside `rows`.
+    """
     X, y = contest.others[rows], contest.y[rows]
     expected = np.full(len(y), y.mean())
     folds = assign_folds(y, contest.groups[rows], seed=0, folds=_INNER_FOLDS)
@@ -125,18 +139,52 @@ def _expected_by_the_others(contest: Contest, rows: Bools) -> Floats:
         )
         booster = lightgbm.train(_EVERY_MODEL | _OF_THE_OTHERS, data, _ROUNDS // 2)
         expected[~is_fitted] = booster.predict(X[~is_fitted], num_threads=1)
-    return expected
+    of_every_loan = np.full(len(rows), np.nan)
+    of_every_loan[rows] = expected
+    return of_every_loan
 
 
-def _lean(values: Array, y: Array, expected: Floats) -> float:
-    """The z-score by which higher values go with more defaults than were expected."""
-    is_filled = ~np.isnan(values)
-    if is_filled.sum() < 2:
-        return 0.0
-    ranks = rankdata(values[is_filled])
-    ranks -= ranks.mean()
-    expected = expected[is_filled]
-    surprises = y[is_filled] - expected
+def _leans(contest: Contest, expected: Floats) -> Floats:
+    """The z-scores by which higher values go with more defaults than were expected.
+
+    `expected` is (sets of loans, loans), and the result is (sets of loans, candidates). Each
+    candidate is sorted only once for all the sets.
+    """
+    y = contest.y.astype(np.float64)
+    leans = np.empty((len(expected), contest.candidates.shape[1]))
+    for place, values in enumerate(contest.candidates.T):
+        filled = np.flatnonzero(~np.isnan(values))
+        order = filled[np.argsort(values[filled])]
+        ascending = values[order]
+        leans[:, place] = [_lean(ascending, order, y, own) for own in expected]
+    return leans
+
+
+@kernel
+def _lean(ascending: Array, loans: Ints, y: Floats, expected: Floats) -> float:
+    """`loans` has the loan of each value. One whose `expected` is NaN is passed over."""
+    count = 0
+    for loan in loans:
+        count += not np.isnan(expected[loan])
+    score = seen_variance = expected_variance = 0.0
+    below = tied = 0
+    surprises = squares = variances = 0.0
+    for at, loan in enumerate(loans):
+        chance = expected[loan]
+        if not np.isnan(chance):
+            tied += 1
+            surprises += y[loan] - chance
+            squares += (y[loan] - chance) ** 2
+            variances += chance * (1 - chance)
+        if at + 1 == len(loans) or ascending[at + 1] != ascending[at]:
+            # Equal values share their mean rank, which is counted from the middle.
+            rank = below + (tied - count) / 2
+            score += rank * surprises
+            seen_variance += rank**2 * squares
+            expected_variance += rank**2 * variances
+            below += tied
+            tied = 0
+            surprises = squares = variances = 0.0
     # With a few unusual loans, either estimate of the variance may be far too low.
-    variance = max(ranks**2 @ surprises**2, ranks**2 @ (expected * (1 - expected)))
-    return float(ranks @ surprises / np.sqrt(variance)) if variance else 0.0
+    variance = max(seen_variance, expected_variance)
+    return score / np.sqrt(variance) if variance else 0.0

@@ -28,7 +28,6 @@ from loanscore_training.audit.input_values import InputValues
 from loanscore_training.audit.selection import is_overridden
 from loanscore_training.data.named_columns import nameable
 from loanscore_training.data.splitting import FOLDS
-from loanscore_training.parallel import in_parallel
 
 _MOST_OWN_AMOUNTS = 2
 _OWN_AMOUNTS = ("income", "instalment", "loan_amount")
@@ -164,7 +163,7 @@ def choose(
     )
     folds = fold_of[sample.places]
     row_sets = [np.ones(len(folds), bool), *(folds != fold for fold in range(FOLDS))]
-    rankings = in_parallel(rank, [(contest, rows, wanted) for rows in row_sets])
+    rankings = rank(contest, row_sets, wanted)
 
     ranked = np.unique(np.concatenate([ranking.best_first for ranking in rankings]))
     values = candidates.values[:, ranked].astype(np.float64)
