@@ -37,7 +37,7 @@ from loanscore_training.data.simulation import DATE, ID, TARGET, simulate
 FOLDER = WORK / "list-speed"
 MANY_RECORDS = 5_000_000
 RECORDS_IN_A_REQUEST = 200
-_TRAINING_LOANS = 5000
+_TRAINING_LOANS = 3000
 _REQUESTS = 100
 _PATIENCE_IN_SECONDS = 25
 
@@ -75,24 +75,31 @@ def main() -> None:
 
 
 def finding() -> None:
-    """Each tool goes from data frames to every loan's inputs. Imports and starts are not timed."""
+    """Each tool goes from the tables to every loan's inputs. Imports and starts are not timed.
+
+    The peers read none of the loans' own columns, so our audit of those is shown apart. They search
+    once. Our time has six searches, since `train` repeats its search without each fold.
+    """
     headings = ("Table", "Records", *(f"{name}, s" for name in (*lists.PEERS, lists.OURS)))
     title = f"Finding inputs on one core. featuretools is stopped after {_PATIENCE_IN_SECONDS} s"
-    report(title, (*headings, "Ratio to the faster"), _finding_rows())
+    report(title, (*headings, "Ratio to the faster", "Own columns, s"), _finding_rows())
 
 
 def _finding_rows() -> Iterator[list[object]]:
     tables = [berka(), taiwan(), home_credit()]
     # A first search loads the kernels.
-    _seconds_to_find(tables[0])
+    _seconds_to_audit(tables[0])
     for table in tables:
         with _on_one_core():
             featuretools = _seconds_of_featuretools(table)
             _, getml = lists.PEERS["getML"].run(table, _first_fold(table))
-            ours = _seconds_to_find(table)
+            whole = _seconds_to_audit(table)
+            of_own_columns = _seconds_to_audit(replace(table, lists={}, list_dates={}))
+        ours = whole - of_own_columns
         records = sum(map(len, table.lists.values()))
         shown = "stopped" if math.isinf(featuretools) else featuretools
-        yield [table.name, f"{records:,}", shown, getml, ours, min(featuretools, getml) / ours]
+        ratio = min(featuretools, getml) / ours
+        yield [table.name, f"{records:,}", shown, getml, ours, ratio, of_own_columns]
 
 
 def _seconds_of_featuretools(table: LinkedTable) -> float:
@@ -108,8 +115,8 @@ def _first_fold(table: LinkedTable) -> Any:
     return next(lists.folds(table, repeats=1))
 
 
-def _seconds_to_find(table: LinkedTable) -> float:
-    """The peers read none of the loans' own columns. Our time includes the audit of those."""
+def _seconds_to_audit(table: LinkedTable) -> float:
+    """The whole audit, with any search of lists, and then the found inputs of every loan."""
     is_test = _first_fold(table)
     started = time.perf_counter()
     # A copy of the table has no book that is open already.
@@ -217,6 +224,7 @@ def _models() -> Path:
     models = FOLDER / "models"
     if not (FOLDER / "boosted.txt").exists():
         book = _book(_TRAINING_LOANS, seed=0)
+        records = transactions_of(book, RECORDS_IN_A_REQUEST).to_pandas()
         trained = loanscore.train(
             book,
             target=TARGET,
@@ -224,7 +232,7 @@ def _models() -> Path:
             only=["boosted"],
             search="none",
             no_directions=True,
-            lists={"transactions": transactions_of(book).to_pandas()},
+            lists={"transactions": records},
             list_settings={"transactions": {"search": 0}},
             derived=FORMULAS,
         )

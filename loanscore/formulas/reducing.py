@@ -102,11 +102,13 @@ def as_known(schema: ListSchema, records: Records, own_values: Floats) -> Floats
 
     A date that had not come when the application was made is a gap.
     """
-    timed_columns = [schema.names.index(name) for name in schema.timed] if schema.as_of else []
+    # A known record's own date has always come.
+    later_dates = [name for name in schema.timed if name != schema.date]
+    places = [(schema.names.index(name), schema.timed.index(name)) for name in later_dates]
     return _as_known(
         records.parsed.values,
         records.parsed.times,
-        np.array(timed_columns, np.int64),
+        np.array(places, np.int64).reshape(-1, 2),
         records.known,
         records.starts,
         records.ends,
@@ -119,28 +121,36 @@ def as_known(schema: ListSchema, records: Records, own_values: Floats) -> Floats
 def _as_known(
     values: Floats,
     times: Floats,
-    timed_columns: Ints,
+    later_dates: Ints,
     known: Ints,
     starts: Ints,
     ends: Ints,
     made_at: Floats,
     own_values: Floats,
 ) -> Floats:
-    """`times` has two columns for each of `timed_columns`. The others are those of `Records`."""
+    """Each row of `later_dates` has a date's place among the fields, and among the timed dates.
+
+    The other arrays are those of `Records`. A file's records lie all over the memory, and only in a
+    very short loop can the processor fetch many of them at once.
+    """
     field_count = values.shape[1]
     rows = np.empty(((ends - starts).sum(), field_count + own_values.shape[1]))
-    made = 0
+    first = 0
     for owner in range(len(starts)):
-        for record in known[starts[owner] : ends[owner]]:
-            for column in range(field_count):
-                rows[made, column] = values[record, column]
-            for column in range(own_values.shape[1]):
-                rows[made, field_count + column] = own_values[owner, column]
-            for at, column in enumerate(timed_columns):
-                moment, offset = times[record, 2 * at], times[record, 2 * at + 1]
+        records = known[starts[owner] : ends[owner]]
+        for column in range(field_count):
+            for at in range(len(records)):
+                rows[first + at, column] = values[records[at], column]
+        for column in range(own_values.shape[1]):
+            for at in range(len(records)):
+                rows[first + at, field_count + column] = own_values[owner, column]
+        for date in range(len(later_dates)):
+            column, timed = later_dates[date, 0], later_dates[date, 1]
+            for at in range(len(records)):
+                moment, offset = times[records[at], 2 * timed], times[records[at], 2 * timed + 1]
                 if not is_past(moment, offset, made_at[owner, 0], made_at[owner, 1]):
-                    rows[made, column] = np.nan
-            made += 1
+                    rows[first + at, column] = np.nan
+        first += len(records)
     return rows
 
 

@@ -1,13 +1,14 @@
 """Read a list from a file of its own, and join it to a table of applications by a key."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from loanscore.arrays import Floats, Ints
+from loanscore.arrays import Floats, Ints, cores
 from loanscore.errors import UnreadableTable
 from loanscore.messages import Interface, message_of
 from loanscore.names import match_names, suggestion, words
@@ -81,42 +82,43 @@ class _Index:
         self.schema = schema
         self.key = key
         self._file = file
-        self._faulty: dict[str, ParsedColumn] = {}
-        self._keys = Ids.of(file.column(_headings(file, [key], schema.name)[key]))
+        key_column = file.column(_headings(file, [key], schema.name)[key])
+        self._headings = _headings(file, schema.names, schema.name)
+        self.parsed = ParsedRecords.blank(schema, len(file))
+        # Arrow and the kernels release the interpreter's lock, so columns are read side by side.
+        with ThreadPoolExecutor(cores()) as pool:
+            keys = pool.submit(Ids.of, key_column)
+            columns = zip(schema.names, pool.map(self._fill, schema.fields), strict=True)
+            self._faulty = {name: column for name, column in columns if column}
+        self._keys = keys.result()
         self._keys_without_zeros = pc.utf8_ltrim(self._keys.distinct, "0")
+
         present_ids = match_names([name for _, name in schema.own_ids], file.table.column_names)
         self._own_ids = {name: Ids.of(file.column(own)) for name, own in present_ids.items()}
-        self.parsed = self._parse()
+        for place, (_, name) in enumerate(schema.own_ids):
+            ids = self._own_ids.get(name)
+            self.parsed.ids[:, place] = _with_gaps(ids.numbers) if ids else np.nan
+
         self.order = in_order(schema, self.parsed, self._keys.numbers)
         # Records with no key come first in that order, and belong to nobody.
         counts = np.bincount(self._keys.numbers + 1, minlength=len(self._keys.distinct) + 1)
         self._bounds = counts.cumsum()
 
-    def _parse(self) -> ParsedRecords:
+    def _fill(self, field: Field) -> ParsedColumn | None:
+        """Parse one field into `parsed`. It gives the parsed column if that has any fault."""
         schema, file = self.schema, self._file
-        headings = _headings(file, schema.names, schema.name)
-        values = np.empty((len(file), len(schema.fields)))
-        times = np.empty((len(file), 2 * len(schema.timed)))
-        for place, field in enumerate(schema.fields):
-            column = column_for(field, file, headings[field.name])
-            if isinstance(field, DateField):
-                parsed, dates = _parse_dates(field, column, file.notation)
-            else:
-                parsed = _parse_alone(field, column, file.notation)
-            if (row := parsed.first_of_many_ambiguous_rows()) is not None:
-                where = f"{file.place(row)}, column {field.name}: "
-                raise UnreadableTable(where, message_of(parsed.faults[row]), ".")
-            if parsed.faults:
-                self._faulty[field.name] = parsed
-            values[:, place] = parsed.values
+        column = column_for(field, file, self._headings[field.name])
+        if isinstance(field, DateField):
+            parsed, dates = _parse_dates(field, column, file.notation)
             if field.name in schema.timed:
-                set_known_from(times, schema.timed.index(field.name), dates)
-
-        ids = np.full((len(file), len(schema.own_ids)), np.nan)
-        for place, (_, name) in enumerate(schema.own_ids):
-            if name in self._own_ids:
-                ids[:, place] = _with_gaps(self._own_ids[name].numbers)
-        return ParsedRecords(values, times, ids)
+                set_known_from(self.parsed.times, schema.timed.index(field.name), dates)
+        else:
+            parsed = _parse_alone(field, column, file.notation)
+        if (row := parsed.first_of_many_ambiguous_rows()) is not None:
+            where = f"{file.place(row)}, column {field.name}: "
+            raise UnreadableTable(where, message_of(parsed.faults[row]), ".")
+        self.parsed.values[:, schema.names.index(field.name)] = parsed.values
+        return parsed if parsed.faults else None
 
     def owners_in(self, sheet: Sheet, made_at: Floats) -> Owners:
         """An application with no key has an unknown list. A key with no record has an empty one."""
@@ -185,6 +187,9 @@ def _parse_dates(
     else:
         dates = iso_cells(column.text)
     rows = np.flatnonzero(np.isnan(dates[0]))
+    if not len(rows):
+        return ParsedColumn(dates[0], faults={}), dates
+
     others, clocks = clocks_of(column.take(rows))
     parsed = _parse_alone(field, others, notation)
     texts, positions = others.distinct

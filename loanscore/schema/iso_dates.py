@@ -35,7 +35,8 @@ def iso_cells(cells: pa.ChunkedArray) -> Floats:
     """
     figures = np.empty((3, len(cells)))
     start = 0
-    for chunk in cells.fill_null("").chunks:
+    for chunk in cells.chunks:
+        chunk = chunk.fill_null("") if chunk.null_count else chunk
         _, offsets, text = chunk.buffers()
         bounds = np.frombuffer(offsets or b"", np.int32)[chunk.offset :][: len(chunk) + 1]
         characters = np.frombuffer(memoryview(text or b"").toreadonly(), np.uint8)

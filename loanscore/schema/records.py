@@ -130,13 +130,13 @@ def made_at(days: Floats, clocks: Floats) -> Floats:
 def in_order(schema: ListSchema, parsed: ParsedRecords, owner_of: Ints) -> Ints:
     """The records' rows by owner, and then by date. Records of one time stay as they were sent."""
     if not schema.date:
-        return np.argsort(owner_of, kind="stable")
+        return np.argsort(owner_of, kind="stable").astype(np.int32)
     # NumPy makes large arrays faster than a kernel does.
-    order, moments = np.empty(len(owner_of), np.int64), np.empty(len(owner_of))
+    order, moments = np.empty(len(owner_of), np.int32), np.empty(len(owner_of))
     bounds = _deal_out(owner_of, parsed.times, order, moments)
     spans = np.column_stack([bounds[:-1], bounds[1:]])
-    across_cores(partial(_sort_each, order, moments), spans, least=_LEAST_OWNERS_FOR_A_CORE)
-    return order
+    sort = partial(_sorted_by_moment, order, moments)
+    return np.asarray(across_cores(sort, spans, least=_LEAST_OWNERS_FOR_A_CORE), np.int32)
 
 
 def known_records(
@@ -201,13 +201,16 @@ def _deal_out(owner_of: Ints, times: Floats, order: Ints, moments: Floats) -> In
 
 
 @kernel
-def _sort_each(order: Ints, moments: Floats, spans: Ints) -> Floats:
-    """Sort each span of `order` by its `moments`, in place."""
+def _sorted_by_moment(order: Ints, moments: Floats, spans: Ints) -> Array:
+    """Some spans of `order`, one after another. Each is sorted by its `moments`."""
+    result = np.empty((spans[:, 1] - spans[:, 0]).sum(), np.int32)
+    filled = 0
     for span in range(len(spans)):
-        start, end = spans[span]
-        own = order[start:end]
-        own[:] = own[np.argsort(moments[start:end], kind="mergesort")]
-    return np.empty(0)
+        start, end = spans[span, 0], spans[span, 1]
+        for place in np.argsort(moments[start:end], kind="mergesort"):
+            result[filled] = order[start + place]
+            filled += 1
+    return result
 
 
 @kernel
@@ -226,11 +229,17 @@ def _known(
     known = np.empty((ends - starts).sum(), np.int32)
     bounds = np.zeros(len(starts) + 1, np.int64)
     counts = np.zeros(_OWN + 1, np.int64)
+    own_times = np.empty(((ends - starts).max() if len(starts) else 0, 2))
     for row in range(len(starts)):
-        for record in order[starts[row] : ends[row]]:
+        records = order[starts[row] : ends[row]]
+        # In so short a loop, the processor fetches many records' times at once.
+        for at in range(len(records) if is_dated else 0):
+            own_times[at, 0] = record_times[records[at], 0]
+            own_times[at, 1] = record_times[records[at], 1]
+        for at, record in enumerate(records):
             kind = _KNOWN
             if is_dated:
-                moment, offset = record_times[record, 0], record_times[record, 1]
+                moment, offset = own_times[at, 0], own_times[at, 1]
                 if np.isnan(moment):
                     kind = _UNDATED
                 elif not is_past(moment, offset, times[row, 0], times[row, 1]):

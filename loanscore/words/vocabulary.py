@@ -76,6 +76,8 @@ class Vocabulary(BaseModel):
 
     def with_descriptions(self, descriptions: Mapping[str, Sequence[str]]) -> Self:
         """The same words, which now judge each of these columns by its descriptions too."""
+        if not descriptions and not self._descriptions:
+            return self
         described = self.model_copy()
         described._descriptions = descriptions
         described._sayings = {}
