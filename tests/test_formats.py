@@ -20,8 +20,8 @@ from loanscore.schema.schema import Schema
 from loanscore.version.settings import VersionSettings
 from loanscore_app.log.database import Database
 from loanscore_app.log.listing import Wanted, page_of
+from loanscore_app.log.loans.reading import outcomes_of
 from loanscore_app.log.lookup import between, of_applicant
-from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.monitoring.overview import overview
 from loanscore_app.served_models import ServedModels
 from loanscore_app.service.keys import Keys, digest

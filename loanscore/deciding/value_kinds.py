@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Floats, kernel, padded
-from loanscore.schema.fields import CategoryField, DateField, NumberField
+from loanscore.schema.fields import CategoryField, DateField
 from loanscore.schema.schema import Schema
+from loanscore.version.profiles import codes_of
 
 _STANDARD_ERRORS = 3
 """A value must be so far past a sample's median that it is surely past the true one."""
@@ -49,7 +50,7 @@ class ValueKinds:
 
     def __init__(self, schema: Schema, approved: Floats) -> None:
         fields = schema.fields
-        codes = [field.reading.codes if isinstance(field, NumberField) else () for field in fields]
+        codes = [codes_of(field) for field in fields]
         middles = [
             _NO_MIDDLE if isinstance(field, CategoryField) else _middle_of(values, own_codes)
             for field, values, own_codes in zip(fields, approved.T, codes, strict=True)

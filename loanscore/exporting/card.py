@@ -12,7 +12,8 @@ from loanscore.deciding.factors import Trifles
 from loanscore.deciding.phrasebook import Reason
 from loanscore.deciding.value_kinds import Kind
 from loanscore.exporting.unpacked import BEYOND, Unpacked
-from loanscore.schema.fields import CategoryField, DateField, NumberField
+from loanscore.schema.fields import CategoryField, DateField
+from loanscore.version.profiles import codes_of
 
 _DECIMAL_PLACES = 10
 
@@ -119,7 +120,7 @@ def _stretches(model: Unpacked, column: int) -> list[_Stretch]:
         categories = [_Stretch(code, equals=(code,)) for code in range(field.levels)]
         return [*categories, _Stretch(np.nan, equals=(field.levels,))]
 
-    codes = field.reading.codes if isinstance(field, NumberField) else ()
+    codes = codes_of(field)
     stretches = [_Stretch(np.nan)]
     stretches += [_Stretch(code, equals=(code,)) for code in codes]
 

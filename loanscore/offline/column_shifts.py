@@ -7,6 +7,7 @@ from loanscore.arrays import Array, Floats
 from loanscore.deciding.decisions import Decisions
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, Field, NumberField
 from loanscore.version.baseline import count_bins
+from loanscore.version.profiles import codes_of
 from loanscore.version.version import Version
 
 _FAR = 0.6
@@ -84,7 +85,7 @@ def _share_moved_down(
     field: NumberField | DateField, values: Floats, trained: Array, sent: Array
 ) -> float:
     """The share of the amounts that lie lower than training's. It is negative for higher."""
-    codes = field.reading.codes if isinstance(field, NumberField) else ()
+    codes = codes_of(field)
     amounts = values[~np.isnan(values) & ~np.isin(values, codes)]
     if len(amounts) < _FEWEST_ROWS:
         return 0.0

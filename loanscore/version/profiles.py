@@ -22,6 +22,7 @@ class InputProfile:
 
 
 def codes_of(field: Field) -> tuple[float, ...]:
+    """A field's bureau codes, ascending. Only a number can have any."""
     return tuple(sorted(field.reading.codes)) if isinstance(field, NumberField) else ()
 
 

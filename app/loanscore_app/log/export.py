@@ -10,8 +10,13 @@ from loanscore.deciding.answers import FIELDS, NESTED_FIELDS
 from loanscore.tables.writing import write_table
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import iso_time, now
-from loanscore_app.log.loans.reading import histories_of, judged_outcomes_of, loans_of, shown_months
-from loanscore_app.log.outcomes import outcomes_of
+from loanscore_app.log.loans.reading import (
+    histories_of,
+    judged_outcomes_of,
+    loans_of,
+    outcomes_of,
+    shown_months,
+)
 from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import ShownRecord, records_in
 

@@ -10,13 +10,11 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from typing_extensions import TypedDict
 
-from loanscore.horizon import USUAL_DAYS
 from loanscore.values.notation import Notation
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import now
 from loanscore_app.log.loans.candidates import UNKNOWN_DECISION
 from loanscore_app.log.loans.decided import DecisionReader
-from loanscore_app.log.loans.maturity import has_an_outcome, is_default
 from loanscore_app.log.loans.record import Decided, LoanRecord, Outcome
 from loanscore_app.log.loans.store import (
     LOANS_PER_COMMIT,
@@ -26,7 +24,6 @@ from loanscore_app.log.loans.store import (
 )
 from loanscore_app.log.logged import DeciderOf
 from loanscore_app.log.outcome_reports import Report, match_reports, read_report
-from loanscore_app.log.tables import loans
 
 
 class Rejected(TypedDict):
@@ -69,17 +66,6 @@ def store_outcomes(
         "recorded": 0 if trial else len(rows) - len(errors),
         "rejected": [Rejected(row=row, error=errors[row]) for row in sorted(errors)],
     }
-
-
-def outcomes_of(
-    database: Database, decision_ids: Sequence[str], horizon_days: float = USUAL_DAYS
-) -> dict[str, int]:
-    """1 for a default and 0 for a good loan, however young. Those with no outcome are left out."""
-    query = sa.select(loans.c.decision_id, is_default(loans, horizon_days)).where(
-        database.is_among(loans.c.decision_id, decision_ids), has_an_outcome(loans, horizon_days)
-    )
-    with database.reading() as connection:
-        return {name: int(is_bad) for name, is_bad in connection.execute(query)}
 
 
 def _match_and_store(

@@ -26,9 +26,8 @@ from loanscore_app.log.attempts import name_of
 from loanscore_app.log.database import Database
 from loanscore_app.log.export import export_blocks
 from loanscore_app.log.ids import now
-from loanscore_app.log.loans.reading import judged_outcomes_of
+from loanscore_app.log.loans.reading import judged_outcomes_of, outcomes_of
 from loanscore_app.log.logged import Logged
-from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.log.portions import in_portions
 from loanscore_app.log.records import records_in
 from loanscore_app.log.rereading import reread

@@ -1,17 +1,13 @@
 """Expressions that put an applicant's value into a reason's sentence, as the service does."""
 
-from loanscore.deciding.value_texts import (
-    LARGEST_IN_FULL,
-    LEAST_GROUPED,
-    NumberStyle,
-    number_style,
-)
+from loanscore.deciding.value_texts import LARGEST_IN_FULL, LEAST_GROUPED, NumberStyle, number_style
 from loanscore.exporting.card import Line
 from loanscore.exporting.sql.inputs import sent
 from loanscore.exporting.sql.syntax import Dialect, Step, When, case, exact, real, text
 from loanscore.exporting.unpacked import Unpacked
 from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.values.numbers import BLANK_WORDS
+from loanscore.version.profiles import codes_of
 from loanscore.version.wording import VALUE
 
 _WITH_COMMAS = {
@@ -51,7 +47,7 @@ def value_text(model: Unpacked, column: int, sentence: str, dialect: Dialect) ->
         codes = tuple(map(float, range(len(field.categories))))
         otherwise = f"sent{column}"
     else:
-        codes = field.reading.codes if isinstance(field, NumberField) else ()
+        codes = codes_of(field)
         otherwise = _written_number(value, number_style(field), dialect)
 
     branches = []

@@ -23,6 +23,7 @@ from hypothesis.stateful import (
 )
 
 from loanscore.errors import NotFound
+from loanscore.horizon import USUAL_DAYS
 from loanscore.tape.settings import TapeSettings
 from loanscore.values.notation import Notation
 from loanscore_app.errors import Conflicting, DamagedEntry, LogUnavailable
@@ -34,8 +35,8 @@ from loanscore_app.log.ids import locate
 from loanscore_app.log.issued_notices import keep_notice
 from loanscore_app.log.loans.loading import load_tape
 from loanscore_app.log.loans.maturity import maturity_at
-from loanscore_app.log.loans.reading import histories_of, loans_of, shown_months
-from loanscore_app.log.outcomes import outcomes_of, store_outcomes
+from loanscore_app.log.loans.reading import histories_of, loans_of, outcomes_of, shown_months
+from loanscore_app.log.outcomes import store_outcomes
 from loanscore_app.log.records import without_inputs
 from loanscore_app.log.reviews import Reviewer, Ruling, reviews_of, rule_on
 from loanscore_app.log.tables import notices
@@ -360,7 +361,7 @@ def assert_has_the_loans(database, store, ever_decided):
     repaid = {d for d, statuses in tapes.items() if statuses[-1] == "repaid"}
     written_off = {d for d, statuses in tapes.items() if "written off" in statuses}
     outcomes = dict.fromkeys(repaid, False) | reported | dict.fromkeys(written_off, True)
-    assert outcomes_of(database, ever_decided) == outcomes
+    assert outcomes_of(database, ever_decided, USUAL_DAYS) == outcomes
 
     latest = {d: tapes.get(d, [None])[-1] for d in store.decisions if store.is_a_loan(d)}
     with database.reading() as connection:

@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
+from loanscore.horizon import USUAL_DAYS
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, new_stem
 from loanscore_app.log.loans.maturity import maturity_at
 from loanscore_app.log.loans.older_outcomes import take_in_older_outcomes
+from loanscore_app.log.loans.reading import outcomes_of
 from loanscore_app.log.loans.store import delete_loans
 from loanscore_app.log.migrating import upgrade
-from loanscore_app.log.outcomes import outcomes_of
 from loanscore_app.log.tables import loan_totals, loans, outcomes
 from loanscore_app.monitoring.loan_sums import WINDOW_DAYS
 from loanscore_app.monitoring.mature_loans import matured, too_young
@@ -58,7 +59,7 @@ def assert_totals(database, frame):
         assert too_young(connection, maturity) == (approved.decided_at > NOW).sum()
         found = matured(connection, maturity)
     reported = dict(zip(frame.decision_id, frame.defaulted, strict=True))
-    assert outcomes_of(database, list(reported)) == reported
+    assert outcomes_of(database, list(reported), USUAL_DAYS) == reported
     assert [own.model for own in found] == ["boosted", "knn"]
     for own in found:
         for key, sums in (("day", own.by_day), ("score", own.by_score)):

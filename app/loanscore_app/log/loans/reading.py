@@ -13,7 +13,7 @@ from loanscore.tape.rows import Status
 from loanscore.values.dates import iso_date
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, iso_time, time_of
-from loanscore_app.log.loans.maturity import is_default, maturity_at
+from loanscore_app.log.loans.maturity import has_an_outcome, is_default, maturity_at
 from loanscore_app.log.loans.months import rows_in, summed_up
 from loanscore_app.log.loans.record import records_of
 from loanscore_app.log.loans.summary import FOR_EVER
@@ -77,6 +77,17 @@ def loans_of(
         )
         for row in connection.execute(sa.select(loans).where(wanted, loans.c.state != ""))
     }
+
+
+def outcomes_of(
+    database: Database, decision_ids: Sequence[str], horizon_days: float
+) -> dict[str, int]:
+    """1 for a default and 0 for a good loan, however young. Those with no outcome are left out."""
+    query = sa.select(loans.c.decision_id, is_default(loans, horizon_days)).where(
+        database.is_among(loans.c.decision_id, decision_ids), has_an_outcome(loans, horizon_days)
+    )
+    with database.reading() as connection:
+        return {name: int(is_bad) for name, is_bad in connection.execute(query)}
 
 
 def judged_outcomes_of(
