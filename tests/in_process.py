@@ -6,9 +6,9 @@ import threading
 
 import pandas as pd
 
-from loanscore.deciding.decisions import as_records
 from loanscore.tables.typed import from_frame
 from loanscore_app.log import lookup, tables
+from loanscore_app.log.encodings import records_of
 from loanscore_app.log.idempotency import IdempotencyKey
 from loanscore_app.log.listing import Wanted, page_of
 from loanscore_app.log.pending import DecisionRequest, Trace
@@ -76,7 +76,7 @@ class LocalService:
     def batch(self, applications, key=None, *, as_table=False):
         block = from_frame(pd.DataFrame(applications)) if as_table else applications
         parts = self.service.decide_batch(self._request(key, applications), [block], Trace()).parts
-        return [answer for part in parts for answer in (as_records(part) if as_table else part)]
+        return [answer for part in parts for answer in records_of(part)]
 
     def rescore(self, decision_id, changes):
         logged, reviewer = lookup.find(self.database, decision_id), Reviewer("uw")
