@@ -66,7 +66,7 @@ def _at_size(home: Path, size: int) -> Timings:
         return whole_process("env", state, COMMAND, *words, "--models", models)[0]
 
     with servers.ours(models, pinned=False, LOANSCORE_STATE=folder / "state") as server:
-        body = sent.assign(**{EARLIER_LOANS: map(json.dumps, carried(sent, records))})
+        body = sent.assign(**{EARLIER_LOANS: [*map(json.dumps, carried(sent, records))]})
         content = body.to_csv(index=False).encode()
         replies: list[bytes] = []
         yield "A CSV batch with a list", _once(lambda: replies.append(server.post_batch(content)))
