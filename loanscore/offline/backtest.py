@@ -105,7 +105,8 @@ def backtest(live: Decider, proposed: Decider, past: Past) -> Backtest:
     if not len(known.y):
         raise UnusableData(f"There is no application to test on. {' '.join(past.notes)}".strip())
     old = rerun(live, past.for_live)
-    new = rerun(proposed, past.for_proposed, old.raw if live.model is proposed.model else None)
+    known_raw = old.raw if live.model is proposed.model else None
+    new = old if proposed is live else rerun(proposed, past.for_proposed, known_raw)
     old_money, new_money = Money(old, other=new), Money(new, other=old)
     notes = list(past.notes)
     if proposed.strategy.ungraded:

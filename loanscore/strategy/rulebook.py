@@ -210,6 +210,16 @@ class Rulebook:
                 path=_RECOMPUTE,
             ) from None
 
+    def reads_as(self, other: "Rulebook") -> bool:
+        """Whether two rulebooks of one version make the same row of facts of any application."""
+        return self._needs == other._needs
+
+    @property
+    def _needs(self) -> tuple[object, ...]:
+        """All that its layout follows from, besides the version."""
+        of_formulas = [(one.formula.uses, one.formula.reductions) for one in self.formulas]
+        return of_formulas, self.strategy.fields, self.term_name, list(self.recomputed)
+
     def fields_behind(self) -> dict[str, list[str]]:
         """The fields and lists that each rule names, and the limit's field, by their codes."""
         names = [[*condition.names, *condition.list_names] for condition in self.conditions]

@@ -24,6 +24,7 @@ from loanscore.tables.sheet import Sheet
 from loanscore_app.log.applications import as_they_stand
 from loanscore_app.log.attempts import name_of
 from loanscore_app.log.database import Database
+from loanscore_app.log.entries import EDITION
 from loanscore_app.log.export import export_blocks
 from loanscore_app.log.ids import now
 from loanscore_app.log.loans.reading import judged_outcomes_of, outcomes_of
@@ -82,9 +83,12 @@ def past_in_log(
     absent: set[str] = set()
     unreadable = 0
     too_young = 0
-    for decisions in _by_version(database, (one for one in found if "trial" not in one.record)):
+    have_same_facts = live.version.name == proposed.version.name and live.judge.rulebook.reads_as(
+        proposed.judge.rulebook
+    )
+    for decisions in _by_decider(database, (one for one in found if "trial" not in one.record)):
         for_live = _parse(decisions, live)
-        for_proposed = _parse(decisions, proposed)
+        for_proposed = for_live if have_same_facts else _parse(decisions, proposed)
         sound = ~(for_live.failed | for_proposed.failed)
         rows_for_live.append(for_live.X[sound])
         rows_for_proposed.append(for_proposed.X[sound])
@@ -113,15 +117,15 @@ def past_in_log(
     )
 
 
-def _by_version(database: Database, decisions: Iterator[Logged]) -> Iterator[list[Logged]]:
-    """Runs of standing decisions that one version made, none of which is very long."""
+def _by_decider(database: Database, decisions: Iterator[Logged]) -> Iterator[list[Logged]]:
+    """Runs of standing decisions that one version and strategy made, none of which is very long."""
     pages = in_portions(
         decisions, lambda logged: records_in(logged.record), most_items=_DECISIONS_AT_ONCE
     )
     for page in pages:
-        # During a test, two versions decide by turns.
-        standing = sorted(_not_superseded(database, page), key=_version_of)
-        for _, run in groupby(standing, _version_of):
+        # During a test, two of them decide by turns.
+        standing = sorted(_not_superseded(database, page), key=_decider_of)
+        for _, run in groupby(standing, _decider_of):
             yield list(run)
 
 
@@ -133,11 +137,15 @@ def _not_superseded(database: Database, decisions: list[Logged]) -> list[Logged]
     return [logged for logged in decisions if logged.record["decision_id"] not in superseded]
 
 
-def _version_of(logged: Logged) -> str:
-    return logged.record["version"]
+def _decider_of(logged: Logged) -> tuple[str, str, int]:
+    """Decisions that have this in common have rows of facts that are laid out alike."""
+    return logged.record["version"], logged.record.get("strategy", ""), logged.entry.edition or 0
 
 
 def _parse(decisions: list[Logged], decider: Decider) -> _Parsed:
+    if _decider_of(decisions[0]) == (decider.version.name, decider.strategy.id, EDITION):
+        X = np.array([logged.record["parsed"] for logged in decisions], np.float64)
+        return _Parsed(X, failed=np.zeros(len(X), bool), absent=set())
     absent: set[str] = set()
     sent = [_as_needed(logged.record["inputs"], decider.schema, absent) for logged in decisions]
     if decisions[0].record["version"] == decider.version.name:

@@ -5,6 +5,7 @@ import io
 import pandas as pd
 import pytest
 
+import loanscore
 from loanscore.registry import promotion
 from loanscore.registry.registry import Registry
 from loanscore_app.service.keys import Keys
@@ -165,3 +166,19 @@ def test_a_table_with_semicolons_is_answered_as_it_was_written(desk, decimal):
     scores = pd.read_csv(io.StringIO(reply.text), sep=";", decimal=decimal)
     assert scores.id.tolist() == list("abcd")
     assert scores.probability.tolist() == pytest.approx([one["probability"] for one in expected])
+
+
+@pytest.mark.parametrize("when", ["utilisation > 50", "home == 'a boat' or pets > 1"])
+def test_a_backtest_on_the_log_counts_what_the_service_would_decide(desk, when, tmp_path):
+    """The first condition lets it take the logged rows as they are, and the second does not."""
+    text = STRATEGY.replace("utilisation > 90", when)
+    wanted = {"strategy": text, "accept_new_inputs": True}
+    backtest = desk.post("/proposals?trial=true", json=wanted).json()["evidence"]["backtest"]
+    logged = desk.get("/decisions").json()
+    (file := tmp_path / "new.toml").write_text(text)
+    sent = pd.DataFrame([one["inputs"] | {"pets": None} for one in logged])
+    expected = loanscore.load(desk.models, strategy=file).score(sent).decision
+    assert backtest["proposed"]["shares"]["refer"] == (expected == "refer").mean()
+    assert backtest["live"]["approved"]["count"] == sum(
+        one["decision"] == "approve" for one in logged
+    )
