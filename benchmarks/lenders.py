@@ -104,10 +104,6 @@ def large_batches() -> None:
             started = time.perf_counter()
             peer.post_batch(theirs)
             by_hand = time.perf_counter() - started
-        sent = applications(work)
-        as_json = json.dumps(
-            [sent[at % len(sent)] | {"id": f"A-{at}"} for at in range(ROWS)]
-        ).encode()
         (file := WORK / "batch.csv").write_bytes(body)
         with tempfile.TemporaryDirectory(dir=WORK) as state:
             url = f"sqlite:///{state}/log.sqlite"
@@ -126,22 +122,8 @@ def large_batches() -> None:
             COMMAND, "score", file, "-o", WORK / "scores.csv", "--models", work.models
         )[0]
         with servers.ours(work.models, pinned=False) as server:
-            reasons, csv, json_batch = (
-                seconds(partial(server.post_batch, *request), 1.5)
-                for request in ((body, "?reasons=true"), (body,), (as_json, "", "application/json"))
-            )
-        return [
-            table,
-            reasons,
-            by_hand,
-            by_hand / reasons,
-            csv,
-            json_batch,
-            json_batch / csv,
-            score,
-            replay,
-            replay / score,
-        ]
+            reasons = seconds(partial(server.post_batch, body, "?reasons=true"), 1.5)
+        return [table, reasons, by_hand, by_hand / reasons, score, replay, replay / score]
 
-    headings = ("Table", "With reasons", "By hand", "Ratio", "CSV", "JSON", "Ratio", "score")
+    headings = ("Table", "With reasons", "By hand", "Ratio", "score")
     report("100,000 rows, in seconds", (*headings, "log replay", "Ratio"), map(figures, AMOUNTS))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, cast
+from typing import Any, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,17 +23,25 @@ from loanscore.strategy.strategy import APPROVE, DECISIONS, REFER
 from loanscore.tables.json_cells import JsonColumn, as_json, values_of, written_values
 
 
+class Stamp(TypedDict, total=False):
+    """The fields that answers get only when they are logged."""
+
+    decision_id: LazyColumn
+    decided_at: str
+    trial: bool | None
+    arm: str | None
+    test: str | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Decisions:
-    """It has a member for each of an answer's FIELDS.
+    """It has a member for each of an answer's FIELDS, except those of a `Stamp`.
 
     A member holds one value that all the answers share, or a value for each, or None if no answer
     has that field.
     """
 
-    decision_id: LazyColumn | None = None
     id: list[Identifier] | pa.Array
-    decided_at: str | None = None
     version: str
     model: str
     probability: Floats
@@ -59,9 +67,6 @@ class Decisions:
     reasons: ReasonLists | None = None
     exact: bool | None = None
     simulated: bool | None = None
-    trial: bool | None = None
-    arm: str | None = None
-    test: str | None = None
 
     applications: Applications
     """A row that has one of their `errors` is answered with that, and not with a decision."""
@@ -70,15 +75,15 @@ class Decisions:
     def __len__(self) -> int:
         return len(self.probability)
 
-    def _present(self) -> dict[str, Any]:
+    def _present(self, stamp: Stamp | None = None) -> dict[str, Any]:
         """The fields that any of these answers have."""
-        own = vars(self)
-        return {name: own[name] for name in FIELDS if own[name] is not None}
+        own = vars(self) | stamp if stamp else vars(self)
+        return {name: own[name] for name in FIELDS if own.get(name) is not None}
 
-    def records(self) -> list[Record]:
+    def records(self, stamp: Stamp | None = None) -> list[Record]:
         """The answers as JSON objects."""
         # Each record starts as a copy of this, which gives it the shared values and the order.
-        template = self._present()
+        template = self._present(stamp)
         records = [template.copy() for _ in range(len(self))]
         for name, column in template.items():
             if type(column) in _SHARED_TYPES:
@@ -93,13 +98,13 @@ class Decisions:
             records[row] = {"id": records[row]["id"], "error": error}
         return cast("list[Record]", records)
 
-    def table(self) -> pa.Table:
+    def table(self, stamp: Stamp | None = None) -> pa.Table:
         """The answers as a table, whose last column is `error`."""
         errors = self.applications.errors
         # Taking a masked position gives null, which blanks the rows that have an error.
         sound_rows = pa.array(np.arange(len(self)), mask=self.applications.failed)
         columns = {}
-        for name, value in self._present().items():
+        for name, value in self._present(stamp).items():
             column = _as_arrow(value, FIELDS[name], len(self))
             columns[name] = column.take(sound_rows) if errors and name != "id" else column
         if errors:

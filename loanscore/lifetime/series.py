@@ -167,7 +167,7 @@ def _days(sheet: Sheet, texts: list[str | None]) -> Floats:
 
 
 def _columns_of_numbers(sheet: Sheet, headings: list[str]) -> dict[str, Floats]:
-    rules = ReadingRules(decimal="," if sheet.semicolons else ".")
+    rules = ReadingRules(decimal="," if sheet.notation.semicolons else ".")
     fields: list[Field] = [
         NumberField(name=heading, reading=rules)
         for heading in headings

@@ -83,7 +83,8 @@ class RecordCounts:
             f"{self.rows_with_none:,} rows have none."
         ]
         if self.rows_unknown:
-            sentences.append(f"For {self.rows_unknown:,} rows it is unknown.")
+            rows = "row" if self.rows_unknown == 1 else "rows"
+            sentences.append(f"For {self.rows_unknown:,} {rows} it is unknown.")
         reasons = {
             "later than the application": self.later,
             "undated": self.undated,

@@ -51,7 +51,7 @@ class TableNotation:
             return Notation(day_first=self._common_order if own_order is None else own_order)
         if mark := self._given.decimal or self._own_choice(field.name):
             return Notation(decimal=mark)
-        return Notation(decimal_elsewhere=self._common_mark)
+        return Notation(decimal_elsewhere=self._common_mark, semicolons=self._given.semicolons)
 
     def takes_points(self, field: NumberField) -> bool:
         """Whether a column of plain numbers can be cast as it is, with no look at each cell."""

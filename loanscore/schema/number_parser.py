@@ -33,6 +33,7 @@ _LARGEST_FRACTION = 1.5
 _MOST_YEARS = 50
 _MOST_TYPICAL_YEARS = 15
 _MOST_MONTHS = 1200
+_NEVER_SEEN = TrainingStatistics()
 
 
 class NumberParser:
@@ -130,14 +131,18 @@ class NumberParser:
         """Choose between the two readings of a text such as `1,200`."""
         readings = written.readings
         own_mark = "," if "," in written.digits else "."
-        expected_mark = notation.decimal_elsewhere or self._mark_known_from_training(own_mark)
+        expected_mark = notation.decimal_elsewhere
+        # A field that only a rule names has the usual mark by default, which proves nothing.
+        point_is_in_doubt = notation.semicolons and own_mark == "." and self._seen == _NEVER_SEEN
+        if not (expected_mark or point_is_in_doubt):
+            expected_mark = self._mark_known_from_training(own_mark)
         fitting_marks = [mark for mark, number in readings.items() if self._seen.fits(number)]
         if len(fitting_marks) == 1:
             if expected_mark in (None, fitting_marks[0]):
                 return fitting_marks[0]
         elif expected_mark:
             return expected_mark
-        elif not fitting_marks and own_mark == ".":
+        elif not fitting_marks and own_mark == "." and not point_is_in_doubt:
             return own_mark
         doubt = f"{quoted(text)} could be {readings['.']:g} or {readings[',']:g}"
         raise AmbiguousValue(Message(doubt, WRITE_ONE_READING))

@@ -70,8 +70,7 @@ def _blank_sheet(names: list[str], source: str, delimiter: str, options: ReadOpt
         table=pa.table({name: pa.array([], pa.string()) for name in names}),
         lines=np.arange(0),
         source=source,
-        notation=options.notation,
-        semicolons=delimiter == ";",
+        notation=options.notation._replace(semicolons=delimiter == ";"),
     )
 
 

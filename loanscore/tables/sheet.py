@@ -83,8 +83,6 @@ class Sheet:
 
     A fault may be a `Message`, which is still to be worded for its reader.
     """
-    semicolons: bool = False
-    """Whether semicolons divide the cells. Such files often write a thousand as `1.000`."""
     stored_numbers: dict[str, Bools] = field(default_factory=dict)
     """For columns of text, the cells that the file itself held as numbers."""
     categories: frozenset[str] = frozenset()

@@ -125,7 +125,7 @@ class TapeReader:
             )
 
     def _read(self, sheet: Sheet, headings: dict[str, str], *, nulls_are_blank: bool) -> TapeRows:
-        fields = number_fields("," if sheet.semicolons else ".")
+        fields = number_fields("," if sheet.notation.semicolons else ".")
         all_fields = [*self._rule.own_fields, *fields.values(), AS_OF_DAY, BOOKED_ON]
         block = Block(sheet, headings, all_fields, self._settled, self._interface)
 

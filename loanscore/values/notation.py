@@ -10,6 +10,8 @@ class Notation(NamedTuple):
     day_first: bool | None = None
     decimal_elsewhere: str | None = None
     """The mark that the table's other columns use. It counts for less than `decimal`."""
+    semicolons: bool = False
+    """Whether semicolons divide the cells. Such files often write a thousand as `1.000`."""
 
 
 UNKNOWN_NOTATION = Notation()

@@ -215,7 +215,7 @@ def _score_table(call: Call, asked: DecisionRequest, body: bytes, form: TableFor
         id_column = find_column(wanted_id, blocks[0].table.column_names, Option("id"))
         blocks = [replace(block, id_column=id_column) for block in blocks]
     sheet = joined(blocks)
-    keeps_semicolons = flag(query, "as_sent") and sheet.semicolons
+    keeps_semicolons = flag(query, "as_sent") and sheet.notation.semicolons
     carry = query.getlist("carry")
     # A misspelt name is refused before anything is decided.
     carried_columns(sheet, carry)

@@ -89,7 +89,7 @@ def _rows_of_table(schema: Schema, sheet: Sheet, headers: dict[str, str]) -> lis
 
 def _sums_of_money(sheet: Sheet, headers: dict[str, str]) -> dict[str, ParsedColumn]:
     """They are read by column, as on a tape, so that the cells settle their decimal mark."""
-    fields = number_fields("," if sheet.semicolons else ".")
+    fields = number_fields("," if sheet.notation.semicolons else ".")
     columns = [(fields[name], sheet.column(headers[name])) for name in headers if name in fields]
     notation = TableNotation(columns, sheet.notation)
     return {field.name: parse_column(field, cells, notation) for field, cells in columns}

@@ -159,13 +159,13 @@ def _report(results: list["Scored"], out: Path) -> None:
     if first_error and counts["error"] == counts.total():
         raise UnreadableTable(f"No row could be scored. {first_error}")
     note(
-        f"Wrote {counts.total():,} rows to {out}: {counts['approve']:,} approved, "
+        f"Wrote {_rows(counts.total())} to {out}: {counts['approve']:,} approved, "
         f"{counts['decline']:,} declined, {counts['refer']:,} referred."
     )
 
     skipped = sum(result.skipped for result in results)
     if skipped:
-        note(f"Skipped {skipped:,} rows:")
+        note(f"Skipped {_rows(skipped)}:")
     for result in results:
         for part in result.left_out:
             note(f"  {part.rows:,}: {part.sentence(result.source)}")
@@ -174,15 +174,25 @@ def _report(results: list["Scored"], out: Path) -> None:
 
     without_id = sum(result.without_id for result in results)
     if without_id:
-        note(f"{without_id:,} rows have no id, and are known only by their line. {HOW_TO_GIVE}")
+        have_no_id = (
+            "has no id, and is known only by its"
+            if without_id == 1
+            else "have no id, and are known only by their"
+        )
+        note(f"{_rows(without_id)} {have_no_id} line. {HOW_TO_GIVE}")
     if first_error:
+        carry = "carries" if counts["error"] == 1 else "carry"
         note(
-            f"{counts['error']:,} rows carry an error in place of a decision. "
+            f"{_rows(counts['error'])} {carry} an error in place of a decision. "
             f"The first: {first_error}"
         )
     for result in results:
         for warning in result.warnings:
             note(f"Warning: {warning}")
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def _report_lists(results: list["Scored"]) -> None:

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -14,6 +13,7 @@ from loanscore.arrays import Array
 from loanscore.deciding.answer_columns import LazyColumn
 from loanscore.deciding.answers import Record
 from loanscore.deciding.decider import Decider
+from loanscore.deciding.decisions import Stamp
 from loanscore.schema.applications import Applications, Inputs
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.json_columns import JsonColumns
@@ -116,16 +116,16 @@ class Pending:
             self.answers = in_block_order(self._answers_of_shares, positions)
 
     def _stamped(self, share: Share, decided_at: int) -> Answers:
-        stamped = replace(
-            share.decisions,
+        stamp = Stamp(
             decision_id=_DecisionIds(self.entry_ids, self._starts, share.positions),
             decided_at=iso_time(decided_at),
             trial=self.request.trial or None,
             arm=share.arm.name if share.arm else None,
             test=share.arm.test if share.arm else None,
         )
-        is_by_row = isinstance(stamped.applications.inputs, list)
-        return stamped.records() if is_by_row else stamped.table()
+        decisions = share.decisions
+        is_by_row = isinstance(decisions.applications.inputs, list)
+        return decisions.records(stamp) if is_by_row else decisions.table(stamp)
 
     def under_holds(self, holds: Mapping[str, Hold]) -> "Pending":
         """The same block with some of its decisions held. `holds` are by the decisions' ids."""

@@ -168,7 +168,7 @@ def test_a_column_of_lists_is_scored_and_carried(lender, served, tmp_path, suffi
     scores = READERS[suffix](out)
     assert scores.decision.tolist() == ["refer", *served.decision[1:40]]
     assert list(map(json.loads, scores.earlier[1:])) == nested.earlier[1:].tolist()
-    assert "For 1 rows it is unknown." in done.stderr
+    assert "For 1 row it is unknown." in done.stderr
 
 
 def test_a_list_that_is_unused_misspelt_or_absent_is_named(lender, tmp_path):

@@ -1,3 +1,4 @@
+import io
 import json
 import math
 import pickle
@@ -11,6 +12,8 @@ from loanscore.registry.storage import load_version
 from loanscore.schema.field_parts import ReadingRules, TrainingStatistics
 from loanscore.schema.fields import NEW_CATEGORY, CategoryField, DateField, NumberField
 from loanscore.schema.schema import Schema
+from loanscore.tables.reading import read_stream
+from loanscore.tables.sheet import ReadOptions
 from loanscore.values.notation import Notation
 from tests.books import small_book, train_on
 
@@ -159,3 +162,18 @@ def test_a_field_that_was_stored_without_the_flag_is_known_by_its_sentence(sente
     stored = {"fields": [{"name": "pulls", "kind": "number", "sentences": sentences}]}
     (field,) = Schema.from_stored(stored).fields
     assert field.wording.counts_inquiries is counts
+
+
+def test_a_point_in_a_file_with_semicolons_is_not_guessed_to_be_a_decimal_point():
+    """Training has seen nothing of a field that only a rule names, so no size can settle it."""
+    schema = Schema((NumberField(name="debt"), NumberField(name="age")))
+
+    def parsed(delimiter, **options):
+        text = "debt;age\n1.000;30\n2.5;40\n".replace(";", delimiter)
+        (sheet,) = read_stream(io.BytesIO(text.encode()), "the file", ReadOptions(**options))
+        return schema.parse(sheet)
+
+    assert list(parsed(";").errors) == [0]
+    assert "could be 1 or 1000" in parsed(";").errors[0]
+    assert parsed(";", decimal="comma").X[0, 0] == 1000
+    assert parsed(";", decimal="point").X[0, 0] == parsed(",").X[0, 0] == 1

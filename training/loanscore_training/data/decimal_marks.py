@@ -56,7 +56,7 @@ def _points_may_group(
     name: str, numbers: Collection[Written], sheet: Sheet, vocabulary: Vocabulary
 ) -> bool:
     """Whether there is any sign that the point in `7.939` is not a decimal point."""
-    if sheet.semicolons or any("." not in written.readings for written in numbers):
+    if sheet.notation.semicolons or any("." not in written.readings for written in numbers):
         return True
     if sum(written.ambiguous for written in numbers) < _MANY_IN_DOUBT:
         return False

@@ -111,7 +111,7 @@ def read_grids(path: Path, names: Sequence[str] = ()) -> list[Grid]:
         headings = sheet.table.column_names
         if not all(heading.startswith("unnamed_") for heading in headings):
             rows.insert(0, headings)
-        delimiter = ";" if sheet.semicolons else ","
+        delimiter = ";" if sheet.notation.semicolons else ","
         grids.append([_rejoined(row, delimiter) for row in rows])
     return grids
 
