@@ -34,6 +34,20 @@ def default_rate(book):
     return np.average(book.closed.y, weights=book.closed.weight)
 
 
+@pytest.mark.parametrize(
+    ("name", "written"), [("seen", "{:g} years".format), ("years_on_book", float)]
+)
+def test_durations_in_another_unit_are_read_as_months(name, written):
+    loans = lives(open_share=0.3)[0][:2000]
+    loans["months"] = 3 * np.ceil(loans.months / 3)
+    words = {"bad": "Charged Off", "repaid": "Fully Paid", "open": "Current"}
+    in_years = loans.assign(state=loans.state.map(words), months=(loans.months / 12).map(written))
+    settings = Settings(target="state", months=name, horizon=HORIZON, bad=["Charged Off"])
+    book = open_book(from_frame(in_years.rename(columns={"months": name})), settings)
+    in_months = book_of(loans, words, bad=["Charged Off"])
+    assert default_rate(book) == pytest.approx(default_rate(in_months))
+
+
 def test_a_book_with_no_open_loan_gives_the_true_probability():
     loans, truth = lives(open_share=0)
     loans["state"] = loans.state.map({"bad": "Charged Off", "repaid": "Fully Paid"})

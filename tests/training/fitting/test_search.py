@@ -97,6 +97,18 @@ def test_challengers_compile_to_what_their_libraries_fitted(book):
     np.testing.assert_allclose(forest.scorer.raw(X), forest.library.predict(X), atol=1e-9)
 
 
+def test_a_folds_log_odds_are_those_of_its_first_trees(book):
+    study = run_on(book[:600], only=["scorecard"]).search.study
+    fold = study.folds[0]
+    columns = BoundColumns(study.loans, bound=True)
+    parameters = {"objective": "binary", "learning_rate": 0.1, "num_threads": 1, "verbosity": -1}
+    grown = boosted._boost_until_no_better(fold, columns, parameters | {"num_leaves": 4})
+    X = columns.of(fold.held_out)
+    for rounds in (1, 30, 5000):
+        expected = grown.booster.predict(X, num_iteration=rounds, raw_score=True, num_threads=1)
+        np.testing.assert_allclose(boosted._log_odds_after(grown, X, rounds), expected, atol=1e-9)
+
+
 def test_probabilities_are_close_to_the_simulations_true_ones(trained):
     later = simulate(20_000, seed=9)
     version = loanscore.load(trained.path)

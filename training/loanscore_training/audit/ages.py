@@ -6,11 +6,11 @@ import numpy as np
 
 from loanscore.arrays import Floats
 from loanscore.schema.fields import CategoryField, DateField
+from loanscore.values.numbers import DAYS_IN
 from loanscore.words.protected import saying_of_an_age
 from loanscore.words.vocabulary import Vocabulary
 from loanscore_training.data.recognition import Recognised
 
-_DAYS_IN_A_YEAR = 365.25
 _YEAR_OF_DAY_ZERO = 1970
 _YEARS_OF_BIRTH = (1900, 2100)
 _MOST_YEARS = 5000
@@ -82,20 +82,20 @@ def _as_years(column: Recognised, lent_on: Floats | None) -> tuple[Floats, bool]
     if isinstance(column.field, DateField):
         return _years_since(values, lent_on), True
     if _within(present.min(), _YEARS_OF_BIRTH) and _within(present.max(), _YEARS_OF_BIRTH):
-        born_on = (values - _YEAR_OF_DAY_ZERO) * _DAYS_IN_A_YEAR
+        born_on = (values - _YEAR_OF_DAY_ZERO) * DAYS_IN["years"]
         return _years_since(born_on, lent_on), True
     if np.median(np.abs(present)) > _MOST_YEARS:
         # Positive numbers of this size are far more often money than days.
         are_days_back = are_whole and bool(present.max() < 0)
-        return np.floor(np.abs(values) / _DAYS_IN_A_YEAR), are_days_back
+        return np.floor(np.abs(values) / DAYS_IN["years"]), are_days_back
     return values, are_whole
 
 
 def _years_since(born_on: Floats, lent_on: Floats | None) -> Floats:
     # Where the loans have no dates, the youngest borrowers are taken to have just come of age.
-    guessed_day = np.nanmax(born_on) + _AGE_OF_THE_YOUNGEST * _DAYS_IN_A_YEAR
+    guessed_day = np.nanmax(born_on) + _AGE_OF_THE_YOUNGEST * DAYS_IN["years"]
     days = (guessed_day if lent_on is None else lent_on) - born_on
-    return np.asarray(np.floor(days / _DAYS_IN_A_YEAR))
+    return np.asarray(np.floor(days / DAYS_IN["years"]))
 
 
 def _are_spread_as_ages(ages: Floats) -> bool:

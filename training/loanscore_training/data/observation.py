@@ -11,11 +11,11 @@ from loanscore.errors import InvalidSetting, UnusableData
 from loanscore.horizon import outcome_within
 from loanscore.messages import Option
 from loanscore.names import find_column, match_names
-from loanscore.schema.fields import NumberField
+from loanscore.schema.fields import Field
 from loanscore.statistics import or_ones
+from loanscore.strategy.loan_terms import months_in_a_period_of
 from loanscore.tables.cells import Column
 from loanscore.tables.sheet import Sheet
-from loanscore.values.numbers import DAYS_IN
 from loanscore.version.audit_summary import DroppedRows
 from loanscore.version.settings import FieldSettings
 from loanscore_training.data.recognition import recognise
@@ -106,9 +106,8 @@ def observe(sheet: Sheet, settings: Settings, meanings: Meanings) -> Observed:
 
     sampled = None
     if settings.weight in found:
-        sampled = _numbers(
-            sheet, found[settings.weight], Option("weight"), needed=~np.isnan(outcome)
-        )
+        is_closed = ~np.isnan(outcome)
+        _, sampled = _numbers(sheet, found[settings.weight], Option("weight"), needed=is_closed)
 
     months = None
     if settings.months in found and settings.horizon:
@@ -132,7 +131,9 @@ def read_endings(sheet: Sheet, settings: Settings, meanings: Meanings) -> Ending
     outcome = outcomes(target, meanings)
     require_no_default_among(open_values(target, meanings))
     months_column = find_column(settings.months, names, Option("months"))
-    seen_for = _numbers(sheet, months_column, Option("months"), needed=np.ones(len(sheet), bool))
+    every_loan = np.ones(len(sheet), bool)
+    field, periods = _numbers(sheet, months_column, Option("months"), needed=every_loan)
+    seen_for = periods * months_in_a_period_of(field)
 
     # Of a target with two values, the second is good even if the lender did not name it.
     good_was_named = bool(settings.good) or len(meanings.good) > 1
@@ -183,8 +184,8 @@ def _repaid(target: Column, outcome: Floats, *, is_young: Bools, good_was_named:
     return np.asarray(repaid)
 
 
-def _numbers(sheet: Sheet, name: str, option: Option, *, needed: Bools) -> Floats:
-    """A column of weights or of months. Durations in another unit are turned into months."""
+def _numbers(sheet: Sheet, name: str, option: Option, *, needed: Bools) -> tuple[Field, Floats]:
+    """Read a column of weights or of durations, with the field that says how it is written."""
     (column,) = recognise(sheet, [name], {name: FieldSettings(kind="number")})
     is_valid = column.values >= 0
     faults = np.flatnonzero(needed & ~is_valid)
@@ -194,9 +195,7 @@ def _numbers(sheet: Sheet, name: str, option: Option, *, needed: Bools) -> Float
             f": {name} must be a number of 0 or more for every loan. It is not in "
             f"{len(faults):,} rows, the first at {sheet.place(int(faults[0]))}.",
         )
-    unit = column.field.reading.unit if isinstance(column.field, NumberField) else ""
-    months_to_a_unit = DAYS_IN[unit] / DAYS_IN["months"] if unit in DAYS_IN else 1
-    return np.nan_to_num(column.values) * months_to_a_unit
+    return column.field, np.nan_to_num(column.values)
 
 
 def _at_base_rate(weight: Floats, is_bad: Bools, rate: float) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import lightgbm
 import numpy as np
 from joblib import cpu_count
+from scipy.special import logit
 
 from loanscore.arrays import Floats
 from loanscore_training.data.loans import Loans
@@ -51,6 +52,8 @@ class _BoostedFold(NamedTuple):
     booster: lightgbm.Booster
     losses: Floats
     """The log loss on the fold's held-out loans after each round."""
+    last_log_odds: Floats
+    """The held-out loans' log-odds after the last round."""
 
 
 class Boosted(Recipe):
@@ -60,7 +63,8 @@ class Boosted(Recipe):
     """Whether the trees must follow the inputs' directions."""
     infers_rejects: ClassVar[bool] = True
     """Whether the trees also learn from stand-ins for rejected applicants."""
-    extra_parameters: ClassVar[Params] = {}
+    extra_parameters: ClassVar[Params] = {"is_enable_sparse": False}
+    """Dense columns are quicker to read, and give the same trees unless the cuts are random."""
 
     def candidates(self, settings: Settings, best: Mapping[str, Trial]) -> list[Params]:
         small = {"num_leaves": 4, "min_data_in_leaf": 20, "lambda_l2": 5.0}
@@ -90,10 +94,10 @@ class Boosted(Recipe):
             boosted_folds = [next(results) for _ in folds]
             rounds = _best_rounds(boosted_folds)
             predictions = [
-                (boosted.booster, columns.of(fold.held_out), rounds)
+                (boosted, columns.of(fold.held_out), rounds)
                 for boosted, fold in zip(boosted_folds, folds, strict=True)
             ]
-            log_odds = np.concatenate(in_parallel(_predict, predictions))
+            log_odds = np.concatenate(in_parallel(_log_odds_after, predictions))
             trials.append(study.trial_by_log_loss(params | {"rounds": rounds}, log_odds))
         return trials
 
@@ -139,8 +143,6 @@ class Boosted(Recipe):
             "num_threads": threads,
             "deterministic": True,
             "force_col_wise": True,
-            # A column of mostly one value would be stored sparsely, which is slower to read.
-            "is_enable_sparse": False,
             "verbosity": -1,
             **self.extra_parameters,
             **searched,
@@ -221,7 +223,21 @@ def _boost_until_no_better(fold: Fold, columns: BoundColumns, parameters: Params
         keep_training_booster=True,
     )
     losses = np.array(history["valid_0"]["binary_logloss"])
-    return _BoostedFold(booster.free_dataset(), losses)
+    last_log_odds = _held_out_log_odds(booster)
+    return _BoostedFold(booster.free_dataset(), losses, last_log_odds)
+
+
+def _held_out_log_odds(booster: lightgbm.Booster) -> Floats:
+    """Read the running predictions for the held-out loans. LightGBM shows them only to a metric."""
+    shown: list[Floats] = []
+
+    def keep(probabilities: Floats, _: lightgbm.Dataset) -> tuple[str, float, bool]:
+        shown.append(probabilities)
+        return "nothing", 0.0, False
+
+    booster.eval_valid(keep)
+    # A probability that has been rounded to 1 would have infinite log-odds.
+    return np.asarray(logit(np.minimum(shown[0], np.nextafter(1.0, 0.0))))
 
 
 def _best_rounds(folds: list[_BoostedFold]) -> int:
@@ -234,8 +250,10 @@ def _best_rounds(folds: list[_BoostedFold]) -> int:
     return int(np.argmin(total_losses)) + 1
 
 
-def _predict(booster: lightgbm.Booster, X: Floats, rounds: int) -> Floats:
-    return np.asarray(booster.predict(X, num_iteration=rounds, raw_score=True, num_threads=1))
+def _log_odds_after(fold: _BoostedFold, held_out: Floats, rounds: int) -> Floats:
+    """Take off what the later trees added. They are usually far fewer than those that stay."""
+    later = fold.booster.predict(held_out, start_iteration=rounds, raw_score=True, num_threads=1)
+    return np.asarray(fold.last_log_odds - later)
 
 
 def _with_cautious_cuts(trees: tuple[Tree, ...], loans: Loans) -> tuple[Tree, ...]:
