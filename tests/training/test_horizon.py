@@ -41,10 +41,11 @@ def test_durations_in_another_unit_are_read_as_months(name, written):
     loans = lives(open_share=0.3)[0][:2000]
     loans["months"] = 3 * np.ceil(loans.months / 3)
     words = {"bad": "Charged Off", "repaid": "Fully Paid", "open": "Current"}
+    named = {"bad": ["Charged Off"], "good": ["Fully Paid"]}
     in_years = loans.assign(state=loans.state.map(words), months=(loans.months / 12).map(written))
-    settings = Settings(target="state", months=name, horizon=HORIZON, bad=["Charged Off"])
+    settings = Settings(target="state", months=name, horizon=HORIZON, **named)
     book = open_book(from_frame(in_years.rename(columns={"months": name})), settings)
-    in_months = book_of(loans, words, bad=["Charged Off"])
+    in_months = book_of(loans, words, **named)
     assert default_rate(book) == pytest.approx(default_rate(in_months))
 
 
