@@ -6,8 +6,10 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/loanscore demo
 
+# The tests sync thousands of small commits. So their files go in memory, where 8 GB of it is free.
+test: TMPDIR ?= $(shell df -Pk /dev/shm 2> /dev/null | awk 'NR == 2 && $$4 > 8000000 { print "/dev/shm" }')
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	TMPDIR=$(TMPDIR) $(BIN)/pytest -n 2 --dist loadfile -o tmp_path_retention_policy=failed
 
 # Crashes, load, browsers, clusters and the image. docs/development.md lists what they need.
 test-long: .venv/installed-dev .venv/axe .venv/clients-kserve .venv/clients-mlserver

@@ -18,7 +18,7 @@ from loanscore_training.data.book import open_book
 from loanscore_training.data.simulation import ID, TARGET
 from loanscore_training.data.sources import read_sources
 from loanscore_training.fitting.run import run_training
-from loanscore_training.pipeline import train
+from loanscore_training.pipeline import Trained, train
 from loanscore_training.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -49,11 +49,18 @@ def run_on(frame, test=None, **settings):
     return run_training(from_frame(frame), settings, test=held, progress=lambda step: None)
 
 
-def train_on(frame, models, **settings):
+class _Unreported(Trained):
+    report = "<p>No report was drawn."
+
+
+def train_on(frame, models, *, report=True, **settings):
+    """Drawing the report takes longer than training, so tests of other things may leave it out."""
     table = models.parent / "book.csv"
     frame.to_csv(table, index=False)
     defaults = {"target": TARGET, "id": ID, "search": "none", "only": ["boosted"]}
     trained = train(read_sources(chosen := Settings(**defaults | settings), table), chosen)
+    if not report:
+        trained = _Unreported(trained.run, trained.version)
     path = trained.save(Registry(models)).folder
     live = adopt_first(Registry(models), trained.version)
     return SimpleNamespace(version=trained.version, path=path, live=live)

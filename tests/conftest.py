@@ -29,6 +29,12 @@ def needs(program, found=None):
     return found
 
 
+def seeds(count, *, quick):
+    """The seeds of a sweep. `make test` tries the first few, and `make test-long` the rest."""
+    rest = [pytest.param(seed, marks=pytest.mark.long) for seed in range(quick, count)]
+    return [*range(quick), *rest]
+
+
 @pytest.fixture(scope="session")
 def book():
     return simulate(2500).table

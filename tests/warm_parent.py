@@ -7,9 +7,11 @@ import gc
 import importlib
 import multiprocessing
 import pkgutil
+from pathlib import Path
 
 import uvicorn._subprocess
-from numba.core.registry import cpu_target
+
+from loanscore.registry.loading import load_from_registry
 
 _PACKAGES = ("loanscore", "loanscore_training", "loanscore_app")
 _NOT_FOR_IMPORT = ("__main__", ".migrations.", ".cluster")
@@ -25,8 +27,10 @@ for package in _PACKAGES:
         if not any(part in module.name for part in _NOT_FOR_IMPORT):
             importlib.import_module(module.name)
 
-# Numba builds these tables before it loads its first kernel.
-cpu_target.target_context.refresh()
+# Deciding once with each model of a stored version loads the kernels.
+_sample = load_from_registry(Path(__file__).parent / "formats" / "1")
+for model in _sample.version.models:
+    _sample.decider(model).warm()
 
 # uvicorn would start each of several workers in a new interpreter.
 uvicorn._subprocess.spawn = multiprocessing.get_context("fork")

@@ -22,6 +22,7 @@ from loanscore.tables.sheet import ReadOptions
 from loanscore_app.api.bodies import CSV, PARQUET, XLSX
 from loanscore_training.data.simulation import ID
 from tests.books import records
+from tests.conftest import seeds
 from tests.library.tables.saving import as_stata, as_workbook
 from tests.running import Server, eventually
 from tests.strategy_oracle import RandomStrategy
@@ -189,7 +190,7 @@ def outcome(answer):
     }
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", seeds(10, quick=4))
 def test_every_format_and_spelling_gets_the_same_decisions(lender, plain, tmp_path, seed):
     rng = random.Random(seed)
     strategy = RandomStrategy(rng).file()

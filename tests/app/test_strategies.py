@@ -15,6 +15,7 @@ from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore_training.data.simulation import ID, TARGET
 from tests.books import records
+from tests.conftest import seeds
 from tests.running import Server, eventually
 from tests.strategy_oracle import RandomStrategy
 
@@ -63,7 +64,7 @@ def put_live(server, seed, folder):
     return strategy, file
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", seeds(25, quick=8))
 def test_http_and_python_decide_as_the_oracle_does_and_every_offer_holds(
     lender, table, tmp_path, seed
 ):

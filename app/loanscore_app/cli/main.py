@@ -56,6 +56,8 @@ _COMMANDS_BY_JOB: dict[str, list[Callable[..., None]]] = {
 }
 """`--help` lists them in this order."""
 _EXIT_CODE_OF_A_MISTAKE = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+"""Loading the libraries makes many objects and little garbage, so collecting often is a waste."""
 
 cli = command_group(
     "Train a model on past loans, and serve it to decide new applications. "
@@ -78,6 +80,7 @@ for group in (cli, *(added.typer_instance for added in cli.registered_groups)):
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Kubernetes gives each pod the address of a service named loanscore, under this very name.
     if "://" in os.environ.get("LOANSCORE_PORT", ""):
         del os.environ["LOANSCORE_PORT"]

@@ -1,6 +1,5 @@
 """The command `score`."""
 
-import gc
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,9 +16,6 @@ if TYPE_CHECKING:
     from loanscore.deciding.decider import Decider
     from loanscore.offline.file_scoring import FileScorer, Scored
     from loanscore.strategy.strategy import Strategy
-
-_OBJECTS_BETWEEN_COLLECTIONS = 30_000
-"""Loading the libraries makes many objects and little garbage, so collecting often is a waste."""
 
 
 @with_option_groups
@@ -48,8 +44,6 @@ def score(
     models: options.Models = options.DEFAULT_MODELS,
 ) -> None:
     """Score a file of applications. These answers are not logged as decisions."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-
     from loanscore.registry.loading import load_from_registry
     from loanscore.registry.registry import Registry
 

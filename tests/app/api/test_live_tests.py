@@ -35,7 +35,7 @@ def running(small_registry, new_log, tmp_path_factory):
     """The tested version lacks one input and spells another otherwise. Its rule needs a third."""
     models = shutil.copytree(small_registry, tmp_path_factory.mktemp("test") / "models")
     book = small_book(500, seed=3).drop(columns="home").rename(columns={"income": "Income"})
-    second = train_on(book, models, id=None)
+    second = train_on(book, models, id=None, report=False)
     (strategy := models / "tested.toml").write_text(TESTED_STRATEGY)
     registry = Registry(models)
     promote(

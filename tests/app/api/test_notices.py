@@ -7,6 +7,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import date, timedelta
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pandas as pd
@@ -101,13 +102,21 @@ def running(copy_registry):
         yield server
 
 
+@pytest.fixture(scope="module")
+def usual_config():
+    """It holds when the usual config file was written. Most tests leave that file as it is."""
+    return SimpleNamespace(written_at=None)
+
+
 @pytest.fixture
-def desk(running, application, trained):
+def desk(running, application, trained, usual_config):
     shutil.copy(trained.path.parent / "notice.html", running.models)
-    desk = Desk(running, application)
-    # The wording is changed twice, since that shows when the service has read the file.
-    desk.configure(word="Weak")
-    desk.configure()
+    desk, config = Desk(running, application), running.models / "config.toml"
+    if not config.exists() or config.stat().st_mtime_ns != usual_config.written_at:
+        # The wording is changed twice, since that shows when the service has read the file.
+        desk.configure(word="Weak")
+        desk.configure()
+        usual_config.written_at = config.stat().st_mtime_ns
     return desk
 
 

@@ -107,7 +107,7 @@ def test_compare_runs_nested_cross_validation(table):
 def test_compare_shows_what_a_promotion_would_change(models, trained, book, fresh, tmp_path):
     import loanscore as library
 
-    second = train_on(book, models, exclude=["home"])
+    second = train_on(book, models, exclude=["home"], report=False)
     fresh.to_csv(tmp_path / "later.csv", index=False)
     names = trained.version.name, second.version.name
     result = json.loads(

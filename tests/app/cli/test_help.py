@@ -45,7 +45,9 @@ def test_simulate_writes_the_same_book_in_any_format_and_overwrites_nothing(tmp_
 
 def test_live_and_latest_stand_for_versions(tmp_path):
     models = tmp_path / "models"
-    first, second = (train_on(small_book(600, seed=n), models, id=None).version for n in (1, 2))
+    first, second = (
+        train_on(small_book(600, seed=n), models, id=None, report=False).version for n in (1, 2)
+    )
     newest = max(first.name, second.name)
     compared = loanscore(
         "compare", "live", "latest", tmp_path / "book.csv", "--json", models=models

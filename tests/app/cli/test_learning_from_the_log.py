@@ -56,7 +56,9 @@ def log_loans(models, version, loans, days_ago):
 def lender(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lender")
     models, export = folder / "models", folder / "log.csv"
-    first = train_on(with_status(small_book()), models, id=None, target="status", **QUICK).version
+    first = train_on(
+        with_status(small_book()), models, id=None, target="status", report=False, **QUICK
+    ).version
     cohorts = [small_book(1000, seed=days) for days in AGES_IN_DAYS]
     for days, loans in zip(AGES_IN_DAYS, cohorts, strict=True):
         log_loans(models, first, loans, days)
@@ -144,7 +146,7 @@ def test_a_comparison_with_no_auc_says_why_and_how_to_get_one(lender, retrained,
 def test_a_comparison_says_that_a_gap_has_changed_only_if_it_has(lender, tmp_path, gaps, changes):
     book = small_book()
     book.loc[: gaps - 1, "utilisation"] = np.nan
-    newer = train_on(book, lender.models, id=None, **QUICK).version.name
+    newer = train_on(book, lender.models, id=None, report=False, **QUICK).version.name
     book.to_csv(tmp_path / "loans.csv", index=False)
     result = printed("compare", lender.first, newer, tmp_path / "loans.csv", models=lender.models)
     assert (

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,16 @@ def printed(*arguments, **settings):
     return json.loads(loanscore(*arguments, "--json", **settings).stdout)
 
 
+@pytest.fixture(scope="module")
+def first_registry(tmp_path_factory):
+    models = tmp_path_factory.mktemp("first") / "models"
+    train_on(small_book(3000), models, id=None, only=["boosted", "scorecard"])
+    return models
+
+
 @pytest.fixture
-def models(tmp_path):
-    train_on(small_book(3000), tmp_path / "models", id=None, only=["boosted", "scorecard"])
-    return tmp_path / "models"
+def models(first_registry, tmp_path):
+    return shutil.copytree(first_registry, tmp_path / "models")
 
 
 def test_recalibration_moves_the_level_and_keeps_the_ranking(models, tmp_path):

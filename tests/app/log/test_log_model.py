@@ -1,6 +1,6 @@
 """Whatever is done to the log and its backup, in whatever order, they hold what an oracle says.
 
-LOG_MODEL_EXAMPLES sets the number of runs, for a longer search than `make test` has time for.
+`make test` makes a few runs. LOG_MODEL_EXAMPLES sets the number that the long test makes.
 """
 
 import os
@@ -47,6 +47,7 @@ from loanscore_app.settings import sqlite_url
 from tests.app.log.log_oracle import Applications, Attempt, Store, entry_of, time_of
 from tests.in_process import FOR_EVER, LocalService, small_applications
 
+RUNS_OF_THE_LONG_TEST = int(os.environ.get("LOG_MODEL_EXAMPLES", 8))
 APPLICANTS = ["ann", "bo", "cy", "di", "ed"]
 APPLICATIONS = small_applications(20)
 applications = st.builds(
@@ -375,12 +376,13 @@ def assert_has_the_loans(database, store, ever_decided):
     assert book.get("defaults", 0) == sum(outcomes.get(d, False) for d in latest)
 
 
-def test_the_log_obeys_its_model(small_registry, new_log, monkeypatch):
+@pytest.mark.parametrize("runs", [3, pytest.param(RUNS_OF_THE_LONG_TEST, marks=pytest.mark.long)])
+def test_the_log_obeys_its_model(small_registry, new_log, monkeypatch, runs):
     # With so few entries to a commit, a batch lies across the pages of a copy and of a purge.
     monkeypatch.setattr("loanscore_app.log.copying._ENTRIES_PER_COMMIT", 2)
     monkeypatch.setattr("loanscore_app.log.retention._ENTRIES_PER_COMMIT", 2)
     search = settings(
-        max_examples=int(os.environ.get("LOG_MODEL_EXAMPLES", 8)),
+        max_examples=runs,
         stateful_step_count=40,
         suppress_health_check=list(HealthCheck),
     )

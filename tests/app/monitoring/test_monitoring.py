@@ -42,14 +42,14 @@ def test_a_drift_alarm_says_what_moved_how_far_and_since_when(lender, book, mode
     assert alarm["before"] == pytest.approx(book.years_employed.mean(), abs=0.3)
     assert alarm["now"] == pytest.approx(shifted.years_employed.mean(), abs=0.3)
     assert alarm["since"] == iso_date(period_start(lender.at // DAY - 7, "week"))
-    promote(Registry(models), train_on(book, models, seed=1).version.name)
+    promote(Registry(models), train_on(book, models, seed=1, report=False).version.name)
     lender.served.refresh()
     assert lender.overview()["alarms"] == [alarm]
 
 
 def test_a_flag_that_was_nearly_always_set_and_now_never_is_raises_an_alarm(tmp_path):
     flag = (np.arange(2000) % 20 > 0).astype(int)
-    train_on(small_book().assign(has_phone=flag), tmp_path / "models", id=None)
+    train_on(small_book().assign(has_phone=flag), tmp_path / "models", id=None, report=False)
     with lending(tmp_path / "models", tmp_path) as lender:
         assert (
             lender.week(small_book(500, seed=2).assign(has_phone=0))["input_drift"] == "has_phone"
@@ -158,7 +158,7 @@ def test_every_scrape_counts_every_request_across_workers_and_restarts(models, a
 
 
 def test_a_shadow_reports_disagreements_and_a_decision_outlives_its_version(models, book, fresh):
-    second = train_on(book, models, exclude=["bureau_score"]).version.name
+    second = train_on(book, models, exclude=["bureau_score"], report=False).version.name
     differing = (
         loanscore.load(models).score(fresh).decision
         != loanscore.load(models / second).score(fresh).decision

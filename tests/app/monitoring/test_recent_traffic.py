@@ -33,8 +33,8 @@ def broken(rows=400, seed=21):
 def versions(copy_registry, book):
     """A registry that holds two more versions, one of which does not use the income."""
     models = copy_registry()
-    second = train_on(book, models, seed=1).version.name
-    without_income = train_on(book, models, exclude=["income"]).version.name
+    second = train_on(book, models, seed=1, report=False).version.name
+    without_income = train_on(book, models, exclude=["income"], report=False).version.name
     return SimpleNamespace(models=models, second=second, without_income=without_income)
 
 

@@ -165,7 +165,9 @@ def test_wording_and_groups_change_without_retraining(models, fresh):
 
 
 def test_a_gap_in_a_required_input_is_referred(book, application, tmp_path):
-    version = loanscore.load(train_on(book, tmp_path / "models", required=["income"]).path)
+    version = loanscore.load(
+        train_on(book, tmp_path / "models", required=["income"], report=False).path
+    )
     assert version.predict(application | {"income": None})["decision"] == "refer"
 
 

@@ -140,7 +140,9 @@ def test_a_bound_is_stated_as_it_was_given(tmp_path):
     years = np.random.default_rng(0).integers(0, 11, 2000)
     written = np.where(years == 0, "< 1 year", [f"{count} years" for count in years])
     book = small_book(extra=1 - years / 4).assign(waited=written)
-    version = loanscore.load(train_on(book, tmp_path / "m", id=None, only=["scorecard"]).path)
+    version = loanscore.load(
+        train_on(book, tmp_path / "m", id=None, only=["scorecard"], report=False).path
+    )
     scored = version.score(book[years == 0], reasons=True)
     stated = {r["text"] for own in scored.reasons for r in own if r["features"] == ["waited"]}
     assert stated == {"Waited: < 1 year"}
@@ -158,7 +160,9 @@ def test_inputs_with_one_sentence_give_one_reason(tmp_path):
     random = np.random.default_rng(0)
     late, derogatory = random.poisson(0.3, (2, 3000))
     book = small_book(3000, extra=late + derogatory - 0.6).assign(DELINQ=late, DEROG=derogatory)
-    version = loanscore.load(train_on(book, tmp_path / "m", id=None, only=["scorecard"]).path)
+    version = loanscore.load(
+        train_on(book, tmp_path / "m", id=None, only=["scorecard"], report=False).path
+    )
     answer = version.predict(records(book)[0] | {"DELINQ": 2, "DEROG": 2})
     assert texts(answer).count(DELINQUENT) == 1
     assert set(answer["reasons"][0]["features"]) == {"DELINQ", "DEROG"}
@@ -213,7 +217,7 @@ high = "The figure for the sum that you asked for is too high"
 def test_of_an_earlier_config_file_only_the_lenders_edits_count(tmp_path):
     history = np.random.default_rng(0).integers(0, 5, 2000)
     book = small_book(extra=1 - history / 2).assign(credit_history=history)
-    models = train_on(book, tmp_path / "m", id=None, only=["scorecard"]).path.parent
+    models = train_on(book, tmp_path / "m", id=None, only=["scorecard"], report=False).path.parent
     (models / "config.toml").write_text(EARLIER_CONFIG)
     decider = load_from_registry(models).decider()
 

@@ -62,7 +62,7 @@ def test_a_later_version_waits_and_inherits_the_lenders_cutoff(models, book, tra
     promotion.promote(
         registry, first, model="forest", cutoff=0.33, author=Author(by="Risk committee", why="Q1")
     )
-    second = train_on(book, models, seed=1)
+    second = train_on(book, models, seed=1, report=False)
     assert not second.live
     assert loanscore.load(models).predict(application)["model"] == "forest"
     promotion.promote(registry, second.version.name)
@@ -96,7 +96,7 @@ def test_a_versions_name_is_never_a_path(models, trained):
 
 
 def test_a_promotion_that_is_run_twice_is_undone_by_one_rollback(models, book, trained):
-    registry, second = Registry(models), train_on(book, models, seed=1).version.name
+    registry, second = Registry(models), train_on(book, models, seed=1, report=False).version.name
     for _ in range(2):
         promotion.promote(registry, second)
     assert promotion.rollback(registry).live.version == trained.version.name
@@ -104,7 +104,7 @@ def test_a_promotion_that_is_run_twice_is_undone_by_one_rollback(models, book, t
 
 @pytest.mark.long
 def test_a_shadow_has_the_cutoff_that_its_promotion_would_give_it(models, book, trained):
-    registry, second = Registry(models), train_on(book, models, seed=1).version.name
+    registry, second = Registry(models), train_on(book, models, seed=1, report=False).version.name
     (served := ServedModels(registry, None)).refresh()
     for shadow, model, cutoff in ((second, None, 0.33), (trained.version.name, "knn", 0.44)):
         promotion.set_shadow(registry, shadow, model=model)

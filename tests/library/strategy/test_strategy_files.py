@@ -107,7 +107,7 @@ def test_a_strategy_stays_through_promotions_and_is_kept_for_good(models, book, 
     assert (served.live.strategy.bare, served.shadow.strategy) == (True, shadow)
     assert promotion.promote(registry, None, strategy_file=file).live.strategy == shadow
     assert not registry.promotions().shadow
-    own_cutoff = train_on(book, models, cutoff=0.15).version.name
+    own_cutoff = train_on(book, models, cutoff=0.15, report=False).version.name
     assert promotion.promote(registry, own_cutoff).live.strategy == shadow
     stricter = promotion.promote(registry, None, cutoff=0.25).live.strategy
     assert (stricter.rules, stricter.cutoff, stricter.id == shadow.id) == (
@@ -117,7 +117,7 @@ def test_a_strategy_stays_through_promotions_and_is_kept_for_good(models, book, 
     )
     assert promotion.rollback(registry).live.strategy == shadow
     assert registry.strategy(stricter.id) == stricter
-    unfit = train_on(book, models, protected=["home"]).version.name
+    unfit = train_on(book, models, protected=["home"], report=False).version.name
     with pytest.raises(InvalidSetting, match=r"does not fit.*home is a protected"):
         promotion.promote(registry, unfit)
     stored = registry.strategies / f"{shadow.id}.json"
@@ -128,7 +128,10 @@ def test_a_strategy_stays_through_promotions_and_is_kept_for_good(models, book, 
 
 def test_an_input_that_follows_from_the_amount_is_recomputed_for_an_offer(tmp_path, written):
     book = small_book().assign(burden=lambda loans: (100 * loans.amount / loans.income).round(1))
-    models, offer = train_on(book, tmp_path / "m", id=None).path, {"least": 500, "step": 250}
+    models, offer = (
+        train_on(book, tmp_path / "m", id=None, report=False).path,
+        {"least": 500, "step": 250},
+    )
     with pytest.raises(InvalidSetting, match="burden or income follows from the amount"):
         loanscore.load(models, strategy=written({"amount": "amount", "offer": offer}))
     offer["recompute"] = {"burden": "amount / income"}
@@ -147,7 +150,7 @@ def test_an_input_that_follows_from_the_amount_is_recomputed_for_an_offer(tmp_pa
 
 def test_a_starter_strategy_overwrites_nothing_and_is_not_live(models, book, application):
     (first := models / "strategy.toml").write_text(edited := first.read_text() + "# mine")
-    name = train_on(book, models, seed=1).version.name
+    name = train_on(book, models, seed=1, report=False).version.name
     assert first.read_text() == edited
     assert "grade" not in loanscore.load(models).predict(application)
     promotion.promote(Registry(models), name, strategy_file=models / f"strategy-{name}.toml")
@@ -169,7 +172,7 @@ def test_starter_grades_rise_and_really_differ():
 
 def test_rules_read_sums_flags_and_dates_as_people_do(tmp_path, written):
     book = small_book().assign(owner=lambda loans: np.where(loans.home == "own", "Y", "N"))
-    models, sent = train_on(book, tmp_path / "m", id=None).path, records(book)[0]
+    models, sent = train_on(book, tmp_path / "m", id=None, report=False).path, records(book)[0]
     sent |= {"income": 22_000, "amount": 7700, "owner": "Y", "born": "12/25/48"}
     whens = ["amount > 0.35 * income", "owner == 1", "years_between(born, '2026-01-01') < 18"]
     rules = [rule(when, code=f"R{n}", protected=True)["rules"][0] for n, when in enumerate(whens)]
@@ -281,10 +284,10 @@ def test_a_promotion_says_when_its_file_replaces_a_chosen_cutoff(models):
 
 def test_a_promotion_says_when_the_strategy_passes_over_a_versions_own_cutoff(tmp_path, written):
     models = tmp_path / "models"
-    train_on(small_book(600), models, id=None)
+    train_on(small_book(600), models, id=None, report=False)
     strategy = written({"cutoff": 0.25, "review_from": 0.2})
     promotion.promote(Registry(models), None, strategy_file=strategy)
-    newer = train_on(small_book(600, seed=2), models, id=None, cutoff=0.15).version
+    newer = train_on(small_book(600, seed=2), models, id=None, cutoff=0.15, report=False).version
     (note,) = promotion.promote(Registry(models), newer.name).notes
     assert "trained with a cutoff of 0.15, which is not in force" in note
 

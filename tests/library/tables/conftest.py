@@ -17,7 +17,7 @@ def with_terms(frame):
 @pytest.fixture(scope="package")
 def plain_version(tmp_path_factory):
     models = tmp_path_factory.mktemp("plain") / "models"
-    return train_on(with_terms(small_book()), models, id=None, only=["scorecard"])
+    return train_on(with_terms(small_book()), models, id=None, only=["scorecard"], report=False)
 
 
 @pytest.fixture

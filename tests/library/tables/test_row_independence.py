@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+from functools import cache
 
 import numpy as np
 import openpyxl
@@ -128,6 +129,20 @@ FORMATS = {
 }
 
 
+@pytest.fixture(scope="module")
+def unspoilt(score):
+    """Gives a table, its saved form and its answers, which many examples share."""
+
+    @cache
+    def unspoilt(form, seed):
+        prepare, save = FORMATS[form]
+        frame = prepare(applications(seed))
+        content = save(frame)
+        return frame, content, score(content)
+
+    return unspoilt
+
+
 def assert_only_one_row_differs(before, after, row):
     assert before.error.isna().all()
     assert len(after) == ROWS
@@ -143,12 +158,12 @@ def assert_only_one_row_differs(before, after, row):
     st.integers(0, 7),
     st.sampled_from(SLIPS),
 )
-def test_one_bad_cell_changes_no_other_row(score, form, seed, row, column, slip):
-    prepare, save = FORMATS[form]
-    frame = prepare(applications(seed))
+def test_one_bad_cell_changes_no_other_row(score, unspoilt, form, seed, row, column, slip):
+    _, save = FORMATS[form]
+    frame, _, before = unspoilt(form, seed)
     slipped = frame.astype({frame.columns[column]: object})
     slipped.iloc[row, column] = slip
-    assert_only_one_row_differs(score(save(frame)), score(save(slipped)), row)
+    assert_only_one_row_differs(before, score(save(slipped)), row)
 
 
 @pytest.mark.parametrize("form", ["csv", "american", "european", "json lines"])
@@ -161,14 +176,13 @@ def test_one_bad_cell_changes_no_other_row(score, form, seed, row, column, slip)
         [b"", b'"', b',"', b';"', b",", b";", b"\t", b"\0", b"{", b",,,,,,,,,x", b"Total"]
     ),
 )
-def test_one_bad_row_changes_no_other_row(score, form, row, start, lost, added):
-    prepare, save = FORMATS[form]
-    content = save(prepare(applications(2)))
+def test_one_bad_row_changes_no_other_row(score, unspoilt, form, row, start, lost, added):
+    _, content, before = unspoilt(form, 2)
     lines = content.splitlines(keepends=True)
     line = lines[row - ROWS].rstrip(b"\r\n")
     lines[row - ROWS] = line[:start] + added + line[start + lost :] + lines[row - ROWS][len(line) :]
     after = score(b"".join(lines))
-    assert_only_one_row_differs(score(content), after, row)
+    assert_only_one_row_differs(before, after, row)
     assert after.line.tolist() == list(range(len(lines) - ROWS + 1, len(lines) + 1))
 
 
@@ -218,7 +232,7 @@ def test_a_percentage_cell_means_what_it_shows(trained_on, tmp_path):
         small_book(*size).assign(utilisation=lambda f: f.utilisation.map(forms[trained_on]))
         for size in ([], [50])
     )
-    trained = train_on(book, tmp_path / "models", id=None)
+    trained = train_on(book, tmp_path / "models", id=None, report=False)
     workbook = openpyxl.load_workbook(
         io.BytesIO(
             saved(small_book(50).eval("utilisation = utilisation / 100"), "to_excel", index=False)
