@@ -10,7 +10,7 @@ from benchmarks.service import as_objects, large_csv
 from benchmarks.setting import report, workload
 from benchmarks.strategies import AMOUNTS
 
-_ROUNDS = 5
+_ROUNDS = 4
 _START_OF_IDS = b"A-0"
 
 

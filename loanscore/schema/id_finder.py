@@ -86,15 +86,21 @@ def _find_id_names(present: Sequence[str], trained: str | None, inputs: Sequence
 
 
 _cached_id_names = lru_cache(maxsize=32)(_find_id_names)
-"""Callers send the same keys again and again."""
+
+
+def _id_names_among(
+    keys: tuple[str, ...], trained: str | None, inputs: tuple[str, ...]
+) -> _IdNames:
+    """Callers send the same keys again and again, so the answer is kept unless they are many."""
+    find = _cached_id_names if len(keys) < _MOST_CACHED_KEYS else _find_id_names
+    return find(keys, trained, inputs)
 
 
 def id_of_application(
     application: Mapping[str, Any], trained: str | None, inputs: tuple[str, ...]
 ) -> Identifier:
     """The id of a JSON object, as it was sent. One that cannot be an id is an error."""
-    find = _cached_id_names if len(application) < _MOST_CACHED_KEYS else _find_id_names
-    names = find(tuple(application), trained, inputs)
+    names = _id_names_among(tuple(application), trained, inputs)
     for name in names.certain:
         sent = application[name]
         value: Identifier = sent if type(sent) in _JSON_TYPES else as_json_value(sent)
@@ -112,12 +118,12 @@ def id_of_application(
 
 def ids_of_objects(
     objects: Sequence[dict[str, Any]],
-    present: Sequence[str],
+    present: tuple[str, ...],
     trained: str | None,
     inputs: tuple[str, ...],
 ) -> tuple[list[Identifier], list[int]]:
     """Each object's id, and the rows of those that cannot be one. `present` has all their keys."""
-    names = _find_id_names(present, trained, inputs)
+    names = _id_names_among(present, trained, inputs)
     ids: list[Identifier] = [None] * len(objects)
     unsettled_rows: Iterable[int] = range(len(objects)) if names.possible else ()
     if names.certain:
