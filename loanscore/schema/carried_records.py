@@ -1,7 +1,8 @@
 """Read the lists that applications carry with them: arrays of objects, or those as JSON text."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
@@ -14,7 +15,7 @@ from loanscore.errors import InvalidApplication, quoted
 from loanscore.json_text import RepeatedKeys, parse_json
 from loanscore.messages import message_of
 from loanscore.names import match_names, suggestion
-from loanscore.schema.fields import DateField, Field
+from loanscore.schema.fields import CategoryField, DateField, Field
 from loanscore.schema.identifiers import id_key
 from loanscore.schema.iso_dates import iso_texts
 from loanscore.schema.lists import MOST_RECORDS, ListSchema
@@ -33,7 +34,9 @@ from loanscore.values.numbers import is_blank
 
 UNDATED = "is empty or a placeholder, so the record may be later than the application"
 _MOST_FAULTS = 10
-_MOST_CACHED_DAYS = 8192
+_MOST_CACHED_VALUES = 8192
+_SIGNS_OF_A_FAULT = (KeyError, TypeError, ValueError)
+"""These are raised by an absent field, by an array or object as a value, and by any other."""
 _SAME_ID = 1.0
 """An application's own id is given this number, and so is a record's that equals it."""
 
@@ -57,11 +60,7 @@ class _Keys(NamedTuple):
 class CarriedReader:
     def __init__(self, schema: ListSchema) -> None:
         self._schema = schema
-        self._date_readers = {
-            field.name: _date_reader_of(field)
-            for field in schema.fields
-            if isinstance(field, DateField)
-        }
+        self._readers = [_reader_of(field) for field in schema.fields]
         record_ids = [name for _, name in schema.own_ids]
         self._wanted = list(dict.fromkeys([*schema.names, *record_ids, *schema.logged]))
         self._keys_of = lru_cache(maxsize=16)(self._compared_keys)
@@ -75,7 +74,7 @@ class CarriedReader:
         try:
             kept = self._kept_fields(records)
             return CarriedList(self._parsed(kept, application), kept)
-        except (KeyError, ValueError):
+        except _SIGNS_OF_A_FAULT:
             raise InvalidApplication(self._faults_among(records)) from None
 
     def gather(self, lists: Sequence[CarriedList | None], made_at: Floats) -> Records:
@@ -147,18 +146,14 @@ class CarriedReader:
     def _parsed(
         self, records: list[dict[str, Any]], application: Mapping[str, Any]
     ) -> ParsedRecords:
-        """Parse the records a field at a time. Any fault raises KeyError or ValueError."""
+        """Parse the records a field at a time. It stops at the first fault, and words none."""
         schema = self._schema
         parsed = ParsedRecords.blank(schema, len(records))
-        for place, field in enumerate(schema.fields):
-            cells = map(itemgetter(field.name), records)
-            if not isinstance(field, DateField):
-                parsed.values[:, place] = list(map(field.parse, cells))
-                continue
-            dates = self._dates(field, list(cells))
-            parsed.values[:, place] = dates[0]
-            if field.name in schema.timed:
-                set_known_from(parsed.times, schema.timed.index(field.name), dates)
+        for place, (name, read) in enumerate(zip(schema.names, self._readers, strict=True)):
+            figures = read(map(itemgetter(name), records))
+            parsed.values[:, place] = figures[0]
+            if name in schema.timed:
+                set_known_from(parsed.times, schema.timed.index(name), figures)
         if not schema.may_be_undated and np.isnan(parsed.times[:, 0]).any():
             raise ValueError("A record has no date.")
         for place, (name, name_in_list) in enumerate(schema.own_ids):
@@ -167,26 +162,26 @@ class CarriedReader:
             parsed.ids[:, place] = [_SAME_ID if own_id and one == own_id else np.nan for one in ids]
         return parsed
 
-    def _dates(self, field: DateField, cells: list[object]) -> Floats:
-        """Some dates, in the form that `set_known_from` takes."""
-        texts = ["" if cell is None else str(cell) for cell in cells]
-        dates = np.full((3, len(texts)), np.nan) if field.whole_months else iso_texts(texts)
-        read_date = self._date_readers[field.name]
-        for at in np.isnan(dates[0]).nonzero()[0].tolist():
-            dates[:, at] = read_date(texts[at])
-        return dates
-
     def _faults_among(self, records: Sequence[object]) -> dict[str, str]:
         """The first few faults of a list that could not be read."""
         faults: dict[str, str] = {}
-        for place, record in enumerate(records):
-            try:
-                self._parsed(self._kept_fields([record]), application={})
-            except (KeyError, ValueError):
-                faults |= self._faults_of(record, f"{self._schema.name}[{place}]")
+        for place in self._bad_places(records, range(len(records))):
+            faults |= self._faults_of(records[place], f"{self._schema.name}[{place}]")
             if len(faults) >= _MOST_FAULTS:
                 break
         return faults
+
+    def _bad_places(self, records: Sequence[object], places: range) -> Iterator[int]:
+        """Find the records that cannot be read, in their order, by halving the list."""
+        with suppress(*_SIGNS_OF_A_FAULT):
+            self._parsed(self._kept_fields(records[places.start : places.stop]), application={})
+            return
+        if len(places) == 1:
+            yield places.start
+            return
+        middle = len(places) // 2
+        yield from self._bad_places(records, places[:middle])
+        yield from self._bad_places(records, places[middle:])
 
     def _faults_of(self, record: object, place: str) -> dict[str, str]:
         """All that is wrong with a record which could not be read."""
@@ -216,17 +211,36 @@ class CarriedReader:
         return faults or {place: "cannot be read"}
 
 
-def _date_reader_of(field: Field) -> Callable[[str], tuple[float, float, float]]:
-    """What gives a date's day, and the two figures of its time."""
+def _reader_of(field: Field) -> Callable[[Iterable[object]], Floats]:
+    """What parses a field's cells into a row of values. For dates, two rows of times follow."""
+    if isinstance(field, DateField):
+        return _DateReader(field).read
+    parse = field.parse
+    if isinstance(field, CategoryField):
+        # The records of all applicants share a few categories, and an unusual one is slow to read.
+        parse = lru_cache(maxsize=_MOST_CACHED_VALUES, typed=True)(parse)
+    return lambda cells: np.fromiter(map(parse, cells), np.float64)[np.newaxis]
 
-    # Reading a day is slow, and the records of all applicants share a few thousand of them.
-    @lru_cache(maxsize=_MOST_CACHED_DAYS)
-    def read_day(text: str) -> tuple[float, float, float]:
-        return float(real_days(field.parse(text))), last_second_of(field, text), math.nan
 
-    def read(text: str) -> tuple[float, float, float]:
+class _DateReader:
+    def __init__(self, field: DateField) -> None:
+        self._field = field
+        # Reading a day is slow, and the records of all applicants share a few thousand of them.
+        self._day_of = lru_cache(maxsize=_MOST_CACHED_VALUES)(self._read_day)
+
+    def read(self, cells: Iterable[object]) -> Floats:
+        """The dates in the form that `set_known_from` takes."""
+        texts = ["" if cell is None else str(cell) for cell in cells]
+        dates = np.full((3, len(texts)), np.nan) if self._field.whole_months else iso_texts(texts)
+        others = np.isnan(dates[0]).nonzero()[0].tolist()
+        if others:
+            dates.T[others] = [self._read_one(texts[at]) for at in others]
+        return dates
+
+    def _read_one(self, text: str) -> tuple[float, float, float]:
         day_text, clock = split_clock(text)
-        day = read_day(day_text)
-        return day if clock is NO_CLOCK else (day[0], *clock)
+        day, last_second = self._day_of(day_text)
+        return (day, last_second, math.nan) if clock is NO_CLOCK else (day, *clock)
 
-    return read
+    def _read_day(self, text: str) -> tuple[float, float]:
+        return float(real_days(self._field.parse(text))), last_second_of(self._field, text)

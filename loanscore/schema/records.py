@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from loanscore.arrays import Array, Bools, Floats, Ints, across_cores, kernel
-from loanscore.schema.fields import DateField, Field
+from loanscore.schema.fields import DateField
 from loanscore.schema.lists import ListSchema
 from loanscore.values.dates import days_spanned, iso_date
 
@@ -107,12 +107,11 @@ def set_known_from(times: Floats, place: int, dates: Floats) -> None:
         times[record, 2 * place + 1] = offset
 
 
-def last_second_of(field: Field, text: str) -> float:
+def last_second_of(field: DateField, text: str) -> float:
     """For a date that is a whole month or more, its last second, as if that were a time of day.
 
     Such a record is known only once the month is over. For any other date, it gives NaN.
     """
-    assert isinstance(field, DateField)
     days = 1 if field.short_digits else days_spanned(text)
     if field.whole_months and days == 1:
         with suppress(ValueError):

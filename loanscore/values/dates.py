@@ -3,8 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import date, datetime
+from datetime import date
 
 import numpy as np
 
@@ -30,8 +29,6 @@ CLOCK_PATTERN = (
 )
 """The time of day that may follow a date. Arrow reads this pattern too."""
 NO_CLOCK = (math.nan, math.nan)
-_ISO_DAY_ENDS = len("2024-01-31")
-_ISO_HOUR_ENDS = len("2024-01-31T09")
 _TIME_OF_DAY = re.compile(rf"{CLOCK_PATTERN}\s*$", re.IGNORECASE)
 _PARTS_OF_A_CLOCK = re.compile(
     r"(?P<hour>\d+):(?P<minute>\d\d)(:(?P<second>\d\d)[.,\d]*)? ?(?P<half>[ap]m)? ?"
@@ -113,14 +110,6 @@ def split_clock(text: str) -> tuple[str, tuple[float, float]]:
     """A date's day as text, and what `read_clock` makes of the time that follows it."""
     if ":" not in text or len(text) > _LONGEST_DATE:
         return text, NO_CLOCK
-    # Nearly all programs write times in this one way, which Python reads far faster.
-    if text[_ISO_HOUR_ENDS : _ISO_HOUR_ENDS + 1] == ":" and text[_ISO_DAY_ENDS] in "T ":
-        with suppress(ValueError):
-            moment = datetime.fromisoformat(text)
-            seconds = 3600 * moment.hour + 60 * moment.minute + moment.second
-            zone = moment.utcoffset()
-            offset = math.nan if zone is None else zone.total_seconds()
-            return text[:_ISO_DAY_ENDS], (seconds, offset) if seconds else NO_CLOCK
     found = _TIME_OF_DAY.search(text)
     return (text[: found.start()], read_clock(found[0])) if found else (text, NO_CLOCK)
 
