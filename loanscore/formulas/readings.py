@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from difflib import get_close_matches
+from functools import lru_cache
 
 from loanscore.formulas.facts import LabelledField, label_key
 from loanscore.formulas.formula import (
@@ -38,6 +39,7 @@ from loanscore.values.numbers import BLANK_WORDS, DAYS_IN, is_blank, read_amount
 from loanscore.values.spellings import word_key
 
 _FLAG_WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+_MOST_CACHED_TEXTS = 1024
 _FIRST_WORD_CODE = -1e29
 _WORD_CODE_STEP = -1e20
 """Words among numbers are given codes that are far from any amount, and from each other."""
@@ -249,6 +251,7 @@ def _as_text(value: float | bool) -> str:
     return str(value) if isinstance(value, bool) else f"{value:.15g}"
 
 
+@lru_cache(maxsize=_MOST_CACHED_TEXTS)
 def _count_of_time(text: str) -> str | None:
     """`60` for `60 months`, and None for a text that is no plain duration."""
     amount = read_amount(text)

@@ -49,7 +49,7 @@ def iso_texts(texts: Sequence[str]) -> Floats:
     """The same for Python's texts."""
     figures = np.empty((3, len(texts)))
     characters = np.frombuffer("".join(texts).encode("ascii", "replace"), np.uint8)
-    bounds = np.fromiter(map(len, ['', *texts]), np.int64, len(texts) + 1).cumsum()
+    bounds = np.fromiter(map(len, ["", *texts]), np.int64, len(texts) + 1).cumsum()
     _read(characters, bounds, figures, 0)
     return figures
 

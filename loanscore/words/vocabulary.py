@@ -73,6 +73,7 @@ class Vocabulary(BaseModel):
 
     _descriptions: Mapping[str, Sequence[str]] = PrivateAttr(default_factory=dict)
     _sayings: dict[str, tuple[Saying, ...]] = PrivateAttr(default_factory=dict)
+    _meanings: dict[str, str | None] = PrivateAttr(default_factory=dict)
 
     def with_descriptions(self, descriptions: Mapping[str, Sequence[str]]) -> Self:
         """The same words, which now judge each of these columns by its descriptions too."""
@@ -81,6 +82,7 @@ class Vocabulary(BaseModel):
         described = self.model_copy()
         described._descriptions = descriptions
         described._sayings = {}
+        described._meanings = {}
         return described
 
     def sayings(self, name: str) -> tuple[Saying, ...]:
@@ -121,6 +123,11 @@ class Vocabulary(BaseModel):
 
         A description outranks the name, even if it only says that the name misleads.
         """
+        if name not in self._meanings:
+            self._meanings[name] = self._find_meaning(name)
+        return self._meanings[name]
+
+    def _find_meaning(self, name: str) -> str | None:
         ruled_out: set[str] = set()
         for saying in self.sayings(name):
             meaning = self._meaning_in(saying)

@@ -274,6 +274,20 @@ def test_a_bad_record_is_named_by_its_list_place_and_field(sent, place, fault):
     assert fault in error.value.faults[place]
 
 
+def test_only_the_first_ten_faults_of_a_long_list_are_told():
+    records = [GOOD | {"kind": ["car"] if at % 70 == 69 else "car"} for at in range(1000)]
+    with pytest.raises(InvalidApplication) as error:
+        one("count(e for e in earlier if e.kind == 'car')", records)
+    assert list(error.value.faults) == [f"earlier[{at}].kind" for at in range(69, 700, 70)]
+
+
+def test_records_may_spell_their_fields_in_several_ways_and_are_left_as_they_were_sent():
+    records = [GOOD, {"Opened": "2/25/2020", "AMOUNT": 2, "payee": "A. Person"}, GOOD]
+    as_sent = json.dumps(records)
+    assert one("sum(e.amount for e in earlier)", records) == 4
+    assert json.dumps(records) == as_sent
+
+
 def test_an_absent_list_is_an_error_and_not_an_empty_one():
     schema = schema_of({"x": "count(earlier)"})
     with pytest.raises(InvalidApplication, match=r"earlier: is absent .*'earlyer'.* send \[\]"):

@@ -81,8 +81,10 @@ def make_candidates(
     seen = {np.ascontiguousarray(own, np.float32).tobytes() for own in inputs.X[sample.places].T}
     is_kept = []
     for own in values.T:
-        is_kept.append(own.tobytes() not in seen and len(np.unique(own)) > 1)
-        seen.add(own.tobytes())
+        is_constant = (own == own[0]).all() or np.isnan(own).all()
+        as_bytes = own.tobytes()
+        is_kept.append(not is_constant and as_bytes not in seen)
+        seen.add(as_bytes)
     return Candidates(every=made, values=values).where(is_kept)
 
 
