@@ -39,7 +39,7 @@ MANY_RECORDS = 5_000_000
 RECORDS_IN_A_REQUEST = 200
 _TRAINING_LOANS = 3000
 _REQUESTS = 100
-_PATIENCE_IN_SECONDS = 25
+_PATIENCE_IN_SECONDS = 18
 
 _EACH = "for t in transactions"
 _AGE = f"days_between(t.booked_at, {DATE})"
@@ -184,7 +184,7 @@ def _derived_by_loanscore(schema: Schema, loans: Table, records: Table) -> Float
     return schema.parse(replace(sheet, lists=read_lists({"transactions": theirs}, options))).X
 
 
-def serving(rounds: int = 7) -> None:
+def serving(rounds: int = 5) -> None:
     """Both servers derive the inputs and score the same trees. Only ours logs the request."""
     models, sent = _models(), _applications()
     ours = _schema().parse(sent).X
