@@ -1,6 +1,6 @@
 """Grow scikit-learn's forests several times as fast as their own `fit` would.
 
-scikit-learn sorts raw values again at every node. Here each column is ranked once for all the
+scikit-learn sorts raw values again at every node. Here each column is sorted once for all the
 trees. The rules for drawing rows, trying columns and cutting are the same, so the forests differ
 only as those of two seeds do. They are handed back as ordinary, fitted scikit-learn forests.
 """
@@ -51,15 +51,17 @@ class Grower:
         )
 
         self._ranks = np.empty(X.T.shape, np.int32)
+        self._order = np.empty(X.T.shape, np.uint32)
         values_by_column = []
-        # scikit-learn's trees compare values as float32.
-        for column, values in enumerate(X.T.astype(np.float32)):
+        for column, exact_values in enumerate(X.T):
+            # scikit-learn's trees compare values as float32.
+            values = exact_values.astype(np.float32)
             distinct, ranks = np.unique(values, return_inverse=True)
             self._ranks[column] = np.where(np.isnan(values), GAP, ranks)
+            self._order[column] = self._ranks[column].argsort(kind="stable")
             # The highest value is repeated, for the cut that parts only the gaps from the rest.
             present = distinct[~np.isnan(distinct)]
             values_by_column.append(np.append(present, present[-1:]))
-        self._order = self._ranks.argsort(axis=1, kind="stable").astype(np.uint32)
         self._values = np.concatenate(values_by_column, dtype=np.float64)
         self._column_starts = np.cumsum([0, *map(len, values_by_column)])
 
@@ -97,7 +99,7 @@ class Grower:
         return self._library_tree(self._grow(number))
 
     def _grow(self, number: int) -> Array:
-        """Grow the nodes of one tree. Each has its own seed, so the forest's size is no matter."""
+        """Grow one tree's nodes. Its seed is its own, so it is the same in a forest of any size."""
         random = np.random.default_rng([self._forest.random_state, number])
         weight = self._weights_for_a_tree(random)
         weights = self._outcomes * weight[:, None]
