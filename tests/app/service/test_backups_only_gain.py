@@ -1,5 +1,6 @@
 """A backup gives up only what was erased or purged, and a restore brings none of that back."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -77,9 +78,16 @@ def test_a_purge_gives_up_only_what_it_deleted(lender):
     assert lender.back_up(retained_from=FOR_EVER).decisions == 50
 
 
+def with_a_digit_changed(stored):
+    """Change the hour of a decision, which leaves its entry readable."""
+    changed, count = re.subn(rb"(?<=-\d\dT)\d(?=\d:\d\d)", b"7", stored, count=1)
+    assert count
+    return changed
+
+
 @pytest.mark.parametrize(
     "damage",
-    [lambda stored: stored[:-40], lambda stored: stored.replace(b'"score":5', b'"score":7')],
+    [lambda stored: stored[:-40], with_a_digit_changed],
     ids=["cut short", "one digit changed"],
 )
 def test_a_damaged_entry_never_replaces_its_sound_copy(lender, damage):
@@ -264,7 +272,7 @@ def test_a_changed_backup_is_made_sound_only_if_the_log_confirms_it(lender):
     sound, stored = lender.logged(), lender.folder / "log/decisions.sqlite"
 
     def change_a_digit():
-        stored.write_bytes(stored.read_bytes().replace(b'"score":5', b'"score":7', 1))
+        stored.write_bytes(with_a_digit_changed(stored.read_bytes()))
 
     change_a_digit()
     assert lender.back_up().faults == []
