@@ -10,6 +10,7 @@ import numpy as np
 from loanscore.arrays import Array, Bools, Floats
 from loanscore.schema.fields import CategoryField, Field
 from loanscore.statistics import auc
+from loanscore_training.data.default_rates import steadied_rates
 from loanscore_training.data.splitting import assign_folds, shuffled_places
 from loanscore_training.parallel import in_parallel
 
@@ -100,10 +101,14 @@ def alone(field: Field, values: Floats, y: Array) -> float:
     in_first_half = np.random.default_rng(0).random(len(y)) < 0.5
     risk = np.empty(len(y))
     for is_scored in (in_first_half, ~in_first_half):
-        rows = np.bincount(bins[~is_scored], minlength=bin_count)
-        defaults = np.bincount(bins[~is_scored], y[~is_scored], minlength=bin_count)
         # One average loan is added to each bin, so that an empty bin has the average rate.
-        rates = (defaults + y.mean()) / (rows + 1)
+        rates = steadied_rates(
+            bins[~is_scored],
+            y[~is_scored],
+            prior_loans=1,
+            prior_rate=y.mean(),
+            code_count=bin_count,
+        )
         risk[is_scored] = rates[bins[is_scored]]
     return auc(y, risk).value
 

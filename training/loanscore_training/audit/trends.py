@@ -10,6 +10,7 @@ from sklearn.isotonic import isotonic_regression
 from loanscore.arrays import Array, Floats
 from loanscore.schema.fields import Field
 from loanscore.schema.schema import Schema
+from loanscore_training.data.default_rates import steadied_rates
 from loanscore_training.data.field_profiles import ordinary
 
 _BINS = 10
@@ -106,6 +107,5 @@ def _terms(schema: Schema, X: Floats, y: Array) -> Floats:
 def _default_rates(values: Floats, y: Array) -> Floats:
     """For each row, the smoothed default rate of the rows that have its value."""
     _, group_of_row = np.unique(values, return_inverse=True)
-    defaults = np.bincount(group_of_row, y) + _PRIOR_LOANS * y.mean()
-    loans = np.bincount(group_of_row) + _PRIOR_LOANS
-    return np.asarray((defaults / loans)[group_of_row])
+    rates = steadied_rates(group_of_row, y, prior_loans=_PRIOR_LOANS, prior_rate=y.mean())
+    return rates[group_of_row]

@@ -9,6 +9,7 @@ from loanscore.schema.fields import CategoryField, NumberField
 from loanscore.statistics import auc, delong, or_ones
 from loanscore.version.figures import Benchmark, Swap
 from loanscore_training.data.applied import values_in
+from loanscore_training.data.default_rates import steadied_rates
 from loanscore_training.data.loans import Loans
 from loanscore_training.fitting.run import Run
 
@@ -109,9 +110,9 @@ def _risk_of_each_grade(field: CategoryField, values: Floats, y: Array) -> Float
     Their own order is kept if it tells nearly as much as the rates do.
     """
     grades = values.astype(int)
-    defaults = np.bincount(grades, y, minlength=field.levels)
-    loans = np.bincount(grades, minlength=field.levels)
-    rates: Floats = (defaults + _PRIOR_LOANS * y.mean()) / (loans + _PRIOR_LOANS)
+    rates = steadied_rates(
+        grades, y, prior_loans=_PRIOR_LOANS, prior_rate=y.mean(), code_count=field.levels
+    )
 
     power_of_order = auc(y, values).value - _AUC_OF_CHANCE
     power_of_rates = auc(y, rates[grades]).value - _AUC_OF_CHANCE

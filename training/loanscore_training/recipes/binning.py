@@ -10,6 +10,7 @@ from sklearn.isotonic import isotonic_regression
 from loanscore.arrays import Bools, Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.statistics import or_ones
+from loanscore_training.data.default_rates import steadied_rates
 from loanscore_training.data.field_profiles import ordinary
 from loanscore_training.data.loans import Loans
 from loanscore_training.data.stretches import cautious_cuts, unseen_stretches
@@ -99,12 +100,14 @@ class _Binner:
         """Rank the categories by their default rates, and cut those ranks."""
         is_present = ~np.isnan(self._values)
         codes = np.nan_to_num(self._values).astype(int)
-        weight = np.where(is_present, self._weight, 0.0)
-        loans = np.bincount(codes, weights=weight, minlength=field.levels)
-        defaults = np.bincount(codes, weights=weight * self._y, minlength=field.levels)
-
-        prior = _PRIOR_LOANS_IN_A_CATEGORY
-        rates = (defaults + prior * self._default_rate) / (loans + prior)
+        rates = steadied_rates(
+            codes,
+            self._y,
+            prior_loans=_PRIOR_LOANS_IN_A_CATEGORY,
+            prior_rate=self._default_rate,
+            code_count=field.levels,
+            weight=np.where(is_present, self._weight, 0.0),
+        )
         safest_first = rates.argsort(kind="stable")
         rank_of_code = safest_first.argsort()
 

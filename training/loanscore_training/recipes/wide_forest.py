@@ -13,6 +13,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from loanscore.arrays import Array, Floats
 from loanscore.schema.fields import CategoryField
 from loanscore.statistics import log_loss
+from loanscore_training.data.default_rates import steadied_rates
 from loanscore_training.data.loans import Loans
 from loanscore_training.parallel import in_parallel
 from loanscore_training.recipes.calibration import calibrate
@@ -99,9 +100,13 @@ class _CategoryRanking:
     def fit(cls, values: Floats, y: Array, code_count: int) -> "_CategoryRanking":
         is_present = ~np.isnan(values)
         codes = values[is_present].astype(int)
-        loans = np.bincount(codes, minlength=code_count)
-        defaults = np.bincount(codes, weights=y[is_present], minlength=code_count)
-        rates = (defaults + _PRIOR_LOANS * y.mean()) / (loans + _PRIOR_LOANS)
+        rates = steadied_rates(
+            codes,
+            y[is_present],
+            prior_loans=_PRIOR_LOANS,
+            prior_rate=y.mean(),
+            code_count=code_count,
+        )
         safest_first = rates.argsort(kind="stable")
         return cls(rank_of_code=safest_first.argsort())
 
