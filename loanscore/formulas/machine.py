@@ -86,6 +86,7 @@ class Program:
         for place, own in enumerate(formulas):
             instructions += [*own, Instruction(Op.RESULT, place)]
         self.formula_count = len(formulas)
+        self._most_levels = max(map(len, formulas), default=0)
         self._operations = np.array([one.operation for one in instructions], np.int64)
         self._arguments = np.array([one.argument for one in instructions], np.float64)
 
@@ -95,16 +96,23 @@ class Program:
 
     def by_formula(self, X: Floats, given: Floats = _NOTHING_GIVEN) -> Floats:
         """The same results, in the shape (formulas, rows)."""
-        return _run(self._operations, self._arguments, self.formula_count, X, given)
+        return _run(
+            self._operations, self._arguments, self.formula_count, self._most_levels, X, given
+        )
 
 
 @kernel
 def _run(
-    operations: Ints, arguments: Floats, formula_count: int, X: Floats, given: Floats
+    operations: Ints,
+    arguments: Floats,
+    formula_count: int,
+    most_levels: int,
+    X: Floats,
+    given: Floats,
 ) -> Floats:
     """Each level of `stack` has a value for each row of a block. The highest in use is `top`."""
     results = np.empty((formula_count, len(X)))
-    stack = np.empty((len(operations), min(len(X), _ROWS_IN_A_BLOCK)))
+    stack = np.empty((most_levels, min(len(X), _ROWS_IN_A_BLOCK)))
     for start in range(0, len(X), _ROWS_IN_A_BLOCK):
         count = min(_ROWS_IN_A_BLOCK, len(X) - start)
         block = X[start : start + count]
