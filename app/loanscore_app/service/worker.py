@@ -87,7 +87,7 @@ class Worker:
             logger.exception("A product's models could not be warmed.")
 
     def _watch(self) -> None:
-        next_freeing = 0.0
+        next_freeing = time.monotonic() + _SECONDS_BETWEEN_FREEINGS
         while not self._stopping.wait(_POLL_SECONDS):
             self._add_new_products()
             for service in self.services.values():
