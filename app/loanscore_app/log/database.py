@@ -4,7 +4,7 @@ import copy
 import json
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -83,17 +83,15 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, which is durable when the block ends."""
-        backend = self._backend
-        with (
-            self._guarded(self._patience),
-            backend.exclusive(),
-            backend.engine.connect() as connection,
-        ):
-            backend.begin_writing(connection)
-            yield self._for_product(connection)
-            # SQLAlchemy knows of no transaction unless it has run a statement itself. Closing
-            # the connection undoes whatever has not been committed.
-            driver_of(connection).commit()
+        with self._guarded(self._patience), self._backend.to_write_on() as connection:
+            driver = driver_of(connection)
+            try:
+                yield self._for_product(connection)
+                driver.commit()
+            except BaseException:
+                with suppress(self._backend.driver_error):
+                    driver.rollback()
+                raise
 
     @contextmanager
     def removing(self) -> Iterator[sa.Connection]:
@@ -167,9 +165,9 @@ class Database:
         self._backend.close()
 
     def _for_product(self, connection: sa.Connection) -> sa.Connection:
-        if self.product is None:
-            return connection
         options: dict[str, Any] = {_PRODUCT: self.product}
+        if connection.get_execution_options().get(_PRODUCT) == self.product:
+            return connection
         return connection.execution_options(**options)
 
     @contextmanager

@@ -113,10 +113,13 @@ class Postgres:
     def exclusive(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    def begin_writing(self, connection: sa.Connection) -> None:
-        # A server that was tuned for speed must still not acknowledge what it may lose.
-        if connection.info["unsynced"]:
-            connection.exec_driver_sql("SET LOCAL synchronous_commit = on")
+    @contextmanager
+    def to_write_on(self) -> Iterator[sa.Connection]:
+        with self.engine.connect() as connection:
+            # A server that was tuned for speed must still not acknowledge what it may lose.
+            if connection.info["unsynced"]:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = on")
+            yield connection
 
     def begin_removing(self, connection: sa.Connection) -> None:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_REMOVAL_LOCK})")
@@ -125,7 +128,8 @@ class Postgres:
         # They are taken in one order, so that two workers cannot wait for each other.
         numbers = sorted({zlib.crc32(ascii(name).encode()) % _APPLICATION_LOCKS for name in names})
         as_array = "{" + ",".join(map(str, numbers)) + "}"
-        connection.exec_driver_sql(_LOCK_APPLICATIONS, (self._patience_in_milliseconds, as_array))
+        driver: Any = connection.connection.dbapi_connection
+        driver.execute(_LOCK_APPLICATIONS, (self._patience_in_milliseconds, as_array))
 
     def paired(self, pairs: Any) -> Any:
         return sa.func.json_each_text(sa.cast(pairs, sa.JSON)).table_valued("key", "value")

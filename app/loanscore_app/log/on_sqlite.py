@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -51,6 +52,9 @@ class Sqlite:
         self._opened: dict[str, int | None] | None = None
         """The inode that each of the paths had when the log was opened."""
         self._lock = WriteLock(str(self._lock_file), _WAIT_SECONDS)
+        self._writers: sa.Connection | None = None
+        """The connection on which this process writes."""
+        self._using_the_writers = threading.Lock()
         self.engine = sa.create_engine(
             url,
             connect_args={"timeout": _WAIT_SECONDS},
@@ -112,6 +116,8 @@ class Sqlite:
         self._opened = None
         with suppress(sa.exc.SQLAlchemyError, sqlite3.Error, OSError), self._lock.take():
             # An idle connection still has the old file open, and can move its last commits into it.
+            with self._using_the_writers:
+                self._give_back_the_writers()
             if self.engine.pool.checkedin():  # type: ignore[attr-defined]
                 with self.engine.connect() as connection:
                     connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -126,8 +132,19 @@ class Sqlite:
     def exclusive(self) -> AbstractContextManager[object]:
         return self._lock.take()
 
-    def begin_writing(self, connection: sa.Connection) -> None:
-        """Every commit is synced already."""
+    @contextmanager
+    def to_write_on(self) -> Iterator[sa.Connection]:
+        """Writers take turns, so they share one connection. Asking the pool would slow each."""
+        with self._lock.take(), self._using_the_writers:
+            if self._writers is None or self._writers.invalidated:
+                self._writers = self.engine.connect()
+            yield self._writers
+
+    def _give_back_the_writers(self) -> None:
+        connection, self._writers = self._writers, None
+        if connection is not None:
+            with suppress(sa.exc.SQLAlchemyError):
+                connection.close()
 
     def begin_removing(self, connection: sa.Connection) -> None:
         """All writers take turns already."""
@@ -154,7 +171,9 @@ class Sqlite:
         return str(error) if isinstance(error, sqlite3.Error) else None
 
     def close(self) -> None:
-        self.engine.dispose()
+        with self._using_the_writers:
+            self._give_back_the_writers()
+            self.engine.dispose()
         self._lock.close()
 
 
