@@ -236,7 +236,7 @@ def test_a_replay_gives_the_logged_score_and_says_what_a_mended_fault_changes(fa
     assert changed == MENDED
     summary = faults.run("log", "replay").stdout
     assert "of which 0 differ" in summary
-    assert f"{len(MENDED) + short_offers} would be decided otherwise" in summary
+    assert f"{len(MENDED) + short_offers} would get another answer" in summary
 
 
 @pytest.mark.parametrize(

@@ -268,6 +268,15 @@ class Registry:
         remedy = "promote VERSION" if self.names() else "train TABLE"
         raise NoLiveVersion(f"Nothing is live in {self.root}. Run: {self.command(remedy)}")
 
+    def awaits_first_promotion(self) -> bool:
+        """Whether nothing has gone live yet. A registry that has lost its file does not count."""
+        if not os.path.lexists(self.promotions_file):
+            return not self.names()
+        try:
+            return self.promotions().live is None
+        except DamagedVersion:
+            return False
+
     def advice_to_name_a_product(self) -> str | None:
         """What to tell somebody who has named no product, where all the products have names."""
         if self.names() or not os.path.lexists(self.root / PRODUCTS / PRODUCTS_MARK):

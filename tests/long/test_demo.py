@@ -1,6 +1,8 @@
 """The demo, as a newcomer meets it."""
 
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -10,10 +12,28 @@ from tests.running import Server
 pytestmark = pytest.mark.long
 
 
-def test_each_of_the_demos_declines_has_a_complete_letter(tmp_path):
-    prepare(tmp_path, lambda step: None)
-    example = json.loads((tmp_path / "application.json").read_text())
-    with Server(tmp_path) as server:
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    models = tmp_path_factory.mktemp("demo")
+    prepare(models, lambda step: None)
+    return models
+
+
+def test_the_readmes_example_gets_the_answer_that_it_shows(demo):
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
+    application = json.loads(re.search(r"/predict --json '(.*?)'", readme, re.DOTALL)[1])
+    with Server(demo) as server:
+        answer = server.post("/predict?trial=true", json=application).json()
+    shown = float(re.search(r'"probability": ([\d.]+)', readme)[1])
+    # Another processor may round differently in training.
+    assert answer["probability"] == pytest.approx(shown, abs=0.002)
+    assert f'"decision": "{answer["decision"]}"' in readme
+    assert f'"code": "{answer["reasons"][0]["code"]}"' in readme
+
+
+def test_each_of_the_demos_declines_has_a_complete_letter(demo):
+    example = json.loads((demo / "application.json").read_text())
+    with Server(demo) as server:
         declined = server.get("/decisions?decision=decline&limit=100").json()
         ruled_on = server.get("/decisions?decision=refer&reviewed=true&limit=50").json()
         declined += [one for one in ruled_on if one["review"]["decision"] == "decline"]

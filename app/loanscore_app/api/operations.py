@@ -52,8 +52,8 @@ def metrics(call: CurrentCall, request: Request) -> Response:
     if not prefers_text(request.headers.get("accept", "")):
         return json_reply(call.service.served.live.version.metrics())
     services = call.callers_services()
-    # The default product may hold nothing at all, which is no reason to wake anybody.
-    services = [one for one in services if one.product or one.registry.names()] or services
+    # A product that is still being set up cannot decide, which is no reason to wake anybody.
+    services = [one for one in services if not one.registry.awaits_first_promotion()] or services
     traffic = call.worker.shared.traffic.summaries([service.product for service in services])
     has_products = any(call.worker.services)
     figures = [

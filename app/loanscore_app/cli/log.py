@@ -100,7 +100,7 @@ def replay(
     if not decision_id:
         say(f"Replayed {total:,} decisions, of which {differing:,} differ.")
         if mended:
-            say(f"Another {mended:,} would be decided otherwise now that a fault has been mended.")
+            say(f"Of the rest, {mended:,} would get another answer now that a fault is mended.")
         if covers_all() and (others := named_products(Registry(models))):
             say(f"That was the default product. Give --product for each of: {', '.join(others)}.")
     finish(damaged)

@@ -95,8 +95,10 @@ def train(
 
     note_step = progress()
     registry = Registry(models)
-    # A folder that cannot be written is refused before any waiting.
-    registry.create()
+    # A folder that cannot be written is refused before any waiting. A new product's own folder is
+    # made only when its version is saved, so a run that fails leaves no empty product behind.
+    first_to_write = registry if registry.root.exists() else registry.home
+    first_to_write.create()
     declarations: list[Declaration] = []
     if freeze_bins:
         declarations += frozen_bins(registry)

@@ -12,7 +12,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import loanscore
-from loanscore.registry.products import all_products, existing_product, product_name
+from loanscore.registry.products import (
+    all_products,
+    existing_product,
+    place_for_product,
+    product_name,
+)
 from loanscore.registry.promotion import promote
 from loanscore.registry.registry import Registry
 from loanscore_app.api.application import _ROUTE_GROUPS
@@ -224,6 +229,27 @@ def test_a_new_product_is_served_at_once_and_a_damaged_one_stops_no_other(small_
         errors = {product["name"]: product["error"] for product in server.get("/products").json()}
         assert errors.keys() == {"broken", "heloc"}
         assert "damaged" in errors["broken"]
+
+
+def test_a_training_that_fails_makes_no_product(small_registry, tmp_path):
+    models = shutil.copytree(small_registry, tmp_path / "models")
+    small_book(400).to_csv(tmp_path / "book.csv", index=False)
+    train = ["train", tmp_path / "book.csv", "--target", "absent", "--product", "oops"]
+    assert "absent" in run(*train, models=models, code=2).stderr
+    assert [one.product for one in all_products(Registry(models))] == [""]
+
+
+def test_only_a_product_that_has_been_live_can_be_down(small_registry, tmp_path):
+    models = with_products(small_registry, tmp_path / "models", "lost", "waiting")
+    place_for_product(Registry(models), "empty").create()
+    existing_product(Registry(models), "lost").promotions_file.unlink()
+    waiting = existing_product(Registry(models), "waiting").promotions_file
+    waiting.write_text(json.dumps(json.loads(waiting.read_text()) | {"promoted": []}))
+    with Server(models) as server:
+        text = server.get("/metrics", headers={"Accept": "text/plain"}).text
+    families = {family.name: family for family in text_string_to_metric_families(text)}
+    ready = {one.labels["product"]: one.value for one in families["loanscore_ready"].samples}
+    assert ready == {"default": 1, "lost": 0}
 
 
 def test_a_folder_that_is_merely_called_products_holds_registries_of_their_own(
