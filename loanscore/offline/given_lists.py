@@ -78,9 +78,11 @@ class RecordCounts:
 
     def account(self, list_name: str) -> str:
         """All of this in sentences."""
+        records_were = "record was" if self.used == 1 else "records were"
+        rows_have = "row has" if self.rows_with_none == 1 else "rows have"
         sentences = [
-            f"The list {list_name}: {self.used:,} records were used, and "
-            f"{self.rows_with_none:,} rows have none."
+            f"The list {list_name}: {self.used:,} {records_were} used, and "
+            f"{self.rows_with_none:,} {rows_have} none."
         ]
         if self.rows_unknown:
             rows = "row" if self.rows_unknown == 1 else "rows"

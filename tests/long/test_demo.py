@@ -34,7 +34,8 @@ def test_the_readmes_example_gets_the_answer_that_it_shows(demo):
 def test_each_of_the_demos_declines_has_a_complete_letter(demo):
     example = json.loads((demo / "application.json").read_text())
     with Server(demo) as server:
-        declined = server.get("/decisions?decision=decline&limit=100").json()
+        # A decline that an underwriter has overridden needs no letter.
+        declined = server.get("/decisions?decision=decline&reviewed=false&limit=100").json()
         ruled_on = server.get("/decisions?decision=refer&reviewed=true&limit=50").json()
         declined += [one for one in ruled_on if one["review"]["decision"] == "decline"]
         declined.append(server.post("/predict", json=example | {"debt_to_income": 60}).json())
