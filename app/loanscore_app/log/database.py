@@ -81,9 +81,15 @@ class Database:
             yield self._for_product(connection)
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """One transaction, which is durable when the block ends."""
-        with self._guarded(self._patience), self._backend.to_write_on() as connection:
+    def writing(self, *, singles: bool = False) -> Iterator[sa.Connection]:
+        """One transaction, which is durable when the block ends.
+
+        `singles` says that it logs single decisions, and so is one of many small ones.
+        """
+        with (
+            self._guarded(self._patience),
+            self._backend.to_write_on(singles=singles) as connection,
+        ):
             driver = driver_of(connection)
             try:
                 yield self._for_product(connection)

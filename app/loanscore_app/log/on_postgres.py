@@ -114,7 +114,7 @@ class Postgres:
         return nullcontext()
 
     @contextmanager
-    def to_write_on(self) -> Iterator[sa.Connection]:
+    def to_write_on(self, *, singles: bool) -> Iterator[sa.Connection]:
         with self.engine.connect() as connection:
             # A server that was tuned for speed must still not acknowledge what it may lose.
             if connection.info["unsynced"]:

@@ -18,11 +18,11 @@ from loanscore_app.log.write_lock import WriteLock
 
 _LEAST_SQLITE = (3, 35)
 _WAIT_SECONDS = 10
-_PRAGMAS = (
-    *("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON"),
-    # Commits change the same pages again and again, and a checkpoint copies each only once.
-    "wal_autocheckpoint=4000",
-)
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON")
+_CHECKPOINT_PAGES = 1000
+"""A checkpoint copies these pages while every request waits, so it should be short."""
+_CHECKPOINT_PAGES_FOR_SINGLES = 4000
+"""Single decisions change the same pages again and again, and a checkpoint copies each once."""
 
 
 class Sqlite:
@@ -133,11 +133,15 @@ class Sqlite:
         return self._lock.take()
 
     @contextmanager
-    def to_write_on(self) -> Iterator[sa.Connection]:
+    def to_write_on(self, *, singles: bool) -> Iterator[sa.Connection]:
         """Writers take turns, so they share one connection. Asking the pool would slow each."""
         with self._lock.take(), self._using_the_writers:
             if self._writers is None or self._writers.invalidated:
                 self._writers = self.engine.connect()
+            pages = _CHECKPOINT_PAGES_FOR_SINGLES if singles else _CHECKPOINT_PAGES
+            if self._writers.info.get("checkpoint_pages") != pages:
+                self._writers.exec_driver_sql(f"PRAGMA wal_autocheckpoint={pages}").close()
+                self._writers.info["checkpoint_pages"] = pages
             yield self._writers
 
     def _give_back_the_writers(self) -> None:

@@ -54,6 +54,7 @@ class _Job(NamedTuple):
     work: Callable[[sa.Connection], Any]
     report: Callable[[Any], object]
     """It is given what the work gave, or the error that it raised."""
+    logs_singles: bool = False
 
 
 class _Begun(NamedTuple):
@@ -137,7 +138,7 @@ class Writer:
                 self._totals.add(connection, singles.tallies, succession.superseded)
             return dict(conflicts)
 
-        self._put(_Job(write, report))
+        self._put(_Job(write, report, logs_singles=True))
 
     def write_batch(
         self,
@@ -237,7 +238,7 @@ class Writer:
         """This is a pool of one thread, without the futures that would slow each single request."""
         while job := self._jobs.get():
             try:
-                result = self._transact(job.work)
+                result = self._transact(job)
             except Exception as error:
                 result = error
             # An event loop that has closed cannot be told, and nobody waits on it any more.
@@ -246,10 +247,10 @@ class Writer:
             # A batch's entry must not stay in memory until the next job comes.
             del job, result
 
-    def _transact(self, work: Callable[[sa.Connection], _Result]) -> _Result:
+    def _transact(self, job: _Job) -> Any:
         try:
-            with self._database.writing() as connection:
-                result = work(connection)
+            with self._database.writing(singles=job.logs_singles) as connection:
+                result = job.work(connection)
         except Exception as error:
             self._totals.abandoned()
             if isinstance(error, LogUnavailable):
