@@ -6,12 +6,11 @@ import time
 
 from benchmarks import servers
 from benchmarks.lenders import ROWS
-from benchmarks.service import as_objects, large_csv
+from benchmarks.service import as_objects, large_csv, with_new_ids
 from benchmarks.setting import report, workload
 from benchmarks.strategies import AMOUNTS
 
 _ROUNDS = 4
-_START_OF_IDS = b"A-0"
 
 
 def _figures(table: str) -> list[object]:
@@ -22,9 +21,8 @@ def _figures(table: str) -> list[object]:
     times: dict[str, list[float]] = {kind: [] for kind in bodies}
     with servers.ours(work.models, pinned=False) as server:
         # A shared machine's speed wanders, so the two take turns. The first round only warms up.
-        for request, kind in enumerate([*bodies] * (1 + _ROUNDS)):
-            # An id that was decided before costs more, so each request has its own.
-            body = bodies[kind].replace(_START_OF_IDS, b"%02d-0" % request)
+        for turn, kind in enumerate([*bodies] * (1 + _ROUNDS)):
+            body = with_new_ids(bodies[kind], turn)
             started = time.perf_counter()
             server.post_batch(body, kind=kind)
             times[kind].append(time.perf_counter() - started)

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator
 from functools import partial
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
@@ -76,16 +77,17 @@ def batches() -> None:
             body, sent = large_csv(work, 100_000), applications(work)
             with servers.plain(_for_peers(work), pinned=False) as peer:
                 theirs = seconds(partial(peer.post_batch, body), 1.5)
-            with servers.ours(work.models, pinned=False) as server:
-                ours = seconds(partial(server.post_batch, body), 1.5)
-                idle, during = (
-                    server.load("/predict?reasons=false", sent, 1),
-                    _during_batches(server, body, sent),
-                )
-            yield [table, ours, theirs, theirs / ours, idle.p99, during.p99, during.p99 / idle.p99]
+            new_bodies = map(with_new_ids, repeat(body), count())
+            for ids, bodies in (("new", new_bodies), ("repeated", repeat(body))):
+                with servers.ours(work.models, pinned=False) as server:
+                    ours = seconds(partial(_post_next, server, bodies), 1.5)
+                    idle = server.load("/predict?reasons=false", sent, 1).p99
+                    during = _during_batches(server, bodies, sent).p99
+                yield [table, ids, ours, theirs, theirs / ours, idle, during, during / idle]
 
     headings = (
         "Table",
+        "Ids",
         "loanscore, s",
         "FastAPI and pandas, s",
         "Ratio",
@@ -117,13 +119,24 @@ def large_csv(work: Workload, rows: int) -> bytes:
     return frame.assign(id=[f"A-{at:07d}" for at in range(rows)]).to_csv(index=False).encode()
 
 
-def _during_batches(server: Server, body: bytes, sent: list[dict[str, Any]]) -> Throughput:
+def with_new_ids(body: bytes, turn: int) -> bytes:
+    """A batch with ids that only this turn has. An id that was decided before costs more."""
+    return body.replace(b"A-0", b"%02d-0" % turn)
+
+
+def _post_next(server: Server, bodies: Iterator[bytes]) -> None:
+    server.post_batch(next(bodies))
+
+
+def _during_batches(
+    server: Server, bodies: Iterator[bytes], sent: list[dict[str, Any]]
+) -> Throughput:
     done = threading.Event()
 
     def send() -> None:
         for _ in range(100):
             if not done.is_set():
-                server.post_batch(body)
+                _post_next(server, bodies)
 
     sender = threading.Thread(target=send)
     sender.start()

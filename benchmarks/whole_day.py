@@ -65,7 +65,10 @@ def _at_size(home: Path, size: int) -> Timings:
         state = f"LOANSCORE_STATE={folder / 'state'}"
         return whole_process("env", state, COMMAND, *words, "--models", models)[0]
 
-    with servers.ours(models, pinned=False, LOANSCORE_STATE=folder / "state") as server:
+    # The larger tape has more rows than a request may have by default.
+    with servers.ours(
+        models, pinned=False, LOANSCORE_STATE=folder / "state", LOANSCORE_MAX_BATCH_ROWS=1_000_000
+    ) as server:
         body = sent.assign(**{EARLIER_LOANS: [*map(json.dumps, carried(sent, records))]})
         content = body.to_csv(index=False).encode()
         replies: list[bytes] = []
