@@ -41,6 +41,7 @@ def strategy_file(table: str, work: Workload, *, offers: bool = False) -> Path:
         "grades": [
             {
                 "name": name,
+                # Dividing first makes the last grade end exactly at the cutoff, with no rounding.
                 "below": decider.strategy.cutoff * ((n + 1) / 5),
                 "rate": 0.05 + n / 50,
                 "limit": f"min({most * (1.4 - n / 10)}, 2 * `{amount}`)",

@@ -84,7 +84,8 @@ class Database:
     def writing(self, *, singles: bool = False) -> Iterator[sa.Connection]:
         """One transaction, which is durable when the block ends.
 
-        `singles` says that it logs single decisions, and so is one of many small ones.
+        Pass `singles` if the transaction logs single decisions. SQLite then makes checkpoints less
+        often, which suits many small commits. On PostgreSQL it changes nothing.
         """
         with (
             self._guarded(self._patience),

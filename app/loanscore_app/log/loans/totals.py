@@ -76,7 +76,8 @@ def totals_of(where: sa.ColumnElement[bool], breakdowns: Iterable[Breakdown]) ->
     """Rows like those of `loan_totals`, for the loans that `where` selects."""
     each_loan = sa.select(*(value.label(name) for name, value in _of_one_loan().items()))
     chosen = each_loan.where(where, loans.c.state != "").cte(nesting=True)
-    # Otherwise SQLite would take in an outer condition on the product, and read all its loans.
+    # The loans are chosen first, as a step of their own. Otherwise SQLite would move a caller's
+    # condition on the product into this query, and then read every loan of that product.
     chosen = chosen.prefix_with("MATERIALIZED")
     grouped = [_grouped(chosen, breakdown) for breakdown in breakdowns]
     return sa.union_all(*grouped).add_cte(chosen, nest_here=True).subquery()
