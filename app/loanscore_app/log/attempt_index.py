@@ -195,8 +195,10 @@ def _probing(database: Database) -> Any:
         .order_by(applicants.c.entry.desc())
         .limit(1)
     )
-    located = latest.scalar_subquery()
-    return sa.select(pairs.c.key, located).select_from(pairs).where(located.is_not(None))
+    each_id = sa.select(pairs.c.key, latest.scalar_subquery().label("located")).select_from(pairs)
+    # As a step of its own, the search runs once for each id, and not again for the condition.
+    searched = each_id.cte("searched").prefix_with("MATERIALIZED")
+    return sa.select(searched).where(searched.c.located.is_not(None))
 
 
 @Prepared

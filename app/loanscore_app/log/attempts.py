@@ -85,8 +85,11 @@ class Attempt(NamedTuple):
         """`located` is an entry's id, followed by an attempt's text."""
         row, decision, source, kind, *ids = located[ENTRY_ID_LENGTH:].split(",")
         own_id = f"{located[:ENTRY_ID_LENGTH]}-{row}"
-        application, held_on, *_ = *ids, own_id, own_id
-        hold = NO_HOLD if kind == "0" else Hold(HoldKind(int(kind)), held_on)
+        application = ids[0] if ids else own_id
+        hold = NO_HOLD
+        if kind != "0":
+            rests_on = ids[1] if len(ids) > 1 else own_id
+            hold = Hold(HoldKind(int(kind)), rests_on)
         return cls(own_id, int(decision), source, application, hold)
 
     @property
@@ -111,6 +114,19 @@ class Attempt(NamedTuple):
 def row_of(text: str) -> int:
     """The row of the attempt that has this text."""
     return int(text.partition(",")[0])
+
+
+def as_a_repeat(text: str, application: str, earlier_hold: Hold) -> str:
+    """Give the text of a first attempt as that of one which continues an application.
+
+    It takes over the earlier hold, unless its own is as strong. A batch may repeat a great many
+    ids, so the text is extended, and is not parsed and written again.
+    """
+    if earlier_hold.kind:
+        start, _, own_kind = text.rpartition(",")
+        if earlier_hold.kind > int(own_kind):
+            return f"{start},{earlier_hold.kind:d},{application},{earlier_hold.decision_id}"
+    return f"{text},{application}"
 
 
 def mark(decision: int, source: str, hold: HoldKind) -> str:

@@ -1,19 +1,17 @@
 """Join new decisions to the applications that they continue, in the commit that logs them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from loanscore_app.errors import Conflicting
 from loanscore_app.log.attempt_index import Latest, latest_attempts, with_its_fate
-from loanscore_app.log.attempts import NO_ATTEMPT, NO_HOLD, Attempt, Hold, HoldKind
+from loanscore_app.log.attempts import NO_ATTEMPT, NO_HOLD, Attempt, Hold, HoldKind, as_a_repeat
 from loanscore_app.log.database import Database
-from loanscore_app.log.ids import DAY, ENTRY_ID_LENGTH, locate, time_of
-from loanscore_app.log.superseded_totals import SupersededKey
+from loanscore_app.log.ids import DAY, ENTRY_ID_LENGTH, Place, locate, time_of
+from loanscore_app.log.superseded_totals import SupersededKey, counted_by_key
 
 
 class Rescoring(NamedTuple):
@@ -49,7 +47,7 @@ class Succession:
 
     attempts: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)
     """For the index: each id's attempt, by product and entry."""
-    superseded: dict[SupersededKey, int] = field(default_factory=partial(defaultdict, int))
+    superseded: dict[SupersededKey, int] = field(default_factory=dict)
     holds: dict[str, Hold] = field(default_factory=dict)
     """The new decisions that must not lend, by their ids. They are to be held, and logged anew."""
     refusals: dict[str, Conflicting] = field(default_factory=dict)
@@ -89,6 +87,8 @@ def follow(
                 chains.add_rescoring(database, connection, one, one.rescoring)
             else:
                 chains.add(one, supersedes=window_days > 0)
+        if chains.superseded:
+            succession.superseded |= counted_by_key(product, chains.superseded)
     return succession
 
 
@@ -115,6 +115,7 @@ class _Chains:
             name: one for name, one in latest.items() if not one.is_booked
         }
         """Most new attempts are never followed, so each is kept as its located text."""
+        self.superseded: list[Attempt] = []
 
     def add(self, new: NewAttempts, *, supersedes: bool) -> None:
         texts = self._succession.attempts[self._product, new.entry_id] = {}
@@ -126,8 +127,7 @@ class _Chains:
                 continue
             text = f"{row},{mark}"
             if supersedes and name in self._latest:
-                attempt = Attempt.parse(new.entry_id + text)
-                texts[name] = self._continue(name, attempt, lends=new.lends[row])
+                texts[name] = self._continue(name, new, row, text)
             else:
                 texts[name] = text
                 self._latest[name] = new.entry_id + text
@@ -136,16 +136,16 @@ class _Chains:
         self, database: Database, connection: sa.Connection, new: NewAttempts, rescoring: Rescoring
     ) -> None:
         """A rescoring has an entry to itself. It supersedes its decision at any age."""
-        (name,), (mark,), (lends,) = new.names, new.marks, new.lends
+        (name,), (mark,) = new.names, new.marks
         name = str(name)
-        attempt = Attempt.parse(f"{new.entry_id}0,{mark}")
         stored = standing_attempt(database, connection, self._product, name, rescoring.attempt)
         refusal = _why_not(stored, rescoring) if stored else _OVERTAKEN
         # Another decision in this very commit may have come first.
         if self._latest.get(name, stored) != stored:
             refusal = _OVERTAKEN
         if refusal or not stored:
-            self._succession.refusals[attempt.decision_id] = Conflicting(str(refusal))
+            decision_id = Place(new.entry_id, 0).decision_id
+            self._succession.refusals[decision_id] = Conflicting(str(refusal))
             return
         # The person who rescores has looked at the referral, but has overruled nobody.
         hold = stored.attempt.hold_after(stored.ruling)
@@ -153,28 +153,31 @@ class _Chains:
         if hold.kind is HoldKind.RULE or (is_lifted_by_admin and stored.ruling != "decline"):
             hold = NO_HOLD
         self._latest[name] = Latest(stored.attempt._replace(hold=hold))
-        text = self._continue(name, attempt, lends=lends)
+        text = self._continue(name, new, 0, f"0,{mark}")
         self._succession.attempts[self._product, new.entry_id] = {name: text}
 
-    def _continue(self, name: str, new: Attempt, *, lends: bool) -> str:
-        """Add an attempt to the application of the latest under its id, and give its text."""
+    def _continue(self, name: str, new: NewAttempts, row: int, text: str) -> str:
+        """Add a row to the application of the latest attempt under its id, and give its text.
+
+        `text` is what the row would have as a first attempt.
+        """
         latest = self._latest[name]
         if isinstance(latest, str):
             latest = Latest(Attempt.parse(latest))
         earlier = latest.attempt
         hold = earlier.hold_after(latest.ruling)
-        if hold.kind and lends:
-            self._succession.holds[new.decision_id] = hold
-        stronger_hold = new.hold if new.hold.kind >= hold.kind else hold
-        new = new._replace(application=earlier.application, hold=stronger_hold)
+        if hold.kind and new.lends[row]:
+            self._succession.holds[Place(new.entry_id, row).decision_id] = hold
+        text = as_a_repeat(text, earlier.application, hold)
 
         # Decisions stand in the order of their ids. Of two at once, the later may be logged first.
-        is_overtaken = new.decision_id[:ENTRY_ID_LENGTH] < earlier.decision_id[:ENTRY_ID_LENGTH]
-        superseded = new if is_overtaken else earlier
-        self._succession.superseded[SupersededKey.of(self._product, superseded)] += 1
-        if not is_overtaken:
-            self._latest[name] = Latest(new)
-        return new.text
+        is_overtaken = new.entry_id < earlier.decision_id[:ENTRY_ID_LENGTH]
+        if is_overtaken:
+            self.superseded.append(Attempt.parse(new.entry_id + text))
+        else:
+            self.superseded.append(earlier)
+            self._latest[name] = new.entry_id + text
+        return text
 
 
 _OVERTAKEN = "There is a later decision under this application's id. Rescore that one."

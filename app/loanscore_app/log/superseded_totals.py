@@ -3,14 +3,15 @@
 Like the tallies that they are taken from, they outlast an erasure or a purge.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from loanscore_app.log.attempts import Attempt, source_code
 from loanscore_app.log.database import Database, own
-from loanscore_app.log.ids import DAY, time_of
+from loanscore_app.log.ids import DAY, entry_of, time_of
 from loanscore_app.log.prepared import Prepared
 from loanscore_app.log.tables import superseded_totals, tallies
 
@@ -23,10 +24,6 @@ class SupersededKey(NamedTuple):
     day: int
     decision: int
 
-    @classmethod
-    def of(cls, product: str, attempt: Attempt) -> "SupersededKey":
-        return cls(product, attempt.source, time_of(attempt.decision_id) // DAY, attempt.decision)
-
 
 class Superseded(NamedTuple):
     version: str
@@ -36,6 +33,15 @@ class Superseded(NamedTuple):
     day: int
     decision: int
     decisions: int
+
+
+def counted_by_key(product: str, attempts: Iterable[Attempt]) -> Counter[SupersededKey]:
+    # A batch's attempts lie in few entries, so each entry's day is worked out only once.
+    by_entry = Counter((entry_of(one.decision_id), one.source, one.decision) for one in attempts)
+    counts: Counter[SupersededKey] = Counter()
+    for (entry_id, source, decision), count in by_entry.items():
+        counts[SupersededKey(product, source, time_of(entry_id) // DAY, decision)] += count
+    return counts
 
 
 def add_superseded(
