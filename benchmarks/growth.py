@@ -4,6 +4,7 @@ import io
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 import psutil
 
 from benchmarks import servers
-from benchmarks.service import applications, large_csv
+from benchmarks.service import applications, large_csv, with_new_ids
 from benchmarks.setting import (
     COMMAND,
     PUBLIC,
@@ -59,13 +60,14 @@ def tables() -> None:
 def log() -> None:
     work = workload("loan_default")
     sent = applications(work)
+    turns = count()
 
     def rows(server: servers.Server) -> Iterator[list[object]]:
         own = psutil.Process(server.pid).memory_full_info().uss / 1e6
         for total, size, batches in ((5_000, 5_000, 1), (5_000_000, 100_000, 50)):
             body = large_csv(work, size)
             for batch in range(batches):
-                answers = server.post_batch(body.replace(b",A-", b",B%d-%d-" % (total, batch)))
+                answers = server.post_batch(with_new_ids(body, next(turns)))
                 if batch % 5 == 0:
                     _report_outcomes(server, answers)
             decision = answers.splitlines()[size // 2].split(b'"')[1].decode()
@@ -73,7 +75,7 @@ def log() -> None:
                 "/monitoring",
                 "/metrics",
                 f"/decisions/{decision}",
-                f"/decisions?id=B{total}-0-0000077",
+                "/decisions?id=00-0000077",
             )
             get = partial(servers.CLIENT.get, headers={"Accept": "text/plain"})
             looks = [1e3 * seconds(partial(get, server.url + path)) for path in paths]

@@ -4,12 +4,13 @@ A version stays in memory for as long as something uses it: a decider that is se
 few that were last asked for. Those few are counted over all products.
 """
 
-import ctypes
 import gc
 import threading
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
+
+from loanscore_app.memory import release_unused_memory
 
 _Kept = TypeVar("_Kept")
 _MOST_RECENT = 12
@@ -49,6 +50,4 @@ def free_what_was_let_go() -> None:
         gc.unfreeze()
         gc.collect()
         gc.freeze()
-        # Linux's C library keeps freed pages for itself until it is asked to give them back.
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-            trim(0)
+        release_unused_memory()

@@ -21,6 +21,7 @@ from loanscore_app.api.audience import USUAL_BODY_NAME, body_name
 from loanscore_app.api.call import Call, Head
 from loanscore_app.api.transfers import SMALL_BODY
 from loanscore_app.errors import MalformedRequest, UnsupportedType
+from loanscore_app.memory import release_unused_memory
 from loanscore_app.settings import comma_separated
 
 JSON = "application/json"
@@ -89,9 +90,8 @@ async def work_as_a_batch(
         try:
             return work(unpacked(call.head, body, limit))
         finally:
-            # Arrow would keep the memory that it took, for the next time.
             if alone or len(body) > _BYTES_WORTH_RELEASING:
-                pa.default_memory_pool().release_unused()
+                release_unused_memory()
 
     with batches:
         return await batches.run(work_and_release_memory, alone=alone)
