@@ -8,9 +8,9 @@ from loanscore_training.recipes.recipe import Fitted
 
 _ROWS_FOR_A_PLACE = 32
 """At most this many rows compete for each place in the sample."""
-_BINS = 16
-_GAP_BIN = _BINS
-_PASSES = 4
+_FINE_BINS, _WIDER_BINS, _WIDEST_BINS = 64, 16, 4
+_LEVELS_OF_RISK = 4
+_PASSES = 8
 
 
 def reference_rows(loans: Loans, fitted: Fitted, seed: int) -> Floats:
@@ -32,33 +32,49 @@ def reference_rows(loans: Loans, fitted: Fitted, seed: int) -> Floats:
     range_starts = np.arange(size + 1) * len(pool) // size
     picked = random.integers(range_starts[:-1], range_starts[1:])
 
-    bins = np.column_stack([_binned(pool[:, column]) for column in fitted.encoding.columns])
+    level_of_risk = np.arange(len(pool)) * _LEVELS_OF_RISK // len(pool)
+    histograms = []
+    for column in fitted.encoding.columns:
+        histograms += _histograms(pool[:, column], level_of_risk)
+    bins = np.column_stack(histograms).astype(np.uint8)
     turns = np.tile(random.permutation(size), _PASSES)
     _balance(bins, range_starts, picked, turns)
     return np.asarray(pool[picked])
 
 
-def _binned(values: Floats) -> Array:
-    """Find each value's bin. If few values differ, each has a bin, and else each quantile has."""
+def _histograms(values: Floats, level_of_risk: Array) -> list[Array]:
+    """Each row's bin in three histograms of one input.
+
+    Fine bins follow a model's steps, and wider ones keep their small errors from adding up. The
+    widest are counted apart for each level of risk, since an input's effect depends on the others.
+    """
     is_gap = np.isnan(values)
-    present = values[~is_gap]
-    edges = np.unique(present)
-    if len(edges) > _BINS:
-        shares = np.arange(1, _BINS + 1) / _BINS
-        edges = np.quantile(present, shares, method="lower")
-    return np.where(is_gap, _GAP_BIN, np.searchsorted(edges, values)).astype(np.uint8)
+    distinct, position, counts = np.unique(values[~is_gap], return_inverse=True, return_counts=True)
+    rows_below = counts.cumsum() - counts
+
+    def binned(bin_count: int) -> Array:
+        """If few values differ, each has a bin, and else each quantile has. Gaps get one more."""
+        bin_of_value = np.arange(len(distinct))
+        if len(distinct) > bin_count:
+            bin_of_value = rows_below * bin_count // counts.sum()
+        bins = np.full(len(values), bin_count)
+        bins[~is_gap] = bin_of_value[position]
+        return bins
+
+    by_level_of_risk = binned(_WIDEST_BINS) * _LEVELS_OF_RISK + level_of_risk
+    return [binned(_FINE_BINS), binned(_WIDER_BINS), by_level_of_risk]
 
 
 @kernel
 def _balance(bins: Array, range_starts: Array, picked: Array, turns: Array) -> None:
     """Give each place in `turns` to that row of its range which best evens out the histograms.
 
-    `bins` has the shape (rows, inputs). Place p holds the row `picked[p]`, which this changes. Its
-    range is the rows from `range_starts[p]` up to `range_starts[p + 1]`.
+    `bins` has the shape (rows, histograms). Place p holds the row `picked[p]`, which this changes.
+    Its range is the rows from `range_starts[p]` up to `range_starts[p + 1]`.
     """
-    row_count, input_count = bins.shape
+    row_count, histogram_count = bins.shape
     # This is how many more rows the sample has in each bin than its fair share.
-    excess = np.zeros((input_count, _GAP_BIN + 1))
+    excess = np.zeros((histogram_count, _FINE_BINS + 1))
     fair_share = len(picked) / row_count
     for row in range(row_count):
         _add_to_bins(excess, bins[row], -fair_share)
@@ -70,7 +86,7 @@ def _balance(bins: Array, range_starts: Array, picked: Array, turns: Array) -> N
         least_crowding = np.inf
         for row in range(range_starts[place], range_starts[place + 1]):
             crowding = 0.0
-            for column in range(input_count):
+            for column in range(histogram_count):
                 crowding += excess[column, bins[row, column]]
             if crowding < least_crowding:
                 least_crowding = crowding
@@ -80,6 +96,6 @@ def _balance(bins: Array, range_starts: Array, picked: Array, turns: Array) -> N
 
 @kernel
 def _add_to_bins(excess: Floats, bins_of_row: Array, amount: float) -> None:
-    """Add `amount` to one row's bin of each input. `excess` has the shape (inputs, bins)."""
+    """Add `amount` to a row's bin in each histogram. `excess` has the shape (histograms, bins)."""
     for column, own_bin in enumerate(bins_of_row):
         excess[column, own_bin] += amount
