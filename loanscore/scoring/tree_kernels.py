@@ -174,10 +174,38 @@ def sum_trees(
     block_size = _BLOCK_FOR_LARGE_TREES if trees_are_large else _BLOCK_FOR_SMALL_TREES
     lanes = np.zeros((lane_count, block_size), np.uint64)
     for start in range(0, row_count, block_size):
-        end = start + block_size
-        fill_lanes(X[start:end], cuts, starts, sets, lanes)
-        _walk_block(lanes, nodes, values, roots, depths, sums[start:end])
+        block = X[start : start + block_size]
+        fill_lanes(block, cuts, starts, sets, lanes)
+        walker_of_row = _merge_repeats(lanes, len(block))
+        sums_of_walkers = np.zeros(walker_of_row[-1] + 1)
+        _walk_block(lanes, nodes, values, roots, depths, sums_of_walkers)
+        for row in range(len(block)):
+            sums[start + row] = sums_of_walkers[walker_of_row[row]]
     return sums
+
+
+@kernel
+def _merge_repeats(lanes: Array, row_count: int) -> Array:
+    """Keep one row of each run that has equal lanes, and give the place of each row's own.
+
+    `lanes` has the shape (lanes, rows), and the kept rows are moved to its front. A search for an
+    offer tries hundreds of amounts in a row, and most lie between the same two thresholds.
+    """
+    changed_bits = np.zeros(row_count - 1, np.uint64)
+    for lane in range(len(lanes)):
+        earlier, later = lanes[lane, : row_count - 1], lanes[lane, 1:row_count]
+        for row in range(row_count - 1):
+            changed_bits[row] |= earlier[row] ^ later[row]
+
+    places = np.zeros(row_count, np.int64)
+    for row in range(1, row_count):
+        places[row] = places[row - 1]
+        if changed_bits[row - 1]:
+            places[row] += 1
+            if places[row] != row:
+                for lane in range(len(lanes)):
+                    lanes[lane, places[row]] = lanes[lane, row]
+    return places
 
 
 @kernel

@@ -65,6 +65,18 @@ def test_a_row_scores_the_same_to_the_bit_alone_and_among_others(pair):
     assert [trees.raw(row[None])[0] for row in X] == trees.raw(X).tolist()
 
 
+@pytest.mark.parametrize("column", range(5))
+def test_rows_that_differ_in_one_value_or_none_each_get_their_own_sum(pair, column):
+    trees, library = pair
+    random = np.random.default_rng(column)
+    X = rows(30, 1)[0].repeat(random.integers(1, 300, 30), axis=0)
+    # Sorted values make runs between two thresholds. The lowest value ranks just as a gap does.
+    tries = np.sort(rows(200, 2)[0][:, column])
+    X[:, column] = np.resize([np.nan, *tries], len(X))
+    np.testing.assert_allclose(trees.raw(X), library(X), rtol=0, atol=1e-12)
+    assert [trees.raw(row[None])[0] for row in X] == trees.raw(X).tolist()
+
+
 @pytest.mark.parametrize("references", [1, 70, 1024])
 def test_shapley_values_match_enumeration(pair, references):
     trees, library = pair
