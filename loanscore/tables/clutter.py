@@ -7,6 +7,7 @@ are left out. Whatever is left out is counted.
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -44,16 +45,24 @@ def without_clutter(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[S
         yield from blocks
         return
     # A block is held back until the next has come, so that the last is known to be the last.
-    held = None
-    for block in blocks:
-        if held is not None:
-            yield held
-        held = _tidied(block, options)
+    # The block before it is tidied on another core meanwhile. A file of one block starts no thread.
+    held: Sheet | None = None
+    tidying: Future[Sheet] | None = None
+    with ThreadPoolExecutor(1) as other_core:
+        for block in blocks:
+            if tidying:
+                yield tidying.result()
+            if held is not None:
+                tidying = other_core.submit(_tidied, held, options)
+            held = block
+        if tidying:
+            yield tidying.result()
     if held is None:
         return
+    last = _tidied(held, options)
     if options.every_row:
-        held = replace(held.without({Why.TOTALS: _closing_totals(held)}), ends_file=True)
-    yield held
+        last = replace(last.without({Why.TOTALS: _closing_totals(last)}), ends_file=True)
+    yield last
 
 
 def _tidied(sheet: Sheet, options: ReadOptions) -> Sheet:
