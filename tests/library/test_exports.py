@@ -42,7 +42,8 @@ def reconcile(loaded, model, engine, folder, request):
 
 
 @pytest.mark.parametrize(
-    "model", ["scorecard", "blend", pytest.param("forest", marks=pytest.mark.long)]
+    "model",
+    ["scorecard", *(pytest.param(name, marks=pytest.mark.long) for name in ("blend", "forest"))],
 )
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_export_gives_the_served_answers_on_its_splits(loaded, model, engine, tmp_path, request):

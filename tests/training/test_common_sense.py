@@ -18,6 +18,8 @@ from loanscore_training.settings import Settings
 from tests.books import audited, gaps_are_safest, records, run_on, small_book, train_on
 from tests.running import loanscore as command
 
+pytestmark = pytest.mark.long
+
 BOUND = ["boosted", "scorecard", "blend"]
 ROWS = 5000
 
@@ -263,7 +265,6 @@ reasons = { income = { low = "Too little pay" } }
 """
 
 
-@pytest.mark.long
 def test_next_months_training_inherits_what_the_lender_declared(tmp_path):
     models, book = tmp_path / "models", small_book().assign(grade=np.arange(2000) % 5)
     book.assign(gone=np.arange(2000) % 7).to_csv(tmp_path / "june.csv", index=False)

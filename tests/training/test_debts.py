@@ -9,6 +9,8 @@ from loanscore.words.loading import load_vocabulary
 from loanscore_training.data.simulation import TARGET
 from tests.books import audited, public, small_book
 
+pytestmark = pytest.mark.long
+
 BOUND = ["boosted", "scorecard", "blend"]
 DEBTS = ["amount", "mortgage_due", "loan_to_value", "monthly_instalment"]
 
@@ -184,7 +186,6 @@ def test_the_lender_may_lift_the_rule_and_the_report_then_counts_the_cost(book, 
     assert "More debt, or another worse figure, wins approval" in version.report
 
 
-@pytest.mark.long
 def test_on_a_public_table_of_home_equity_loans_no_decline_is_lifted_by_more_debt():
     loans = pd.read_csv(public("credit/hmeq.csv"))
     version = loanscore.train(loans, "BAD", search="none", only="boosted")

@@ -11,6 +11,8 @@ from loanscore.tables.typed import from_frame
 from loanscore_training.evaluation.past_table import past_in
 from tests.lifetimes import LOSS_GIVEN_DEFAULT, simulated_book
 
+pytestmark = pytest.mark.long
+
 MARGIN = 0.12
 STRATEGY = f"""
 cutoff = 0.5

@@ -15,6 +15,8 @@ from loanscore.tables.typed import from_frame
 from tests import lifetimes, running
 from tests.lifetimes import AGES, TERMS, simulated_book, simulated_economy
 
+pytestmark = pytest.mark.long
+
 QUICK = {"search": "none", "only": ["boosted"], "id": "id", "horizon": 12}
 BY_MONTHS = QUICK | {"target": "status", "bad": ["default"], "good": ["repaid"], "months": "months"}
 
@@ -89,7 +91,6 @@ def lifetime_multiple(version, book):
     return found.mean() / book.probability().mean()
 
 
-@pytest.mark.long
 def test_a_sample_with_weights_or_a_base_rate_gives_the_whole_books_curve():
     book = large_book()
     table = book.table().assign(weight=lambda table: np.where(table.status == "default", 1, 6))
@@ -106,7 +107,6 @@ def test_young_loans_count_as_they_should_when_the_latest_are_the_test_rows():
     assert lifetime_multiple(version, small_book()) == pytest.approx(1, abs=0.06)
 
 
-@pytest.mark.long
 def test_loans_that_join_a_tape_late_count_only_from_then():
     book = small_book()
     tape = book.tape()
@@ -128,7 +128,6 @@ def test_a_target_of_ones_and_zeros_shows_no_repayments():
     assert "so none is assumed to be" in version.summary.life.account
 
 
-@pytest.mark.long
 def test_terms_are_read_in_their_own_unit_and_never_in_a_wrong_one():
     table = small_book().table()
     years = table.term // 12
@@ -142,7 +141,6 @@ def test_terms_are_read_in_their_own_unit_and_never_in_a_wrong_one():
     assert bare.summary.life.lifetime_multiple == pytest.approx(truth, rel=0.08)
 
 
-@pytest.mark.long
 def test_ages_that_were_not_seen_are_said_to_be_assumed():
     young_book = simulated_book(3000, booked=(0, 24), last_month=24, risk=2)
     trained = loanscore.train(young_book.table(), **BY_MONTHS)
@@ -195,7 +193,6 @@ def test_the_economy_is_recovered_and_foretells_the_next_recession():
     assert plain.default[:, :24].mean() < 0.8 * truth
 
 
-@pytest.mark.long
 def test_the_command_stores_the_economy_and_changes_nothing_that_is_served(tmp_path):
     table = small_book().table()
     table.to_csv(tmp_path / "loans.csv", index=False)

@@ -14,6 +14,8 @@ from loanscore_training.data.simulation import TARGET
 from loanscore_training.evaluation.figures import figures
 from tests.books import small_book
 
+pytestmark = pytest.mark.long
+
 QUICK = {"search": "none", "only": ["boosted", "scorecard"]}
 
 

@@ -7,6 +7,8 @@ import loanscore
 from loanscore_training.data.simulation import TARGET
 from tests.books import small_book
 
+pytestmark = pytest.mark.long
+
 BOUND = ["boosted", "scorecard", "blend"]
 ROWS = 4000
 LEVELS = {

@@ -126,7 +126,10 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("kind", TABLES)
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(kind, marks=[pytest.mark.long] if kind == XLSX else []) for kind in TABLES],
+)
 def test_no_table_makes_the_service_fail(noting, sound, kind):
     outcome = {"id": "A-1", "defaulted": "yes"}
     sent = [("/predict/batch?carry=note", [sound, sound | {f: "MARK"}]) for f in FIELDS]

@@ -65,7 +65,13 @@ def texts(answer):
 
 
 @pytest.mark.parametrize(
-    ("model", "rows"), [("boosted", 3000), ("scorecard", 3000), ("forest", 400), ("knn", 400)]
+    ("model", "rows"),
+    [
+        ("boosted", 3000),
+        ("scorecard", 3000),
+        pytest.param("forest", 400, marks=pytest.mark.long),
+        pytest.param("knn", 400, marks=pytest.mark.long),
+    ],
 )
 def test_reasons_are_true_under_every_kind_of_model(trained, model, rows):
     applicants = from_frame(simulate(rows, seed=2).table)

@@ -24,6 +24,8 @@ from loanscore_training.inheritance import inherit
 from loanscore_training.settings import Settings
 from tests.books import public, records
 
+pytestmark = pytest.mark.long
+
 QUICK = {"target": TARGET, "search": "none", "only": ["boosted"]}
 NO_SEARCH = {"earlier": {"search": 0}}
 
@@ -129,7 +131,6 @@ def test_later_records_change_no_score_in_training_or_in_use(trained, loans, ear
         assert scores(retrained, loans, earlier).equals(expected)
 
 
-@pytest.mark.long
 def test_later_records_change_no_score_on_xente():
     loans = pd.read_csv(public("linked/xente/loans.csv.gz")).dropna(subset="IsDefaulted")
     loans = loans.sort_values("IssuedDateLoan").groupby("CustomerId").head(3)

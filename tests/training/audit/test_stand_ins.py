@@ -7,6 +7,8 @@ import pytest
 from loanscore.errors import LoanscoreError
 from tests.books import audited, public, small_book, withheld
 
+pytestmark = pytest.mark.long
+
 ROWS = 2000
 BOOK = small_book(ROWS).rename(columns={"income": "v1", "amount": "v2", "utilisation": "v3"})
 random = np.random.default_rng(5)
