@@ -1,5 +1,6 @@
 """The route by which a lender reports how its loans went."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import pyarrow as pa
@@ -25,6 +26,7 @@ from loanscore_app.errors import MalformedRequest
 from loanscore_app.log.outcomes import Recorded, store_outcomes
 
 routes = Routes("Decisions")
+_ROWS_UNPACKED_AT_ONCE = 5000
 _COLUMNS = ["decision_id", "defaulted", "observed_at", "amount", "loss"]
 
 
@@ -42,8 +44,9 @@ def _store(call: Call, kind: str, body: bytes) -> Recorded:
     served = call.service.served
     schema = served.live.schema
     trial = flag(call.head.query(), "trial")
+    rows: Iterator[object]
     if kind == bodies.JSON:
-        rows = [_row_of_json(schema, item) for item in bodies.parse_array(call, body)]
+        rows = (_row_of_json(schema, item) for item in bodies.parse_array(call, body))
         notation = UNKNOWN_NOTATION
     else:
         sheet = joined(list(bodies.parse_sheets(call, body, _COLUMNS)))
@@ -68,7 +71,7 @@ def _row_of_json(schema: Schema, item: object) -> object:
     return row
 
 
-def _rows_of_table(schema: Schema, sheet: Sheet, headers: dict[str, str]) -> list[object]:
+def _rows_of_table(schema: Schema, sheet: Sheet, headers: dict[str, str]) -> Iterator[object]:
     """Give the table's rows. `headers` has the table's own name for each column that it has."""
     ids, faults_of_ids = schema.sheet_ids(sheet)
     has_no_id = len(ids) > 0 and ids.null_count == len(ids)
@@ -79,12 +82,15 @@ def _rows_of_table(schema: Schema, sheet: Sheet, headers: dict[str, str]) -> lis
     faults_of_money: dict[int, str] = {}
     for name, parsed in _sums_of_money(sheet, headers).items():
         columns[name] = pa.array(parsed.values, from_pandas=True)
-        faults = parsed.worded_faults(Interface.HTTP)
-        faults_of_money |= {row: f"{name}: {fault}." for row, fault in faults.items()}
-    rows: list[object] = pa.table(columns).append_column("id", ids).to_pylist()
-    for row, fault in (faults_of_money | faults_of_ids | sheet.faults).items():
-        rows[row] = ValueError(worded(fault, Interface.HTTP))
-    return rows
+        own_faults = parsed.worded_faults(Interface.HTTP)
+        faults_of_money |= {row: f"{name}: {fault}." for row, fault in own_faults.items()}
+    faults = faults_of_money | faults_of_ids | sheet.faults
+    parts = pa.table(columns).append_column("id", ids).to_batches(_ROWS_UNPACKED_AT_ONCE)
+    rows = (row for part in parts for row in part.to_pylist())
+    return (
+        ValueError(worded(faults[place], Interface.HTTP)) if place in faults else row
+        for place, row in enumerate(rows)
+    )
 
 
 def _sums_of_money(sheet: Sheet, headers: dict[str, str]) -> dict[str, ParsedColumn]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loanscore.errors import quoted
@@ -17,11 +18,12 @@ from loanscore_app.log.loans.decided import DecisionReader
 from loanscore_app.log.loans.matching import Match, match_outcome
 from loanscore_app.log.loans.summary import LARGEST_SUM
 
+_REPORTS_MATCHED_AT_ONCE = 5000
 _MONEY = number_fields()
 _DEFAULTED = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Report:
     """It names its loan by the decision's id or, failing that, by the application's own."""
 
@@ -85,20 +87,44 @@ def _time_of_observation(value: object, notation: Notation) -> int:
     return int(min(now() // DAY, day)) * DAY
 
 
-def match_reports(database: Database, reader: DecisionReader, reports: list[Report]) -> list[Match]:
-    """For each report, the live decision that it is about, or why it has none."""
-    decision_ids = {report.decision_id for report in reports if report.decision_id}
-    names = Counter(str(report.applicant) for report in reports if not report.decision_id)
-    by_id = by_decision_id(database, reader, decision_ids)
+def match_reports(
+    database: Database, reader: DecisionReader, reports: list[Report]
+) -> Iterator[tuple[Report, Match]]:
+    """Each report, with the live decision that it is about or why it has none.
+
+    They come in the order of their decisions, and those about one decision in the order sent. So
+    each entry is read about once, and few decisions are in memory at a time.
+    """
+    # Which decision an application's id means depends on what is stored, so these are found first.
+    by_row = _matched_by_applicant(database, reader, reports)
+
+    def decision_id_of(report: Report) -> str:
+        match = by_row.get(report.row, "")
+        found_id = "" if isinstance(match, str) else match.decided.decision_id
+        return report.decision_id or found_id
+
+    in_order = sorted(reports, key=decision_id_of)
+    for start in range(0, len(in_order), _REPORTS_MATCHED_AT_ONCE):
+        page = in_order[start : start + _REPORTS_MATCHED_AT_ONCE]
+        decision_ids = {report.decision_id for report in page if report.decision_id}
+        by_id = by_decision_id(database, reader, decision_ids)
+        for report in page:
+            yield report, by_id[report.decision_id] if report.decision_id else by_row[report.row]
+
+
+def _matched_by_applicant(
+    database: Database, reader: DecisionReader, reports: list[Report]
+) -> dict[int, Match]:
+    """The match of each report that has no decision's id, by its row."""
+    without_an_id = [report for report in reports if not report.decision_id]
+    names = Counter(str(report.applicant) for report in without_an_id)
     by_name = by_applicant(database, reader, names)
 
     def match(report: Report) -> Match:
-        if report.decision_id:
-            return by_id[report.decision_id]
         name = str(report.applicant)
         candidates = by_name[name]
         if isinstance(candidates, str):
             return candidates
         return match_outcome(candidates, report.observed_at // DAY, is_repeated=names[name] > 1)
 
-    return list(map(match, reports))
+    return {report.row: match(report) for report in without_an_id}

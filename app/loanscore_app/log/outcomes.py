@@ -3,8 +3,9 @@
 This is the short form of a tape, and is kept in the same record of the loan.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -43,7 +44,7 @@ class _Matched(NamedTuple):
 
 def store_outcomes(
     database: Database,
-    rows: Sequence[object],
+    rows: Iterable[object],
     notation: Notation,
     *,
     decider_of: DeciderOf | None = None,
@@ -60,10 +61,11 @@ def store_outcomes(
             reports.append(read_report(place, row, notation))
         except ValueError as error:
             errors[place] = str(error)
+    row_count = len(reports) + len(errors)
     if not trial:
         errors |= _match_and_store(database, DecisionReader(decider_of), reports)
     return {
-        "recorded": 0 if trial else len(rows) - len(errors),
+        "recorded": 0 if trial else row_count - len(errors),
         "rejected": [Rejected(row=row, error=errors[row]) for row in sorted(errors)],
     }
 
@@ -73,15 +75,17 @@ def _match_and_store(
 ) -> dict[int, str]:
     """Returns the error of each report that was not stored, by its row."""
     errors = {}
-    matched = []
-    for report, match in zip(reports, match_reports(database, reader, reports), strict=True):
-        if isinstance(match, str):
-            errors[report.row] = match
-        else:
-            matched.append(_Matched(report, match.decided))
-    for start in range(0, len(matched), LOANS_PER_COMMIT):
-        with one_of_many_commits(database) as connection:
-            errors |= _store(database, connection, matched[start : start + LOANS_PER_COMMIT])
+    matches = match_reports(database, reader, reports)
+    while page := list(islice(matches, LOANS_PER_COMMIT)):
+        matched = []
+        for report, match in page:
+            if isinstance(match, str):
+                errors[report.row] = match
+            else:
+                matched.append(_Matched(report, match.decided))
+        if matched:
+            with one_of_many_commits(database) as connection:
+                errors |= _store(database, connection, matched)
     return errors
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from loanscore.errors import UnreadableTable
-from loanscore_app.log import retention, tables
+from loanscore_app.log import outcome_reports, outcomes, retention, tables
 from loanscore_app.log.loans import loading, sorting
 from loanscore_app.log.lookup import find
 from loanscore_app.log.withdrawals import withdraw
@@ -199,6 +199,29 @@ def test_outcomes_of_two_loans_under_one_id_are_told_apart_or_rejected(book):
         book.apply("2024-05-10", "bo")
     both = [{"id": "bo", "defaulted": bad} for bad in (True, False)]
     assert list(errors(book.report(both))) == [0, 1]
+
+
+@pytest.mark.parametrize("at_once", [1, 3, 100])
+def test_the_last_outcome_of_a_loan_wins_however_the_reports_are_paged(book, monkeypatch, at_once):
+    monkeypatch.setattr(outcome_reports, "_REPORTS_MATCHED_AT_ONCE", at_once)
+    monkeypatch.setattr(outcomes, "LOANS_PER_COMMIT", 2)
+    decision_ids = {name: book.apply("2024-01-10", name) for name in ("ann", "bo", "cy", "di")}
+    random = np.random.default_rng(at_once)
+    reports, last_loss, unknown_rows = [], {}, []
+    for place, name in enumerate(random.choice([*decision_ids, "nobody"], 30).tolist()):
+        by_decision = {"decision_id": decision_ids.get(name, "0" * 30 + "-0")}
+        naming = by_decision if random.random() < 0.5 else {"id": name}
+        reports.append(naming | {"defaulted": True, "loss": place + 1})
+        last_loss[name] = place + 1
+        if name == "nobody":
+            unknown_rows.append(place)
+
+    reply = book.report(iter(reports))
+
+    assert list(errors(reply)) == unknown_rows
+    assert reply["recorded"] == len(reports) - len(unknown_rows)
+    losses = [loan["loss"] for loan in book.loans(*decision_ids.values())]
+    assert losses == [last_loss[name] for name in decision_ids]
 
 
 def test_a_referral_is_a_loan_once_it_is_approved_though_its_outcome_came_first(book):

@@ -243,9 +243,9 @@ def test_an_outcome_does_not_outlive_an_erasure_during_its_report(logged, applic
     match = outcomes.match_reports
 
     def match_then_erase(database, reader, reports):
-        matched = match(database, reader, reports)
+        matched = list(match(database, reader, reports))
         erase(database, "goes")
-        return matched
+        return iter(matched)
 
     monkeypatch.setattr(outcomes, "match_reports", match_then_erase)
     with closing(Database(logged.settings["database_url"])) as database:
