@@ -10,7 +10,7 @@ from loanscore_training.report.behaviour import Agreement, reason_agreement
 
 MODELS = ("forest", "boosted", "scorecard", "blend")
 SEEDS = (42, 43, 44)
-"""One pair of samples is too few: on one model, pairs differ by up to three points in a hundred."""
+"""One pair of samples is too few, since its share may be a point or two off."""
 
 
 def main() -> None:
