@@ -8,7 +8,7 @@ from loanscore.deciding.answers import Record
 from loanscore.errors import InvalidApplication, InvalidSetting
 from loanscore.names import name_key
 from loanscore.schema.applications import Inputs
-from loanscore.schema.plain_values import plain_value
+from loanscore.schema.plain_inputs import plain_inputs
 from loanscore_app.errors import Conflicting
 from loanscore_app.log import lookup
 from loanscore_app.log.arms import UNDRAWN
@@ -90,12 +90,12 @@ def _corrected(
 ) -> Inputs:
     """The application as it was sent, with the changes in the place of the old values."""
     record = logged.record
-    application = record["inputs"] | record.get("addressee", {})
-    if not logged.entry.rows.came_as_json:
+    inputs, rows = record["inputs"], logged.entry.rows
+    if not rows.came_as_json:
         schema = service.served.decider_of(logged.made_by).schema
-        for field, value in zip(schema.fields, logged.parsed(schema), strict=False):
-            if field.name in application:
-                application[field.name] = plain_value(field, application[field.name], value)
+        table = list(filter(None, rows.column("inputs")))
+        inputs = plain_inputs(schema, inputs, logged.parsed(schema), table)
+    application = inputs | record.get("addressee", {})
 
     read_now = [name for decider in request.deciders for name in decider.schema.sent_names]
     known = [*application, *read_now, *service.log_fields, *service.served.addressee_fields]
