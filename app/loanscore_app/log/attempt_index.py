@@ -3,7 +3,7 @@
 Every commit of decisions comes through here, so each statement is `Prepared`.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -11,8 +11,11 @@ import sqlalchemy as sa
 from loanscore_app.log.attempts import (
     APPROVE_ON_TERMS,
     NO_ATTEMPT,
+    NO_HOLD,
     Attempt,
+    Hold,
     as_first_attempt,
+    hold_of_ruling,
     last_decisions_in,
     row_of,
 )
@@ -86,7 +89,7 @@ def latest_attempts(
             before = {name: before[name] for name in unindexed}
         else:
             before = unindexed
-        fates = _fates(database, connection, attempts.values())
+        fates = _fates(database, connection, [one.decision_id for one in attempts.values()])
         for name, attempt in attempts.items():
             fate = fates.get(attempt.decision_id)
             if not fate:
@@ -99,10 +102,32 @@ def latest_attempts(
 
 
 def with_its_fate(database: Database, connection: sa.Connection, attempt: Attempt) -> Latest:
-    fate = _fates(database, connection, [attempt]).get(attempt.decision_id)
+    fate = _fates(database, connection, [attempt.decision_id]).get(attempt.decision_id)
     if not fate:
         return Latest(attempt)
     return Latest(attempt, fate.ruling, fate.is_withdrawn, fate.is_booked)
+
+
+def hold_of_last_ruling(
+    database: Database, connection: sa.Connection, product: str, name: str, application: str
+) -> Hold:
+    """The hold that people have put on an application. An attempt shows only its strongest hold."""
+    under_its_id = (
+        sa.select(applicants.c.entry + applicants.c.attempt)
+        .where(applicants.c.applicant == name, applicants.c.product == product)
+        .where(applicants.c.attempt != NO_ATTEMPT)
+        .order_by(applicants.c.entry)
+    )
+    attempts = map(Attempt.parse, connection.scalars(under_its_id))
+    # A first decision that came with no id is not in the index.
+    decision_ids = [application]
+    decision_ids += [one.decision_id for one in attempts if one.application == application]
+    fates = _fates(database, connection, decision_ids)
+    for decision_id in reversed(decision_ids):
+        fate = fates.get(decision_id)
+        if fate and fate.ruling:
+            return hold_of_ruling(fate.ruling, decision_id)
+    return NO_HOLD
 
 
 def index_after_erasure(connection: sa.Connection, blanked: Entry, names: Collection[str]) -> None:
@@ -146,12 +171,11 @@ def _index_old_entries(
 
 
 def _fates(
-    database: Database, connection: sa.Connection, attempts: Collection[Attempt]
+    database: Database, connection: sa.Connection, decision_ids: Sequence[str]
 ) -> dict[str, _Fate]:
     """What has become of attempts since. Most have no fate yet, and are left out."""
-    if not attempts:
+    if not decision_ids:
         return {}
-    decision_ids = [attempt.decision_id for attempt in attempts]
     values = {"texts": as_parameter(decision_ids), "alive_since": now() - LEASE}
     return {
         decision_id: _Fate(ruling, *map(bool, flags))

@@ -102,13 +102,18 @@ class Attempt(NamedTuple):
 
     def hold_after(self, ruling: str | None) -> Hold:
         """The hold that stands, given the decision of any person who has ruled on this attempt."""
-        if ruling == "approve":
-            return NO_HOLD
-        if ruling == APPROVE_ON_TERMS:
-            return Hold(HoldKind.TERMS, self.decision_id)
-        if ruling == "decline" and self.hold.kind <= HoldKind.RULING:
-            return Hold(HoldKind.RULING, self.decision_id)
-        return self.hold
+        if not ruling or (ruling == "decline" and self.hold.kind > HoldKind.RULING):
+            return self.hold
+        return hold_of_ruling(ruling, self.decision_id)
+
+
+def hold_of_ruling(ruling: str, decision_id: str) -> Hold:
+    """The hold that a person's ruling on a decision makes. A plain approval makes none."""
+    if ruling == APPROVE_ON_TERMS:
+        return Hold(HoldKind.TERMS, decision_id)
+    if ruling == "decline":
+        return Hold(HoldKind.RULING, decision_id)
+    return NO_HOLD
 
 
 def row_of(text: str) -> int:

@@ -7,7 +7,12 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from loanscore_app.errors import Conflicting
-from loanscore_app.log.attempt_index import Latest, latest_attempts, with_its_fate
+from loanscore_app.log.attempt_index import (
+    Latest,
+    hold_of_last_ruling,
+    latest_attempts,
+    with_its_fate,
+)
 from loanscore_app.log.attempts import NO_ATTEMPT, NO_HOLD, Attempt, Hold, HoldKind, as_a_repeat
 from loanscore_app.log.database import Database
 from loanscore_app.log.ids import DAY, ENTRY_ID_LENGTH, Place, locate, time_of
@@ -149,9 +154,14 @@ class _Chains:
             return
         # The person who rescores has looked at the referral, but has overruled nobody.
         hold = stored.attempt.hold_after(stored.ruling)
-        is_lifted_by_admin = hold.kind is HoldKind.FINAL_RULE and rescoring.by_admin
-        if hold.kind is HoldKind.RULE or (is_lifted_by_admin and stored.ruling != "decline"):
+        if hold.kind is HoldKind.RULE:
             hold = NO_HOLD
+        elif hold.kind is HoldKind.FINAL_RULE and rescoring.by_admin:
+            # An admin lifts the rule's hold, unless somebody has declined. A person's terms stay.
+            application = stored.attempt.application
+            beneath = hold_of_last_ruling(database, connection, self._product, name, application)
+            if beneath.kind is not HoldKind.RULING:
+                hold = beneath
         self._latest[name] = Latest(stored.attempt._replace(hold=hold))
         text = self._continue(name, new, 0, f"0,{mark}")
         self._succession.attempts[self._product, new.entry_id] = {name: text}

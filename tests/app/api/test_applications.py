@@ -192,6 +192,34 @@ def test_only_an_admin_gets_an_application_past_a_final_rule(desk, has_id):
     assert desk.rule(second, "approve", as_admin=True).is_success
 
 
+@pytest.mark.parametrize("has_id", [True, False])
+@pytest.mark.parametrize("rule_fires_first", [True, False])
+@pytest.mark.parametrize(
+    ("rulings", "because"),
+    [
+        ([], None),
+        ([{"decision": "decline"}], "final rule"),
+        ([{"decision": "approve", "amount": 900}], "terms"),
+        ([{"decision": "decline"}, {"decision": "approve"}], None),
+    ],
+)
+def test_an_admins_rescoring_overrules_no_person(desk, has_id, rule_fires_first, rulings, because):
+    def again(answer, kind):
+        return desk.act(answer, "rescore", flag=FLAGS[kind]).json()
+
+    latest = desk.send(next(_ids) if has_id else None, "fraud" if rule_fires_first else "gap")
+    for ruling in rulings:
+        assert desk.rule(latest, as_admin=True, **ruling).is_success
+        latest = again(latest, "gap")
+    latest = again(again(latest, "fraud"), "clean")
+    assert latest["held"]["because"] == "final rule"
+
+    rescored = desk.act(latest, "rescore", as_admin=True).json()
+
+    assert rescored.get("held", {}).get("because") == because
+    assert rescored["decision"] == ("refer" if because else "approve")
+
+
 def test_an_approval_on_other_terms_is_lent_on_those(desk):
     answer = desk.send(id := next(_ids), "checked")
     terms = {"amount": 3000, "rate": 0.15, "term": 24, "conditions": ["Two payslips"]}
