@@ -20,7 +20,7 @@ from loanscore.errors import UnreadableTable
 from loanscore.messages import Message, Option
 from loanscore.tables.header import DELIMITERS, is_figure
 from loanscore.tables.left_out import Why
-from loanscore.tables.sheet import ReadOptions, Sheet
+from loanscore.tables.sheet import ReadOptions, Sheet, joined
 from loanscore.values.numbers import is_blank, read_number
 
 TOTAL = (
@@ -43,26 +43,46 @@ def without_clutter(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[S
     """The blocks of a file, less the rows that are no loans."""
     if options.as_grid:
         yield from blocks
-        return
-    # A block is held back until the next has come, so that the last is known to be the last.
-    # The block before it is tidied on another core meanwhile. A file of one block starts no thread.
-    held: Sheet | None = None
+    elif options.every_row:
+        yield from _without_closing_totals(_each_tidied(blocks, options))
+    else:
+        yield from _each_tidied(blocks, options)
+
+
+def _each_tidied(blocks: Iterable[Sheet], options: ReadOptions) -> Iterator[Sheet]:
+    """Each block but the last is tidied on another core, while a later one is read."""
+    latest: Sheet | None = None
     tidying: Future[Sheet] | None = None
     with ThreadPoolExecutor(1) as other_core:
         for block in blocks:
             if tidying:
                 yield tidying.result()
-            if held is not None:
-                tidying = other_core.submit(_tidied, held, options)
-            held = block
+            if latest is not None:
+                tidying = other_core.submit(_tidied, latest, options)
+            latest = block
         if tidying:
             yield tidying.result()
-    if held is None:
+    if latest is not None:
+        yield _tidied(latest, options)
+
+
+def _without_closing_totals(blocks: Iterable[Sheet]) -> Iterator[Sheet]:
+    """Two blocks are held back, so that the foot of the file can be looked at in one piece."""
+    held: list[Sheet] = []
+    for block in blocks:
+        if held and not len(block):
+            held[-1] = joined([held[-1], block])
+        else:
+            held.append(block)
+        if len(held) > 2:
+            yield held.pop(0)
+    if not held:
         return
-    last = _tidied(held, options)
-    if options.every_row:
-        last = replace(last.without({Why.TOTALS: _closing_totals(last)}), ends_file=True)
-    yield last
+    if len(held) > 1 and len(held[-1]) <= _MOST_CLOSING_ROWS:
+        held = [joined(held)]
+    *earlier, last = held
+    yield from earlier
+    yield replace(last.without({Why.TOTALS: _closing_totals(last)}), ends_file=True)
 
 
 def _tidied(sheet: Sheet, options: ReadOptions) -> Sheet:

@@ -122,6 +122,18 @@ def untidy(frame, seed, *, ragged):
     return text + rng.choice(["", f"Total,9{commas[1:]}\nPrepared by Risk\n"]), sound
 
 
+@pytest.mark.parametrize("foot", ["", ",,,\n" * 20, "\n" * 400 + "Prepared by Risk,,,\n"])
+def test_closing_totals_are_left_out_wherever_a_block_ends(foot):
+    rows = "".join(f"A{number},{number},5,6\n" for number in range(40))
+    text = f"id,income,debt,age\n{rows}Total,780,,\n{foot}"
+    whole = read(text, every_row=True)
+    assert (whole.faults, "Total" in whole.table["id"].to_pylist()) == ({}, False)
+    for block_bytes in range(150, len(text), 7):
+        with patch.object(delimited, "BLOCK_BYTES", block_bytes):
+            sheet = read(text, every_row=True)
+        assert (sheet.table, sheet.faults, sheet.left_out) == (whole.table, {}, whole.left_out)
+
+
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("ragged", [None, "skip", "pad"])
 def test_each_row_that_is_scored_is_answered_or_counted(scores_of, applicants, ragged, seed):
