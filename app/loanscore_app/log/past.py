@@ -21,12 +21,14 @@ from loanscore.schema.applications import Inputs
 from loanscore.schema.lists import ListSchema
 from loanscore.schema.schema import Schema
 from loanscore.tables.sheet import Sheet
+from loanscore.tables.typed import from_cells
+from loanscore.values.notation import UNKNOWN_NOTATION
 from loanscore_app.log.applications import as_they_stand
 from loanscore_app.log.attempts import name_of
 from loanscore_app.log.database import Database
 from loanscore_app.log.entries import EDITION
 from loanscore_app.log.export import export_blocks
-from loanscore_app.log.ids import now
+from loanscore_app.log.ids import now, stem_of
 from loanscore_app.log.loans.reading import judged_outcomes_of, outcomes_of
 from loanscore_app.log.logged import Logged
 from loanscore_app.log.portions import in_portions
@@ -150,8 +152,25 @@ def _parse(decisions: list[Logged], decider: Decider) -> _Parsed:
     sent = [_as_needed(logged.record["inputs"], decider.schema, absent) for logged in decisions]
     if decisions[0].record["version"] == decider.version.name:
         return _Parsed(*_as_first_parsed(decisions, sent, decider), absent)
-    applications = decider.schema.parse(sent)
-    return _Parsed(applications.X, applications.failed, absent)
+    parts = [decider.schema.parse(block) for block in _as_they_came(decisions, sent)]
+    X = np.concatenate([part.X for part in parts])
+    return _Parsed(X, np.concatenate([part.failed for part in parts]), absent)
+
+
+def _as_they_came(decisions: list[Logged], sent: list[Inputs]) -> Iterator[Sheet | list[Inputs]]:
+    """The rows of one table are a table again, since only together do they settle its notation."""
+
+    def table_of(row: int) -> str | None:
+        entry = decisions[row].entry
+        return None if entry.rows.came_as_json else stem_of(entry.id)
+
+    for table, rows in groupby(range(len(sent)), table_of):
+        own = [sent[row] for row in rows]
+        if table:
+            columns = {name: [inputs.get(name) for inputs in own] for name in own[0]}
+            yield from_cells(columns, np.arange(len(own)), "the log", UNKNOWN_NOTATION)
+        else:
+            yield own
 
 
 def _as_needed(inputs: Inputs, schema: Schema, absent: set[str]) -> Inputs:
