@@ -23,7 +23,7 @@ def plain_inputs(
     values = {field.name: value for field, value in zip(schema.fields, facts, strict=False)}
     fields = {field.name: field for field in schema.fields if field.name in cells}
     if schema.loan_date:
-        # The facts hold these dates only as the months before the loan's own.
+        # The facts do not hold a date's day, but only the months from it to the loan's date.
         dates = [field for field in schema.inputs if isinstance(field, DateField)]
         days = _days_of(dates, schema.loan_date, cells, values, table)
         values |= days
@@ -42,7 +42,7 @@ def _days_of(
     months_before: Mapping[str, float | None],
     table: Sequence[Inputs],
 ) -> dict[str, float]:
-    """The day that each date was read as. It is NaN for a gap, and where nothing shows which."""
+    """The day that each date was read as. It is NaN for a gap, or if it is still ambiguous."""
     days = _days_by_their_columns(dates, cells, table)
     readings = {field.name: _readings(field, cells.get(field.name)) for field in dates}
     days_before = {

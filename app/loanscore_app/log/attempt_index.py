@@ -1,6 +1,6 @@
 """Read and write the attempts in the index of applicants.
 
-Every commit of decisions comes through here, so each statement is `Prepared`.
+Every commit of decisions comes through here, so the statements that each one runs are `Prepared`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -111,7 +111,10 @@ def with_its_fate(database: Database, connection: sa.Connection, attempt: Attemp
 def hold_of_last_ruling(
     database: Database, connection: sa.Connection, product: str, name: str, application: str
 ) -> Hold:
-    """The hold that people have put on an application. An attempt shows only its strongest hold."""
+    """The hold that follows from the latest ruling on any of an application's decisions.
+
+    An attempt stores only its strongest hold, so a final rule's hold may hide this one.
+    """
     under_its_id = (
         sa.select(applicants.c.entry + applicants.c.attempt)
         .where(applicants.c.applicant == name, applicants.c.product == product)

@@ -158,7 +158,10 @@ def _parse(decisions: list[Logged], decider: Decider) -> _Parsed:
 
 
 def _as_they_came(decisions: list[Logged], sent: list[Inputs]) -> Iterator[Sheet | list[Inputs]]:
-    """The rows of one table are a table again, since only together do they settle its notation."""
+    """Put the rows that came in one table back into a table. Those that came as JSON stay a list.
+
+    A date such as `03/04/2022` can be read only beside the other dates of its column.
+    """
 
     def table_of(row: int) -> str | None:
         entry = decisions[row].entry
